@@ -1,0 +1,1 @@
+"""What each instruction means: the table and its lane functions."""
