@@ -1,0 +1,94 @@
+"""The `ascend-emu` command.
+
+Each command is a module with a docstring, `configure(parser)` and `execute(args) -> status`. These modules import
+NumPy, Numba and rich only inside `execute`, so that `--help` is instant.
+"""
+
+import argparse
+import os
+import re
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+
+from ascend_emu.cli.output import print_json
+from ascend_emu.errors import EmulatorError, InputError, KernelFault
+
+COMMANDS = [
+    "tile",
+]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. The status is 0 if all is fine, 1 for a fault or a mismatch, and 2 for a bad call."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        command, args = _parse(words)
+    except SystemExit as leaving:
+        return int(leaving.code or 0)
+    try:
+        status = command.execute(args)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        print("ascend-emu: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        _report(error, getattr(args, "json", False))
+        return 2 if isinstance(error, InputError) else 1
+
+
+def _parse(words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
+    commands = {name: import_module(f"{__name__}.{name}") for name in COMMANDS}
+    summaries = (f"  {name:<9}{str(module.__doc__).splitlines()[0]}" for name, module in commands.items())
+    top = argparse.ArgumentParser(
+        "ascend-emu",
+        usage="%(prog)s COMMAND ...",
+        description="A CPU emulator of AscendC vector cores.\n\ncommands:\n" + "\n".join(summaries),
+        epilog="`ascend-emu COMMAND --help` describes one command.\n"
+        "Exit status: 0 fine, 1 a fault or a mismatch, 2 a bad call.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("command", metavar="COMMAND", nargs="?", choices=COMMANDS, help=argparse.SUPPRESS)
+    top.add_argument("--version", action="store_true", help="show the version and exit")
+    chosen = top.parse_args(words[:1])
+    if chosen.version:
+        print("ascend-emu", import_module("importlib.metadata").version("ascend-emu"))
+        top.exit()
+    if chosen.command is None:
+        top.exit(2, top.format_help())
+
+    # Subparsers would refuse an option that stands between two inputs.
+    command = commands[chosen.command]
+    parser = argparse.ArgumentParser(
+        f"ascend-emu {chosen.command}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf$)")  # -1e-3 and -inf are inputs, not options
+    command.configure(parser)
+    end = words.index("--") if "--" in words else len(words)
+    args = parser.parse_intermixed_args(words[1:end])
+    if passed_on := words[end + 1 :]:
+        if not hasattr(args, "inputs"):
+            parser.error(f"unrecognized arguments: {' '.join(passed_on)}")
+        args.inputs = [*args.inputs, *passed_on]
+    return command, args
+
+
+def _report(error: Exception, as_json: bool) -> None:
+    faults = error.faults if isinstance(error, KernelFault) else []
+    if as_json:
+        print_json({"ok": False, "error": str(error), "type": type(error).__name__, "faults": faults})
+    if not isinstance(error, EmulatorError):  # the user's own code raised it
+        traceback.print_exception(error)
+    elif not faults:
+        print(f"ascend-emu: error: {error}", file=sys.stderr)
+    elif not as_json:
+        print(error, file=sys.stderr)

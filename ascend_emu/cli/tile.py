@@ -1,0 +1,68 @@
+"""Show an operator's tiling for any shapes, without allocating them.
+
+example: ascend-emu tile lerp float16:1000000x70000 float16:70000 float16:1
+"""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from ascend_emu.cli import options
+from ascend_emu.cli.output import print_json, print_rows
+from ascend_emu.errors import InputError
+
+if TYPE_CHECKING:
+    from ascend_emu.cli.target import OperatorCall
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_target(parser, scripts=False)
+    options.add_chip(parser)
+    options.add_json(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from ascend_emu.cli.target import OperatorCall, load
+
+    target = load(args)
+    if not isinstance(target, OperatorCall):
+        raise InputError(f"tile takes an operator, not a script; name one as {args.target}:NAME")
+    report = describe(target)
+    if args.json:
+        print_json({"ok": True, **report})
+    else:
+        fields = [(f"  {name}", value) for name, value in report["tiling"].items()]
+        size = f"{len(report['tiling_hex']) // 2} bytes"
+        print_rows([*rows(report), ("workspace", f"{report['workspace']} bytes"), ("tiling data", size), *fields])
+    return 0
+
+
+def describe(target: "OperatorCall") -> dict[str, Any]:
+    """A call and its plan, as `--json` prints them."""
+    from ascend_emu.testing.calls import several
+
+    op, specs = target.op, target.specs()
+    plan = op.tiling(*specs, chip=target.chip, **target.attrs)
+    return {
+        "operator": op.name,
+        "chip": target.chip.name,
+        "cores": target.chip.cores,
+        "inputs": dict(zip(op.inputs, specs, strict=False)),
+        "attributes": target.attrs,
+        "outputs": several(op.outputs(*specs, **target.attrs)),
+        "key": plan.key,
+        "meaning": op.meanings.get(plan.key, ""),
+        "block_dim": plan.block_dim,
+        "workspace": plan.workspace,
+        "tiling": plan.data.to_dict(),
+        "tiling_hex": bytes(plan.data).hex(),
+    }
+
+
+def rows(report: dict[str, Any]) -> list[tuple[str, object]]:
+    given = ", ".join(f"{name}={value}" for name, value in (report["inputs"] | report["attributes"]).items())
+    return [
+        ("call", f"{report['operator']}({given}) -> {', '.join(map(str, report['outputs']))}"),
+        ("chip", report["chip"]),
+        ("key", f"{report['key']}  {report['meaning']}".rstrip()),
+        ("cores", f"{report['block_dim']} of {report['cores']}"),
+    ]

@@ -1,0 +1,1 @@
+"""Numerical regression: comparing results, generating cases and running them."""
