@@ -5,6 +5,7 @@ NumPy, Numba and rich only inside `execute`, so that `--help` is instant.
 """
 
 import argparse
+import io
 import os
 import re
 import sys
@@ -23,6 +24,8 @@ COMMANDS = [
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The status is 0 if all is fine, 1 for a fault or a mismatch, and 2 for a bad call."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a case's name may not fit the terminal's encoding
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         command, args = _parse(words)

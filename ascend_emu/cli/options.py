@@ -53,6 +53,14 @@ def check_of(args: argparse.Namespace) -> bool | Literal["warn"]:
     return CHECKS[args.check]
 
 
+def add_tolerance(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tolerance",
+        choices=("default", "exact", "mixed", "relative", "close"),
+        help="judge by this, not by the operator's or the row's own bound; the last three are the vendor's criteria",
+    )
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
 

@@ -1,1 +1,27 @@
 """Numerical regression: comparing results, generating cases and running them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["Close", "Tolerance", "assert_close", "compare", "load", "save"]
+
+if TYPE_CHECKING:
+    from ascend_emu.testing.bounds import Close
+    from ascend_emu.testing.comparing import assert_close, compare
+    from ascend_emu.testing.files import load, save
+    from ascend_emu.tolerance import Tolerance
+else:
+    # pytest imports this package for the plugin in every run, so NumPy must wait until it is needed.
+    _HOMES = {
+        "Close": "bounds",
+        "Tolerance": "bounds",
+        "assert_close": "comparing",
+        "compare": "comparing",
+        "load": "files",
+        "save": "files",
+    }
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

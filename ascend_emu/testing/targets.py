@@ -34,11 +34,14 @@ class Target:
     path: str = ""
     source: bytes = field(default=b"", repr=False)
     run: str = field(default="", repr=False)  # so that a long-lived worker never judges an earlier run's code
+    loaded: "Operator | None" = field(default=None, repr=False, compare=False)
 
     @classmethod
     def named(cls, text: str) -> "Target":
         """`lerp`, or `file.py:name`."""
         file, _, name = text.rpartition(":")
+        if text.endswith(".py"):
+            raise InputError(f"name an operator in it, as in {text}:NAME")
         if not file:
             if name not in (known := installed()):
                 raise InputError(f"unknown operator {name!r}; choose from {', '.join(known)}, or give file.py:name")
@@ -48,8 +51,26 @@ class Target:
         except OSError as error:
             raise InputError(f"{file}: {error.strerror}") from None
 
+    @classmethod
+    def of(cls, op: "Operator | str") -> "Target":
+        """An operator at hand, under the name by which the command line would find it."""
+        if isinstance(op, str):
+            return cls.named(op)
+        if (point := installed().get(op.name)) and point.load() is op:
+            return cls(op.name, op.name)
+        places = (
+            f"{names['__file__']}:{name}"
+            for module in list(sys.modules.values())
+            if (names := getattr(module, "__dict__", {})).get("__file__")
+            for name, value in list(names.items())
+            if value is op and name.isidentifier()
+        )
+        return cls(next(places, f"FILE.py:{op.name}"), op.name, run=uuid.uuid4().hex, loaded=op)
+
     @lru_cache(64)  # noqa: B019
     def load(self) -> "Operator":
+        if self.loaded:
+            return self.loaded
         if not self.path:
             return installed()[self.name].load()
         found = _operators(vars(self._execute()))

@@ -1,0 +1,39 @@
+"""Results as JUnit XML, which CI services display."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from ascend_emu.testing.files import replacing
+from ascend_emu.testing.results import Result
+
+_TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def write_junit(path: Path, results: list[Result]) -> None:
+    root = Element("testsuites", _totals(results), name="ascend-emu regress")
+    for title in dict.fromkeys(result.suite for result in results):
+        own = [result for result in results if result.suite == title]
+        suite = SubElement(root, "testsuite", _totals(own), name=_text(title))
+        for result in own:
+            names = {"classname": _text(title), "name": _text(result.name)}
+            case = SubElement(suite, "testcase", names, time=f"{result.seconds:.3f}")
+            if result.status in _TAGS:
+                SubElement(case, _TAGS[result.status], message=_text(result.headline)).text = _text(str(result))
+            if result.notes:
+                SubElement(case, "system-out").text = _text("\n".join(result.notes))
+    indent(root)
+    with replacing(path) as draft:
+        ElementTree(root).write(draft, encoding="utf-8", xml_declaration=True)
+
+
+def _totals(results: list[Result]) -> dict[str, str]:
+    count = Counter(result.status for result in results)
+    totals = {"tests": len(results), "failures": count["failed"], "errors": count["error"], "skipped": count["skipped"]}
+    return {name: str(value) for name, value in totals.items()} | {"time": f"{sum(r.seconds for r in results):.3f}"}
+
+
+def _text(text: str) -> str:
+    return _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], text)

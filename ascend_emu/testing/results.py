@@ -1,0 +1,63 @@
+"""The verdict on one case."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ascend_emu.errors import Fault
+from ascend_emu.testing.baseline import Entry
+from ascend_emu.testing.comparison import Comparison
+
+Status = Literal["passed", "failed", "error", "skipped"]
+
+
+@dataclass
+class Result:
+    suite: str
+    name: str
+    status: Status = "passed"
+    problems: list[str] = field(default_factory=list)  # other than faults and mismatches; or why it was skipped
+    operator: str = ""
+    key: int | None = None
+    digest: str = ""
+    cycles: int | None = None
+    seconds: float = 0
+    outputs: list[Comparison] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    command: str = ""  # that reproduces a failure in the debugger
+    shrunk: "Result | None" = None
+
+    @property
+    def bad(self) -> bool:
+        return self.status in ("failed", "error")
+
+    def fail(self, problem: str, status: Status = "failed") -> "Result":
+        self.status = self.status if self.bad else status
+        self.problems.append(problem)
+        return self
+
+    @property
+    def headline(self) -> str:
+        faults = sorted(self.faults, key=lambda fault: fault.severity != "error")
+        causes = [
+            *(f"{each.name}: {each.reasons[0]}" for each in self.outputs if not each.ok),
+            *(problem.splitlines()[0] for problem in self.problems),
+            *(f"{fault.kind}: {fault.message}" for fault in faults),
+        ]
+        return causes[0] if causes else self.status
+
+    def entry(self) -> Entry:
+        """What a baseline keeps of it."""
+        fields = {"key": self.key, "digest": self.digest, "cycles": self.cycles}
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self)
+
+    def __str__(self) -> str:
+        parts = [*self.problems, *map(str, self.faults), *(str(each) for each in self.outputs if not each.ok)]
+        if self.command:
+            parts.append(f"reproduce: {self.command}")
+        if self.shrunk:
+            parts.append(f"shrunk to {self.shrunk.name}\n  " + str(self.shrunk).replace("\n", "\n  "))
+        return "\n".join(parts)
