@@ -1,6 +1,7 @@
 """A CPU emulator of AscendC vector cores."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from ascend_emu.chips import Chip as Chip
@@ -16,10 +17,18 @@ if TYPE_CHECKING:
 else:
     # NumPy and Numba take most of a second to import, which `--help` and the pytest plugin must not pay.
 
+    def _public_names() -> dict[str, Any]:
+        found = {
+            name: value
+            for name, value in vars(import_module("ascend_emu.public")).items()
+            if not name.startswith("_") and (name[0].isupper() or callable(value))
+        }
+        eager = ["Chip", "chip", "EmulatorError", "Fault", "InputError", "KernelFault", "KernelWarning"]
+        return {**found, "__all__": [*eager, *found]}
+
     def __getattr__(name: str) -> Any:
-        if not name.startswith("_") or name == "__all__":
-            public = import_module("ascend_emu.public")
-            globals().update({each: getattr(public, each) for each in public.__all__}, __all__=public.__all__)
+        if name == "__all__" or not (name.startswith("_") or find_spec(f"ascend_emu.{name}")):
+            globals().update(_public_names())
         if name not in globals():
             raise AttributeError(f"module 'ascend_emu' has no attribute {name!r}")
         return globals()[name]

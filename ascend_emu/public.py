@@ -1,6 +1,7 @@
 """The names that `ascend_emu` offers."""
 
+from ascend_emu.api import *
 from ascend_emu.dtypes import Spec
+from ascend_emu.runtime.launch import kernel, launch, settings
+from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.plan import Plan, TilingData
-
-__all__ = ["Plan", "Spec", "TilingData"]

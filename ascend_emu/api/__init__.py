@@ -1,0 +1,92 @@
+"""What kernels call. The names, fields and argument orders are the vendor's."""
+
+from ascend_emu.api import reg as Reg
+from ascend_emu.api.elementwise import (
+    Abs,
+    Add,
+    Adds,
+    And,
+    Axpy,
+    Cast,
+    Div,
+    DivConfig,
+    Duplicate,
+    Exp,
+    ExpConfig,
+    FusedMulAdd,
+    Ln,
+    LnConfig,
+    Max,
+    Maxs,
+    Min,
+    Mins,
+    Mul,
+    MulAddDst,
+    Muls,
+    Neg,
+    Not,
+    Or,
+    Relu,
+    ShiftLeft,
+    ShiftRight,
+    Sqrt,
+    SqrtConfig,
+    Sub,
+)
+from ascend_emu.api.masks import MASK_PLACEHOLDER, ResetMask, SetMaskCount, SetMaskNorm, SetVectorMask, in_repeats
+from ascend_emu.api.params import (
+    BinaryRepeatParams,
+    DataCopyExtParams,
+    DataCopyPadExtParams,
+    DataCopyPadParams,
+    DataCopyParams,
+    MultiCopyConfig,
+    MultiCopyLoopInfo,
+    MultiCopyParams,
+    NdDmaConfig,
+    NdDmaLoopInfo,
+    NdDmaParams,
+    UnaryRepeatParams,
+)
+from ascend_emu.api.queues import GetTPipePtr, PopStackBuffer, TBuf, TPipe, TQue, TQueBind
+from ascend_emu.api.reg.function import asc_vf_call, vector_function
+from ascend_emu.api.routines.silu import Silu
+from ascend_emu.api.selection import Compare, Compares, CompareScalar, Select
+from ascend_emu.api.sync import (
+    EVENT_ID0,
+    EVENT_ID1,
+    EVENT_ID2,
+    EVENT_ID3,
+    EVENT_ID4,
+    EVENT_ID5,
+    EVENT_ID6,
+    EVENT_ID7,
+    PIPE_ALL,
+    PIPE_MTE2,
+    PIPE_MTE3,
+    PIPE_S,
+    PIPE_V,
+    Mutex,
+    PipeBarrier,
+    SetFlag,
+    SyncAll,
+    WaitFlag,
+)
+from ascend_emu.api.system import GetBlockIdx, GetBlockNum, GetChip, GetCtrlSpr, GetVecLen, SetCtrlSpr
+from ascend_emu.api.tensors import GlobalTensor, LocalTensor
+from ascend_emu.api.transfers import DataCopy, DataCopyPad, SetPadValue
+from ascend_emu.isa.enums import (
+    CMPMODE,
+    SELMODE,
+    DivAlgo,
+    ExpAlgo,
+    HardEvent,
+    LnAlgo,
+    MaskMode,
+    PaddingMode,
+    RoundMode,
+    SqrtAlgo,
+    TPosition,
+)
+
+MicroAPI = Reg

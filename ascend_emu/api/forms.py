@@ -1,0 +1,235 @@
+"""The call forms that all elementwise instructions over UB share."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from ascend_emu.api.masks import Mask, mask_fields
+from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams, as_struct
+from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.core.core import Core, current
+from ascend_emu.core.handlers import elementwise
+from ascend_emu.core.loops import LaneFunction
+from ascend_emu.core.machine import BLOCK
+from ascend_emu.core.ops import Op, Within, require
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import BOOL, F16, F32, DType
+from ascend_emu.isa import elementwise as table
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.lanes import Lanes
+from ascend_emu.isa.mode import Mode
+
+Options = tuple[tuple[str, Any], ...]  # keywords of a lane function
+_FIELDS = ("dst", "a", "b", "c")
+
+
+def lane_op(
+    mode: Mode,
+    instruction: Instruction,
+    repeats: bool,
+    operands: Sequence[DType],
+    compute: Callable[..., Lanes],
+    scalar: DType | None = None,
+    *,
+    same_bits: bool = False,
+) -> Op:
+    """The count form or the repeat form of a lane function. `operands` are the destination and the sources."""
+    element = operands[-1] if operands[-1] != BOOL else operands[0]
+    if repeats and all(dtype.itemsize in (1, 8) for dtype in operands):
+        raise Misuse("parameter", f"{instruction.name} takes {element.name} only with a count", "use the count form")
+    names = [*("dst", *instruction.sources)[: len(operands)], None, None, None]
+    labels: dict[str, str | None] = {"scalar": None if scalar is None else "scalarValue", "given": None}
+    for field, name, dtype in zip(_FIELDS, names, [*operands, BOOL, BOOL, BOOL], strict=False):
+        strided = name and dtype != BOOL and (field == "dst" or name != "dst")
+        labels[field] = name
+        labels |= {f"{field}{kind}": f"{name}{kind}Stride" if strided else None for kind in ("Blk", "Rep")}
+    rules = {} if "src1" in instruction.sources else {f"{field}Blk": Within(0, 2**16 - 1) for field in _FIELDS}
+    if instruction in (table.SHIFT_LEFT, table.SHIFT_RIGHT):
+        rules["scalar"] = Within(0, 2**7 - 1 if mode.has_registers else 8 * element.itemsize)
+    return Op(
+        instruction,
+        elementwise.in_repeats if repeats else elementwise.by_count,
+        element,
+        lanes=LaneFunction(mode, tuple(operands), compute, instruction.junk, scalar),
+        options=("dst" in instruction.sources, 2 * instruction.accumulates, same_bits),
+        labels=labels,
+        rules=rules,
+    )
+
+
+def same_types(name: str, *dtypes: DType) -> None:
+    if len(set(dtypes)) > 1:
+        message = f"{name} takes operands of one type, not {' and '.join(dict.fromkeys(each.name for each in dtypes))}"
+        raise Misuse("parameter", message, "convert with Cast, or relabel the bytes with ReinterpretCast")
+
+
+def plain_op(mode: Mode, instruction: Instruction, repeats: bool, options: Options, dst: DType, *sources: DType) -> Op:
+    """An instruction whose operands are all of one type; but products of float16 may be added into float32."""
+    element = sources[0] if sources else dst
+    if instruction in (table.AXPY, table.MUL_ADD_DST) and (dst, element) == (F32, F16):
+        same_types(instruction.name, *sources)
+    else:
+        same_types(instruction.name, dst, *sources)
+    require(mode, instruction, element)
+    assert instruction.lane
+    operands = (dst, dst, *sources) if "dst" in instruction.sources else (dst, *sources)
+    compute = partial(instruction.lane, **dict(options))
+    return lane_op(mode, instruction, repeats, operands, compute, element if instruction.scalar else None)
+
+
+def algorithm(config: Any) -> Options:
+    """What the `config` of Exp, Ln, Sqrt or Div asks: the algorithms differ only in whether subnormals are flushed."""
+    algo = config[0] if isinstance(config, tuple) else getattr(config, "algo", config)
+    return (("flush", False),) if algo.name.endswith("FTZ_FALSE") else ()
+
+
+def issue_repeats(
+    core: Core,
+    op: Op,
+    refs: Sequence[int],
+    scalar: Any,
+    mask: Any,
+    isSetMask: bool,
+    repeatTime: int | None,
+    strides: Sequence[tuple[int, int]] | None,
+) -> None:
+    """Issues the repeat form. `strides` are block and repeat strides for each of `refs`, or None for dense ones."""
+    assert op.lanes
+    strides = strides or [(1, op.lanes.count * dtype.itemsize // BLOCK) for dtype in op.lanes.operands]
+    unused = (0,) * (len(_FIELDS) - len(refs))
+    blocks, repeats = zip(*strides, strict=True)
+    times = 1 if repeatTime is None else repeatTime
+    core.issue(op, *refs, *unused, scalar, *mask_fields(mask, isSetMask), times, *blocks, *unused, *repeats, *unused)
+
+
+def unary_strides(params: Any) -> list[tuple[int, int]] | None:
+    if params is None:
+        return None
+    given = as_struct(UnaryRepeatParams, params)
+    return [(given.dstBlkStride, given.dstRepStride), (given.srcBlkStride, given.srcRepStride)]
+
+
+def binary_strides(params: Any) -> list[tuple[int, int]] | None:
+    if params is None:
+        return None
+    given = as_struct(BinaryRepeatParams, params)
+    blocks = (given.dstBlkStride, given.src0BlkStride, given.src1BlkStride)
+    return list(zip(blocks, (given.dstRepStride, given.src0RepStride, given.src1RepStride), strict=True))
+
+
+def is_count_form(core: Core, repeatTime: int | None, isSetMask: bool) -> bool:
+    """With `isSetMask=False`, the older chips' count form is one repeat under whatever mask is set."""
+    return repeatTime is None and (isSetMask or core.ops.mode.has_registers)
+
+
+def issue_plain(
+    instruction: Instruction,
+    options: Options,
+    tensors: Sequence[LocalTensor],
+    scalar: Any,
+    mask: Any,
+    repeatTime: int | None,
+    strides: list[tuple[int, int]] | None,
+    isSetMask: bool,
+) -> None:
+    """Any form of a `plain_op`. The commonest calls take a short cut round this."""
+    core, refs = current(), [tensor.ref for tensor in tensors]
+    by_count = is_count_form(core, repeatTime, isSetMask)
+    op = core.ops[plain_op, instruction, not by_count, options, *[tensor.dtype for tensor in tensors]]
+    if "dst" in instruction.sources:
+        refs, strides = [refs[0], *refs], strides and [strides[0], *strides]
+    if by_count:
+        core.issue(op, *refs, *(0,) * (len(_FIELDS) - len(refs)), scalar, mask)
+    else:
+        issue_repeats(core, op, refs, scalar, mask, isSetMask, repeatTime, strides)
+
+
+_FORMS = """
+
+    Give a `count` of elements; or a `mask` (a number of lanes, or two words of bits with the low one first),
+    a `repeatTime` and {params}. With `isSetMask=False` the core's mask register applies.
+    """
+
+
+def publish(function: Any, instruction: Instruction, details: str = "", name: str | None = None) -> Any:
+    """Gives a made-up function the name and the help of its instruction."""
+    function.__name__ = function.__qualname__ = name or instruction.name
+    function.__doc__ = f"{instruction.summary}.{details}"
+    return function
+
+
+def unary(instruction: Instruction) -> Callable[..., None]:
+    def call(
+        dst: LocalTensor,
+        src: LocalTensor,
+        count: Mask | None = None,
+        repeatTime: int | None = None,
+        repeatParams: UnaryRepeatParams | None = None,
+        *,
+        mask: Mask | None = None,
+        isSetMask: bool = True,
+        config: Any = None,
+    ) -> None:
+        if repeatTime is None and isSetMask and config is None:
+            core = current()
+            core.issue(
+                core.ops[plain_op, instruction, False, (), dst.dtype, src.dtype], dst.ref, src.ref, 0, 0, 0, count
+            )
+            return
+        options, given = () if config is None else algorithm(config), count if mask is None else mask
+        issue_plain(instruction, options, (dst, src), 0, given, repeatTime, unary_strides(repeatParams), isSetMask)
+
+    return publish(call, instruction, _FORMS.format(params="UnaryRepeatParams"))
+
+
+def binary(instruction: Instruction) -> Callable[..., None]:
+    reads_dst = "dst" in instruction.sources
+
+    def call(
+        dst: LocalTensor,
+        src0: LocalTensor,
+        src1: LocalTensor,
+        count: Mask | None = None,
+        repeatTime: int | None = None,
+        repeatParams: BinaryRepeatParams | None = None,
+        *,
+        mask: Mask | None = None,
+        isSetMask: bool = True,
+        config: Any = None,
+    ) -> None:
+        if repeatTime is None and isSetMask and config is None and not reads_dst:
+            core = current()
+            op = core.ops[plain_op, instruction, False, (), dst.dtype, src0.dtype, src1.dtype]
+            core.issue(op, dst.ref, src0.ref, src1.ref, 0, 0, count)
+            return
+        options, given = () if config is None else algorithm(config), count if mask is None else mask
+        issue_plain(
+            instruction, options, (dst, src0, src1), 0, given, repeatTime, binary_strides(repeatParams), isSetMask
+        )
+
+    return publish(call, instruction, _FORMS.format(params="BinaryRepeatParams"))
+
+
+def with_scalar(instruction: Instruction) -> Callable[..., None]:
+    reads_dst = "dst" in instruction.sources
+
+    def call(
+        dst: LocalTensor,
+        src: LocalTensor,
+        scalarValue: Any,
+        count: Mask | None = None,
+        repeatTime: int | None = None,
+        repeatParams: UnaryRepeatParams | None = None,
+        *,
+        mask: Mask | None = None,
+        isSetMask: bool = True,
+    ) -> None:
+        if repeatTime is None and isSetMask and not reads_dst:
+            core = current()
+            op = core.ops[plain_op, instruction, False, (), dst.dtype, src.dtype]
+            core.issue(op, dst.ref, src.ref, 0, 0, scalarValue, count)
+            return
+        given = count if mask is None else mask
+        issue_plain(instruction, (), (dst, src), scalarValue, given, repeatTime, unary_strides(repeatParams), isSetMask)
+
+    return publish(call, instruction, _FORMS.format(params="UnaryRepeatParams"))

@@ -1,0 +1,89 @@
+"""The mask register, and the way that library routines cover a count of elements with it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers import masks
+from ascend_emu.core.jit import Native
+from ascend_emu.core.machine import REPEAT
+from ascend_emu.core.ops import Op
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import as_dtype
+from ascend_emu.isa import control
+from ascend_emu.isa.enums import MaskMode
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.mode import Mode
+
+Mask = int | Sequence[int]
+MASK_PLACEHOLDER = 0
+MAX_REPEAT_TIMES = 255
+_COUNTER_MODE_ARCHES = (2002, 2201)
+
+
+def mask_fields(mask: Any, isSetMask: bool = True) -> tuple[int, Any, Any]:
+    """How a call's mask is given, and its low and high words."""
+    if not isSetMask:
+        return masks.KEEP, 0, 0
+    if not hasattr(mask, "__len__"):
+        return masks.LENGTH, mask, 0
+    if not 1 <= len(mask) <= 2:
+        raise Misuse("parameter", f"a bit mask has two words, the low one first, not {len(mask)}")
+    return masks.BITS, mask[0], mask[1] if len(mask) == 2 else 0
+
+
+def _mask_op(mode: Mode, instruction: Instruction, handler: Native) -> Op:
+    return Op(instruction, handler, options=(instruction is control.SET_MASK_COUNT,))
+
+
+def SetMaskCount() -> None:
+    """Counter mode: the mask is a total number of elements, and `repeatTime` is ignored."""
+    core = current()
+    core.issue(core.ops[_mask_op, control.SET_MASK_COUNT, masks.set_mask_mode])
+
+
+def SetMaskNorm() -> None:
+    """Normal mode: the mask has a bit for each lane of a repeat."""
+    core = current()
+    core.issue(core.ops[_mask_op, control.SET_MASK_NORM, masks.set_mask_mode])
+
+
+def SetVectorMask(
+    maskHigh: int, maskLow: int | None = None, *, dtype: Any = None, mode: MaskMode = MaskMode.NORMAL
+) -> None:
+    """`SetVectorMask(len)` enables the first lanes, or in counter mode sets the count. With two words, the high
+    one comes first. As on the device, the core's mode decides, whatever `dtype` and `mode` say."""
+    core = current()
+    fields = (masks.LENGTH, maskHigh, 0) if maskLow is None else (masks.BITS, maskLow, maskHigh)
+    core.issue(core.ops[_mask_op, control.SET_VECTOR_MASK, masks.set_vector_mask], *fields)
+
+
+def ResetMask() -> None:
+    """Enables every lane. The mode stays as it is."""
+    core = current()
+    core.issue(core.ops[_mask_op, control.RESET_MASK, masks.reset_mask])
+
+
+def in_repeats(count: int, dtype: Any) -> Iterator[tuple[int, int]]:
+    """Covers `count` elements: yields an offset and a `repeatTime` for calls with `isSetMask=False`.
+
+    On 2201 and 2002 that is one turn in counter mode. Elsewhere it is groups of 255 repeats, the leftover repeats,
+    and one repeat under a tail mask. The mask is reset afterwards. `dtype` is that of the widest operand.
+    """
+    if current().ops.mode.arch in _COUNTER_MODE_ARCHES:
+        SetMaskCount()
+        SetVectorMask(0, count)
+        yield 0, 1
+        SetMaskNorm()
+    else:
+        if count < 0:
+            raise Misuse("parameter", f"the count is {count}, which is negative")
+        lanes = REPEAT // as_dtype(dtype).itemsize
+        repeats, tail = divmod(count, lanes)
+        ResetMask()
+        for first in range(0, repeats, MAX_REPEAT_TIMES):
+            yield first * lanes, min(MAX_REPEAT_TIMES, repeats - first)
+        if tail:
+            SetVectorMask(tail)
+            yield count - tail, 1
+    ResetMask()

@@ -1,0 +1,70 @@
+"""The vendor's enumerations and structs for register code."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, RoundMode, SqrtAlgo
+
+LoadDist = IntEnum(
+    "LoadDist",
+    "DIST_NORM DIST_BRC_B8 DIST_BRC_B16 DIST_BRC_B32 DIST_US_B8 DIST_US_B16 DIST_DS_B8 DIST_DS_B16 DIST_UNPACK_B8 "
+    "DIST_UNPACK_B16 DIST_UNPACK_B32 DIST_UNPACK4_B8 DIST_BLK DIST_E2B_B16 DIST_E2B_B32 DIST_DINTLV_B8 DIST_DINTLV_B16 "
+    "DIST_DINTLV_B32",
+)
+StoreDist = IntEnum(
+    "StoreDist",
+    "DIST_NORM DIST_NORM_B8 DIST_NORM_B16 DIST_NORM_B32 DIST_FIRST_ELEMENT_B8 DIST_FIRST_ELEMENT_B16 "
+    "DIST_FIRST_ELEMENT_B32 DIST_PACK_B16 DIST_PACK_B32 DIST_PACK_B64 DIST_PACK4_B32 DIST_INTLV_B8 DIST_INTLV_B16 "
+    "DIST_INTLV_B32",
+)
+MaskPattern = IntEnum("MaskPattern", "ALL VL1 VL2 VL3 VL4 VL8 VL16 VL32 VL64 VL128 M3 M4 H Q ALLF")
+MemType = IntEnum("MemType", "VEC_STORE VEC_LOAD SCALAR_STORE SCALAR_LOAD VEC_ALL SCALAR_ALL")
+
+
+class MaskMergeMode(IntEnum):
+    UNKNOWN = -1
+    MERGING = 0
+    ZEROING = 1
+
+
+class RegLayout(IntEnum):
+    UNKNOWN = -1
+    ZERO = 0
+    ONE = 1
+    TWO = 2
+    THREE = 3
+
+
+class SatMode(IntEnum):
+    UNKNOWN = -1
+    NO_SAT = 0
+    SAT = 1
+
+
+class CastTrait(NamedTuple):
+    layoutMode: RegLayout = RegLayout.UNKNOWN
+    satMode: SatMode = SatMode.UNKNOWN
+    mrgMode: MaskMergeMode = MaskMergeMode.UNKNOWN
+    roundMode: RoundMode = RoundMode.UNKNOWN
+
+
+class ExpSpecificMode(NamedTuple):
+    mrgMode: MaskMergeMode = MaskMergeMode.ZEROING
+    algo: ExpAlgo = ExpAlgo.INTRINSIC
+
+
+class LnSpecificMode(NamedTuple):
+    mrgMode: MaskMergeMode = MaskMergeMode.ZEROING
+    algo: LnAlgo = LnAlgo.INTRINSIC
+
+
+class DivSpecificMode(NamedTuple):
+    mrgMode: MaskMergeMode = MaskMergeMode.ZEROING
+    precisionMode: bool = False
+    algo: DivAlgo = DivAlgo.INTRINSIC
+
+
+class SqrtSpecificMode(NamedTuple):
+    mrgMode: MaskMergeMode = MaskMergeMode.ZEROING
+    precisionMode: bool = False
+    algo: SqrtAlgo = SqrtAlgo.INTRINSIC

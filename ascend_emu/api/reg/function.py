@@ -1,0 +1,178 @@
+"""Calling a vector function: as one record of its trace, or plainly, a record for each instruction."""
+
+import inspect
+import operator
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from functools import wraps
+from numbers import Integral
+from typing import Any
+
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.reg.captures import token
+from ascend_emu.api.reg.tracer import FLOAT_TYPES, Call, loop_op, trace
+from ascend_emu.api.reg.values import Register
+from ascend_emu.core.core import Core, current
+from ascend_emu.core.handlers import program, registers
+from ascend_emu.core.machine import REGION_BITS, REGISTER_COUNT, REPEAT
+from ascend_emu.core.ops import Op
+from ascend_emu.core.problems import Misuse
+from ascend_emu.core.sites import here
+from ascend_emu.core.symbols import Untraceable
+from ascend_emu.isa import control
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.mode import Mode
+
+_MOST_TRACES = 1024  # of one function; past that it is being specialised to values that never recur
+_SLOW_ITERATIONS = 10_000
+_traces: dict[object, dict[object, Call | Untraceable]] = {}  # by code, since a nested function is made anew each time
+
+
+def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
+    """Marks register code, which runs on the V pipe of arch 3510 and takes UB pointers and scalars."""
+    traces = _traces.setdefault(getattr(function, "__code__", function), {})
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        core = current()
+        if core.scope is not None:
+            return function(*arguments, **keywords)
+        if not core.ops.mode.has_registers:
+            raise Misuse(
+                "parameter", f"arch {core.ops.mode.arch} has no vector registers", "use the calls on UB tensors"
+            )
+        if keywords:
+            bound = inspect.signature(function).bind(*arguments, **keywords)
+            arguments, keywords = bound.args, bound.kwargs
+        try:
+            if core.limit == 1:
+                raise Untraceable("")  # a Python debugger is watching
+            op, words = _traced(core, function, traces, arguments, keywords)
+        except Untraceable as refusal:
+            reason = str(refusal)
+        else:
+            core.issue(op, *words)
+            return None
+        _run_plainly(core, function, arguments, keywords, reason)
+        return None
+
+    return call
+
+
+def asc_vf_call(function: Callable[..., Any], *arguments: Any) -> None:
+    """Calls a function as a vector function."""
+    vector_function(getattr(function, "__wrapped__", function))(*arguments)
+
+
+def _traced(
+    core: Core,
+    function: Callable[..., Any],
+    traces: dict[object, Call | Untraceable],
+    arguments: Sequence[Any],
+    keywords: dict[str, Any],
+) -> tuple[Call, list[Any]]:
+    kinds, words = [core.ops.mode, token(function), token(tuple(keywords.items())) if keywords else 0], []
+    for argument in arguments:
+        kind = type(argument)
+        if kind is Pointer:
+            kinds.append(argument.dtype)
+            words.append(argument.ref)
+        elif kind is int or isinstance(argument, FLOAT_TYPES) or _is_numpy_integer(argument):
+            kinds.append((kind,))
+            words.append(argument)
+        else:
+            kinds.append(token(argument))
+    key: object = tuple(kinds)
+    fixed: frozenset[int] = frozenset()
+    while True:
+        found = traces.get(key)
+        if found is None:
+            found = traces[key] = _attempt(core, function, traces, arguments, keywords, fixed)
+        if isinstance(found, Call):
+            return found, words
+        if found.arguments <= fixed:
+            raise Untraceable(str(found))
+        fixed |= found.arguments
+        key = (
+            key,
+            *(struct.pack("d", words[k]) if isinstance(words[k], FLOAT_TYPES) else words[k] for k in sorted(fixed)),
+        )
+
+
+def _is_numpy_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, int)
+
+
+def _with_python_integers(arguments: Sequence[Any]) -> list[Any]:
+    return [operator.index(each) if _is_numpy_integer(each) else each for each in arguments]
+
+
+def _attempt(
+    core: Core,
+    function: Callable[..., Any],
+    traces: dict[object, Call | Untraceable],
+    arguments: Sequence[Any],
+    keywords: dict[str, Any],
+    fixed: frozenset[int],
+) -> Call | Untraceable:
+    if len(traces) >= _MOST_TRACES:
+        raise Untraceable(f"it has been traced for {_MOST_TRACES} sets of values; pass what varies as an argument")
+    try:
+        return trace(function, _with_python_integers(arguments), keywords, fixed, core.ops)
+    except Untraceable as refusal:
+        return refusal.with_traceback(None)
+
+
+def _marker_op(mode: Mode, instruction: Instruction) -> Op:
+    return Op(instruction, program.mark_plain_call, options=(instruction is control.ENTER,))
+
+
+def _declare_op(mode: Mode) -> Op:
+    return Op(control.DECLARE, registers.declare)
+
+
+def _run_plainly(
+    core: Core, function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any], reason: str
+) -> None:
+    core.issue(core.ops[_marker_op, control.ENTER])
+    core.scope = scope = PlainScope(core)
+    try:
+        function(*_with_python_integers(arguments), **keywords)
+    finally:
+        core.scope = None
+    core.issue(core.ops[_marker_op, control.LEAVE])
+    before, core.plain_iterations = core.plain_iterations, core.plain_iterations + scope.iterations
+    if reason and before < _SLOW_ITERATIONS <= core.plain_iterations:
+        message = f"{function.__name__} runs about a hundred times slower than it could, untraced, because {reason}"
+        core.grid.complain(core, Misuse("resource", message), here(), warning=True)
+
+
+class PlainScope:
+    def __init__(self, core: Core) -> None:
+        self._core, self.iterations = core, 0
+        self._free = [number * REPEAT << REGION_BITS for number in reversed(range(REGISTER_COUNT))]
+
+    def allocate(self, register: Register) -> int:
+        if not self._free:
+            raise Misuse("resource", f"a vector function can hold {REGISTER_COUNT} registers at once")
+        self._core.issue(self._core.ops[_declare_op,], ref := self._free.pop())
+        return ref
+
+    def alias(self, register: Register) -> None:
+        """The view keeps its owner alive, which is all that it needs."""
+
+    def release(self, ref: int) -> None:
+        self._free.append(ref)
+
+    def variable(self, value: Any) -> int:
+        return operator.index(value)
+
+    snapshot = variable
+
+    def count_down(self, variable: int, by: int) -> int:
+        return max(variable - by, 0)
+
+    def loop(self, count: Any) -> Iterator[int]:
+        self._core.issue(self._core.ops[loop_op,], count)
+        self.iterations += max(count, 0)
+        return iter(range(count if count <= 0xFFFF else 0))

@@ -1,0 +1,41 @@
+"""Making mask registers."""
+
+from typing import Any
+
+from ascend_emu.api.reg.enums import MaskPattern
+from ascend_emu.api.reg.values import Counter, MaskReg, scope
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers import registers
+from ascend_emu.core.machine import REPEAT
+from ascend_emu.core.ops import Op
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import DType, as_dtype
+from ascend_emu.isa import control
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.mode import Mode
+
+
+def _first_lanes_op(mode: Mode, instruction: Instruction, dtype: DType, every: int) -> Op:
+    return Op(instruction, registers.first_lanes, dtype, options=(every,))
+
+
+def UpdateMask(counter: Counter, dtype: Any) -> MaskReg:
+    """Enables as many lanes as `counter` has left, and lowers it by a register's worth."""
+    if type(counter) is not Counter:
+        raise Misuse(
+            "parameter", "UpdateMask counts its argument down, so it takes no plain number", "pass a Reg.Counter(count)"
+        )
+    core, mask, dtype = current(), MaskReg(), as_dtype(dtype)
+    core.issue(core.ops[_first_lanes_op, control.UPDATE_MASK, dtype, 0], mask.ref, counter.left)
+    counter.left = scope().count_down(counter.left, REPEAT // dtype.itemsize)
+    return mask
+
+
+def CreateMask(dtype: Any, mode: MaskPattern = MaskPattern.ALL) -> MaskReg:
+    """Enables ALL lanes, none (ALLF), the first n (VLn), the low Half or Quarter, or multiples of 3 or 4."""
+    core, mask, dtype, name = current(), MaskReg(), as_dtype(dtype), MaskPattern(mode).name
+    lanes = REPEAT // dtype.itemsize
+    count = int(name[2:]) if name.startswith("VL") else {"ALLF": 0, "H": lanes // 2, "Q": lanes // 4}.get(name, lanes)
+    every = int(name[1]) if name.startswith("M") else 0
+    core.issue(core.ops[_first_lanes_op, control.CREATE_MASK, dtype, every], mask.ref, count)
+    return mask

@@ -1,0 +1,193 @@
+"""Views of UB and of global memory."""
+
+import operator
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.scalars import from_bits, to_bits
+from ascend_emu.core.core import Core, current
+from ascend_emu.core.handlers import scalar
+from ascend_emu.core.machine import GM, REGION_BITS
+from ascend_emu.core.ops import Op
+from ascend_emu.core.problems import Misuse
+from ascend_emu.core.regions import Array, Extent
+from ascend_emu.dtypes import DType, Spec, as_dtype
+from ascend_emu.errors import EmulatorError, InputError
+from ascend_emu.isa import control
+from ascend_emu.isa.enums import TPosition
+from ascend_emu.isa.mode import Mode
+
+_new = object.__new__
+
+
+def _read_op(mode: Mode, dtype: DType) -> Op:
+    return Op(control.GET_VALUE, scalar.get_value, dtype)
+
+
+def _write_op(mode: Mode, dtype: DType) -> Op:
+    return Op(control.SET_VALUE, scalar.set_value, dtype)
+
+
+def _expect_op(mode: Mode) -> Op:
+    return Op(control.EXPECT, scalar.expect)
+
+
+class Tensor:
+    __slots__ = ("dtype", "ref", "traits")
+    dtype: DType
+    ref: int
+    traits: dict[str, Any] | None  # what few tensors have, such as a declared length; views share it
+
+    @classmethod
+    def at(cls, ref: int, dtype: DType, traits: dict[str, Any] | None = None) -> Self:
+        tensor = _new(cls)
+        tensor.ref, tensor.dtype, tensor.traits = ref, dtype, traits
+        return tensor
+
+    def __getitem__(self, start: int | slice) -> Self:
+        """The tensor from this element on."""
+        if type(start) is not int:
+            start = _start_of(start)
+        view = _new(type(self))
+        view.dtype = dtype = self.dtype
+        view.ref, view.traits = self.ref + (start * dtype.itemsize << REGION_BITS), self.traits
+        return view
+
+    def ReinterpretCast(self, dtype: Any) -> Self:
+        """The same bytes as another element type."""
+        return self.at(self.ref, as_dtype(dtype), self.traits)
+
+    def GetPhyAddr(self, offset: int = 0) -> Pointer:
+        pointer = Pointer(self.ref, self.dtype)
+        return pointer + offset if offset else pointer
+
+    def GetSize(self) -> int:
+        """How many elements lie from here to the tensor's end."""
+        return max(0, self._end() - (self.ref >> REGION_BITS)) // self.dtype.itemsize
+
+    def GetValue(self, index: int) -> Any:
+        """One element: a Python int, or a NumPy float of the tensor's type."""
+        core, ref = current(), self._element(index)
+        core.issue(core.ops[_read_op, self.dtype], ref)
+        bits = self._peek(core, ref)
+        if bits is None:
+            if not core.grid.execution.executing:
+                raise InputError("this kernel reads data with GetValue, so it needs real arrays in place of Specs")
+            bits = core.grid.settle(core).scalar
+        if core.grid.keeps_records:
+            core.issue(core.ops[_expect_op,], bits)
+        return from_bits(bits, self.dtype)
+
+    __call__ = GetValue
+
+    def SetValue(self, index: int, value: Any) -> None:
+        core = current()
+        core.issue(core.ops[_write_op, self.dtype], self._element(index), to_bits(value, self.dtype))
+
+    def numpy(self) -> Array:
+        """A copy of the current values, for debugging. It is no instruction, and no check sees it."""
+        core, extent = current(), self._extent()
+        memory = self._bytes(core, extent)
+        start = max(0, self.ref >> REGION_BITS)
+        return memory[start : start + self.GetSize() * self.dtype.itemsize].copy().view(self.dtype)
+
+    def _element(self, index: int) -> int:
+        return self.ref + (operator.index(index) * self.dtype.itemsize << REGION_BITS)
+
+    def _extent(self) -> Extent:
+        return current().grid.regions[self.ref]
+
+    def _end(self) -> int:
+        return self._extent().size
+
+    def _peek(self, core: Core, ref: int) -> int | None:
+        """An element's bits, if no instruction still in the stream could change them."""
+        return None
+
+    def _bytes(self, core: Core, extent: Extent) -> Array:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        try:
+            values = np.array2string(self.numpy(), separator=", ", threshold=64)
+            return f"<{type(self).__name__} {self.dtype.name}[{self.GetSize()}] in {self._extent().label}: {values}>"
+        except (EmulatorError, AttributeError, IndexError):
+            return f"<{type(self).__name__}>"
+
+    def __setitem__(self, index: Any, value: Any) -> NoReturn:
+        raise Misuse("parameter", "a tensor cannot be assigned to by index", "use tensor.SetValue(index, value)")
+
+    def _not_a_value(self, *_: Any) -> NoReturn:
+        raise Misuse("parameter", "tensor[i] is the tensor from element i on, not a value", "use tensor.GetValue(i)")
+
+    __bool__ = __iter__ = __int__ = __float__ = __lt__ = __gt__ = __le__ = __ge__ = _not_a_value
+
+
+def _start_of(index: Any) -> int:
+    if not isinstance(index, slice):
+        return operator.index(index)
+    if index.stop is not None or index.step is not None:
+        raise Misuse("parameter", "a tensor's slice has only a start", "write tensor[n:], and give the call a count")
+    return operator.index(index.start or 0)
+
+
+class LocalTensor(Tensor):
+    """A tensor in UB. Queues and TBufs hand them out; or place one by hand, at a byte address."""
+
+    __slots__ = ()
+
+    def __init__(self, position: TPosition, addr: int, tileSize: int, dtype: Any) -> None:
+        core, self.dtype, self.traits = current(), as_dtype(dtype), None
+        start, nbytes = operator.index(addr), operator.index(tileSize) * self.dtype.itemsize
+        if nbytes < 0:
+            raise Misuse("parameter", f"a tensor cannot have {tileSize} elements")
+        if start < 0 or start + nbytes > core.grid.chip.ub_bytes:
+            message = f"a tensor at bytes {start} to {start + nbytes} leaves the {core.grid.chip.ub_bytes} bytes of UB"
+            raise Misuse("bounds", message, "place it lower, or make it smaller")
+        self.ref = core.grid.regions.in_ub(start, nbytes, f"the {TPosition(position).name} tensor at {start}")
+        core.ub_top = max(core.ub_top, start + nbytes)
+
+    def _bytes(self, core: Core, extent: Extent) -> Array:
+        return np.frombuffer(core.grid.settle(core).memory, np.uint8, extent.size, extent.start)
+
+
+class GlobalTensor(Tensor):
+    """A tensor in GM. A launch makes one of each array; `SetGlobalBuffer` points another at part of it."""
+
+    __slots__ = ()
+
+    def __init__(self, dtype: Any = None) -> None:
+        self.traits = None
+        if dtype is not None:
+            self.dtype = as_dtype(dtype)
+
+    def SetGlobalBuffer(self, buffer: "GlobalTensor | Pointer", bufferSize: int | None = None) -> None:
+        """Accesses are bounded by the real array, whatever `bufferSize` says."""
+        self.ref, self.dtype = buffer.ref, getattr(self, "dtype", buffer.dtype)
+        declared = bufferSize is not None
+        self.traits = (
+            {"end": (self.ref >> REGION_BITS) + operator.index(bufferSize) * self.dtype.itemsize} if declared else None
+        )  # type: ignore[arg-type]
+
+    def _end(self) -> int:
+        return int((self.traits or {}).get("end", self._extent().size))
+
+    def _array(self, core: Core, extent: Extent) -> Array | Spec:
+        return core.grid.execution.arrays[extent.start // GM - 1]
+
+    def _peek(self, core: Core, ref: int) -> int | None:
+        extent, start = core.grid.regions[ref], ref >> REGION_BITS
+        array = self._array(core, extent)
+        if extent.writable or isinstance(array, Spec) or not 0 <= start <= extent.size - self.dtype.itemsize:
+            return None
+        element = array.reshape(-1).view(np.uint8)[start : start + self.dtype.itemsize]
+        return int.from_bytes(element.tobytes(), "little", signed=len(element) == 8)
+
+    def _bytes(self, core: Core, extent: Extent) -> Array:
+        array = self._array(core, extent)
+        if isinstance(array, Spec):
+            raise InputError("a Spec holds no values")
+        core.grid.settle(core)
+        return array.reshape(-1).view(np.uint8)

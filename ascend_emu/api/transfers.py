@@ -1,0 +1,152 @@
+"""Copies between GM and UB, and within UB."""
+
+from typing import Any
+
+from ascend_emu.api.params import (
+    DataCopyExtParams,
+    DataCopyPadExtParams,
+    DataCopyParams,
+    NdDmaConfig,
+    NdDmaLoopInfo,
+    NdDmaParams,
+    as_struct,
+)
+from ascend_emu.api.scalars import to_bits
+from ascend_emu.api.tensors import GlobalTensor, Tensor
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers import nddma, transfers
+from ascend_emu.core.jit import Native
+from ascend_emu.core.ops import Op, Within, require
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import DType, as_dtype
+from ascend_emu.isa import control
+from ascend_emu.isa.enums import PaddingMode, Pipe
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.mode import Mode
+
+_PADDING = ("isPad", "leftPadding", "rightPadding", "paddingValue")
+_UNSET = 0xFFFF
+
+
+def _pipe_between(mode: Mode, instruction: Instruction, to: type, source: type, dst: DType, src: DType) -> Pipe:
+    if not (issubclass(to, Tensor) and issubclass(source, Tensor)):
+        raise Misuse("parameter", f"{instruction.name} copies between tensors, not {to.__name__} and {source.__name__}")
+    if dst != src:
+        message = f"{instruction.name} copies between tensors of one type, not from {src.name} to {dst.name}"
+        raise Misuse("parameter", message, "relabel one with ReinterpretCast, or convert in UB with Cast")
+    if mode.arch not in instruction.arches:
+        require(mode, instruction, dst)
+    inbound, outbound = issubclass(source, GlobalTensor), issubclass(to, GlobalTensor)
+    if (inbound and outbound) or (inbound == outbound and instruction is not control.DATA_COPY):
+        raise Misuse("parameter", f"{instruction.name} cannot copy from a {source.__name__} to a {to.__name__}")
+    return Pipe.MTE2 if inbound else Pipe.MTE3 if outbound else Pipe.V
+
+
+def _copy_op(mode: Mode, handler: Native, to: type, source: type, dst: DType, src: DType) -> Op:
+    return Op(control.DATA_COPY, handler, dst, pipe=_pipe_between(mode, control.DATA_COPY, to, source, dst, src))
+
+
+def _pad_op(mode: Mode, layout: PaddingMode, to: type, source: type, dst: DType, src: DType) -> Op:
+    pipe = _pipe_between(mode, control.DATA_COPY_PAD, to, source, dst, src)
+    if layout != PaddingMode.Normal and not mode.has_registers:
+        raise Misuse("parameter", f"arch {mode.arch} has no PaddingMode.Compact")
+    wide = Within(-(2**21), 2**40 - 1)  # 3510 may step back in GM, to read a burst again
+    rules = (
+        {}
+        if not mode.has_registers
+        else {"srcStride": wide}
+        if pipe == Pipe.MTE2
+        else {"dstStride": Within(0, wide.high)}
+    )
+    labels = dict.fromkeys(_PADDING) if pipe == Pipe.MTE3 else None
+    return Op(
+        control.DATA_COPY_PAD, transfers.copy_padded, dst, pipe=pipe, options=(layout,), rules=rules, labels=labels
+    )
+
+
+def _nddma_op(mode: Mode, to: type, source: type, dst: DType, src: DType) -> Op:
+    _pipe_between(mode, control.NDDMA, to, source, dst, src)
+    return Op(control.NDDMA, nddma.nddma, dst, name="DataCopy", extra="q" * 5 * nddma.AXES)
+
+
+def _pad_value_op(mode: Mode, dtype: DType) -> Op:
+    return Op(control.SET_PAD_VALUE, transfers.set_pad_value, dtype)
+
+
+def DataCopy(dst: Tensor, src: Tensor, count: Any, *, dim: int | None = None, config: Any = None) -> None:
+    """Copies `count` elements, which must be whole 32-byte blocks; or the bursts of a DataCopyParams; or, on 3510,
+    the axes of an NdDmaParams."""
+    core = current()
+    if type(count) is int or not isinstance(count, DataCopyParams | NdDmaParams | tuple | list):
+        op = core.ops[_copy_op, transfers.copy_count, type(dst), type(src), dst.dtype, src.dtype]
+        core.issue(op, dst.ref, src.ref, count)
+    elif isinstance(count, NdDmaParams) or (isinstance(count, tuple | list) and not hasattr(count[0], "__index__")):
+        op = core.ops[_nddma_op, type(dst), type(src), dst.dtype, src.dtype]
+        core.issue(op, dst.ref, src.ref, *_axes(as_struct(NdDmaParams, count), dim, config, dst.dtype))
+    else:
+        bursts = as_struct(DataCopyParams, count)
+        op = core.ops[_copy_op, transfers.copy_blocks, type(dst), type(src), dst.dtype, src.dtype]
+        core.issue(op, dst.ref, src.ref, bursts.blockCount, bursts.blockLen, bursts.srcStride, bursts.dstStride)
+
+
+def _axes(params: NdDmaParams, dim: int | None, config: Any, dtype: DType) -> list[int]:
+    loops = as_struct(NdDmaLoopInfo, params.loopInfo)
+    rank = len(loops.loopSize) if dim is None else dim
+    if (
+        not 1 <= rank <= nddma.AXES
+        or min(len(loops.loopSrcStride), len(loops.loopDstStride), len(loops.loopSize)) < rank
+    ):
+        raise Misuse("parameter", f"NDDMA takes 1 to {nddma.AXES} axes, each with two strides and a size")
+    left, right, nearest = loops.loopLpSize, loops.loopRpSize, False
+    if config is not None:
+        config = as_struct(NdDmaConfig, config)
+        left = left if config.loopLpSize == _UNSET else [config.loopLpSize] * rank
+        right, nearest = right if config.loopRpSize == _UNSET else [config.loopRpSize] * rank, config.isNearestValueMode
+    fields = [to_bits(params.constantValue, dtype) if len(left) or len(right) else 0, nearest]
+    for values, spare in (
+        (loops.loopSrcStride, 0),
+        (loops.loopDstStride, 0),
+        (loops.loopSize, 1),
+        (left, 0),
+        (right, 0),
+    ):
+        fields += [*values[:rank], spare, spare, spare, spare, spare][: nddma.AXES]
+    return fields
+
+
+def DataCopyPad(
+    dst: Tensor, src: Tensor, dataCopyParams: Any, padParams: Any = None, *, mode: PaddingMode = PaddingMode.Normal
+) -> None:
+    """Copies bursts of any byte length between GM and UB. In UB each burst starts a new 32-byte block, and on the
+    way in the rest of its last block is overwritten."""
+    core, bursts = current(), dataCopyParams
+    if not isinstance(bursts, DataCopyExtParams | DataCopyParams):
+        bursts = as_struct(DataCopyExtParams, bursts)
+    op = core.ops[_pad_op, mode, type(dst), type(src), dst.dtype, src.dtype]
+    is_pad = left = right = bits = 0
+    if padParams is not None:
+        pad = as_struct(DataCopyPadExtParams, padParams)
+        is_pad, left, right = pad.isPad, pad.leftPadding, pad.rightPadding
+        if is_pad and (left or right):
+            bits = to_bits(pad.paddingValue, dst.dtype)
+        if bits and dst.dtype.itemsize == 8:
+            raise Misuse("parameter", "DataCopyPad pads 64-bit types only with 0")
+    core.issue(
+        op,
+        dst.ref,
+        src.ref,
+        bursts.blockCount,
+        bursts.blockLen,
+        bursts.srcStride,
+        bursts.dstStride,
+        is_pad,
+        left,
+        right,
+        bits,
+    )
+
+
+def SetPadValue(paddingValue: Any, dtype: Any = None) -> None:
+    """Sets what DataCopyPad pads with when `isPad` is false. A NumPy scalar needs no `dtype`."""
+    core, dtype = current(), as_dtype(type(paddingValue) if dtype is None else dtype)
+    core.issue(core.ops[_pad_value_op, dtype], to_bits(paddingValue, dtype))

@@ -1,0 +1,74 @@
+"""The scalar unit's side of a core: where a kernel's calls become records."""
+
+import struct
+from contextvars import ContextVar
+from sys import _getframe
+from typing import Any, Protocol
+
+from ascend_emu.chips import Chip
+from ascend_emu.core.execution import Execution
+from ascend_emu.core.machine import Machine
+from ascend_emu.core.ops import Op, ops_of
+from ascend_emu.core.problems import Misuse
+from ascend_emu.core.regions import Regions
+from ascend_emu.core.sites import KNOWN_SITES, Sites
+from ascend_emu.errors import EmulatorError
+from ascend_emu.isa.mode import Mode
+
+CHUNK_RECORDS = 1 << 14
+
+
+class Grid(Protocol):
+    """The launch that a core belongs to."""
+
+    chip: Chip
+    block_dim: int
+    regions: Regions
+    execution: Execution
+    keeps_records: bool
+
+    def settle(self, core: "Core") -> Machine:
+        """Runs what the core has issued, after all that earlier cores have."""
+
+    def meet(self, core: "Core") -> None:
+        """Suspends the core until every core has come to a barrier."""
+
+    def complain(self, core: "Core", misuse: Misuse, site: int, *, warning: bool = False) -> None:
+        """Reports a fault that the kernel can carry on from."""
+
+
+class Core:
+    def __init__(self, grid: Grid, index: int) -> None:
+        self.grid, self.index = grid, index
+        self.ops = ops_of(Mode(grid.chip.arch))
+        self.sites: Sites = KNOWN_SITES
+        self.records: list[bytes] = []
+        self.limit = CHUNK_RECORDS  # run the stream when it is this long
+        self.handed_in = 0  # records that have left `records`
+        self.ordered = False  # it meets other cores in GM, so it must not run beside them
+        self.pipe: Any = None  # the kernel's TPipe
+        self.ub_top = 0  # no tensor has been placed above this
+        self.scope: Any = None  # the vector function that is running
+        self.plain_iterations = 0  # of vector functions that could not be traced
+
+    def issue(self, op: Op, *fields: Any) -> int:
+        """Appends a record and returns its site. Quickest when a primitive calls it directly."""
+        frame = _getframe(2)
+        site = self.sites[id(frame.f_code) + frame.f_lasti]
+        records = self.records
+        try:
+            records.append(op.pack(op.id, site, *fields))
+        except (struct.error, OverflowError):
+            records.append(op.pack(op.id, site, *op.coerce(fields)))
+        if len(records) >= self.limit:
+            self.grid.settle(self)
+        return site
+
+
+class _NoCore:
+    def __getattr__(self, name: str) -> Any:
+        raise EmulatorError("this call belongs inside a kernel; run the kernel with ascend_emu.launch")
+
+
+CURRENT: ContextVar[Core] = ContextVar("core", default=_NoCore())  # type: ignore[arg-type]  # noqa: B039
+current = CURRENT.get

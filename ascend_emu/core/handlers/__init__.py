@@ -1,0 +1,1 @@
+"""The forms of record, each with the compiled function that runs it."""

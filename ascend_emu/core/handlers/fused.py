@@ -1,0 +1,115 @@
+"""Runs the whole iterations of a vector function's loop as one compiled loop, where nothing could tell the difference.
+
+The record comes before its loop and says how many iterations it `done`; the loop runs the rest. Whenever a check has
+anything to say, none is done here, so that the instruction at fault reports it.
+"""
+
+from ctypes import Structure
+
+from ascend_emu.core.jit import inlined, native
+from ascend_emu.core.layout import numba_type, struct
+from ascend_emu.core.machine import BLOCK, IN_GM, READ, REGION_BITS, WRITE, Machine, OpRow
+from ascend_emu.core.memory import place_of, region_of, touch
+from ascend_emu.core.ops import Record
+from ascend_emu.core.pointers import address_of, call, item
+from ascend_emu.core.shadow import is_suspect, mark_sound
+
+PORTS, INSTRUCTIONS = 0, 1  # options
+WORTH_COMPILING = 50_000  # instructions run singly; about as long as loading the loop from disk takes
+
+
+@struct
+class FusedRecord(Record):
+    done: int
+    iterations: int
+
+
+@struct
+class Port(Structure):
+    """What the loop reads or writes, in program order. A scalar has its bits for `ref`, and no bytes."""
+
+    ref: int
+    next_ref: int  # in the second iteration
+    nbytes: int
+    writes: int
+    site: int
+    op: int
+
+
+PORT = numba_type(Port)
+
+
+@inlined
+def _port(r: FusedRecord, k: int) -> Port:
+    return item(PORT, address_of(r) + 32, k)
+
+
+@inlined
+def _stride(port: Port) -> int:
+    return port.next_ref - port.ref >> REGION_BITS
+
+
+@native
+def run_fused(m: Machine, op: OpRow, r: FusedRecord) -> None:
+    r.done, count = 0, r.iterations
+    if not (m.fusing and m.executing and 0 < count <= 0xFFFF):
+        return
+    if not op.loop:
+        op.heat += count * op.options[INSTRUCTIONS]
+        m.pause |= op.heat >= WORTH_COMPILING
+        return
+    for k in range(op.options[PORTS]):
+        if _port(r, k).nbytes and not _is_plain(m, r, k):
+            return
+    for k in range(op.options[PORTS]):
+        port = _port(r, k)
+        m.arguments[2 * k], m.arguments[2 * k + 1] = port.ref, 0
+        if port.nbytes:
+            m.arguments[2 * k], m.arguments[2 * k + 1] = address_of(m) + place_of(m, port.ref), _stride(port)
+            if m.checking or m.observer:
+                _note(m, port, count)
+    call(op.loop, address_of(m.arguments), count, 0)
+    m.op, r.done = op.id, count
+
+
+@native
+def _is_plain(m: Machine, r: FusedRecord, k: int) -> bool:
+    """Whether a port is aligned, inside its tensor, free of junk, and clear of what the ports before it touch."""
+    port, count = _port(r, k), r.iterations
+    region, place, stride = region_of(m, port.ref), place_of(m, port.ref), _stride(port)
+    reach = (count - 1) * stride + port.nbytes
+    if not 0 <= stride < 1 << 32 or (place | stride) % BLOCK or region.space == IN_GM or m.freed[region.buffer]:
+        return False
+    if place < region.start or place + reach > region.start + region.size:
+        return False
+    for each in range(count if stride > port.nbytes else 1):
+        if (
+            m.checking
+            and not port.writes
+            and is_suspect(m, place + each * stride, port.nbytes if stride > port.nbytes else reach)
+        ):
+            return False
+    for j in range(k):
+        other = _port(r, j)
+        start = place_of(m, other.ref) if other.nbytes else 0
+        if (
+            other.nbytes
+            and port.writes + other.writes
+            and start < place + reach
+            and place < start + (count - 1) * _stride(other) + other.nbytes
+        ):
+            in_place = start == place and _stride(other) == stride and other.nbytes == port.nbytes and not other.writes
+            if not in_place or (0 < stride < port.nbytes) or (not stride and region.start < m.ub_bytes):
+                return False
+    return not port.writes or stride >= port.nbytes or region.start >= m.ub_bytes
+
+
+@native
+def _note(m: Machine, port: Port, count: int) -> None:
+    place, nbytes, stride = place_of(m, port.ref), port.nbytes, _stride(port)
+    if stride <= nbytes:
+        nbytes, count = (count - 1) * stride + nbytes, 1
+    m.site, m.op = port.site, port.op
+    touch(m, port.ref, WRITE if port.writes else READ, place, nbytes, stride, count)
+    for each in range(count if port.writes and m.checking else 0):
+        mark_sound(m, place + each * stride, nbytes)

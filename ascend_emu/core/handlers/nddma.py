@@ -1,0 +1,163 @@
+"""NDDMA: a copy from GM to UB over up to five axes, with any strides and with padding."""
+
+from typing import Annotated
+
+import numpy as np
+from numba import int64
+
+from ascend_emu.core.handlers.transfers import load_burst
+from ascend_emu.core.jit import inlined, native
+from ascend_emu.core.layout import struct
+from ascend_emu.core.machine import IN_GM, IN_UB, REGION_BITS, SKIM, WRITE, Machine, OpRow
+from ascend_emu.core.memory import NOWHERE, fill, host_of, locate, region_of, touch
+from ascend_emu.core.ops import ELEMENT, Operand, Record
+from ascend_emu.core.pointers import address_of, copy_bytes, peek, poke
+from ascend_emu.core.problems import NO_OPERAND, problem, report
+from ascend_emu.core.shadow import mark_sound
+
+AXES = 5
+SRC_STRIDE, DST_STRIDE, SIZE, LEFT, RIGHT = range(5)  # the arrays that follow the record, each of AXES words
+_LIMITS = (2**40 - 1, 2**20 - 1, 2**20 - 1, 255, 255)
+_MOST_ELEMENTS = 1 << 24  # far more than UB holds: only a destination that overlaps itself could ask for more
+
+AXIS_TOO_WIDE = problem(
+    "parameter", "{name}: axis {b} has a stride, size or padding of {a}, where its field holds 0 to {c}", fatal=True
+)
+TOO_MANY = problem("parameter", "{name} would move more than {a} elements into UB", fatal=True)
+
+
+@struct
+class NdDmaRecord(Record):
+    dst: Annotated[int, Operand(IN_UB, ELEMENT)]
+    src: Annotated[int, Operand(IN_GM)]
+    constantValue: int
+    isNearestValueMode: int
+
+
+@inlined
+def _get(r: NdDmaRecord, array: int, axis: int) -> int:
+    return peek(address_of(r) + 8 * (6 + AXES * array + axis), np.int64)
+
+
+@inlined
+def _padded(r: NdDmaRecord, axis: int) -> int:
+    return _get(r, LEFT, axis) + _get(r, SIZE, axis) + _get(r, RIGHT, axis)
+
+
+@native
+def nddma(m: Machine, op: OpRow, r: NdDmaRecord) -> None:
+    elements, dst_last, src_last, dense = 1, 0, 0, True
+    for axis in range(AXES):
+        for array in range(5):
+            if not 0 <= _get(r, array, axis) <= _LIMITS[array]:
+                report(m, AXIS_TOO_WIDE, NO_OPERAND, _get(r, array, axis), axis, _LIMITS[array], 0)
+                return
+        size = _get(r, SIZE, axis)
+        dense &= _padded(r, axis) == size and (size == 1 or _get(r, DST_STRIDE, axis) == elements)
+        elements = min(elements * _padded(r, axis) if size else 0, _MOST_ELEMENTS)
+        dst_last += (_padded(r, axis) - 1) * _get(r, DST_STRIDE, axis)
+        src_last += min((size - 1) * _get(r, SRC_STRIDE, axis), 1 << 56)
+    if not elements:
+        return
+    dst, reach = locate(m, r.dst, 0, (dst_last + 1) * op.width), (src_last + 1) * op.width
+    if dst == NOWHERE:
+        return
+    if elements == _MOST_ELEMENTS:
+        report(m, TOO_MANY, NO_OPERAND, elements, 0, 0, 0)
+        return
+    src = locate(m, r.src, 0, reach)
+    touch(m, r.src, SKIM, src, reach, 0, 1)
+    m.repeats = elements // _padded(r, 0)
+    inside = 0 <= r.src >> REGION_BITS <= region_of(m, r.src).size - reach
+    if not (dense and inside and m.probe < 0):
+        _by_element(m, op, r, dst, src, elements)
+        return
+    touch(m, r.dst, WRITE, dst, elements * op.width, 0, 1)
+    if m.checking:
+        mark_sound(m, dst, elements * op.width)
+    if m.executing:
+        _by_plane(r, address_of(m) + dst, host_of(m, src), op.width)
+
+
+@native
+def _by_element(m: Machine, op: OpRow, r: NdDmaRecord, dst: int, src: int, elements: int) -> None:
+    for element in range(elements):
+        to, source, rest, is_padding = dst, src, element, False
+        for axis in range(AXES):
+            index, rest = rest % _padded(r, axis), rest // _padded(r, axis)
+            nearest = min(max(index - _get(r, LEFT, axis), 0), _get(r, SIZE, axis) - 1)
+            is_padding |= nearest != index - _get(r, LEFT, axis)
+            to += index * _get(r, DST_STRIDE, axis) * op.width
+            source += nearest * _get(r, SRC_STRIDE, axis) * op.width
+        if is_padding and not r.isNearestValueMode:
+            fill(m, r.dst, to, op.width, r.constantValue, op.width)
+            continue
+        touch(m, r.dst, WRITE, to, op.width, 0, 1)
+        if m.executing:
+            load_burst(m, to, r.src, source, op.width)
+
+
+@native
+def _by_plane(r: NdDmaRecord, to: int, source: int, width: int) -> None:
+    columns, rows = _get(r, SIZE, 0), _get(r, SIZE, 1)
+    step, pitch = _get(r, SRC_STRIDE, 0) * width, _get(r, SRC_STRIDE, 1) * width
+    for i in range(_get(r, SIZE, 4)):
+        for j in range(_get(r, SIZE, 3)):
+            for k in range(_get(r, SIZE, 2)):
+                offset = i * _get(r, SRC_STRIDE, 4) + j * _get(r, SRC_STRIDE, 3) + k * _get(r, SRC_STRIDE, 2)
+                _plane(to, source + offset * width, rows, columns, pitch, step, width)
+                to += rows * columns * width
+
+
+@native
+def _plane(to: int, source: int, rows: int, columns: int, pitch: int, step: int, width: int) -> None:
+    if not pitch and not step:
+        rows, columns = rows * columns, 1
+    row = columns * width
+    if not pitch and rows > 1:  # every row is the first: copy ever more of them
+        _rows(to, source, 1, columns, 0, step, width)
+        done = row
+        while done < rows * row:
+            copy_bytes(to + done, to, min(done, rows * row - done))
+            done *= 2
+    else:
+        _rows(to, source, rows, columns, pitch, step, width)
+
+
+@native
+def _rows(to: int, source: int, rows: int, columns: int, pitch: int, step: int, width: int) -> None:
+    row = columns * width
+    if step == width and row >= 16:
+        for i in range(rows):
+            copy_bytes(to + i * row, source + i * pitch, row)
+        return
+    done = 0
+    if not step:
+        # Whole words of the repeated element. Each row's last word spills into the next row, which then mends it.
+        spreader = (
+            1 if width == 8 else 0x100000001 if width == 4 else 0x1000100010001 if width == 2 else 0x101010101010101
+        )
+        done = max(0, rows - 1 - 16 // row)
+        for i in range(done):
+            word = _element(source + i * pitch, width) * spreader
+            for at in range(to + i * row, to + (i + 1) * row, 16):
+                poke(at, word)
+                poke(at + 8, word)
+    for i in range(done, rows):
+        at, first = to + i * row, source + i * pitch
+        if width == 4:
+            for j in range(columns):
+                poke(at + 4 * j, peek(first + j * step, np.uint32))
+        elif width == 2:
+            for j in range(columns):
+                poke(at + 2 * j, peek(first + j * step, np.uint16))
+        else:
+            for j in range(row):
+                poke(at + j, peek(first + (j >> width // 8 * 3) * step + (j & width - 1), np.uint8))
+
+
+@inlined
+def _element(address: int, width: int) -> int:
+    if width >= 4:
+        return int64(peek(address, np.uint32)) if width == 4 else peek(address, np.int64)
+    return int64(peek(address, np.uint16)) if width == 2 else int64(peek(address, np.uint8))

@@ -1,0 +1,204 @@
+"""Register instructions that work lane by lane: arithmetic, plain loads and stores, and making masks."""
+
+from typing import Annotated
+
+import numpy as np
+
+from ascend_emu.core.handlers.elementwise import lay_out_densely, word
+from ascend_emu.core.handlers.walk import activate, activate_first, follow_junk, sweep, trace_lanes
+from ascend_emu.core.jit import inlined, native
+from ascend_emu.core.layout import struct
+from ascend_emu.core.machine import (
+    BLOCK,
+    IN_REGISTERS,
+    IN_UB,
+    JUNK_BYTE,
+    PLANNED,
+    REGION_BITS,
+    REGISTERS,
+    REPEAT,
+    SHADOW,
+    SKIM,
+    WRITE,
+    Machine,
+    OpRow,
+)
+from ascend_emu.core.memory import NOWHERE, locate, place_of, probed, region_of, spoil, touch
+from ascend_emu.core.ops import InRegister, InUB, Operand, Record, UInt32
+from ascend_emu.core.pointers import address_of, call, peek, poke, set_bytes
+from ascend_emu.core.shadow import OUTSIDE, demand_sound, mark_sound, review
+
+_EACH_BYTE = 0x0101010101010101
+_LANE_STARTS = (0, _EACH_BYTE, 0x0001000100010001, 0, 0x0000000100000001, 0, 0, 0, 1)  # by lane width
+
+
+@struct
+class LanesRecord(Record):
+    dst: InRegister
+    a: Annotated[int, Operand(IN_REGISTERS | IN_UB)]
+    b: InRegister
+    c: InRegister
+    d: InRegister
+    scalar: int
+
+
+@struct
+class StoreRecord(Record):
+    dst: InUB
+    src: InRegister
+    mask: InRegister
+
+
+@struct
+class FirstLanesRecord(Record):
+    mask: InRegister
+    count: UInt32
+
+
+@struct
+class RegisterRecord(Record):
+    register: InRegister
+
+
+@inlined
+def register(ref: int) -> int:
+    """The place of a register operand, which needs no `locate`."""
+    return REGISTERS + (ref >> REGION_BITS)
+
+
+@inlined
+def is_active(m: Machine, mask: int, byte: int) -> bool:
+    """Whether the mask register at place `mask` enables the lane that starts at `byte`."""
+    return m.memory[mask + byte] & 1 != 0
+
+
+@inlined
+def _register_is_suspect(m: Machine, place: int) -> bool:
+    return peek(address_of(m.suspect) + place // BLOCK, np.int64) != 0
+
+
+@native
+def on_registers(m: Machine, op: OpRow, r: LanesRecord) -> None:
+    m.repeats = 1
+    if not m.executing:
+        return
+    suspect = False
+    for k in range(op.operands):
+        place = register(word(address_of(r), k))
+        m.arguments[2 * k] = address_of(m) + place
+        suspect |= k > 0 and _register_is_suspect(m, place)
+    m.arguments[2 * op.operands] = r.scalar
+    _finish(m, op, r, suspect)
+
+
+@native
+def load(m: Machine, op: OpRow, r: LanesRecord) -> None:
+    """A load has no mask, so at a tail it may reach past its tensor. What lies there is junk, and no fault yet."""
+    m.repeats = 1
+    nbytes, offset = op.lanes * op.bits[1] // 8, r.a >> REGION_BITS
+    place = place_of(m, r.a)
+    if (offset < 0 or place > m.ub_bytes) and locate(m, r.a, 0, nbytes) == NOWHERE:
+        return
+    inside = max(0, min(nbytes, region_of(m, r.a).size - offset))
+    touch(m, r.a, SKIM, place, inside, 0, 1)
+    if not m.executing:
+        return
+    m.arguments[0], m.arguments[2] = address_of(m) + register(r.dst), address_of(m) + place
+    _finish(m, op, r, _register_is_suspect(m, place))
+    if inside < nbytes:
+        kept = inside * REPEAT // nbytes
+        spoil(m, r.a, register(r.dst) + kept, REPEAT - kept, OUTSIDE)
+
+
+@native
+def _finish(m: Machine, op: OpRow, r: LanesRecord, suspect: bool) -> None:
+    dst = register(r.dst)
+    suspect = suspect and m.checking != 0
+    if suspect or m.probe >= 0:
+        lay_out_densely(m, op, address_of(r))
+        for k in range(op.operands):
+            m.strides[k].place = place_of(m, m.strides[k].ref)
+        activate_first(m, op.lanes)
+        if m.probe >= 0:
+            _trace(m, op)
+    if suspect:
+        follow_junk(m, op, 0)
+        review(m, dst, REPEAT)
+    elif m.checking and _register_is_suspect(m, dst):
+        mark_sound(m, dst, REPEAT)
+    call(op.loop, address_of(m.arguments), 1, 0)
+
+
+@inlined
+def _trace(m: Machine, op: OpRow) -> None:
+    byte = m.probe - m.strides[0].place
+    if op.governor and 0 <= byte < REPEAT:
+        start = byte - byte % (REPEAT // op.lanes) + op.options[0]
+        if not is_active(m, m.strides[op.governor].place, start):
+            if not op.options[1]:  # zeroed, rather than merged
+                probed(m, m.probe, 1)
+            return
+    trace_lanes(m, op, 0, 1)
+
+
+@native
+def activate_governed(m: Machine, mask_ref: int, width: int) -> None:
+    """Makes active the lanes of `width` bytes that a mask register enables. The mask must hold no junk."""
+    mask, starts, full = register(mask_ref), _LANE_STARTS[width], -1
+    if not m.memory[mask] & PLANNED:
+        m.data_dependent = 1
+    if m.checking and _register_is_suspect(m, mask):
+        for byte in range(0, REPEAT, width):
+            demand_sound(m, mask + byte, 1, mask_ref)
+    for byte in range(0, REPEAT, 8):
+        full &= peek(address_of(m) + mask + byte, np.int64)
+    if full & starts == starts:
+        activate_first(m, REPEAT // width)
+        return
+    m.run_count = 0
+    for lane in range(REPEAT // width):
+        if is_active(m, mask, lane * width):
+            activate(m, lane)
+
+
+@native
+def store(m: Machine, op: OpRow, r: StoreRecord) -> None:
+    if m.executing:
+        activate_governed(m, r.mask, REPEAT // op.lanes)
+        lay_out_densely(m, op, address_of(r))
+        sweep(m, op, 1, 0)
+    else:  # no mask has been computed
+        touch(m, r.dst, WRITE, place_of(m, r.dst), op.lanes * op.bits[0] // 8, 0, 1)
+    m.repeats = 1
+
+
+@native
+def first_lanes(m: Machine, op: OpRow, r: FirstLanesRecord) -> None:
+    """Enables the first `count` lanes; of those, every nth if the op has that option."""
+    mask, starts = register(r.mask), _LANE_STARTS[op.width]
+    enabled = min(r.count * op.width, REPEAT)
+    for byte in range(0, REPEAT, 8):
+        bits = starts if byte + 8 <= enabled else starts & (1 << 8 * max(enabled - byte, 0)) - 1
+        poke(address_of(m) + mask + byte, bits | PLANNED * _EACH_BYTE)
+    for lane in range(op.options[0] and REPEAT // op.width):
+        if lane % op.options[0]:
+            m.memory[mask + lane * op.width] = PLANNED
+    probed(m, mask, REPEAT)
+    if m.checking and _register_is_suspect(m, mask):
+        mark_sound(m, mask, REPEAT)
+    m.repeats = 1
+
+
+@native
+def declare(m: Machine, op: OpRow, r: RegisterRecord) -> None:
+    forget(m, register(r.register), 1)
+
+
+@native
+def forget(m: Machine, first: int, count: int) -> None:
+    """Registers start out as junk."""
+    set_bytes(address_of(m) + first, JUNK_BYTE, count * REPEAT)
+    if m.checking:
+        set_bytes(address_of(m) + SHADOW + first, 0xFF, count * REPEAT)
+        set_bytes(address_of(m.suspect) + first // BLOCK, 1, count * REPEAT // BLOCK)
+        set_bytes(address_of(m.origin) + first // BLOCK * 8, 0, count * REPEAT // BLOCK * 8)

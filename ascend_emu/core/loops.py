@@ -1,0 +1,171 @@
+"""Turns lane functions into SIMD loops.
+
+A loop is called with the address of its arguments and a number of repeats. The arguments come in pairs: an
+operand's address and its stride between repeats, or a scalar's bits and nothing.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from ascend_emu.core.jit import compile_once, digest, host
+from ascend_emu.core.machine import REPEAT, SHADOW
+from ascend_emu.dtypes import BOOL, F32, F64, FLOATS, S64, UNSIGNED_OF_BITS, DType
+from ascend_emu.isa.junk import JunkRule
+from ascend_emu.isa.lanes import HALVES, Lanes, Unit, bits_of, vector_type, where
+from ascend_emu.isa.mode import Mode
+
+CHUNKS = 4  # to a repeat: two host vectors at a time keep the pipelines busy without spilling
+_WORD = ir.IntType(64)
+_SIGNATURE = numba.void(numba.int64, numba.int64, numba.int64)
+_modules: dict[str, ir.Module] = {}
+
+
+class Chunk:
+    """The part of one repeat that a loop's body handles."""
+
+    def __init__(self, unit: Unit, argument: Callable[[int], ir.Value], repeat: ir.Value, index: ir.Value) -> None:
+        self.unit, self.argument, self.repeat, self.index = unit, argument, repeat, index
+
+    def _pointer(self, operand: int, kind: ir.Type, nbytes: int, offset: int) -> ir.Value:
+        builder = self.unit.builder
+        within = builder.add(
+            builder.mul(self.repeat, self.argument(2 * operand + 1)), builder.mul(self.index, _WORD(nbytes))
+        )
+        base = builder.inttoptr(self.argument(2 * operand), ir.IntType(8).as_pointer())
+        return builder.bitcast(builder.gep(base, [builder.add(within, _WORD(offset))]), kind.as_pointer())
+
+    def load(self, operand: int, dtype: DType, count: int, offset: int = 0) -> Lanes:
+        kind, builder, bits = vector_type(dtype, count), self.unit.builder, count * bits_of(dtype)
+        pointer = self._pointer(operand, ir.IntType(bits) if dtype == BOOL else kind, bits // 8, offset)
+        return Lanes(self.unit, builder.bitcast(builder.load(pointer, align=1), kind), dtype)
+
+    def store(self, operand: int, lanes: Lanes, offset: int = 0) -> None:
+        builder, bits, value = self.unit.builder, lanes.count * bits_of(lanes.dtype), lanes.canonical().value
+        if lanes.dtype == BOOL:
+            value = builder.bitcast(value, ir.IntType(bits))
+        builder.store(value, self._pointer(operand, value.type, bits // 8, offset), align=1)
+
+    def scalar(self, operand: int, dtype: DType, count: int) -> Lanes:
+        return self._splat(self.argument(2 * operand), dtype, count)
+
+    def constant(self, word: int, dtype: DType, count: int) -> Lanes:
+        return self._splat(_WORD(word), dtype, count)
+
+    def _splat(self, word: ir.Value, dtype: DType, count: int) -> Lanes:
+        """A record's scalar in every lane. A float is narrowed through float32, as a C literal would be."""
+        builder, kind, zero = self.unit.builder, vector_type(S64, count), ir.IntType(32)(0)
+        first = builder.insert_element(ir.Constant(kind, None), word, zero)
+        words = Lanes(
+            self.unit, builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(zero.type, count), None)), S64
+        )
+        if dtype not in FLOATS:
+            return words.resize(dtype)
+        if dtype == F64:
+            return words.view(F64)
+        single = words.view(F64).emit("fptrunc", F32)
+        return single.narrow(dtype) if dtype in HALVES else single
+
+
+@dataclass(frozen=True)
+class Loop:
+    mode: Mode
+    body: Callable[[Chunk], None]
+    chunks: int = CHUNKS
+
+    def address(self, label: str) -> int:
+        module = self.emit()
+        name = f"ae_loop_{digest(str(module))}"
+        _modules[name] = module
+        try:
+            return compile_once(_wrapper(name), _SIGNATURE, name, label)
+        finally:
+            del _modules[name]
+
+    def emit(self) -> ir.Module:
+        module = ir.Module()
+        function = ir.Function(module, ir.FunctionType(ir.VoidType(), [_WORD, _WORD]), "loop")
+        entry, builder = ir.IRBuilder(function.append_basic_block()), ir.IRBuilder(function.append_basic_block())
+        arguments, start = entry.inttoptr(function.args[0], _WORD.as_pointer()), builder.block
+        triple, _, features = host()
+        unit = Unit(builder, self.mode, "+f16c" in features or triple.startswith(("aarch64", "arm64")))
+
+        def argument(word: int) -> ir.Value:
+            return entry.load(entry.gep(arguments, [_WORD(word)]))  # once, ahead of any store that might alias it
+
+        with (
+            cgutils.for_range(builder, function.args[1]) as repeat,
+            cgutils.for_range(builder, _WORD(self.chunks)) as chunk,
+        ):
+            self.body(Chunk(unit, argument, repeat.index, chunk.index))
+        builder.ret_void()
+        entry.branch(start)
+        return module
+
+
+def _wrapper(name: str) -> Callable[[int, int, int], None]:
+    def loop(arguments: int, repeats: int, _: int) -> None:
+        _run_module(name, arguments, repeats)
+
+    return loop
+
+
+@intrinsic(prefer_literal=True)
+def _run_module(_: Any, name: Any, arguments: Any, repeats: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        module, symbol = _modules[name.literal_value], f"{name.literal_value}_body"
+        text = str(module).replace('@"loop"', f'@"{symbol}"')
+        parsed = numba.core.codegen.ll.parse_assembly(text)
+        parsed.triple, parsed.data_layout = builder.module.triple, str(builder.module.data_layout)
+        context.active_code_library.add_llvm_module(parsed)
+        builder.call(cgutils.get_or_insert_function(builder.module, module.globals["loop"].ftype, symbol), values[1:])
+
+    return numba.void(name, numba.int64, numba.int64), emit
+
+
+@dataclass(frozen=True)
+class LaneFunction:
+    """What one lane of an op computes, with the types of its operands: the destination, then the sources."""
+
+    mode: Mode
+    operands: tuple[DType, ...]
+    compute: Callable[..., Lanes]  # from the sources, then the scalar
+    junk: JunkRule
+    scalar: DType | None = None
+    governed: bool = False  # the last source is a mask register
+
+    @property
+    def count(self) -> int:
+        """Lanes in a repeat: the widest operand fills it."""
+        return 8 * REPEAT // max(map(bits_of, self.operands))
+
+    def loops(self) -> dict[str, Loop]:
+        # With nothing to read, nothing is suspect.
+        junk = {"junk_loop": Loop(self.mode, self._follow_junk)} if len(self.operands) > 1 else {}
+        return {"loop": Loop(self.mode, self._compute), **junk}
+
+    def _sources(self, chunk: Chunk) -> list[Lanes]:
+        return [chunk.load(k, dtype, self.count // CHUNKS) for k, dtype in enumerate(self.operands) if k]
+
+    def _compute(self, chunk: Chunk) -> None:
+        scalars = [] if self.scalar is None else [chunk.scalar(len(self.operands), self.scalar, self.count // CHUNKS)]
+        chunk.store(0, self.compute(*self._sources(chunk), *scalars))
+
+    def _follow_junk(self, chunk: Chunk) -> None:
+        # All as unsigned integers, so that ops of the same widths come to the same code and share it.
+        result, *sources = (UNSIGNED_OF_BITS[bits_of(dtype)] for dtype in self.operands)
+        values, junk = (
+            [chunk.load(k, dtype, self.count // CHUNKS, offset) for k, dtype in enumerate(sources, 1)]
+            for offset in (0, SHADOW)
+        )
+        chunk.store(0, spread(self.junk(values, junk), result), SHADOW)
+
+
+def spread(junk: Lanes, dtype: DType) -> Lanes:
+    """A junk rule's verdict as bits of `dtype`."""
+    return where(junk, -1, junk.like(0, dtype)) if junk.dtype == BOOL and dtype != BOOL else junk

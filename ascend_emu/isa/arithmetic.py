@@ -1,0 +1,181 @@
+"""Lane functions. No libm and no fast-math, so that every host gives the same bits."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ascend_emu.dtypes import F32, S32, S64, DType
+from ascend_emu.isa.convert import as_double, narrow_float
+from ascend_emu.isa.enums import CMPMODE, RoundMode
+from ascend_emu.isa.lanes import HALVES, Lanes, bits_of, where
+
+# ln 2 in two parts; the first is short enough that its product with any exponent is exact.
+_LN2_HIGH = math.floor(math.log(2) * 2**15) / 2**15
+_LN2_LOW = math.log(2) - _LN2_HIGH
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
+
+
+def add(a: Lanes, b: Lanes) -> Lanes:
+    return _saturating("add", a, b) if a.mode.saturates_integers and not a.is_float else a + b
+
+
+def subtract(a: Lanes, b: Lanes) -> Lanes:
+    return _saturating("sub", a, b) if a.mode.saturates_integers and not a.is_float else a - b
+
+
+def _saturating(name: str, a: Lanes, b: Lanes) -> Lanes:
+    return a.call(f"{'s' if a.is_signed else 'u'}{name}.sat", b)
+
+
+def multiply(a: Lanes, b: Lanes) -> Lanes:
+    if a.is_float or not a.mode.saturates_integers or a.dtype.itemsize == 8:
+        return a * b
+    wide = np.dtype(f"{a.dtype.kind}{2 * a.dtype.itemsize}")
+    product, limits = a.resize(wide) * b.resize(wide), np.iinfo(a.dtype)
+    return where(product > limits.max, limits.max, where(product < limits.min, limits.min, product)).resize(a.dtype)
+
+
+def divide(a: Lanes, b: Lanes, flush: bool = True) -> Lanes:
+    if a.is_float:
+        return _in_float32(operator.truediv, flush, a, b)
+    # The host would trap on these two. Assumed: a zero divisor gives all ones, and overflow wraps.
+    by_minus_one = b.equals(-1) if a.is_signed else b < 0
+    quotient = a / where(b.equals(0) | by_minus_one, 1, b)
+    return where(b.equals(0), -1, where(by_minus_one, -a, quotient))
+
+
+def maximum(a: Lanes, b: Lanes) -> Lanes:
+    """NaN if either is NaN; +0 beats -0."""
+    return _extreme(a, b, a > b, operator.and_)
+
+
+def minimum(a: Lanes, b: Lanes) -> Lanes:
+    return _extreme(a, b, a < b, operator.or_)
+
+
+def _extreme(a: Lanes, b: Lanes, a_wins: Lanes, join_signs: Callable[[Lanes, Lanes], Lanes]) -> Lanes:
+    winner = where(a_wins, a, b)
+    if not a.is_float:
+        return winner
+    winner = where(a.equals(b), join_signs(a.bits, b.bits).view(a.dtype), winner)
+    return where(a.is_nan() | b.is_nan(), np.nan, winner)
+
+
+def relu(x: Lanes) -> Lanes:
+    kept = where(x > 0, x, 0)
+    return where(x.is_nan(), np.nan, kept) if x.is_float else kept
+
+
+def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """a * b + c in c's type: rounded once on 3510, and after the product too on the older chips."""
+    if a.dtype != c.dtype:
+        a, b = a.widen(), b.widen()
+    if not (a.is_float and a.mode.has_registers):
+        return add(multiply(a, b), c)
+    if a.dtype not in HALVES:
+        return a.call("fma", b, c)
+    # The product is exact in float64. A sum that is not gets an odd last bit, so that narrowing rounds it right.
+    product, addend = as_double(a) * as_double(b), as_double(c)
+    total = product + addend
+    absorbed = total - product
+    error = (product - (total - absorbed)) + (addend - absorbed)
+    bits = total.view(S64)
+    nudged = bits + where((error > 0) ^ (total > 0), -1, bits.like(1))
+    odd = where(error.differs(0) & (bits & 1).equals(0), nudged, bits).view(total.dtype)
+    return narrow_float(odd, F32, RoundMode.CAST_ODD).rounded(a.dtype)
+
+
+def compare(a: Lanes, b: Lanes, relation: CMPMODE) -> Lanes:
+    if relation == CMPMODE.NE:
+        return ~a.equals(b) if a.mode.has_registers else a.differs(b)
+    if relation == CMPMODE.EQ:
+        return a.equals(b)
+    return getattr(operator, relation.name.lower())(a, b)
+
+
+def shift_left(x: Lanes, by: Lanes) -> Lanes:
+    """Signed lanes keep their sign bit, as the manual says."""
+    width, by = bits_of(x.dtype), by.resize(x.dtype)
+    shifted = where(by.bits >= width, 0, x << (by & width - 1))
+    sign = 1 << width - 1
+    return (shifted & sign - 1) | (x & sign) if x.is_signed else shifted
+
+
+def shift_right(x: Lanes, by: Lanes, rounds: bool = False) -> Lanes:
+    width, by = bits_of(x.dtype), by.resize(x.dtype)
+    shifted = where(by.bits >= width, x >> width - 1 if x.is_signed else 0, x >> (by & width - 1))
+    if not (rounds and x.is_signed):
+        return shifted
+    return shifted + where(by.equals(0), 0, shift_right(x, by - 1) & 1)
+
+
+def exp(x: Lanes, flush: bool = True) -> Lanes:
+    return _in_float32(_exp, flush, x, flush_inputs=False)
+
+
+def ln(x: Lanes, flush: bool = True) -> Lanes:
+    return _in_float32(_ln, flush, x)
+
+
+def sqrt(x: Lanes, flush: bool = True) -> Lanes:
+    return _in_float32(lambda wide: wide.call("sqrt"), flush, x)
+
+
+def _in_float32(function: Callable[..., Lanes], flush: bool, *operands: Lanes, flush_inputs: bool = True) -> Lanes:
+    """Runs an instruction that on 3510 takes subnormals for zero, unless it is asked not to."""
+    dtype, flush = operands[0].dtype, flush and operands[0].mode.has_registers
+    wide = [_flushed(x.widen(), dtype) if flush and flush_inputs else x.widen() for x in operands]
+    result = function(*wide)
+    return (_flushed(result, dtype) if flush else result).rounded(dtype)
+
+
+def _flushed(x: Lanes, dtype: DType) -> Lanes:
+    """Zero, with x's sign, where x would be subnormal as `dtype`."""
+    info = ml_dtypes.finfo(dtype)
+    rounds_to_normal = float(info.tiny) - (float(info.smallest_subnormal) / 2 if dtype in HALVES else 0)
+    return x * where(abs(x) < rounds_to_normal, 0, x.like(1))
+
+
+def polynomial(x: Lanes, *coefficients: Any) -> Lanes:
+    """Horner's rule with fused steps, highest power first."""
+    result = x.like(coefficients[0])
+    for coefficient in coefficients[1:]:
+        result = result.call("fma", x, coefficient)
+    return result
+
+
+def _whole_bits(x: Lanes) -> Lanes:
+    """The bits of a value whose NaN does not matter."""
+    return x.emit("bitcast", S32)
+
+
+def _exp(x: Lanes) -> Lanes:
+    x = where(x < -105, -105, x)
+    x = where(x > 89, 89, x)
+    shifted = x.call("fma", 1 / math.log(2), _ROUNDER)
+    n = shifted - _ROUNDER
+    r = n.call("fma", -_LN2_LOW, n.call("fma", -_LN2_HIGH, x))
+    series = polynomial(r, *(1 / math.factorial(k) for k in range(7, -1, -1)))
+    # 2^n in two factors, since one cannot reach both the largest results and the subnormal ones.
+    twice = _whole_bits(shifted) << 22
+    half = twice & -(1 << 23)
+    one = 127 << 23
+    return series * (half + one).view(F32) * ((twice << 1) - half + one).view(F32)
+
+
+def _ln(x: Lanes) -> Lanes:
+    tiny = x < 2.0**-126
+    bits = _whole_bits(where(tiny, x * 2.0**23, x))
+    exponent = (bits - int(np.float32(math.sqrt(0.5)).view(np.int32))) >> 23
+    f = (bits - (exponent << 23)).view(F32) - 1
+    n = (exponent - where(tiny, 23, exponent.like(0))).emit("sitofp", F32)
+    # ln(1 + f) = 2 atanh(s), arranged so that the exact f is added last.
+    s = f / (f + 2)
+    half_square = f * f * 0.5
+    series = s * s * polynomial(s * s, *(2 / k for k in (11, 9, 7, 5, 3)))
+    result = n.call("fma", _LN2_HIGH, f - (half_square - s.call("fma", half_square + series, n * _LN2_LOW)))
+    return where(x > 0, where(x < np.inf, result, np.inf), where(x.equals(0), -np.inf, x.like(np.nan)))

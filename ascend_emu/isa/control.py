@@ -1,0 +1,57 @@
+"""The instructions that move data, order pipes and set modes."""
+
+from functools import partial
+
+from ascend_emu.isa.enums import Pipe
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.mode import REGISTER_ARCH
+from ascend_emu.isa.types import ANY, NUMBER
+
+_ONLY_3510 = (REGISTER_ARCH,)
+transfer = partial(Instruction, cost="transfer", dtypes=ANY, pipe=Pipe.MTE2)
+sync = partial(Instruction, cost="sync", pipe=Pipe.S)
+setting = partial(Instruction, cost="mask")
+structure = partial(Instruction, cost="none", arches=_ONLY_3510)
+in_registers = partial(Instruction, arches=_ONLY_3510, in_registers=NUMBER)
+
+DATA_COPY = transfer("DataCopy", "copies whole 32-byte blocks")
+DATA_COPY_PAD = transfer(
+    "DataCopyPad", "copies any number of bytes between GM and UB", arches=(2201, 3002, REGISTER_ARCH)
+)
+NDDMA = transfer("DataCopy.NdDma", "copies from GM to UB over up to five strided axes", arches=_ONLY_3510)
+SET_PAD_VALUE = setting("SetPadValue", "sets what DataCopyPad pads with", dtypes=NUMBER, pipe=Pipe.S)
+GET_VALUE = Instruction("GetValue", "reads one element into the scalar unit", "scalar", ANY, pipe=Pipe.S)
+SET_VALUE = Instruction("SetValue", "writes one element from the scalar unit", "scalar", ANY, pipe=Pipe.S)
+
+SET_FLAG = sync("SetFlag", "sets a flag once the setting pipe has finished its earlier work")
+WAIT_FLAG = sync("WaitFlag", "holds the waiting pipe until the flag is set, and clears it")
+PIPE_BARRIER = sync("PipeBarrier", "lets a pipe, or all, finish earlier work before starting more")
+SYNC_ALL = sync("SyncAll", "waits until every core has come here")
+LOCK = sync("Mutex.Lock", "holds a pipe until the mutex's last holder has unlocked it", arches=_ONLY_3510)
+UNLOCK = sync("Mutex.Unlock", "releases a mutex once the pipe has finished its earlier work", arches=_ONLY_3510)
+ALLOC_TENSOR = sync("AllocTensor", "takes a queue's next free buffer, once its last reader has finished")
+ENQUE = sync("EnQue", "hands a buffer on, once its writer has finished")
+DEQUE = sync("DeQue", "takes the oldest buffer that was handed on")
+FREE_TENSOR = sync("FreeTensor", "gives a buffer back, once its reader has finished")
+RESET_PIPE = sync("TPipe.Reset", "forgets the layout of UB")
+
+SET_VECTOR_MASK = setting("SetVectorMask", "sets the mask register")
+RESET_MASK = setting("ResetMask", "enables every lane")
+SET_MASK_COUNT = setting("SetMaskCount", "makes the mask a count of elements")
+SET_MASK_NORM = setting("SetMaskNorm", "makes the mask a bit for each lane")
+
+LOAD_ALIGN = in_registers("Reg.LoadAlign", "loads a register from UB", "load")
+STORE_ALIGN = in_registers("Reg.StoreAlign", "stores a register's active lanes to UB", "store")
+UPDATE_MASK = in_registers("Reg.UpdateMask", "enables as many lanes as a counter has left, and counts it down", "mask")
+CREATE_MASK = in_registers("Reg.CreateMask", "enables lanes by a fixed pattern", "mask")
+LOCAL_MEM_BAR = in_registers("Reg.LocalMemBar", "orders a vector function's loads and stores", "sync")
+
+# These mark the structure of a stream, and are no instructions of the device.
+CALL = structure("vector function", "runs a traced vector function")
+ENTER = structure("vector function entry", "opens the records of a vector function that runs plainly")
+LEAVE = structure("vector function exit", "closes them")
+LOOP = structure("Reg.range", "opens a hardware loop")
+FUSED = structure("fused loop", "runs the whole iterations of the loop that follows at once")
+DECLARE = structure("Reg.RegTensor", "makes a register hold junk")
+EXPECT = structure("expected value", "ends a replay if the last GetValue read something else", pipe=Pipe.S)
+END = structure("the kernel's end", "checks what a kernel leaves behind", pipe=Pipe.S)

@@ -1,0 +1,101 @@
+"""Conversions between element types, in each rounding mode."""
+
+import numpy as np
+
+from ascend_emu.dtypes import F16, F32, F64, FLOATS, S32, S64, DType
+from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.lanes import HALVES, Lanes, where
+
+_TO_WHOLE = {
+    RoundMode.CAST_NONE: "rint",
+    RoundMode.CAST_RINT: "rint",
+    RoundMode.CAST_FLOOR: "floor",
+    RoundMode.CAST_CEIL: "ceil",
+    RoundMode.CAST_ROUND: "round",
+    RoundMode.CAST_TRUNC: "trunc",
+}
+
+
+def convert(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool | None = None) -> Lanes:
+    """`x` as `dtype`. The core's mode says whether to saturate, unless `saturate` does."""
+    if dtype not in FLOATS:
+        saturate = x.mode.saturates_casts_to_integer if saturate is None else saturate
+        return _float_to_integer(x, dtype, rounding, saturate) if x.is_float else _resize_integer(x, dtype, saturate)
+    if x.dtype == dtype:
+        whole = round_to_whole(x, rounding)
+        return whole if x.mode.has_registers else whole + 0.0  # the older chips lose the sign of zero
+    exact = x.widen() if x.is_float else _integer_to_float(x)
+    if dtype in HALVES and (x.mode.saturates_floats if saturate is None else saturate):
+        exact = exact.clamped(dtype)
+    return narrow_float(exact, dtype, rounding)
+
+
+def round_to_whole(x: Lanes, rounding: RoundMode) -> Lanes:
+    return x.widen().call(_TO_WHOLE[rounding]).rounded(x.dtype)
+
+
+def as_double(x: Lanes) -> Lanes:
+    return x if x.dtype == F64 else _computed(x.widen().emit("fpext", F64))
+
+
+def narrow_float(x: Lanes, dtype: DType, rounding: RoundMode) -> Lanes:
+    """float32 or float64 as another float type, rounded once."""
+    if dtype.itemsize >= x.dtype.itemsize:
+        return x if dtype == x.dtype else as_double(x)
+    if x.dtype == F64 and dtype in HALVES:
+        x = narrow_float(x, F32, RoundMode.CAST_ODD)  # keeps the second rounding right
+    nearest = _computed(x.emit("fptrunc", F32)) if dtype == F32 else x.narrow(dtype)
+    if rounding in (RoundMode.CAST_NONE, RoundMode.CAST_RINT):
+        return nearest
+
+    def size(bits: Lanes) -> Lanes:
+        value = bits.view(dtype)
+        return abs(as_double(value) if x.dtype == F64 else value.widen())
+
+    bits = nearest.bits
+    inward = bits - (size(bits) > abs(x)).resize(bits.dtype)
+    outward = inward + size(bits).differs(abs(x)).resize(bits.dtype)
+    if rounding == RoundMode.CAST_ROUND:
+        result = where((abs(x) - size(inward)).equals(size(outward) - abs(x)), outward, bits)
+    elif rounding == RoundMode.CAST_ODD:
+        result = inward | (outward - inward)
+    elif rounding == RoundMode.CAST_TRUNC:
+        result = inward
+    else:
+        result = where(x < 0 if rounding == RoundMode.CAST_FLOOR else x > 0, outward, inward)
+    return result.view(dtype)
+
+
+def _computed(x: Lanes) -> Lanes:
+    return Lanes(x.unit, x.value, x.dtype, raw_nan=True)
+
+
+def _integer_to_float(x: Lanes) -> Lanes:
+    """Exact, or for 64 bits rounded to odd, so that narrowing it rounds as the integer would."""
+    if x.dtype.itemsize <= 2:
+        return x.resize(S32).emit("sitofp", F32)
+    if x.dtype.itemsize == 8:
+        sticky = (x & ~0x7FF) | where((x & 0x7FF).equals(0), 0, x.like(0x800))
+        x = where((x + 2**53).bits > 2**54, sticky, x)
+    return x.emit("sitofp" if x.is_signed else "uitofp", F64)
+
+
+def _float_to_integer(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool) -> Lanes:
+    whole = x.widen().call(_TO_WHOLE[rounding])
+    limits = np.iinfo(dtype)
+    low, high = (float(limits.min), float(limits.max + 1)) if saturate else (-(2.0**63), 2.0**63)
+    inside = where((whole >= low) & (whole < high), whole, 0)
+    fits_32_bits = x.dtype == F16 or (saturate and high <= 2**31)
+    result = inside.emit("fptosi", S32 if fits_32_bits else S64).resize(dtype)
+    if saturate:
+        return where(whole >= high, limits.max, where(whole < low, limits.min, result))
+    return where(whole.equals(np.inf), limits.max, where(whole.equals(-np.inf), limits.min, result))
+
+
+def _resize_integer(x: Lanes, dtype: DType, saturate: bool) -> Lanes:
+    source, target = np.iinfo(x.dtype), np.iinfo(dtype)
+    if source.min < target.min and (saturate or dtype.itemsize > x.dtype.itemsize):
+        x = where(x < target.min, target.min, x)
+    if source.max > target.max and saturate:
+        x = where(x > target.max, target.max, x)
+    return x.resize(dtype)

@@ -1,0 +1,70 @@
+"""The instructions that work lane by lane. Types are the manual's, per architecture."""
+
+import operator
+from functools import partial
+
+from ascend_emu.dtypes import S32, S64
+from ascend_emu.isa import arithmetic as lane
+from ascend_emu.isa import junk
+from ascend_emu.isa.convert import convert, round_to_whole
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.lanes import where
+from ascend_emu.isa.types import ANY, BASIC, BFLOAT, FLOAT, INT8, INT16, INT32, INT64, INTEGER, NONE, NUMBER, SIGNED
+
+unary = partial(Instruction, sources=("src",))
+binary = partial(Instruction, sources=("src0", "src1"))
+with_scalar = partial(Instruction, sources=("src",), scalar=True)
+into_dst = partial(Instruction, sources=("dst", "src0", "src1"))
+
+_WIDE = NUMBER - INT8
+
+# Each row: name, summary, cost class, types on 2201, types that 3510 adds, types in registers.
+# fmt: off
+ADD = binary("Add", "dst = src0 + src1", "add", BASIC, NUMBER, NUMBER, lane=lane.add, accumulates=True)
+SUB = binary("Sub", "dst = src0 - src1", "add", BASIC, NUMBER, NUMBER, lane=lane.subtract, accumulates=True)
+MUL = binary("Mul", "dst = src0 * src1", "mul", BASIC, _WIDE, _WIDE, lane=lane.multiply, accumulates=True)
+DIV = binary("Div", "dst = src0 / src1", "div", FLOAT, _WIDE - BFLOAT, _WIDE - BFLOAT, lane=lane.divide)
+MAX = binary("Max", "dst = max(src0, src1)", "max", BASIC, NUMBER, NUMBER, lane=lane.maximum, accumulates=True)
+MIN = binary("Min", "dst = min(src0, src1)", "max", BASIC, NUMBER, NUMBER, lane=lane.minimum, accumulates=True)
+AND = binary("And", "dst = src0 & src1", "logic", INT16, INTEGER, INTEGER, lane=operator.and_, junk=junk.unless_zero)
+OR = binary("Or", "dst = src0 | src1", "logic", INT16, INTEGER, INTEGER, lane=operator.or_, junk=junk.unless_one)
+XOR = binary("Xor", "dst = src0 ^ src1", "logic", NONE, NONE, INTEGER, lane=operator.xor, junk=junk.bit_for_bit)
+
+ADDS = with_scalar("Adds", "dst = src + scalar", "add", BASIC, BFLOAT | INT8 | INT64, NUMBER, lane=lane.add)
+MULS = with_scalar("Muls", "dst = src * scalar", "mul", BASIC, BFLOAT | INT64, _WIDE - BFLOAT, lane=lane.multiply)
+MAXS = with_scalar("Maxs", "dst = max(src, scalar)", "max", BASIC, BFLOAT | INT8 | INT64, NUMBER, lane=lane.maximum)
+MINS = with_scalar("Mins", "dst = min(src, scalar)", "max", BASIC, BFLOAT | INT8 | INT64, NUMBER, lane=lane.minimum)
+SHIFT_LEFT = with_scalar("ShiftLeft", "dst = src << scalar", "logic", INT16 | INT32, INTEGER, INTEGER,
+                         lane=lane.shift_left)
+SHIFT_RIGHT = with_scalar("ShiftRight", "dst = src >> scalar", "logic", INT16 | INT32, INTEGER, INTEGER,
+                          lane=lane.shift_right)
+
+ABS = unary("Abs", "dst = |src|", "abs", FLOAT, SIGNED, FLOAT | SIGNED, lane=abs)
+NEG = unary("Neg", "dst = -src", "abs", NONE, FLOAT | SIGNED, FLOAT | SIGNED, lane=operator.neg)
+RELU = unary("Relu", "dst = max(src, 0)", "max", FLOAT | {S32}, frozenset({S64}), FLOAT | {S32, S64}, lane=lane.relu)
+EXP = unary("Exp", "dst = e ** src", "exp", FLOAT, NONE, FLOAT, lane=lane.exp)
+LN = unary("Ln", "dst = the natural logarithm of src", "ln", FLOAT, NONE, FLOAT, lane=lane.ln)
+SQRT = unary("Sqrt", "dst = the square root of src", "sqrt", FLOAT, NONE, FLOAT, lane=lane.sqrt)
+NOT = unary("Not", "dst = ~src", "logic", INT16, INTEGER | FLOAT, INTEGER | FLOAT,
+            lane=lambda x: (~x.bits).view(x.dtype), junk=junk.bit_for_bit)
+MOVE = unary("Move", "dst = src", "move", NONE, NONE, NUMBER, lane=lambda x: x, junk=junk.bit_for_bit)
+TRUNCATE = unary("Truncate", "dst = src rounded to a whole number", "cast", NONE, FLOAT | BFLOAT, FLOAT | BFLOAT,
+                 lane=round_to_whole)
+CAST = unary("Cast", "dst = src as another type", "cast", NUMBER, NONE, NUMBER, lane=convert)
+
+MUL_ADD_DST = into_dst("MulAddDst", "dst = src0 * src1 + dst", "muladd", FLOAT, INT64, _WIDE,
+                       lane=lambda dst, a, b: lane.multiply_add(a, b, dst))
+FUSED_MUL_ADD = into_dst("FusedMulAdd", "dst = dst * src0 + src1", "muladd", FLOAT, BFLOAT | INT64, FLOAT | BFLOAT,
+                         lane=lane.multiply_add)
+AXPY = with_scalar("Axpy", "dst = src * scalar + dst", "muladd", FLOAT, BFLOAT | INT64, FLOAT | INT64,
+                   lane=lambda dst, x, scalar: lane.multiply_add(x, scalar, dst), sources=("dst", "src"))
+
+DUPLICATE = with_scalar("Duplicate", "dst = scalar", "duplicate", INT16 | INT32 | FLOAT | BFLOAT, ANY, NUMBER,
+                        lane=lambda scalar: scalar, sources=())
+COMPARE = binary("Compare", "bit i of dst = src0[i] compared with src1[i]", "compare", FLOAT | {S32}, NUMBER, NUMBER,
+                 lane=lane.compare)
+COMPARES = with_scalar("Compares", "bit i of dst = src[i] compared with scalar", "compare", FLOAT | {S32}, NUMBER,
+                       NUMBER, lane=lane.compare)
+SELECT = Instruction("Select", "dst = src0 where the selector's bit is set, else src1", "select", FLOAT, NUMBER, NUMBER,
+                     lane=where, sources=("selMask", "src0", "src1"), junk=junk.chosen_source)
+# fmt: on

@@ -1,0 +1,106 @@
+"""The vendor's enumerations, with the vendor's values."""
+
+from enum import IntEnum
+
+
+class Pipe(IntEnum):
+    S = 0
+    V = 1
+    MTE2 = 2
+    MTE3 = 3
+    ALL = 4
+
+
+class TPosition(IntEnum):
+    GM = 0
+    VECIN = 9
+    VECOUT = 10
+    VECCALC = 11
+
+
+class HardEvent(IntEnum):
+    """`A_B` is set by pipe A and awaited by pipe B."""
+
+    MTE2_V = 4
+    V_MTE2 = 5
+    MTE3_V = 6
+    V_MTE3 = 7
+    V_V = 10
+    MTE3_MTE2 = 19
+    MTE2_MTE3 = 20
+    S_V = 21
+    V_S = 22
+    S_MTE2 = 23
+    MTE2_S = 24
+    S_MTE3 = 25
+    MTE3_S = 26
+
+    @property
+    def pipes(self) -> tuple[Pipe, Pipe]:
+        setter, waiter = self.name.split("_")
+        return Pipe[setter], Pipe[waiter]
+
+
+class RoundMode(IntEnum):
+    UNKNOWN = -1  # in a CastTrait that needs no rounding
+    CAST_NONE = 0
+    CAST_RINT = 1
+    CAST_FLOOR = 2
+    CAST_CEIL = 3
+    CAST_ROUND = 4
+    CAST_TRUNC = 5
+    CAST_ODD = 6
+
+
+class CMPMODE(IntEnum):
+    LT = 0
+    GT = 1
+    EQ = 2
+    LE = 3
+    GE = 4
+    NE = 5
+
+
+class SELMODE(IntEnum):
+    VSEL_CMPMASK_SPR = 0
+    VSEL_TENSOR_SCALAR_MODE = 1
+    VSEL_TENSOR_TENSOR_MODE = 2
+
+
+class MaskMode(IntEnum):
+    NORMAL = 0
+    COUNTER = 1
+
+
+class PaddingMode(IntEnum):
+    Normal = 0
+    Compact = 1
+
+
+class ExpAlgo(IntEnum):
+    INTRINSIC = 0
+    PRECISION_1ULP_FTZ_TRUE = 1
+    PRECISION_1ULP_FTZ_FALSE = 2
+
+
+class LnAlgo(IntEnum):
+    INTRINSIC = 0
+    PRECISION_1ULP_FTZ_TRUE = 1
+    PRECISION_1ULP_FTZ_FALSE = 2
+
+
+class DivAlgo(IntEnum):
+    INTRINSIC = 0
+    DIFF_COMPENSATION = 1
+    PRECISION_1ULP_FTZ_TRUE = 2
+    PRECISION_0ULP_FTZ_TRUE = 3
+    PRECISION_0ULP_FTZ_FALSE = 4
+    PRECISION_1ULP_FTZ_FALSE = 5
+
+
+class SqrtAlgo(IntEnum):
+    INTRINSIC = 0
+    FAST_INVERSE = 1
+    PRECISION_1ULP_FTZ_TRUE = 2
+    PRECISION_0ULP_FTZ_FALSE = 3
+    PRECISION_1ULP_FTZ_FALSE = 4

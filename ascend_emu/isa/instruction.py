@@ -1,0 +1,43 @@
+"""The row that defines an instruction. Execution, checks, tracing, timing and the reference all read it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ascend_emu.dtypes import BF16, DType
+from ascend_emu.isa.enums import Pipe
+from ascend_emu.isa.junk import JunkRule, any_source
+from ascend_emu.isa.lanes import Lanes
+from ascend_emu.isa.mode import REGISTER_ARCH
+
+ARCHES = (2002, 2201, 3002, REGISTER_ARCH)
+INSTRUCTIONS: dict[str, "Instruction"] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Instruction:
+    name: str
+    summary: str
+    cost: str  # its class in the timing tables
+    dtypes: frozenset[DType] = frozenset()  # over UB on 2201
+    added: frozenset[DType] = frozenset()  # what 3510 adds to those
+    in_registers: frozenset[DType] = frozenset()
+    pipe: Pipe = Pipe.V
+    arches: tuple[int, ...] = ARCHES
+    # The rest is for instructions that work lane by lane.
+    lane: Callable[..., Lanes] | None = None  # takes the sources, then the scalar, then any options by keyword
+    sources: tuple[str, ...] = ()  # "dst" among them means that the old result is read
+    scalar: bool = False
+    junk: JunkRule = any_source
+    accumulates: bool = False  # later repeats may read, as src1, what earlier ones wrote
+
+    def __post_init__(self) -> None:
+        if INSTRUCTIONS.setdefault(self.name, self) is not self:
+            raise ValueError(f"the instruction {self.name} is defined twice")
+
+    def dtypes_on(self, arch: int) -> frozenset[DType]:
+        """Its element types over UB. Those of 2002 and 3002 are assumed: 2201's, less bfloat16."""
+        if arch not in self.arches:
+            return frozenset()
+        if arch == REGISTER_ARCH:
+            return self.dtypes | self.added
+        return self.dtypes if arch == 2201 else self.dtypes - {BF16}

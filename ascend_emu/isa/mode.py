@@ -1,0 +1,33 @@
+"""The core state that changes what an instruction computes."""
+
+from typing import NamedTuple
+
+REGISTER_ARCH = 3510
+LAUNCH_CTRL = 1 << 48 | 1 << 60
+
+
+class Mode(NamedTuple):
+    arch: int
+    ctrl: int = LAUNCH_CTRL  # the CTRL special register
+
+    @property
+    def has_registers(self) -> bool:
+        return self.arch == REGISTER_ARCH
+
+    @property
+    def saturates_floats(self) -> bool:
+        """Whether 16-bit float results turn inf into the largest finite value, and NaN into 0."""
+        return not self.ctrl >> 48 & 1
+
+    @property
+    def saturates_integers(self) -> bool:
+        return bool(self.ctrl >> 53 & 1)
+
+    @property
+    def saturates_casts_to_integer(self) -> bool:
+        return not self.ctrl >> 59 & 1
+
+    @property
+    def overrides_cast_traits(self) -> bool:
+        """Whether the two modes above govern a register cast, rather than its own `SatMode`."""
+        return bool(self.ctrl >> 60 & 1)

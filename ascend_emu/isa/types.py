@@ -1,0 +1,18 @@
+"""Sets of element types, for the rows of the instruction table."""
+
+from ascend_emu.dtypes import BF16, BOOL, F16, F32, INTEGERS, S8, S16, S32, S64, U8, U16, U32, U64, DType
+
+Types = frozenset[DType]
+
+NONE: Types = frozenset()
+FLOAT: Types = frozenset({F16, F32})
+BFLOAT: Types = frozenset({BF16})
+INT8: Types = frozenset({S8, U8})
+INT16: Types = frozenset({S16, U16})
+INT32: Types = frozenset({S32, U32})
+INT64: Types = frozenset({S64, U64})
+SIGNED: Types = frozenset({S8, S16, S32, S64})
+INTEGER: Types = INTEGERS
+BASIC: Types = FLOAT | {S16, S32}
+NUMBER: Types = FLOAT | BFLOAT | INTEGER
+ANY: Types = NUMBER | {BOOL}

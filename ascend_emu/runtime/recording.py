@@ -1,0 +1,81 @@
+"""The streams of a launch, in the order in which they run."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from ascend_emu.core.execution import Execution
+from ascend_emu.core.machine import Machine
+from ascend_emu.core.regions import Regions
+
+_WORTH_THREADS = 1 << 20  # bytes in a launch's arrays
+
+
+class Segment(NamedTuple):
+    core: int
+    words: bytes
+    last: bool  # the core ends with it
+
+
+Batch = Sequence[Segment]  # of different cores, which may run at once; an empty one is a barrier between cores
+
+
+@dataclass
+class Recording:
+    regions: Regions
+    batches: list[Batch] = field(default_factory=list)
+    nbytes: int = 0
+
+    def segments(self) -> Iterator[Segment]:
+        return (segment for batch in self.batches for segment in batch)
+
+    def play(self, execution: Execution, threads: int = 1) -> None:
+        player = Player(execution, threads)
+        for batch in self.batches:
+            player.run(batch)
+
+
+class Player:
+    def __init__(self, execution: Execution, threads: int) -> None:
+        self.execution = execution
+        self.threads = threads if threads > 1 and execution.executing and execution.nbytes() >= _WORTH_THREADS else 1
+        self.machines: dict[int, Machine] = {}  # of the cores that have started and not ended
+
+    def run(self, batch: Batch) -> None:
+        if not batch and self.execution.observer:
+            self.execution.observer.barrier()
+        waiting, helpers = list(reversed(batch)), min(self.threads, len(batch)) - 1
+        if helpers <= 0:
+            self._drain(waiting)
+            return
+        futures = [_pool(os.getpid()).submit(self._drain, waiting) for _ in range(helpers)]
+        try:
+            self._drain(waiting)
+        finally:
+            waiting.clear()
+            wait(futures)  # they write to arrays that the caller may be about to free
+        for future in futures:
+            future.result()
+
+    def _drain(self, waiting: list[Segment]) -> None:
+        execution, machines = self.execution, self.machines
+        while waiting:
+            try:
+                core, words, last = waiting.pop()
+            except IndexError:  # another thread took it
+                return
+            machine = machines.pop(core, None) or execution.open(core)
+            execution.feed(machine, words)
+            if last:
+                execution.close(machine)
+            else:
+                machines[core] = machine
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child inherits no threads."""
+    return ThreadPoolExecutor(256, "ascend-emu")

@@ -1,0 +1,93 @@
+"""Reruns an operator's recorded instructions on new arrays, without its Python.
+
+A stream depends only on shapes, dtypes, attributes and chip, and on any values that the kernel read; a replay
+stops where one of those differs. Checks that passed, and that no data could change, are not repeated.
+"""
+
+import threading
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ascend_emu.core.execution import Diverged, Execution
+from ascend_emu.core.machine import JUNK_BYTE
+from ascend_emu.core.regions import Array
+from ascend_emu.dtypes import Spec
+from ascend_emu.runtime.arrays import contiguous, spec_of
+from ascend_emu.runtime.launch import Launch, Settings
+from ascend_emu.runtime.recording import Recording
+
+_MOST_BYTES = 48 << 20  # of all the streams that one operator keeps
+_MOST_ENTRIES = 256
+_NO_WORKSPACE = np.empty(0, np.uint8)
+
+
+def replay_key(arrays: Sequence[Array | None], attributes: dict[str, Any], settings: Settings) -> Hashable | None:
+    """None if an attribute is of a kind whose text might not tell two values apart."""
+    if attributes and not _is_plain(tuple(attributes.values())):
+        return None
+    shapes = [None if each is None else (each.shape, each.dtype) for each in arrays]
+    return (*shapes, repr(attributes) if attributes else None, settings.chip, settings.check)
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, int | float | str | np.generic)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    launch: Launch  # with Specs for its arrays
+    outputs: list[Spec]
+    recording: Recording
+    workspace: int  # the bytes of it that the kernel may use
+    verified: bool  # other data cannot change what the checks said
+
+
+class Replays:
+    def __init__(self) -> None:
+        self._entries: dict[Hashable, _Entry] = {}
+        self._lock = threading.Lock()
+
+    def record(self, key: Hashable, launch: Launch) -> None:
+        """Runs a launch, and keeps its stream if all went well."""
+        outcome = launch.attempt(keep_bytes=_MOST_BYTES)
+        launch.conclude(outcome)
+        if outcome.faults or not outcome.recording:
+            return
+        hollow = replace(
+            launch, arguments=[spec_of(each) if isinstance(each, np.ndarray) else each for each in launch.arguments]
+        )
+        verified = bool(launch.settings.check) and not outcome.execution.data_dependent
+        workspace = launch.plan.workspace if launch.used_workspace else 0
+        entry = _Entry(hollow, [hollow.arguments[k] for k in launch.outputs], outcome.recording, workspace, verified)
+        with self._lock:
+            self._entries[key] = entry
+            while (
+                len(self._entries) > _MOST_ENTRIES
+                or sum(each.recording.nbytes for each in self._entries.values()) > _MOST_BYTES
+            ):
+                del self._entries[next(iter(self._entries))]
+
+    def run(self, key: Hashable, inputs: Sequence[Array | None], threads: int) -> list[Array] | None:
+        """The outputs; or None if there is no such stream, or if the kernel itself must have the last word."""
+        entry = self._entries.get(key)
+        if entry is None:
+            return None
+        results = [np.empty(spec.shape, spec.dtype) for spec in entry.outputs]
+        workspace = np.full(entry.workspace, JUNK_BYTE, np.uint8) if entry.workspace else _NO_WORKSPACE
+        arrays = [*[contiguous(each) for each in inputs if each is not None], *results, workspace]
+        launch, regions = entry.launch, entry.recording.regions
+        execution = (
+            Execution(launch.settings.chip, regions, arrays, fresh_memory=False)
+            if entry.verified
+            else launch.execution(regions, arrays=arrays)
+        )
+        try:
+            entry.recording.play(execution, threads)
+        except Diverged:
+            return None
+        return None if execution.faults or (execution.observer and execution.observer.finish()) else results

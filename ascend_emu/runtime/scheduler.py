@@ -1,0 +1,180 @@
+"""Runs a kernel's Python once for each core, and the streams that it issues.
+
+The Python of the cores runs in order on the caller's thread. Streams wait until someone needs their results, and
+those of cores that have ended then run side by side.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextvars import copy_context
+from types import TracebackType
+from typing import Any
+
+from greenlet import getcurrent, greenlet
+
+from ascend_emu import progress
+from ascend_emu.core.core import CURRENT, Core
+from ascend_emu.core.execution import Execution
+from ascend_emu.core.faults import fault_at, merge, note_at
+from ascend_emu.core.handlers import sync
+from ascend_emu.core.machine import Machine
+from ascend_emu.core.ops import Op
+from ascend_emu.core.problems import Misuse
+from ascend_emu.core.sites import Frame, here, is_library, site_of
+from ascend_emu.errors import KernelFault
+from ascend_emu.isa import control
+from ascend_emu.isa.mode import Mode
+from ascend_emu.runtime.recording import Batch, Player, Recording, Segment
+
+_BATCH_BYTES = 4 << 20
+
+
+def _end_op(mode: Mode) -> Op:
+    return Op(control.END, sync.end_kernel)
+
+
+def is_debugging() -> bool:
+    """Whether a Python debugger is attached. Coverage tools trace too, but do not count."""
+    tracer, monitoring = sys.gettrace(), getattr(sys, "monitoring", None)
+    if monitoring and monitoring.get_tool(monitoring.DEBUGGER_ID):
+        return True
+    return tracer is not None and "coverage" not in (getattr(tracer, "__module__", None) or type(tracer).__module__)
+
+
+class Scheduler:
+    def __init__(
+        self, name: str, execution: Execution, block_dim: int, threads: int, *, stops: bool, keep_bytes: float
+    ) -> None:
+        """With `stops`, a fault ends the launch as soon as Python could be misled by it."""
+        self.name, self.execution, self.block_dim, self.stops = name, execution, block_dim, stops
+        self.chip, self.regions = execution.chip, execution.regions
+        self.recording = Recording(self.regions)
+        self.keeps_records, self._keep_bytes = keep_bytes > 0, keep_bytes
+        self.prepare: Callable[[Core], None] | None = None
+        self._player = Player(execution, threads)
+        self._ready: list[Segment] = []
+        self._ready_bytes = 0
+        self._at_barrier: dict[int, int] = {}  # the site at which each core waits
+
+    def run(self, kernel: Callable[[], Any]) -> None:
+        self._home = getcurrent()
+        waiting: list[greenlet] = []
+        try:
+            for index in range(self.block_dim):
+                task = greenlet(self._run_core)
+                task.gr_context = copy_context()
+                task.switch(kernel, Core(self, index))
+                waiting += [task] if task else []
+                for listener in progress.listeners:
+                    listener.running(self.name, index + 1, self.block_dim)
+            while waiting:
+                self._release_barrier()
+                for task in waiting:
+                    task.switch()
+                waiting = [task for task in waiting if task]
+            self._flush()
+        finally:
+            for task in waiting:
+                task.throw()
+
+    def _run_core(self, kernel: Callable[[], Any], core: Core) -> None:
+        CURRENT.set(core)
+        if is_debugging():
+            core.limit = 1
+        if self.prepare:
+            self.prepare(core)
+        try:
+            kernel()
+            if core.pipe:
+                core.pipe.report_leaks()
+            end = core.ops[_end_op,]
+            core.records.append(end.pack(end.id, 0))
+        except (Misuse, AttributeError) as error:
+            self._fail(core, error)
+        self._hand_in(core, last=True)
+
+    def _fail(self, core: Core, error: Misuse | AttributeError) -> None:
+        """Ends the launch at a call that could not be encoded, with any faults that came before it."""
+        entries = list(_entries(error.__traceback__))
+        if isinstance(error, AttributeError):
+            if error.name not in ("ref", "dtype") or not is_library(entries[-1][0]):
+                raise error
+            message = f"this call takes a tensor or register that has memory, not this {type(error.obj).__name__}"
+            error = Misuse("parameter", message, "check the order of the arguments")
+        self.complain(core, error, site_of(reversed(entries)), always=True)
+        self._hand_in(core, last=False)
+        self._flush()
+        raise KernelFault(merge(self.execution.faults)) from None
+
+    def complain(self, core: Core, misuse: Misuse, site: int, *, warning: bool = False, always: bool = False) -> None:
+        if self.execution.checking or always:
+            notes = [note for other, text in misuse.notes for note in note_at(other, text)]
+            details = {"cure": misuse.cure, "severity": "warning" if warning else "error", "step": self._issued(core)}
+            self.execution.faults.append(fault_at(site, misuse.kind, misuse.message, core.index, notes, **details))
+
+    def _issued(self, core: Core) -> int:
+        return core.handed_in + len(core.records)
+
+    def settle(self, core: Core) -> Machine:
+        if self._ready:
+            self._flush()
+        self._play([self._segment(core, last=False)])
+        if self.stops and self.execution.faults and any(fault.severity == "error" for fault in self.execution.faults):
+            raise KernelFault(merge(self.execution.faults))
+        return self._player.machines[core.index]
+
+    def meet(self, core: Core) -> None:
+        if self.block_dim > self.chip.cores:
+            message = (
+                f"deadlock: SyncAll waits for {self.block_dim} cores, and the chip runs {self.chip.cores} at a time"
+            )
+            raise Misuse("sync", message, "launch no more blocks than the chip has cores")
+        self._hand_in(core, last=False)
+        self._at_barrier[core.index] = here()
+        self._home.switch()
+
+    def _release_barrier(self) -> None:
+        self._flush()
+        if len(self._at_barrier) < self.block_dim:
+            core, site = next(iter(self._at_barrier.items()))
+            ended = [index for index in range(self.block_dim) if index not in self._at_barrier]
+            message = f"deadlock: {len(self._at_barrier)} cores wait in SyncAll for cores {ended}, which have ended"
+            self.execution.faults.append(
+                fault_at(site, "sync", message, core, cure="call SyncAll as often on every core")
+            )
+            raise KernelFault(merge(self.execution.faults))
+        self._at_barrier.clear()
+        self._play([])
+
+    def _segment(self, core: Core, last: bool) -> Segment:
+        words = b"".join(core.records)
+        core.handed_in += len(core.records)
+        core.records.clear()
+        return Segment(core.index, words, last)
+
+    def _hand_in(self, core: Core, last: bool) -> None:
+        if core.ordered:
+            self._flush()
+        self._ready.append(self._segment(core, last))
+        self._ready_bytes += len(self._ready[-1].words)
+        if core.ordered or self._ready_bytes > _BATCH_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        batch, self._ready, self._ready_bytes = self._ready, [], 0
+        if batch:
+            self._play(batch)
+
+    def _play(self, batch: Batch) -> None:
+        if self.keeps_records:
+            self.recording.batches.append(batch)
+            self.recording.nbytes += sum(len(segment.words) for segment in batch)
+            if self.recording.nbytes > self._keep_bytes:
+                self.keeps_records, self.recording = False, Recording(self.regions)
+        self._player.run(batch)
+
+
+def _entries(entry: TracebackType | None) -> Iterator[Frame]:
+    while entry:
+        yield entry.tb_frame, entry.tb_lasti
+        entry = entry.tb_next
