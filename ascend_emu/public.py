@@ -5,3 +5,4 @@ from ascend_emu.dtypes import Spec
 from ascend_emu.runtime.launch import kernel, launch, settings
 from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.plan import Plan, TilingData
+from ascend_emu.tolerance import Tolerance

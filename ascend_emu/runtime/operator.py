@@ -25,6 +25,10 @@ class Operator:
 
     With `replay`, a call like an earlier one reruns that call's instructions without running the kernel's Python.
     That would hide an edit to the kernel made since, so it is off by default.
+
+    The rest is for regression tests. `tolerance` is a Tolerance, a tuple of one for each output, or a function from
+    the input arrays and attributes to either. `domain` gives the (low, high) of inputs that may not take any value.
+    `examples` are calls as the command line spells them, for shapes and attributes that cannot be guessed.
     """
 
     def __init__(
@@ -37,9 +41,13 @@ class Operator:
         reference: Callable[..., Any] | None = None,
         meanings: Mapping[int, str] | None = None,
         replay: bool = False,
+        tolerance: Any = None,
+        domain: Mapping[str, Sequence[float]] | None = None,
+        examples: Sequence[str] = (),
     ) -> None:
         self.name, self.kernels, self.meanings = name, kernels, meanings or {}
         self._outputs, self._tiling, self._reference = outputs, tiling, reference
+        self.tolerance, self.domain, self.examples = tolerance, domain or {}, examples
         self._replays = Replays() if replay else None
         self.signature = inspect.signature(outputs)
         parameters = self.signature.parameters.values()
