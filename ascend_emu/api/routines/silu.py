@@ -38,6 +38,8 @@ def Silu(dstLocal: LocalTensor, srcLocal: LocalTensor, dataSize: int, *, isReuse
     if dstLocal.dtype != srcLocal.dtype or srcLocal.dtype not in (F16, F32):
         message = f"Silu takes two float16 or two float32 tensors, not {dstLocal.dtype.name} and {srcLocal.dtype.name}"
         raise Misuse("parameter", message, "cast to float32 first")
+    if dataSize < 0:
+        raise Misuse("parameter", f"Silu: dataSize is {dataSize}, which is negative")
     for name, tensor in (("dstLocal", dstLocal), ("srcLocal", srcLocal)):
         if dataSize > tensor.GetSize():
             raise Misuse("bounds", f"Silu: dataSize is {dataSize}, but {name} holds {tensor.GetSize()} elements")

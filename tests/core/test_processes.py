@@ -1,0 +1,70 @@
+"""What holds across processes: one compile cache filled by several at once, and the same bits on any CPU."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+PRELUDE = f"""
+import hashlib, sys
+import numpy as np
+from ml_dtypes import bfloat16
+import ascend_emu as ae
+sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+from harness import on_core
+"""
+
+MANY_LOOPS = """
+random = np.random.default_rng(int(sys.argv[1]))
+cases = [(name, dtype) for name in ("Add", "Sub", "Mul", "Max", "Min") for dtype in ("f2", "f4", "i2", "i4")]
+formulas = dict(Add=np.add, Sub=np.subtract, Mul=np.multiply, Max=np.maximum, Min=np.minimum)
+for k in random.permutation(len(cases)):
+    name, dtype = cases[k]
+    a, b = random.integers(1, 40, (2, 128)).astype(dtype)
+    result = on_core(lambda a, b: getattr(ae, name)(a, a, b, 128), a, b, check=False)[0]
+    assert (result == formulas[name](a, b)).all(), (name, dtype)
+"""
+
+DIGEST = """
+from ascend_emu.kernels import lerp, pow, silu_grad
+digest, random = hashlib.sha256(), np.random.default_rng(0)
+halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16).reshape(4, -1)
+for part in halves:
+    def body(half, wide):
+        ae.Cast(wide, half, ae.RoundMode.CAST_NONE, 16384)
+        ae.Muls(wide, wide, 0.7, 16384)
+        ae.Cast(half, wide, ae.RoundMode.CAST_RINT, 16384)
+    for result in on_core(body, part, np.zeros(16384, np.float32), check=False):
+        digest.update(result.tobytes())
+anything = random.integers(0, 1 << 16, (3, 200_000), np.uint16)
+digest.update(lerp(*anything.view(np.float16), check=False).tobytes())
+digest.update(silu_grad(*anything[:2].view(bfloat16), check=False).tobytes())
+digest.update(pow(*random.uniform(0, 9, (2, 50_000)).astype(np.float32), check=False).tobytes())
+print(digest.hexdigest())
+"""
+
+
+def start(script, *arguments, **environment):
+    command = [sys.executable, "-c", PRELUDE + script, *map(str, arguments)]
+    return subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.PIPE, text=True)
+
+
+def output_of(process):
+    printed = process.communicate(timeout=600)[0]
+    assert process.returncode == 0
+    return printed
+
+
+def test_processes_that_fill_a_cold_cache_at_once_get_right_results(tmp_path):
+    for process in [start(MANY_LOOPS, seed, NUMBA_CACHE_DIR=str(tmp_path)) for seed in range(3)]:
+        output_of(process)
+    compiled = set(tmp_path.rglob("*.nbc"))
+    output_of(start(MANY_LOOPS, 3, NUMBA_CACHE_DIR=str(tmp_path)))
+    assert len(compiled) > 20
+    assert set(tmp_path.rglob("*.nbc")) == compiled
+
+
+def test_a_generic_cpu_gives_the_same_bits():
+    native, generic = output_of(start(DIGEST)), output_of(start(DIGEST, NUMBA_CPU_NAME="generic"))
+    assert len(native) > 60
+    assert native == generic
