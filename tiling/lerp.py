@@ -9,10 +9,10 @@ KEYS = Keys(
     ["start", "end", "weight"],
     [
         Variant(1, (F16, F16, F16), F16, bits_950=128, scratch_bits=161),
-        Variant(2, (F32, F32, F32), F32, bits_950=256, scratch_bits=161),
+        Variant(2, (F32, F32, F32), F32, bits_950=256, scratch_bits=97),
         Variant(3, (BF16, BF16, BF16), BF16, bits_950=128, scratch_bits=161),
-        Variant(4, (BF16, BF16, F32), BF16, bits_950=160, scratch_bits=161),
-        Variant(5, (F16, F16, F32), F16, bits_950=160, scratch_bits=161),
+        Variant(4, (BF16, BF16, F32), BF16, bits_950=160, scratch_bits=129),
+        Variant(5, (F16, F16, F32), F16, bits_950=160, scratch_bits=129),
     ],
     [Route.NDDMA, Route.NDDMA_LOOPS, Route.PLANES, Route.PLANES_GATHER],
 )

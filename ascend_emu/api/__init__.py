@@ -33,6 +33,8 @@ from ascend_emu.api.elementwise import (
     SqrtConfig,
     Sub,
 )
+from ascend_emu.api.formula import Condition, Formula, Value, Values
+from ascend_emu.api.formula.power import Power, PowerAlgo, PowerConfig, portable_power
 from ascend_emu.api.masks import MASK_PLACEHOLDER, ResetMask, SetMaskCount, SetMaskNorm, SetVectorMask, in_repeats
 from ascend_emu.api.params import (
     BinaryRepeatParams,

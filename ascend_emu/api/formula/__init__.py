@@ -1,0 +1,133 @@
+"""Elementwise arithmetic that is written once, and runs in registers on arch 3510 and over UB planes elsewhere."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import update_wrapper
+from typing import Any
+
+from ascend_emu.api.formula import planes, registers
+from ascend_emu.api.formula.operands import Condition as Condition
+from ascend_emu.api.formula.operands import Value as Value
+from ascend_emu.api.formula.program import Argument, Program, Slot, caller_at, pruned
+from ascend_emu.api.formula.recall import issue_or_recall
+from ascend_emu.api.formula.values import Values as Values
+from ascend_emu.api.queues import PopStackBuffer
+from ascend_emu.api.tensors import LocalTensor, Tensor
+from ascend_emu.chips import Chip
+from ascend_emu.core.core import current
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import BOOL, U8, DType, as_dtype
+from ascend_emu.isa.mode import REGISTER_ARCH
+
+Sources = tuple[DType | None, ...]  # None stands for a number
+
+
+class Formula:
+    """Decorates `function(v, *values, **constants)`, which returns a Value or a Condition, or a tuple of them.
+
+    The function is traced once for each set of dtypes and constants, so it must depend on nothing else.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._programs: dict[Hashable, Program] = {}
+        update_wrapper(self, function)
+
+    def __call__(
+        self,
+        dst: LocalTensor | tuple[LocalTensor, ...],
+        *sources: Any,
+        count: int,
+        scratch: LocalTensor | None = None,
+        **constants: Hashable,
+    ) -> None:
+        """Computes `count` elements. A source is a tensor, or a number of the first tensor's dtype.
+
+        A Value is narrowed to its destination's dtype; a Condition is stored as one bit an element. Over UB planes
+        the intermediate values lie in `scratch`, or else in the free UB.
+        """
+        results, core = dst if type(dst) is tuple else (dst,), current()
+        operands = [(each.ref, each.dtype) if isinstance(each, Tensor) else repr(each) for each in (*results, *sources)]
+        place = (core.ub_top, core.pipe and core.pipe.top) if scratch is None else scratch.ref
+        key = (self, count, place, (constants and repr(constants)) or None, *operands)
+        issue_or_recall(core, key, self._issue, results, sources, count, scratch, constants)
+
+    def scratch_bits(self, chip: Chip, dst: Any, *sources: Any, **constants: Hashable) -> int:
+        """The bits of scratch that an element takes, given the operands' dtypes, and None for a number.
+
+        With less scratch than that, the formula runs in several rounds.
+        """
+        results = tuple(map(as_dtype, dst if type(dst) is tuple else (dst,)))
+        dtypes = tuple(None if each is None else as_dtype(each) for each in sources)
+        program = self._program(chip.arch, results, dtypes, False, constants)
+        return 0 if program.in_registers else sum(planes.layout_of(program).bits)
+
+    def _issue(
+        self,
+        results: Sequence[LocalTensor],
+        sources: Sequence[Any],
+        count: int,
+        scratch: LocalTensor | None,
+        constants: dict[str, Hashable],
+    ) -> None:
+        arch, name = current().ops.mode.arch, self._function.__name__
+        tensors = [each for each in sources if isinstance(each, Tensor)]
+        if not all(isinstance(each, LocalTensor) for each in (*results, *tensors)):
+            raise Misuse("parameter", f"{name} works on tensors in UB", "bring GM data in with DataCopy")
+        if count < 0:
+            raise Misuse("parameter", f"{name}: the count is {count}, which is negative")
+        if short := [each.GetSize() for each in tensors if each.GetSize() < count]:
+            raise Misuse("bounds", f"{name}: the count is {count}, but a source holds {short[0]} elements")
+        # The older chips compare whole repeats, which must not reach past a source's end.
+        copies = arch != REGISTER_ARCH and any(
+            each.GetSize() < planes.in_whole_repeats(count, each.dtype) for each in tensors
+        )
+        dtypes = tuple(each.dtype if isinstance(each, Tensor) else None for each in sources)
+        program = self._program(arch, tuple(each.dtype for each in results), dtypes, copies, constants)
+        if program.in_registers:
+            pointers = (each.GetPhyAddr() if isinstance(each, Tensor) else each for each in (*results, *sources))
+            registers.run(program, count, *pointers)
+        else:
+            planes.run(program, count, results, sources, PopStackBuffer(U8) if scratch is None else scratch)
+
+    def _program(
+        self, arch: int, results: tuple[DType, ...], sources: Sources, copies: bool, constants: dict[str, Hashable]
+    ) -> Program:
+        key = (arch, results, sources, copies, repr(constants))
+        if key not in self._programs:
+            program = self._trace(arch, arch == REGISTER_ARCH, results, sources, copies, constants)
+            if program.in_registers and any(result.dtype == BOOL for result in program.results):
+                # Only the comparisons on UB pack their bits.
+                program = self._trace(arch, False, results, sources, copies, constants)
+            self._programs[key] = program
+        return self._programs[key]
+
+    def _trace(
+        self,
+        arch: int,
+        in_registers: bool,
+        results: tuple[DType, ...],
+        sources: Sources,
+        copies: bool,
+        constants: dict[str, Hashable],
+    ) -> Program:
+        code = self._function.__code__
+        definition = caller_at(code, code.co_firstlineno, self._function.__globals__)
+        v = Values(arch, in_registers, definition)
+        inputs = {k: Slot(k, dtype) for k, dtype in enumerate(sources) if dtype is not None}
+        of_numbers = next((slot.dtype for slot in inputs.values()), results[0])
+        values = [
+            Value(v, inputs[k]) if k in inputs else v.Duplicate(Argument(k), of_numbers) for k in range(len(sources))
+        ]
+        if copies:
+            values = [v.Copy(value) if value.scalar is None else value for value in values]
+        returned = self._function(v, *values, **constants)
+        slots: list[Slot] = []
+        for result, dtype in zip(returned if isinstance(returned, tuple) else (returned,), results, strict=True):
+            if isinstance(result, Condition):
+                value = result.mask if result.mask is not None else (v.Select(result, 1, 0) > 0).mask
+            else:
+                value = v.Narrow(result, dtype)
+                while not in_registers and (value.slot.number >= 0 or value.slot.number in dict(slots)):
+                    value = v.Copy(value)  # over UB, a step of its own must write each destination
+            slots.append(value.slot)
+        return pruned(Program(in_registers, definition, tuple(inputs.values()), tuple(v.steps), tuple(slots)))

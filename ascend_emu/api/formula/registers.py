@@ -1,0 +1,83 @@
+"""Runs a formula as one loop over registers. Values narrower than the widest lie unpacked, one to a wide lane."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ascend_emu.api import reg
+from ascend_emu.api.formula.program import Program, Slot, Step
+from ascend_emu.api.reg import LoadDist, StoreDist
+from ascend_emu.api.reg.function import vector_function
+from ascend_emu.core.machine import REPEAT
+from ascend_emu.dtypes import BOOL
+from ascend_emu.isa.enums import DivAlgo
+
+# By the bytes of an element in UB and of a lane.
+_UNPACKING = {
+    (1, 2): (LoadDist.DIST_UNPACK_B8, StoreDist.DIST_PACK_B16),
+    (2, 4): (LoadDist.DIST_UNPACK_B16, StoreDist.DIST_PACK_B32),
+    (4, 8): (LoadDist.DIST_UNPACK_B32, StoreDist.DIST_PACK_B64),
+    (1, 4): (LoadDist.DIST_UNPACK4_B8, StoreDist.DIST_PACK4_B32),
+}
+_AS_STORED = (LoadDist.DIST_NORM, StoreDist.DIST_NORM)
+_RENAMED = {"ShiftLeft": "ShiftLefts", "ShiftRight": "ShiftRights", "ExactDiv": "Div"}
+_EXACT_DIV = reg.DivSpecificMode(precisionMode=True, algo=DivAlgo.PRECISION_0ULP_FTZ_FALSE)
+
+
+@vector_function
+def run(program: Program, count: int, *operands: Any) -> None:
+    """`operands` are a pointer for each result, then a pointer or a number for each source."""
+    results, sources = operands[: len(program.results)], operands[len(program.results) :]
+    wide, last_uses = program.widest(), program.last_uses()
+    lanes, left = REPEAT // wide.itemsize, reg.Counter(count)
+    constants = {}
+    for step in program.steps:
+        if step.name == "Duplicate":
+            constants[step.result.number] = register = reg.RegTensor(step.result.dtype)
+            step.call(reg.Duplicate, register, *step.arguments(sources))
+    for i in reg.range((count + lanes - 1) // lanes):
+        mask, held = reg.UpdateMask(left, wide), dict(constants)
+        for slot in program.inputs:
+            held[slot.number] = reg.RegTensor(slot.dtype)
+            dist = _UNPACKING.get((slot.dtype.itemsize, wide.itemsize), _AS_STORED)[0]
+            program.call(reg.LoadAlign, held[slot.number], sources[slot.number] + lanes * i, dist=dist)
+        for index, step in enumerate(program.steps):
+            if step.name != "Duplicate":
+                inputs = [_view(held, slot) for slot in step.sources]
+                spent = {slot.number for slot in step.sources if last_uses[slot.number] == index} - constants.keys()
+                held[step.result.number] = _compute(step, inputs, step.arguments(sources), mask, spent)
+                for number in spent:
+                    del held[number]
+        for slot, pointer in zip(program.results, results, strict=True):
+            dist = _UNPACKING.get((slot.dtype.itemsize, wide.itemsize), _AS_STORED)[1]
+            program.call(reg.StoreAlign, pointer + lanes * i, _view(held, slot), mask, dist=dist)
+
+
+def _view(held: dict[int, Any], slot: Slot) -> Any:
+    register = held[slot.number]
+    return register if slot.dtype in (register.dtype, BOOL) else register.ReinterpretCast(slot.dtype)
+
+
+def _compute(step: Step, inputs: Sequence[Any], options: Sequence[Any], mask: reg.MaskReg, spent: set[int]) -> Any:
+    primitive = getattr(reg, _RENAMED.get(step.name, step.name))
+    if step.name == "MulAddDst" and step.sources[0].number in spent:
+        step.call(primitive, *inputs, mask)
+        return inputs[0]
+    dst: Any = reg.MaskReg() if step.result.dtype == BOOL else reg.RegTensor(step.result.dtype)
+    match step.name:
+        case "MulAddDst":
+            step.call(reg.Move, dst, inputs[0])
+            step.call(primitive, dst, *inputs[1:], mask)
+        case "Compare" | "Compares":
+            step.call(primitive, dst, *inputs, *options[:-1], mask, mode=options[-1])
+        case "Select":
+            step.call(primitive, dst, *inputs[1:], inputs[0])
+        case "Cast":
+            trait = reg.CastTrait(reg.RegLayout.ZERO, reg.SatMode.NO_SAT, reg.MaskMergeMode.ZEROING, *options)
+            step.call(primitive, dst, *inputs, mask, trait)
+        case "Truncate":
+            step.call(primitive, dst, *inputs, mask, roundMode=options[0])
+        case "ExactDiv":
+            step.call(primitive, dst, *inputs, mask, mode=_EXACT_DIV)
+        case _:
+            step.call(primitive, dst, *inputs, *options, mask)
+    return dst
