@@ -9,16 +9,18 @@ import io
 import os
 import re
 import sys
-import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
 from ascend_emu.cli.output import print_json
 from ascend_emu.errors import EmulatorError, InputError, KernelFault
+from ascend_emu.testing.tracebacks import users_traceback
 
 COMMANDS = [
+    "run",
     "tile",
+    "regress",
 ]
 
 
@@ -90,7 +92,7 @@ def _report(error: Exception, as_json: bool) -> None:
     if as_json:
         print_json({"ok": False, "error": str(error), "type": type(error).__name__, "faults": faults})
     if not isinstance(error, EmulatorError):  # the user's own code raised it
-        traceback.print_exception(error)
+        print(users_traceback(error), file=sys.stderr)
     elif not faults:
         print(f"ascend-emu: error: {error}", file=sys.stderr)
     elif not as_json:

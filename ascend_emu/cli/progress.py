@@ -1,8 +1,13 @@
 """Progress of long work, shown on a terminal only."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+
+from ascend_emu.progress import Listener, listening
+
+_PATIENCE = 0.5  # seconds
 
 
 @contextmanager
@@ -25,3 +30,24 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
             )
 
         yield show
+
+
+@contextmanager
+def launch_progress() -> Iterator[None]:
+    """Shows the compiling and the cores of the launches within it, once they have taken long enough to matter."""
+    with ExitStack() as stack:
+        yield stack.enter_context(listening(_LaunchBar(stack))) if sys.stderr.isatty() else None
+
+
+class _LaunchBar(Listener):
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack, self._due = stack, time.monotonic() + _PATIENCE
+        self._show: Callable[[str, int, int], None] | None = None
+
+    def compiling(self, label: str | None) -> None:
+        self.running(f"compiling {label} (kept for later runs)" if label else "running", 0, 0)
+
+    def running(self, name: str, done: int, total: int) -> None:
+        if time.monotonic() >= self._due:
+            self._show = self._show or self._stack.enter_context(progress_bar())
+            self._show(f"{name}: core" if total else name, done, total)

@@ -41,20 +41,21 @@ def describe(target: "OperatorCall") -> dict[str, Any]:
     from ascend_emu.testing.calls import several
 
     op, specs = target.op, target.specs()
-    plan = op.tiling(*specs, chip=target.chip, **target.attrs)
+    outputs = several(op.outputs(*specs, **target.attrs))
+    plan = op.tiling(*specs, chip=target.chip, **target.attrs) if any(each.size for each in outputs) else None
     return {
         "operator": op.name,
         "chip": target.chip.name,
         "cores": target.chip.cores,
         "inputs": dict(zip(op.inputs, specs, strict=False)),
         "attributes": target.attrs,
-        "outputs": several(op.outputs(*specs, **target.attrs)),
-        "key": plan.key,
-        "meaning": op.meanings.get(plan.key, ""),
-        "block_dim": plan.block_dim,
-        "workspace": plan.workspace,
-        "tiling": plan.data.to_dict(),
-        "tiling_hex": bytes(plan.data).hex(),
+        "outputs": outputs,
+        "key": plan and plan.key,
+        "meaning": op.meanings.get(plan.key, "") if plan else "the result is empty, so nothing is launched",
+        "block_dim": plan.block_dim if plan else 0,
+        "workspace": plan.workspace if plan else 0,
+        "tiling": plan.data.to_dict() if plan else {},
+        "tiling_hex": bytes(plan.data).hex() if plan else "",
     }
 
 

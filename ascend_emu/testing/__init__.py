@@ -3,12 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Close", "Tolerance", "assert_close", "compare", "load", "save"]
+__all__ = ["Close", "Tolerance", "assert_close", "assert_matches", "cases", "compare", "load", "save"]
 
 if TYPE_CHECKING:
     from ascend_emu.testing.bounds import Close
     from ascend_emu.testing.comparing import assert_close, compare
     from ascend_emu.testing.files import load, save
+    from ascend_emu.testing.library import assert_matches, cases
     from ascend_emu.tolerance import Tolerance
 else:
     # pytest imports this package for the plugin in every run, so NumPy must wait until it is needed.
@@ -16,6 +17,8 @@ else:
         "Close": "bounds",
         "Tolerance": "bounds",
         "assert_close": "comparing",
+        "assert_matches": "library",
+        "cases": "library",
         "compare": "comparing",
         "load": "files",
         "save": "files",

@@ -1,7 +1,6 @@
 """An operator's inputs and attributes, as the command line spells them."""
 
 import ast
-import inspect
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -74,7 +73,7 @@ def several(outputs: Any) -> tuple[Any, ...]:
 
 def required(op: "Operator") -> set[str]:
     """The inputs and attributes that have no default."""
-    parameters = inspect.signature(op.outputs).parameters
+    parameters = op.signature.parameters
     return {name for name, each in parameters.items() if each.default is each.empty}
 
 

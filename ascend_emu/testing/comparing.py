@@ -1,5 +1,6 @@
 """Judging an array against the expected one, element by element."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -48,7 +49,7 @@ def assert_close(actual: Any, expected: Any, tolerance: Rule = None, *, inputs: 
 
 @np.errstate(all="ignore")
 def compare(
-    actual: Any, expected: Any, tolerance: Rule = None, *, inputs: Inputs = (), name: str = "actual", slack: Any = 0
+    actual: Any, expected: Any, tolerance: Rule = None, *, inputs: Inputs = (), name: str = "actual", slack: Any = None
 ) -> Comparison:
     """What `assert_close` finds, as data. `slack` is added to the bound of each element."""
     got, wanted = _numbers(actual), _numbers(expected)
@@ -57,9 +58,10 @@ def compare(
     if wanted.dtype in _TOO_COARSE.get(got.dtype, ()):
         return Comparison(name, [f"its dtype is {got.dtype}, but {wanted.dtype} was expected"])
     bound = bound_for(tolerance, got.dtype, wanted)
-    bound = replace(bound, atol=bound.atol + slack)
+    named = str(bound) + ("" if slack is None else " + the reference's sensitivity to its inputs")
+    bound = bound if slack is None else replace(bound, atol=bound.atol + slack)
     flat, flat_wanted = got.reshape(-1), wanted.reshape(-1)
-    result = _tally(Comparison(name, bound=str(bound), size=got.size), got, flat_wanted, bound)
+    result = _tally(Comparison(name, bound=named, size=got.size), got, flat_wanted, bound)
     misrounded = result.histogram["nearest"] < got.size
     if misrounded and bound.bias and got.dtype in FLOATS and (bias := one_way_rounding(flat, flat_wanted)):
         result.reasons.append(bias)
@@ -114,7 +116,7 @@ def _tally(result: Comparison, actual: Array, expected: Array, bound: Bound) -> 
         result.outside += int(np.count_nonzero(outside))
         ulps = errors.ulps
         wrong = np.abs(ulps[~errors.nearest])
-        counts += np.bincount(1 + np.searchsorted([*ULP_STEPS, np.finfo(F64).max], wrong), minlength=len(BUCKETS))
+        counts += np.bincount(1 + np.searchsorted([*ULP_STEPS, sys.float_info.max], wrong), minlength=len(BUCKETS))
         if len(wrong) and wrong.max() == np.inf:
             ulps[np.isinf(ulps)] = 0
         total, result.max_ulps = total + ulps.sum(), float(max(result.max_ulps, ulps.max(), -ulps.min()))

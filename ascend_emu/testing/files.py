@@ -16,6 +16,7 @@ import safetensors.numpy
 
 from ascend_emu.dtypes import BF16, Spec, as_dtype
 from ascend_emu.errors import InputError
+from ascend_emu.runtime.arrays import from_torch, is_torch
 from ascend_emu.testing.memory import require_memory
 from ascend_emu.testing.values import Array, parse_shape
 
@@ -128,7 +129,7 @@ def _mapped(text: str, array: Array) -> Stored:
 
 def _open_npy(path: Path, dtype: str) -> Array:
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        array: Array = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise InputError(f"not a complete .npy file of numbers ({error})") from None
     if array.dtype == "V2":  # NumPy has no name for bfloat16
@@ -197,9 +198,4 @@ def _choose(names: list[str], asked: str, usual: str) -> str:
 
 def as_array(value: Any) -> Array:
     """A NumPy view of an array, a number or a CPU torch tensor."""
-    if not hasattr(value, "detach"):
-        return np.asarray(value)
-    import torch
-
-    tensor = value.detach().cpu()
-    return tensor.view(torch.int16).numpy().view(BF16) if tensor.dtype == torch.bfloat16 else tensor.numpy()
+    return from_torch(value) if is_torch(value) else np.asarray(value)

@@ -8,7 +8,6 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from typing import Any
 
 from ascend_emu.errors import InputError
 from ascend_emu.testing.targets import installed
+from ascend_emu.testing.tracebacks import users_traceback
 
 Job = Callable[[], Any]
 
@@ -38,7 +38,7 @@ def _attempt(job: Job) -> Any:
     except InputError as error:
         return Lost(str(error), bad_call=True)
     except BaseException as error:
-        return Lost(f"{error!r}\n{traceback.format_exc().rstrip()}")
+        return Lost(f"{error!r}\n{users_traceback(error)}")
 
 
 class LocalPool:

@@ -59,5 +59,7 @@ class Result:
         if self.command:
             parts.append(f"reproduce: {self.command}")
         if self.shrunk:
-            parts.append(f"shrunk to {self.shrunk.name}\n  " + str(self.shrunk).replace("\n", "\n  "))
+            worst = [each.worst[0].describe(each.name) for each in self.shrunk.outputs if each.worst]
+            lines = [f"shrunk to {self.shrunk.name}", self.shrunk.headline, *worst, f"reproduce: {self.shrunk.command}"]
+            parts.append("\n".join(lines).replace("\n", "\n  "))
         return "\n".join(parts)

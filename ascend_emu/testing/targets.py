@@ -2,7 +2,6 @@
 
 import linecache
 import sys
-import traceback
 import uuid
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import ascend_emu
 from ascend_emu.errors import InputError
+from ascend_emu.testing.tracebacks import users_traceback
 
 if TYPE_CHECKING:
     from ascend_emu.runtime.operator import Operator
@@ -94,8 +94,7 @@ class Target:
             linecache.cache[self.path] = (len(text), None, text.splitlines(keepends=True), self.path)
             exec(compile(text, self.path, "exec", dont_inherit=True), vars(module))
         except (Exception, SystemExit) as error:
-            trace = traceback.format_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
-            raise InputError(f"{Path(self.path).name} cannot be imported:\n{''.join(trace).rstrip()}") from None
+            raise InputError(f"{Path(self.path).name} cannot be imported:\n{users_traceback(error)}") from None
         finally:
             _imported_beside_files.update(name for name in set(sys.modules) - before if _lies_in(folder, name))
         return module

@@ -32,7 +32,7 @@ def _format(dtype: DType) -> tuple[float, float, float]:
 def ulp_at(values: Array, dtype: DType) -> Array:
     """The spacing of `dtype` at each float64 value."""
     eps, least, _ = _format(dtype)
-    power_of_two = (values.view(np.int64) & 0x7FF0_0000_0000_0000).view(F64)
+    power_of_two = (values.view(np.int64) & 0x7FF0_0000_0000_0000).view(np.float64)
     return np.maximum(power_of_two * eps, least)
 
 

@@ -1,0 +1,170 @@
+"""Run generated cases or the vendor's case files, and judge the results.
+
+examples:
+  ascend-emu regress                          every installed operator
+  ascend-emu regress lerp my_ops.py:rms_norm
+  ascend-emu regress cases.csv --junit report.xml
+  ascend-emu regress --baseline baseline.json --update
+"""
+
+import argparse
+import os
+import re
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ascend_emu.cli import options
+from ascend_emu.cli.output import print_json
+from ascend_emu.errors import InputError
+
+if TYPE_CHECKING:
+    from ascend_emu.testing.case import Suite
+    from ascend_emu.testing.regression import Regression
+    from ascend_emu.testing.results import Result
+
+_MOST_WORKERS = 8  # unless asked for: each takes a second to start
+_ERRORS_IN_FULL, _LISTED = 2, 10  # in each suite
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("targets", metavar="TARGET", nargs="*", default=[], help="an installed operator, file.py:name or cases.csv")
+    add("-k", "--match", default="", metavar="TEXT", help="only the cases whose names contain TEXT")
+    add("--list", action="store_true", help="name the cases without running them")
+    options.add_seed(parser)
+    options.add_chip(parser)
+    options.add_check(parser)
+    options.add_tolerance(parser)
+
+    add = parser.add_argument_group("case files").add_argument
+    add("--operator", action="append", default=[], metavar="FILE.py:NAME", help="for the rows whose op_name is NAME")
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="such as gbk (default UTF-8)")
+
+    add = parser.add_argument_group("baseline").add_argument
+    add("--baseline", type=Path, metavar="FILE", help="compare digests, tiling keys and estimated cycles with FILE")
+    add("--update", action="store_true", help="record them there instead")
+    add("--max-slowdown", type=_amount, default=5, metavar="PERCENT", help="of estimated cycles (default 5)")
+
+    add = parser.add_argument_group("where cases run").add_argument
+    add("-j", "--jobs", type=options.at_least(1), metavar="N", help="local processes (default: one a CPU, up to 8)")
+    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster to use instead")
+    add("--shard", type=_shard, default=(1, 1), metavar="K/N", help="only the Kth of every N cases")
+    add("--timeout", type=_amount, default=600, metavar="SECONDS", help="for one case (default 600)")
+
+    add = parser.add_argument_group("reports").add_argument
+    add("--junit", type=Path, metavar="FILE", help="write JUnit XML")
+    add("-v", "--verbose", action="store_true", help="show every case, and every failure in full")
+    options.add_json(parser)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError("write it as 2/8; shards count from 1")
+    return int(match[1]), int(match[2])
+
+
+def _amount(text: str) -> float:
+    if not re.fullmatch(r"\d{1,6}(\.\d*)?%?", text):
+        raise argparse.ArgumentTypeError("must be a number from 0 to 999999")
+    return float(text.rstrip("%"))
+
+
+def execute(args: argparse.Namespace) -> int:
+    from ascend_emu.cli.progress import progress_bar
+    from ascend_emu.testing.baseline import Baseline
+    from ascend_emu.testing.junit import write_junit
+    from ascend_emu.testing.pools import DaskPool, LocalPool
+    from ascend_emu.testing.regression import Regression
+
+    start, chip = time.perf_counter(), options.chip_of(args)
+    if args.update and not args.baseline:
+        raise InputError("--update needs --baseline FILE")
+    if args.baseline and not args.update and not args.baseline.exists():
+        raise InputError(f"there is no baseline {args.baseline}; create it with --update")
+    baseline = args.baseline and Baseline(args.baseline, may_be_missing=args.update)
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = args.jobs or min(cpus, _MOST_WORKERS)
+    pool = DaskPool(args.scheduler, args.timeout) if args.scheduler else LocalPool(workers, args.timeout)
+    with closing(pool), progress_bar() as progress:
+        run = Regression(
+            pool, chip, args.seed, options.check_of(args), args.tolerance, args.match, args.shard, progress
+        )
+        run.gather(args.targets, args.operator, args.encoding)
+        if not args.list:
+            run.run(cycles=bool(baseline))
+    if args.list:
+        return _list([f"{case.suite} {case.name}" for case in run.selected()], args.json)
+    if args.update:
+        run.update(Baseline(args.baseline, may_be_missing=True))  # afresh: another shard may have written since
+    elif baseline:
+        run.hold_to(baseline, args.max_slowdown)
+
+    counts = _counts(run.results)
+    ok = counts["passed"] > 0 and not counts["failed"] + counts["error"]
+    if args.junit:
+        write_junit(args.junit, run.results)
+    if args.json:
+        suites = [{key: value for key, value in vars(suite).items() if key != "cases"} for suite in run.suites]
+        print_json({"ok": ok, "chip": chip, "seed": args.seed, **counts, "suites": suites, "cases": run.results})
+    else:
+        for suite in run.suites:
+            _print_suite(suite, run, args.verbose)
+        if args.update:
+            print(f"recorded {counts['passed']} cases in {args.baseline}")
+        verdict = "PASSED" if ok else "FAILED" if counts["failed"] + counts["error"] else "FAILED, as no case ran"
+        print(f"{verdict}: {_tally(run.results)} on {chip} in {time.perf_counter() - start:.1f} s")
+    return 0 if ok else 1
+
+
+def _list(names: list[str], as_json: bool) -> int:
+    if as_json:
+        print_json({"ok": bool(names), "cases": names})
+    else:
+        print("\n".join(names))
+    return 0 if names else 1
+
+
+def _counts(results: list["Result"]) -> dict[str, int]:
+    found = Counter[str](result.status for result in results)
+    return {status: found[status] for status in ("passed", "failed", "error", "skipped")}
+
+
+def _tally(results: list["Result"]) -> str:
+    counts = _counts(results)
+    counts["in error"] = counts.pop("error")
+    return ", ".join(f"{count} {status}" for status, count in counts.items() if count or status == "passed")
+
+
+def _print_suite(suite: "Suite", run: "Regression", verbose: bool) -> None:
+    results = [result for result in run.results if result.suite == suite.name]
+    bad = [result for result in results if result.bad]
+    errors = [result for result in bad if result.status == "error"]
+    in_full = set(map(id, bad if verbose else [*run.typical, *errors[:_ERRORS_IN_FULL]]))
+    bad.sort(key=lambda result: id(result) not in in_full)
+    # Every row of a file is listed, since each may need mending.
+    listed = bad if verbose or not suite.reached else bad[:_LISTED]
+    for result in listed:
+        details = str(result).replace("\n", "\n  ") + "\n" if id(result) in in_full else result.headline
+        print(f"{result.status.upper()} {suite.name} {result.name}\n  {details}")
+    if len(bad) > len(listed):
+        print(f"... and {len(bad) - len(listed)} more; -v shows them all")
+    for result in results if verbose else ():
+        if not result.bad:
+            outputs = "; ".join(map(str, result.outputs)) or result.headline
+            print(f"{result.status} {suite.name} {result.name}\n  key {result.key}, {outputs}")
+
+    keys = len(suite.reached) + len(suite.unreached)
+    print(f"{suite.name}: {_tally(results)}" + (f"; {len(suite.reached)} of {keys} keys reached" if keys else ""))
+    for key, meaning in suite.unreached.items():
+        print(f"  never reached: key {key}  {meaning}".rstrip())
+    skips = Counter(result.headline for result in results if result.status == "skipped")
+    notes = [*suite.notes, *(note for result in results for note in result.notes)]
+    for note in (*notes, *(f"{count} skipped: {reason}" for reason, count in skips.items())):
+        print(f"  note: {note}")
+    warned = {(fault.file, fault.line, fault.kind): fault for each in results if not each.bad for fault in each.faults}
+    for fault in warned.values():
+        print(fault)

@@ -1,0 +1,168 @@
+"""Run an operator and compare it with its reference, or run a script's launches.
+
+examples:
+  ascend-emu run silu_grad float16:64x1000 float32:1000
+  ascend-emu run pow x.npy 2.5 -o y.npy
+  ascend-emu run silu input_x.bin:float16:8x2048 --expect golden.bin
+  ascend-emu run my_kernel.py --chip Ascend910B1
+"""
+
+import argparse
+import sys
+from contextlib import nullcontext, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ascend_emu.cli import options, tile
+from ascend_emu.cli.output import print_json, print_rows
+from ascend_emu.errors import Fault, InputError
+
+if TYPE_CHECKING:
+    from ascend_emu.cli.target import OperatorCall, Script
+    from ascend_emu.dtypes import Spec
+    from ascend_emu.runtime.launch import Launch
+    from ascend_emu.testing.files import Stored
+
+_RECORDING_BYTES = 128 << 20  # past this, the split across cores is not shown
+_SHARES_SHOWN = 6
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_target(parser)
+    add = parser.add_argument
+    add("-o", "--output", action="append", default=[], type=Path, metavar="FILE", help="a .npy, .safetensors or .bin")
+    add("--expect", action="append", default=[], metavar="FILE", help="compare with this, not with the reference")
+    add("--no-compare", action="store_true", help="do not compute the reference")
+    options.add_tolerance(parser)
+    options.add_chip(parser)
+    options.add_check(parser)
+    add("--threads", type=int, metavar="N", help="host threads (default: all)")
+    options.add_json(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from ascend_emu.cli.progress import launch_progress
+    from ascend_emu.cli.target import Script, load
+    from ascend_emu.runtime.launch import settings
+    from ascend_emu.testing.case import collecting
+
+    faults: list[Fault] = []
+    try:
+        with (
+            redirect_stdout(sys.stderr) if args.json else nullcontext(),
+            settings(chip=options.chip_of(args), check=options.check_of(args), threads=args.threads),
+            collecting(faults),
+        ):
+            target = load(args)
+            if isinstance(target, Script):
+                report = _run_script(target, args)
+            else:
+                with launch_progress():
+                    report = _run_operator(target, args)
+    finally:
+        for fault in () if args.json else faults:
+            print(fault, file=sys.stderr)
+    if args.json:
+        print_json({**report, "faults": faults})
+    elif isinstance(target, Script):
+        print(
+            f"ascend-emu: {len(report['launches'])} launches ran, with {len(faults)} faults or warnings",
+            file=sys.stderr,
+        )
+    else:
+        _print(report)
+    return 0 if report["ok"] else 1
+
+
+def _run_script(script: "Script", args: argparse.Namespace) -> dict[str, Any]:
+    from ascend_emu.cli.progress import launch_progress
+    from ascend_emu.runtime.launch import intercept
+
+    if args.output or args.expect or args.tolerance:
+        raise InputError("-o, --expect and --tolerance are for operators; a script's own options go after --")
+    launches = []
+
+    def run(launch: "Launch") -> None:
+        launches.append({"kernel": launch.name, "chip": launch.settings.chip.name, "block_dim": launch.block_dim})
+        with launch_progress():
+            launch.run()
+
+    with intercept(run):
+        script.run()
+    return {"ok": True, "script": script.path, "launches": launches}
+
+
+def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str, Any]:
+    from ascend_emu.testing.case import debug_command
+    from ascend_emu.testing.files import check_format, save
+    from ascend_emu.testing.judging import Trial
+    from ascend_emu.testing.writers import split
+
+    report = tile.describe(target)
+    compares = bool(args.expect or (target.op.reference and not args.no_compare))
+    trial = Trial(target.op, target.arrays(with_reference=compares and not args.expect), target.attrs)
+    files = _shared_out(args.output, list(trial.outputs), "-o")
+    for path, names in files.items():
+        check_format(path, len(names))
+    expected = _expected(args.expect, dict(zip(trial.outputs, report["outputs"], strict=True)))
+
+    recording = trial.run(keep_bytes=_RECORDING_BYTES)
+    report["split"] = split(trial.launch, recording) if trial.launch and recording else []
+    for path, names in files.items():
+        save(path, {name: trial.outputs[name] for name in names})
+    found = trial.judge(args.tolerance, [each.array() for each in expected] or None) if compares else []
+    ok = all(each.ok for each in found)
+    against = ", ".join(args.expect) or ("the reference" if compares else None)
+    command = "" if ok else debug_command(args.target, target.call, target.chip, found)
+    return {"ok": ok, **report, "written": list(files), "against": against, "comparisons": found, "command": command}
+
+
+def _shared_out(files: list[Any], names: list[str], option: str) -> dict[Any, list[str]]:
+    """One file for all the outputs, or one for each."""
+    if len(files) > 1 and len(set(files)) != len(names):
+        raise InputError(
+            f"the outputs are {', '.join(names)}: give {option} another file for each, or one .safetensors"
+        )
+    return {file: names if len(files) == 1 else [name] for file, name in zip(files, names, strict=False)}
+
+
+def _expected(files: list[str], outputs: dict[str, "Spec"]) -> list["Stored"]:
+    """Opened before the run, so that a wrong file costs no time."""
+    from ascend_emu.dtypes import FLOATS
+    from ascend_emu.testing.files import open_tensor
+
+    found = []
+    for file, names in _shared_out(files, list(outputs), "--expect").items():
+        if len(names) > 1 and not file.lower().endswith((".safetensors", ".pt", ".pth")):
+            raise InputError(f"the outputs are {', '.join(names)}: give --expect a file for each, or one .safetensors")
+        for name in names:
+            stored = open_tensor(f"{file}:{name}" if len(names) > 1 else file, name=name, like=outputs[name])
+            given, wanted = stored.spec, outputs[name]
+            wider = (given.dtype in FLOATS) == (wanted.dtype in FLOATS) and given.dtype.itemsize > wanted.dtype.itemsize
+            if given.shape != wanted.shape or not (given.dtype == wanted.dtype or wider):
+                raise InputError(f"{file} holds {given}, but the output {name} is {wanted}")
+            found.append(stored)
+    return found
+
+
+def _print(report: dict[str, Any]) -> None:
+    rows = tile.rows(report)
+    if shares := report["split"]:
+        more = [f"... and {len(shares) - _SHARES_SHOWN} more"] if len(shares) > _SHARES_SHOWN else []
+        rows.append(("split", "\n".join([*map(_share, shares[:_SHARES_SHOWN]), *more])))
+    rows += [("wrote", path) for path in report["written"]]
+    rows += [
+        ("against", report["against"] or "nothing"),
+        *(("error", each) for each in report["comparisons"] if each.ok),
+    ]
+    print_rows(rows)
+    for each in report["comparisons"]:
+        if not each.ok:
+            print(f"\nMISMATCH {each}")
+    if report["command"]:
+        print(f"reproduce: {report['command']}")
+
+
+def _share(share: dict[str, int]) -> str:
+    who = "core {first}:" if share["first"] == share["last"] else "cores {first} to {last}: each"
+    return (who + " {elements:,} elements in {tiles} tile" + "s" * (share["tiles"] != 1)).format_map(share)

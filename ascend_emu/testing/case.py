@@ -1,0 +1,142 @@
+"""One call of an operator, small enough to send to any worker, and how it is run and judged."""
+
+import shlex
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ascend_emu.chips import Chip, chip
+from ascend_emu.dtypes import Spec
+from ascend_emu.errors import EmulatorError, Fault, InputError, KernelFault, KernelWarning
+from ascend_emu.runtime.launch import Check
+from ascend_emu.runtime.operator import Operator
+from ascend_emu.testing.baseline import digest
+from ascend_emu.testing.calls import Call
+from ascend_emu.testing.comparison import Comparison
+from ascend_emu.testing.judging import Rules, Trial
+from ascend_emu.testing.results import Result
+from ascend_emu.testing.targets import Target
+from ascend_emu.testing.tracebacks import users_traceback
+
+
+@dataclass(frozen=True)
+class Case:
+    target: Target
+    call: Call
+    chip: Chip
+    suite: str
+    title: str = ""
+    cores: int | None = None  # in place of the chip's
+    check: Check = True
+    rules: Rules = None  # in place of the operator's own tolerance
+    where: str = ""  # the file and line that it comes from
+    declared: tuple[Spec | None, ...] = ()  # what that line says the outputs are
+
+    @property
+    def name(self) -> str:
+        return self.title or " ".join(self.call.words()) + (f" --cores {self.cores}" if self.cores else "")
+
+    @property
+    def size(self) -> int:
+        return sum(getattr(spec, "size", 0) for spec in self.call.specs())
+
+    def __str__(self) -> str:
+        return f"{self.suite} {self.name}"
+
+    def verify(self, *, cycles: bool = False) -> Result:
+        """Run it, and raise an AssertionError with the whole report unless it passes."""
+        __tracebackhide__ = True
+        result = self.run(cycles=cycles)
+        if result.bad:
+            raise AssertionError(f"{self}\n{result}")
+        return result
+
+    def run(self, *, cycles: bool = False, trace: bool = True) -> Result:
+        """Whatever goes wrong is in the result. `trace` finds out who wrote the wrong elements."""
+        result, start = Result(self.suite, self.name, operator=self.target.name), time.perf_counter()
+        on = replace(self.chip, cores=self.cores or self.chip.cores)
+        try:
+            with collecting(result.faults):
+                self._judge(self.target.load(), on, result, cycles, trace)
+        except KernelFault as error:
+            result.status, result.faults = "failed", [*error.faults, *result.faults]
+        except EmulatorError as error:
+            result.fail(f"{self.where}: {error}" if self.where else str(error), "error")
+        except (Exception, SystemExit) as error:
+            result.fail(f"{error!r}\n{users_traceback(error)}", "error")
+        if result.bad:
+            result.command = debug_command(self.target.text, self.call, on, result.outputs)
+        result.seconds = time.perf_counter() - start
+        return result
+
+    def _judge(self, op: Operator, on: Chip, result: Result, cycles: bool, trace: bool) -> None:
+        inputs = self.call.arrays(op, with_reference=True)
+        trial = Trial(op, inputs, self.call.attrs, chip=on, check=self.check, threads=1)
+        result.key = trial.launch.plan.key if trial.launch else None
+        trial.run()
+        outputs = trial.outputs.values()
+        result.digest = digest(outputs)
+        for declared, output in zip(self.declared, outputs, strict=False):
+            if declared and declared != (given := Spec(output.shape, output.dtype)):
+                result.notes.append(f"{self.where}: it declares the output {declared}, but its inputs give {given}")
+        if op.reference:
+            result.outputs = trial.judge(self.rules, trace=trace)
+        else:
+            result.status, result.problems = "skipped", [f"{op.name} has no reference, so only a baseline can judge it"]
+        if not all(each.ok for each in result.outputs):
+            result.status = "failed"
+            for each in result.outputs:
+                each.wrong = None  # too large to send back
+        elif cycles and result.key is not None:
+            result.cycles = estimated_cycles(op, inputs, self.call.attrs, on)
+
+
+@dataclass
+class Suite:
+    """The cases of one operator or one file. A `Result` among them is a row that cannot or should not run."""
+
+    name: str
+    cases: list[Case | Result] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    reached: list[int] = field(default_factory=list)
+    unreached: dict[int, str] = field(default_factory=dict)  # tiling keys, with their meanings
+
+
+@contextmanager
+def collecting(faults: list[Fault]) -> Iterator[None]:
+    """Gather the faults that kernels warn of, instead of printing them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", KernelWarning)
+        usual = warnings.showwarning
+
+        def show(message: Any, *rest: Any) -> None:
+            if isinstance(message, KernelWarning):
+                faults.extend(message.faults)
+            else:
+                usual(message, *rest)
+
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
+
+
+def estimated_cycles(op: Operator, inputs: list[Any], attrs: dict[str, Any], on: Chip) -> int | None:
+    try:
+        return round(op.estimate(*inputs, chip=on, **attrs).cycles)
+    except InputError:  # there are no figures for this chip
+        return None
+
+
+def debug_command(target: str, call: Call, on: Chip, outputs: list[Comparison]) -> str:
+    words, usual = ["ascend-emu", "debug", target, *call.words(), "--chip", on.name], chip(on.name)
+    if on.cores != usual.cores:
+        words += ["--cores", str(on.cores)]
+    if on.ub_bytes != usual.ub_bytes:
+        words += ["--ub-bytes", str(on.ub_bytes)]
+    if call.seed:
+        words += ["--seed", str(call.seed)]
+    words += ["-ex", "continue"]
+    questions = [f"why {each.name}[{each.worst[0].flat}]" for each in outputs if each.worst]
+    return shlex.join([*words, "-ex", questions[0]] if questions else words)

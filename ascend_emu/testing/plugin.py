@@ -1,0 +1,145 @@
+"""The pytest plugin. It is loaded in every run, so it imports the emulator only when a test or an option asks."""
+
+from collections.abc import Callable, Generator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from ascend_emu.chips import DEFAULT_CHIP, Chip, chip
+from ascend_emu.errors import InputError
+
+_CHECKS: dict[str, Any] = {"on": True, "warn": "warn", "off": False}
+_RECORDS = pytest.StashKey[list[tuple[str, str, str, dict[str, Any]]]]()  # file, section, name and entry
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("ascend-emu").addoption
+    add("--ascend-chip", metavar="NAME", help=f"the chip of launches that name none (default {DEFAULT_CHIP})")
+    add("--ascend-check", choices=tuple(_CHECKS), help="the checking of launches that do not say (default on)")
+    add("--ascend-seed", type=int, default=0, metavar="N", help="the seed of generated cases (default 0)")
+    add("--ascend-update", action="store_true", help="record what ascend_baseline is given, instead of comparing")
+    add("--ascend-max-slowdown", type=float, default=5, metavar="PERCENT", help="against the baseline (default 5)")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "ascend_cases(*targets): run the test for each case of these operators or case files, as ascend_case"
+    )
+    defaults: dict[str, Any] = {}
+    if config.option.ascend_chip:
+        defaults["chip"] = _chip(config)
+    if config.option.ascend_check:
+        defaults["check"] = _CHECKS[config.option.ascend_check]
+    if defaults:
+        from ascend_emu.runtime.launch import settings
+
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        stack.enter_context(settings(**defaults))
+    if config.option.ascend_update:
+        config.pluginmanager.register(_Recorder(config))
+
+
+def _chip(config: pytest.Config) -> Chip:
+    try:
+        return chip(config.option.ascend_chip or DEFAULT_CHIP)
+    except InputError as error:
+        raise pytest.UsageError(f"--ascend-chip: {error}") from None
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "ascend_case" not in metafunc.fixturenames or not (
+        mark := metafunc.definition.get_closest_marker("ascend_cases")
+    ):
+        return
+    from ascend_emu.testing.library import suite_of
+
+    option, parameters = metafunc.config.option, []
+    for target in mark.args:
+        suite = suite_of(target, _chip(metafunc.config), option.ascend_seed, _CHECKS[option.ascend_check or "on"])
+        parameters += [pytest.param(case, id=f"{suite.name} {case.name}") for case in suite.cases]
+        gaps = [*suite.notes, *(f"key {key} is never reached" for key in suite.unreached)]
+        parameters += [
+            pytest.param(None, id=suite.name, marks=pytest.mark.skip(f"{suite.name}: {gap}")) for gap in gaps
+        ]
+        if not suite.cases:
+            raise InputError(f"{suite.name} has no cases")
+    metafunc.parametrize("ascend_case", parameters, indirect=True)
+
+
+@pytest.fixture
+def ascend_case(request: pytest.FixtureRequest) -> Any:
+    """Each case of the test's `ascend_cases` mark in turn. Call its `verify()`."""
+    from ascend_emu.testing.results import Result
+
+    if not hasattr(request, "param"):
+        pytest.fail("ascend_case needs @pytest.mark.ascend_cases(OPERATOR) on the test", pytrace=False)
+    if isinstance(row := request.param, Result):
+        if row.bad:
+            pytest.fail(str(row), pytrace=False)
+        pytest.skip(str(row))
+    return row
+
+
+@pytest.fixture(scope="session")
+def ascend_chip(pytestconfig: pytest.Config) -> Chip:
+    """The chip that --ascend-chip chose."""
+    return _chip(pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def _ascend_baselines() -> dict[Path, Any]:
+    return {}
+
+
+@pytest.fixture
+def ascend_baseline(request: pytest.FixtureRequest, _ascend_baselines: dict[Path, Any]) -> Callable[..., None]:
+    """Holds a case, or arrays, to their record in `<test file>.baseline.json`. --ascend-update writes it."""
+    from ascend_emu.testing.baseline import Baseline, section
+    from ascend_emu.testing.library import entry_of
+
+    option, path = request.config.option, request.path.with_suffix(".baseline.json")
+    title = section(request.path.name, _chip(request.config), option.ascend_seed)
+    records = request.node.stash.setdefault(_RECORDS, [])
+    if path not in _ascend_baselines:
+        _ascend_baselines[path] = Baseline(path, may_be_missing=True)
+
+    def hold(*results: Any, cycles: float | None = None) -> None:
+        __tracebackhide__ = True
+        name = request.node.nodeid.partition("::")[2] + (f" #{len(records) + 1}" if records else "")
+        entry = entry_of(results, cycles)
+        records.append((str(path), title, name, entry))
+        drift = _ascend_baselines[path].drift(title, name, entry, option.ascend_max_slowdown)
+        if drift and not option.ascend_update:
+            raise AssertionError("; ".join(drift) + ". If that is meant, run pytest --ascend-update")
+
+    return hold
+
+
+class _Recorder:
+    """Records travel with the tests' reports, so that under xdist one process writes each file, once."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.writes = not hasattr(config, "workerinput")
+        self.records: list[Any] = []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        report = yield
+        if report.when == "call" and report.passed:
+            report.ascend_records = item.stash.get(_RECORDS, [])
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.records += getattr(report, "ascend_records", [])
+
+    def pytest_sessionfinish(self) -> None:
+        from ascend_emu.testing.baseline import Baseline
+
+        for path in {record[0] for record in self.records} if self.writes else ():
+            baseline = Baseline(Path(path), may_be_missing=True)
+            for _, *record in (each for each in self.records if each[0] == path):
+                baseline.record(*record)
+            baseline.save()

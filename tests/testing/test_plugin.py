@@ -1,0 +1,58 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TESTS = """
+import os
+import numpy as np
+import pytest
+import ascend_emu as ae
+import user_ops
+
+@pytest.mark.ascend_cases(user_ops.triple)
+def test_cases(ascend_case, ascend_baseline):
+    assert ascend_case.chip.name == "Ascend910B1"
+    ascend_baseline(ascend_case)
+
+def test_arrays(ascend_baseline):
+    ascend_baseline(np.ones(3), cycles=100)
+    ascend_baseline(np.float32([os.environ["VALUE"]]))
+
+def test_defaults(ascend_chip):
+    with pytest.warns(ae.KernelWarning, match="bounds"):
+        user_ops.overrun(np.ones(8, np.float32))
+    assert user_ops.triple.prepare(np.ones(8, np.float32)).settings.chip == ascend_chip == ae.chip("Ascend910B1")
+"""
+
+
+@pytest.fixture
+def run_pytest(tmp_path):
+    def run(line, value="1"):
+        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "VALUE": value}
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest", *line.split()]
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
+
+    return run
+
+
+def test_it_is_loaded_on_install_and_imports_nothing_heavy(run_pytest, tmp_path):
+    check = "'ascend_emu.testing.plugin' in sys.modules and not {'numpy', 'numba', 'rich'} & set(sys.modules)"
+    (tmp_path / "test_other.py").write_text(f"import sys\ndef test_other():\n    assert {check}")
+    assert "1 passed" in run_pytest("")
+
+
+def test_options_cases_and_baselines_under_xdist(run_pytest, tmp_path):
+    (tmp_path / "test_mine.py").write_text(TESTS)
+    options = "--ascend-chip ascend910b1 --ascend-check warn"
+    summary = run_pytest(f"{options} -n 2 --ascend-update").splitlines()[-1]
+    (records,) = json.loads((tmp_path / "test_mine.baseline.json").read_text())["suites"].values()
+    assert summary.startswith(f"{len(records)} passed")
+    assert len(records) > 20
+
+    output = run_pytest(options, value="1.0000001")
+    assert f"1 failed, {len(records) - 1} passed" in output
+    assert "digest of the outputs" in output

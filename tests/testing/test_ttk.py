@@ -1,0 +1,129 @@
+import csv
+import io
+
+import pytest
+
+import ascend_emu as ae
+from ascend_emu.testing import Close
+from ascend_emu.testing.ttk import read_cases
+
+ROW = {
+    "testcase_name": "first",
+    "op_name": "pow",
+    "input_shapes": "((3, 70), ())",
+    "input_dtypes": "('float',)",
+    "output_shapes": "((3, 70),)",
+    "output_dtypes": "('float',)",
+    "attributes": "{}",
+    "input_data_ranges": "((-1, 1, nan, -0.0, -inf), (2, 2))",
+    "precision_tolerances": "((0.01, 0),)",
+    "absolute_precision": "1e-05",
+    "is_enabled": "True",
+    "soc_series": "",
+    "remark": "",
+}
+WORDS = ["float32:3x70:-1..1,nan,-0.0,-inf", "float32::2"]
+
+
+def table(*changes, columns=tuple(ROW), **dialect):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, **dialect)
+    writer.writeheader()
+    writer.writerows(ROW | change for change in changes)
+    return text.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, saved_as="utf-8", **options):
+        (tmp_path / "cases.csv").write_bytes(text.encode(saved_as))
+        return read_cases(tmp_path / "cases.csv", ae.chip(), **options).cases
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table({}),
+        table({}, columns=sorted(ROW)),
+        table({}, delimiter="\t", quoting=csv.QUOTE_ALL, lineterminator="\r"),
+        "\ufeff" + table({"is_enabled": "TRUE", "absolute_precision": "1.00E-05"}) + ",,,,\r\n\r\n",
+        "sep=;\n" + table({"absolute_precision": "1,00E-05"}, delimiter=";"),
+        "Cases for pow,,\n\n" + table({"remark": "two\nlines"}).replace("op_name", " Op Name "),
+        table({"op_name": "Pow", "input_dtypes": "[\u2018fp32\u2019\uff0c fp32]", "is_enabled": "1"}),
+    ],
+    ids=["clean", "reordered", "tabs", "excel", "european", "titled", "typed"],
+)
+def test_a_file_means_the_same_however_it_was_saved(read, text):
+    (case,) = read(text)
+    assert (case.name, case.target.name, case.call.words()) == ("first", "pow", WORDS)
+    assert case.rules == (Close(rtol=0.01, ptol=0, atol=1e-5),)
+
+
+def test_another_encoding_must_be_named(read):
+    text = table({"testcase_name": "用例"})
+    with pytest.raises(ae.InputError, match="--encoding"):
+        read(text, "gbk")
+    assert read(text, "gbk", encoding="gbk")[0].name == "用例"
+
+
+def test_empty_cells_take_the_vendors_defaults(read):
+    (case,) = read(table(dict.fromkeys(list(ROW)[4:], "")))
+    assert case.call.words() == ["float32:3x70:-2..2", "float32::-2..2"]
+    assert case.rules == (Close(None, None, 1e-8),)
+
+
+@pytest.mark.parametrize(
+    "column, cell, cause",
+    [
+        ("op_name", "gelu", "unknown operator 'gelu'"),
+        ("input_shapes", "((3, 70), (", "never closed"),
+        ("input_shapes", "((3, -1), ())", "a shape for each tensor"),
+        ("input_shapes", "", "a shape for each tensor"),
+        ("input_shapes", "__import__('os').mkdir('made')", "not a plain literal"),
+        ("input_shapes", "(" * 5000, "nested"),
+        ("input_dtypes", "('float8',)", "unknown dtype"),
+        ("input_dtypes", "", "unknown dtype"),
+        ("input_data_ranges", "(('a', 1),)", "(low, high)"),
+        ("precision_tolerances", "((nan, 0),)", "finite"),
+        ("absolute_precision", "-1", "not negative"),
+        ("attributes", "[1]", "a dict"),
+        ("is_enabled", "perhaps", "True or False"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_bad_cell_is_named_and_spoils_only_its_row(read, column, cell, cause):
+    before, bad, after = read(table({"remark": "two\nlines"}, {column: cell}, {}))
+    assert bad.status == "error"
+    assert f"line 4, column {list(ROW).index(column) + 1} ({column})" in str(bad)
+    assert cause in str(bad)
+    assert before.call.words() == after.call.words() == WORDS
+    assert after.name == "first #3"
+
+
+def test_a_lost_quote_swallows_no_other_row(read):
+    bad, after = read(table({}, {}).replace('0),)",', "0),),", 1))
+    assert "line 2" in str(bad)
+    assert after.call.words() == WORDS
+
+
+@pytest.mark.parametrize(
+    "change, runs",
+    [
+        ({"is_enabled": "FALSE"}, False),
+        ({"soc_series": "('Ascend910B',)"}, False),
+        ({"soc_series": "('-Ascend950',)"}, False),
+        ({"soc_series": "('Ascend910B', 'Ascend950')"}, True),
+        ({"soc_series": "('-Ascend310P',)"}, True),
+    ],
+)
+def test_row_filters(read, change, runs):
+    (case,) = read(table(change))
+    assert getattr(case, "status", "runs") == ("runs" if runs else "skipped")
+
+
+@pytest.mark.parametrize("text, cause", [("", "not a case file"), ("op_name,input_shapes\n", "no column input_dtypes")])
+def test_a_file_without_the_header_is_refused(read, text, cause):
+    with pytest.raises(ae.InputError, match=cause):
+        read(text)
