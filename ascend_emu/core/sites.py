@@ -3,9 +3,9 @@
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _LIBRARY = ("ascend_emu.api", "ascend_emu.core", "ascend_emu.pyasc", "ascend_emu.runtime", "contextlib")
 _ROUTINES = ("ascend_emu.api.routines", "ascend_emu.api.formula")
@@ -34,6 +34,7 @@ class Site(NamedTuple):
 
 SITES: list[Site] = [Site(None)]
 _ids: dict[tuple[int, int], int] = {(0, 0): 0}
+_in_library: dict[int, tuple[int, CodeType]] = {}  # calls seen in library code: the key again if in a routine, else 0
 _lock = threading.Lock()
 
 
@@ -83,9 +84,21 @@ class Sites(dict[int, int]):
 
     def __missing__(self, key: int) -> int:
         caller = sys._getframe(3)  # this, `issue`, the primitive
+        frame: Any = caller
+        routine = 0
+        while key in _in_library:
+            routine = routine or _in_library[key][0]
+            frame = frame.f_back
+            key = id(frame.f_code) + frame.f_lasti
+        return (_ids.get((key, routine)) if frame is not caller else 0) or self._learn(caller)
+
+    def _learn(self, caller: FrameType) -> int:
+        for frame, offset in takewhile(lambda pair: is_library(pair[0]) and pair[0].f_back, outward(caller)):
+            key = id(frame.f_code) + offset
+            _in_library[key] = (key if frame.f_globals["__name__"].startswith(_ROUTINES) else 0, frame.f_code)
         site = site_of(outward(caller))
         if not is_library(caller):
-            self[key] = site
+            self[id(caller.f_code) + caller.f_lasti] = site
         return site
 
 
