@@ -35,13 +35,17 @@ from ascend_emu.api.elementwise import (
 )
 from ascend_emu.api.formula import Condition, Formula, Value, Values
 from ascend_emu.api.formula.power import Power, PowerAlgo, PowerConfig, portable_power
+from ascend_emu.api.gather import Brcb, Copy, CreateVecIndex, Gather, Gatherb, Scatter
 from ascend_emu.api.masks import MASK_PLACEHOLDER, ResetMask, SetMaskCount, SetMaskNorm, SetVectorMask, in_repeats
 from ascend_emu.api.params import (
     BinaryRepeatParams,
+    BrcbRepeatParams,
+    CopyRepeatParams,
     DataCopyExtParams,
     DataCopyPadExtParams,
     DataCopyPadParams,
     DataCopyParams,
+    GatherRepeatParams,
     MultiCopyConfig,
     MultiCopyLoopInfo,
     MultiCopyParams,
@@ -51,6 +55,26 @@ from ascend_emu.api.params import (
     UnaryRepeatParams,
 )
 from ascend_emu.api.queues import GetTPipePtr, PopStackBuffer, TBuf, TPipe, TQue, TQueBind
+from ascend_emu.api.reductions import (
+    BlockReduceMax,
+    BlockReduceMin,
+    BlockReduceSum,
+    GetAccVal,
+    GetReduceMaxMinCount,
+    GetReduceRepeatMaxMinSpr,
+    GetReduceRepeatSumSpr,
+    PairReduceSum,
+    ReduceDataBlock,
+    ReduceMax,
+    ReduceMin,
+    ReducePairElem,
+    ReduceRepeat,
+    ReduceSum,
+    RepeatReduceSum,
+    WholeReduceMax,
+    WholeReduceMin,
+    WholeReduceSum,
+)
 from ascend_emu.api.reg.function import asc_vf_call, vector_function
 from ascend_emu.api.routines.silu import Silu
 from ascend_emu.api.selection import Compare, Compares, CompareScalar, Select
@@ -86,6 +110,8 @@ from ascend_emu.isa.enums import (
     LnAlgo,
     MaskMode,
     PaddingMode,
+    ReduceOrder,
+    ReduceType,
     RoundMode,
     SqrtAlgo,
     TPosition,

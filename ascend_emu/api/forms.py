@@ -9,9 +9,11 @@ from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams, as_stru
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.core import Core, current
 from ascend_emu.core.handlers import elementwise
+from ascend_emu.core.handlers.extent import COUNT
+from ascend_emu.core.jit import Native
 from ascend_emu.core.loops import LaneFunction
 from ascend_emu.core.machine import BLOCK
-from ascend_emu.core.ops import Op, Within, require
+from ascend_emu.core.ops import Op, Operand, Within, require
 from ascend_emu.core.problems import Misuse
 from ascend_emu.dtypes import BOOL, F16, F32, DType
 from ascend_emu.isa import elementwise as table
@@ -20,6 +22,7 @@ from ascend_emu.isa.lanes import Lanes
 from ascend_emu.isa.mode import Mode
 
 Options = tuple[tuple[str, Any], ...]  # keywords of a lane function
+Rules = dict[str, Within | Operand]
 _FIELDS = ("dst", "a", "b", "c")
 
 
@@ -32,29 +35,52 @@ def lane_op(
     scalar: DType | None = None,
     *,
     same_bits: bool = False,
+    handler: Native | None = None,
+    kind: type[LaneFunction] = LaneFunction,
+    rules: Rules | None = None,
 ) -> Op:
     """The count form or the repeat form of a lane function. `operands` are the destination and the sources."""
     element = operands[-1] if operands[-1] != BOOL else operands[0]
-    if repeats and all(dtype.itemsize in (1, 8) for dtype in operands):
-        raise Misuse("parameter", f"{instruction.name} takes {element.name} only with a count", "use the count form")
+    require_form(instruction, repeats, not handler and all(dtype.itemsize in (1, 8) for dtype in operands), element)
     names = [*("dst", *instruction.sources)[: len(operands)], None, None, None]
     labels: dict[str, str | None] = {"scalar": None if scalar is None else "scalarValue", "given": None}
     for field, name, dtype in zip(_FIELDS, names, [*operands, BOOL, BOOL, BOOL], strict=False):
         strided = name and dtype != BOOL and (field == "dst" or name != "dst")
         labels[field] = name
-        labels |= {f"{field}{kind}": f"{name}{kind}Stride" if strided else None for kind in ("Blk", "Rep")}
-    rules = {} if "src1" in instruction.sources else {f"{field}Blk": Within(0, 2**16 - 1) for field in _FIELDS}
+        labels |= {f"{field}{step}": f"{name}{step}Stride" if strided else None for step in ("Blk", "Rep")}
+    rules = dict(rules or {})
+    if "src1" not in instruction.sources:
+        rules |= {f"{field}Blk": Within(0, 2**16 - 1) for field in _FIELDS}
     if instruction in (table.SHIFT_LEFT, table.SHIFT_RIGHT):
         rules["scalar"] = Within(0, 2**7 - 1 if mode.has_registers else 8 * element.itemsize)
     return Op(
         instruction,
-        elementwise.in_repeats if repeats else elementwise.by_count,
+        handler or (elementwise.in_repeats if repeats else elementwise.by_count),
         element,
-        lanes=LaneFunction(mode, tuple(operands), compute, instruction.junk, scalar),
+        lanes=kind(mode, tuple(operands), compute, instruction.junk, scalar),
         options=("dst" in instruction.sources, 2 * instruction.accumulates, same_bits),
         labels=labels,
         rules=rules,
     )
+
+
+def require_form(instruction: Instruction, repeats: bool, only_by_count: bool, dtype: DType) -> None:
+    if repeats and only_by_count:
+        raise Misuse("parameter", f"{instruction.name} takes {dtype.name} only with a count", "use the count form")
+
+
+def extent(count: Any, mask: Any, repeatTime: int | None) -> tuple[Any, ...]:
+    """The fields that `activate_extent` reads."""
+    if repeatTime is None:
+        return COUNT, count, 0, 0
+    return *mask_fields(count if mask is None else mask), repeatTime
+
+
+def extent_fields(by_count: bool, *strides: str) -> tuple[dict[str, str | None], Rules]:
+    """The labels and rules of those fields, and of the strides that a count form does not have."""
+    if not by_count:
+        return {"given": None}, {}
+    return {**dict.fromkeys(("given", "high", "repeatTime", *strides)), "low": "count"}, {"low": Within(0, 2**31 - 1)}
 
 
 def same_types(name: str, *dtypes: DType) -> None:

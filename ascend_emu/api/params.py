@@ -40,6 +40,27 @@ class BinaryRepeatParams:
 
 
 @dataclass(slots=True)
+class CopyRepeatParams:
+    """Block strides, then repeat strides: in 32-byte blocks, start to start."""
+
+    dstStride: int = 1
+    srcStride: int = 1
+    dstRepeatSize: int = 8
+    srcRepeatSize: int = 8
+
+
+@dataclass(slots=True)
+class BrcbRepeatParams:
+    """Strides in 32-byte blocks, start to start."""
+
+    dstBlkStride: int = 1
+    dstRepStride: int = 8
+
+
+GatherRepeatParams = BrcbRepeatParams
+
+
+@dataclass(slots=True)
 class DataCopyParams:
     """Lengths and gaps in 32-byte blocks for DataCopy; DataCopyPad reads them as it does DataCopyExtParams."""
 

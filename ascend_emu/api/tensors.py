@@ -7,6 +7,7 @@ import numpy as np
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.scalars import from_bits, to_bits
+from ascend_emu.api.specials import expect_op
 from ascend_emu.core.core import Core, current
 from ascend_emu.core.handlers import scalar
 from ascend_emu.core.machine import GM, REGION_BITS
@@ -28,10 +29,6 @@ def _read_op(mode: Mode, dtype: DType) -> Op:
 
 def _write_op(mode: Mode, dtype: DType) -> Op:
     return Op(control.SET_VALUE, scalar.set_value, dtype)
-
-
-def _expect_op(mode: Mode) -> Op:
-    return Op(control.EXPECT, scalar.expect)
 
 
 class Tensor:
@@ -77,7 +74,7 @@ class Tensor:
                 raise InputError("this kernel reads data with GetValue, so it needs real arrays in place of Specs")
             bits = core.grid.settle(core).scalar
         if core.grid.keeps_records:
-            core.issue(core.ops[_expect_op,], bits)
+            core.issue(core.ops[expect_op,], bits)
         return from_bits(bits, self.dtype)
 
     __call__ = GetValue

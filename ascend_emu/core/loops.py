@@ -1,7 +1,7 @@
 """Turns lane functions into SIMD loops.
 
 A loop is called with the address of its arguments and a number of repeats. The arguments come in pairs: an
-operand's address and its stride between repeats, or a scalar's bits and nothing.
+operand's address and its stride between repeats, or a scalar's bits and the number of the first repeat.
 """
 
 from collections.abc import Callable

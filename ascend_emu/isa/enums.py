@@ -67,6 +67,19 @@ class SELMODE(IntEnum):
     VSEL_TENSOR_TENSOR_MODE = 2
 
 
+class ReduceType(IntEnum):
+    SUM = 0
+    MAX = 1
+    MIN = 2
+
+
+class ReduceOrder(IntEnum):
+    ORDER_VALUE_INDEX = 0
+    ORDER_INDEX_VALUE = 1
+    ORDER_ONLY_VALUE = 2
+    ORDER_ONLY_INDEX = 3
+
+
 class MaskMode(IntEnum):
     NORMAL = 0
     COUNTER = 1

@@ -67,20 +67,20 @@ def sweep(m: Machine, op: OpRow, repeats: int, tail: int) -> None:
     if m.checking:
         check_overlap(m, op, repeats, tail)
     if repeats:
-        _run(m, op, 0, repeats)
+        run_repeats(m, op, 0, repeats)
     if tail:
         activate_first(m, tail)
-        _run(m, op, repeats, 1)
+        run_repeats(m, op, repeats, 1)
 
 
 @native
-def _run(m: Machine, op: OpRow, first: int, repeats: int) -> None:
+def run_repeats(m: Machine, op: OpRow, first: int, repeats: int) -> None:
     dense = m.run_count == 1 and m.runs[1] - m.runs[0] == op.lanes
     suspect = False
     for k in range(op.operands - 1, -1, -1):
         dense &= m.strides[k].block == BLOCK
         if m.observer or m.checking:
-            suspect |= _visit(m, op, k, first, repeats, suspect)
+            suspect |= visit(m, op, k, first, repeats, suspect)
     if m.probe >= 0:
         trace_lanes(m, op, first, repeats)
     if not m.executing:
@@ -89,6 +89,7 @@ def _run(m: Machine, op: OpRow, first: int, repeats: int) -> None:
         for k in range(op.operands):
             m.arguments[2 * k] = address_of(m) + m.strides[k].place + first * m.strides[k].repeat
             m.arguments[2 * k + 1] = m.strides[k].repeat
+        m.arguments[2 * op.operands + 1] = first
         call(op.loop, address_of(m.arguments), repeats, 0)
         return
     for repeat in range(first, first + repeats):
@@ -96,7 +97,7 @@ def _run(m: Machine, op: OpRow, first: int, repeats: int) -> None:
 
 
 @native
-def _visit(m: Machine, op: OpRow, k: int, first: int, repeats: int, from_junk: bool) -> bool:
+def visit(m: Machine, op: OpRow, k: int, first: int, repeats: int, from_junk: bool) -> bool:
     """Notes the active bytes of an operand. A source returns whether it may hold junk; the result is marked sound."""
     strides, suspect = m.strides[k], False
     for run in range(m.run_count):
@@ -132,6 +133,7 @@ def _run_staged(m: Machine, op: OpRow, repeat: int, with_junk: bool) -> None:
         m.arguments[2 * k] = base + staged
     if with_junk:
         follow_junk(m, op, repeat)
+    m.arguments[2 * op.operands + 1] = repeat
     call(op.loop, address_of(m.arguments), 1, 0)
     if op.bits[0] == 1:
         _clear_inactive_bits(m, op)
@@ -166,7 +168,7 @@ def follow_junk(m: Machine, op: OpRow, repeat: int) -> None:
         for k in range(1, op.operands):
             place = lane_place(m, op, k, repeat, lane)
             at = first_junk(m, place, max(1, per_block * op.bits[k] // 8))
-            if at >= 0 and _has_active(m, lane, lane + per_block):
+            if at >= 0 and has_active(m, lane, lane + per_block):
                 m.origin[lane_place(m, op, 0, repeat, lane) // BLOCK] = origin_of(m, at, m.strides[k].ref)
                 break
     governed_by_data = op.governor and not m.memory[m.strides[op.governor].place] & PLANNED
@@ -176,7 +178,7 @@ def follow_junk(m: Machine, op: OpRow, repeat: int) -> None:
 
 
 @inlined
-def _has_active(m: Machine, start: int, stop: int) -> bool:
+def has_active(m: Machine, start: int, stop: int) -> bool:
     for run in range(m.run_count):  # noqa: SIM110  (Numba compiles no generator expression)
         if m.runs[2 * run] < stop and start < m.runs[2 * run + 1]:
             return True

@@ -1,0 +1,157 @@
+"""Moving elements within UB: by tables of offsets, by strides, and into whole blocks."""
+
+from typing import Any
+
+from ascend_emu.api import forms
+from ascend_emu.api.masks import Mask
+from ascend_emu.api.params import BrcbRepeatParams, CopyRepeatParams, GatherRepeatParams, as_struct
+from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers import gather, spreading
+from ascend_emu.core.jit import Native
+from ascend_emu.core.ops import Op, Within, require
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import U32, DType
+from ascend_emu.isa import rearranging as table
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.mode import Mode
+
+
+def _require_offsets(instruction: Instruction, offsets: DType) -> None:
+    if offsets != U32:
+        message = f"{instruction.name} takes its offsets as uint32, not {offsets.name}"
+        raise Misuse("parameter", message, "relabel them with ReinterpretCast")
+
+
+def _indexed_op(mode: Mode, instruction: Instruction, by_count: bool, dst: DType, src: DType, offsets: DType) -> Op:
+    forms.same_types(instruction.name, dst, src)
+    require(mode, instruction, dst)
+    _require_offsets(instruction, offsets)
+    forms.require_form(instruction, not by_count, dst.itemsize == 1, dst)
+    scatters = instruction is table.SCATTER
+    dense, indexed = ("src", "dst") if scatters else ("dst", "src")
+    labels, rules = forms.extent_fields(by_count, "repStride")
+    named = {"dense": dense, "indexed": indexed, "offsets": f"{indexed}Offset", "base": f"{indexed}BaseAddr"}
+    limit = dst.itemsize << 16 if mode.arch in (3002, 3510) and dst.itemsize <= 2 else 1 << 32
+    labels = {**named, "repStride": f"{dense}RepStride", **labels}
+    return Op(instruction, gather.move_indexed, dst, options=(scatters, limit), labels=labels, rules=rules)
+
+
+def Gather(
+    dst: LocalTensor,
+    src: LocalTensor,
+    srcOffset: LocalTensor,
+    srcBaseAddr: int,
+    count: Mask | None = None,
+    repeatTime: int | None = None,
+    dstRepStride: int = 8,
+    *,
+    mask: Mask | None = None,
+) -> None:
+    """dst[i] = the element that lies `srcBaseAddr + srcOffset[i]` bytes into src."""
+    core = current()
+    op = core.ops[_indexed_op, table.GATHER, repeatTime is None, dst.dtype, src.dtype, srcOffset.dtype]
+    core.issue(op, dst.ref, src.ref, srcOffset.ref, srcBaseAddr, *forms.extent(count, mask, repeatTime), dstRepStride)
+
+
+def Scatter(
+    dst: LocalTensor,
+    src: LocalTensor,
+    dstOffset: LocalTensor,
+    dstBaseAddr: int,
+    count: Mask | None = None,
+    repeatTime: int | None = None,
+    srcRepStride: int = 8,
+    *,
+    mask: Mask | None = None,
+) -> None:
+    """Puts src[i] `dstBaseAddr + dstOffset[i]` bytes into dst. The offsets must differ."""
+    core = current()
+    op = core.ops[_indexed_op, table.SCATTER, repeatTime is None, dst.dtype, src.dtype, dstOffset.dtype]
+    core.issue(op, src.ref, dst.ref, dstOffset.ref, dstBaseAddr, *forms.extent(count, mask, repeatTime), srcRepStride)
+
+
+def moving_op(mode: Mode, instruction: Instruction, handler: Native, *dtypes: DType) -> Op:
+    """An instruction whose operands are of one type, and which has nothing more to specialise."""
+    forms.same_types(instruction.name, *dtypes)
+    require(mode, instruction, dtypes[0])
+    return Op(instruction, handler, dtypes[0])
+
+
+def Gatherb(
+    dst: LocalTensor, src: LocalTensor, offset: LocalTensor, repeatTime: int, repeatParams: Any = (1, 8)
+) -> None:
+    """Gathers eight blocks a repeat, from byte offsets into src that are multiples of 32."""
+    core, params = current(), as_struct(GatherRepeatParams, repeatParams)
+    _require_offsets(table.GATHERB, offset.dtype)
+    op = core.ops[moving_op, table.GATHERB, gather.gather_blocks, dst.dtype, src.dtype]
+    core.issue(op, dst.ref, src.ref, offset.ref, repeatTime, params.dstBlkStride, params.dstRepStride)
+
+
+def Brcb(dst: LocalTensor, src: LocalTensor, repeatTime: int, repeatParams: Any = (1, 8)) -> None:
+    """Element `8 * r + j` of src fills block j of repeat r."""
+    core, params = current(), as_struct(BrcbRepeatParams, repeatParams)
+    op = core.ops[moving_op, table.BRCB, spreading.brcb, dst.dtype, src.dtype]
+    core.issue(op, dst.ref, src.ref, repeatTime, params.dstBlkStride, params.dstRepStride)
+
+
+def _copy_op(mode: Mode, repeats: bool, dst: DType, src: DType) -> Op:
+    forms.same_types("Copy", dst, src)
+    require(mode, table.COPY, dst)
+    if not repeats and not mode.has_registers:
+        raise Misuse("parameter", f"arch {mode.arch} has no Copy with a count", "use DataCopy, or a mask and repeats")
+    assert table.COPY.lane
+    wide = dict.fromkeys(("dstRep", "aRep"), Within(0, 4095))
+    handler = spreading.copy_repeats if repeats else None
+    return forms.lane_op(mode, table.COPY, repeats, (dst, src), table.COPY.lane, handler=handler, rules=wide)
+
+
+def Copy(
+    dst: LocalTensor,
+    src: LocalTensor,
+    count: Mask | None = None,
+    repeatTime: int | None = None,
+    repeatParams: Any = (1, 1, 8, 8),
+    *,
+    mask: Mask | None = None,
+    isSetMask: bool = True,
+) -> None:
+    """Copies within UB on the vector pipe, under a mask and CopyRepeatParams; on 3510 also by `count`.
+
+    In counter mode the count is that of each repeat, and `repeatTime` applies.
+    """
+    core = current()
+    op = core.ops[_copy_op, repeatTime is not None, dst.dtype, src.dtype]
+    if repeatTime is None:
+        core.issue(op, dst.ref, src.ref, 0, 0, 0, count)
+        return
+    params = as_struct(CopyRepeatParams, repeatParams)
+    strides = [(params.dstStride, params.dstRepeatSize), (params.srcStride, params.srcRepeatSize)]
+    forms.issue_repeats(
+        core, op, (dst.ref, src.ref), 0, count if mask is None else mask, isSetMask, repeatTime, strides
+    )
+
+
+def _index_op(mode: Mode, repeats: bool, dtype: DType) -> Op:
+    require(mode, table.CREATE_VEC_INDEX, dtype)
+    return forms.lane_op(mode, table.CREATE_VEC_INDEX, repeats, (dtype,), lambda x: x, dtype, kind=spreading.Ramp)
+
+
+def CreateVecIndex(
+    dst: LocalTensor,
+    firstValue: Any,
+    count: Mask | None = None,
+    repeatTime: int | None = None,
+    dstBlkStride: int = 1,
+    dstRepStride: int = 8,
+    *,
+    mask: Mask | None = None,
+) -> None:
+    """dst[i] = firstValue + i. Under a mask, i counts the inactive lanes too."""
+    core = current()
+    op = core.ops[_index_op, repeatTime is not None, dst.dtype]
+    if repeatTime is None:
+        core.issue(op, dst.ref, 0, 0, 0, firstValue, count)
+    else:
+        given, strides = count if mask is None else mask, [(dstBlkStride, dstRepStride)]
+        forms.issue_repeats(core, op, (dst.ref,), firstValue, given, True, repeatTime, strides)

@@ -1,0 +1,29 @@
+"""Reading the special registers that vector instructions leave results in."""
+
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers import scalar, specials
+from ascend_emu.core.ops import Op
+from ascend_emu.errors import InputError
+from ascend_emu.isa import control
+from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.reductions import READ_SPECIAL
+
+
+def _read_op(mode: Mode, name: str, register: int) -> Op:
+    return Op(READ_SPECIAL, specials.read_special, name=name, options=(register,))
+
+
+def expect_op(mode: Mode) -> Op:
+    return Op(control.EXPECT, scalar.expect)
+
+
+def read_special(name: str, register: int) -> int:
+    """The bits of a special register, for the call `name`."""
+    core = current()
+    core.issue(core.ops[_read_op, name, register])
+    if not core.grid.execution.executing:
+        raise InputError(f"this kernel reads data with {name}, so it needs real arrays in place of Specs")
+    bits = core.grid.settle(core).scalar
+    if core.grid.keeps_records:
+        core.issue(core.ops[expect_op,], bits)
+    return bits

@@ -1,0 +1,36 @@
+"""The instructions that move elements within UB without computing on them."""
+
+from ascend_emu.dtypes import F16, S8, S64, U16, U32
+from ascend_emu.isa import junk
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.mode import REGISTER_ARCH
+from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT8, INT16, INT32, NUMBER
+
+_WORDS = INT16 | INT32 | FLOAT | BFLOAT
+_ONLY_3510 = (REGISTER_ARCH,)
+
+# Each row: name, summary, cost class, types on 2201, types that 3510 adds.
+# fmt: off
+COPY = Instruction("Copy", "dst = src", "move", _WORDS, NUMBER, arches=(2201, 3002, REGISTER_ARCH),
+                   lane=lambda x: x, sources=("src",), junk=junk.bit_for_bit)
+CREATE_VEC_INDEX = Instruction("CreateVecIndex", "dst[i] = firstValue + i", "duplicate", BASIC, frozenset({S8, S64}),
+                               scalar=True)
+BRCB = Instruction("Brcb", "fills a block with each element", "move", _WORDS, NUMBER,
+                   arches=(2002, 2201, REGISTER_ARCH))
+GATHER = Instruction("Gather", "dst[i] = the element of src at a byte offset", "gather", _WORDS, NUMBER)
+GATHERB = Instruction("Gatherb", "block i of dst = the block of src at a byte offset", "gather_blocks",
+                      frozenset({U16, U32}), NUMBER, arches=(2201, 3002, REGISTER_ARCH))
+SCATTER = Instruction("Scatter", "the element of dst at a byte offset = src[i]", "scatter", FLOAT | {U16, U32}, NUMBER,
+                      arches=(2002, 3002, REGISTER_ARCH))
+GATHER_MASK = Instruction("GatherMask", "packs the elements that a pattern chooses", "gather_mask", _WORDS, INT8)
+INTERLEAVE = Instruction("Interleave", "takes elements from two sources by turns", "shuffle", NUMBER, arches=_ONLY_3510)
+DEINTERLEAVE = Instruction("DeInterleave", "parts the even elements from the odd", "shuffle", NUMBER, arches=_ONLY_3510)
+TRANSPOSE = Instruction("Transpose", "transposes 16 by 16 elements, or swaps NCHW and NHWC", "transpose",
+                        INT16 | {F16})
+TRANS_DATA_TO_5HD = Instruction("TransDataTo5HD", "transposes 16 blocks into 16 blocks", "transpose",
+                                INT8 | INT16 | INT32 | FLOAT, BFLOAT)
+SORT32 = Instruction("Sort32", "sorts each 32 scores into descending records", "sort", FLOAT,
+                     arches=(2201, 3002, REGISTER_ARCH))
+MRG_SORT = Instruction("MrgSort", "merges up to four descending lists of records", "sort", FLOAT,
+                       arches=(2201, 3002, REGISTER_ARCH))
+# fmt: on
