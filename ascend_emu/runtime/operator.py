@@ -26,9 +26,9 @@ class Operator:
     With `replay`, a call like an earlier one reruns that call's instructions without running the kernel's Python.
     That would hide an edit to the kernel made since, so it is off by default.
 
-    The rest is for regression tests. `tolerance` is a Tolerance, a tuple of one for each output, or a function from
-    the input arrays and attributes to either. `domain` gives the (low, high) of inputs that may not take any value.
-    `examples` are calls as the command line spells them, for shapes and attributes that cannot be guessed.
+    The rest is for regression tests. `tolerance` is a Tolerance, a tuple of one for each output, or a function
+    `(*arrays, chip=, **attributes)` that gives either. `domain` gives the (low, high) of inputs that may not take
+    any value. `examples` are calls as the command line spells them, for shapes and attributes that cannot be guessed.
     """
 
     def __init__(
