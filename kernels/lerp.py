@@ -1,7 +1,7 @@
 """lerp(start, end, weight) = start + weight * (end - start)."""
 
 import ascend_emu as ae
-from ascend_emu.kernels import references
+from ascend_emu.kernels import references, tolerances
 from ascend_emu.kernels.schedule import operator, run_tiles
 from ascend_emu.tiling import lerp as host
 from ascend_emu.tiling.keys import Route, Variant
@@ -31,4 +31,4 @@ def kernel(
     run_tiles(interpolate, route, variant, [start, end, weight], y, tiling)
 
 
-lerp = operator(host, kernel, references.lerp)
+lerp = operator(host, kernel, references.lerp, tolerance=tolerances.lerp)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import ascend_emu as ae
-from ascend_emu.kernels import references
+from ascend_emu.kernels import references, tolerances
 from ascend_emu.kernels.schedule import operator, run_tiles
 from ascend_emu.tiling import pow as host
 from ascend_emu.tiling.keys import Route, Variant
@@ -57,4 +57,4 @@ def kernel(
     run_tiles(compute, route, variant, [] if b == 0 else [base], y, tiling)
 
 
-pow = operator(host, kernel, references.pow)
+pow = operator(host, kernel, references.pow, tolerance=tolerances.pow)

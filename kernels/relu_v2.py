@@ -1,7 +1,7 @@
 """relu_v2(x) = max(x, 0), and a mask with a bit for each x > 0."""
 
 import ascend_emu as ae
-from ascend_emu.kernels import references
+from ascend_emu.kernels import references, tolerances
 from ascend_emu.kernels.schedule import operator, run_tiles
 from ascend_emu.tiling import relu_v2 as host
 from ascend_emu.tiling.keys import Route, Variant
@@ -25,4 +25,4 @@ def kernel(
     run_tiles(rectify, route, variant, [x], y, tiling, mask)
 
 
-relu_v2 = operator(host, kernel, references.relu_v2)
+relu_v2 = operator(host, kernel, references.relu_v2, tolerance=tolerances.EXACT)

@@ -3,7 +3,7 @@
 import numpy as np
 
 import ascend_emu as ae
-from ascend_emu.kernels import references
+from ascend_emu.kernels import references, tolerances
 from ascend_emu.kernels.schedule import operator, run_tiles
 from ascend_emu.tiling import silu as host
 from ascend_emu.tiling.keys import BF16, Route, Variant
@@ -38,4 +38,4 @@ def kernel(
     run_tiles(through_float32 if variant.output == BF16 else directly, route, variant, [x], y, tiling)
 
 
-silu = operator(host, kernel, references.silu)
+silu = operator(host, kernel, references.silu, tolerance=tolerances.silu)

@@ -1,7 +1,7 @@
 """silu_grad(dy, x) = dy * s * (1 + x * (1 - s)), where s is the sigmoid of x."""
 
 import ascend_emu as ae
-from ascend_emu.kernels import references
+from ascend_emu.kernels import references, tolerances
 from ascend_emu.kernels.schedule import operator, run_tiles
 from ascend_emu.tiling import silu_grad as host
 from ascend_emu.tiling.keys import Route, Variant
@@ -30,4 +30,4 @@ def kernel(
     run_tiles(gradient, route, variant, [dy, x], dx, tiling)
 
 
-silu_grad = operator(host, kernel, references.silu_grad)
+silu_grad = operator(host, kernel, references.silu_grad, tolerance=tolerances.silu_grad)

@@ -16,7 +16,7 @@ from ascend_emu.runtime.operator import Operator
 from ascend_emu.testing.baseline import digest
 from ascend_emu.testing.calls import Call
 from ascend_emu.testing.comparison import Comparison
-from ascend_emu.testing.judging import Rules, Trial
+from ascend_emu.testing.judging import OWN_ATOL, Rules, Trial
 from ascend_emu.testing.results import Result
 from ascend_emu.testing.targets import Target
 from ascend_emu.testing.tracebacks import users_traceback
@@ -86,6 +86,8 @@ class Case:
             result.outputs = trial.judge(self.rules, trace=trace)
         else:
             result.status, result.problems = "skipped", [f"{op.name} has no reference, so only a baseline can judge it"]
+        if self.where and any(each.ok and each.bound.endswith(OWN_ATOL) for each in result.outputs):
+            result.notes.append(f"{self.where}: it passes only with {OWN_ATOL} added to the vendor's default bound")
         if not all(each.ok for each in result.outputs):
             result.status = "failed"
             for each in result.outputs:

@@ -49,7 +49,7 @@ def assert_close(actual: Any, expected: Any, tolerance: Rule = None, *, inputs: 
 
 @np.errstate(all="ignore")
 def compare(
-    actual: Any, expected: Any, tolerance: Rule = None, *, inputs: Inputs = (), name: str = "actual", slack: Any = None
+    actual: Any, expected: Any, tolerance: Rule = None, *, inputs: Inputs = (), name: str = "actual", slack: Any = 0
 ) -> Comparison:
     """What `assert_close` finds, as data. `slack` is added to the bound of each element."""
     got, wanted = _numbers(actual), _numbers(expected)
@@ -58,8 +58,7 @@ def compare(
     if wanted.dtype in _TOO_COARSE.get(got.dtype, ()):
         return Comparison(name, [f"its dtype is {got.dtype}, but {wanted.dtype} was expected"])
     bound = bound_for(tolerance, got.dtype, wanted)
-    named = str(bound) + ("" if slack is None else " + the reference's sensitivity to its inputs")
-    bound = bound if slack is None else replace(bound, atol=bound.atol + slack)
+    named, bound = str(bound), replace(bound, atol=bound.atol + slack)
     flat, flat_wanted = got.reshape(-1), wanted.reshape(-1)
     result = _tally(Comparison(name, bound=named, size=got.size), got, flat_wanted, bound)
     misrounded = result.histogram["nearest"] < got.size
@@ -120,6 +119,7 @@ def _tally(result: Comparison, actual: Array, expected: Array, bound: Bound) -> 
         if len(wrong) and wrong.max() == np.inf:
             ulps[np.isinf(ulps)] = 0
         total, result.max_ulps = total + ulps.sum(), float(max(result.max_ulps, ulps.max(), -ulps.min()))
+        result.max_absolute = max(result.max_absolute, float(np.abs(ulps * errors.ulp).max()))
         if bound.limit is not None:
             beyond += int(np.count_nonzero(np.abs(errors.difference) > np.maximum(bound.limit, 32 * errors.ulp)))
         if bound.mean_relative < np.inf:

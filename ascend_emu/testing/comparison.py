@@ -43,6 +43,7 @@ class Comparison:
     outside: int = 0
     max_ulps: float = 0
     mean_ulps: float = 0
+    max_absolute: float = 0
     histogram: dict[str, int] = field(default_factory=dict)
     worst: list[Element] = field(default_factory=list)
     patterns: list[str] = field(default_factory=list)
@@ -55,14 +56,17 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         return {"ok": self.ok} | {key: value for key, value in vars(self).items() if key != "wrong"}
 
+    def _errors(self) -> str:
+        return f"max {self.max_ulps:.4g} ulp, max {self.max_absolute:.3g} absolute, mean {self.mean_ulps:+.3g} ulp"
+
     def __str__(self) -> str:
         if self.ok:
             spared = f", {self.outside:,} outside" if self.outside else ""
-            return f"{self.name}: ok, max {self.max_ulps:.3g} ulp, mean {self.mean_ulps:+.3f} ({self.bound}{spared})"
+            return f"{self.name}: ok, {self._errors()} ({self.bound}{spared})"
         lines = [f"{self.name}: {'; '.join(self.reasons)}"]
         if self.histogram:
             lines += [f"  bound    {self.bound}", *(f"  pattern  {pattern}" for pattern in self.patterns)]
-            lines += [f"  error    mean {self.mean_ulps:+.4g} ulp, max {self.max_ulps:.4g} ulp"]
+            lines += [f"  error    {self._errors()}"]
             for bucket, count in self.histogram.items():
                 if count:
                     lines.append(f"    {bucket:<11}{count:>12,}  {'#' * -(-30 * count // self.size)}")

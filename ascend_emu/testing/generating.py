@@ -8,7 +8,7 @@ from dataclasses import replace
 import ml_dtypes
 import numpy as np
 
-from ascend_emu.chips import Chip
+from ascend_emu.chips import CHIPS, Chip
 from ascend_emu.dtypes import F16, FLOATS, DType
 from ascend_emu.errors import InputError
 from ascend_emu.testing.calls import Call, Input
@@ -61,9 +61,18 @@ class _Generator:
         if self.refused:
             spelled, reason = next(iter(self.refused.items()))
             notes.append(f"it refused {len(self.refused)} generated calls, such as {spelled} ({reason})")
-        unreached = {key: self.op.meanings.get(key, "") for key in self.op.kernels if key not in self.keys}
+        unreached = {key: self.op.meanings.get(key, "") for key in self._missing()}
         reached = [key for key in self.op.kernels if key in self.keys]
         return Suite(self.op.name, list(self.cases.values()), notes, reached, unreached)
+
+    def _missing(self) -> list[int]:
+        """The keys that no case reaches, but for those that the same cases reach on another kind of chip."""
+        others = {each.arch: each for each in CHIPS if each.arch != self.chip.arch}.values()
+        missing = self.op.kernels.keys() - self.keys
+        for case, other in itertools.product(self.cases.values(), others):
+            if missing and (plan := self.probe.plan_for(case.call.specs(), case.call.attrs, other)):
+                missing.discard(plan.key)
+        return sorted(missing)
 
     def _cover(self) -> None:
         probe = self.probe
@@ -139,9 +148,9 @@ class _Generator:
     def _hunt(self) -> None:
         """Look for the keys that are still missing among shapes of every rank and size."""
         bits = np.random.PCG64(0).random_raw((300, 9)).tolist()
-        forms = [self.probe.form, *self.probe.variants]
+        forms, missing = [self.probe.form, *self.probe.variants], self._missing()
         for n, dtypes, variant in itertools.islice(itertools.product(range(300), self.probe.signatures, forms), 20_000):
-            if self.keys >= self.op.kernels.keys():
+            if self.keys.issuperset(missing):
                 return
             rank, budget = 1 + bits[n][0] % (2 if n % 2 else 8), 2 + n * 21 // 300 if n % 4 else 22
             shape = tuple(_extent(each, budget // rank) for each in bits[n][1 : rank + 1])

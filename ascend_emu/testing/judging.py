@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,24 @@ from ascend_emu.core.machine import JUNK_BYTE
 from ascend_emu.dtypes import BF16, F16, F32, F64, FLOATS
 from ascend_emu.errors import EmulatorError
 from ascend_emu.runtime.arrays import operands
-from ascend_emu.runtime.launch import Launch
+from ascend_emu.runtime.launch import Launch, defaults
 from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.recording import Recording
-from ascend_emu.testing.bounds import Rule
+from ascend_emu.testing.bounds import Close, Rule
 from ascend_emu.testing.calls import several
 from ascend_emu.testing.comparing import compare
 from ascend_emu.testing.comparison import Comparison
 from ascend_emu.testing.files import as_array
 from ascend_emu.testing.values import Array
 from ascend_emu.testing.writers import attribute
+from ascend_emu.tolerance import Tolerance
 
 Rules = Rule | tuple[Rule, ...]  # for every output, or for each
 
 # By how many of its own ulps an input may be off. Kernels compute bfloat16 in float32, and may chain several steps.
 _INPUT_ULPS = {F16: 1, BF16: 8 * 2.0**-16, F32: 8}
 _NUDGES = 4
+OWN_ATOL = "the operator's own atol"
 
 
 def reference(op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> tuple[Array, ...]:
@@ -39,6 +42,7 @@ class Trial:
 
     def __init__(self, op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any], **settings: Any) -> None:
         self.op, self.inputs, self.attrs = op, operands(inputs), attrs
+        self.chip = defaults[-1].override(settings.get("chip"), None, None).chip
         self.launch: Launch | None = None  # an empty result needs none
         specs = several(op.outputs(*self.inputs, **attrs))
         if any(spec.size for spec in specs):
@@ -67,22 +71,45 @@ class Trial:
         wanted = reference(op, inputs, attrs) if expected is None else expected
         if len(wanted) != len(self.outputs):
             raise EmulatorError(f"{op.name} has {len(self.outputs)} outputs, but its reference gives {len(wanted)}")
-        if rules is None:
-            with np.errstate(all="ignore"):
-                rules = op.tolerance(*inputs, **attrs) if callable(op.tolerance) else op.tolerance
-        each_rule = rules if isinstance(rules, tuple) else (rules,)
         named = {name: value for name, value in zip(op.inputs, inputs, strict=False) if value is not None}
         found = []
         for number, (name, output) in enumerate(self.outputs.items()):
-            rule = each_rule[min(number, len(each_rule) - 1)]
-            result = compare(output, wanted[number], rule, inputs=named, name=name)
-            if result.outside and rule in (None, "default") and op.reference and output.dtype in FLOATS:
-                slack = _sensitivity(op, inputs, attrs, number)
-                result = compare(output, wanted[number], inputs=named, name=name, slack=slack)
+            rule = _of_output(self._declared if rules is None else rules, number)
+            judge = partial(compare, output, wanted[number], rule, inputs=named, name=name)
+            result = judge()
+            if result.outside and not result.ok and (allowance := self._allowance(rule, number, output)):
+                result = judge(slack=allowance[0])
+                result.bound += f" + {allowance[1]}"
             found.append(result)
         if trace and self.launch:
             attribute(self.launch, found)
         return found
+
+    @cached_property
+    def _declared(self) -> Rules:
+        if not callable(self.op.tolerance):
+            return self.op.tolerance
+        with np.errstate(all="ignore"):
+            return self.op.tolerance(*self.inputs, chip=self.chip, **self.attrs)
+
+    def _allowance(self, rule: Rule, number: int, output: Array) -> tuple[Any, str] | None:
+        """What a bound that nobody chose for this operator is widened by, and the name of that."""
+        if output.dtype not in FLOATS or not self.op.reference:
+            return None
+        if rule in (None, "default"):
+            return _sensitivity(self.op, self.inputs, self.attrs, number), "the reference's sensitivity to its inputs"
+        # The vendor's references work in float32, and so overflow and cancel where its kernels do. Ours do not.
+        if (
+            isinstance(rule, Close)
+            and rule.rtol is None
+            and isinstance(own := _of_output(self._declared, number), Tolerance)
+        ):
+            return None if own.atol is None else (own.atol, OWN_ATOL)
+        return None
+
+
+def _of_output(rules: Rules, number: int) -> Rule:
+    return rules[min(number, len(rules) - 1)] if isinstance(rules, tuple) else rules
 
 
 @np.errstate(all="ignore")

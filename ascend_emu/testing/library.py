@@ -41,8 +41,7 @@ def assert_matches(op: Operator, *inputs: Any, tolerance: Rules = None, **option
         return found
     folder = Path(tempfile.mkdtemp(prefix="ascend-emu-"))
     saved = tuple(_saved(folder / f"{name}.npy", each) for name, each in zip(op.inputs, trial.inputs, strict=False))
-    on = trial.launch.settings.chip if trial.launch else defaults[-1].chip
-    command = debug_command(Target.of(op).text, Call(saved, options), on, found)
+    command = debug_command(Target.of(op).text, Call(saved, options), trial.chip, found)
     raise AssertionError(str(Result(op.name, "", "failed", outputs=found, command=command)))
 
 

@@ -48,13 +48,14 @@ def measure(actual: Array, expected: Array, *, round_expected: bool = False) -> 
     ulp = ulp_at(wanted, actual.dtype)
     rounded = np.rint(wanted / ulp) * ulp
     nearest, difference = got == rounded, got - (rounded if round_expected else wanted)
-    most = _format(actual.dtype)[2]
+    eps, _, most = _format(actual.dtype)
     odd = np.flatnonzero(~(np.isfinite(got) & (np.abs(wanted) <= most)))
     if len(odd):
         a, g = got[odd], wanted[odd]
         overflows = np.isinf(a) & (a * g > 0) & (np.abs(rounded[odd]) > most)
         matches = (a == g) | (np.isnan(a) & np.isnan(g)) | overflows
-        finite = np.isfinite(difference[odd]) & (np.abs(rounded[odd]) <= most)
+        # The largest finite value may still be within the bound of one that only just overflows.
+        finite = np.isfinite(difference[odd]) & (np.abs(rounded[odd]) <= most * (1 if round_expected else 1 + 32 * eps))
         difference[odd] = np.where(finite, difference[odd], np.where(matches, 0, np.inf))
         nearest[odd] = matches | (finite & nearest[odd])
         wanted[odd[~finite]], ulp[odd[~finite]] = 0, 1

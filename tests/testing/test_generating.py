@@ -77,7 +77,7 @@ def test_an_operator_may_declare_its_bound_domain_and_examples():
 
     assert failures(rough())
     assert not failures(rough(tolerance=ae.Tolerance(rtol=1e-3)))
-    assert not failures(rough(tolerance=lambda x: ae.Tolerance(atol=x / 900)))
+    assert not failures(rough(tolerance=lambda x, *, chip: ae.Tolerance(atol=x / 900)))
     names = [case.name for case in cases(rough(examples=["float32:11x13"]))]
     assert "float32:11x13:1..2" in names
     assert all(":1..2" in name for name in names)
