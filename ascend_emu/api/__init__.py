@@ -104,6 +104,8 @@ from ascend_emu.api.transfers import DataCopy, DataCopyPad, SetPadValue
 from ascend_emu.isa.enums import (
     CMPMODE,
     SELMODE,
+    CacheMode,
+    CacheRwMode,
     DivAlgo,
     ExpAlgo,
     HardEvent,

@@ -17,7 +17,7 @@ from ascend_emu.core.regions import Array, Extent
 from ascend_emu.dtypes import DType, Spec, as_dtype
 from ascend_emu.errors import EmulatorError, InputError
 from ascend_emu.isa import control
-from ascend_emu.isa.enums import TPosition
+from ascend_emu.isa.enums import CacheMode, CacheRwMode, TPosition
 from ascend_emu.isa.mode import Mode
 
 _new = object.__new__
@@ -29,6 +29,12 @@ def _read_op(mode: Mode, dtype: DType) -> Op:
 
 def _write_op(mode: Mode, dtype: DType) -> Op:
     return Op(control.SET_VALUE, scalar.set_value, dtype)
+
+
+def _hint_op(mode: Mode, cache: CacheMode, sides: CacheRwMode) -> Op:
+    if not isinstance(cache, CacheMode) or not isinstance(sides, CacheRwMode):
+        raise Misuse("parameter", f"SetL2CacheHint takes a CacheMode and a CacheRwMode, not {cache!r} and {sides!r}")
+    return Op(control.L2_CACHE_HINT, scalar.hint, options=(sides, cache == CacheMode.CACHE_MODE_DISABLE))
 
 
 class Tensor:
@@ -167,6 +173,11 @@ class GlobalTensor(Tensor):
         self.traits = (
             {"end": (self.ref >> REGION_BITS) + operator.index(bufferSize) * self.dtype.itemsize} if declared else None
         )  # type: ignore[arg-type]
+
+    def SetL2CacheHint(self, mode: CacheMode, *, rwMode: CacheRwMode = CacheRwMode.RW) -> None:
+        """CACHE_MODE_DISABLE makes this core's later copies of the array bypass L2. Only estimates notice."""
+        core = current()
+        core.issue(core.ops[_hint_op, mode, rwMode], self.ref)
 
     def _end(self) -> int:
         return int((self.traits or {}).get("end", self._extent().size))

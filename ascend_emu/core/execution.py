@@ -45,7 +45,7 @@ class Diverged(Exception):
 
 
 class Execution:
-    """With `Spec`s for arrays, nothing is computed: addresses are only walked, for an observer's sake."""
+    """If `dry`, or with `Spec`s for arrays, nothing is computed: addresses are only walked, for an observer's sake."""
 
     def __init__(
         self,
@@ -56,9 +56,10 @@ class Execution:
         checking: bool = False,
         observer: Observer | None = None,
         fresh_memory: bool = True,
+        dry: bool = False,
     ) -> None:
         self.chip, self.regions, self.arrays = chip, regions, arrays
-        self.executing = not any(isinstance(each, Spec) for each in arrays)
+        self.executing = not dry and not any(isinstance(each, Spec) for each in arrays)
         self.checking, self.observer, self.fresh_memory = checking and self.executing, observer, fresh_memory
         self.hosts = array("q", map(_address, arrays) if self.executing else ())  # type: ignore[arg-type]
         self.faults: list[Fault] = []

@@ -20,6 +20,7 @@ DATA_COPY_PAD = transfer(
 )
 NDDMA = transfer("DataCopy.NdDma", "copies from GM to UB over up to five strided axes", arches=_ONLY_3510)
 SET_PAD_VALUE = setting("SetPadValue", "sets what DataCopyPad pads with", dtypes=NUMBER, pipe=Pipe.S)
+L2_CACHE_HINT = setting("SetL2CacheHint", "lets copies of a GM tensor bypass L2", dtypes=ANY, pipe=Pipe.S)
 GET_VALUE = Instruction("GetValue", "reads one element into the scalar unit", "scalar", ANY, pipe=Pipe.S)
 SET_VALUE = Instruction("SetValue", "writes one element from the scalar unit", "scalar", ANY, pipe=Pipe.S)
 

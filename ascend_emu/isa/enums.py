@@ -117,3 +117,16 @@ class SqrtAlgo(IntEnum):
     PRECISION_1ULP_FTZ_TRUE = 2
     PRECISION_0ULP_FTZ_FALSE = 3
     PRECISION_1ULP_FTZ_FALSE = 4
+
+
+class CacheMode(IntEnum):
+    CACHE_MODE_DISABLE = 0
+    CACHE_MODE_NORMAL = 1
+    CACHE_MODE_LAST = 2
+    CACHE_MODE_PERSISTENT = 4
+
+
+class CacheRwMode(IntEnum):
+    READ = 1
+    WRITE = 2
+    RW = 3

@@ -121,6 +121,7 @@ class Launch:
     outputs: Sequence[int] = ()  # the arguments that must be written in full
     workspace: int | None = None
     plan: Any = None  # an operator's
+    dry: bool = False  # compute nothing, even on real arrays
 
     def __post_init__(self) -> None:
         self.positions = [k for k, each in enumerate(self.arguments) if isinstance(each, np.ndarray | Spec)]
@@ -134,9 +135,8 @@ class Launch:
         self, regions: Regions, observer: Observer | None = None, arrays: Sequence[Array] | None = None
     ) -> Execution:
         """Checks are on as the settings say; but another observer takes the place of the one that finds races."""
-        return Execution(
-            self.settings.chip, regions, arrays or self.arrays, checking=bool(self.settings.check), observer=observer
-        )
+        chip, checking = self.settings.chip, bool(self.settings.check)
+        return Execution(chip, regions, arrays or self.arrays, checking=checking, observer=observer, dry=self.dry)
 
     def attempt(
         self, observer: Observer | None = None, *, keep_bytes: float = 0, prepare: Callable[[Core], None] | None = None

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from ascend_emu.runtime.launch import MAX_BLOCK_DIM, Check, Launch, Settings, de
 from ascend_emu.runtime.plan import Plan
 from ascend_emu.runtime.replay import Replays, replay_key
 from ascend_emu.runtime.scheduler import is_debugging
+
+if TYPE_CHECKING:
+    from ascend_emu.timing.result import Estimate
 
 
 class Operator:
@@ -110,6 +113,14 @@ class Operator:
         specs, dry = self._output_specs(arrays, attributes), any(isinstance(each, Spec) for each in arrays)
         results = specs if dry else [_allocate(spec) for spec in specs]
         return self._launch(arrays, results, attributes, defaults[-1].override(chip, check, threads))
+
+    def estimate(
+        self, *inputs: Any, chip: str | Chip | None = None, launch: Any = "op_profiler", **attributes: Any
+    ) -> "Estimate":
+        """How long a call would take on the device, as `ascend_emu.estimate` tells it. Specs can stand for arrays."""
+        from ascend_emu.timing.estimate import estimate_launch
+
+        return estimate_launch(self.prepare(*inputs, chip=chip, **attributes), launch)
 
     def _call_reference(self, *inputs: Any, **attributes: Any) -> Any:
         arrays, attributes = self._bind(inputs, attributes)

@@ -62,6 +62,8 @@ def mark_plain_call(m: Machine, op: OpRow, r: Record) -> None:
 @native
 def run_program(m: Machine, op: OpRow, r: Record) -> None:
     """The call's arguments follow the record's head, and open the frame."""
+    if not (m.executing or m.capture or m.call_site):  # a dry run's observer sets `call_site` to be shown the body
+        return
     frame, at, budget, site = address_of(m.frame), 0, _MOST_RECORDS, m.site
     copy_bytes(frame, op.options[FRAME], 8 * op.options[FRAME_SIZE])
     copy_bytes(frame, address_of(r) + 16, 8 * (op.words - 2))

@@ -28,6 +28,16 @@ class ExpectRecord(Record):
     bits: int
 
 
+@struct
+class HintRecord(Record):
+    tensor: Annotated[int, Operand(IN_GM)]
+
+
+@native
+def hint(m: Machine, op: OpRow, r: HintRecord) -> None:
+    """Changes only how long copies take. The options are the `CacheRwMode`, and whether L2 is bypassed."""
+
+
 @native
 def get_value(m: Machine, op: OpRow, r: ReadRecord) -> None:
     place, m.scalar = locate(m, r.element, 0, op.width), 0

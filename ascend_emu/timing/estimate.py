@@ -1,0 +1,37 @@
+"""Estimating a launch."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+from ascend_emu.chips import Chip
+from ascend_emu.errors import InputError
+from ascend_emu.runtime.launch import Launch, defaults, prepare_launch
+from ascend_emu.timing import model
+from ascend_emu.timing.figures import figures_of
+from ascend_emu.timing.result import Estimate, LaunchMode
+
+
+def estimate(
+    kernel: Callable[..., Any],
+    *arguments: Any,
+    block_dim: int = 1,
+    chip: str | Chip | None = None,
+    launch: LaunchMode = "op_profiler",
+    auto_sync: bool = True,
+) -> Estimate:
+    """How long `ae.launch` with these arguments would take on the device. Specs can stand for arrays.
+
+    `launch` is "op_profiler" (L2 is cold), "repeated" (L2 holds what the same launch left there) or "first" (the
+    first launch of a process). No array is changed.
+    """
+    settings = defaults[-1].override(chip, None, None)
+    return estimate_launch(prepare_launch(kernel, arguments, block_dim, settings, auto_sync), launch)
+
+
+def estimate_launch(launch: Launch, mode: LaunchMode) -> Estimate:
+    if mode not in get_args(LaunchMode):
+        raise InputError(f"launch must be one of {', '.join(map(repr, get_args(LaunchMode)))}, not {mode!r}")
+    figures = figures_of(launch.settings.chip)
+    work = model.list_events(model.record(launch), figures)
+    model.pass_through_l2(work, figures, warm=mode == "repeated")
+    return Estimate(launch.name, launch.block_dim, mode, work, model.run_pipes(work, figures, first=mode == "first"))

@@ -1,0 +1,72 @@
+"""What the model knows of one instruction. `watch` lists these, `l2` prices their traffic and `pipes` times them."""
+
+from ctypes import Structure, c_float, c_int8, c_int32
+from enum import IntEnum, auto
+from typing import Annotated, Any
+
+from ascend_emu.core.layout import numba_type, numpy_type, struct
+from ascend_emu.timing.figures import Real
+
+Byte = Annotated[Any, c_int8]
+Index = Annotated[Any, c_int32]
+Amount = Annotated[Any, c_float]
+
+S, V, MTE2, MTE3 = range(4)
+PIPES = ("scalar", "vec", "mte2", "mte3")
+
+
+class Kind(IntEnum):
+    SET_UP = 0  # a block starts
+    SETTING = auto()
+    HINT = auto()
+    ACCESS = auto()  # the scalar unit touches UB
+    FETCH = auto()  # or GM
+    VECTOR = auto()
+    LOAD = auto()
+    STORE = auto()
+    SIGNAL = auto()
+    WAIT = auto()
+    BARRIER = auto()  # within one pipe
+    DRAIN = auto()  # of all pipes
+    MEET = auto()  # of all cores
+    END = auto()
+    # Ops of the remaining kinds leave no event of their own.
+    NOTHING = auto()
+    CALL = auto()
+    ENTER = auto()
+    LEAVE = auto()
+    REGISTER = auto()
+    REGISTER_LOAD = auto()
+    REGISTER_STORE = auto()
+    REGISTER_FENCE = auto()
+
+
+@struct
+class Event(Structure):
+    start: Real  # in nanoseconds
+    end: Real
+    place: int  # in GM; for a vector function, the number of its walk
+    pitch: int
+    nbytes: Index  # in a burst
+    count: Index
+    op: Index
+    site: Index
+    after: Index  # how many events back lies one that must end first, or 0
+    region: Index  # a copy's array and its UB address; or the two tensors of a bank conflict
+    other: Index
+    work: Amount  # cycles of the vector pipe, or bytes through a copy's pipe
+    stall: Amount  # cycles that bank conflicts add
+    latency: Amount  # cycles that may overlap the next call
+    busy: Amount  # nanoseconds that it added to its pipe's time
+    missed: Amount  # bytes read from HBM
+    evicted: Amount  # and written to it
+    misses: Amount  # bursts that went to HBM
+    straddles: Amount  # those of them that touch a sector more than their length needs
+    kind: Byte
+    pipe: Byte
+    queued: Byte
+    bypass: Byte
+    lockstep: Byte
+
+
+EVENT, EVENT_DTYPE = numba_type(Event), numpy_type(Event)

@@ -1,0 +1,163 @@
+"""From a launch to timed events: record its streams, list their events, pass the copies through L2, run the pipes."""
+
+import ctypes
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ascend_emu.chips import Chip
+from ascend_emu.core.execution import Execution, Observer
+from ascend_emu.core.faults import merge
+from ascend_emu.core.layout import allocate, numpy_type
+from ascend_emu.core.machine import Machine
+from ascend_emu.core.regions import Array, Regions
+from ascend_emu.dtypes import Spec
+from ascend_emu.errors import InputError, KernelFault
+from ascend_emu.runtime.launch import Launch, Outcome
+from ascend_emu.runtime.recording import Recording
+from ascend_emu.timing import l2, pipes, watch
+from ascend_emu.timing.events import EVENT_DTYPE
+from ascend_emu.timing.figures import Figures
+from ascend_emu.timing.prices import price_list
+
+MAX_RECORDS = 30_000_000  # about 4 GB
+
+
+def _too_long(launch: Launch) -> InputError:
+    return InputError(
+        f"{launch.name} issues more than {MAX_RECORDS:,} instructions for these shapes, which is the most that an"
+        " estimate holds; estimate a part of the work, and scale the time"
+    )
+
+
+class _Counter(Observer):
+    def __init__(self, launch: Launch) -> None:
+        self.launch, self.records = launch, 0
+
+    def pause(self, machine: Machine) -> None:
+        if self.records + machine.step > MAX_RECORDS:
+            raise _too_long(self.launch)
+
+    def stop(self, machine: Machine) -> None:
+        self.records += machine.step
+
+
+@dataclass
+class Streams:
+    """What each block of a launch issues."""
+
+    launch: Launch
+    recording: Recording
+    records: int
+
+
+def record(launch: Launch) -> Streams:
+    """Nothing is computed unless the kernel reads data, and then on copies of the arrays that it could write."""
+    if sum(launch.arguments[k].nbytes for k in launch.outputs) > MAX_RECORDS // 4 * launch.settings.chip.ub_bytes:
+        raise _too_long(launch)  # a tile fits UB, and takes several instructions
+    launch = replace(launch, settings=launch.settings.override(None, False, 1))
+    outcome, counter = _attempt(launch, dry=True)
+    if isinstance(outcome.error, InputError) and not any(isinstance(each, Spec) for each in launch.arrays):
+        copies = [each.copy() if _is_writable(each) else each for each in launch.arguments]
+        outcome, counter = _attempt(replace(launch, arguments=copies), dry=False)
+    launch.conclude(outcome)
+    assert outcome.recording
+    return Streams(launch, outcome.recording, counter.records)
+
+
+def _is_writable(argument: Any) -> bool:
+    return isinstance(argument, np.ndarray) and argument.flags.writeable
+
+
+def _attempt(launch: Launch, dry: bool) -> tuple[Outcome, _Counter]:
+    counter = _Counter(launch)
+    return replace(launch, dry=dry).attempt(counter, keep_bytes=math.inf), counter
+
+
+class _Watcher(Observer):
+    def __init__(self, state: watch.Watch) -> None:
+        self.state = state
+
+    def start(self, machine: Machine) -> None:
+        machine.observer, machine.observer_state = watch.observe.address, ctypes.addressof(self.state)
+        ctypes.memset(self.state.uncached, 0, ctypes.sizeof(self.state.uncached))
+        self.state.block_start = self.state.count
+        self.state.count += 1  # an event that is all zeros is a block's set-up
+
+
+@dataclass
+class Work:
+    """The events of a launch, core after core. Blocks beyond the chip's cores follow on, round robin."""
+
+    chip: Chip
+    regions: Regions
+    events: Array
+    bounds: Array  # each core's first event, and one past its last
+    shares: Array  # of `watch.Share`
+
+
+def list_events(streams: Streams, figures: Figures) -> Work:
+    launch, regions = streams.launch, streams.recording.regions
+    chip, state = launch.settings.chip, allocate(watch.Watch)
+    events = np.zeros(streams.records + launch.block_dim + 1, EVENT_DTYPE)
+    state.events, state.prices = events.ctypes.data, ctypes.addressof(price_list(chip.arch).updated().rows)
+    state.auto_sync, state.engine.window = launch.auto_sync, round(figures.window)
+    segments = defaultdict(list)
+    for segment in streams.recording.segments():
+        segments[segment.core].append(segment.words)
+    execution = Execution(chip, regions, launch.arrays, observer=_Watcher(state), dry=True)
+    bounds = np.zeros((min(launch.block_dim, chip.cores), 2), np.int64)
+    for core in range(len(bounds)):
+        first = state.count
+        for block in range(core, launch.block_dim, chip.cores):
+            machine = execution.open(block)
+            execution.feed(machine, b"".join(segments[block]))
+            execution.close(machine)
+        bounds[core] = first, state.count
+    if execution.faults:
+        raise KernelFault(merge(execution.faults))
+    shares = np.frombuffer(state.shares, numpy_type(watch.Share), state.share_count).copy()
+    return Work(chip, regions, events[: state.count], bounds, shares)
+
+
+def pass_through_l2(work: Work, figures: Figures, warm: bool) -> None:
+    """If L2 is warm, it holds what the same launch left there."""
+    events = work.events
+    assert work.chip.l2_mib
+    sets = max(1, int(min(work.chip.l2_mib, 1 << 16) * 2**20) // (l2.LINE * l2.WAYS))
+    ways = np.zeros(sets * l2.WAYS, np.int64)
+    for _ in range(1 + warm):
+        cursors = work.bounds.copy()
+        addresses = {"ways": ways.ctypes.data, "events": events.ctypes.data, "cursors": cursors.ctypes.data}
+        l2.run_copies(l2.Cache(sets=sets, sector=int(figures.sector_bytes), cores=len(cursors), **addresses))
+
+
+@dataclass(frozen=True)
+class Times:
+    """In nanoseconds."""
+
+    task: float
+    starts: Array  # of each core
+    ends: Array
+    busy: Array  # by core and pipe
+    l2_busy: float
+    hbm_busy: float
+
+
+def run_pipes(work: Work, figures: Figures, first: bool, *, conflicts: bool = True) -> Times:
+    """Also writes each event's times into it."""
+    cores = np.zeros(len(work.bounds), numpy_type(pipes.CoreState))
+    cores["first"], cores["stop"] = work.bounds.T
+    sim = pipes.Simulation(figures, 1000 / work.chip.clock_mhz, figures.launch_ns + first * figures.first_launch_ns)
+    sim.stalls, sim.events, sim.cores, sim.core_count = (
+        conflicts,
+        work.events.ctypes.data,
+        cores.ctypes.data,
+        len(cores),
+    )
+    pipes.simulate(sim)
+    ends = cores["pipes"]["done"].max(axis=1)
+    return Times(float(ends.max()), cores["started"], ends, cores["pipes"]["busy"], sim.l2_busy, sim.hbm_busy)

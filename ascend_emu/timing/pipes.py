@@ -1,0 +1,237 @@
+"""Gives each event its start and its end.
+
+The scalar unit issues in program order, and each pipe works through its own events in order. A core goes as far as it
+can alone; its copies then queue for L2 and HBM with those of all other cores, earliest first.
+"""
+
+from ctypes import Structure, c_double
+from typing import Annotated, Any
+
+from ascend_emu.chips import MAX_CORES
+from ascend_emu.core.jit import inlined, native
+from ascend_emu.core.layout import numba_type, struct
+from ascend_emu.core.pointers import item
+from ascend_emu.timing.events import EVENT, MTE2, MTE3, Event, Kind, S, V
+from ascend_emu.timing.figures import Figures, Real
+
+_NEVER = 1e300
+_LOAD_NS = 2000  # the span over which HBM's load is averaged
+_SCALAR_LINE = 64  # bytes in a line of the scalar unit's data cache
+_SCALAR_LINES = 512
+
+
+@struct
+class PipeState(Structure):
+    cursor: int  # its next event
+    free: Real  # when it can start that
+    done: Real  # when all that it has started will have ended
+    busy: Real
+
+
+@struct
+class CoreState(Structure):
+    first: int
+    stop: int
+    started: Real
+    meeting: int
+    pipes: Annotated[Any, PipeState * 4]
+    lines: Annotated[Any, c_double * _SCALAR_LINES]
+
+
+@struct
+class Simulation(Structure):
+    figures: Annotated[Any, Figures]
+    cycle: Real  # in nanoseconds
+    head_start: Real  # before the first core starts
+    stalls: Real  # 0 asks how long it would take without bank conflicts
+    events: int  # addresses
+    cores: int
+    core_count: int
+    l2_free: Real
+    l2_busy: Real
+    hbm_free: Real
+    hbm_busy: Real
+    hbm_load: Real  # the share of the time before `load_time` for which it was busy
+    load_time: Real
+    requests: Annotated[Any, c_double * (2 * MAX_CORES)]  # when each copying pipe can start its next copy
+
+
+CORE_STATE = numba_type(CoreState)
+
+
+@inlined
+def _occupy(pipe: PipeState, event: Event, start: float, free: float, end: float) -> None:
+    end = max(end, pipe.done)
+    event.start, event.end, event.busy = start, end, end - max(start, pipe.done)
+    pipe.busy += end - max(start, pipe.done)
+    pipe.free, pipe.done = free, end
+
+
+@inlined
+def _hold(pipe: PipeState, event: Event, start: float, end: float) -> None:
+    event.start, event.end = start, end
+    pipe.free, pipe.done = end, max(pipe.done, end)
+
+
+@inlined
+def _drained(core: CoreState) -> float:
+    """When all that has been issued will have ended, if that is known yet."""
+    done = 0.0
+    for pipe in range(4):
+        done = max(done, core.pipes[pipe].done if core.pipes[pipe].cursor == core.pipes[S].cursor else _NEVER)
+    return done
+
+
+@inlined
+def _ready(sim: Simulation, at: int, event: Event) -> float:
+    return item(EVENT, sim.events, at - event.after).end if event.after else 0.0
+
+
+@native
+def _issue(sim: Simulation, core: CoreState) -> None:
+    """Runs the scalar unit until it must wait for something whose time is not yet known."""
+    scalar, figures, cycle = core.pipes[S], sim.figures, sim.cycle
+    while scalar.cursor < core.stop:
+        event = item(EVENT, sim.events, scalar.cursor)
+        kind, now = event.kind, scalar.free
+        cost = cycle * (figures.queue_cycles if event.queued else figures.flag_cycles)
+        if event.pipe != S:
+            if kind == Kind.VECTOR or kind == Kind.LOAD or kind == Kind.STORE:
+                cost = cycle * figures.call_cycles
+            event.start = scalar.free = scalar.done = now + cost
+            scalar.busy += cost
+            scalar.cursor += 1
+            continue
+        ready = max(now, _ready(sim, scalar.cursor, event))
+        if kind == Kind.SET_UP:
+            cost = figures.set_up_ns
+        elif kind == Kind.ACCESS:
+            vector, cost = core.pipes[V], cycle * figures.access_cycles
+            handed_over = vector.done + cycle * figures.handoff_cycles
+            ready = max(ready, handed_over if vector.cursor == scalar.cursor else _NEVER)
+        elif kind == Kind.FETCH:
+            line = event.place // _SCALAR_LINE
+            cost = cycle * figures.access_cycles if core.lines[line % _SCALAR_LINES] == line else figures.l2_latency_ns
+            core.lines[line % _SCALAR_LINES] = line
+        elif kind == Kind.DRAIN or kind == Kind.END or kind == Kind.MEET:
+            ready = _drained(core)
+            core.meeting = kind == Kind.MEET and ready < _NEVER
+        if ready >= _NEVER or core.meeting:
+            return
+        if kind == Kind.WAIT or kind == Kind.DRAIN or kind == Kind.END:
+            _hold(scalar, event, now, ready)
+        else:
+            _occupy(scalar, event, ready, ready + cost, ready + cost)
+        scalar.cursor += 1
+
+
+@native
+def _work(sim: Simulation, index: int, number: int) -> None:
+    """Runs one pipe up to its next copy, or until it must wait for something whose time is not yet known."""
+    core, figures = item(CORE_STATE, sim.cores, index), sim.figures
+    pipe = core.pipes[number]
+    while pipe.cursor < core.pipes[S].cursor:
+        event = item(EVENT, sim.events, pipe.cursor)
+        if event.pipe == number:
+            kind, now = event.kind, max(event.start, pipe.free)
+            ready = max(now, _ready(sim, pipe.cursor, event))
+            if ready >= _NEVER:
+                return
+            if kind == Kind.LOAD or kind == Kind.STORE:
+                sim.requests[2 * index + number - MTE2] = ready
+                return
+            if kind == Kind.VECTOR:
+                work = event.work + sim.stalls * event.stall + figures.function_cycles
+                overlapped = min(event.latency, figures.overlap_cycles or event.latency)
+                _occupy(
+                    pipe,
+                    event,
+                    ready,
+                    ready + sim.cycle * (work + overlapped),
+                    ready + sim.cycle * (work + event.latency),
+                )
+            elif kind == Kind.WAIT:
+                _hold(pipe, event, now, ready)
+            elif kind == Kind.SIGNAL and not figures.blocks:
+                event.start = event.end = max(now, pipe.done)
+            else:
+                _hold(pipe, event, max(now, pipe.done), max(now, pipe.done))
+        pipe.cursor += 1
+
+
+@native
+def _advance(sim: Simulation, index: int) -> None:
+    core, before, progress = item(CORE_STATE, sim.cores, index), -2, -1
+    while progress > before:
+        _issue(sim, core)
+        before, progress = progress, core.pipes[S].cursor
+        for number in range(V, MTE3 + 1):
+            _work(sim, index, number)
+            progress += core.pipes[number].cursor
+
+
+@native
+def _serve(sim: Simulation, request: int) -> None:
+    pipe, figures = item(CORE_STATE, sim.cores, request // 2).pipes[MTE2 + request % 2], sim.figures
+    event, start = item(EVENT, sim.events, pipe.cursor), sim.requests[request]
+    free = start + max(event.work / figures.core_gbs, sim.cycle * figures.copy_cycles)
+    in_l2 = event.nbytes * event.count / figures.l2_gbs
+    sim.l2_free, sim.l2_busy = max(sim.l2_free, start) + in_l2, sim.l2_busy + in_l2
+    free = max(free, sim.l2_free)
+    per_burst = (
+        figures.bypass_bytes if event.bypass else figures.burst_bytes
+    ) + event.lockstep * figures.lockstep_bytes
+    overhead = event.misses * per_burst + event.straddles * figures.straddle_bytes
+    in_hbm = (event.missed + overhead + event.evicted * figures.write_back_cost) / figures.hbm_gbs
+    if in_hbm:
+        kept = _LOAD_NS / (_LOAD_NS + max(0.0, start - sim.load_time))
+        sim.hbm_load, sim.load_time = kept * (sim.hbm_load + in_hbm / _LOAD_NS), start
+        sim.hbm_free, sim.hbm_busy = max(sim.hbm_free, start) + in_hbm, sim.hbm_busy + in_hbm
+        free = max(free, sim.hbm_free)
+    latency = figures.store_latency_ns if event.kind == Kind.STORE else figures.l2_latency_ns
+    if event.missed:
+        latency = figures.hbm_latency_ns + figures.loaded_latency_ns * min(sim.hbm_load, 1.0)
+    _occupy(pipe, event, start, free, free + latency)
+    pipe.cursor += 1
+    sim.requests[request] = _NEVER
+
+
+@native
+def _release(sim: Simulation) -> bool:
+    """Lets the cores that wait in SyncAll go on. Returns whether there were any."""
+    last = 0.0
+    for index in range(sim.core_count):
+        core = item(CORE_STATE, sim.cores, index)
+        last = max(last, _drained(core) if core.meeting else 0.0)
+    for index in range(sim.core_count):
+        core = item(CORE_STATE, sim.cores, index)
+        if core.meeting:
+            scalar = core.pipes[S]
+            _hold(scalar, item(EVENT, sim.events, scalar.cursor), _drained(core), last + sim.figures.sync_all_ns)
+            scalar.cursor += 1
+            core.meeting = False
+            _advance(sim, index)
+    return last > 0
+
+
+@native
+def simulate(sim: Simulation) -> None:
+    for index in range(sim.core_count):
+        core = item(CORE_STATE, sim.cores, index)
+        core.started = core.pipes[S].free = sim.head_start + index * sim.figures.dispatch_ns
+        for at in range(core.first, core.stop):
+            item(EVENT, sim.events, at).end = _NEVER
+        for number in range(4):
+            core.pipes[number].cursor = core.first
+        sim.requests[2 * index] = sim.requests[2 * index + 1] = _NEVER
+        _advance(sim, index)
+    while True:
+        earliest, time = 0, _NEVER
+        for request in range(2 * sim.core_count):
+            if sim.requests[request] < time:
+                earliest, time = request, sim.requests[request]
+        if time < _NEVER:
+            _serve(sim, earliest)
+            _advance(sim, earliest // 2)
+        elif not _release(sim):
+            return

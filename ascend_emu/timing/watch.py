@@ -1,0 +1,224 @@
+"""The observer that turns a stream into events."""
+
+from ctypes import Structure, c_int8, c_int64
+from typing import Annotated, Any
+
+import numpy as np
+
+from ascend_emu.core.jit import inlined, native
+from ascend_emu.core.layout import numba_type, struct
+from ascend_emu.core.machine import CHANNELS, GM, READ, REGION_MASK, REPEAT, SKIM, WRITE, Machine, OpRow
+from ascend_emu.core.pointers import call, item, peek
+from ascend_emu.isa.enums import CacheRwMode
+from ascend_emu.timing.banks import conflict_factor
+from ascend_emu.timing.engine import Engine, begin, schedule
+from ascend_emu.timing.events import EVENT, Event, Kind, S, V
+from ascend_emu.timing.prices import COSTS_950, Price
+
+_RECENT = 32  # spans of UB that a pipe remembers
+_ARRAYS = 1 << 10
+_WALKS = 1 << 12
+MAX_SHARES = 1 << 14
+_THROUGH_UB = COSTS_950["load"].latency + COSTS_950["store"].latency
+
+
+@struct
+class Span(Structure):
+    low: int
+    high: int
+    writes: int
+    event: int
+
+
+@struct
+class Walk(Structure):
+    """A call of a vector function that has been scheduled. One with the same arguments takes as long."""
+
+    key: int
+    number: int
+    cycles: int
+
+
+@struct
+class Share(Structure):
+    """The cycles of a walk that ended with an instruction from one site."""
+
+    walk: int
+    site: int
+    cycles: int
+
+
+@struct
+class Watch(Structure):
+    events: int  # address
+    count: int
+    block_start: int  # the first event of the block in hand
+    prices: int  # address
+    auto_sync: int
+    walks_made: int
+    share_count: int
+    first_share: int  # of the walk in hand
+    signals: Annotated[Any, c_int64 * CHANNELS]  # the last event on each
+    uncached: Annotated[Any, c_int8 * _ARRAYS]  # for each, the `CacheRwMode` that bypasses L2
+    span_counts: Annotated[Any, c_int64 * 4]
+    spans: Annotated[Any, Span * (4 * _RECENT)]
+    walks: Annotated[Any, Walk * _WALKS]
+    shares: Annotated[Any, Share * MAX_SHARES]
+    engine: Annotated[Any, Engine]
+
+
+WATCH, PRICE = numba_type(Watch), numba_type(Price)
+
+
+@native
+def observe(m: Machine, op: OpRow, record: int) -> None:
+    w = item(WATCH, m.observer_state, 0)
+    price, event = item(PRICE, w.prices, op.id), item(EVENT, w.events, w.count)
+    kind = price.kind
+    if not record or kind == Kind.NOTHING:
+        return
+    if kind >= Kind.REGISTER:
+        retired = w.engine.retired
+        schedule(w.engine, m, price, record)
+        _share(w, m.site, w.engine.retired - retired)
+        return
+    if kind == Kind.ENTER:
+        _begin_walk(w)
+        event.site = m.site
+        return
+    site, pipe = m.site, op.pipe % 4
+    if kind == Kind.CALL:
+        _time_call(w, m, op, record)
+    elif kind == Kind.LEAVE:
+        site, event.work, event.place = event.site, w.engine.retired, w.walks_made
+    elif kind == Kind.VECTOR:
+        _time_vector(w, m, op, price)
+    elif kind == Kind.LOAD or kind == Kind.STORE:
+        _measure_copy(m, event)
+        side = CacheRwMode.READ if kind == Kind.LOAD else CacheRwMode.WRITE
+        event.bypass = w.uncached[event.region % _ARRAYS] & side.value != 0
+    elif kind == Kind.HINT:
+        array = (peek(record + 16, np.int64) & REGION_MASK) % _ARRAYS
+        w.uncached[array] = w.uncached[array] & ~op.options[0] | op.options[0] * op.options[1]
+    elif kind == Kind.SIGNAL or kind == Kind.WAIT:
+        channel = op.options[0] + op.options[1] * peek(record + 16, np.int64)
+        if kind == Kind.SIGNAL:
+            w.signals[channel] = w.count
+        elif w.signals[channel] > w.block_start:
+            event.after = w.count - w.signals[channel]
+    elif kind == Kind.SETTING:
+        pipe = S
+    elif kind == Kind.ACCESS and m.access_count and m.accesses[0].place >= GM:
+        event.place, event.region = m.accesses[0].place, m.accesses[0].region
+        event.kind = Kind.FETCH.value
+    if kind == Kind.CALL or kind == Kind.LEAVE:
+        event.kind = Kind.VECTOR.value
+    elif not event.kind:
+        event.kind = kind
+    if w.auto_sync and m.access_count:
+        _order(w, m, pipe)
+    event.op, event.site, event.pipe, event.queued = op.id, site, pipe, price.queued
+    w.count += 1
+
+
+@inlined
+def _begin_walk(w: Watch) -> None:
+    begin(w.engine)
+    w.walks_made += 1
+    w.first_share = w.share_count
+
+
+@native
+def _share(w: Watch, site: int, cycles: int) -> None:
+    if not cycles:
+        return
+    for k in range(w.share_count - 1, w.first_share - 1, -1):
+        if w.shares[k].site == site:
+            w.shares[k].cycles += cycles
+            return
+    if w.share_count < MAX_SHARES:
+        share = w.shares[w.share_count]
+        share.walk, share.site, share.cycles = w.walks_made, site, cycles
+        w.share_count += 1
+
+
+@native
+def _time_call(w: Watch, m: Machine, op: OpRow, record: int) -> None:
+    key = op.id + 1
+    for word in range(2, op.words):
+        key = (key ^ key >> 29) * 0x2545F4914F6CDD1D + peek(record + 8 * word, np.int64)
+    walk = w.walks[(key * 0x2545F4914F6CDD1D >> 40) % _WALKS]
+    if walk.key != key:
+        _begin_walk(w)
+        m.call_site = -1  # a dry run enters the function only for an observer that asks
+        call(op.handler, m, op, record)
+        walk.key, walk.number, walk.cycles = key, w.walks_made, w.engine.retired
+    event = item(EVENT, w.events, w.count)
+    event.work, event.place = walk.cycles, walk.number
+
+
+@native
+def _time_vector(w: Watch, m: Machine, op: OpRow, price: Price) -> None:
+    event, repeats, cycles = item(EVENT, w.events, w.count), m.repeats, price.cycles
+    if not op.operands:
+        repeats = max(repeats, (_bytes_in_ub(m) + REPEAT - 1) // REPEAT if price.cycles == 1 else 0)
+    event.latency = price.latency
+    if m.has_registers:  # a vector function of its own: load, operate, store
+        sources = 0
+        for k in range(1, op.operands):
+            sources += op.bits[k] > 1
+        cycles = max(cycles if price.single else cycles / 2, 1 if sources < 2 else (sources + 2) // 2)
+        event.latency += _THROUGH_UB
+    event.work = repeats * cycles
+    event.stall = event.work * (conflict_factor(m, op, event) - 1)
+
+
+@inlined
+def _bytes_in_ub(m: Machine) -> int:
+    """What the instruction wrote there."""
+    total = 0
+    for k in range(m.access_count):
+        access = m.accesses[k]
+        if access.place < GM and access.kind == WRITE:
+            total += access.nbytes * access.count
+    return total
+
+
+@native
+def _measure_copy(m: Machine, event: Event) -> None:
+    total = 0
+    for k in range(m.access_count - 1, -1, -1):
+        access = m.accesses[k]
+        if access.place < GM:
+            event.other = access.place
+            continue
+        nbytes = access.nbytes
+        if access.kind == SKIM:  # it gathers from these bytes, and may repeat them
+            event.work = _bytes_in_ub(m)
+            nbytes = min(nbytes, _bytes_in_ub(m))
+        event.place, event.nbytes, event.pitch, event.region = access.place, nbytes, access.pitch, access.region
+        total += nbytes * access.count
+    event.count = total // event.nbytes if total else 0
+
+
+@native
+def _order(w: Watch, m: Machine, pipe: int) -> None:
+    """The compiler's own synchronisation: the scalar unit waits for any pipe, and V for V, if they share bytes."""
+    latest = w.block_start
+    for k in range(min(m.access_count, _RECENT)):
+        access = m.accesses[k]
+        if access.place >= GM:
+            continue
+        low, high = access.place, access.place + (access.count - 1) * access.pitch + access.nbytes
+        writes = access.kind != READ and access.kind != SKIM
+        for other in range(V, 4 if pipe == S else V + 1 if pipe == V else V):
+            for each in range(other * _RECENT, (other + 1) * _RECENT):
+                span = w.spans[each]
+                if span.low < high and low < span.high and (writes or span.writes) and span.event < w.count:
+                    latest = max(latest, span.event)
+        if pipe != S:
+            span = w.spans[pipe * _RECENT + w.span_counts[pipe] % _RECENT]
+            span.low, span.high, span.writes, span.event = low, high, writes, w.count
+            w.span_counts[pipe] += 1
+    if latest > w.block_start:
+        item(EVENT, w.events, w.count).after = w.count - latest
