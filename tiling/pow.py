@@ -15,7 +15,7 @@ KEYS = Keys(
         Variant(1, (F16, F16), F16, bits_950=192, scratch_bits=323),
         Variant(2, (BF16, BF16), BF16, bits_950=192, scratch_bits=323),
         Variant(3, (F32, F32), F32, bits_950=288, scratch_bits=291),
-        Variant(4, (U8, U8), U8, bits_950=48, scratch_bits=65),
+        Variant(4, (U8, U8), U8, bits_950=48, scratch_bits=64),
         Variant(5, (S8, S8), S8, bits_950=48, scratch_bits=83),
         Variant(6, (S16, S16), S16, bits_950=96, scratch_bits=67),
         Variant(7, (S32, S32), S32, bits_950=192, scratch_bits=131),

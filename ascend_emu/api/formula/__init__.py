@@ -120,14 +120,24 @@ class Formula:
         ]
         if copies:
             values = [v.Copy(value) if value.scalar is None else value for value in values]
-        returned = self._function(v, *values, **constants)
-        slots: list[Slot] = []
-        for result, dtype in zip(returned if isinstance(returned, tuple) else (returned,), results, strict=True):
-            if isinstance(result, Condition):
-                value = result.mask if result.mask is not None else (v.Select(result, 1, 0) > 0).mask
-            else:
-                value = v.Narrow(result, dtype)
-                while not in_registers and (value.slot.number >= 0 or value.slot.number in dict(slots)):
-                    value = v.Copy(value)  # over UB, a step of its own must write each destination
-            slots.append(value.slot)
-        return pruned(Program(in_registers, definition, tuple(inputs.values()), tuple(v.steps), tuple(slots)))
+        slots = _stored(v, self._function(v, *values, **constants), results)
+        return pruned(Program(in_registers, definition, tuple(inputs.values()), tuple(v.steps), slots))
+
+
+def _stored(v: Values, returned: Any, dtypes: Sequence[DType]) -> tuple[Slot, ...]:
+    """The slots that go to the destinations."""
+    results = returned if isinstance(returned, tuple) else (returned,)
+    if len(results) != len(dtypes):
+        raise TypeError(f"the formula gives {len(results)} results for {len(dtypes)} destination tensors")
+    stored: list[Slot] = []
+    for result, dtype in zip(results, dtypes, strict=True):
+        if isinstance(result, Condition):
+            value = result.mask if result.mask is not None else (v.Select(result, 1, 0) > 0).mask
+        elif isinstance(result, Value):
+            value = v.Narrow(result, dtype)
+            while not v.in_registers and (value.slot.number >= 0 or value.slot.number in dict(stored)):
+                value = v.Copy(value)  # over UB, a step of its own must write each destination
+        else:
+            raise TypeError(f"a formula must return values or conditions, not {result!r}")
+        stored.append(value.slot)
+    return tuple(stored)

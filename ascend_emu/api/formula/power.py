@@ -10,12 +10,13 @@ import numpy as np
 from ascend_emu.api.forms import same_types
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
+from ascend_emu.api.reductions import ReduceMax
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.sync import SetFlag, WaitFlag
 from ascend_emu.api.tensors import LocalTensor, Tensor
 from ascend_emu.core.core import current
 from ascend_emu.core.problems import Misuse
-from ascend_emu.dtypes import BF16, F16, F32, FLOATS, S8, S16, S32, U8, U16, U32, names
+from ascend_emu.dtypes import BF16, F16, F32, FLOATS, S8, S16, S32, U8, U16, U32, UNSIGNED_OF_BITS, names
 from ascend_emu.isa.enums import HardEvent, RoundMode
 
 _LN2, _LN2_LOW = 0.693147182, -1.90465421e-9
@@ -74,10 +75,16 @@ def _logarithm(v: Values, x: Value) -> tuple[Value, Value]:
 def integer_power(v: Values, base: Value, exponent: Value, *, rounds: int) -> Value:
     """The power modulo 2^bits, for exponents below 2^rounds. A negative one gives 0, unless the base is 1 or -1."""
     x, b = v.Widen(base), v.Widen(exponent)
-    y = v.Select(b & 1 << rounds - 1 == 0, 1, x)
+    top, step = 8 * b.dtype.itemsize - 1, x - 1
+
+    def factor(bit: int) -> Value:
+        """x where that bit of the exponent is set, else 1. The older chips would compare and select in floats."""
+        alone = v.Reinterpret(b << top - bit, UNSIGNED_OF_BITS[top + 1]) >> top
+        return v.Reinterpret(alone, x.dtype) * step + 1
+
+    y = factor(rounds - 1)
     for bit in reversed(range(rounds - 1)):
-        y = y * y
-        y = v.Select(b & 1 << bit == 0, y, y * x)
+        y = y * y * factor(bit)
     return y if base.dtype.kind == "u" else v.Select((b >= 0) | (x == 1) | (x == -1), y, 0)
 
 
@@ -105,11 +112,9 @@ def Power(
 
     On arch 3510, `PowerConfig(PowerAlgo.DOUBLE_FLOAT_TECH)` keeps float32 within 3 ulp, and takes bfloat16 too.
     """
-    scratch, count = (
-        (sharedTmpBuffer, calCount)
-        if isinstance(sharedTmpBuffer, LocalTensor)
-        else (None, calCount if sharedTmpBuffer is None else sharedTmpBuffer)
-    )
+    scratch, count = sharedTmpBuffer, calCount
+    if not isinstance(scratch, LocalTensor | None):
+        scratch, count = None, scratch
     dtype, has_registers = dstTensor.dtype, current().ops.mode.has_registers
     double_float = as_struct(PowerConfig, config or ()).algo == PowerAlgo.DOUBLE_FLOAT_TECH
     if double_float and not has_registers:
@@ -118,11 +123,14 @@ def Power(
         {F16, F32, BF16} if double_float else {F16, F32, S32, *((S8, U8, S16, U16, U32) if has_registers else ())}
     )
     tensors = [each for each in (src0, src1) if isinstance(each, Tensor)]
-    if not tensors or dtype not in accepted:
-        message = f"Power takes at least one source tensor, of {names(accepted)} here"
-        raise Misuse("parameter", message + f", not {dtype.name}" * (dtype not in accepted))
+    if dtype not in accepted:
+        raise Misuse("parameter", f"Power takes {names(accepted)} here, not {dtype.name}")
+    if not tensors:
+        raise Misuse("parameter", "Power takes a tensor as its base, its exponent or both")
     same_types("Power", dtype, *(each.dtype for each in tensors))
     count = tensors[0].GetSize() if count is None else count
+    if count > (size := min(each.GetSize() for each in (dstTensor, *tensors))):
+        raise Misuse("bounds", f"Power: calCount is {count}, but an operand holds {size} elements")
     if any(abs(int(each.GetPhyAddr()) - int(dstTensor.GetPhyAddr())) < count * dtype.itemsize for each in tensors):
         raise Misuse("overlap", "Power's destination overlaps a source", "give it a separate destination")
     base, exponent = (
@@ -147,7 +155,7 @@ def portable_power(
     if not isinstance(exponent, LocalTensor):
         largest = exponent
     elif dst.dtype.itemsize == 1 or not count:
-        largest = 0xFF
+        largest = int(np.iinfo(dst.dtype).max)
     else:
         largest = _largest(exponent, count, dst, scratch)
     rounds = min(max(largest, 1).bit_length(), 8 * dst.dtype.itemsize)

@@ -47,7 +47,9 @@ class Values:
         return self._binary("Add", a, b)
 
     def Sub(self, a: Operand, b: Operand) -> Value:
-        return self._binary("Sub", a, b) if isinstance(b, Value) else self._binary("Add", a, -b)
+        if isinstance(b, Value) or self._alike(a)[0].dtype.kind == "u":
+            return self._binary("Sub", a, b)
+        return self.Add(a, -b)
 
     def Mul(self, a: Operand, b: Operand) -> Value:
         return self._binary("Mul", a, b)
