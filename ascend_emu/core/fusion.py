@@ -14,7 +14,7 @@ from ascend_emu.core.symbols import VARIABLE, Term, is_linear, leaves, substitut
 from ascend_emu.core.trace import Assign, Issue, Repeat, Result, Statement, issues_in
 from ascend_emu.dtypes import UNSIGNED_OF_BITS, DType
 from ascend_emu.isa.control import FUSED
-from ascend_emu.isa.lanes import Lanes
+from ascend_emu.isa.lanes import Lanes, bits_of
 from ascend_emu.isa.mode import Mode
 
 _MOST_PORTS = 64
@@ -38,15 +38,12 @@ def fuse(statements: list[Statement], mode: Mode) -> list[Statement]:
     """The same program, with a fused record ahead of each loop that can have one."""
     records = list(issues_in(statements))
     mentions = Counter(ref for record in records for ref in _operands(record))
-    writes = Counter(record.fields[0] for record in records if record.fields)
-    # Masks that are made once, and full. Only these handlers are known to write nothing but their first operand.
-    others = {ref for record in records if not record.op.lanes for ref in _operands(record)[1:]}
-    constant = {
+    writes = Counter(ref for record in records for ref in (*record.fields[:1], *_labelled(record, "dst1")))
+    full = {
         record.fields[0]: record.op.row.width
         for record in statements
         if isinstance(record, Issue) and _is_full_mask(record) and writes[record.fields[0]] == 1
     }
-    full = {ref: width for ref, width in constant.items() if ref not in others - _masks_read(records)}
 
     def rewrite(block: list[Statement]) -> Iterator[Statement]:
         for statement in block:
@@ -66,14 +63,8 @@ def _operands(record: Issue) -> list[Term | int]:
     return [field for field, label, rule in used if label and isinstance(rule, Operand)]
 
 
-def _masks_read(records: list[Issue]) -> set[Term | int]:
-    """The registers that some instruction names as its `mask`."""
-    return {
-        field
-        for record in records
-        for field, label in zip(record.fields, record.op.labels[2:], strict=False)
-        if label == "mask"
-    }
+def _labelled(record: Issue, wanted: str) -> list[Term | int]:
+    return [field for field, label in zip(record.fields, record.op.labels[2:], strict=False) if label == wanted]
 
 
 def _is_full_mask(record: Issue) -> bool:
@@ -125,7 +116,9 @@ class _Fusion:
         op, lanes = record.op, record.op.lanes
         if lanes is None or op.handler not in (registers.on_registers, registers.load, registers.store):
             raise _Unfusable
-        sizes = [lanes.count * dtype.itemsize for dtype in lanes.operands]
+        if lanes.chunks != CHUNKS:
+            raise _Unfusable
+        sizes = [lanes.count * bits_of(dtype) // 8 for dtype in lanes.operands]
         ports: list[int | None] = [None]
         for ref, nbytes in zip(record.fields[1:], sizes[1:], strict=False):
             known = op.handler is not registers.load and (ref in self.written or ref in self.masks)
@@ -134,7 +127,10 @@ class _Fusion:
         if lanes.scalar is not None:
             ports.append(self._port(record, record.fields[-1], 0) if isinstance(record.fields[-1], Term) else None)
         if op.handler is registers.store:
-            if self.full.get(record.fields[2], REPEAT) > REPEAT // lanes.count:
+            if (
+                not op.row.options[registers.UNMASKED]
+                and self.full.get(record.fields[2], REPEAT) > REPEAT // lanes.count
+            ):
                 raise _Unfusable
             ports[0] = self._port(record, record.fields[0], sizes[0], writes=True)
         else:
@@ -177,6 +173,7 @@ class _Fusion:
         ]
 
     def _emit(self, chunk: Chunk) -> None:
+        chunk.prefetch(len(self.ports))
         values = {ref: _full_mask(chunk, width) for ref, width in self.masks.items()}
         for record, ports in self.steps:
             if not (lanes := record.op.lanes):

@@ -6,6 +6,7 @@ operand's address and its stride between repeats, or a scalar's bits and the num
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numba
@@ -14,13 +15,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ascend_emu.core.jit import compile_once, digest, host
-from ascend_emu.core.machine import REPEAT, SHADOW
+from ascend_emu.core.machine import AHEAD, PREFETCHES, REPEAT, SHADOW
 from ascend_emu.dtypes import BOOL, F32, F64, FLOATS, S64, UNSIGNED_OF_BITS, DType
 from ascend_emu.isa.junk import JunkRule
 from ascend_emu.isa.lanes import HALVES, Lanes, Unit, bits_of, vector_type, where
 from ascend_emu.isa.mode import Mode
 
-CHUNKS = 4  # to a repeat: two host vectors at a time keep the pipelines busy without spilling
+CHUNKS = 2  # to a repeat: several host vectors at a time keep the pipelines busy through long chains
 _WORD = ir.IntType(64)
 _SIGNATURE = numba.void(numba.int64, numba.int64, numba.int64)
 _modules: dict[str, ir.Module] = {}
@@ -50,6 +51,22 @@ class Chunk:
         if lanes.dtype == BOOL:
             value = builder.bitcast(value, ir.IntType(bits))
         builder.store(value, self._pointer(operand, value.type, bits // 8, offset), align=1)
+
+    def prefetch(self, first: int) -> None:
+        """Has the host fetch this chunk's share of the runs of GM whose addresses and steps are arguments `first` on.
+
+        Like the device's double buffering, this hides the next tile's trip from memory behind this tile's arithmetic.
+        """
+        builder, word = self.unit.builder, ir.IntType(32)
+        byte = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        lines = PREFETCHES // CHUNKS
+        done = builder.add(builder.mul(self.repeat, _WORD(PREFETCHES)), builder.mul(self.index, _WORD(lines)))
+        for run, line in product(range(first, first + AHEAD), range(lines)):
+            offset = builder.mul(builder.add(done, _WORD(line)), self.argument(2 * run + 1))
+            address = builder.inttoptr(builder.add(self.argument(2 * run), offset), byte)
+            builder.call(fetch, [address, word(0), word(2), word(1)])
 
     def scalar(self, operand: int, dtype: DType, count: int) -> Lanes:
         return self._splat(self.argument(2 * operand), dtype, count)
@@ -138,6 +155,7 @@ class LaneFunction:
     junk: JunkRule
     scalar: DType | None = None
     governed: bool = False  # the last source is a mask register
+    chunks: int = CHUNKS  # 1 if it needs a whole register at once
 
     @property
     def count(self) -> int:
@@ -146,21 +164,23 @@ class LaneFunction:
 
     def loops(self) -> dict[str, Loop]:
         # With nothing to read, nothing is suspect.
-        junk = {"junk_loop": Loop(self.mode, self._follow_junk)} if len(self.operands) > 1 else {}
-        return {"loop": Loop(self.mode, self._compute), **junk}
+        junk = {"junk_loop": Loop(self.mode, self._follow_junk, self.chunks)} if len(self.operands) > 1 else {}
+        return {"loop": Loop(self.mode, self._compute, self.chunks), **junk}
 
     def _sources(self, chunk: Chunk) -> list[Lanes]:
-        return [chunk.load(k, dtype, self.count // CHUNKS) for k, dtype in enumerate(self.operands) if k]
+        return [chunk.load(k, dtype, self.count // self.chunks) for k, dtype in enumerate(self.operands) if k]
 
     def _compute(self, chunk: Chunk) -> None:
-        scalars = [] if self.scalar is None else [chunk.scalar(len(self.operands), self.scalar, self.count // CHUNKS)]
+        scalars = (
+            [] if self.scalar is None else [chunk.scalar(len(self.operands), self.scalar, self.count // self.chunks)]
+        )
         chunk.store(0, self.compute(*self._sources(chunk), *scalars))
 
     def _follow_junk(self, chunk: Chunk) -> None:
         # All as unsigned integers, so that ops of the same widths come to the same code and share it.
         result, *sources = (UNSIGNED_OF_BITS[bits_of(dtype)] for dtype in self.operands)
         values, junk = (
-            [chunk.load(k, dtype, self.count // CHUNKS, offset) for k, dtype in enumerate(sources, 1)]
+            [chunk.load(k, dtype, self.count // self.chunks, offset) for k, dtype in enumerate(sources, 1)]
             for offset in (0, SHADOW)
         )
         chunk.store(0, spread(self.junk(values, junk), result), SHADOW)

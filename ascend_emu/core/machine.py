@@ -47,6 +47,8 @@ MAX_ACCESSES = 2048
 MAX_FEEDS = 4096
 MAX_REPORTS = 64
 FRAME_WORDS = 32768
+AHEAD = 4  # arrays whose next bytes are fetched ahead,
+PREFETCHES = REPEAT // 64  # each by this many cache lines for every repeat
 
 
 @struct
@@ -198,7 +200,8 @@ class Machine(Structure):
     run_count: int
     runs: Annotated[Any, c_int64 * (REPEAT + 2)]  # its active lanes, as start and stop
     strides: Annotated[Any, Strides * MAX_OPERANDS]
-    arguments: Annotated[Any, c_int64 * 128]  # for its loop
+    arguments: Annotated[Any, c_int64 * (128 + 2 * AHEAD)]  # for its loop
+    ahead: Annotated[Any, c_int64 * (2 * AHEAD)]  # the address and length of what each array will likely move next
     reports: Annotated[Any, Report * MAX_REPORTS]
     accesses: Annotated[Any, Access * MAX_ACCESSES]
     feeds: Annotated[Any, Feed * MAX_FEEDS]

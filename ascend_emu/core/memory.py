@@ -7,6 +7,7 @@ import numpy as np
 
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.machine import (
+    AHEAD,
     GM,
     IN_GM,
     IN_UB,
@@ -66,6 +67,13 @@ def place_of(m: Machine, ref: int) -> int:
 def host_of(m: Machine, place: int) -> int:
     """Where a byte of GM lies in this process."""
     return peek(m.hosts + 8 * (place // GM - 1), np.int64) + place % GM
+
+
+@inlined
+def expect_next(m: Machine, place: int, nbytes: int) -> None:
+    """Guesses that as many bytes again, straight after these of GM, will move next. A wrong guess costs only time."""
+    run = place // GM % AHEAD
+    m.ahead[2 * run], m.ahead[2 * run + 1] = host_of(m, place) + nbytes, nbytes
 
 
 @inlined

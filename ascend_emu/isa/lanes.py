@@ -131,9 +131,9 @@ class Lanes:
         """float32 as a 16-bit float, to nearest with ties to even."""
         wide = Lanes(self.unit, self.value, F32)
         if dtype == F16 and self.unit.converts_halves:
-            builder, value = self.unit.builder, Lanes(self.unit, self.value, F32, raw_nan=True).canonical().value
-            halves = builder.fptrunc(value, ir.VectorType(ir.HalfType(), self.count))
-            return Lanes(self.unit, builder.bitcast(halves, vector_type(F16, self.count)), F16)
+            builder = self.unit.builder
+            halves = builder.fptrunc(self.value, ir.VectorType(ir.HalfType(), self.count))
+            return Lanes(self.unit, builder.bitcast(halves, vector_type(F16, self.count)), F16, raw_nan=True)
         bits = wide.bits
         if dtype == BF16:
             return where(wide.is_nan(), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16).resize(U16).view(BF16)

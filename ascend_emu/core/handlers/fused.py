@@ -8,7 +8,7 @@ from ctypes import Structure
 
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import numba_type, struct
-from ascend_emu.core.machine import BLOCK, IN_GM, READ, REGION_BITS, WRITE, Machine, OpRow
+from ascend_emu.core.machine import AHEAD, BLOCK, IN_GM, PREFETCHES, READ, REGION_BITS, WRITE, Machine, OpRow
 from ascend_emu.core.memory import place_of, region_of, touch
 from ascend_emu.core.ops import Record
 from ascend_emu.core.pointers import address_of, call, item
@@ -68,6 +68,14 @@ def run_fused(m: Machine, op: OpRow, r: FusedRecord) -> None:
             m.arguments[2 * k], m.arguments[2 * k + 1] = address_of(m) + place_of(m, port.ref), _stride(port)
             if m.checking or m.observer:
                 _note(m, port, count)
+    for run in range(AHEAD):
+        k = op.options[PORTS] + run
+        m.arguments[2 * k], m.arguments[2 * k + 1] = (
+            m.ahead[2 * run],
+            min(m.ahead[2 * run + 1] // (count * PREFETCHES), 64),
+        )
+        m.ahead[2 * run] += m.arguments[2 * k + 1] * count * PREFETCHES
+        m.ahead[2 * run + 1] -= m.arguments[2 * k + 1] * count * PREFETCHES
     call(op.loop, address_of(m.arguments), count, 0)
     m.op, r.done = op.id, count
 

@@ -7,6 +7,7 @@ from ascend_emu.core.layout import struct
 from ascend_emu.core.machine import BLOCK, IN_GM, READ, WRITE, Machine, OpRow
 from ascend_emu.core.memory import (
     NOWHERE,
+    expect_next,
     feed,
     fill,
     host_of,
@@ -200,6 +201,7 @@ def load_burst(m: Machine, to: int, src: int, source: int, nbytes: int) -> None:
         set_bytes(address_of(m) + to, 0, nbytes)
     if real > 0:
         copy_bytes(address_of(m) + to + skipped, host_of(m, source + skipped), real)
+        expect_next(m, source + skipped, real)
     if m.checking:
         mark_sound(m, to, nbytes)
     if probed(m, to, nbytes) and skipped <= m.probe - to < skipped + real:
@@ -216,3 +218,4 @@ def store_burst(m: Machine, dst: int, to: int, src: int, source: int, nbytes: in
         if probed(m, to + skipped, real):
             feed(m, source + m.probe - to, 1)
         copy_bytes(host_of(m, to + skipped), address_of(m) + source + skipped, real)
+        expect_next(m, to + skipped, real)
