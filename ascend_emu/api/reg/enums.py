@@ -1,23 +1,31 @@
 """The vendor's enumerations and structs for register code."""
 
-from enum import IntEnum
+from enum import Enum, IntEnum
 from typing import NamedTuple
 
 from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, RoundMode, SqrtAlgo
 
-LoadDist = IntEnum(
+LoadDist = Enum(
     "LoadDist",
     "DIST_NORM DIST_BRC_B8 DIST_BRC_B16 DIST_BRC_B32 DIST_US_B8 DIST_US_B16 DIST_DS_B8 DIST_DS_B16 DIST_UNPACK_B8 "
     "DIST_UNPACK_B16 DIST_UNPACK_B32 DIST_UNPACK4_B8 DIST_BLK DIST_E2B_B16 DIST_E2B_B32 DIST_DINTLV_B8 DIST_DINTLV_B16 "
     "DIST_DINTLV_B32",
 )
-StoreDist = IntEnum(
+StoreDist = Enum(
     "StoreDist",
     "DIST_NORM DIST_NORM_B8 DIST_NORM_B16 DIST_NORM_B32 DIST_FIRST_ELEMENT_B8 DIST_FIRST_ELEMENT_B16 "
     "DIST_FIRST_ELEMENT_B32 DIST_PACK_B16 DIST_PACK_B32 DIST_PACK_B64 DIST_PACK4_B32 DIST_INTLV_B8 DIST_INTLV_B16 "
     "DIST_INTLV_B32",
 )
+MaskDist = Enum("MaskDist", "DIST_NORM DIST_US DIST_DS DIST_PACK")
 MaskPattern = IntEnum("MaskPattern", "ALL VL1 VL2 VL3 VL4 VL8 VL16 VL32 VL64 VL128 M3 M4 H Q ALLF")
+PostLiteral = IntEnum("PostLiteral", "POST_MODE_NORMAL POST_MODE_UPDATE", start=0)
+DataCopyMode = IntEnum("DataCopyMode", "DATA_BLOCK_COPY", start=0)
+HighLowPart = IntEnum("HighLowPart", "LOWEST HIGHEST", start=0)
+IndexOrder = IntEnum("IndexOrder", "INCREASE_ORDER DECREASE_ORDER", start=0)
+GatherMaskMode = IntEnum("GatherMaskMode", "NO_STORE_REG STORE_REG", start=0)
+PairReduce = IntEnum("PairReduce", "SUM", start=0)
+SpecialPurposeReg = IntEnum("SpecialPurposeReg", "AR", start=0)
 MemType = IntEnum("MemType", "VEC_STORE VEC_LOAD SCALAR_STORE SCALAR_LOAD VEC_ALL SCALAR_ALL")
 
 

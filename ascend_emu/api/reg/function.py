@@ -36,7 +36,7 @@ def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
     def call(*arguments: Any, **keywords: Any) -> Any:
         core = current()
         if core.scope is not None:
-            return function(*arguments, **keywords)
+            return function(*map(_by_value, arguments), **{name: _by_value(each) for name, each in keywords.items()})
         if not core.ops.mode.has_registers:
             raise Misuse(
                 "parameter", f"arch {core.ops.mode.arch} has no vector registers", "use the calls on UB tensors"
@@ -103,8 +103,11 @@ def _is_numpy_integer(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, int)
 
 
-def _with_python_integers(arguments: Sequence[Any]) -> list[Any]:
-    return [operator.index(each) if _is_numpy_integer(each) else each for each in arguments]
+def _by_value(argument: Any) -> Any:
+    """What the function gets: its own copy of a pointer, which it may advance, and integers that cannot overflow."""
+    if type(argument) is Pointer:
+        return Pointer(argument.ref, argument.dtype)
+    return operator.index(argument) if _is_numpy_integer(argument) else argument
 
 
 def _attempt(
@@ -118,7 +121,7 @@ def _attempt(
     if len(traces) >= _MOST_TRACES:
         raise Untraceable(f"it has been traced for {_MOST_TRACES} sets of values; pass what varies as an argument")
     try:
-        return trace(function, _with_python_integers(arguments), keywords, fixed, core.ops)
+        return trace(function, [*map(_by_value, arguments)], keywords, fixed, core.ops)
     except Untraceable as refusal:
         return refusal.with_traceback(None)
 
@@ -137,7 +140,7 @@ def _run_plainly(
     core.issue(core.ops[_marker_op, control.ENTER])
     core.scope = scope = PlainScope(core)
     try:
-        function(*_with_python_integers(arguments), **keywords)
+        function(*map(_by_value, arguments), **keywords)
     finally:
         core.scope = None
     core.issue(core.ops[_marker_op, control.LEAVE])
@@ -171,6 +174,9 @@ class PlainScope:
 
     def count_down(self, variable: int, by: int) -> int:
         return max(variable - by, 0)
+
+    def advance(self, pointer: Pointer, nbytes: int) -> None:
+        pointer.ref += operator.index(nbytes) << REGION_BITS
 
     def loop(self, count: Any) -> Iterator[int]:
         self._core.issue(self._core.ops[loop_op,], count)

@@ -7,10 +7,11 @@ from ascend_emu.api.reg.values import Counter, MaskReg, scope
 from ascend_emu.core.core import current
 from ascend_emu.core.handlers import registers
 from ascend_emu.core.machine import REPEAT
-from ascend_emu.core.ops import Op
+from ascend_emu.core.ops import Op, require
 from ascend_emu.core.problems import Misuse
 from ascend_emu.dtypes import DType, as_dtype
 from ascend_emu.isa import control
+from ascend_emu.isa import registers as own
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
@@ -28,6 +29,18 @@ def UpdateMask(counter: Counter, dtype: Any) -> MaskReg:
     core, mask, dtype = current(), MaskReg(), as_dtype(dtype)
     core.issue(core.ops[_first_lanes_op, control.UPDATE_MASK, dtype, 0], mask.ref, counter.left)
     counter.left = scope().count_down(counter.left, REPEAT // dtype.itemsize)
+    return mask
+
+
+def _move_mask_op(mode: Mode, dtype: DType) -> Op:
+    require(mode, own.MOVE_MASK, dtype, in_registers=True)
+    return Op(own.MOVE_MASK, registers.move_mask, dtype, labels={"register": "dst"})
+
+
+def MoveMask(dtype: Any) -> MaskReg:
+    """The mask that `SetVectorMask` set before the vector function was called."""
+    core, mask = current(), MaskReg()
+    core.issue(core.ops[_move_mask_op, as_dtype(dtype)], mask.ref)
     return mask
 
 

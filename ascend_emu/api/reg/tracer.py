@@ -147,6 +147,9 @@ class Tracer:
         self.block.append(Assign(variable.term, self._term((variable - by).at_least(0))))
         return variable
 
+    def advance(self, pointer: Pointer, nbytes: Any) -> None:
+        raise Untraceable("it advances a pointer")
+
     def loop(self, count: Any) -> Iterator[Symbol]:
         caller = sys._getframe(2)
         following = (each.opname for each in dis.get_instructions(caller.f_code) if each.offset > caller.f_lasti)

@@ -5,6 +5,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from ascend_emu.api.pointer import Pointer
 from ascend_emu.core.core import current
 from ascend_emu.core.machine import REGION_BITS, REGISTERS, REPEAT
 from ascend_emu.core.problems import Misuse
@@ -32,6 +33,9 @@ class Scope(Protocol):
 
     def snapshot(self, variable: Any) -> Any:
         """The variable's present value."""
+
+    def advance(self, pointer: Pointer, nbytes: Any) -> None:
+        """Moves a pointer in place."""
 
     def loop(self, count: Any) -> Iterator[Any]: ...
 
@@ -98,6 +102,24 @@ class MaskReg(Register):
 
     def _show(self) -> str:
         return "".join(map(str, self.numpy() & 1))
+
+
+class UnalignRegForLoad(Register):
+    """Holds the block in which the next load of an unaligned stream starts."""
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        super().__init__(U8)
+
+
+class UnalignRegForStore(Register):
+    """Holds back the unfinished block of an unaligned stream of stores."""
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        super().__init__(U8)
 
 
 class Counter:

@@ -23,10 +23,12 @@ from ascend_emu.core.machine import (
     Machine,
     OpRow,
 )
-from ascend_emu.core.memory import NOWHERE, locate, place_of, probed, region_of, spoil, touch
+from ascend_emu.core.memory import NOWHERE, locate, place_of, probed, produce, region_of, spoil, touch
 from ascend_emu.core.ops import InRegister, InUB, Operand, Record, UInt32
 from ascend_emu.core.pointers import address_of, call, peek, poke, set_bytes
-from ascend_emu.core.shadow import OUTSIDE, demand_sound, mark_sound, review
+from ascend_emu.core.shadow import OUTSIDE, demand_sound, is_suspect, mark_sound, review
+
+UNMASKED = 0  # an option of a store
 
 _EACH_BYTE = 0x0101010101010101
 _LANE_STARTS = (0, _EACH_BYTE, 0x0001000100010001, 0, 0x0000000100000001, 0, 0, 0, 1)  # by lane width
@@ -92,19 +94,28 @@ def on_registers(m: Machine, op: OpRow, r: LanesRecord) -> None:
 
 
 @native
+def skim(m: Machine, ref: int, nbytes: int) -> int:
+    """How many bytes of a load lie within its tensor; or -1, with a fault, if it cannot be done.
+
+    A load has no mask, so at a tail it may reach past its tensor. What lies there is junk, and no fault yet.
+    """
+    offset, place = ref >> REGION_BITS, place_of(m, ref)
+    if (offset < 0 or place > m.ub_bytes) and locate(m, ref, 0, nbytes) == NOWHERE:
+        return -1
+    inside = max(0, min(nbytes, region_of(m, ref).size - offset))
+    touch(m, ref, SKIM, place, inside, 0, 1)
+    return inside
+
+
+@native
 def load(m: Machine, op: OpRow, r: LanesRecord) -> None:
-    """A load has no mask, so at a tail it may reach past its tensor. What lies there is junk, and no fault yet."""
     m.repeats = 1
-    nbytes, offset = op.lanes * op.bits[1] // 8, r.a >> REGION_BITS
-    place = place_of(m, r.a)
-    if (offset < 0 or place > m.ub_bytes) and locate(m, r.a, 0, nbytes) == NOWHERE:
-        return
-    inside = max(0, min(nbytes, region_of(m, r.a).size - offset))
-    touch(m, r.a, SKIM, place, inside, 0, 1)
-    if not m.executing:
+    nbytes, place = op.lanes * op.bits[1] // 8, place_of(m, r.a)
+    inside = skim(m, r.a, nbytes)
+    if inside < 0 or not m.executing:
         return
     m.arguments[0], m.arguments[2] = address_of(m) + register(r.dst), address_of(m) + place
-    _finish(m, op, r, _register_is_suspect(m, place))
+    _finish(m, op, r, m.checking != 0 and is_suspect(m, place, nbytes))
     if inside < nbytes:
         kept = inside * REPEAT // nbytes
         spoil(m, r.a, register(r.dst) + kept, REPEAT - kept, OUTSIDE)
@@ -164,7 +175,10 @@ def activate_governed(m: Machine, mask_ref: int, width: int) -> None:
 @native
 def store(m: Machine, op: OpRow, r: StoreRecord) -> None:
     if m.executing:
-        activate_governed(m, r.mask, REPEAT // op.lanes)
+        if op.options[UNMASKED]:
+            activate_first(m, op.lanes)
+        else:
+            activate_governed(m, r.mask, REPEAT // op.lanes)
         lay_out_densely(m, op, address_of(r))
         sweep(m, op, 1, 0)
     else:  # no mask has been computed
@@ -187,6 +201,16 @@ def first_lanes(m: Machine, op: OpRow, r: FirstLanesRecord) -> None:
     if m.checking and _register_is_suspect(m, mask):
         mark_sound(m, mask, REPEAT)
     m.repeats = 1
+
+
+@native
+def move_mask(m: Machine, op: OpRow, r: RegisterRecord) -> None:
+    m.repeats = 1
+    mask = register(r.register)
+    produce(m, r.register, mask, REPEAT)
+    for byte in range(REPEAT):
+        lane = byte // op.width
+        m.memory[mask + byte] = (m.mask_low if lane < 64 else m.mask_high) >> lane % 64 & 1 | PLANNED
 
 
 @native

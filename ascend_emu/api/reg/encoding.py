@@ -1,0 +1,161 @@
+"""Turns calls on registers into records of lane functions."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from ascend_emu.api import forms
+from ascend_emu.api.reg.enums import MaskMergeMode
+from ascend_emu.api.reg.values import MaskReg, Register, RegTensor
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers import across, registers
+from ascend_emu.core.jit import Native
+from ascend_emu.core.loops import LaneFunction, spread
+from ascend_emu.core.ops import Op, Within, require
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import U8, UNSIGNED_OF_BITS, DType
+from ascend_emu.isa import elementwise as table
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.junk import JunkRule
+from ascend_emu.isa.lanes import Lanes, bits_of, where
+from ascend_emu.isa.mode import Mode
+
+ZEROING, MERGING = MaskMergeMode.ZEROING, MaskMergeMode.MERGING
+_FIELDS = ("dst", "a", "b", "c", "d")
+_MAY_MERGE = (table.MOVE, table.DUPLICATE, table.ADD, table.MAX, table.MIN)
+
+
+def is_set(mask: Lanes, byte: int = 0) -> Lanes:
+    """The bits of a mask register that govern these lanes."""
+    return (mask >> 8 * byte & 1).differs(0)
+
+
+def unsigned(dtype: DType) -> DType:
+    return UNSIGNED_OF_BITS[bits_of(dtype)]
+
+
+def name_of(instruction: Instruction) -> str:
+    return f"Reg.{instruction.name.removeprefix('Reg.')}"
+
+
+def register_op(
+    instruction: Instruction,
+    element: DType,
+    lanes: LaneFunction,
+    names: Sequence[str],
+    options: Sequence[int] = (),
+    handler: Native = registers.on_registers,
+) -> Op:
+    labels: dict[str, str | None] = dict(zip(_FIELDS, [*names, *[None] * len(_FIELDS)], strict=False))
+    labels["second"] = "dst1"
+    labels["scalar"] = None if lanes.scalar is None else "scalarValue"
+    rules = {"scalar": Within(0, 2**7 - 1)} if instruction in (table.SHIFT_LEFT, table.SHIFT_RIGHT) else {}
+    return Op(
+        instruction,
+        handler,
+        element,
+        name=name_of(instruction),
+        lanes=lanes,
+        labels=labels,
+        rules=rules,
+        options=options,
+    )
+
+
+def governed_op(
+    mode: Mode,
+    instruction: Instruction,
+    operands: Sequence[DType],
+    compute: Callable[..., Lanes],
+    scalar: DType | None = None,
+    *,
+    merging: bool = False,
+    junk: JunkRule | None = None,
+    mask_byte: int = 0,
+    companion: Op | None = None,
+) -> Op:
+    """A lane function under a mask register. The operands are of one width; the record has them, then the old
+    destination if `merging`, then the mask. A `companion` computes a second result from the same operands."""
+    count, result, rule = len(operands) - 1, operands[0], junk or instruction.junk
+
+    def masked(*lanes: Lanes) -> Lanes:
+        value = compute(*lanes[:count], *lanes[count + merging + 1 :])
+        return where(is_set(lanes[count + merging], mask_byte), value, lanes[count] if merging else 0)
+
+    def masked_junk(values: Sequence[Lanes], junks: Sequence[Lanes]) -> Lanes:
+        inner = spread(rule(values[:count], junks[:count]), unsigned(result)) if count else junks[-1].like(0)
+        kept = where(is_set(values[-1], mask_byte), inner, junks[count] if merging else 0)
+        return where(is_set(junks[-1], mask_byte), -1, kept)
+
+    all_operands = (*operands, *[result] * merging, unsigned(result))
+    lanes = LaneFunction(mode, all_operands, masked, masked_junk, scalar, governed=True)
+    names = ("dst", *instruction.sources[:count], *["dst"] * merging, "mask")
+    handler = across.two_results if companion else registers.on_registers
+    options = (mask_byte, merging, 0, companion.id if companion else 0)
+    return register_op(instruction, scalar or operands[-1], lanes, names, options, handler)
+
+
+def issue(op: Op, operands: Sequence[Register], scalar: Any = 0, *more: int) -> None:
+    current().issue(op, *[each.ref for each in operands], *(0,) * (len(_FIELDS) - len(operands)), scalar, *more)
+
+
+def _plain_op(
+    mode: Mode, instruction: Instruction, merging: bool, options: forms.Options, dst: DType, *sources: DType
+) -> Op:
+    forms.same_types(name_of(instruction), dst, *sources)
+    require(mode, instruction, dst, in_registers=True)
+    if merging and instruction not in _MAY_MERGE:
+        raise Misuse("parameter", f"{name_of(instruction)} has no MERGING mode", "follow it with Select")
+    assert instruction.lane
+    scalar = dst if instruction.scalar else None
+    return governed_op(
+        mode, instruction, (dst, *sources), partial(instruction.lane, **dict(options)), scalar, merging=merging
+    )
+
+
+def _mask_logic_op(mode: Mode, instruction: Instruction) -> Op:
+    lane, rule = instruction.lane, instruction.junk
+    assert lane
+    operands = (U8,) * (1 + len(instruction.sources))
+    return governed_op(mode, instruction, operands, lambda *bits: lane(*bits) & 1, junk=lambda *parts: rule(*parts) & 1)
+
+
+def apply(
+    instruction: Instruction,
+    dst: Register,
+    sources: Sequence[Register],
+    mask: MaskReg,
+    mode: Any,
+    scalar: Any = 0,
+    options: forms.Options = (),
+) -> None:
+    """Issues any instruction whose operands are of one type. `mode` may be one of the ...SpecificMode structs."""
+    ops = current().ops
+    require_mask(mask)
+    require_registers(name_of(instruction), dst, *sources)
+    if isinstance(dst, MaskReg) and instruction in (table.AND, table.OR, table.XOR, table.NOT, table.MOVE):
+        issue(ops[_mask_logic_op, instruction], (dst, *sources, mask))
+        return
+    if isinstance(mode, tuple):
+        mode, options = mode[0], forms.algorithm(mode[-1]) if hasattr(mode[-1], "name") else ()
+    if "dst" in instruction.sources:
+        sources = (dst, *sources)
+    merging = mode == MERGING
+    op = ops[_plain_op, instruction, merging, options, dst.dtype, *[each.dtype for each in sources]]
+    issue(op, (dst, *sources, *[dst] * merging, mask), scalar)
+
+
+def require_mask(mask: Any) -> None:
+    if not isinstance(mask, MaskReg):
+        raise Misuse(
+            "parameter",
+            f"the mask must be a MaskReg, not {type(mask).__name__}",
+            "make one with UpdateMask or CreateMask",
+        )
+
+
+def require_registers(name: str, *operands: Any) -> None:
+    for each in operands:
+        if not isinstance(each, RegTensor | MaskReg):
+            cure = "load it into a RegTensor first, or put a scalar there with Duplicate"
+            raise Misuse("parameter", f"{name} takes registers, not {type(each).__name__}", cure)

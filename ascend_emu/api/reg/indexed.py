@@ -1,0 +1,77 @@
+"""Gathering and scattering by a register of indices."""
+
+from ascend_emu.api import forms
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.reg.addressing import resolve
+from ascend_emu.api.reg.encoding import require_mask, require_registers, unsigned
+from ascend_emu.api.reg.values import MaskReg, RegTensor
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers import wiring
+from ascend_emu.core.machine import IN_UB
+from ascend_emu.core.ops import Op, Operand
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import S8, S16, U8, U16, U32, U64, DType, names
+from ascend_emu.isa import registers as own
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.mode import Mode
+
+_INDICES = {1: {U16}, 2: {U16}, 4: {U32}, 8: {U32, U64}}  # by the width of an element
+_HANDLERS = {own.GATHER: wiring.gather, own.GATHER_B: wiring.gather_blocks, own.SCATTER: wiring.scatter}
+
+
+def _require_index(instruction: Instruction, dtype: DType, index: DType, allowed: set[DType]) -> None:
+    if index not in allowed:
+        message = f"{instruction.name} of {dtype.name} takes indices of {names(allowed)}, not {index.name}"
+        raise Misuse("parameter", message, "relabel them with ReinterpretCast")
+
+
+def _indexed_op(mode: Mode, instruction: Instruction, lanes: DType, element: DType, index: DType) -> Op:
+    widened = {S8: S16, U8: U16}.get(element, element) if instruction is own.GATHER else element
+    forms.same_types(instruction.name, lanes, widened)
+    _require_index(instruction, element, index, {U32} if instruction is own.GATHER_B else _INDICES[element.itemsize])
+    base, label = ("dst", "dstAddr") if instruction is own.SCATTER else ("src", "srcAddr")
+    handler, rules = _HANDLERS[instruction], {base: Operand(IN_UB)}
+    return Op(instruction, handler, element, options=(index.itemsize,), labels={base: label}, rules=rules)
+
+
+def _issue(instruction: Instruction, lanes: RegTensor, base: Pointer, index: RegTensor, mask: MaskReg | None) -> None:
+    require_registers(instruction.name, lanes, index)
+    require_mask(mask)
+    assert mask
+    core, ref = current(), resolve(base)
+    operands = (ref, lanes.ref) if instruction is own.SCATTER else (lanes.ref, ref)
+    core.issue(core.ops[_indexed_op, instruction, lanes.dtype, base.dtype, index.dtype], *operands, index.ref, mask.ref)
+
+
+def _within_register_op(mode: Mode, dst: DType, src: DType, index: DType) -> Op:
+    forms.same_types("Reg.Gather", dst, src)
+    if dst.itemsize == 8:
+        raise Misuse("parameter", f"Reg.Gather takes {dst.name} from UB, but not from a register")
+    _require_index(own.GATHER, dst, index, {unsigned(dst)})
+    return Op(own.GATHER, wiring.gather_lanes, dst, labels={"mask": None})
+
+
+def Gather(dstReg: RegTensor, baseAddr: Pointer | RegTensor, index: RegTensor, mask: MaskReg | None = None) -> None:
+    """Takes each active lane from the element of UB that `index` names; bytes are widened with zeros to 16 bits.
+
+    From a register it takes no mask, and indices wrap round.
+    """
+    if isinstance(baseAddr, RegTensor) and mask is None:
+        core = current()
+        op = core.ops[_within_register_op, dstReg.dtype, baseAddr.dtype, index.dtype]
+        core.issue(op, dstReg.ref, baseAddr.ref, index.ref, wiring.ABSENT)
+    else:
+        _issue(own.GATHER, dstReg, baseAddr, index, mask)  # type: ignore[arg-type]
+
+
+def GatherB(dstReg: RegTensor, baseAddr: Pointer, index: RegTensor, mask: MaskReg) -> None:
+    """Takes eight blocks from the byte offsets in the first lanes of `index`. The mask has a 32-bit lane for each."""
+    _issue(own.GATHER_B, dstReg, baseAddr, index, mask)
+
+
+def Scatter(baseAddr: Pointer, srcReg: RegTensor, index: RegTensor, mask: MaskReg) -> None:
+    """Stores each active lane at the element that `index` names. Of bytes, it stores the even lanes."""
+    _issue(own.SCATTER, srcReg, baseAddr, index, mask)
+
+
+DataCopyGather, DataCopyGatherB, DataCopyScatter = Gather, GatherB, Scatter

@@ -1,0 +1,196 @@
+"""Moving lanes about within registers."""
+
+from array import array
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ascend_emu.api import forms
+from ascend_emu.api.reg.encoding import is_set, issue, name_of, register_op, require_mask, require_registers, unsigned
+from ascend_emu.api.reg.enums import GatherMaskMode, HighLowPart, IndexOrder
+from ascend_emu.api.reg.values import MaskReg, Register, RegTensor
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers import across, wiring
+from ascend_emu.core.handlers.wiring import ABSENT
+from ascend_emu.core.loops import LaneFunction
+from ascend_emu.core.machine import REPEAT
+from ascend_emu.core.ops import Op, Operand, require
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import DType, as_dtype
+from ascend_emu.isa import elementwise as table
+from ascend_emu.isa import registers as own
+from ascend_emu.isa.across import SIGN, ZERO, Wiring, count_below, count_up
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.junk import any_source
+from ascend_emu.isa.mode import Mode
+
+LOWEST = HighLowPart.LOWEST
+
+
+class WiringOp(Op):
+    """`names` are those of dst0, dst1, src0, src1 and mask, with None for what is absent."""
+
+    def __init__(
+        self,
+        instruction: Instruction,
+        dtype: DType,
+        wires: Wiring,
+        names: Sequence[str | None],
+        *,
+        flags: int = 0,
+        rules: Mapping[str, Operand] | None = None,
+    ) -> None:
+        self.wiring, self._table = wires, array("h", wires.lanes)
+        source_bytes = (max(lane % SIGN for lane in wires.lanes if lane != ZERO) + 1) * wires.width
+        super().__init__(
+            instruction,
+            wiring.rewire,
+            dtype,
+            name=name_of(instruction),
+            options=(self._table.buffer_info()[0], len(wires.lanes), source_bytes, flags),
+            labels=dict(zip(("dst0", "dst1", "src0", "src1", "mask"), names, strict=True)),
+            rules=rules,
+        )
+        self.row.width = wires.width
+
+
+def interleaved(width: int) -> Wiring:
+    count = REPEAT // width
+    return Wiring(width, tuple(lane // 2 + lane % 2 * count for lane in range(2 * count)))
+
+
+def deinterleaved(width: int) -> Wiring:
+    count = 2 * REPEAT // width
+    return Wiring(width, (*range(0, count, 2), *range(1, count, 2)))
+
+
+def _broadcast_op(mode: Mode, masked: bool, merging: bool, dst: DType, src: DType) -> Op:
+    forms.same_types("Reg.Duplicate", dst, src)
+    require(mode, table.DUPLICATE, dst, in_registers=True)
+    wires = Wiring(dst.itemsize, (0,) * (REPEAT // dst.itemsize))
+    names = ("dst", None, "src", None, "mask" if masked else None)
+    return WiringOp(table.DUPLICATE, dst, wires, names, flags=wiring.MERGING * merging)
+
+
+def broadcast(dst: RegTensor, src: RegTensor, mask: MaskReg | None, merging: bool) -> None:
+    if mask is not None:
+        require_mask(mask)
+    core = current()
+    op = core.ops[_broadcast_op, mask is not None, merging, dst.dtype, src.dtype]
+    core.issue(op, dst.ref, ABSENT, src.ref, ABSENT, ABSENT if mask is None else mask.ref)
+
+
+def _resizing_op(mode: Mode, instruction: Instruction, part: HighLowPart, of_masks: bool, dst: DType, src: DType) -> Op:
+    packs = instruction is own.PACK
+    if not of_masks:
+        require(mode, instruction, src, in_registers=True)
+        wanted = np.dtype(f"u{src.itemsize // 2}" if packs else f"{src.kind}{2 * src.itemsize}")
+        if dst != wanted:
+            message = f"{instruction.name} makes {wanted.name} of {src.name}, not {dst.name}"
+            raise Misuse("parameter", message, "relabel the register with ReinterpretCast")
+    width = min(dst.itemsize, src.itemsize)
+    half = REPEAT // width // 2
+    if packs:
+        evens, zeros = tuple(range(0, 2 * half, 2)), (ZERO,) * half
+        lanes = evens + zeros if part == LOWEST else zeros + evens
+    else:
+        taken = range(half) if part == LOWEST else range(half, 2 * half)
+        lanes = tuple(each for lane in taken for each in (lane, lane + SIGN if src.kind == "i" else ZERO))
+    names = ("dst", None, "src", None, None)
+    return WiringOp(instruction, src, Wiring(width, lanes), names, flags=wiring.OF_MASKS * of_masks)
+
+
+def _are_masks(instruction: Instruction, *operands: Register) -> bool:
+    require_registers(instruction.name, *operands)
+    if len(set(map(type, operands))) > 1:
+        raise Misuse("parameter", f"{instruction.name} takes either masks or vector registers, not both")
+    return isinstance(operands[0], MaskReg)
+
+
+def _resize(instruction: Instruction, dst: Register, src: Register, part: HighLowPart) -> None:
+    core = current()
+    op = core.ops[_resizing_op, instruction, part, _are_masks(instruction, dst, src), dst.dtype, src.dtype]
+    core.issue(op, dst.ref, ABSENT, src.ref, ABSENT, ABSENT)
+
+
+def Pack(dstReg: Register, srcReg: Register, *, part: HighLowPart = LOWEST) -> None:
+    """Puts the low half of each lane, or the even bits of a mask, in one half of dstReg. The other half becomes 0."""
+    _resize(own.PACK, dstReg, srcReg, part)
+
+
+def UnPack(dstReg: Register, srcReg: Register, *, part: HighLowPart = LOWEST) -> None:
+    """Widens the lanes of one half of srcReg, by their sign if they have one. A mask's bits each get a 0 after them."""
+    _resize(own.UNPACK, dstReg, srcReg, part)
+
+
+def _weaving_op(mode: Mode, instruction: Instruction, of_masks: bool, *dtypes: DType) -> Op:
+    forms.same_types(instruction.name, *dtypes)
+    require(mode, instruction, dtypes[0], in_registers=True)
+    wires = (interleaved if instruction is own.INTERLEAVE else deinterleaved)(dtypes[0].itemsize)
+    names = ("dst0", "dst1", "src0", "src1", None)
+    return WiringOp(instruction, dtypes[0], wires, names, flags=wiring.OF_MASKS * of_masks)
+
+
+def _weave(instruction: Instruction, operands: Sequence[Register], dtype: Any) -> None:
+    of_masks = _are_masks(instruction, *operands)
+    if of_masks and dtype is None:
+        raise Misuse("parameter", f"{instruction.name} of masks needs the type of their lanes", "pass dtype=")
+    if operands[0].ref == operands[1].ref:
+        raise Misuse("overlap", f"{instruction.name} has one register for both results")
+    core, dtypes = current(), [as_dtype(dtype)] if of_masks else [each.dtype for each in operands]
+    core.issue(core.ops[_weaving_op, instruction, of_masks, *dtypes], *[each.ref for each in operands], ABSENT)
+
+
+def Interleave(dstReg0: Register, dstReg1: Register, srcReg0: Register, srcReg1: Register, dtype: Any = None) -> None:
+    """Takes lanes from the two sources in turn, and fills dstReg0, then dstReg1. Masks need a `dtype`."""
+    _weave(own.INTERLEAVE, (dstReg0, dstReg1, srcReg0, srcReg1), dtype)
+
+
+def DeInterleave(dstReg0: Register, dstReg1: Register, srcReg0: Register, srcReg1: Register, dtype: Any = None) -> None:
+    """Puts the even lanes of srcReg0, then srcReg1, in dstReg0, and the odd ones in dstReg1. Masks need a `dtype`."""
+    _weave(own.DEINTERLEAVE, (dstReg0, dstReg1, srcReg0, srcReg1), dtype)
+
+
+def _squeeze_op(mode: Mode, store: GatherMaskMode, dst: DType, src: DType) -> Op:
+    forms.same_types("Reg.Squeeze", dst, src)
+    require(mode, own.SQUEEZE, dst, in_registers=True)
+    return Op(own.SQUEEZE, wiring.squeeze, dst, options=(store,), labels={"index": None})
+
+
+def Squeeze(
+    dstReg: RegTensor, srcReg: RegTensor, mask: MaskReg, *, store: GatherMaskMode = GatherMaskMode.NO_STORE_REG
+) -> None:
+    """Puts the active lanes side by side, then zeros. With STORE_REG, the next `StoreUnAlign` stores just those."""
+    require_mask(mask)
+    core = current()
+    core.issue(core.ops[_squeeze_op, store, dstReg.dtype, srcReg.dtype], dstReg.ref, srcReg.ref, ABSENT, mask.ref)
+
+
+def _unsqueeze_op(mode: Mode, dtype: DType) -> Op:
+    require(mode, own.UNSQUEEZE, dtype, in_registers=True)
+    operands = (dtype, unsigned(dtype), unsigned(dtype))
+    lanes = LaneFunction(mode, operands, lambda _, mask: count_below(is_set(mask), dtype), any_source, chunks=1)
+    return register_op(own.UNSQUEEZE, dtype, lanes, ("dst", "src", "mask"), (1, REPEAT), across.reduce)
+
+
+def Unsqueeze(dstReg: RegTensor, mask: MaskReg) -> None:
+    """Gives each lane the number of active lanes below it."""
+    require_mask(mask)
+    issue(current().ops[_unsqueeze_op, dstReg.dtype], (dstReg, mask, mask))
+
+
+def _arange_op(mode: Mode, order: IndexOrder, dtype: DType) -> Op:
+    require(mode, own.ARANGE, dtype, in_registers=True)
+    descending = order == IndexOrder.DECREASE_ORDER
+    lanes = LaneFunction(mode, (dtype,), lambda start: count_up(start, descending), any_source, dtype, chunks=1)
+    return register_op(own.ARANGE, dtype, lanes, ("dst",))
+
+
+def Arange(dstReg: RegTensor, scalarValue: Any, *, order: IndexOrder = IndexOrder.INCREASE_ORDER) -> None:
+    """Counts up from `scalarValue` in the first lane, or down to it in the last."""
+    issue(current().ops[_arange_op, order, dstReg.dtype], (dstReg,), scalarValue)
+
+
+MaskPack, MaskUnPack, MaskInterleave, MaskDeInterleave = Pack, UnPack, Interleave, DeInterleave
+GatherMask, PrefixSum = Squeeze, Unsqueeze

@@ -1,0 +1,60 @@
+"""The instructions that exist only on registers."""
+
+from functools import partial
+
+from ascend_emu.dtypes import S64
+from ascend_emu.isa import arithmetic as lane
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.lanes import where
+from ascend_emu.isa.mode import REGISTER_ARCH
+from ascend_emu.isa.types import ANY, BFLOAT, FLOAT, INT8, INT16, INT32, INT64, INTEGER, NUMBER, SIGNED, Types
+
+
+def _row(name: str, summary: str, cost: str, types: Types = NUMBER, **rest: object) -> Instruction:
+    return Instruction(f"Reg.{name}", summary, cost, in_registers=types, arches=(REGISTER_ARCH,), **rest)  # type: ignore[arg-type]
+
+
+_binary = partial(_row, sources=("src0", "src1"))
+_NARROW = NUMBER - INT64
+
+# fmt: off
+ABS_SUB = _binary("AbsSub", "dst = |src0 - src1|", "add", FLOAT | {S64}, lane=lambda a, b: abs(lane.subtract(a, b)))
+EXP_SUB = _binary("ExpSub", "dst = e ** (src0 - src1), in float32", "exp", FLOAT,
+                  lane=lambda a, b: lane.exp(a.widen() - b.widen()))
+PRELU = _binary("Prelu", "dst = src0 where it is positive, else src0 * src1", "mul", FLOAT,
+                lane=lambda x, slope: where(x > 0, x, x * slope))
+LEAKY_RELU = _row("LeakyRelu", "dst = src where it is positive, else src * scalar", "mul", FLOAT, lane=PRELU.lane,
+                  sources=("src",), scalar=True)
+SHIFT_LEFT = _binary("ShiftLeft", "dst = src0 << src1", "logic", INTEGER, lane=lane.shift_left)
+SHIFT_RIGHT = _binary("ShiftRight", "dst = src0 >> src1", "logic", INTEGER, lane=lane.shift_right)
+MULL = _binary("Mull", "dst0 and dst1 = the low and high words of src0 * src1", "mul", INT32)
+ADD_C = _row("AddC", "dst = src0 + src1 + a carry, and the carry out", "add", INT32, sources=("src0", "src1", "carry"))
+SUB_C = _row("SubC", "dst = src0 + ~src1 + a carry, and the carry out", "add", INT32, sources=ADD_C.sources)
+
+REDUCE = _row("Reduce", "lane 0 = the sum, maximum or minimum; lane 1 = the index of the extreme", "reduce",
+              NUMBER - INT8 - BFLOAT)
+REDUCE_DATA_BLOCK = _row("ReduceDataBlock", "lane i = the sum, maximum or minimum of block i", "block_reduce",
+                         FLOAT | INT16 | INT32)
+PAIR_REDUCE_ELEM = _row("PairReduceElem", "lane i = the sum of lanes 2i and 2i + 1", "pair_reduce", FLOAT)
+
+ARANGE = _row("Arange", "lane i = scalar + i", "duplicate", FLOAT | SIGNED, scalar=True)
+PACK = _row("Pack", "one half of dst = the low halves of src's lanes", "shuffle", INTEGER - INT8)
+UNPACK = _row("UnPack", "dst = one half of src's lanes, twice as wide", "shuffle", INT8 | INT16 | INT32)
+INTERLEAVE = _row("Interleave", "dst0 and dst1 = the lanes of src0 and src1 in turn", "shuffle", ANY - INT64)
+DEINTERLEAVE = _row("DeInterleave", "dst0 and dst1 = the even and odd lanes of src0 and src1", "shuffle", ANY - INT64)
+SQUEEZE = _row("Squeeze", "dst = the active lanes of src, side by side", "squeeze", _NARROW - BFLOAT)
+UNSQUEEZE = _row("Unsqueeze", "lane i = the number of active lanes below i", "squeeze", INT8 | INT16 | INT32)
+MASK_FROM_REGISTER = _row("MaskGenWithRegTensor", "a mask = some bits of a register", "mask", _NARROW - INT8)
+MOVE_MASK = _row("MoveMask", "a mask = what SetVectorMask set", "mask", _NARROW - INT8)
+CLEAR_SPR = _row("ClearSpr", "clears the AR register, which counts the bytes that Squeeze has kept", "mask")
+
+GATHER = _row("Gather", "lane i = the element at index i, of UB or of a register", "gather")
+GATHER_B = _row("GatherB", "block i = the block of UB at byte offset i", "gather_blocks")
+SCATTER = _row("Scatter", "the element of UB at index i = lane i", "scatter")
+LOAD = _row("Load", "loads a register from any element of UB", "load")
+LOAD_UNALIGN_PRE = _row("LoadUnAlignPre", "starts a stream of unaligned loads", "load")
+LOAD_UNALIGN = _row("LoadUnAlign", "loads the next register of an unaligned stream", "load")
+STORE = _row("Store", "stores the first lanes at any element of UB", "store")
+STORE_UNALIGN = _row("StoreUnAlign", "appends lanes to a stream, but holds back an unfinished block", "store")
+STORE_UNALIGN_POST = _row("StoreUnAlignPost", "stores what a stream holds back", "store")
+# fmt: on
