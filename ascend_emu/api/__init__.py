@@ -1,6 +1,19 @@
 """What kernels call. The names, fields and argument orders are the vendor's."""
 
 from ascend_emu.api import reg as Reg
+from ascend_emu.api.bits import (
+    CeilDivision,
+    CountBitsCntSameAsSignBit,
+    CountLeadingZero,
+    GetBitCount,
+    GetSFFValue,
+    ScalarCast,
+    ScalarCountLeadingZero,
+    ScalarGetCountOfValue,
+    ScalarGetSFFValue,
+    ToBfloat16,
+    ToFloat,
+)
 from ascend_emu.api.elementwise import (
     Abs,
     Add,
@@ -26,7 +39,11 @@ from ascend_emu.api.elementwise import (
     Neg,
     Not,
     Or,
+    Reciprocal,
+    ReciprocalConfig,
     Relu,
+    Rsqrt,
+    RsqrtConfig,
     ShiftLeft,
     ShiftRight,
     Sqrt,
@@ -36,6 +53,7 @@ from ascend_emu.api.elementwise import (
 from ascend_emu.api.formula import Condition, Formula, Value, Values
 from ascend_emu.api.formula.power import Power, PowerAlgo, PowerConfig, portable_power
 from ascend_emu.api.gather import Brcb, Copy, CreateVecIndex, Gather, Gatherb, Scatter
+from ascend_emu.api.lists import ListTensorDesc, TensorDesc
 from ascend_emu.api.masks import MASK_PLACEHOLDER, ResetMask, SetMaskCount, SetMaskNorm, SetVectorMask, in_repeats
 from ascend_emu.api.params import (
     BinaryRepeatParams,
@@ -45,13 +63,19 @@ from ascend_emu.api.params import (
     DataCopyPadExtParams,
     DataCopyPadParams,
     DataCopyParams,
+    GatherMaskParams,
     GatherRepeatParams,
+    LoopModeParams,
+    MrgSort4Info,
+    MrgSortSrcList,
     MultiCopyConfig,
     MultiCopyLoopInfo,
     MultiCopyParams,
     NdDmaConfig,
     NdDmaLoopInfo,
     NdDmaParams,
+    TransDataTo5HDParams,
+    TransposeParamsExt,
     UnaryRepeatParams,
 )
 from ascend_emu.api.queues import GetTPipePtr, PopStackBuffer, TBuf, TPipe, TQue, TQueBind
@@ -78,6 +102,8 @@ from ascend_emu.api.reductions import (
 from ascend_emu.api.reg.function import asc_vf_call, vector_function
 from ascend_emu.api.routines.silu import Silu
 from ascend_emu.api.selection import Compare, Compares, CompareScalar, Select
+from ascend_emu.api.shapes import GetShapeSize, ShapeInfo
+from ascend_emu.api.sorting import GatherMask, GetMrgSortResult, MrgSort, Sort32
 from ascend_emu.api.sync import (
     EVENT_ID0,
     EVENT_ID1,
@@ -101,22 +127,30 @@ from ascend_emu.api.sync import (
 from ascend_emu.api.system import GetBlockIdx, GetBlockNum, GetChip, GetCtrlSpr, GetVecLen, SetCtrlSpr
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
 from ascend_emu.api.transfers import DataCopy, DataCopyPad, SetPadValue
+from ascend_emu.api.transposes import NCHW_CONV_ADDR_LIST_SIZE, DeInterleave, Interleave, TransDataTo5HD, Transpose
 from ascend_emu.isa.enums import (
     CMPMODE,
     SELMODE,
     CacheMode,
     CacheRwMode,
+    DataCopyMVType,
+    DataFormat,
     DivAlgo,
     ExpAlgo,
     HardEvent,
     LnAlgo,
     MaskMode,
+    OverrideStrategy,
     PaddingMode,
+    ReciprocalAlgo,
     ReduceOrder,
     ReduceType,
     RoundMode,
+    RsqrtAlgo,
+    SaturationMode,
     SqrtAlgo,
     TPosition,
+    TransposeType,
 )
 
 MicroAPI = Reg

@@ -16,7 +16,7 @@ from ascend_emu.dtypes import DType, names
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.casts import casts_on
 from ascend_emu.isa.convert import convert
-from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, RoundMode, SqrtAlgo
+from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, ReciprocalAlgo, RoundMode, SqrtAlgo
 from ascend_emu.isa.mode import Mode
 
 Add = binary(table.ADD)
@@ -43,6 +43,8 @@ Relu = unary(table.RELU)
 Exp = unary(table.EXP)
 Ln = unary(table.LN)
 Sqrt = unary(table.SQRT)
+Rsqrt = unary(table.RSQRT)
+Reciprocal = unary(table.RECIPROCAL)
 Not = unary(table.NOT)
 
 
@@ -59,6 +61,14 @@ class LnConfig:
 @dataclass
 class SqrtConfig:
     algo: SqrtAlgo = SqrtAlgo.INTRINSIC
+
+
+RsqrtConfig = SqrtConfig
+
+
+@dataclass
+class ReciprocalConfig:
+    algo: ReciprocalAlgo = ReciprocalAlgo.INTRINSIC
 
 
 @dataclass

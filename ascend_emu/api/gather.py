@@ -17,16 +17,16 @@ from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
 
-def _require_offsets(instruction: Instruction, offsets: DType) -> None:
-    if offsets != U32:
-        message = f"{instruction.name} takes its offsets as uint32, not {offsets.name}"
+def require_uint32(name: str, what: str, dtype: DType) -> None:
+    if dtype != U32:
+        message = f"{name} takes its {what} as uint32, not {dtype.name}"
         raise Misuse("parameter", message, "relabel them with ReinterpretCast")
 
 
 def _indexed_op(mode: Mode, instruction: Instruction, by_count: bool, dst: DType, src: DType, offsets: DType) -> Op:
     forms.same_types(instruction.name, dst, src)
     require(mode, instruction, dst)
-    _require_offsets(instruction, offsets)
+    require_uint32(instruction.name, "offsets", offsets)
     forms.require_form(instruction, not by_count, dst.itemsize == 1, dst)
     scatters = instruction is table.SCATTER
     dense, indexed = ("src", "dst") if scatters else ("dst", "src")
@@ -83,7 +83,7 @@ def Gatherb(
 ) -> None:
     """Gathers eight blocks a repeat, from byte offsets into src that are multiples of 32."""
     core, params = current(), as_struct(GatherRepeatParams, repeatParams)
-    _require_offsets(table.GATHERB, offset.dtype)
+    require_uint32("Gatherb", "offsets", offset.dtype)
     op = core.ops[moving_op, table.GATHERB, gather.gather_blocks, dst.dtype, src.dtype]
     core.issue(op, dst.ref, src.ref, offset.ref, repeatTime, params.dstBlkStride, params.dstRepStride)
 

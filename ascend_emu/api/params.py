@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ascend_emu.core.problems import Misuse
+from ascend_emu.isa.enums import TransposeType
 
 T = TypeVar("T")
 
@@ -15,6 +16,13 @@ def as_struct(kind: type[T], given: Any) -> T:
     if not isinstance(given, tuple | list):
         raise Misuse("parameter", f"this call takes {kind.__name__} or a tuple of its fields, not {given!r}")
     return kind(*given)
+
+
+def within(what: str, value: Any, highest: int) -> int:
+    """A field that the executor cannot check."""
+    if not hasattr(value, "__index__") or not 0 <= value <= highest:
+        raise Misuse("parameter", f"{what} is {value!r}, but its field holds 0 to {highest}")
+    return int(value)
 
 
 @dataclass(slots=True)
@@ -58,6 +66,66 @@ class BrcbRepeatParams:
 
 
 GatherRepeatParams = BrcbRepeatParams
+
+
+@dataclass(slots=True)
+class GatherMaskParams:
+    """Strides in 32-byte blocks, start to start. The last is the pattern tensor's."""
+
+    src0BlockStride: int = 1
+    repeatTimes: int = 0
+    src0RepeatStride: int = 8
+    src1RepeatStride: int = 8
+
+
+@dataclass(slots=True)
+class TransDataTo5HDParams:
+    """The halves are those of a block of 8-bit elements. Strides are in blocks."""
+
+    dstHighHalf: bool = False
+    srcHighHalf: bool = False
+    repeatTimes: int = 1
+    dstRepStride: int = 0
+    srcRepStride: int = 0
+
+
+@dataclass(slots=True)
+class TransposeParamsExt:
+    nSize: int = 0
+    cSize: int = 0
+    hSize: int = 0
+    wSize: int = 0
+    transposeType: TransposeType = TransposeType.TRANSPOSE_ND2ND_B16
+
+
+@dataclass(slots=True)
+class MrgSortSrcList:
+    src1: Any = None
+    src2: Any = None
+    src3: Any = None
+    src4: Any = None
+
+
+@dataclass(slots=True)
+class MrgSort4Info:
+    """Lengths count records. `validBit` is 3, 7 or 15. With suspension, the merge stops when a list runs out."""
+
+    elementLengths: Sequence[int] = field(default_factory=lambda: [0] * 4)
+    ifExhaustedSuspension: bool = False
+    validBit: int = 0
+    repeatTimes: int = 1
+
+
+@dataclass(slots=True)
+class LoopModeParams:
+    """Loop 1 is the inner one. Strides are in bytes, start to start."""
+
+    loop1Size: int = 0
+    loop2Size: int = 0
+    loop1SrcStride: int = 0
+    loop1DstStride: int = 0
+    loop2SrcStride: int = 0
+    loop2DstStride: int = 0
 
 
 @dataclass(slots=True)

@@ -5,8 +5,10 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.scalars import from_bits, to_bits
+from ascend_emu.api.shapes import ShapeInfo
 from ascend_emu.api.specials import expect_op
 from ascend_emu.core.core import Core, current
 from ascend_emu.core.handlers import scalar
@@ -70,6 +72,13 @@ class Tensor:
         """How many elements lie from here to the tensor's end."""
         return max(0, self._end() - (self.ref >> REGION_BITS)) // self.dtype.itemsize
 
+    def SetShapeInfo(self, shapeInfo: ShapeInfo) -> None:
+        self._declare(shape=as_struct(ShapeInfo, shapeInfo))
+
+    def GetShapeInfo(self) -> ShapeInfo:
+        """What `SetShapeInfo` was given; else a shape of no axes."""
+        return (self.traits or {}).get("shape") or ShapeInfo()
+
     def GetValue(self, index: int) -> Any:
         """One element: a Python int, or a NumPy float of the tensor's type."""
         core, ref = current(), self._element(index)
@@ -102,8 +111,11 @@ class Tensor:
     def _extent(self) -> Extent:
         return current().grid.regions[self.ref]
 
+    def _declare(self, **traits: Any) -> None:
+        self.traits = {**(self.traits or {}), **traits}
+
     def _end(self) -> int:
-        return self._extent().size
+        return int(self.traits["end"]) if self.traits and "end" in self.traits else self._extent().size
 
     def _peek(self, core: Core, ref: int) -> int | None:
         """An element's bits, if no instruction still in the stream could change them."""
@@ -141,7 +153,9 @@ class LocalTensor(Tensor):
 
     __slots__ = ()
 
-    def __init__(self, position: TPosition, addr: int, tileSize: int, dtype: Any) -> None:
+    def __init__(
+        self, position: TPosition = TPosition.VECCALC, addr: int = 0, tileSize: int = 0, dtype: Any = None
+    ) -> None:
         core, self.dtype, self.traits = current(), as_dtype(dtype), None
         start, nbytes = operator.index(addr), operator.index(tileSize) * self.dtype.itemsize
         if nbytes < 0:
@@ -151,6 +165,33 @@ class LocalTensor(Tensor):
             raise Misuse("bounds", message, "place it lower, or make it smaller")
         self.ref = core.grid.regions.in_ub(start, nbytes, f"the {TPosition(position).name} tensor at {start}")
         core.ub_top = max(core.ub_top, start + nbytes)
+
+    def SetAddrWithOffset(self, src: "LocalTensor", offset: int) -> None:
+        """Points this tensor at element `offset` of another."""
+        self.ref, self.traits = src[offset].ref, src.traits
+
+    def SetSize(self, size: int) -> None:
+        """Sets what `GetSize` says. Accesses are bounded by the real buffer all the same."""
+        self.SetBufferLen(size * self.dtype.itemsize)
+
+    def SetBufferLen(self, dataLen: int) -> None:
+        """Sets what `GetLength` says."""
+        self._declare(end=(self.ref >> REGION_BITS) + within("the tensor's length", dataLen, 2**32 - 1))
+
+    def GetLength(self) -> int:
+        """How many bytes lie from here to the tensor's end."""
+        return max(0, self._end() - (self.ref >> REGION_BITS))
+
+    def GetPosition(self) -> TPosition:
+        words = self._extent().label.split()
+        return next((position for position in TPosition if position.name in words), TPosition.VECCALC)
+
+    def SetUserTag(self, tag: int) -> None:
+        """Marks the buffer. The mark goes through its queue with it."""
+        current().kept["tag", self._extent().start] = tag
+
+    def GetUserTag(self) -> int:
+        return int(current().kept.get(("tag", self._extent().start), 0))
 
     def _bytes(self, core: Core, extent: Extent) -> Array:
         return np.frombuffer(core.grid.settle(core).memory, np.uint8, extent.size, extent.start)
@@ -178,9 +219,6 @@ class GlobalTensor(Tensor):
         """CACHE_MODE_DISABLE makes this core's later copies of the array bypass L2. Only estimates notice."""
         core = current()
         core.issue(core.ops[_hint_op, mode, rwMode], self.ref)
-
-    def _end(self) -> int:
-        return int((self.traits or {}).get("end", self._extent().size))
 
     def _array(self, core: Core, extent: Extent) -> Array | Spec:
         return core.grid.execution.arrays[extent.start // GM - 1]

@@ -48,6 +48,7 @@ class Core:
         self.ordered = False  # it meets other cores in GM, so it must not run beside them
         self.pipe: Any = None  # the kernel's TPipe
         self.ub_top = 0  # no tensor has been placed above this
+        self.kept: dict[Any, Any] = {}  # what only the scalar unit remembers, such as user tags
         self.scope: Any = None  # the vector function that is running
         self.plain_iterations = 0  # of vector functions that could not be traced
 

@@ -69,6 +69,17 @@ def carry(m: Machine, watched: bool, ref: int, to: int, source: int, width: int)
 
 
 @native
+def carry_run(
+    m: Machine, watched: bool, ref: int, to: int, to_step: int, source: int, step: int, count: int, width: int
+) -> None:
+    """Moves elements that lie evenly apart."""
+    for k in range(count if m.executing else 0):
+        copy_element(address_of(m) + to + k * to_step, address_of(m) + source + k * step, width)
+    for k in range(count if watched else 0):
+        follow(m, ref, to + k * to_step, source + k * step, source + k * step, width)
+
+
+@native
 def follow(m: Machine, ref: int, to: int, source: int, home: int, width: int) -> None:
     """Hands on the junk of an element, and names it to `why`. It lies at `home`, if `source` is only a copy."""
     if probed(m, to, width):

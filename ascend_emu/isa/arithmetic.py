@@ -125,6 +125,18 @@ def sqrt(x: Lanes, flush: bool = True) -> Lanes:
     return _in_float32(lambda wide: wide.call("sqrt"), flush, x)
 
 
+def reciprocal(x: Lanes, flush: bool = True) -> Lanes:
+    """Exact to the last place. The older chips' own is coarser, by an unpublished method."""
+    return divide(x.like(1), x, flush)
+
+
+def rsqrt(x: Lanes, flush: bool = True) -> Lanes:
+    """3510 rounds the root before it divides."""
+    if x.mode.has_registers:
+        return reciprocal(sqrt(x, flush), flush)
+    return _in_float32(lambda wide: wide.like(1) / wide.call("sqrt"), False, x)
+
+
 def _in_float32(function: Callable[..., Lanes], flush: bool, *operands: Lanes, flush_inputs: bool = True) -> Lanes:
     """Runs an instruction that on 3510 takes subnormals for zero, unless it is asked not to."""
     dtype, flush = operands[0].dtype, flush and operands[0].mode.has_registers

@@ -45,6 +45,8 @@ RELU = unary("Relu", "dst = max(src, 0)", "max", FLOAT | {S32}, frozenset({S64})
 EXP = unary("Exp", "dst = e ** src", "exp", FLOAT, NONE, FLOAT, lane=lane.exp)
 LN = unary("Ln", "dst = the natural logarithm of src", "ln", FLOAT, NONE, FLOAT, lane=lane.ln)
 SQRT = unary("Sqrt", "dst = the square root of src", "sqrt", FLOAT, NONE, FLOAT, lane=lane.sqrt)
+RSQRT = unary("Rsqrt", "dst = 1 / the square root of src", "reciprocal", FLOAT, lane=lane.rsqrt)
+RECIPROCAL = unary("Reciprocal", "dst = 1 / src", "reciprocal", FLOAT, INT64, lane=lane.reciprocal)
 NOT = unary("Not", "dst = ~src", "logic", INT16, INTEGER | FLOAT, INTEGER | FLOAT,
             lane=lambda x: (~x.bits).view(x.dtype), junk=junk.bit_for_bit)
 MOVE = unary("Move", "dst = src", "move", NONE, NONE, NUMBER, lane=lambda x: x, junk=junk.bit_for_bit)

@@ -90,6 +90,56 @@ class PaddingMode(IntEnum):
     Compact = 1
 
 
+class DataFormat(IntEnum):
+    ND = 0
+    NZ = 1
+    NCHW = 2
+    NC1HWC0 = 3
+    NHWC = 4
+
+
+class DataCopyMVType(IntEnum):
+    UB_TO_OUT = 0
+    OUT_TO_UB = 1
+
+
+class SaturationMode(IntEnum):
+    FLOAT = 0
+    FLOAT8 = 1
+    INT = 2
+    CAST = 3
+
+
+class OverrideStrategy(IntEnum):
+    USE_API = 0
+    USE_GLOBAL = 1
+
+
+class ReciprocalAlgo(IntEnum):
+    INTRINSIC = 0
+    PRECISION_1ULP_FTZ_TRUE = 1
+    PRECISION_1ULP_FTZ_FALSE = 2
+
+
+class TransposeType(IntEnum):
+    TRANSPOSE_TYPE_NONE = 0
+    TRANSPOSE_NZ2ND_0213 = 1
+    TRANSPOSE_NZ2NZ_0213 = 2
+    TRANSPOSE_NZ2NZ_012_WITH_N = 3
+    TRANSPOSE_NZ2ND_012_WITH_N = 4
+    TRANSPOSE_NZ2ND_012_WITHOUT_N = 5
+    TRANSPOSE_NZ2NZ_012_WITHOUT_N = 6
+    TRANSPOSE_ND2ND_ONLY = 7
+    TRANSPOSE_ND_UB_GM = 8
+    TRANSPOSE_GRAD_ND_UB_GM = 9
+    TRANSPOSE_ND2ND_B16 = 10
+    TRANSPOSE_NCHW2NHWC = 11
+    TRANSPOSE_NHWC2NCHW = 12
+    TRANSPOSE_ND2ND_021 = 13
+    TRANSPOSE_ND2ND_102 = 14
+    TRANSPOSE_ND2ND_210 = 15
+
+
 class ExpAlgo(IntEnum):
     INTRINSIC = 0
     PRECISION_1ULP_FTZ_TRUE = 1
@@ -130,3 +180,6 @@ class CacheRwMode(IntEnum):
     READ = 1
     WRITE = 2
     RW = 3
+
+
+RsqrtAlgo = SqrtAlgo

@@ -25,8 +25,9 @@ SCATTER = Instruction("Scatter", "the element of dst at a byte offset = src[i]",
 GATHER_MASK = Instruction("GatherMask", "packs the elements that a pattern chooses", "gather_mask", _WORDS, INT8)
 INTERLEAVE = Instruction("Interleave", "takes elements from two sources by turns", "shuffle", NUMBER, arches=_ONLY_3510)
 DEINTERLEAVE = Instruction("DeInterleave", "parts the even elements from the odd", "shuffle", NUMBER, arches=_ONLY_3510)
-TRANSPOSE = Instruction("Transpose", "transposes 16 by 16 elements, or swaps NCHW and NHWC", "transpose",
-                        INT16 | {F16})
+TRANSPOSE = Instruction("Transpose", "transposes 16 by 16 elements", "transpose", INT16 | {F16})
+TRANSPOSE_IMAGES = Instruction("Transpose.Ext", "swaps NCHW and NHWC", "transpose", INT8 | INT16 | INT32 | FLOAT,
+                               BFLOAT, arches=(2002, 2201, REGISTER_ARCH))
 TRANS_DATA_TO_5HD = Instruction("TransDataTo5HD", "transposes 16 blocks into 16 blocks", "transpose",
                                 INT8 | INT16 | INT32 | FLOAT, BFLOAT)
 SORT32 = Instruction("Sort32", "sorts each 32 scores into descending records", "sort", FLOAT,
