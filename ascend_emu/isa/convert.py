@@ -81,8 +81,11 @@ def _integer_to_float(x: Lanes) -> Lanes:
 
 
 def _float_to_integer(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool) -> Lanes:
-    whole = x.widen().call(_TO_WHOLE[rounding])
+    whole = (x.widen() + 0.0).call(_TO_WHOLE[rounding])  # without the sum, LLVM rounds float16 one lane at a time
     limits = np.iinfo(dtype)
+    if saturate and dtype.itemsize <= 2:  # floats hold these limits exactly, and choosing among narrow lanes is slow
+        above = where(whole >= limits.min, whole, where(whole < limits.min, limits.min, whole.like(0)))
+        return where(above > limits.max, limits.max, above).emit("fptosi", S32).resize(dtype)
     low, high = (float(limits.min), float(limits.max + 1)) if saturate else (-(2.0**63), 2.0**63)
     inside = where((whole >= low) & (whole < high), whole, 0)
     fits_32_bits = x.dtype == F16 or (saturate and high <= 2**31)
