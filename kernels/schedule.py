@@ -35,6 +35,7 @@ def operator(
         meanings=tiling.KEYS.meanings(),
         reference=reference,
         replay=True,
+        recheck=False,  # Gather's offsets follow from the shapes
         **details,
     )
 

@@ -27,7 +27,8 @@ class Operator:
     outputs, the workspace and `plan.data`. An optional input that is left out is None throughout.
 
     With `replay`, a call like an earlier one reruns that call's instructions without running the kernel's Python.
-    That would hide an edit to the kernel made since, so it is off by default.
+    That would hide an edit to the kernel made since, so it is off by default. A replay is checked again if values
+    in UB chose addresses or lanes; `recheck=False` promises that those values come from the shapes alone.
 
     The rest is for regression tests. `tolerance` is a Tolerance, a tuple of one for each output, or a function
     `(*arrays, chip=, **attributes)` that gives either. `domain` gives the (low, high) of inputs that may not take
@@ -44,6 +45,7 @@ class Operator:
         reference: Callable[..., Any] | None = None,
         meanings: Mapping[int, str] | None = None,
         replay: bool = False,
+        recheck: bool = True,
         tolerance: Any = None,
         domain: Mapping[str, Sequence[float]] | None = None,
         examples: Sequence[str] = (),
@@ -51,7 +53,7 @@ class Operator:
         self.name, self.kernels, self.meanings = name, kernels, meanings or {}
         self._outputs, self._tiling, self._reference = outputs, tiling, reference
         self.tolerance, self.domain, self.examples = tolerance, domain or {}, examples
-        self._replays = Replays() if replay else None
+        self._replays = Replays(recheck) if replay else None
         self.signature = inspect.signature(outputs)
         parameters = self.signature.parameters.values()
         self.inputs = tuple(each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)

@@ -48,7 +48,8 @@ class _Entry:
 
 
 class Replays:
-    def __init__(self) -> None:
+    def __init__(self, recheck: bool) -> None:
+        self._recheck = recheck
         self._entries: dict[Hashable, _Entry] = {}
         self._lock = threading.Lock()
 
@@ -61,7 +62,7 @@ class Replays:
         hollow = replace(
             launch, arguments=[spec_of(each) if isinstance(each, np.ndarray) else each for each in launch.arguments]
         )
-        verified = bool(launch.settings.check) and not outcome.execution.data_dependent
+        verified = bool(launch.settings.check) and not (self._recheck and outcome.execution.data_dependent)
         workspace = launch.plan.workspace if launch.used_workspace else 0
         entry = _Entry(hollow, [hollow.arguments[k] for k in launch.outputs], outcome.recording, workspace, verified)
         with self._lock:
