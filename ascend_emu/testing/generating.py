@@ -22,9 +22,11 @@ from ascend_emu.testing.values import Filled, Range
 _FEW_CORES = 3  # a first, a middle and a last core show every edge, on a twentieth of the elements
 _MOST_ELEMENTS = 1 << 22
 _ROW = 200
+_HUNTS = 2500
 _EVERY_TRIPLE = 24**3 + 3  # of special values
 _BROADCASTS: tuple[Shape, ...] = ((3, 5, 37), (5, 31, 773))
 _HIGH_RANKS: tuple[Shape, ...] = ((2, 3, 2, 2, 2, 3, 2, 3), (23, 11, 5, 2, 2, 3, 2, 3))
+_LONG_ROWS = (3, 2, 3, 33_001)  # each is several tiles, so that the axes outside it must be walked
 _SCALARS = (0, 1, 2, 3, -1, -2, 0.5, -0.5, 4, 7, -3, 2.5, 100, -0.0, math.inf, -math.inf, math.nan)
 _REFUSALS = (ValueError, AssertionError, NotImplementedError)  # any other error in a tiling is a case that fails
 
@@ -128,15 +130,18 @@ class _Generator:
                 self._add(form, self._grown(form, 2053), [*others[:place], Range(value, value), *others[place + 1 :]])
 
     def _vary(self, dtypes: tuple[DType, ...], turn: int) -> None:
-        """Each variant goes to one signature in turn, and to any other for which it reaches a new key."""
+        """Each variant goes to one signature in turn, and to any other for which it leads to another kernel."""
         probe, looped = self.probe, False
+        keys = {probe.key(replace(probe.form, dtypes=dtypes)), None}
         for number, variant in enumerate(probe.variants):
             form = replace(variant, dtypes=dtypes)
-            if self._is_new(form, probe.shape):
+            if (key := probe.key(form)) not in keys:
+                keys.add(key)
                 self._thoroughly(form)
-            shapes = _BROADCASTS if number % len(probe.signatures) == turn else ()
+            shapes: tuple[Shape, ...] = _BROADCASTS if number % len(probe.signatures) == turn else ()
             if not looped and any("axes" in relation for relation in form.relations):
                 looped, shapes = True, (*_BROADCASTS, *_HIGH_RANKS)
+                shapes += (_LONG_ROWS,) if turn == 0 and probe.elementwise else ()
             elif shapes and any("axes" in relation for relation in form.relations):
                 shapes = (*shapes, *_HIGH_RANKS)
             for shape in shapes:
@@ -147,14 +152,15 @@ class _Generator:
 
     def _hunt(self) -> None:
         """Look for the keys that are still missing among shapes of every rank and size."""
-        bits = np.random.PCG64(0).random_raw((300, 9)).tolist()
         forms, missing = [self.probe.form, *self.probe.variants], self._missing()
-        for n, dtypes, variant in itertools.islice(itertools.product(range(300), self.probe.signatures, forms), 20_000):
+        signatures = self.probe.signatures
+        for n, bits in enumerate(np.random.PCG64(0).random_raw((_HUNTS, 11)).tolist()):
             if self.keys.issuperset(missing):
                 return
-            rank, budget = 1 + bits[n][0] % (2 if n % 2 else 8), 2 + n * 21 // 300 if n % 4 else 22
-            shape = tuple(_extent(each, budget // rank) for each in bits[n][1 : rank + 1])
-            if self._is_new(form := replace(variant, dtypes=dtypes), self._fit(form, shape)):
+            form = replace(forms[bits[0] % len(forms)], dtypes=signatures[bits[1] % len(signatures)])
+            rank, width = 1 + bits[2] % (2 if n % 2 else 8), min(8 + n // 50, _MOST_ELEMENTS.bit_length() - 1)
+            shape = self._fit(form, tuple(_extent(each, width // rank) for each in bits[3 : 3 + rank]))
+            if (plan := self.probe.plan(form, shape)) and plan.key not in self.keys:
                 self._add(form, shape, chip=self.chip)
 
     def _example(self, call: Call) -> None:
@@ -184,10 +190,6 @@ class _Generator:
     def _keep(self, call: Call, chip: Chip) -> None:
         case = Case(self.target, call, self.chip, self.op.name, cores=None if chip == self.chip else chip.cores)
         self.cases.setdefault(case.name, case)
-
-    def _is_new(self, form: Form, shape: Shape) -> bool:
-        plan = self.probe.plan(form, shape)
-        return plan is not None and plan.key not in self.keys
 
     def _ranked(self, shape: Shape) -> Shape:
         ranks = [rank for rank in self.probe.ranks if rank or not shape]

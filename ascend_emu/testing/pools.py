@@ -128,23 +128,39 @@ class DaskPool:
 
     def map(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
         """Each job's index and outcome, as it ends."""
-        futures = self.client.map(_on_cluster, list(jobs), pure=False, code=_code_digest())
-        left, ended = {future.key: index for index, future in enumerate(futures)}, queue.SimpleQueue[Any]()
-        for future in futures:
-            future.add_done_callback(ended.put)
+        suspects = []
+        for index, outcome in self._submit(jobs):
+            if isinstance(outcome, Exception):
+                suspects.append(index)
+            else:
+                yield index, outcome
+        # Dask blames every job that a dying worker held. Alone, each is judged for itself.
+        for index in suspects:
+            ((_, outcome),) = self._submit([jobs[index]])
+            yield index, Lost(f"its worker died: {outcome}") if isinstance(outcome, Exception) else outcome
+
+    def _submit(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
+        left, ended = {}, queue.SimpleQueue[Any]()
+        if self.client.status == "running":
+            for index, future in enumerate(self.client.map(_on_cluster, list(jobs), pure=False, code=_code_digest())):
+                left[future] = index
+                future.add_done_callback(ended.put)
+        else:
+            yield from ((index, Lost("the Dask cluster no longer answers")) for index in range(len(jobs)))
         while left:
             try:
                 future = ended.get(timeout=self.timeout)
             except queue.Empty:
+                self.close()
                 lost = Lost(f"the cluster finished nothing for {self.timeout:g} s (--timeout)")
                 yield from ((index, lost) for index in left.values())
                 return
             try:
                 outcome = future.result(self.timeout)
             except Exception as error:
-                outcome = Lost(f"its worker died, or the cluster lost it: {type(error).__name__}: {error}")
-            yield left.pop(future.key), outcome
+                outcome = error
             future.release()
+            yield left.pop(future), outcome
 
     def close(self) -> None:
         self.client.close()

@@ -7,6 +7,7 @@ so its kernel is tried on a small input, and a form on which it faults or is who
 import itertools
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -98,7 +99,7 @@ class Probe:
         first = next(planned, None)
         if not first:
             raise InputError(
-                f"found no call that {self.op.name} takes on {self.chip}; the last was refused with: {self.refusal}\n"
+                f"found no call that {self.op.name} takes on {self.chip}: {self._likeliest_refusal()}\n"
                 'If its shapes are unusual, give it examples=["float16:8x128 float16:128 eps=1e-5"]'
             )
         taken = (guess for guess in itertools.islice(itertools.chain([first], planned), 2000) if self.takes(*guess))
@@ -111,6 +112,17 @@ class Probe:
             if score > best_score + 0.1:
                 best, best_score = guess, score
         return best
+
+    def _likeliest_refusal(self) -> Exception | None:
+        """That of the tiling, if any guess gets so far."""
+        for form, shape in itertools.islice(self._guesses(), 500):
+            with suppress(Exception):
+                self.op.outputs(*form.specs(shape), **form.attrs)
+                self.plan(form, shape)
+                break
+        else:
+            self.plan(*next(self._guesses()))
+        return self.refusal
 
     def _guesses(self) -> Iterator[tuple[Form, Shape]]:
         """The forms of the examples, then all others, the likeliest first."""
@@ -136,9 +148,9 @@ class Probe:
 
     def _signatures(self) -> list[tuple[DType, ...]]:
         form, shape, count = self.form, self.shape, len(self.form.dtypes)
-        strict, found, keys = self._checks_dtypes(form, shape), [form.dtypes], {self._key(form)}
+        strict, found, keys = self._checks_dtypes(form, shape), [form.dtypes], {self.key(form)}
         for other in (_retyped(form, dtype) for dtype in _DTYPES if dtype != form.dtypes[0]):
-            key = self._key(other)
+            key = self.key(other)
             promised = key is not None and (strict or key not in keys)
             if promised or (other.dtypes[0] in _USUAL and self.takes(other, shape) and self._works(other, shape)):
                 found.append(other.dtypes)
@@ -146,7 +158,7 @@ class Probe:
         leading = [dtypes[0] for dtypes in found]
         pool = [*leading, *(dtype for dtype in (F32, S32, S64) if dtype not in leading)]
         for dtypes in itertools.islice(itertools.product(leading, *[pool] * (count - 1)), 3000):
-            if (key := self._key(replace(form, dtypes=dtypes))) is not None and key not in keys:
+            if (key := self.key(replace(form, dtypes=dtypes))) is not None and key not in keys:
                 found.append(dtypes)
                 keys.add(key)
         return found
@@ -159,7 +171,7 @@ class Probe:
             other = replace(form, relations=relations)
             if other.specs(shape) not in seen and self.takes(other, shape):
                 seen.append(other.specs(shape))
-                if strict or self._key(other) != self._key(form) or self._works(other, shape):
+                if strict or self.key(other) != self.key(form) or self._works(other, shape):
                     found.append(other)
         optional = [n for n, name in enumerate(self.op.inputs) if name not in needed]
         found += [replace(form, relations=_with(form.relations, {n}, ABSENT)) for n in optional]
@@ -168,7 +180,7 @@ class Probe:
         changes = [form.attrs | each for each in (*switches, *(call.attrs for call in self.examples))]
         return found + [replace(form, attrs=attrs) for attrs in changes if attrs != form.attrs]
 
-    def _key(self, form: Form) -> int | None:
+    def key(self, form: Form) -> int | None:
         plan = self.plan(form, self.shape)
         return plan.key if plan else None
 

@@ -5,6 +5,8 @@ from xml.etree import ElementTree
 import pytest
 
 HEADER = "testcase_name,op_name,input_shapes,input_dtypes,output_shapes,output_dtypes\n"
+SCHEDULER = {"allowed_failures": 0, "dashboard_address": "127.0.0.1:0"}
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": SCHEDULER, "silence_logs": 50}
 
 
 def verdicts(*results):
@@ -31,9 +33,7 @@ def test_a_pool_shards_and_dask_agree_and_a_dead_worker_is_no_pass(cli):
     assert {status for _, _, status, *_ in verdicts(local)} == {"passed", "failed", "error"}
     assert verdicts(cli(f"{line} -j 1 --shard 1/2"), cli(f"{line} -j 1 --shard 2/2")) == verdicts(local)
 
-    layout = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    scheduler = {"allowed_failures": 1, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(**layout, scheduler_kwargs=scheduler, silence_logs=50) as cluster:
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster:
         remote = cli(f"{line} --scheduler {cluster.scheduler_address}")
     assert (remote.status, verdicts(remote)) == (1, verdicts(local))
 
@@ -93,3 +93,10 @@ def test_a_baseline_catches_one_bit_and_a_slowdown(cli):
     operator("ae.Muls(y, x, 4.0, n)")
     assert cli(f"{line} --update").status == 1
     assert Path("baseline.json").read_text() == recorded
+
+
+def test_a_cluster_without_workers_is_no_pass_and_no_hang(cli):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
+        result = cli(f"regress OPS:triple --scheduler {cluster.scheduler_address} --timeout 2")
+    assert (result.status, "finished nothing" in result.out) == (1, True)
