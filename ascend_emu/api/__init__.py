@@ -1,6 +1,19 @@
 """What kernels call. The names, fields and argument orders are the vendor's."""
 
 from ascend_emu.api import reg as Reg
+from ascend_emu.api.atomics import (
+    AtomicAdd,
+    AtomicCas,
+    AtomicExch,
+    AtomicMax,
+    AtomicMin,
+    DisableDmaAtomic,
+    SetAtomicAdd,
+    SetAtomicMax,
+    SetAtomicMin,
+    SetAtomicNone,
+    SetAtomicType,
+)
 from ascend_emu.api.bits import (
     CeilDivision,
     CountBitsCntSameAsSignBit,
@@ -14,13 +27,14 @@ from ascend_emu.api.bits import (
     ToBfloat16,
     ToFloat,
 )
+from ascend_emu.api.buffers import GetTPipePtr, PopStackBuffer, TBuf, TBufPool, TPipe
+from ascend_emu.api.cross_core import CrossCoreSetFlag, CrossCoreWaitFlag, IBSet, IBWait, SyncAll, SyncAllConfig
 from ascend_emu.api.elementwise import (
     Abs,
     Add,
     Adds,
     And,
     Axpy,
-    Cast,
     Div,
     DivConfig,
     Duplicate,
@@ -54,6 +68,11 @@ from ascend_emu.api.formula import Condition, Formula, Value, Values
 from ascend_emu.api.formula.power import Power, PowerAlgo, PowerConfig, portable_power
 from ascend_emu.api.gather import Brcb, Copy, CreateVecIndex, Gather, Gatherb, Scatter
 from ascend_emu.api.lists import ListTensorDesc, TensorDesc
+from ascend_emu.api.casts import Cast, Truncate, SetDeqScale, CastDequant, CastDeq, AddDeqRelu, AddReluCast, SubReluCast, MulCast, MulsCast
+from ascend_emu.api.elementwise import Subs, Divs, Ands, Ors, LeakyRelu, MulAddRelu, FusedMulAddRelu, AddRelu, SubRelu, AbsSub, FusedAbsSub, ExpSub, FusedExpSub, Prelu
+from ascend_emu.api.selection import SetCmpMask, GetCmpMask
+from ascend_emu.api.params import BinaryConfig
+from ascend_emu.api.routines.bilinear import BilinearInterpolation
 from ascend_emu.api.masks import MASK_PLACEHOLDER, ResetMask, SetMaskCount, SetMaskNorm, SetVectorMask, in_repeats
 from ascend_emu.api.params import (
     BinaryRepeatParams,
@@ -78,7 +97,7 @@ from ascend_emu.api.params import (
     TransposeParamsExt,
     UnaryRepeatParams,
 )
-from ascend_emu.api.queues import GetTPipePtr, PopStackBuffer, TBuf, TPipe, TQue, TQueBind
+from ascend_emu.api.queues import TQue, TQueBind
 from ascend_emu.api.reductions import (
     BlockReduceMax,
     BlockReduceMin,
@@ -118,10 +137,17 @@ from ascend_emu.api.sync import (
     PIPE_MTE3,
     PIPE_S,
     PIPE_V,
+    AllocMutexID,
+    CacheLine,
+    DataCacheCleanAndInvalid,
+    DataSyncBarrier,
+    DcciDst,
+    MemDsbT,
     Mutex,
     PipeBarrier,
+    ReleaseMutexID,
     SetFlag,
-    SyncAll,
+    TQueSync,
     WaitFlag,
 )
 from ascend_emu.api.system import GetBlockIdx, GetBlockNum, GetChip, GetCtrlSpr, GetVecLen, SetCtrlSpr

@@ -1,17 +1,27 @@
-"""Flags, barriers and mutexes."""
+"""Flags, barriers and mutexes within a core."""
 
+from enum import IntEnum
+
+from ascend_emu.api.tensors import Tensor
 from ascend_emu.core.core import current
 from ascend_emu.core.handlers import sync
 from ascend_emu.core.machine import BARRIER, EVENT_IDS, MUTEX_CHANNELS, SIGNAL, WAIT
 from ascend_emu.core.ops import Op, Within
 from ascend_emu.core.problems import Misuse
+from ascend_emu.core.stalls import Stall
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import HardEvent, Pipe
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
 PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL = Pipe
-EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 = range(EVENT_IDS)
+EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 = _IDS = range(EVENT_IDS)
+CacheLine = IntEnum("CacheLine", "SINGLE_CACHE_LINE ENTIRE_DATA_CACHE", start=0)
+DcciDst = IntEnum("DcciDst", "CACHELINE_ALL CACHELINE_UB CACHELINE_OUT CACHELINE_ATOMIC", start=0)
+MemDsbT = IntEnum("MemDsbT", "ALL DDR UB SEQ", start=0)
+
+_CHANNELS = {event: (4 * event.pipes[0] + event.pipes[1]) * EVENT_IDS for event in HardEvent}  # of id 0
+_MUTEXES = 28
 
 
 def _flag_op(mode: Mode, instruction: Instruction, event: HardEvent) -> Op:
@@ -19,14 +29,22 @@ def _flag_op(mode: Mode, instruction: Instruction, event: HardEvent) -> Op:
         raise Misuse("parameter", f"{instruction.name} takes a HardEvent first, not {event!r}")
     setter, waiter = event.pipes
     pipe, role = (setter, SIGNAL) if instruction is control.SET_FLAG else (waiter, WAIT)
-    name, options = f"{instruction.name}({event.name})", ((4 * setter + waiter) * EVENT_IDS, 1)
+    name, options = f"{instruction.name}({event.name})", (_CHANNELS[event], 1)
     return Op(instruction, sync.flag, name=name, pipe=pipe, role=role, options=options, labels={"index": "eventID"})
 
 
-def _barrier_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
+def barrier_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
     if pipe not in (Pipe.V, Pipe.MTE2, Pipe.MTE3, Pipe.ALL):
         raise Misuse("parameter", f"there is no barrier for {pipe!r}", "use PIPE_V, PIPE_MTE2, PIPE_MTE3 or PIPE_ALL")
     return Op(instruction, sync.nothing, pipe=Pipe(pipe), role=BARRIER)
+
+
+def _scalar_barrier_op(mode: Mode) -> Op:
+    return Op(control.DATA_SYNC_BARRIER, sync.nothing)
+
+
+def _clean_op(mode: Mode, entireType: CacheLine) -> Op:
+    return Op(control.CLEAN_CACHE, sync.clean_cache, options=(entireType == CacheLine.ENTIRE_DATA_CACHE,))
 
 
 def _mutex_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
@@ -34,7 +52,11 @@ def _mutex_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
         raise Misuse("parameter", f"arch {mode.arch} has no mutexes", "use SetFlag and WaitFlag")
     if pipe not in (Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3):
         raise Misuse("parameter", f"{instruction.name} takes one pipe first, not {pipe!r}")
-    role, rules, labels = WAIT if instruction is control.LOCK else SIGNAL, {"index": Within(0, 27)}, {"index": "id"}
+    role, rules, labels = (
+        WAIT if instruction is control.LOCK else SIGNAL,
+        {"index": Within(0, _MUTEXES - 1)},
+        {"index": "id"},
+    )
     return Op(
         instruction, sync.mutex, pipe=Pipe(pipe), role=role, options=(MUTEX_CHANNELS, 1), rules=rules, labels=labels
     )
@@ -43,26 +65,76 @@ def _mutex_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
 def SetFlag(event: HardEvent, eventID: int) -> None:
     """For the event A_B: sets the flag once pipe A has finished its earlier work."""
     core = current()
-    core.issue(core.ops[_flag_op, control.SET_FLAG, event], eventID)
+    op = core.ops[_flag_op, control.SET_FLAG, event]
+    core.issue(op, eventID)
+    channel = _CHANNELS[event] + eventID
+    core.flags[channel] = core.flags.get(channel, 0) + 1
+    if core.pipe:
+        core.pipe.ids.warn_if_held(core, event, eventID)
 
 
 def WaitFlag(event: HardEvent, eventID: int) -> None:
     """For the event A_B: holds pipe B until the flag is set, and clears it."""
     core = current()
-    core.issue(core.ops[_flag_op, control.WAIT_FLAG, event], eventID)
+    op = core.ops[_flag_op, control.WAIT_FLAG, event]
+    channel = _CHANNELS[event] + eventID if eventID in _IDS else -1
+    pending = core.flags.get(channel, 0)
+    if pending <= 0 <= channel and not core.stall:
+        core.stall = Stall(core.flags, len(core.records))
+    core.flags[channel] = pending - 1
+    core.issue(op, eventID)
+    if core.pipe:
+        core.pipe.ids.warn_if_held(core, event, eventID)
 
 
 def PipeBarrier(pipe: Pipe) -> None:
     """Lets a pipe finish its earlier work before it starts more. PIPE_ALL does so across all pipes."""
     core = current()
-    core.issue(core.ops[_barrier_op, control.PIPE_BARRIER, pipe])
+    core.issue(core.ops[barrier_op, control.PIPE_BARRIER, pipe])
 
 
-def SyncAll() -> None:
-    """Finishes this core's work, then waits until every core of the launch has done the same."""
+def DataSyncBarrier(arg0: MemDsbT = MemDsbT.ALL) -> None:
+    """Lets the scalar unit finish its own accesses to memory. It orders no other pipe."""
     core = current()
-    core.issue(core.ops[_barrier_op, control.SYNC_ALL, Pipe.ALL])
-    core.grid.meet(core)
+    core.issue(core.ops[_scalar_barrier_op,])
+
+
+def DataCacheCleanAndInvalid(
+    dst: Tensor, *, entireType: CacheLine = CacheLine.SINGLE_CACHE_LINE, dcciDst: DcciDst = DcciDst.CACHELINE_OUT
+) -> None:
+    """Sends the scalar unit's stores to the 64-byte line of `dst` back to GM, and has its next read fetch afresh."""
+    core = current()
+    core.issue(core.ops[_clean_op, entireType], dst.ref)
+
+
+class TQueSync:
+    """SetFlag and WaitFlag, with the event given by its two pipes."""
+
+    def __init__(self, src: Pipe, dst: Pipe) -> None:
+        name = f"{Pipe(src).name}_{Pipe(dst).name}"
+        if name not in HardEvent.__members__:
+            raise Misuse("parameter", f"there is no event {name}")
+        self._event = HardEvent[name]
+
+    def SetFlag(self, id: int) -> None:
+        SetFlag(self._event, id)
+
+    def WaitFlag(self, id: int) -> None:
+        WaitFlag(self._event, id)
+
+
+def AllocMutexID() -> int:
+    """Reserves an id for `Mutex` until `ReleaseMutexID`."""
+    taken: set[int] = current().kept.setdefault("mutexes", set())
+    free = min(set(range(_MUTEXES + 1)) - taken)
+    if free == _MUTEXES:
+        raise Misuse("resource", f"all {_MUTEXES} mutex ids are reserved", "call ReleaseMutexID")
+    taken.add(free)
+    return free
+
+
+def ReleaseMutexID(id: int) -> None:
+    current().kept.get("mutexes", set()).discard(id)
 
 
 class Mutex:

@@ -16,13 +16,15 @@ from ascend_emu.core.machine import GM, REGION_BITS
 from ascend_emu.core.ops import Op
 from ascend_emu.core.problems import Misuse
 from ascend_emu.core.regions import Array, Extent
-from ascend_emu.dtypes import DType, Spec, as_dtype
+from ascend_emu.dtypes import S4, DType, Spec, as_dtype
 from ascend_emu.errors import EmulatorError, InputError
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import CacheMode, CacheRwMode, TPosition
+from ascend_emu.isa.lanes import bits_of
 from ascend_emu.isa.mode import Mode
 
 _new = object.__new__
+_TURN = 32  # records that are compared to tell whether a loop is getting anywhere
 
 
 def _read_op(mode: Mode, dtype: DType) -> Op:
@@ -57,7 +59,8 @@ class Tensor:
             start = _start_of(start)
         view = _new(type(self))
         view.dtype = dtype = self.dtype
-        view.ref, view.traits = self.ref + (start * dtype.itemsize << REGION_BITS), self.traits
+        offset = _pairs(start) if dtype is S4 else start * dtype.itemsize
+        view.ref, view.traits = self.ref + (offset << REGION_BITS), self.traits
         return view
 
     def ReinterpretCast(self, dtype: Any) -> Self:
@@ -70,7 +73,7 @@ class Tensor:
 
     def GetSize(self) -> int:
         """How many elements lie from here to the tensor's end."""
-        return max(0, self._end() - (self.ref >> REGION_BITS)) // self.dtype.itemsize
+        return max(0, self._end() - (self.ref >> REGION_BITS)) * 8 // bits_of(self.dtype)
 
     def SetShapeInfo(self, shapeInfo: ShapeInfo) -> None:
         self._declare(shape=as_struct(ShapeInfo, shapeInfo))
@@ -82,14 +85,15 @@ class Tensor:
     def GetValue(self, index: int) -> Any:
         """One element: a Python int, or a NumPy float of the tensor's type."""
         core, ref = current(), self._element(index)
-        core.issue(core.ops[_read_op, self.dtype], ref)
-        bits = self._peek(core, ref)
+        site = core.issue(core.ops[_read_op, self.dtype], ref)
+        work, bits = hash(tuple(core.records[-_TURN:])), self._peek(core, ref)
         if bits is None:
             if not core.grid.execution.executing:
                 raise InputError("this kernel reads data with GetValue, so it needs real arrays in place of Specs")
             bits = core.grid.settle(core).scalar
         if core.grid.keeps_records:
             core.issue(core.ops[expect_op,], bits)
+        core.grid.notice(core, (work, bits), site, ref)
         return from_bits(bits, self.dtype)
 
     __call__ = GetValue
@@ -106,6 +110,8 @@ class Tensor:
         return memory[start : start + self.GetSize() * self.dtype.itemsize].copy().view(self.dtype)
 
     def _element(self, index: int) -> int:
+        if self.dtype is S4:
+            raise Misuse("parameter", "the scalar unit cannot reach a single int4", "relabel the tensor as int8")
         return self.ref + (operator.index(index) * self.dtype.itemsize << REGION_BITS)
 
     def _extent(self) -> Extent:
@@ -140,6 +146,13 @@ class Tensor:
     __bool__ = __iter__ = __int__ = __float__ = __lt__ = __gt__ = __le__ = __ge__ = _not_a_value
 
 
+def _pairs(count: int) -> int:
+    """The bytes in that many int4."""
+    if count % 2:
+        raise Misuse("alignment", f"int4 elements lie two to a byte, so {count} of them are no whole bytes")
+    return count // 2
+
+
 def _start_of(index: Any) -> int:
     if not isinstance(index, slice):
         return operator.index(index)
@@ -166,13 +179,20 @@ class LocalTensor(Tensor):
         self.ref = core.grid.regions.in_ub(start, nbytes, f"the {TPosition(position).name} tensor at {start}")
         core.ub_top = max(core.ub_top, start + nbytes)
 
+    @classmethod
+    def at_address(cls, what: str, address: Any, dtype: DType) -> Self:
+        """A tensor of which only the address is known, so that all of UB bounds it."""
+        grid = current().grid
+        offset = within(what, address, grid.chip.ub_bytes)
+        return cls.at(grid.regions.in_ub(0, grid.chip.ub_bytes, "UB") + (offset << REGION_BITS), dtype)
+
     def SetAddrWithOffset(self, src: "LocalTensor", offset: int) -> None:
         """Points this tensor at element `offset` of another."""
         self.ref, self.traits = src[offset].ref, src.traits
 
     def SetSize(self, size: int) -> None:
         """Sets what `GetSize` says. Accesses are bounded by the real buffer all the same."""
-        self.SetBufferLen(size * self.dtype.itemsize)
+        self.SetBufferLen(size * bits_of(self.dtype) // 8)
 
     def SetBufferLen(self, dataLen: int) -> None:
         """Sets what `GetLength` says."""

@@ -1,7 +1,9 @@
 """The scalar unit's side of a core: where a kernel's calls become records."""
 
 import struct
+from collections.abc import Hashable
 from contextvars import ContextVar
+from dataclasses import dataclass
 from sys import _getframe
 from typing import Any, Protocol
 
@@ -12,10 +14,19 @@ from ascend_emu.core.ops import Op, ops_of
 from ascend_emu.core.problems import Misuse
 from ascend_emu.core.regions import Regions
 from ascend_emu.core.sites import KNOWN_SITES, Sites
+from ascend_emu.core.stalls import Stall
 from ascend_emu.errors import EmulatorError
 from ascend_emu.isa.mode import Mode
 
 CHUNK_RECORDS = 1 << 14
+
+
+@dataclass
+class Meeting:
+    """Where some cores signal and others wait."""
+
+    number: int  # from 1
+    arrivals: int = 0
 
 
 class Grid(Protocol):
@@ -33,6 +44,15 @@ class Grid(Protocol):
     def meet(self, core: "Core") -> None:
         """Suspends the core until every core has come to a barrier."""
 
+    def meeting(self, name: Hashable) -> Meeting:
+        """The same one for all cores."""
+
+    def wait(self, core: "Core", meeting: Meeting, arrivals: int, what: str) -> None:
+        """Suspends the core until so many have arrived."""
+
+    def notice(self, core: "Core", read: Hashable, site: int, ref: int) -> None:
+        """Hears of each value that a core reads, with what led up to it, and suspends a core that is polling."""
+
     def complain(self, core: "Core", misuse: Misuse, site: int, *, warning: bool = False) -> None:
         """Reports a fault that the kernel can carry on from."""
 
@@ -46,6 +66,8 @@ class Core:
         self.limit = CHUNK_RECORDS  # run the stream when it is this long
         self.handed_in = 0  # records that have left `records`
         self.ordered = False  # it meets other cores in GM, so it must not run beside them
+        self.flags: dict[int, int] = {}  # by channel, how many more SetFlag than WaitFlag it has issued
+        self.stall: Stall | None = None  # while a pipe waits for a flag that has yet to be set
         self.pipe: Any = None  # the kernel's TPipe
         self.ub_top = 0  # no tensor has been placed above this
         self.kept: dict[Any, Any] = {}  # what only the scalar unit remembers, such as user tags

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from ascend_emu.core.machine import IN_GM, Report
-from ascend_emu.core.ops import OPS
+from ascend_emu.core.ops import OPS, Op, Operand
 from ascend_emu.core.problems import PROBLEMS
-from ascend_emu.core.regions import Regions
+from ascend_emu.core.regions import Extent, Regions
 from ascend_emu.core.sites import SITES, Spot
+from ascend_emu.core.source import argument_names
 from ascend_emu.errors import Fault, Kind, Note
 
 
@@ -35,12 +36,23 @@ def fault_at(
     return Fault(kind, message, file, line, core, notes=(*notes, *around), **details)
 
 
+def describe(extent: Extent, site: int, op: Op, operand: str | None) -> str:
+    """A tensor of UB as the kernel's call spells it, if that can be told; arrays have their parameter's name."""
+    operands = [label for label, rule in zip(op.labels, op.rules, strict=True) if label and isinstance(rule, Operand)]
+    operands, names = [*dict.fromkeys(operands)], argument_names(site, op.name)
+    if extent.space == IN_GM or operand not in operands[: len(names)]:
+        return extent.label
+    name = names[operands.index(operand)]
+    return f"`{name}`, {extent.label}" if name else extent.label
+
+
 def explain(report: Report, core: int, regions: Regions) -> Fault:
     problem, op, extent = PROBLEMS[report.problem], OPS[report.op], regions[report.region]
+    operand = op.labels[report.word] if report.word < len(op.labels) else None
     words = {
         "name": op.name,
-        "operand": (op.labels[report.word] if report.word < len(op.labels) else None) or "an operand",
-        "tensor": extent.label,
+        "operand": operand or "an operand",
+        "tensor": describe(extent, report.site, op, operand),
         "size": extent.size,
         "low": report.a - extent.start,
         "high": report.b - extent.start,

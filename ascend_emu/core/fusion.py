@@ -143,15 +143,14 @@ class _Fusion:
         steady = is_linear(ref, index) if nbytes else index not in leaves(ref)
         if not steady or any(leaf.action == VARIABLE for leaf in leaves(ref)) or len(self.ports) == _MOST_PORTS:
             raise _Unfusable
-        self.ports.append(
-            (substitute(ref, index, 0), substitute(ref, index, 1), nbytes, int(writes), record.site, record.op.id)
-        )
+        first, second, register = substitute(ref, index, 0), substitute(ref, index, 1), record.fields[writes and record.op.handler is registers.store]
+        self.ports.append((first, second, nbytes, int(writes), record.site, record.op.id, register if nbytes else 0))
         return len(self.ports) - 1
 
     def statements(self) -> list[Statement]:
         if not self.steps:
             raise _Unfusable
-        op = Op(FUSED, run_fused, options=(len(self.ports), len(self.steps)), extra="q" * 6 * len(self.ports))
+        op = Op(FUSED, run_fused, options=(len(self.ports), len(self.steps)), extra="q" * 7 * len(self.ports))
         with _lock:
             _waiting.append((op, Loop(self.mode, self._emit)))
         iterations = self.loop.count

@@ -13,6 +13,7 @@ import numpy as np
 
 from ascend_emu import chips
 from ascend_emu.api.tensors import GlobalTensor
+from ascend_emu.check.checker import Checker
 from ascend_emu.chips import Chip, whole_number
 from ascend_emu.core.core import Core
 from ascend_emu.core.execution import Execution, Observer
@@ -23,7 +24,7 @@ from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import Fault, InputError, KernelFault, KernelWarning
 from ascend_emu.runtime.arrays import contiguous, from_torch, is_torch
 from ascend_emu.runtime.recording import Recording
-from ascend_emu.runtime.scheduler import Scheduler
+from ascend_emu.runtime.scheduler import Scheduler, is_debugging
 
 F = TypeVar("F", bound=Callable[..., Any])
 Check = bool | Literal["warn"]
@@ -136,7 +137,12 @@ class Launch:
     ) -> Execution:
         """Checks are on as the settings say; but another observer takes the place of the one that finds races."""
         chip, checking = self.settings.chip, bool(self.settings.check)
-        return Execution(chip, regions, arrays or self.arrays, checking=checking, observer=observer, dry=self.dry)
+        execution = Execution(chip, regions, arrays or self.arrays, checking=checking, observer=observer, dry=self.dry)
+        if execution.checking and not observer:
+            outputs = [self.positions.index(k) for k in self.outputs]
+            workspace = None if self.workspace is None else self.positions.index(self.workspace)
+            execution.observer = Checker(execution, self.auto_sync, outputs, workspace, eager=is_debugging())
+        return execution
 
     def attempt(
         self, observer: Observer | None = None, *, keep_bytes: float = 0, prepare: Callable[[Core], None] | None = None

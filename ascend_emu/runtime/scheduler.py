@@ -5,7 +5,7 @@ those of cores that have ended then run side by side.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextvars import copy_context
 from types import TracebackType
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 from greenlet import getcurrent, greenlet
 
 from ascend_emu import progress
-from ascend_emu.core.core import CURRENT, Core
+from ascend_emu.core.core import CURRENT, Core, Meeting
 from ascend_emu.core.execution import Execution
 from ascend_emu.core.faults import fault_at, merge, note_at
 from ascend_emu.core.handlers import sync
@@ -25,6 +25,7 @@ from ascend_emu.errors import KernelFault
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode
 from ascend_emu.runtime.recording import Batch, Player, Recording, Segment
+from ascend_emu.runtime.waits import BARRIER, Polls, Wait, deadlock
 
 _BATCH_BYTES = 4 << 20
 
@@ -54,28 +55,49 @@ class Scheduler:
         self._player = Player(execution, threads)
         self._ready: list[Segment] = []
         self._ready_bytes = 0
-        self._at_barrier: dict[int, int] = {}  # the site at which each core waits
+        self._waits: dict[int, Wait] = {}  # of the cores that are suspended
+        self._meetings: dict[Hashable, Meeting] = {}
+        self._polls = Polls()
 
     def run(self, kernel: Callable[[], Any]) -> None:
         self._home = getcurrent()
-        waiting: list[greenlet] = []
+        live: dict[int, greenlet] = {}
+        started = 0
         try:
-            for index in range(self.block_dim):
-                task = greenlet(self._run_core)
-                task.gr_context = copy_context()
-                task.switch(kernel, Core(self, index))
-                waiting += [task] if task else []
-                for listener in progress.listeners:
-                    listener.running(self.name, index + 1, self.block_dim)
-            while waiting:
-                self._release_barrier()
-                for task in waiting:
-                    task.switch()
-                waiting = [task for task in waiting if task]
+            while live or started < self.block_dim:
+                if started < self.block_dim and len(live) < self.chip.cores:
+                    task, started = greenlet(self._run_core), started + 1
+                    task.gr_context = copy_context()
+                    task.switch(kernel, Core(self, started - 1))
+                    if task:
+                        live[started - 1] = task
+                    for listener in progress.listeners:
+                        listener.running(self.name, started, self.block_dim)
+                    continue
+                for index in self._runnable(started):
+                    del self._waits[index]
+                    live[index].switch()
+                    if not live[index]:
+                        del live[index]
             self._flush()
         finally:
-            for task in waiting:
+            for task in live.values():
                 task.throw()
+
+    def _runnable(self, started: int) -> list[int]:
+        self._flush()
+        waits = self._waits
+        if len(waits) == self.block_dim and all(wait.meeting is BARRIER for wait in waits.values()):
+            self._play([])
+            self._polls.moved()
+            return sorted(waits)
+        released = sorted(index for index, wait in waits.items() if wait.is_over())
+        if released:
+            self._polls.moved()
+        elif self._polls.are_futile() or all(wait.meeting for wait in waits.values()):
+            self.execution.faults.append(deadlock(waits, started, self.block_dim))
+            raise KernelFault(merge(self.execution.faults))
+        return released or sorted(index for index, wait in waits.items() if not wait.meeting)
 
     def _run_core(self, kernel: Callable[[], Any], core: Core) -> None:
         CURRENT.set(core)
@@ -92,6 +114,7 @@ class Scheduler:
         except (Misuse, AttributeError) as error:
             self._fail(core, error)
         self._hand_in(core, last=True)
+        self._polls.forget(core.index)
 
     def _fail(self, core: Core, error: Misuse | AttributeError) -> None:
         """Ends the launch at a call that could not be encoded, with any faults that came before it."""
@@ -129,26 +152,30 @@ class Scheduler:
                 f"deadlock: SyncAll waits for {self.block_dim} cores, and the chip runs {self.chip.cores} at a time"
             )
             raise Misuse("sync", message, "launch no more blocks than the chip has cores")
+        self._suspend(core, Wait("waits in SyncAll", here(), self._issued(core) - 1, BARRIER, 1))
+
+    def meeting(self, name: Hashable) -> Meeting:
+        return self._meetings.setdefault(name, Meeting(len(self._meetings) + 1))
+
+    def wait(self, core: Core, meeting: Meeting, arrivals: int, what: str) -> None:
+        if meeting.arrivals < arrivals:
+            self._suspend(core, Wait(f"waits in {what}", here(), self._issued(core), meeting, arrivals))
+
+    def notice(self, core: Core, read: Hashable, site: int, ref: int) -> None:
+        if self._polls.should_yield(core.index, (read, site, ref), site):
+            self._suspend(core, Wait(f"polls {self.regions[ref].label}", site, self._issued(core) - 1))
+
+    def _suspend(self, core: Core, wait: Wait) -> None:
         self._hand_in(core, last=False)
-        self._at_barrier[core.index] = here()
+        self._waits[core.index] = wait
         self._home.switch()
 
-    def _release_barrier(self) -> None:
-        self._flush()
-        if len(self._at_barrier) < self.block_dim:
-            core, site = next(iter(self._at_barrier.items()))
-            ended = [index for index in range(self.block_dim) if index not in self._at_barrier]
-            message = f"deadlock: {len(self._at_barrier)} cores wait in SyncAll for cores {ended}, which have ended"
-            self.execution.faults.append(
-                fault_at(site, "sync", message, core, cure="call SyncAll as often on every core")
-            )
-            raise KernelFault(merge(self.execution.faults))
-        self._at_barrier.clear()
-        self._play([])
-
     def _segment(self, core: Core, last: bool) -> Segment:
-        words = b"".join(core.records)
-        core.handed_in += len(core.records)
+        records = core.stall.reorder(core.records) if core.stall else core.records
+        if core.stall and not core.stall.held:
+            core.stall = None
+        words = b"".join(records)
+        core.handed_in += len(records)
         core.records.clear()
         return Segment(core.index, words, last)
 

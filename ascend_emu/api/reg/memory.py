@@ -266,7 +266,9 @@ def MaskGenWithRegTensor(dst: MaskReg, srcReg: RegTensor, *, offset: int) -> Non
 
 
 def _barrier_op(mode: Mode, src: MemType, dst: MemType) -> Op:
-    return Op(control.LOCAL_MEM_BAR, sync.nothing, options=(src, dst))
+    kinds = {MemType.VEC_LOAD: (0,), MemType.VEC_STORE: (1,), MemType.VEC_ALL: (0, 1)}
+    fences = sum(1 << 2 * earlier + later for earlier in kinds.get(src, ()) for later in kinds.get(dst, ()))
+    return Op(control.LOCAL_MEM_BAR, sync.fence, options=(src, dst, fences & ~1))  # loads keep their order anyway
 
 
 def LocalMemBar(src: MemType, dst: MemType) -> None:

@@ -34,6 +34,7 @@ class Port(Structure):
     writes: int
     site: int
     op: int
+    register: int  # that is loaded or stored
 
 
 PORT = numba_type(Port)

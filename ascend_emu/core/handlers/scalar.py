@@ -5,10 +5,11 @@ from typing import Annotated
 from ascend_emu.core.handlers.transfers import load_burst, may_write, store_burst
 from ascend_emu.core.jit import native
 from ascend_emu.core.layout import struct
-from ascend_emu.core.machine import IN_GM, IN_UB, READ, SCRATCH, WRITE, Machine, OpRow
+from ascend_emu.core.machine import COMBINE, IN_GM, IN_UB, READ, SCRATCH, WRITE, Machine, OpRow
 from ascend_emu.core.memory import NOWHERE, consume, fill, locate, read_bits, region_of, touch
 from ascend_emu.core.ops import ELEMENT, Operand, Record
 
+ATOMIC = 0  # an option: the access is half of an atomic update
 Element = Annotated[int, Operand(IN_UB | IN_GM, ELEMENT)]
 
 
@@ -44,7 +45,7 @@ def get_value(m: Machine, op: OpRow, r: ReadRecord) -> None:
     if place == NOWHERE:
         return
     if region_of(m, r.element).space == IN_GM:
-        touch(m, r.element, READ, place, op.width, 0, 1)
+        touch(m, r.element, COMBINE if op.options[ATOMIC] else READ, place, op.width, 0, 1)
         if m.executing:
             load_burst(m, SCRATCH, r.element, place, op.width)
         place = SCRATCH
@@ -61,7 +62,7 @@ def set_value(m: Machine, op: OpRow, r: WriteRecord) -> None:
     if region_of(m, r.element).space != IN_GM:
         fill(m, r.element, place, op.width, r.bits, op.width)
     elif may_write(m, r.element):
-        touch(m, r.element, WRITE, place, op.width, 0, 1)
+        touch(m, r.element, COMBINE if op.options[ATOMIC] else WRITE, place, op.width, 0, 1)
         fill(m, r.element, SCRATCH, op.width, r.bits, op.width)
         if m.executing:
             store_burst(m, r.element, place, r.element, SCRATCH, op.width)

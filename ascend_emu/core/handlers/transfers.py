@@ -4,7 +4,7 @@ from typing import Annotated
 
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
-from ascend_emu.core.machine import BLOCK, IN_GM, READ, WRITE, Machine, OpRow
+from ascend_emu.core.machine import BLOCK, COMBINE, IN_GM, OP_ROW, READ, REPEAT, STAGING, WRITE, Machine, OpRow
 from ascend_emu.core.memory import (
     NOWHERE,
     expect_next,
@@ -20,7 +20,7 @@ from ascend_emu.core.memory import (
     touch,
 )
 from ascend_emu.core.ops import Anywhere, Count, Record, UInt8, UInt16, UInt32, Within
-from ascend_emu.core.pointers import address_of, copy_bytes, set_bytes
+from ascend_emu.core.pointers import address_of, call, copy_bytes, item, set_bytes
 from ascend_emu.core.problems import NO_OPERAND, problem, report
 from ascend_emu.core.shadow import PADDING, demand_sound, mark_junk, mark_sound, origin_here
 
@@ -165,7 +165,7 @@ def _bursts(m: Machine, dst: int, to: int, src: int, nbytes: int, count: int, ds
     m.repeats = count
     if inbound or outbound:
         touch(m, src, READ, source, nbytes, src_pitch, count)
-        touch(m, dst, WRITE, to, nbytes, dst_pitch, count)
+        touch(m, dst, COMBINE if outbound and m.atomic_site else WRITE, to, nbytes, dst_pitch, count)
     if src_pitch == dst_pitch == nbytes:
         nbytes, count = nbytes * count, 1
     for burst in range(count if m.executing or not (inbound or outbound) else 0):
@@ -217,5 +217,25 @@ def store_burst(m: Machine, dst: int, to: int, src: int, source: int, nbytes: in
     if real > 0:
         if probed(m, to + skipped, real):
             feed(m, source + m.probe - to, 1)
-        copy_bytes(host_of(m, to + skipped), address_of(m) + source + skipped, real)
+        if m.atomic_site and item(OP_ROW, m.ops, m.op).pipe:  # the scalar unit's stores stay plain
+            _combine(m, host_of(m, to + skipped), source + skipped, real)
+        else:
+            copy_bytes(host_of(m, to + skipped), address_of(m) + source + skipped, real)
         expect_next(m, to + skipped, real)
+
+
+@inlined
+def _combine(m: Machine, host: int, source: int, nbytes: int) -> None:
+    """An atomic copy, a repeat at a time. The arguments of a loop are addresses and strides by turns."""
+    staged = address_of(m) + STAGING
+    for done in range(0, nbytes, REPEAT):
+        copy_bytes(staged, host + done, min(REPEAT, nbytes - done))
+        m.arguments[0], m.arguments[2], m.arguments[4] = staged, staged, address_of(m) + source + done
+        call(item(OP_ROW, m.ops, m.atomic_op).loop, address_of(m.arguments), 1, 0)
+        copy_bytes(host + done, staged, min(REPEAT, nbytes - done))
+
+
+@native
+def set_atomic(m: Machine, op: OpRow, r: Record) -> None:
+    """The op's own loop does the combining. One without lanes switches the mode off."""
+    m.atomic_site, m.atomic_op = m.site if op.lanes else 0, op.id

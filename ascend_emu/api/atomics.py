@@ -1,0 +1,128 @@
+"""Atomic updates of GM. Cores that make them run in a fixed order, so that sums round alike on every run."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.scalars import from_bits, to_bits
+from ascend_emu.api.specials import expect_op
+from ascend_emu.api.tensors import GlobalTensor
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers import scalar, transfers
+from ascend_emu.core.loops import LaneFunction
+from ascend_emu.core.machine import IN_GM
+from ascend_emu.core.ops import ELEMENT, Op, Operand
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import BF16, F16, F32, S8, S16, S32, S64, U32, U64, DType, as_dtype, names
+from ascend_emu.errors import InputError
+from ascend_emu.isa import control
+from ascend_emu.isa.elementwise import ADD, MAX, MIN
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.mode import Mode
+
+_ALL = frozenset({S8, S16, F16, BF16, S32, F32})
+_COPY_TYPES = {2002: _ALL - {S8, BF16, S32}, 3002: _ALL - {S8, BF16}, 2201: _ALL, 3510: _ALL}
+_INTEGERS = frozenset({S32, U32, S64, U64})
+_SCALAR_TYPES = {"AtomicCas": frozenset({U32, U64}), "AtomicExch": frozenset({U32, U64})}
+
+
+def _require(mode: Mode, name: str, dtype: DType, known: frozenset[DType]) -> None:
+    if not known:
+        raise Misuse("parameter", f"arch {mode.arch} has no {name}", "run on a chip that has it")
+    if dtype not in known:
+        raise Misuse("parameter", f"{name} does not take {dtype.name} on arch {mode.arch}", f"use {names(known)}")
+
+
+def _mode_op(mode: Mode, combine: Instruction | None, dtype: DType) -> Op:
+    if combine is None:
+        return Op(control.SET_ATOMIC, transfers.set_atomic, name="DisableDmaAtomic")
+    name = f"SetAtomic{combine.name}"
+    _require(mode, name, dtype, _COPY_TYPES[mode.arch] if combine is ADD or mode.arch in (2201, 3510) else frozenset())
+    assert combine.lane
+    lanes = LaneFunction(mode, (dtype,) * 3, combine.lane, combine.junk)
+    return Op(control.SET_ATOMIC, transfers.set_atomic, dtype, name=name, lanes=lanes)
+
+
+def _set_mode(combine: Instruction | None, dtype: Any) -> None:
+    core = current()
+    core.issue(core.ops[_mode_op, combine, as_dtype(dtype)])
+    core.kept["atomic"] = combine
+    core.ordered |= combine is not None
+
+
+def SetAtomicAdd(dtype: Any) -> None:
+    """Later copies from UB to GM add to what is there, as `dtype`, until `DisableDmaAtomic`."""
+    _set_mode(ADD, dtype)
+
+
+def SetAtomicMax(dtype: Any) -> None:
+    """Later copies from UB to GM keep the larger value, as `dtype`, until `DisableDmaAtomic`."""
+    _set_mode(MAX, dtype)
+
+
+def SetAtomicMin(dtype: Any) -> None:
+    """Later copies from UB to GM keep the smaller value, as `dtype`, until `DisableDmaAtomic`."""
+    _set_mode(MIN, dtype)
+
+
+def SetAtomicType(dtype: Any) -> None:
+    """Changes the type of the atomic mode that is on."""
+    _set_mode(current().kept.get("atomic"), dtype)
+
+
+def DisableDmaAtomic() -> None:
+    """Later copies replace what is in GM."""
+    _set_mode(None, F32)
+
+
+SetAtomicNone = DisableDmaAtomic
+
+
+def _scalar_op(mode: Mode, name: str, dtype: DType, writes: bool) -> Op:
+    known = _SCALAR_TYPES.get(name, _INTEGERS | {F32})
+    _require(mode, name, dtype, known if mode.arch in control.SCALAR_ATOMIC.arches else frozenset())
+    handler, rules = scalar.set_value if writes else scalar.get_value, {"element": Operand(IN_GM, ELEMENT)}
+    return Op(control.SCALAR_ATOMIC, handler, dtype, name=name, options=(True,), rules=rules)
+
+
+def _update(name: str, address: Pointer | GlobalTensor, change: Callable[..., Any], *values: Any) -> Any:
+    """A read and a write, between which no other core runs. Returns the old value."""
+    core, dtype = current(), address.dtype
+    site = core.issue(core.ops[_scalar_op, name, dtype, False], address.ref)
+    if not core.grid.execution.executing:
+        raise InputError(f"this kernel reads data with {name}, so it needs real arrays in place of Specs")
+    core.ordered, work, bits = True, hash(tuple(core.records)), core.grid.settle(core).scalar
+    if core.grid.keeps_records:
+        core.issue(core.ops[expect_op,], bits)
+    old, *operands = (np.array(from_bits(word, dtype), dtype) for word in (bits, *(to_bits(v, dtype) for v in values)))
+    with np.errstate(all="ignore"):
+        core.issue(core.ops[_scalar_op, name, dtype, True], address.ref, to_bits(change(old, *operands), dtype))
+    core.grid.notice(core, (work, bits), site, address.ref)
+    return from_bits(bits, dtype)
+
+
+def AtomicAdd(address: Pointer | GlobalTensor, value: Any) -> Any:
+    """Adds to one element of GM, and returns what it held."""
+    return _update("AtomicAdd", address, np.add, value)
+
+
+def AtomicMax(address: Pointer | GlobalTensor, value: Any) -> Any:
+    """Keeps the larger in one element of GM, and returns what it held."""
+    return _update("AtomicMax", address, np.maximum, value)
+
+
+def AtomicMin(address: Pointer | GlobalTensor, value: Any) -> Any:
+    """Keeps the smaller in one element of GM, and returns what it held."""
+    return _update("AtomicMin", address, np.minimum, value)
+
+
+def AtomicExch(address: Pointer | GlobalTensor, value: Any) -> Any:
+    """Replaces one element of GM, and returns what it held."""
+    return _update("AtomicExch", address, lambda old, new: new, value)
+
+
+def AtomicCas(address: Pointer | GlobalTensor, value1: Any, value2: Any) -> Any:
+    """Replaces one element of GM by `value2` if it equals `value1`, and returns what it held."""
+    return _update("AtomicCas", address, lambda old, expected, new: new if old == expected else old, value1, value2)

@@ -1,0 +1,204 @@
+"""TPipe lays out UB, for queues, TBufs and pools."""
+
+import operator
+from typing import Any
+
+from ascend_emu.api.events import EventIds
+from ascend_emu.api.queues import Slot, TQueBind
+from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers import sync
+from ascend_emu.core.machine import BARRIER, BLOCK, MAX_BUFFERS
+from ascend_emu.core.ops import Op
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import as_dtype
+from ascend_emu.errors import Kind
+from ascend_emu.isa import control
+from ascend_emu.isa.enums import HardEvent, Pipe, TPosition
+from ascend_emu.isa.mode import Mode
+
+
+def _reset_op(mode: Mode, whole: bool) -> Op:
+    """The device waits only for the queues' own flags. Kernels rely on more, so that is what they are checked by."""
+    return Op(control.RESET_PIPE, sync.reset_modes if whole else sync.nothing, pipe=Pipe.ALL, role=BARRIER)
+
+
+class TBuf:
+    """Scratch space. Getting a tensor from it orders nothing."""
+
+    def __init__(self, position: TPosition = TPosition.VECCALC) -> None:
+        self.position, self._ref = TPosition(position), 0
+
+    def Get(self, dtype: Any, len: int | None = None) -> LocalTensor:
+        """The whole buffer, or its first `len` elements."""
+        if len is None and self._ref:
+            return LocalTensor.at(self._ref, as_dtype(dtype))
+        return self.GetWithOffset(len or 0, 0, dtype)
+
+    def GetWithOffset(self, size: int, bufOffset: int, dtype: Any) -> LocalTensor:
+        """`size` elements from byte `bufOffset`."""
+        if not self._ref:
+            raise Misuse("resource", "this TBuf has no memory", "call TPipe.InitBuffer on it first")
+        regions, dtype, start = current().grid.regions, as_dtype(dtype), operator.index(bufOffset)
+        whole, nbytes = regions[self._ref], operator.index(size) * dtype.itemsize
+        if min(start, nbytes) < 0 or start + nbytes > whole.size:
+            message = f"bytes {start} to {start + nbytes} are asked of {whole.label}, which holds {whole.size}"
+            raise Misuse("bounds", message, "enlarge the buffer", ((whole.site, "it was sized here"),))
+        # The vendor's tensor ends on a whole block.
+        return LocalTensor.at(
+            regions.in_ub(whole.start + start, min(_blocks(nbytes), whole.size - start), whole.label), dtype
+        )
+
+
+def _blocks(nbytes: int) -> int:
+    return -(-nbytes // BLOCK) * BLOCK
+
+
+class _Arena:
+    """Hands out a stretch of UB from its start upwards."""
+
+    _name = "UB"
+
+    def _open(self, pipe: "TPipe", start: int, stop: int) -> None:
+        self._pipe, self._start, self._stop, self.top = pipe, start, stop, start
+        self._queues: list[TQueBind] = []
+        self._pools: list[TBufPool] = []
+        self._buffers: list[int] = []  # refs
+
+    def InitBuffer(self, owner: TQueBind | TBuf, num: int, len: int | None = None) -> bool:
+        """`InitBuffer(queue, buffers, bytes)` or `InitBuffer(tbuf, bytes)`. Sizes round up to 32 bytes."""
+        if not isinstance(owner, TBuf if len is None else TQueBind):
+            raise Misuse("parameter", "InitBuffer takes (queue, buffers, bytes) or (tbuf, bytes)")
+        if isinstance(owner, TBuf):
+            self._reserve(1, num)
+            owner._ref = self._place(num, f"{owner.position.name} TBuf", 0)
+            return True
+        self._reserve(num, len)
+        numbers = [self._pipe.take_number() for _ in range(num)]
+        slots = [Slot(number, self._place(len, f"{owner.position.name} buffer", number)) for number in numbers]
+        owner._attach(self._pipe.core, self._pipe, slots)
+        self._queues.append(owner)
+        return True
+
+    def InitBufPool(self, bufPool: "TBufPool", len: int, shareBuf: "TBufPool | None" = None) -> bool:
+        """Gives a pool `len` bytes: new ones, or those that `shareBuf` has too."""
+        if shareBuf is None:
+            self._reserve(1, len)
+            start = self.top
+            self._place(len, "pool", 0)
+        elif (start := shareBuf._start) + len > shareBuf._stop:
+            raise Misuse("resource", f"a pool of {len} bytes cannot share one of {shareBuf._stop - start}")
+        bufPool._open(self._pipe, start, start + _blocks(len))
+        self._pools.append(bufPool)
+        return True
+
+    def _reserve(self, count: int, nbytes: Any) -> None:
+        if count <= 0 or nbytes <= 0:
+            kind: Kind = "parameter" if min(count, nbytes) < 0 else "resource"
+            raise Misuse(kind, f"InitBuffer of {count} buffers of {nbytes} bytes", "both must be positive")
+        if len(self._buffers) + count > MAX_BUFFERS:
+            raise _too_many_buffers()
+        end = self.top + count * _blocks(operator.index(nbytes))
+        if end > self._stop:
+            extents = [self._pipe.core.grid.regions[ref] for ref in self._buffers]
+            message = (
+                f"{self._name} is exhausted: {count} x {nbytes} bytes bring the total to {end - self._start}, "
+                f"and {self._name} holds {self._stop - self._start}"
+            )
+            notes = tuple((each.site, f"{each.label} takes {each.size} bytes") for each in extents)
+            raise Misuse("resource", message, "size buffers by the tile, and shrink the tile", notes)
+
+    def _place(self, nbytes: Any, kind: str, number: int) -> int:
+        size = _blocks(operator.index(nbytes))
+        self._buffers.append(self._pipe.core.grid.regions.in_ub(self.top, size, f"the {kind} at {self.top}", number))
+        self.top += size
+        return self._buffers[-1]
+
+    def _clear(self) -> None:
+        for pool in self._pools:
+            pool._clear()
+        for queue in self._queues:
+            queue.report_leaks()
+            queue.FreeAllEvent()
+            self._pipe.spare_numbers += [slot.number for slot in queue.slots]
+            queue._attach(self._pipe.core, self._pipe, [])
+        self._open(self._pipe, self._start, self._stop)
+
+    def Reset(self) -> None:
+        """Waits for the queues' pending flags, and lays the memory out afresh."""
+        self._clear()
+        core = self._pipe.core
+        core.issue(core.ops[_reset_op, self is self._pipe])
+
+    def report_leaks(self) -> None:
+        for each in (*self._queues, *self._pools):
+            each.report_leaks()
+
+
+def _too_many_buffers() -> Misuse:
+    return Misuse("resource", f"a kernel has at most {MAX_BUFFERS} buffers", "slice one larger buffer instead")
+
+
+class TBufPool(_Arena):
+    """Part of UB that is laid out, and reset, on its own. `InitBufPool` gives it memory."""
+
+    _name = "the pool"
+
+    def __init__(self, position: TPosition = TPosition.VECCALC, bufIDSize: int = 4) -> None:
+        self._open(GetTPipePtr(), 0, 0)
+
+
+class TPipe(_Arena):
+    """Hands out UB from address 0 upwards, and event ids."""
+
+    def __init__(self) -> None:
+        self.core = current()
+        self.core.pipe = self
+        self.spare_numbers: list[int] = []  # of queue buffers
+        self._numbered = 0
+        self.ids = EventIds()
+        self.in_use: dict[HardEvent, list[Slot]] = {}  # the buffers that need an id of each event
+        self._open(self, 0, self.core.grid.chip.ub_bytes)
+
+    def take_number(self) -> int:
+        if self.spare_numbers:
+            return self.spare_numbers.pop()
+        if self._numbered == MAX_BUFFERS:
+            raise _too_many_buffers()
+        self._numbered += 1
+        return self._numbered
+
+    def FetchEventID(self, event: HardEvent) -> int:
+        """A free id, which is not reserved: two calls give the same one."""
+        return self.ids.peek(event)
+
+    def AllocEventID(self, event: HardEvent) -> int:
+        """Reserves a free id until `ReleaseEventID`."""
+        return self.ids.reserve(event)
+
+    def ReleaseEventID(self, event: HardEvent, id: int) -> None:
+        self.ids.release(event, id)
+
+    def Reset(self) -> None:
+        """Also gives back all event ids, and resets the mask, its mode and atomic mode."""
+        super().Reset()
+        self.ids, self.in_use = EventIds(), {}
+        self.core.kept.pop("atomic", None)
+
+    Destroy = Reset
+
+
+def GetTPipePtr() -> TPipe:
+    """The kernel's TPipe."""
+    pipe: TPipe | None = current().pipe
+    if pipe is None:
+        raise Misuse("resource", "the kernel has no TPipe", "create one first")
+    return pipe
+
+
+def PopStackBuffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> LocalTensor:
+    """All of UB that no buffer or tensor has been given, as scratch."""
+    core = current()
+    start = _blocks(max(core.ub_top, core.pipe.top if core.pipe else 0))
+    nbytes = max(0, core.grid.chip.ub_bytes - start) // BLOCK * BLOCK
+    return LocalTensor.at(core.grid.regions.in_ub(start, nbytes, "the free UB"), as_dtype(dtype))

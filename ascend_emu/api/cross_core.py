@@ -1,0 +1,158 @@
+"""Barriers and flags between cores.
+
+Those that the device builds from words in GM are meetings here too: their workspace is checked, and left as it is.
+"""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from ascend_emu.api.sync import PipeBarrier, barrier_op
+from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
+from ascend_emu.core.core import Core, Meeting, current
+from ascend_emu.core.handlers import sync
+from ascend_emu.core.machine import BLOCK, REGION_BITS
+from ascend_emu.core.ops import Op
+from ascend_emu.core.problems import Misuse
+from ascend_emu.core.sites import here
+from ascend_emu.isa import control
+from ascend_emu.isa.enums import Pipe
+from ascend_emu.isa.mode import Mode
+
+_FLAG_IDS = range(16)
+
+
+class SyncAllConfig(NamedTuple):
+    triggerPipe: Pipe = Pipe.ALL
+    waitPipe: Pipe = Pipe.ALL
+
+
+def _post_op(mode: Mode, name: str, pipe: Pipe) -> Op:
+    return Op(control.POST, sync.meet, name=name, pipe=pipe, options=(1,))
+
+
+def _take_op(mode: Mode, name: str) -> Op:
+    return Op(control.TAKE, sync.meet, name=name, options=(-1,))
+
+
+def _next_meeting(core: Core, side: str, place: Hashable) -> Meeting:
+    """A core's nth signal at a place answers the nth wait there."""
+    turn = core.kept[side, place] = core.kept.get((side, place), 0) + 1
+    core.ordered = True
+    return core.grid.meeting((place, turn))
+
+
+def _post(core: Core, name: str, place: Hashable, pipe: Pipe = Pipe.ALL) -> None:
+    if pipe == Pipe.ALL:
+        PipeBarrier(Pipe.ALL)
+    meeting = _next_meeting(core, "posts", place)
+    core.issue(core.ops[_post_op, name, Pipe.S if pipe == Pipe.ALL else Pipe(pipe)], meeting.number)
+    meeting.arrivals += 1
+
+
+def _take(core: Core, name: str, place: Hashable, arrivals: int) -> None:
+    meeting = _next_meeting(core, "takes", place)
+    core.grid.wait(core, meeting, arrivals, name)
+    core.issue(core.ops[_take_op, name], meeting.number)
+
+
+def _require_room(core: Core, name: str, tensor: Any, kind: type[Tensor], nbytes: int) -> None:
+    if not isinstance(tensor, kind):
+        raise Misuse("parameter", f"{name} takes a GlobalTensor and a LocalTensor as workspace")
+    extent = core.grid.regions[tensor.ref]
+    if (room := extent.size - (tensor.ref >> REGION_BITS)) < nbytes:
+        message = f"{name} needs {nbytes} bytes of {extent.label}, which has {room}"
+        raise Misuse("bounds", message, "give it 32 bytes for each core")
+
+
+def _require_zeros(core: Core, name: str, gm: GlobalTensor, start: int, stop: int) -> None:
+    if core.grid.execution.checking and gm.ReinterpretCast("uint8").numpy()[start:stop].any():
+        message = f"{name}: its workspace in {core.grid.regions[gm.ref].label} does not start out as zeros"
+        misuse = Misuse("sync", f"{message}, so the device would hang or let cores through early", "zero it first")
+        core.grid.complain(core, misuse, here())
+
+
+def SyncAll(
+    gmWorkspace: GlobalTensor | None = None,
+    ubWorkspace: LocalTensor | None = None,
+    usedCores: int = 0,
+    *,
+    isAIVOnly: bool = True,
+    config: SyncAllConfig | None = None,
+) -> None:
+    """Finishes this core's work, then waits until every core of the launch has done the same.
+
+    The software form takes 32 bytes for each core of zeroed GM and of UB, and may stop at the first `usedCores`.
+    """
+    core = current()
+    cores, trigger = usedCores or core.grid.block_dim, Pipe.ALL if config is None else config[0]
+    if not isAIVOnly:
+        raise Misuse(
+            "sync", "deadlock: SyncAll waits for cube cores, and a vector kernel has none", "leave isAIVOnly on"
+        )
+    if not core.index < cores <= core.grid.block_dim:
+        message = f"SyncAll of {cores} cores is called by core {core.index} of {core.grid.block_dim}"
+        raise Misuse("parameter", message, "call it on the first usedCores cores only")
+    if gmWorkspace is not None:
+        _require_room(core, "SyncAll", gmWorkspace, GlobalTensor, cores * BLOCK)
+        _require_room(core, "SyncAll", ubWorkspace, LocalTensor, cores * BLOCK)
+    if cores == core.grid.block_dim and trigger == Pipe.ALL:
+        core.issue(core.ops[barrier_op, control.SYNC_ALL, Pipe.ALL])
+        core.grid.meet(core)
+    else:
+        _post(core, "SyncAll", cores, trigger)
+        _take(core, "SyncAll", cores, cores)
+    if gmWorkspace is not None and not core.index:
+        _require_zeros(core, "SyncAll", gmWorkspace, 0, cores * BLOCK)
+
+
+def _mailbox(core: Core, name: str, gm: GlobalTensor, ub: LocalTensor, blockIdx: int, eventID: int) -> tuple[int, int]:
+    if not 0 <= blockIdx < core.grid.block_dim or eventID < 0:
+        raise Misuse("parameter", f"{name}: there is no core {blockIdx} with an event {eventID}")
+    start = (eventID * core.grid.block_dim + blockIdx) * BLOCK
+    _require_room(core, name, gm, GlobalTensor, start + BLOCK)
+    _require_room(core, name, ub, LocalTensor, BLOCK)
+    _require_zeros(core, name, gm, start, start + BLOCK)
+    return gm.ref, start
+
+
+def IBSet(
+    gmWorkspace: GlobalTensor, ubWorkspace: LocalTensor, blockIdx: int, eventID: int, *, isAIVOnly: bool = True
+) -> None:
+    """Finishes this core's work, then releases one IBWait that has the same arguments."""
+    core = current()
+    _post(core, "IBSet", _mailbox(core, "IBSet", gmWorkspace, ubWorkspace, blockIdx, eventID))
+
+
+def IBWait(
+    gmWorkspace: GlobalTensor, ubWorkspace: LocalTensor, blockIdx: int, eventID: int, *, isAIVOnly: bool = True
+) -> None:
+    """Waits for the IBSet that has the same arguments."""
+    core = current()
+    PipeBarrier(Pipe.ALL)
+    _take(core, "IBWait", _mailbox(core, "IBWait", gmWorkspace, ubWorkspace, blockIdx, eventID), 1)
+
+
+def _group(core: Core, modeId: int, flagId: int) -> tuple[Hashable, int]:
+    """The flag, and how many cores share it."""
+    if core.ops.mode.arch not in (2201, 3510):
+        raise Misuse("parameter", f"arch {core.ops.mode.arch} has no flags between cores", "use SyncAll or IBSet")
+    if modeId not in (0, 1) or flagId not in _FLAG_IDS:
+        message = f"vector cores have flags 0 to 15 in modes 0 and 1, not flag {flagId} in mode {modeId}"
+        raise Misuse("parameter", message)
+    return (("pair", core.index // 2, flagId), 2) if modeId else (("all", flagId), core.grid.block_dim)
+
+
+def CrossCoreSetFlag(modeId: int, pipe: Pipe, flagId: int) -> None:
+    """Signals once `pipe` has finished its earlier work: in mode 0 to all cores, in mode 1 within a pair of them."""
+    core = current()
+    if pipe not in (Pipe.V, Pipe.MTE2, Pipe.MTE3):
+        raise Misuse("parameter", f"CrossCoreSetFlag takes PIPE_V, PIPE_MTE2 or PIPE_MTE3, not {pipe!r}")
+    _post(core, "CrossCoreSetFlag", _group(core, modeId, flagId)[0], pipe)
+    core.kept["flag mode", flagId] = modeId
+
+
+def CrossCoreWaitFlag(flagId: int, *, modeId: int | None = None, pipe: Pipe = Pipe.S) -> None:
+    """Issues nothing more until each core that shares the flag has set it."""
+    core = current()
+    modeId = core.kept.get(("flag mode", flagId), 0) if modeId is None else modeId
+    _take(core, "CrossCoreWaitFlag", *_group(core, modeId, flagId))

@@ -1,0 +1,45 @@
+"""The ids of a core's flags, which its queues and the kernel itself draw from one supply."""
+
+from heapq import heappop, heappush
+
+from ascend_emu.core.core import Core
+from ascend_emu.core.machine import EVENT_IDS, MAX_BUFFERS
+from ascend_emu.core.problems import Misuse
+from ascend_emu.core.sites import here
+from ascend_emu.isa.enums import HardEvent
+
+# More than there are, so that a kernel that has been told of running out can carry on.
+_IDS = [*range(EVENT_IDS + MAX_BUFFERS)]
+
+
+class EventIds(dict[HardEvent, list[int]]):
+    """For each event, a heap of its free ids. A queue holds one from each set of a flag to the wait."""
+
+    def __init__(self) -> None:
+        self.reserved: set[tuple[HardEvent, int]] = set()
+
+    def __missing__(self, event: HardEvent) -> list[int]:
+        return self.setdefault(event, _IDS.copy())
+
+    def peek(self, event: HardEvent) -> int:
+        if not isinstance(event, HardEvent):
+            raise Misuse("parameter", f"ids belong to a HardEvent, not to {event!r}")
+        if self[event][0] >= EVENT_IDS:
+            message = f"event ids are exhausted: all {EVENT_IDS} of {event.name} are reserved or held by queues"
+            raise Misuse("resource", message, "call ReleaseEventID when a flag has served")
+        return self[event][0]
+
+    def reserve(self, event: HardEvent) -> int:
+        self.reserved.add((event, self.peek(event)))
+        return heappop(self[event])
+
+    def release(self, event: HardEvent, id: int) -> None:
+        if (event, id) in self.reserved:
+            self.reserved.remove((event, id))
+            heappush(self[event], id)
+
+    def warn_if_held(self, core: Core, event: HardEvent, id: int) -> None:
+        if event in self and id not in self[event] and (event, id) not in self.reserved and id in range(EVENT_IDS):
+            message = f"id {id} of {event.name} is in use by a queue, so the device would mix up the two flags"
+            misuse = Misuse("sync", message, "take the id from TPipe.FetchEventID or AllocEventID")
+            core.grid.complain(core, misuse, here(), warning=True)

@@ -1,0 +1,141 @@
+"""The observer that a checked launch runs under."""
+
+import ctypes
+import mmap
+from array import array
+from collections.abc import Sequence
+from operator import itemgetter
+from weakref import proxy
+
+import numpy as np
+
+from ascend_emu.check.logbook import is_tidy
+from ascend_emu.check.memory import Memory
+from ascend_emu.check.pipes import observe
+from ascend_emu.check.watch import Entry, Watch, new_watch
+from ascend_emu.check.wording import race_in_ub
+from ascend_emu.core.execution import Execution, Observer
+from ascend_emu.core.layout import numpy_type
+from ascend_emu.core.machine import Machine
+from ascend_emu.errors import Fault
+
+_ENTRY_BYTES, _LOG = ctypes.sizeof(Entry), Watch.log.offset  # type: ignore[attr-defined]
+_ALLOCATION = 512  # the device aligns its arrays so
+_SPARE_WATCHES = 64
+_RECENT_CHUNKS = 256
+_spare: list[Watch] = []
+
+
+class Checker(Observer):
+    """Races in UB join the execution's faults as they happen; `finish` gives those in GM.
+
+    `outputs` and `workspace` are indices into its arrays. With `eager`, a core's races with itself in GM are also
+    looked for as it runs, which is slow.
+    """
+
+    def __init__(
+        self,
+        execution: Execution,
+        auto_sync: bool,
+        outputs: Sequence[int] = (),
+        workspace: int | None = None,
+        *,
+        eager: bool = False,
+    ) -> None:
+        self.execution, self.auto_sync, self.eager = proxy(execution), auto_sync, eager
+        self.outputs, self.workspace = [index + 1 for index in outputs], 0 if workspace is None else workspace + 1
+        self.bases, self.aliased = _lay_out(execution)
+        self.shadows = array("q", bytes(8 * len(self.bases)))
+        if workspace is not None and (nbytes := execution.arrays[workspace].nbytes):
+            self._written = ctypes.c_char.from_buffer(mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY))
+            self.shadows[self.workspace] = ctypes.addressof(self._written)
+        self.watches: dict[int, Watch] = {}
+        self.chunks: list[tuple[int, int, int, bytes]] = []  # generation, core, epoch, entries
+        self.epoch = 0
+        self.generation = 0  # cores of one generation do not depend on each other, so they are judged by number
+
+    def start(self, machine: Machine) -> None:
+        try:
+            watch = _spare.pop()
+        except IndexError:
+            watch = new_watch()
+        watch.started, watch.auto_sync = 0, self.auto_sync
+        watch.bases, watch.shadows = self.bases.buffer_info()[0], self.shadows.buffer_info()[0]
+        self.watches[machine.core] = watch
+        machine.observer, machine.observer_state = observe.address, ctypes.addressof(watch)
+
+    def pause(self, machine: Machine) -> None:
+        core = machine.core
+        watch = self.watches[core]
+        if watch.race_count:
+            races, execution = watch.races[: watch.race_count], self.execution
+            execution.faults += [race_in_ub(watch, race, core, execution.regions) for race in races]
+            watch.race_count = 0
+        if count := watch.log_count:
+            entries, watch.log_count = ctypes.string_at(machine.observer_state + _LOG, count * _ENTRY_BYTES), 0
+            if polled := watch.polled:
+                self.generation += 1
+            self.chunks.append((self.generation, core, self.epoch, entries))
+            if polled:
+                self.generation, watch.polled = self.generation + 1, 0
+            if self.eager:
+                self._look_back(core, machine.step)
+
+    def _look_back(self, core: int, step: int) -> None:
+        memory = self._memory([chunk for chunk in self.chunks[-_RECENT_CHUNKS:] if chunk[1] == core])
+        self.execution.faults += [
+            fault for fault in memory.races() if fault.severity == "error" and fault.step == step - 1
+        ]
+
+    def stop(self, machine: Machine) -> None:
+        watch = self.watches.pop(machine.core)
+        if len(_spare) < _SPARE_WATCHES:
+            _spare.append(watch)
+
+    def barrier(self) -> None:
+        self.epoch += 1
+        self.generation += 1
+
+    def finish(self) -> list[Fault]:
+        execution = self.execution
+        self.chunks.sort(key=itemgetter(0, 1))
+        if self._is_tidy():
+            return []
+        memory = self._memory(self.chunks)
+        faults = memory.races()
+        if not execution.derailed:
+            faults += memory.unwritten(self.outputs, self.workspace)
+        execution.data_dependent |= memory.excused_by_data
+        return faults
+
+    def _is_tidy(self) -> bool:
+        log, table = b"".join([chunk[3] for chunk in self.chunks]), array("q", bytes(16 * len(self.bases)))
+        if self.aliased or not is_tidy.entry(log, len(log) // _ENTRY_BYTES, table.buffer_info()[0]):
+            return False
+        arrays = self.execution.arrays
+        complete = all(table[2 * region + 1] == arrays[region - 1].nbytes for region in self.outputs)
+        return complete and table[2 * self.workspace] >= 0
+
+    def _memory(self, chunks: Sequence[tuple[int, int, int, bytes]]) -> Memory:
+        log = np.frombuffer(b"".join([chunk[3] for chunk in chunks]), numpy_type(Entry))
+        lengths = np.array([len(chunk[3]) // _ENTRY_BYTES for chunk in chunks], np.int64)
+        epochs = np.repeat(np.array([chunk[2] for chunk in chunks], np.int64), lengths)
+        return Memory(log, epochs, self.execution.regions, self.bases, self.auto_sync)
+
+
+def _lay_out(execution: Execution) -> tuple["array[int]", bool]:
+    """An address for each array's region, such that arrays overlap as they do on the host; and whether any do."""
+    extents, bases = execution.regions.extents, array("q", [-1]) * (len(execution.arrays) + 1)
+    groups: list[list[int]] = []
+    shift = reach = 0
+    for host, region in sorted(zip(execution.hosts, range(1, len(bases)), strict=True)):
+        if host >= reach:
+            shift = ((reach + shift) // _ALLOCATION + 1) * _ALLOCATION - host
+            groups.append([])
+        bases[region], reach = host + shift, max(reach, host + extents[region].size)
+        groups[-1].append(region)
+    for group in groups:
+        if not any([extents[region].writable for region in group]):  # noqa: C419  (quicker than a generator)
+            for region in group:
+                bases[region] = -1
+    return bases, len(groups) < len(bases) - 1

@@ -1,0 +1,170 @@
+"""Follows a core's records, and finds accesses to UB that nothing orders.
+
+Each pipe has a vector clock. A signal posts its pipe's clock and a wait takes it over; two accesses to one byte race
+if one writes and the earlier has not finished by the later one's clock.
+"""
+
+import numpy as np
+
+from ascend_emu.check.logbook import log_access, log_signal, note_examined
+from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since, imprint, stamp_at
+from ascend_emu.check.vectors import follow_registers, register_of
+from ascend_emu.check.watch import MAX_RACES, PIPES, PLANES, RECENT, WATCH, S, V, Watch
+from ascend_emu.core.handlers.sync import CHANNEL_STEP, CLEANED, FIRST_CHANNEL, HUNG, MEETING
+from ascend_emu.core.jit import inlined, native
+from ascend_emu.core.machine import (
+    BARRIER,
+    GM,
+    MUTEX_CHANNELS,
+    OP_ROW,
+    QUEUE_CHANNELS,
+    REGION_MASK,
+    REGISTERS,
+    SIGNAL,
+    SKIM,
+    WRITE,
+    Access,
+    Machine,
+    OpRow,
+)
+from ascend_emu.core.memory import place_of, region_of
+from ascend_emu.core.pointers import address_of, item, peek, poke
+
+
+@native
+def observe(m: Machine, op: OpRow, record: int) -> None:
+    w = item(WATCH, m.observer_state, 0)
+    if not w.started:
+        w.started, w.inside = 1, 0
+        _drain(w, PIPES)
+        for plane in range(PLANES):
+            w.lowest[plane], w.highest[plane] = REGISTERS, 0
+    if m.call_site:
+        follow_registers(m, w, op, record)
+    w.inside = m.call_site
+    for k in range(m.access_count):
+        if m.accesses[k].place >= GM // 2:
+            log_access(m, w, op.pipe, k)
+        elif m.accesses[k].place >= 0:
+            _visit(m, w, op, m.accesses[k])
+    if not record:
+        return
+    if m.special[MEETING] or m.special[CLEANED]:
+        log_signal(m, w, op.pipe)
+    elif op.role == BARRIER:
+        _drain(w, op.pipe)
+    elif op.role:
+        channel = op.options[FIRST_CHANNEL] + op.options[CHANNEL_STEP] * peek(record + 16, np.int64)
+        if op.role == SIGNAL:
+            for pipe in range(PIPES):
+                w.channels[channel, pipe] = w.clocks[op.pipe, pipe]
+            w.channels[channel, op.pipe], w.signallers[channel] = w.now, op.pipe
+        elif not MUTEX_CHANNELS <= channel < QUEUE_CHANNELS or w.signallers[channel] != op.pipe:
+            _learn(w, op.pipe, address_of(w.channels) + 8 * PIPES * channel)
+    w.now += 1
+
+
+@native
+def _learn(w: Watch, waiter: int, clock: int) -> None:
+    """The scalar unit issues everything, so what it has waited for comes before all that follows."""
+    for pipe in range(PIPES):
+        if waiter == S or pipe == waiter:
+            for other in range(PIPES):
+                w.clocks[pipe, other] = max(w.clocks[pipe, other], peek(clock + 8 * other, np.int64))
+
+
+@native
+def _drain(w: Watch, barred: int) -> None:
+    for pipe in range(PIPES):
+        for other in range(PIPES):
+            if barred == PIPES or barred == pipe == other:
+                w.clocks[pipe, other] = w.now
+    w.now += 1
+
+
+@inlined
+def _finished(m: Machine, w: Watch, pipe: int, plane: int, writes: int) -> int:
+    """The time up to which the accesses of a plane come before one on `pipe`."""
+    if plane // 2 != pipe or pipe > V:
+        return w.clocks[pipe, plane // 2]
+    if pipe == V and w.inside:
+        return w.fences[2 * (plane % 2) + writes]
+    return w.now if pipe == S or w.auto_sync or m.has_registers else w.clocks[V, V]
+
+
+@native
+def _visit(m: Machine, w: Watch, op: OpRow, access: Access) -> None:
+    pipe, writes, region = op.pipe, int(access.kind == WRITE), region_of(m, access.region)
+    register = register_of(m, w, op, access) if w.inside else 0
+    stamp = enrol(w, access.site, m.call_site, access.op, register)
+    nbytes, count = access.nbytes, access.count
+    if access.pitch == nbytes:
+        nbytes, count = nbytes * count, 1
+    for run in range(count):
+        # What lies outside the tensor has been reported as such.
+        place = access.place + run * access.pitch
+        start, stop = max(place, region.start), min(place + nbytes, region.start + region.size, REGISTERS)
+        if access.kind == SKIM:
+            # Only the first lane is sure to be used; the rest is too, once the same line goes on to the next.
+            last = address_of(w.load_ends) + 8 * (access.site % RECENT)
+            start -= nbytes if peek(last, np.int64) == start + (w.fences[0] << 20) else 0
+            poke(last, stop + (w.fences[0] << 20))
+            start, stop = max(start, region.start), min(place + 1, stop)
+        while start < stop:
+            # The latest rival first: ordering that one may order the others.
+            rival, rival_plane, rival_place = 0, 0, 0
+            for plane in range(1 - writes, PLANES, 2 - writes):
+                finished = _finished(m, w, pipe, plane, writes)
+                if w.latest[plane] > finished and start < w.highest[plane] and w.lowest[plane] < stop:
+                    own = plane // 2 == pipe
+                    found = first_since(w, plane, max(start, place) if own else start, stop, finished)
+                    other = stamp_at(w, plane, found) if found >= 0 else 0
+                    if other > rival and not (own and w.inside and _follows(w, stamp, other, plane)):
+                        rival, rival_plane, rival_place = other, plane, found
+            if not rival:
+                break
+            if not (w.auto_sync and (pipe == S or rival_plane // 2 == S)) and not m.special[HUNG]:
+                _report(m, w, access, stamp, 2 * pipe + writes, rival_plane, rival_place, stop)
+            # From here on, as if the missing flag were there: the compiler inserts it, or it has been reported.
+            if rival_plane // 2 == pipe and w.inside:
+                w.fences[2 * (rival_plane % 2) + writes] = w.now - 1
+            else:
+                _learn(w, pipe, address_of(w.clocks) + 8 * PIPES * (rival_plane // 2))
+                for waiter in range(PIPES):
+                    if pipe == S or waiter == pipe:
+                        w.clocks[waiter, rival_plane // 2] = w.now - 1
+        if pipe == S and not writes:  # the value has arrived before anything else is issued
+            note_examined(w, access)
+        elif start < stop:
+            imprint(w, 2 * pipe + writes, start, stop, stamp)
+
+
+@inlined
+def _follows(w: Watch, stamp: int, earlier: int, plane: int) -> bool:
+    """Whether registers order two accesses of one vector function."""
+    this, other = w.authors[stamp >> 1 & AUTHOR_MASK], w.authors[earlier >> 1 & AUTHOR_MASK]
+    if this.register == other.register or this.site == other.site or not this.register * other.register:
+        return True
+    return plane % 2 == 0 and max(w.awaited[this.register - 1], w.fused) >= earlier >> TIME_SHIFT
+
+
+@native
+def _report(m: Machine, w: Watch, access: Access, stamp: int, plane: int, rival: int, start: int, stop: int) -> None:
+    later, earlier = stamp >> 1 & AUTHOR_MASK, stamp_at(w, rival, start) >> 1 & AUTHOR_MASK
+    for k in range(w.race_count):
+        if w.races[k].later == later and w.races[k].earlier == earlier:
+            w.races[k].count += 1
+            return
+    if w.race_count == MAX_RACES:
+        return
+    race, end = w.races[w.race_count], start
+    while end < stop and stamp_at(w, rival, end) >> 1 & AUTHOR_MASK == earlier:
+        end += 1
+    w.race_count += 1
+    op, race.word = item(OP_ROW, m.ops, m.op), 0
+    for k in range(op.check_count if access.op == m.op else 0):
+        ref = peek(m.record + 8 * op.checks[k].word, np.int64)
+        if op.checks[k].spaces and ref & REGION_MASK == access.region and place_of(m, ref) <= start:
+            race.word = race.word if race.word and plane % 2 else op.checks[k].word
+    race.later, race.earlier, race.later_plane, race.earlier_plane = later, earlier, plane, rival
+    race.region, race.start, race.stop, race.step, race.count = access.region, start, end, m.step, 1

@@ -1,0 +1,73 @@
+"""Who last read and wrote each byte of UB, on each pipe, and when.
+
+A stamp is a time and an author. Each block has one, that of its latest access; if its bytes differ, the block is
+marked SPLIT and each byte has its own. An access therefore costs the same however long the run has been.
+"""
+
+import numpy as np
+
+from ascend_emu.check.watch import AUTHOR_BITS, PLANE_BLOCKS, PLANE_BYTES, Watch
+from ascend_emu.core.jit import inlined, native
+from ascend_emu.core.machine import BLOCK
+from ascend_emu.core.pointers import address_of, peek, poke
+
+SPLIT = 1
+TIME_SHIFT = AUTHOR_BITS + 1
+AUTHOR_MASK = (1 << AUTHOR_BITS) - 1
+_PROBES = 16
+
+
+@native
+def enrol(w: Watch, site: int, call_site: int, op: int, register: int) -> int:
+    """The stamp of an instruction that runs now. In a crowded table it takes another's place, and only names suffer."""
+    index = site * 40503 + call_site * 9973 + op * 613 + register * 127
+    for _ in range(_PROBES):
+        index = index + 1 & AUTHOR_MASK
+        author = w.authors[index]
+        if not author.site or (
+            author.site == site and author.call_site == call_site and author.op == op and author.register == register
+        ):
+            break
+    author = w.authors[index]
+    author.site, author.call_site, author.op, author.register = site, call_site, op, register
+    return w.now << TIME_SHIFT | index << 1
+
+
+@inlined
+def stamp_at(w: Watch, plane: int, place: int) -> int:
+    stamp = w.by_block[plane * PLANE_BLOCKS + place // BLOCK]
+    return w.by_byte[plane * PLANE_BYTES + place] if stamp & SPLIT else stamp
+
+
+@native
+def first_since(w: Watch, plane: int, start: int, stop: int, time: int) -> int:
+    """The first of these bytes that was touched after `time` and before now, or -1."""
+    blocks, newest = address_of(w.by_block) + 8 * (plane * PLANE_BLOCKS + start // BLOCK), 0
+    for k in range((stop + BLOCK - 1) // BLOCK - start // BLOCK):
+        newest = max(newest, peek(blocks + 8 * k, np.int64))
+    place = start if newest >> TIME_SHIFT > time else stop
+    while place < stop:
+        if time < stamp_at(w, plane, place) >> TIME_SHIFT < w.now:
+            return place
+        place += 1 if w.by_block[plane * PLANE_BLOCKS + place // BLOCK] & SPLIT else BLOCK - place % BLOCK
+    return -1
+
+
+@native
+def imprint(w: Watch, plane: int, start: int, stop: int, stamp: int) -> None:
+    w.latest[plane] = w.now
+    w.lowest[plane], w.highest[plane] = min(w.lowest[plane], start), max(w.highest[plane], stop)
+    while start < stop:
+        block = address_of(w.by_block) + 8 * (plane * PLANE_BLOCKS + start // BLOCK)
+        whole = 0 if start % BLOCK else (stop - start) // BLOCK
+        for k in range(whole):
+            poke(block + 8 * k, stamp)
+        start += whole * BLOCK
+        if not whole:
+            first, old = start - start % BLOCK, peek(block, np.int64)
+            row, end = address_of(w.by_byte) + 8 * (plane * PLANE_BYTES + first), min(stop, first + BLOCK)
+            for k in range(BLOCK):
+                kept = peek(row + 8 * k, np.int64) if old & SPLIT else old
+                poke(row + 8 * k, stamp if start <= first + k < end else kept)
+            poke(block, stamp | SPLIT)
+            start = end

@@ -1,0 +1,63 @@
+"""Order within a vector function: its loads and stores overtake each other, unless a register or LocalMemBar holds
+them back."""
+
+import numpy as np
+
+from ascend_emu.check.watch import Watch
+from ascend_emu.core.handlers.fused import PORT, PORTS
+from ascend_emu.core.handlers.sync import FENCES
+from ascend_emu.core.jit import inlined, native
+from ascend_emu.core.machine import (
+    IN_REGISTERS,
+    IN_UB,
+    REGION_BITS,
+    REGION_MASK,
+    REGISTER_COUNT,
+    REPEAT,
+    Access,
+    Machine,
+    OpRow,
+)
+from ascend_emu.core.pointers import item, peek
+
+
+@inlined
+def _number(ref: int) -> int:
+    """Of a register, from 1; 0 for any other operand."""
+    return 0 if ref & REGION_MASK else (ref >> REGION_BITS) // REPEAT % REGISTER_COUNT + 1
+
+
+@native
+def follow_registers(m: Machine, w: Watch, op: OpRow, record: int) -> None:
+    """Loads are taken to finish in order. All the registers of an instruction wait for what any of them does."""
+    fences, m.special[FENCES] = m.special[FENCES], 0
+    for k in range(4):
+        if not w.inside or fences >> k & 1:
+            w.fences[k] = w.now - 1
+    awaited = 0
+    for turn in range(2 if record else 0):
+        for k in range(op.check_count):
+            check = op.checks[k]
+            number = _number(peek(record + 8 * check.word, np.int64)) if check.spaces & IN_REGISTERS else 0
+            if number and turn:
+                w.awaited[number - 1] = awaited
+            elif number:
+                awaited = max(awaited, w.awaited[number - 1])
+            elif check.spaces & IN_UB and k:  # a source in UB
+                awaited = w.now
+
+
+@native
+def register_of(m: Machine, w: Watch, op: OpRow, access: Access) -> int:
+    """The register that an access loads or stores."""
+    if access.op != op.id:  # a fused loop stands for several instructions
+        w.fused = w.now
+        for k in range(op.options[PORTS]):
+            port = item(PORT, m.record + 32, k)
+            if port.site == access.site and port.op == access.op and port.ref & REGION_MASK == access.region:
+                return _number(port.register)
+        return 0
+    for k in range(op.check_count):
+        if op.checks[k].spaces == IN_REGISTERS:
+            return _number(peek(m.record + 8 * op.checks[k].word, np.int64))
+    return 0
