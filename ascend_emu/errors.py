@@ -58,6 +58,10 @@ class InputError(EmulatorError, ValueError):
     """A bad call: a dtype, shape, chip or tiling key that is not accepted."""
 
 
+class NeedsData(InputError):
+    """A kernel asked for a value in a run that computes none."""
+
+
 class _Faults(Exception):
     def __init__(self, faults: Iterable[Fault]) -> None:
         self.faults = list(faults)

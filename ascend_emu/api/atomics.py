@@ -16,7 +16,7 @@ from ascend_emu.core.machine import IN_GM
 from ascend_emu.core.ops import ELEMENT, Op, Operand
 from ascend_emu.core.problems import Misuse
 from ascend_emu.dtypes import BF16, F16, F32, S8, S16, S32, S64, U32, U64, DType, as_dtype, names
-from ascend_emu.errors import InputError
+from ascend_emu.errors import NeedsData
 from ascend_emu.isa import control
 from ascend_emu.isa.elementwise import ADD, MAX, MIN
 from ascend_emu.isa.instruction import Instruction
@@ -92,7 +92,7 @@ def _update(name: str, address: Pointer | GlobalTensor, change: Callable[..., An
     core, dtype = current(), address.dtype
     site = core.issue(core.ops[_scalar_op, name, dtype, False], address.ref)
     if not core.grid.execution.executing:
-        raise InputError(f"this kernel reads data with {name}, so it needs real arrays in place of Specs")
+        raise NeedsData(f"this kernel reads data with {name}, so it needs real arrays in place of Specs")
     core.ordered, work, bits = True, hash(tuple(core.records)), core.grid.settle(core).scalar
     if core.grid.keeps_records:
         core.issue(core.ops[expect_op,], bits)
