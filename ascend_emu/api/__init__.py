@@ -28,19 +28,40 @@ from ascend_emu.api.bits import (
     ToFloat,
 )
 from ascend_emu.api.buffers import GetTPipePtr, PopStackBuffer, TBuf, TBufPool, TPipe
+from ascend_emu.api.casts import (
+    AddDeqRelu,
+    AddReluCast,
+    Cast,
+    CastDeq,
+    CastDequant,
+    MulCast,
+    MulsCast,
+    SetDeqScale,
+    SubReluCast,
+    Truncate,
+)
 from ascend_emu.api.cross_core import CrossCoreSetFlag, CrossCoreWaitFlag, IBSet, IBWait, SyncAll, SyncAllConfig
 from ascend_emu.api.elementwise import (
     Abs,
+    AbsSub,
     Add,
+    AddRelu,
     Adds,
     And,
+    Ands,
     Axpy,
     Div,
     DivConfig,
+    Divs,
     Duplicate,
     Exp,
     ExpConfig,
+    ExpSub,
+    FusedAbsSub,
+    FusedExpSub,
     FusedMulAdd,
+    FusedMulAddRelu,
+    LeakyRelu,
     Ln,
     LnConfig,
     Max,
@@ -49,10 +70,13 @@ from ascend_emu.api.elementwise import (
     Mins,
     Mul,
     MulAddDst,
+    MulAddRelu,
     Muls,
     Neg,
     Not,
     Or,
+    Ors,
+    Prelu,
     Reciprocal,
     ReciprocalConfig,
     Relu,
@@ -63,18 +87,16 @@ from ascend_emu.api.elementwise import (
     Sqrt,
     SqrtConfig,
     Sub,
+    SubRelu,
+    Subs,
 )
 from ascend_emu.api.formula import Condition, Formula, Value, Values
 from ascend_emu.api.formula.power import Power, PowerAlgo, PowerConfig, portable_power
 from ascend_emu.api.gather import Brcb, Copy, CreateVecIndex, Gather, Gatherb, Scatter
 from ascend_emu.api.lists import ListTensorDesc, TensorDesc
-from ascend_emu.api.casts import Cast, Truncate, SetDeqScale, CastDequant, CastDeq, AddDeqRelu, AddReluCast, SubReluCast, MulCast, MulsCast
-from ascend_emu.api.elementwise import Subs, Divs, Ands, Ors, LeakyRelu, MulAddRelu, FusedMulAddRelu, AddRelu, SubRelu, AbsSub, FusedAbsSub, ExpSub, FusedExpSub, Prelu
-from ascend_emu.api.selection import SetCmpMask, GetCmpMask
-from ascend_emu.api.params import BinaryConfig
-from ascend_emu.api.routines.bilinear import BilinearInterpolation
 from ascend_emu.api.masks import MASK_PLACEHOLDER, ResetMask, SetMaskCount, SetMaskNorm, SetVectorMask, in_repeats
 from ascend_emu.api.params import (
+    BinaryConfig,
     BinaryRepeatParams,
     BrcbRepeatParams,
     CopyRepeatParams,
@@ -119,8 +141,9 @@ from ascend_emu.api.reductions import (
     WholeReduceSum,
 )
 from ascend_emu.api.reg.function import asc_vf_call, vector_function
+from ascend_emu.api.routines.bilinear import BilinearInterpolation
 from ascend_emu.api.routines.silu import Silu
-from ascend_emu.api.selection import Compare, Compares, CompareScalar, Select
+from ascend_emu.api.selection import Compare, Compares, CompareScalar, GetCmpMask, Select, SetCmpMask
 from ascend_emu.api.shapes import GetShapeSize, ShapeInfo
 from ascend_emu.api.sorting import GatherMask, GetMrgSortResult, MrgSort, Sort32
 from ascend_emu.api.sync import (
@@ -150,10 +173,29 @@ from ascend_emu.api.sync import (
     TQueSync,
     WaitFlag,
 )
-from ascend_emu.api.system import GetBlockIdx, GetBlockNum, GetChip, GetCtrlSpr, GetVecLen, SetCtrlSpr
+from ascend_emu.api.system import (
+    GetBlockIdx,
+    GetBlockNum,
+    GetChip,
+    GetCtrlSpr,
+    GetDataBlockSizeInBytes,
+    GetRuntimeUBSize,
+    GetSaturationFlag,
+    GetSaturationStrategy,
+    GetSubBlockIdx,
+    GetSubBlockNum,
+    GetTaskRatio,
+    GetUBSizeInBytes,
+    GetVecLen,
+    ResetCtrlSpr,
+    SetCtrlSpr,
+    SetSaturationFlag,
+    SetSaturationStrategy,
+)
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
-from ascend_emu.api.transfers import DataCopy, DataCopyPad, SetPadValue
+from ascend_emu.api.transfers import DataCopy, DataCopyPad, NdDmaDci, ResetLoopModePara, SetLoopModePara, SetPadValue
 from ascend_emu.api.transposes import NCHW_CONV_ADDR_LIST_SIZE, DeInterleave, Interleave, TransDataTo5HD, Transpose
+from ascend_emu.api.workspace import GetSysWorkSpacePtr, GetUserWorkspace, InitOutput, InitSocState, SetSysWorkspace
 from ascend_emu.isa.enums import (
     CMPMODE,
     SELMODE,

@@ -1,23 +1,21 @@
 """Elementwise arithmetic over UB."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from ascend_emu.api import forms
+from ascend_emu.api.casts import Cast as Cast
 from ascend_emu.api.forms import binary, unary, with_scalar
 from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import UnaryRepeatParams
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.core import current
-from ascend_emu.core.ops import Op
 from ascend_emu.core.problems import Misuse
-from ascend_emu.dtypes import DType, names
+from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
-from ascend_emu.isa.casts import casts_on
-from ascend_emu.isa.convert import convert
-from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, ReciprocalAlgo, RoundMode, SqrtAlgo
-from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, ReciprocalAlgo, SqrtAlgo
+from ascend_emu.isa.instruction import Instruction
 
 Add = binary(table.ADD)
 Sub = binary(table.SUB)
@@ -29,13 +27,23 @@ And = binary(table.AND)
 Or = binary(table.OR)
 MulAddDst = binary(table.MUL_ADD_DST)
 FusedMulAdd = binary(table.FUSED_MUL_ADD)
+MulAddRelu = FusedMulAddRelu = binary(compound.MUL_ADD_RELU)
+AddRelu = binary(compound.ADD_RELU)
+SubRelu = binary(compound.SUB_RELU)
+AbsSub = FusedAbsSub = binary(compound.ABS_SUB)
+ExpSub = FusedExpSub = binary(compound.EXP_SUB)
+Prelu = binary(compound.PRELU)
 
 Adds = with_scalar(table.ADDS)
 Muls = with_scalar(table.MULS)
 Maxs = with_scalar(table.MAXS)
 Mins = with_scalar(table.MINS)
 Axpy = with_scalar(table.AXPY)
-ShiftLeft = with_scalar(table.SHIFT_LEFT)
+Subs = with_scalar(compound.SUBS)
+Divs = with_scalar(compound.DIVS)
+Ands = with_scalar(compound.ANDS)
+Ors = with_scalar(compound.ORS)
+LeakyRelu = with_scalar(compound.LEAKY_RELU)
 
 Abs = unary(table.ABS)
 Neg = unary(table.NEG)
@@ -76,22 +84,39 @@ class DivConfig:
     algo: DivAlgo = DivAlgo.INTRINSIC
 
 
-def ShiftRight(
-    dst: LocalTensor,
-    src: LocalTensor,
-    scalarValue: int,
-    count: Mask | None = None,
-    repeatTime: int | None = None,
-    repeatParams: UnaryRepeatParams | None = None,
-    roundEn: bool = False,
-    *,
-    mask: Mask | None = None,
-    isSetMask: bool = True,
-) -> None:
-    """dst = src >> scalar, keeping the sign of signed types. On 2201 `roundEn` adds the last bit shifted out."""
-    options = (("rounds", True),) if roundEn and not current().ops.mode.has_registers else ()
-    given, strides = count if mask is None else mask, forms.unary_strides(repeatParams)
-    forms.issue_plain(table.SHIFT_RIGHT, options, (dst, src), scalarValue, given, repeatTime, strides, isSetMask)
+def _shift(by_scalar: Instruction, by_tensor: Instruction, details: str) -> Callable[..., None]:
+    def call(
+        dst: LocalTensor,
+        src: LocalTensor,
+        scalarValue: int | LocalTensor,
+        count: Mask | None = None,
+        repeatTime: int | None = None,
+        repeatParams: UnaryRepeatParams | None = None,
+        roundEn: bool = False,
+        *,
+        mask: Mask | None = None,
+        isSetMask: bool = True,
+    ) -> None:
+        if isinstance(scalarValue, LocalTensor):
+            if repeatTime is not None or scalarValue.dtype != f"i{src.dtype.itemsize}":
+                message = f"{by_scalar.name} by a tensor takes a count, and distances of int{8 * src.dtype.itemsize}"
+                raise Misuse("parameter", message)
+            forms.issue_plain(
+                by_tensor, (), (dst, src, scalarValue.ReinterpretCast(src.dtype)), 0, count, None, None, True
+            )
+            return
+        rounds = roundEn and by_scalar is table.SHIFT_RIGHT and not current().ops.mode.has_registers
+        options, given = (("rounds", True),) if rounds else (), count if mask is None else mask
+        strides = forms.unary_strides(repeatParams)
+        forms.issue_plain(by_scalar, options, (dst, src), scalarValue, given, repeatTime, strides, isSetMask)
+
+    return forms.publish(
+        call, by_scalar, f" Signed types keep their sign. On 3510 a tensor may give the distances.{details}"
+    )
+
+
+ShiftLeft = _shift(table.SHIFT_LEFT, compound.SHIFT_LEFT_BY, "")
+ShiftRight = _shift(table.SHIFT_RIGHT, compound.SHIFT_RIGHT_BY, " Elsewhere `roundEn` adds the last bit shifted out.")
 
 
 def Duplicate(
@@ -105,48 +130,17 @@ def Duplicate(
     mask: Mask | None = None,
     isSetMask: bool = True,
 ) -> None:
-    """Fills `count` elements with a scalar; or the lanes of `mask` in `repeatTime` repeats."""
+    """Fills `count` elements with a scalar; or the lanes of `mask` in `repeatTime` repeats.
+
+    On 3510 the scalar may be the first element of a tensor.
+    """
+    core, options = current(), ()
+    if isinstance(scalarValue, LocalTensor):
+        options = (("placing", forms.place_scalar("Duplicate", dst, scalarValue, None)[2]),)  # type: ignore[assignment]
+    elif repeatTime is None and isSetMask:
+        core.issue(
+            core.ops[forms.plain_op, table.DUPLICATE, False, (), dst.dtype], dst.ref, 0, 0, 0, scalarValue, count
+        )
+        return
     given, strides = count if mask is None else mask, [(dstBlockStride, dstRepeatStride)]
-    forms.issue_plain(table.DUPLICATE, (), (dst,), scalarValue, given, repeatTime, strides, isSetMask)
-
-
-def require_cast(mode: Mode, dst: DType, src: DType, rounding: RoundMode) -> None:
-    casts = casts_on(mode.arch)
-    if (src, dst) not in casts:
-        targets = names(target for source, target in casts if source == src)
-        message = f"arch {mode.arch} has no Cast from {src.name} to {dst.name}"
-        raise Misuse("parameter", message, f"go by way of one of {targets}" if targets else "")
-    if rounding not in casts[src, dst]:
-        modes = ", ".join(each.name for each in sorted(casts[src, dst]))
-        message = f"Cast from {src.name} to {dst.name} does not take {getattr(rounding, 'name', rounding)}"
-        raise Misuse("parameter", message, f"use {modes}")
-
-
-def _cast_op(mode: Mode, repeats: bool, dst: DType, src: DType, rounding: RoundMode) -> Op:
-    require_cast(mode, dst, src, rounding)
-    return forms.lane_op(
-        mode, table.CAST, repeats, (dst, src), partial(convert, dtype=dst, rounding=RoundMode(rounding))
-    )
-
-
-def Cast(
-    dst: LocalTensor,
-    src: LocalTensor,
-    roundMode: RoundMode,
-    count: Mask | None = None,
-    repeatTime: int | None = None,
-    repeatParams: UnaryRepeatParams | None = None,
-    *,
-    mask: Mask | None = None,
-    isSetMask: bool = True,
-) -> None:
-    """Converts between element types. The wider type sets the lanes of a repeat, so a dense narrow operand has a
-    repeat stride of 4, or of 2."""
-    core = current()
-    by_count = forms.is_count_form(core, repeatTime, isSetMask)
-    op = core.ops[_cast_op, not by_count, dst.dtype, src.dtype, roundMode]
-    if by_count:
-        core.issue(op, dst.ref, src.ref, 0, 0, 0, count)
-    else:
-        given, strides = count if mask is None else mask, forms.unary_strides(repeatParams)
-        forms.issue_repeats(core, op, (dst.ref, src.ref), 0, given, isSetMask, repeatTime, strides)
+    forms.issue_plain(table.DUPLICATE, options, (dst,), scalarValue, given, repeatTime, strides, isSetMask)

@@ -2,28 +2,59 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascend_emu.api.masks import Mask, mask_fields
-from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams, as_struct
-from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.api.params import BinaryConfig, BinaryRepeatParams, UnaryRepeatParams, as_struct
+from ascend_emu.api.tensors import LocalTensor, Tensor
 from ascend_emu.core.core import Core, current
 from ascend_emu.core.handlers import elementwise
 from ascend_emu.core.handlers.extent import COUNT
 from ascend_emu.core.jit import Native
 from ascend_emu.core.loops import LaneFunction
-from ascend_emu.core.machine import BLOCK
-from ascend_emu.core.ops import Op, Operand, Within, require
+from ascend_emu.core.machine import BLOCK, IN_REGISTERS, IN_UB
+from ascend_emu.core.ops import ELEMENT, Op, Operand, Within, require
 from ascend_emu.core.problems import Misuse
-from ascend_emu.dtypes import BOOL, F16, F32, DType
+from ascend_emu.dtypes import BOOL, F16, F32, UNSIGNED_OF_BITS, DType, names
+from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.instruction import Instruction
-from ascend_emu.isa.lanes import Lanes
+from ascend_emu.isa.lanes import Lanes, bits_of
 from ascend_emu.isa.mode import Mode
 
 Options = tuple[tuple[str, Any], ...]  # keywords of a lane function
 Rules = dict[str, Within | Operand]
 _FIELDS = ("dst", "a", "b", "c")
+
+
+class Placing(NamedTuple):
+    """Where a call's scalar stands."""
+
+    first: bool = False  # it is the left operand
+    element: bool = False  # it is the first element of a tensor
+
+
+PLAIN = Placing()
+
+
+def place_scalar(name: str, left: Any, right: Any, config: Any) -> tuple[Any, Any, Placing]:
+    """Tells the vector from the scalar. If both are tensors, a BinaryConfig does."""
+    if not isinstance(left, Tensor):
+        placing = Placing(first=True)
+    elif not isinstance(right, Tensor):
+        return left, right, PLAIN
+    else:
+        same_types(name, left.dtype, right.dtype)
+        placing = Placing(config is not None and as_struct(BinaryConfig, config).scalarTensorIndex == 0, True)
+    if not isinstance(right, Tensor) or not current().ops.mode.has_registers:
+        cure = "only 3510 lets the scalar come first or be a tensor's element: read it with GetValue"
+        raise Misuse("parameter", f"{name} takes a tensor and then a number", cure)
+    return (right, left, placing) if placing.first else (left, right, placing)
+
+
+def _placed(compute: Callable[..., Lanes], placing: Placing, dtype: DType, *lanes: Lanes) -> Lanes:
+    *vectors, scalar = *lanes[:-1], lanes[-1].view(dtype)
+    return compute(*vectors[:-1], scalar, vectors[-1]) if placing.first else compute(*vectors, scalar)
 
 
 def lane_op(
@@ -35,6 +66,7 @@ def lane_op(
     scalar: DType | None = None,
     *,
     same_bits: bool = False,
+    placing: Placing = PLAIN,
     handler: Native | None = None,
     kind: type[LaneFunction] = LaneFunction,
     rules: Rules | None = None,
@@ -42,15 +74,20 @@ def lane_op(
     """The count form or the repeat form of a lane function. `operands` are the destination and the sources."""
     element = operands[-1] if operands[-1] != BOOL else operands[0]
     require_form(instruction, repeats, not handler and all(dtype.itemsize in (1, 8) for dtype in operands), element)
-    names = [*("dst", *instruction.sources)[: len(operands)], None, None, None]
+    operand_names = [*("dst", *instruction.sources)[: len(operands)], None, None, None]
     labels: dict[str, str | None] = {"scalar": None if scalar is None else "scalarValue", "given": None}
-    for field, name, dtype in zip(_FIELDS, names, [*operands, BOOL, BOOL, BOOL], strict=False):
+    for field, name, dtype in zip(_FIELDS, operand_names, [*operands, BOOL, BOOL, BOOL], strict=False):
         strided = name and dtype != BOOL and (field == "dst" or name != "dst")
         labels[field] = name
         labels |= {f"{field}{step}": f"{name}{step}Stride" if strided else None for step in ("Blk", "Rep")}
     rules = dict(rules or {})
     if "src1" not in instruction.sources:
         rules |= {f"{field}Blk": Within(0, 2**16 - 1) for field in _FIELDS}
+    if scalar is not None and placing != PLAIN:
+        compute = partial(_placed, compute, placing, scalar)
+    if placing.element:
+        labels |= {"c": "scalarValue", "scalar": None}
+        scalar, rules["c"] = UNSIGNED_OF_BITS[8 * element.itemsize], Operand(IN_UB | IN_REGISTERS, ELEMENT)
     if instruction in (table.SHIFT_LEFT, table.SHIFT_RIGHT):
         rules["scalar"] = Within(0, 2**7 - 1 if mode.has_registers else 8 * element.itemsize)
     return Op(
@@ -58,7 +95,12 @@ def lane_op(
         handler or (elementwise.in_repeats if repeats else elementwise.by_count),
         element,
         lanes=kind(mode, tuple(operands), compute, instruction.junk, scalar),
-        options=("dst" in instruction.sources, 2 * instruction.accumulates, same_bits),
+        options=(
+            "dst" in instruction.sources,
+            2 * instruction.accumulates,
+            same_bits,
+            placing.element * element.itemsize,
+        ),
         labels=labels,
         rules=rules,
     )
@@ -90,23 +132,37 @@ def same_types(name: str, *dtypes: DType) -> None:
 
 
 def plain_op(mode: Mode, instruction: Instruction, repeats: bool, options: Options, dst: DType, *sources: DType) -> Op:
-    """An instruction whose operands are all of one type; but products of float16 may be added into float32."""
-    element = sources[0] if sources else dst
-    if instruction in (table.AXPY, table.MUL_ADD_DST) and (dst, element) == (F32, F16):
+    """An instruction whose operands are of one type, unless it converts or adds products of float16 into float32."""
+    element, keywords = sources[0] if sources else dst, dict(options)
+    if instruction in compound.CONVERSIONS:
+        same_types(instruction.name, *sources)
+        keywords["dtype"] = dst
+    elif instruction in (table.AXPY, table.MUL_ADD_DST) and (dst, element) == (F32, F16):
         same_types(instruction.name, *sources)
     else:
         same_types(instruction.name, dst, *sources)
     require(mode, instruction, element)
+    if (element, dst) not in compound.CONVERSIONS.get(instruction, [(element, dst)]):
+        results = names(result for source, result in compound.CONVERSIONS[instruction] if source == element)
+        raise Misuse("parameter", f"{instruction.name} of {element.name} gives {results}, not {dst.name}")
     assert instruction.lane
     operands = (dst, dst, *sources) if "dst" in instruction.sources else (dst, *sources)
-    compute = partial(instruction.lane, **dict(options))
-    return lane_op(mode, instruction, repeats, operands, compute, element if instruction.scalar else None)
+    scalar = F16 if instruction in compound.SCALED else element if instruction.scalar else None
+    placing = keywords.pop("placing", PLAIN)
+    return lane_op(mode, instruction, repeats, operands, partial(instruction.lane, **keywords), scalar, placing=placing)
 
 
 def algorithm(config: Any) -> Options:
     """What the `config` of Exp, Ln, Sqrt or Div asks: the algorithms differ only in whether subnormals are flushed."""
     algo = config[0] if isinstance(config, tuple) else getattr(config, "algo", config)
     return (("flush", False),) if algo.name.endswith("FTZ_FALSE") else ()
+
+
+def operand_fields(refs: Sequence[int], scalar: Any) -> tuple[Any, ...]:
+    """The fields that both forms start with. A scalar that is a tensor's element takes the last operand's place."""
+    if isinstance(scalar, Tensor):
+        return *(*refs, 0, 0)[:3], scalar.ref, 0
+    return *(*refs, 0, 0, 0)[:4], scalar
 
 
 def issue_repeats(
@@ -121,11 +177,12 @@ def issue_repeats(
 ) -> None:
     """Issues the repeat form. `strides` are block and repeat strides for each of `refs`, or None for dense ones."""
     assert op.lanes
-    strides = strides or [(1, op.lanes.count * dtype.itemsize // BLOCK) for dtype in op.lanes.operands]
+    strides = strides or [(1, op.lanes.count * bits_of(dtype) // (8 * BLOCK)) for dtype in op.lanes.operands]
     unused = (0,) * (len(_FIELDS) - len(refs))
     blocks, repeats = zip(*strides, strict=True)
     times = 1 if repeatTime is None else repeatTime
-    core.issue(op, *refs, *unused, scalar, *mask_fields(mask, isSetMask), times, *blocks, *unused, *repeats, *unused)
+    operands = operand_fields(refs, scalar)
+    core.issue(op, *operands, *mask_fields(mask, isSetMask), times, *blocks, *unused, *repeats, *unused)
 
 
 def unary_strides(params: Any) -> list[tuple[int, int]] | None:
@@ -165,7 +222,7 @@ def issue_plain(
     if "dst" in instruction.sources:
         refs, strides = [refs[0], *refs], strides and [strides[0], *strides]
     if by_count:
-        core.issue(op, *refs, *(0,) * (len(_FIELDS) - len(refs)), scalar, mask)
+        core.issue(op, *operand_fields(refs, scalar), mask)
     else:
         issue_repeats(core, op, refs, scalar, mask, isSetMask, repeatTime, strides)
 
@@ -241,7 +298,7 @@ def with_scalar(instruction: Instruction) -> Callable[..., None]:
 
     def call(
         dst: LocalTensor,
-        src: LocalTensor,
+        src: Any,
         scalarValue: Any,
         count: Mask | None = None,
         repeatTime: int | None = None,
@@ -249,13 +306,16 @@ def with_scalar(instruction: Instruction) -> Callable[..., None]:
         *,
         mask: Mask | None = None,
         isSetMask: bool = True,
+        config: Any = None,
     ) -> None:
-        if repeatTime is None and isSetMask and not reads_dst:
+        if repeatTime is None and isSetMask and not reads_dst and type(src) is LocalTensor is not type(scalarValue):
             core = current()
             op = core.ops[plain_op, instruction, False, (), dst.dtype, src.dtype]
             core.issue(op, dst.ref, src.ref, 0, 0, scalarValue, count)
             return
-        given = count if mask is None else mask
-        issue_plain(instruction, (), (dst, src), scalarValue, given, repeatTime, unary_strides(repeatParams), isSetMask)
+        src, scalar, placing = place_scalar(instruction.name, src, scalarValue, config)
+        options, given = () if placing is PLAIN else (("placing", placing),), count if mask is None else mask
+        issue_plain(instruction, options, (dst, src), scalar, given, repeatTime, unary_strides(repeatParams), isSetMask)
 
-    return publish(call, instruction, _FORMS.format(params="UnaryRepeatParams"))
+    placings = "On 3510 the scalar may come first, or be the first element of a tensor, on the side that `config` says."
+    return publish(call, instruction, _FORMS.format(params="UnaryRepeatParams") + placings)

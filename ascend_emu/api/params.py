@@ -48,6 +48,13 @@ class BinaryRepeatParams:
 
 
 @dataclass(slots=True)
+class BinaryConfig:
+    """Which of two tensors stands for a scalar, its first element: 0 is the left."""
+
+    scalarTensorIndex: int = 1
+
+
+@dataclass(slots=True)
 class CopyRepeatParams:
     """Block strides, then repeat strides: in 32-byte blocks, start to start."""
 

@@ -1,67 +1,89 @@
-"""Comparing into a packed mask, and selecting by one."""
+"""Comparing into a packed mask or the compare register, and selecting by either."""
 
 from functools import partial
 from typing import Any
 
 from ascend_emu.api import forms
+from ascend_emu.api.forms import PLAIN, Placing
 from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
+from ascend_emu.api.specials import read_special
 from ascend_emu.api.tensors import LocalTensor, Tensor
 from ascend_emu.core.core import current
-from ascend_emu.core.ops import Op, require
+from ascend_emu.core.handlers import specials
+from ascend_emu.core.handlers.specials import COMPARE_REGISTER
+from ascend_emu.core.machine import IN_REGISTERS, IN_UB
+from ascend_emu.core.ops import Op, Operand, require
 from ascend_emu.core.problems import Misuse
-from ascend_emu.dtypes import BOOL, S32, DType
+from ascend_emu.dtypes import BOOL, F64, S32, U8, DType
+from ascend_emu.isa import control
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.arithmetic import compare
 from ascend_emu.isa.enums import CMPMODE, SELMODE
+from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.lanes import where
 from ascend_emu.isa.mode import Mode
 
+_BITS = Operand(IN_UB | IN_REGISTERS)
+_COMPARED = "the compare register is set"  # in `core.kept`
 
-def _compare_op(mode: Mode, repeats: bool, relation: CMPMODE, *sources: DType) -> Op:
+
+def _compare_op(mode: Mode, repeats: bool, placing: Placing, relation: CMPMODE, *sources: DType) -> Op:
     instruction = table.COMPARE if len(sources) == 2 else table.COMPARES
     forms.same_types(instruction.name, *sources)
     require(mode, instruction, sources[0])
-    if sources[0] == S32 and relation != CMPMODE.EQ and not mode.has_registers:
-        raise Misuse("parameter", f"arch {mode.arch} compares int32 only for equality", "cast to float32 first")
+    only_equal = (sources[0] == F64 and instruction.scalar) or (sources[0] == S32 and not mode.has_registers)
+    if only_equal and relation != CMPMODE.EQ:
+        message = f"{instruction.name} on arch {mode.arch} compares {sources[0].name} only for equality"
+        raise Misuse("parameter", message, "cast to float32 first")
     compute, scalar = partial(compare, relation=CMPMODE(relation)), sources[0] if instruction.scalar else None
-    return forms.lane_op(mode, instruction, repeats, (BOOL, *sources), compute, scalar)
+    operands = (BOOL, *sources)
+    return forms.lane_op(mode, instruction, repeats, operands, compute, scalar, placing=placing, rules={"dst": _BITS})
 
 
-def _select_op(mode: Mode, repeats: bool, selMode: SELMODE, dst: DType, *sources: DType) -> Op:
+def _select_op(mode: Mode, repeats: bool, placing: Placing, selMode: SELMODE, dst: DType, *sources: DType) -> Op:
     forms.same_types("Select", dst, *sources)
     require(mode, table.SELECT, dst)
     if (selMode == SELMODE.VSEL_TENSOR_SCALAR_MODE) != (len(sources) == 1):
         raise Misuse("parameter", "Select takes a scalar as src1 in VSEL_TENSOR_SCALAR_MODE, and a tensor otherwise")
     scalar, same_bits = dst if len(sources) == 1 else None, selMode == SELMODE.VSEL_CMPMASK_SPR
-    return forms.lane_op(mode, table.SELECT, repeats, (dst, BOOL, *sources), where, scalar, same_bits=same_bits)
+    operands, rules = (dst, BOOL, *sources), {"a": _BITS}
+    return forms.lane_op(
+        mode, table.SELECT, repeats, operands, where, scalar, same_bits=same_bits, placing=placing, rules=rules
+    )
 
 
 def Compare(
     dst: LocalTensor,
     src0: LocalTensor,
-    src1: LocalTensor,
-    cmpMode: CMPMODE,
-    count: Mask | None = None,
+    src1: Any,
+    cmpMode: Any,
+    count: Any = None,
     repeatTime: int | None = None,
     repeatParams: BinaryRepeatParams | None = None,
     *,
     mask: Mask | None = None,
     isSetMask: bool = True,
 ) -> None:
-    """Writes a bit for each pair of elements, least significant first. The older chips compare whole repeats."""
-    core, refs = current(), (dst.ref, src0.ref, src1.ref)
-    op = core.ops[_compare_op, repeatTime is not None, cmpMode, src0.dtype, src1.dtype]
+    """Writes a bit for each pair of elements, least significant first. The older chips compare whole repeats.
+
+    `Compare(src0, src1, cmpMode, mask, repeatParams)` compares one repeat into the compare register.
+    """
+    core, to = current(), dst.ref
+    if isinstance(src1, CMPMODE):
+        to, src0, src1, cmpMode, mask, repeatTime = COMPARE_REGISTER, dst, src0, src1, cmpMode, 1
+        repeatParams, core.kept[_COMPARED] = repeatParams or count, True
+    op = core.ops[_compare_op, repeatTime is not None, PLAIN, cmpMode, src0.dtype, src1.dtype]
     if repeatTime is None:
-        core.issue(op, *refs, 0, 0, count)
+        core.issue(op, to, src0.ref, src1.ref, 0, 0, count)
     else:
         given, strides = count if mask is None else mask, forms.binary_strides(repeatParams)
-        forms.issue_repeats(core, op, refs, 0, given, isSetMask, repeatTime, strides)
+        forms.issue_repeats(core, op, (to, src0.ref, src1.ref), 0, given, isSetMask, repeatTime, strides)
 
 
 def Compares(
     dst: LocalTensor,
-    src0: LocalTensor,
+    src0: Any,
     src1Scalar: Any,
     cmpMode: CMPMODE,
     count: Mask | None = None,
@@ -70,15 +92,19 @@ def Compares(
     *,
     mask: Mask | None = None,
     isSetMask: bool = True,
+    config: Any = None,
 ) -> None:
-    """Writes a bit for each element compared with a scalar, least significant first."""
-    core = current()
-    op = core.ops[_compare_op, repeatTime is not None, cmpMode, src0.dtype]
+    """Writes a bit for each element compared with a scalar, least significant first.
+
+    On 3510 the scalar may come first, or be the first element of a tensor; a BinaryConfig then says which side it is.
+    """
+    core, (src, scalar, placing) = current(), forms.place_scalar("Compares", src0, src1Scalar, config)
+    op = core.ops[_compare_op, repeatTime is not None, placing, cmpMode, src.dtype]
     if repeatTime is None:
-        core.issue(op, dst.ref, src0.ref, 0, 0, src1Scalar, count)
+        core.issue(op, *forms.operand_fields((dst.ref, src.ref), scalar), count)
     else:
         given, strides = count if mask is None else mask, forms.unary_strides(repeatParams)
-        forms.issue_repeats(core, op, (dst.ref, src0.ref), src1Scalar, given, isSetMask, repeatTime, strides)
+        forms.issue_repeats(core, op, (dst.ref, src.ref), scalar, given, isSetMask, repeatTime, strides)
 
 
 CompareScalar = Compares
@@ -87,24 +113,83 @@ CompareScalar = Compares
 def Select(
     dst: LocalTensor,
     selMask: LocalTensor,
-    src0: LocalTensor,
-    src1: Any,
-    selMode: SELMODE,
+    src0: Any,
+    src1: Any = None,
+    selMode: Any = None,
     count: Mask | None = None,
     repeatTime: int | None = None,
     repeatParams: BinaryRepeatParams | None = None,
     *,
     mask: Mask | None = None,
     isSetMask: bool = True,
+    config: Any = None,
 ) -> None:
-    """Takes src0 where the bit of `selMask` is 1, else src1. VSEL_CMPMASK_SPR uses the first repeat's bits for all."""
-    core = current()
-    sources, scalar = ((src0, src1), 0) if isinstance(src1, Tensor) else ((src0,), src1)
-    op = core.ops[_select_op, repeatTime is not None, selMode, dst.dtype, *[each.dtype for each in sources]]
-    refs = [dst.ref, selMask.ref, *(each.ref for each in sources)]
+    """Takes src0 where the bit of `selMask` is 1, else src1. VSEL_CMPMASK_SPR uses the first repeat's bits for all.
+
+    Two forms use the mask that is set, and the compare register. `Select(dst, src0, src1, repeatTime, repeatParams)`
+    finds the bits there; or their address, given `repeatTime=` and `selMode=VSEL_TENSOR_TENSOR_MODE`.
+    `Select(dst, selMask, src0, repeatTime, repeatParams)` finds the scalar there.
+    """
+    if src1 is None:
+        _select_by_register(dst, selMask, src0, repeatTime, repeatParams, selMode)
+        return
+    if isinstance(selMode, BinaryRepeatParams | tuple | list):
+        _select_by_register(dst, selMask, src0, src1, selMode, None)
+        return
+    core, sources, scalar, placing = current(), (src0, src1), 0, PLAIN
+    if config is not None or not (isinstance(src0, Tensor) and isinstance(src1, Tensor)):
+        src, scalar, placing = forms.place_scalar("Select", src0, src1, config)
+        sources = (src,)  # type: ignore[assignment]
+    op = core.ops[_select_op, repeatTime is not None, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
+    refs = [dst.ref, selMask.ref, *[each.ref for each in sources]]
     if repeatTime is None:
-        core.issue(op, *[*refs, 0][:4], scalar, count)
+        core.issue(op, *forms.operand_fields(refs, scalar), count)
     else:
-        given, strides = count if mask is None else mask, forms.binary_strides(repeatParams)
-        strides = strides and [strides[0], (0, 0), *strides[1 : 1 + len(sources)]]
+        given, strides = count if mask is None else mask, _select_strides(repeatParams, len(sources), placing)
         forms.issue_repeats(core, op, refs, scalar, given, isSetMask, repeatTime, strides)
+
+
+def _select_strides(params: Any, sources: int, placing: Placing = PLAIN) -> list[tuple[int, int]] | None:
+    strides = forms.binary_strides(params)
+    return strides and [strides[0], (0, 0), *strides[1 + placing.first :][:sources]]
+
+
+def _select_by_register(dst: Tensor, first: Tensor, second: Tensor, times: Any, params: Any, selMode: Any) -> None:
+    core, scalar, placing = current(), 0, PLAIN
+    register: Any = LocalTensor.at(_compared("Select"), dst.dtype)
+    if selMode is None:
+        selMode = SELMODE.VSEL_CMPMASK_SPR if first.dtype == second.dtype else SELMODE.VSEL_TENSOR_SCALAR_MODE
+    bits, sources = register, [first, second]
+    if selMode == SELMODE.VSEL_TENSOR_SCALAR_MODE:
+        bits, sources, scalar, placing = first, [second], register, Placing(element=True)
+    elif selMode == SELMODE.VSEL_TENSOR_TENSOR_MODE:
+        address = read_special("Select", specials.COMPARE_WORD) & 0xFFFF_FFFF
+        bits = LocalTensor.at_address("Select: the address in the compare register", address, U8)
+    op = core.ops[_select_op, True, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
+    refs = [dst.ref, bits.ref, *[each.ref for each in sources]]
+    forms.issue_repeats(core, op, refs, scalar, 0, False, times, _select_strides(params, len(sources)))
+
+
+def _compared(name: str) -> int:
+    if _COMPARED not in current().kept:
+        message = f"{name} reads the compare register, which was never set"
+        raise Misuse("uninitialized", message, "call SetCmpMask, or Compare without a destination")
+    return COMPARE_REGISTER
+
+
+def _register_op(mode: Mode, instruction: Instruction) -> Op:
+    register = "dst" if instruction is control.SET_CMP_MASK else "src"
+    return Op(instruction, specials.move_compare_bits, labels={register: None})
+
+
+def SetCmpMask(src: LocalTensor) -> None:
+    """Loads the compare register with the first 16 bytes of src."""
+    core = current()
+    core.kept[_COMPARED] = True
+    core.issue(core.ops[_register_op, control.SET_CMP_MASK], COMPARE_REGISTER, src.ref)
+
+
+def GetCmpMask(dst: LocalTensor) -> None:
+    """Stores the 16 bytes of the compare register."""
+    core = current()
+    core.issue(core.ops[_register_op, control.GET_CMP_MASK], dst.ref, _compared("GetCmpMask"))

@@ -2,9 +2,20 @@
 
 from ascend_emu.chips import Chip
 from ascend_emu.core.core import current
-from ascend_emu.core.machine import REPEAT
+from ascend_emu.core.machine import BLOCK, REPEAT
 from ascend_emu.core.ops import ops_of
 from ascend_emu.core.problems import Misuse
+from ascend_emu.isa.enums import OverrideStrategy, SaturationMode
+from ascend_emu.isa.mode import LAUNCH_CTRL
+
+# The bit of CTRL, and the value of it that saturates.
+_SATURATION = {
+    SaturationMode.FLOAT: (48, 0),
+    SaturationMode.FLOAT8: (50, 0),
+    SaturationMode.INT: (53, 1),
+    SaturationMode.CAST: (59, 0),
+}
+_OVERRIDE_BIT = 60
 
 
 def GetBlockIdx() -> int:
@@ -27,6 +38,32 @@ def GetVecLen() -> int:
     return REPEAT
 
 
+def GetDataBlockSizeInBytes() -> int:
+    """32."""
+    return BLOCK
+
+
+def GetUBSizeInBytes() -> int:
+    """The size of this chip's UB."""
+    return GetChip().ub_bytes
+
+
+GetRuntimeUBSize = GetUBSizeInBytes
+
+
+def GetSubBlockIdx() -> int:
+    """0: in a launch of vector cores alone, each core is a block of its own."""
+    return 0
+
+
+def GetSubBlockNum() -> int:
+    """1: in a launch of vector cores alone, each core is a block of its own."""
+    return 1
+
+
+GetTaskRatio = GetSubBlockNum
+
+
 def _field(startBit: int, endBit: int) -> int:
     if not 0 <= startBit <= endBit < 64:
         raise Misuse("parameter", f"CTRL has no bits {startBit} to {endBit}")
@@ -46,3 +83,30 @@ def SetCtrlSpr(startBit: int, endBit: int, value: int) -> None:
         raise Misuse("parameter", f"{value} does not fit bits {startBit} to {endBit} of CTRL")
     mode = core.ops.mode
     core.ops = ops_of(mode._replace(ctrl=mode.ctrl & ~field | value << startBit))
+
+
+def ResetCtrlSpr(startBit: int, endBit: int) -> None:
+    """Gives bits of CTRL the values that a launch starts with."""
+    SetCtrlSpr(startBit, endBit, (LAUNCH_CTRL & _field(startBit, endBit)) >> startBit)
+
+
+def SetSaturationFlag(mode: SaturationMode, enableSat: bool) -> None:
+    """Whether 16-bit floats (FLOAT), integer arithmetic (INT) or casts to integers (CAST) saturate."""
+    bit, saturating = _SATURATION[SaturationMode(mode)]
+    SetCtrlSpr(bit, bit, saturating if enableSat else 1 - saturating)
+
+
+def GetSaturationFlag(mode: SaturationMode) -> bool:
+    """What SetSaturationFlag has set. At launch only casts to integers saturate."""
+    bit, saturating = _SATURATION[SaturationMode(mode)]
+    return GetCtrlSpr(bit, bit) == saturating
+
+
+def SetSaturationStrategy(strategy: OverrideStrategy) -> None:
+    """Whether a register cast follows its own SatMode, or the core's flags."""
+    SetCtrlSpr(_OVERRIDE_BIT, _OVERRIDE_BIT, OverrideStrategy(strategy))
+
+
+def GetSaturationStrategy() -> OverrideStrategy:
+    """What SetSaturationStrategy has set; USE_GLOBAL at launch."""
+    return OverrideStrategy(GetCtrlSpr(_OVERRIDE_BIT, _OVERRIDE_BIT))

@@ -17,7 +17,7 @@ from ascend_emu.core.ops import Op
 from ascend_emu.core.problems import Misuse
 from ascend_emu.core.regions import Array, Extent
 from ascend_emu.dtypes import S4, DType, Spec, as_dtype
-from ascend_emu.errors import EmulatorError, InputError
+from ascend_emu.errors import EmulatorError, NeedsData
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import CacheMode, CacheRwMode, TPosition
 from ascend_emu.isa.lanes import bits_of
@@ -89,7 +89,7 @@ class Tensor:
         work, bits = hash(tuple(core.records[-_TURN:])), self._peek(core, ref)
         if bits is None:
             if not core.grid.execution.executing:
-                raise InputError("this kernel reads data with GetValue, so it needs real arrays in place of Specs")
+                raise NeedsData("this kernel reads data with GetValue, so it needs real arrays in place of Specs")
             bits = core.grid.settle(core).scalar
         if core.grid.keeps_records:
             core.issue(core.ops[expect_op,], bits)
@@ -254,6 +254,6 @@ class GlobalTensor(Tensor):
     def _bytes(self, core: Core, extent: Extent) -> Array:
         array = self._array(core, extent)
         if isinstance(array, Spec):
-            raise InputError("a Spec holds no values")
+            raise NeedsData("a Spec holds no values")
         core.grid.settle(core)
         return array.reshape(-1).view(np.uint8)

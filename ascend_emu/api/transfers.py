@@ -1,31 +1,36 @@
 """Copies between GM and UB, and within UB."""
 
+from dataclasses import astuple
 from typing import Any
 
 from ascend_emu.api.params import (
     DataCopyExtParams,
     DataCopyPadExtParams,
     DataCopyParams,
+    LoopModeParams,
     NdDmaConfig,
     NdDmaLoopInfo,
     NdDmaParams,
     as_struct,
+    within,
 )
 from ascend_emu.api.scalars import to_bits
 from ascend_emu.api.tensors import GlobalTensor, Tensor
 from ascend_emu.core.core import current
-from ascend_emu.core.handlers import nddma, transfers
+from ascend_emu.core.handlers import loop_mode, nddma, transfers
 from ascend_emu.core.jit import Native
+from ascend_emu.core.machine import BLOCK
 from ascend_emu.core.ops import Op, Within, require
 from ascend_emu.core.problems import Misuse
-from ascend_emu.dtypes import DType, as_dtype
+from ascend_emu.dtypes import S4, U8, DType, as_dtype
 from ascend_emu.isa import control
-from ascend_emu.isa.enums import PaddingMode, Pipe
+from ascend_emu.isa.enums import DataCopyMVType, PaddingMode, Pipe
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
 _PADDING = ("isPad", "leftPadding", "rightPadding", "paddingValue")
 _UNSET = 0xFFFF
+_MOST_TURNS = 1 << 21
 
 
 def _pipe_between(mode: Mode, instruction: Instruction, to: type, source: type, dst: DType, src: DType) -> Pipe:
@@ -34,6 +39,8 @@ def _pipe_between(mode: Mode, instruction: Instruction, to: type, source: type, 
     if dst != src:
         message = f"{instruction.name} copies between tensors of one type, not from {src.name} to {dst.name}"
         raise Misuse("parameter", message, "relabel one with ReinterpretCast, or convert in UB with Cast")
+    if dst == S4:
+        raise Misuse("parameter", f"{instruction.name} does not take int4", "relabel both tensors as int8")
     if mode.arch not in instruction.arches:
         require(mode, instruction, dst)
     inbound, outbound = issubclass(source, GlobalTensor), issubclass(to, GlobalTensor)
@@ -150,3 +157,33 @@ def SetPadValue(paddingValue: Any, dtype: Any = None) -> None:
     """Sets what DataCopyPad pads with when `isPad` is false. A NumPy scalar needs no `dtype`."""
     core, dtype = current(), as_dtype(type(paddingValue) if dtype is None else dtype)
     core.issue(core.ops[_pad_value_op, dtype], to_bits(paddingValue, dtype))
+
+
+def _loop_op(mode: Mode, name: str, direction: DataCopyMVType) -> Op:
+    if not mode.has_registers:
+        raise Misuse("parameter", f"arch {mode.arch} has no {name}", "write the loops round the copy")
+    return Op(control.SET_LOOP_MODE, loop_mode.set_loops, name=name, options=(DataCopyMVType(direction),))
+
+
+def SetLoopModePara(loopParams: Any, type: DataCopyMVType) -> None:
+    """Wraps the two loops of a LoopModeParams round each DataCopy and DataCopyPad in one direction, until reset."""
+    core, loops = current(), as_struct(LoopModeParams, loopParams)
+    op, in_ub = core.ops[_loop_op, "SetLoopModePara", type], "Dst" if type == DataCopyMVType.OUT_TO_UB else "Src"
+    for name in (f"loop1{in_ub}Stride", f"loop2{in_ub}Stride"):
+        if within(f"SetLoopModePara: {name}", getattr(loops, name), 2**21 - 1) % BLOCK:
+            raise Misuse(
+                "alignment", f"SetLoopModePara: {name} is {getattr(loops, name)} bytes of UB, not whole blocks"
+            )
+    within("SetLoopModePara: loop1Size * loop2Size", loops.loop1Size * loops.loop2Size, _MOST_TURNS)
+    core.issue(op, *astuple(loops))
+
+
+def ResetLoopModePara(type: DataCopyMVType) -> None:
+    """Ends loop mode in one direction."""
+    core = current()
+    core.issue(core.ops[_loop_op, "ResetLoopModePara", type], 1, 1, 0, 0, 0, 0)
+
+
+def NdDmaDci() -> None:
+    """Empties the cache that NDDMA reads through. That cache is not emulated, so here NDDMA never reads stale data."""
+    require(current().ops.mode, control.NDDMA, U8)

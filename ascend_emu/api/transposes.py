@@ -10,7 +10,6 @@ from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.core import current
 from ascend_emu.core.handlers import transposes as handlers
 from ascend_emu.core.handlers.transposes import ROWS
-from ascend_emu.core.machine import REGION_BITS
 from ascend_emu.core.ops import Op, require
 from ascend_emu.core.problems import Misuse
 from ascend_emu.dtypes import U64, DType, as_dtype
@@ -34,7 +33,7 @@ def _images_op(mode: Mode, kind: TransposeType, dst: DType, src: DType) -> Op:
 def Transpose(
     dst: LocalTensor, src: LocalTensor, sharedTmpBuffer: LocalTensor | None = None, transposeParams: Any = None
 ) -> None:
-    """Transposes 16 by 16 elements of 16 bits, in place if need be; or, with TransposeParamsExt, swaps NCHW and NHWC."""
+    """Transposes 16 by 16 16-bit elements, in place if need be; or, with TransposeParamsExt, swaps NCHW and NHWC."""
     core = current()
     if sharedTmpBuffer is not None:
         shape = as_struct(TransposeParamsExt, transposeParams)
@@ -61,12 +60,6 @@ def _rows(given: Any) -> Sequence[Any]:
     return list(given)
 
 
-def _at_address(address: Any) -> int:
-    grid = current().grid
-    offset = within("TransDataTo5HD: an address", address, grid.chip.ub_bytes)
-    return grid.regions.in_ub(0, grid.chip.ub_bytes, "UB") + (offset << REGION_BITS)
-
-
 def TransDataTo5HD(dstList: Any, srcList: Any, nchwconvParams: Any, *, dtype: Any = None) -> None:
     """Transposes 16 blocks into 16 blocks in each repeat. A single repeat is moved by its strides, so give it 0.
 
@@ -79,7 +72,10 @@ def TransDataTo5HD(dstList: Any, srcList: Any, nchwconvParams: Any, *, dtype: An
         raise Misuse("parameter", "TransDataTo5HD cannot tell the element type from addresses", "give it a dtype")
     core.issue(
         core.ops[moving_op, table.TRANS_DATA_TO_5HD, handlers.transpose_lists, *dtypes],
-        *[row.ref if hasattr(row, "ref") else _at_address(row) for row in rows],
+        *[
+            (row if hasattr(row, "ref") else LocalTensor.at_address("an address of TransDataTo5HD", row, U64)).ref
+            for row in rows
+        ],
         bool(params.dstHighHalf),
         bool(params.srcHighHalf),
         within("TransDataTo5HD: repeatTimes", params.repeatTimes, 255),

@@ -43,16 +43,16 @@ class Chunk:
 
     def load(self, operand: int, dtype: DType, count: int, offset: int = 0) -> Lanes:
         kind, builder, bits = vector_type(dtype, count), self.unit.builder, count * bits_of(dtype)
-        pointer = self._pointer(operand, ir.IntType(bits) if dtype == BOOL else kind, bits // 8, offset)
+        pointer = self._pointer(operand, ir.IntType(bits) if bits_of(dtype) < 8 else kind, bits // 8, offset)
         return Lanes(self.unit, builder.bitcast(builder.load(pointer, align=1), kind), dtype)
 
     def store(self, operand: int, lanes: Lanes, offset: int = 0) -> None:
         builder, bits, value = self.unit.builder, lanes.count * bits_of(lanes.dtype), lanes.canonical().value
-        if lanes.dtype == BOOL:
+        if bits_of(lanes.dtype) < 8:
             value = builder.bitcast(value, ir.IntType(bits))
         builder.store(value, self._pointer(operand, value.type, bits // 8, offset), align=1)
 
-    def prefetch(self, first: int) -> None:
+    def prefetch(self, first: int, chunks: int) -> None:
         """Has the host fetch this chunk's share of the runs of GM whose addresses and steps are arguments `first` on.
 
         Like the device's double buffering, this hides the next tile's trip from memory behind this tile's arithmetic.
@@ -61,7 +61,7 @@ class Chunk:
         byte = ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        lines = PREFETCHES // CHUNKS
+        lines = PREFETCHES // chunks
         done = builder.add(builder.mul(self.repeat, _WORD(PREFETCHES)), builder.mul(self.index, _WORD(lines)))
         for run, line in product(range(first, first + AHEAD), range(lines)):
             offset = builder.mul(builder.add(done, _WORD(line)), self.argument(2 * run + 1))

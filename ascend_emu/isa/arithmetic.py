@@ -126,15 +126,32 @@ def sqrt(x: Lanes, flush: bool = True) -> Lanes:
 
 
 def reciprocal(x: Lanes, flush: bool = True) -> Lanes:
-    """Exact to the last place. The older chips' own is coarser, by an unpublished method."""
-    return divide(x.like(1), x, flush)
+    if x.mode.has_registers:
+        return divide(x.like(1), x, flush)
+    return _estimate(lambda wide: wide.like(1) / wide, x, 8, 2.0**32)
 
 
 def rsqrt(x: Lanes, flush: bool = True) -> Lanes:
     """3510 rounds the root before it divides."""
     if x.mode.has_registers:
         return reciprocal(sqrt(x, flush), flush)
-    return _in_float32(lambda wide: wide.like(1) / wide.call("sqrt"), False, x)
+    return _estimate(lambda wide: wide.like(1) / wide.call("sqrt"), x, 7, 2.0**16)
+
+
+def _estimate(function: Callable[[Lanes], Lanes], x: Lanes, index_bits: int, rescale: float) -> Lanes:
+    """The older chips' table look-up: the function at the middle of x's interval, to 8 bits after the leading one.
+
+    Inferred: their method is unpublished, but this gives every digit that the manual prints. `rescale` undoes in the
+    result what a factor of 2 ** 32 in x does, which keeps subnormals out of the way.
+    """
+    wide, dropped = x.widen(), 23 - index_bits
+    small = abs(wide) < 1
+    scaled = wide * where(small, 2.0**32, wide.like(2.0**-32))
+    regular = wide.differs(0) & (abs(wide) < np.inf)
+    middle = (_whole_bits(scaled) & -(1 << dropped) | 1 << dropped - 1).view(F32)
+    exact = function(where(regular, middle, wide))
+    coarse = where(exact.is_nan(), np.nan, (_whole_bits(exact) + (1 << 14) & -(1 << 15)).view(F32))
+    return (coarse * where(small, rescale, wide.like(1 / rescale))).rounded(x.dtype)
 
 
 def _in_float32(function: Callable[..., Lanes], flush: bool, *operands: Lanes, flush_inputs: bool = True) -> Lanes:

@@ -23,8 +23,9 @@ SET_PAD_VALUE = setting("SetPadValue", "sets what DataCopyPad pads with", dtypes
 L2_CACHE_HINT = setting("SetL2CacheHint", "lets copies of a GM tensor bypass L2", dtypes=ANY, pipe=Pipe.S)
 SET_ATOMIC = setting("SetAtomicAdd", "makes copies to GM combine with what is there", pipe=Pipe.S)
 SCALAR_ATOMIC = Instruction("AtomicAdd", "updates one element of GM at once", "scalar", pipe=Pipe.S, arches=_ONLY_3510)
-SET_LOOP_MODE = setting("SetLoopModePara", "wraps two loops round each copy in one direction", pipe=Pipe.S,
-    arches=_ONLY_3510)
+SET_LOOP_MODE = setting(
+    "SetLoopModePara", "wraps two loops round each copy in one direction", pipe=Pipe.S, arches=_ONLY_3510
+)
 GET_VALUE = Instruction("GetValue", "reads one element into the scalar unit", "scalar", ANY, pipe=Pipe.S)
 SET_VALUE = Instruction("SetValue", "writes one element from the scalar unit", "scalar", ANY, pipe=Pipe.S)
 

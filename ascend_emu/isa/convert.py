@@ -1,10 +1,12 @@
 """Conversions between element types, in each rounding mode."""
 
+import ml_dtypes
 import numpy as np
 
-from ascend_emu.dtypes import F16, F32, F64, FLOATS, S32, S64, DType
+from ascend_emu.dtypes import E4M3, E5M2, F16, F32, F64, FLOATS, S4, S8, S32, S64, DType
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.lanes import HALVES, Lanes, where
+from ascend_emu.isa.minifloats import from_float8, to_float8
 
 _TO_WHOLE = {
     RoundMode.CAST_NONE: "rint",
@@ -18,6 +20,14 @@ _TO_WHOLE = {
 
 def convert(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool | None = None) -> Lanes:
     """`x` as `dtype`. The core's mode says whether to saturate, unless `saturate` does."""
+    if x.dtype in (E4M3, E5M2):
+        return from_float8(x)
+    if dtype in (E4M3, E5M2):
+        return to_float8(x, dtype, x.mode.saturates_floats if saturate is None else saturate)
+    if x.dtype == S4:
+        x = x.resize(S8)
+    if dtype == F64:
+        return _long_to_double(x, rounding)
     if dtype not in FLOATS:
         saturate = x.mode.saturates_casts_to_integer if saturate is None else saturate
         return _float_to_integer(x, dtype, rounding, saturate) if x.is_float else _resize_integer(x, dtype, saturate)
@@ -28,6 +38,11 @@ def convert(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool | None =
     if dtype in HALVES and (x.mode.saturates_floats if saturate is None else saturate):
         exact = exact.clamped(dtype)
     return narrow_float(exact, dtype, rounding)
+
+
+def dequantize(x: Lanes, scale: Lanes) -> Lanes:
+    """int32 times a float16, as float16. The product is exact in float64, so it is rounded once."""
+    return convert(x.emit("sitofp", F64) * as_double(scale), F16, RoundMode.CAST_RINT)
 
 
 def round_to_whole(x: Lanes, rounding: RoundMode) -> Lanes:
@@ -80,9 +95,24 @@ def _integer_to_float(x: Lanes) -> Lanes:
     return x.emit("sitofp" if x.is_signed else "uitofp", F64)
 
 
+def _long_to_double(x: Lanes, rounding: RoundMode) -> Lanes:
+    high, low = (x & ~0x7FF).emit("sitofp", F64), (x & 0x7FF).emit("sitofp", F64)  # both exact
+    nearest = high + low
+    error = low - (nearest - high)
+    bits = nearest.view(S64)
+    other = (bits + where((error > 0) ^ (x > 0), -1, bits.like(1))).view(F64)  # the neighbour on the far side of x
+    better = {
+        RoundMode.CAST_FLOOR: error < 0,
+        RoundMode.CAST_CEIL: error > 0,
+        RoundMode.CAST_TRUNC: abs(other) < abs(nearest),
+        RoundMode.CAST_ROUND: (other - nearest).equals(error * 2) & (abs(other) > abs(nearest)),
+    }.get(rounding)
+    return nearest if better is None else where(better & error.differs(0), other, nearest)
+
+
 def _float_to_integer(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool) -> Lanes:
     whole = (x.widen() + 0.0).call(_TO_WHOLE[rounding])  # without the sum, LLVM rounds float16 one lane at a time
-    limits = np.iinfo(dtype)
+    limits = ml_dtypes.iinfo(dtype)
     if saturate and dtype.itemsize <= 2:  # floats hold these limits exactly, and choosing among narrow lanes is slow
         above = where(whole >= limits.min, whole, where(whole < limits.min, limits.min, whole.like(0)))
         return where(above > limits.max, limits.max, above).emit("fptosi", S32).resize(dtype)
@@ -96,7 +126,7 @@ def _float_to_integer(x: Lanes, dtype: DType, rounding: RoundMode, saturate: boo
 
 
 def _resize_integer(x: Lanes, dtype: DType, saturate: bool) -> Lanes:
-    source, target = np.iinfo(x.dtype), np.iinfo(dtype)
+    source, target = ml_dtypes.iinfo(x.dtype), ml_dtypes.iinfo(dtype)
     if source.min < target.min and (saturate or dtype.itemsize > x.dtype.itemsize):
         x = where(x < target.min, target.min, x)
     if source.max > target.max and saturate:

@@ -3,7 +3,7 @@
 import operator
 from functools import partial
 
-from ascend_emu.dtypes import S32, S64
+from ascend_emu.dtypes import F64, S32, S64
 from ascend_emu.isa import arithmetic as lane
 from ascend_emu.isa import junk
 from ascend_emu.isa.convert import convert, round_to_whole
@@ -17,6 +17,7 @@ with_scalar = partial(Instruction, sources=("src",), scalar=True)
 into_dst = partial(Instruction, sources=("dst", "src0", "src1"))
 
 _WIDE = NUMBER - INT8
+_REAL = NUMBER | {F64}
 
 # Each row: name, summary, cost class, types on 2201, types that 3510 adds, types in registers.
 # fmt: off
@@ -63,9 +64,9 @@ AXPY = with_scalar("Axpy", "dst = src * scalar + dst", "muladd", FLOAT, BFLOAT |
 
 DUPLICATE = with_scalar("Duplicate", "dst = scalar", "duplicate", INT16 | INT32 | FLOAT | BFLOAT, ANY, NUMBER,
                         lane=lambda scalar: scalar, sources=())
-COMPARE = binary("Compare", "bit i of dst = src0[i] compared with src1[i]", "compare", FLOAT | {S32}, NUMBER, NUMBER,
+COMPARE = binary("Compare", "bit i of dst = src0[i] compared with src1[i]", "compare", FLOAT | {S32}, _REAL, NUMBER,
                  lane=lane.compare)
-COMPARES = with_scalar("Compares", "bit i of dst = src[i] compared with scalar", "compare", FLOAT | {S32}, NUMBER,
+COMPARES = with_scalar("Compares", "bit i of dst = src[i] compared with scalar", "compare", FLOAT | {S32}, _REAL,
                        NUMBER, lane=lane.compare)
 SELECT = Instruction("Select", "dst = src0 where the selector's bit is set, else src1", "select", FLOAT, NUMBER, NUMBER,
                      lane=where, sources=("selMask", "src0", "src1"), junk=junk.chosen_source)

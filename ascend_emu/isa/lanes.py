@@ -13,7 +13,7 @@ import ml_dtypes
 import numpy as np
 from llvmlite import ir
 
-from ascend_emu.dtypes import BF16, BOOL, F16, F32, F64, FLOATS, U16, U32, UNSIGNED_OF_BITS, DType
+from ascend_emu.dtypes import BF16, BOOL, F16, F32, F64, FLOATS, S4, U4, U16, U32, UNSIGNED_OF_BITS, DType
 from ascend_emu.isa.mode import Mode
 
 HALVES = (F16, BF16)
@@ -21,7 +21,7 @@ HALVES = (F16, BF16)
 
 def bits_of(dtype: DType) -> int:
     """The width of a lane. Boolean lanes are the packed bits of a compare mask."""
-    return 1 if dtype == BOOL else 8 * dtype.itemsize
+    return 1 if dtype == BOOL else 4 if dtype in (S4, U4) else 8 * dtype.itemsize
 
 
 def vector_type(dtype: DType, count: int) -> ir.VectorType:
@@ -67,7 +67,7 @@ class Lanes:
 
     @property
     def is_signed(self) -> bool:
-        return self.dtype.kind == "i"
+        return self.dtype.kind == "i" or self.dtype == S4
 
     def like(self, value: Any, dtype: DType | None = None) -> Lanes:
         """As many lanes, each holding a number. Lanes pass through."""

@@ -20,6 +20,11 @@ class Mode(NamedTuple):
         return not self.ctrl >> 48 & 1
 
     @property
+    def keeps_float8_nan(self) -> bool:
+        """Whether a saturating cast to an 8-bit float lets NaN through."""
+        return bool(self.ctrl >> 50 & 1)
+
+    @property
     def saturates_integers(self) -> bool:
         return bool(self.ctrl >> 53 & 1)
 

@@ -23,6 +23,7 @@ from ascend_emu.core.regions import Array, Regions
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import Fault, InputError, KernelFault, KernelWarning
 from ascend_emu.runtime.arrays import contiguous, from_torch, is_torch
+from ascend_emu.runtime.lists import spread, spread_names, taking_spread
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.runtime.scheduler import Scheduler, is_debugging
 
@@ -197,7 +198,8 @@ def prepare_launch(
     names = [*bound]
     if len(names) < len(arguments):  # the last takes the rest
         names[-1:] = [f"{names[-1]}[{k}]" for k in range(len(arguments) - len(names) + 1)]
-    values = [from_torch(each) if is_torch(each) else each for each in arguments]
+    function, names = taking_spread(function, arguments), spread_names(names, arguments)
+    values = [from_torch(each) if is_torch(each) else each for each in spread(arguments)]
     values = [contiguous(each) if isinstance(each, np.ndarray) else each for each in values]
     return Launch(
         name, function, values, names, whole_number("block_dim", block_dim, 1, MAX_BLOCK_DIM), chosen, auto_sync
@@ -218,12 +220,13 @@ def launch(
     By default the chip is Ascend950PR, checks are on and all host threads are used. `check="warn"` reports faults
     and carries on. `auto_sync` is the ordering that the vendor's compiler inserts.
     """
-    if any(isinstance(each, Spec) for each in arguments):
+    given = spread(arguments)
+    if any(isinstance(each, Spec) for each in given):
         raise InputError("a Spec holds no data to run on; pass an array, or ask for an estimate")
     ready = prepare_launch(kernel, arguments, block_dim, defaults[-1].override(chip, check, threads), auto_sync)
     copies = []
     for k in ready.positions:
-        original = from_torch(arguments[k]) if is_torch(arguments[k]) else arguments[k]
+        original = from_torch(given[k]) if is_torch(given[k]) else given[k]
         if not np.may_share_memory(original, ready.arguments[k]):
             ready.arguments[k].flags.writeable = original.flags.writeable
             copies.append((original, ready.arguments[k]))

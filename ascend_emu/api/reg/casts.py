@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ascend_emu.api.elementwise import require_cast
+from ascend_emu.api.casts import require_cast
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.reg.encoding import (
     MERGING,

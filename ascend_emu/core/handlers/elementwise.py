@@ -17,12 +17,13 @@ from ascend_emu.core.handlers.walk import activate_first, sweep
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
 from ascend_emu.core.machine import BLOCK, Machine, OpRow
-from ascend_emu.core.memory import NOWHERE, fill, locate
+from ascend_emu.core.memory import NOWHERE, consume, feed, fill, locate, read_bits
 from ascend_emu.core.ops import Count, InUB, Record, UInt8, Within
 from ascend_emu.core.pointers import address_of, peek
 from ascend_emu.core.problems import NO_OPERAND, problem, report
 
 SAME_BITS = 2  # an option: the selector's first bits serve every repeat
+SCALAR_BYTES = 3  # and another: if not 0, the scalar is the element at `c`
 
 RAGGED_COMPARE = problem(
     "parameter",
@@ -78,11 +79,30 @@ def lay_out_densely(m: Machine, op: OpRow, record: int) -> None:
         m.strides[1].repeat = 0
 
 
+@inlined
+def _take_scalar(m: Machine, op: OpRow, scalar: int, ref: int) -> int:
+    """Hands the loop its scalar. Returns the place that it came from, if any."""
+    nbytes = op.options[SCALAR_BYTES]
+    place = locate(m, ref, 0, nbytes) if nbytes else NOWHERE
+    if place != NOWHERE:
+        consume(m, ref, place, nbytes)
+        scalar = read_bits(m, place, nbytes)
+    m.arguments[2 * op.operands] = scalar
+    return place
+
+
+@inlined
+def _feed_element(m: Machine, op: OpRow, place: int) -> None:
+    if place != NOWHERE and m.probe_hit:
+        feed(m, place, op.options[SCALAR_BYTES])
+
+
 @native
 def by_count(m: Machine, op: OpRow, r: CountRecord) -> None:
-    m.arguments[2 * op.operands] = r.scalar
+    element = _take_scalar(m, op, r.scalar, r.c)
     lay_out_densely(m, op, address_of(r))
     _sweep_count(m, op, r.count)
+    _feed_element(m, op, element)
     end_count_form(m)
 
 
@@ -97,10 +117,16 @@ def in_repeats(m: Machine, op: OpRow, r: RepeatRecord) -> None:
                 BLOCK * word(address_of(r), 9 + k),
                 BLOCK * word(address_of(r), 13 + k),
             )
-    m.arguments[2 * op.operands] = r.scalar
+    element = _take_scalar(m, op, r.scalar, r.c)
     if m.counter_site:
         _sweep_count(m, op, counted(m))
-        return
+    else:
+        _sweep_masked(m, op, r)
+    _feed_element(m, op, element)
+
+
+@inlined
+def _sweep_masked(m: Machine, op: OpRow, r: RepeatRecord) -> None:
     activate_masked(m, op.lanes)
     warn_if_idle(m, not r.repeatTime * m.run_count)
     if op.bits[0] == 1:

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from ascend_emu.core.handlers.loop_mode import in_turn, turns
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
 from ascend_emu.core.machine import BLOCK, COMBINE, IN_GM, OP_ROW, READ, REPEAT, STAGING, WRITE, Machine, OpRow
@@ -116,13 +117,21 @@ def copy_padded(m: Machine, op: OpRow, r: PadRecord) -> None:
     if r.srcStride < -nbytes:
         report(m, BACKWARDS, NO_OPERAND, r.srcStride, -nbytes, 0, 0)
         return
+    for turn in range(turns(m, r.dst, r.src)):
+        dst, src = in_turn(m, r.dst, r.src, turn)
+        _load_padded(m, op, r, dst, src, left, right)
+
+
+@inlined
+def _load_padded(m: Machine, op: OpRow, r: PadRecord, to: int, src: int, left: int, right: int) -> None:
+    compact, nbytes, count = op.options[COMPACT], r.blockLen, r.blockCount
     rows, data = (1, nbytes * count) if compact else (count, nbytes)
     row = whole_blocks(left + data + right)
     pitch = row + r.dstStride * BLOCK
-    dst = locate(m, r.dst, 0, (rows - 1) * pitch + row) if nbytes * count else NOWHERE
+    dst = locate(m, to, 0, (rows - 1) * pitch + row) if nbytes * count else NOWHERE
     if dst == NOWHERE:
         return
-    _bursts(m, r.dst, dst + left, r.src, nbytes, count, nbytes if compact else pitch, nbytes + r.srcStride)
+    _bursts(m, to, dst + left, src, nbytes, count, nbytes if compact else pitch, nbytes + r.srcStride)
     for start in range(dst, dst + rows * pitch if row > data else dst, pitch):
         _pad(m, op, r, start, left, start + left)
         _pad(m, op, r, start + left + data, row - left - data, start + left)
@@ -151,9 +160,11 @@ def set_pad_value(m: Machine, op: OpRow, r: ValueRecord) -> None:
 @native
 def transfer(m: Machine, dst: int, src: int, nbytes: int, count: int, dst_pitch: int, src_pitch: int) -> None:
     """Copies `count` bursts from one operand to another. Pitches are in bytes, start to start."""
-    to = locate(m, dst, 0, (count - 1) * dst_pitch + nbytes) if nbytes * count else NOWHERE
-    if to != NOWHERE:
-        _bursts(m, dst, to, src, nbytes, count, dst_pitch, src_pitch)
+    for turn in range(turns(m, dst, src) if nbytes * count else 0):
+        target, source = in_turn(m, dst, src, turn)
+        to = locate(m, target, 0, (count - 1) * dst_pitch + nbytes)
+        if to != NOWHERE:
+            _bursts(m, target, to, source, nbytes, count, dst_pitch, src_pitch)
 
 
 @native
@@ -162,7 +173,7 @@ def _bursts(m: Machine, dst: int, to: int, src: int, nbytes: int, count: int, ds
     inbound, outbound = region_of(m, src).space == IN_GM, region_of(m, dst).space == IN_GM
     if source == NOWHERE or (outbound and not may_write(m, dst)):
         return
-    m.repeats = count
+    m.repeats += count
     if inbound or outbound:
         touch(m, src, READ, source, nbytes, src_pitch, count)
         touch(m, dst, COMBINE if outbound and m.atomic_site else WRITE, to, nbytes, dst_pitch, count)

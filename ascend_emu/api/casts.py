@@ -1,0 +1,132 @@
+"""Conversions between element types over UB."""
+
+from functools import partial
+from typing import Any
+
+from ascend_emu.api import forms
+from ascend_emu.api.masks import Mask, mask_fields
+from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
+from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.core.core import current
+from ascend_emu.core.handlers.masks import BITS
+from ascend_emu.core.ops import Op
+from ascend_emu.core.problems import Misuse
+from ascend_emu.core.sites import here
+from ascend_emu.dtypes import F16, S4, S32, DType, names
+from ascend_emu.isa import compound
+from ascend_emu.isa import elementwise as table
+from ascend_emu.isa.casts import casts_on
+from ascend_emu.isa.convert import convert
+from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.mode import Mode
+
+DEQ_SCALE = "deq scale"  # in `core.kept`
+_EVEN_BITS = 0x5555_5555_5555_5555
+
+
+def require_cast(mode: Mode, dst: DType, src: DType, rounding: RoundMode) -> None:
+    casts = casts_on(mode.arch)
+    if (src, dst) not in casts:
+        targets = names(target for source, target in casts if source == src)
+        message = f"arch {mode.arch} has no Cast from {src.name} to {dst.name}"
+        raise Misuse("parameter", message, f"go by way of one of {targets}" if targets else "")
+    if rounding not in casts[src, dst]:
+        modes = ", ".join(each.name for each in sorted(casts[src, dst]))
+        message = f"Cast from {src.name} to {dst.name} does not take {getattr(rounding, 'name', rounding)}"
+        raise Misuse("parameter", message, f"use {modes}")
+
+
+def _cast_op(mode: Mode, repeats: bool, dst: DType, src: DType, rounding: RoundMode) -> Op:
+    require_cast(mode, dst, src, rounding)
+    compute = partial(convert, dtype=dst, rounding=RoundMode(rounding))
+    return forms.lane_op(mode, table.CAST, repeats, (dst, src), compute)
+
+
+def _require_whole_bytes(given: Any) -> None:
+    how, *words = mask_fields(given)
+    if any((word ^ word >> 1) & _EVEN_BITS for word in words) if how == BITS else given % 2:
+        raise Misuse("parameter", "Cast takes int4 elements in pairs, two to a byte", "make the count or mask even")
+
+
+def Cast(
+    dst: LocalTensor,
+    src: LocalTensor,
+    roundMode: RoundMode,
+    count: Mask | None = None,
+    repeatTime: int | None = None,
+    repeatParams: UnaryRepeatParams | None = None,
+    *,
+    mask: Mask | None = None,
+    isSetMask: bool = True,
+) -> None:
+    """Converts between element types. The wider type sets the lanes of a repeat, so a dense narrow operand has a
+    repeat stride of 4, or of 2. From int32 to float16 is CastDequant."""
+    core, to, source, given = current(), dst.dtype, src.dtype, count if mask is None else mask
+    if source == S32 and to == F16:
+        CastDequant(dst, src, given, repeatTime, repeatParams, isSetMask=isSetMask)
+        return
+    if isSetMask and (to is S4 or source is S4):
+        _require_whole_bytes(given)
+    if forms.is_count_form(core, repeatTime, isSetMask):
+        core.issue(core.ops[_cast_op, False, to, source, roundMode], dst.ref, src.ref, 0, 0, 0, count)
+    else:
+        op, strides = core.ops[_cast_op, True, to, source, roundMode], forms.unary_strides(repeatParams)
+        forms.issue_repeats(core, op, (dst.ref, src.ref), 0, given, isSetMask, repeatTime, strides)
+
+
+def Truncate(dst: LocalTensor, src: LocalTensor, count: int, *, roundMode: RoundMode = RoundMode.CAST_TRUNC) -> None:
+    """Rounds to whole numbers, and keeps the type."""
+    if roundMode in (RoundMode.CAST_NONE, RoundMode.CAST_ODD, RoundMode.UNKNOWN):
+        raise Misuse("parameter", f"Truncate does not take {RoundMode(roundMode).name}")
+    forms.issue_plain(table.TRUNCATE, (("rounding", RoundMode(roundMode)),), (dst, src), 0, count, None, None, True)
+
+
+def SetDeqScale(scale: Any) -> None:
+    """Sets the float16 factor of CastDequant, AddDeqRelu, and Cast from int32 to float16."""
+    current().kept[DEQ_SCALE] = scale
+
+
+def _scale() -> Any:
+    core = current()
+    if DEQ_SCALE not in core.kept and not core.ops.mode.has_registers:
+        unset = Misuse("uninitialized", "the dequantisation scale was never set, and is taken as 1", "call SetDeqScale")
+        core.grid.complain(core, unset, here(), warning=True)
+    return core.kept.get(DEQ_SCALE, 1.0)
+
+
+def CastDequant(
+    dst: LocalTensor,
+    src: LocalTensor,
+    count: Mask | None = None,
+    repeatTime: int | None = None,
+    repeatParams: UnaryRepeatParams | None = None,
+    *,
+    mask: Mask | None = None,
+    isSetMask: bool = True,
+) -> None:
+    """int32 times the scale of SetDeqScale, as float16. The forms from int16 to 8 bits are not emulated."""
+    given, strides = count if mask is None else mask, forms.unary_strides(repeatParams)
+    forms.issue_plain(compound.CAST_DEQUANT, (), (dst, src), _scale(), given, repeatTime, strides, isSetMask)
+
+
+def AddDeqRelu(
+    dst: LocalTensor,
+    src0: LocalTensor,
+    src1: LocalTensor,
+    count: Mask | None = None,
+    repeatTime: int | None = None,
+    repeatParams: BinaryRepeatParams | None = None,
+    *,
+    mask: Mask | None = None,
+    isSetMask: bool = True,
+) -> None:
+    """The sum of two int32 times the scale of SetDeqScale, as float16, with negative results made 0."""
+    given, strides = count if mask is None else mask, forms.binary_strides(repeatParams)
+    forms.issue_plain(compound.ADD_DEQ_RELU, (), (dst, src0, src1), _scale(), given, repeatTime, strides, isSetMask)
+
+
+CastDeq = CastDequant
+AddReluCast = forms.binary(compound.ADD_RELU_CAST)
+SubReluCast = forms.binary(compound.SUB_RELU_CAST)
+MulCast = forms.binary(compound.MUL_CAST)
+MulsCast = forms.with_scalar(compound.MULS_CAST)

@@ -1,0 +1,75 @@
+"""Instructions over UB that do two things to a lane, and the rarer forms of the plain ones."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+
+from ascend_emu.dtypes import F16, F32, S8, S16, S32, S64, U8, DType
+from ascend_emu.isa import arithmetic as lane
+from ascend_emu.isa import junk, registers
+from ascend_emu.isa.convert import convert, dequantize
+from ascend_emu.isa.elementwise import binary, into_dst, with_scalar
+from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.lanes import Lanes
+from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT16, INT64, INTEGER, NONE
+
+_DEQUANTIZING = (2002, 2201, 3510)
+
+
+def _then_relu(first: Callable[..., Lanes]) -> Callable[..., Lanes]:
+    return lambda *sources: lane.relu(first(*sources))
+
+
+def _then_cast(first: Callable[..., Lanes], rounding: RoundMode = RoundMode.CAST_RINT) -> Callable[..., Lanes]:
+    return lambda *sources, dtype: convert(first(*sources), dtype, rounding)
+
+
+_clipped = partial(binary, cost="add", dtypes=FLOAT | {S16}, added=INT64)
+
+# fmt: off
+SUBS = with_scalar("Subs", "dst = src - scalar", "add", NONE, BASIC | BFLOAT | INT64, lane=lane.subtract)
+DIVS = with_scalar("Divs", "dst = src / scalar", "div", NONE, FLOAT | INT64, lane=lane.divide)
+ANDS = with_scalar("Ands", "dst = src & scalar", "logic", NONE, INT16 | INT64, lane=operator.and_,
+                   junk=junk.bit_for_bit)
+ORS = with_scalar("Ors", "dst = src | scalar", "logic", NONE, INT16 | INT64, lane=operator.or_, junk=junk.bit_for_bit)
+SHIFT_LEFT_BY = binary("ShiftLeft.Tensor", "dst = src0 << src1", "logic", NONE, INTEGER, lane=lane.shift_left)
+SHIFT_RIGHT_BY = binary("ShiftRight.Tensor", "dst = src0 >> src1", "logic", NONE, INTEGER, lane=lane.shift_right)
+
+LEAKY_RELU = with_scalar("LeakyRelu", registers.LEAKY_RELU.summary, "mul", FLOAT, lane=registers.LEAKY_RELU.lane)
+PRELU = binary("Prelu", registers.PRELU.summary, "mul", NONE, FLOAT, lane=registers.PRELU.lane)
+ABS_SUB = binary("AbsSub", registers.ABS_SUB.summary, "add", NONE, FLOAT, lane=registers.ABS_SUB.lane)
+EXP_SUB = binary("ExpSub", registers.EXP_SUB.summary, "exp", NONE, FLOAT,
+                 lane=lambda a, b, dtype: lane.exp(a.widen() - b.widen()))
+
+ADD_RELU = _clipped("AddRelu", "dst = max(src0 + src1, 0)", lane=_then_relu(lane.add), accumulates=True)
+SUB_RELU = _clipped("SubRelu", "dst = max(src0 - src1, 0)", lane=_then_relu(lane.subtract), accumulates=True)
+MUL_ADD_RELU = into_dst("MulAddRelu", "dst = max(dst * src0 + src1, 0)", "muladd", FLOAT, INT64,
+                        lane=_then_relu(lane.multiply_add))
+ADD_RELU_CAST = binary("AddReluCast", "dst = max(src0 + src1, 0) as a narrower type", "cast", FLOAT | {S16},
+                       frozenset({S64}), lane=_then_cast(_then_relu(lane.add)))
+SUB_RELU_CAST = binary("SubReluCast", "dst = max(src0 - src1, 0) as a narrower type", "cast", FLOAT | {S16},
+                       frozenset({S64}), lane=_then_cast(_then_relu(lane.subtract)))
+MUL_CAST = binary("MulCast", "dst = src0 * src1 as a narrower type", "cast", frozenset({F16}), frozenset({S64}),
+                  lane=_then_cast(lane.multiply))
+MULS_CAST = with_scalar("MulsCast", "dst = src * scalar as float16, ties away from zero", "cast", NONE,
+                        frozenset({F32}), lane=_then_cast(lane.multiply, RoundMode.CAST_ROUND))
+CAST_DEQUANT = with_scalar("CastDequant", "dst = src * the scale of SetDeqScale, as float16", "cast",
+                           frozenset({S32}), arches=_DEQUANTIZING, lane=lambda x, scale, dtype: dequantize(x, scale))
+ADD_DEQ_RELU = binary("AddDeqRelu", "dst = max((src0 + src1) * the scale of SetDeqScale, 0), as float16", "cast",
+                      frozenset({S32}), arches=_DEQUANTIZING, scalar=True,
+                      lane=lambda a, b, scale, dtype: lane.relu(dequantize(lane.add(a, b), scale)))
+# fmt: on
+
+_FROM_64_BITS = {(S64, F32), (S64, S32)}
+# The (source, result) types of those that convert. Their lane functions take the result's as `dtype`.
+CONVERSIONS: dict[Instruction, set[tuple[DType, DType]]] = {
+    EXP_SUB: {(F16, F32), (F32, F32)},
+    ADD_RELU_CAST: {(F16, S8), (S16, S8), (F32, F16), *_FROM_64_BITS},
+    SUB_RELU_CAST: {(F16, S8), (S16, S8), (F32, F16), *_FROM_64_BITS},
+    MUL_CAST: {(F16, S8), (F16, U8), *_FROM_64_BITS},
+    MULS_CAST: {(F32, F16)},
+    CAST_DEQUANT: {(S32, F16)},
+    ADD_DEQ_RELU: {(S32, F16)},
+}
+SCALED = (CAST_DEQUANT, ADD_DEQ_RELU)  # their scalar is the float16 of SetDeqScale
