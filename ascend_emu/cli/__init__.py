@@ -20,6 +20,8 @@ from ascend_emu.testing.tracebacks import users_traceback
 COMMANDS = [
     "run",
     "tile",
+    "debug",
+    "profile",
     "regress",
 ]
 

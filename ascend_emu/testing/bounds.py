@@ -85,13 +85,13 @@ def _declared(rule: Tolerance, dtype: DType, expected: Array) -> Bound:
     name, (ulps, rtol, atol) = "tolerance", (0 if size is None else size for size in (rule.ulps, rule.rtol, rule.atol))
     if rule.ulps is rule.rtol is rule.atol is None:
         name, (ulps, atol) = "default", DEFAULTS.get(dtype, (0, 0))
-        atol *= _scale(expected) if atol else 0
+        atol *= scale(expected) if atol else 0
     return Bound(name, ulps, rtol, atol, rule.bias, rule.signed_zeros, nearest_passes=True)
 
 
-def _scale(expected: Array) -> float:
+def scale(values: Array) -> float:
     """The largest finite magnitude, up to 1: a tensor of tiny values is not excused for being all wrong."""
-    flat, largest = expected.reshape(-1), 0.0
+    flat, largest = values.reshape(-1), 0.0
     for start in range(0, flat.size, 1 << 14):
         part = np.abs(flat[start : start + (1 << 14)].astype(F64))
         largest = max(largest, part.max(where=np.isfinite(part), initial=0))

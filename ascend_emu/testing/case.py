@@ -43,6 +43,10 @@ class Case:
     def size(self) -> int:
         return sum(getattr(spec, "size", 0) for spec in self.call.specs())
 
+    @property
+    def has_odd_values(self) -> bool:
+        return any(getattr(each, "fill", "") for each in self.call.inputs)
+
     def __str__(self) -> str:
         return f"{self.suite} {self.name}"
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.core.machine import JUNK_BYTE
-from ascend_emu.dtypes import BF16, F16, F32, F64, FLOATS
 from ascend_emu.errors import EmulatorError
 from ascend_emu.runtime.arrays import operands
 from ascend_emu.runtime.launch import Launch, defaults
 from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.recording import Recording
+from ascend_emu.testing.allowances import allowance
 from ascend_emu.testing.bounds import Close, Rule
 from ascend_emu.testing.calls import several
 from ascend_emu.testing.comparing import compare
@@ -25,9 +25,6 @@ from ascend_emu.tolerance import Tolerance
 
 Rules = Rule | tuple[Rule, ...]  # for every output, or for each
 
-# By how many of its own ulps an input may be off. Kernels compute bfloat16 in float32, and may chain several steps.
-_INPUT_ULPS = {F16: 1, BF16: 8 * 2.0**-16, F32: 8}
-_NUDGES = 4
 OWN_ATOL = "the operator's own atol"
 
 
@@ -77,9 +74,9 @@ class Trial:
             rule = _of_output(self._declared if rules is None else rules, number)
             judge = partial(compare, output, wanted[number], rule, inputs=named, name=name)
             result = judge()
-            if result.outside and not result.ok and (allowance := self._allowance(rule, number, output)):
-                result = judge(slack=allowance[0])
-                result.bound += f" + {allowance[1]}"
+            if result.outside and not result.ok and (wider := self._widening(rule, number, output, wanted[number])):
+                result = judge(slack=wider[0])
+                result.bound += f" + {wider[1]}"
             found.append(result)
         if trace and self.launch:
             attribute(self.launch, found)
@@ -92,12 +89,15 @@ class Trial:
         with np.errstate(all="ignore"):
             return self.op.tolerance(*self.inputs, chip=self.chip, **self.attrs)
 
-    def _allowance(self, rule: Rule, number: int, output: Array) -> tuple[Any, str] | None:
+    def _widening(self, rule: Rule, number: int, output: Array, expected: Array) -> tuple[Any, str] | None:
         """What a bound that nobody chose for this operator is widened by, and the name of that."""
-        if output.dtype not in FLOATS or not self.op.reference:
+        if not self.op.reference:
             return None
         if rule in (None, "default"):
-            return _sensitivity(self.op, self.inputs, self.attrs, number), "the reference's sensitivity to its inputs"
+            slack = allowance(
+                output, expected, self.inputs, lambda given: reference(self.op, given, self.attrs)[number]
+            )
+            return slack, "what cancellation and flushing explain"
         # The vendor's references work in float32, and so overflow and cancel where its kernels do. Ours do not.
         if (
             isinstance(rule, Close)
@@ -110,28 +110,3 @@ class Trial:
 
 def _of_output(rules: Rules, number: int) -> Rule:
     return rules[min(number, len(rules) - 1)] if isinstance(rules, tuple) else rules
-
-
-@np.errstate(all="ignore")
-def _sensitivity(op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any], output: int) -> Array:
-    """How far the reference moves when each input moves by its last bit.
-
-    Where terms cancel, no kernel is accurate in ulps of the result; this tells such elements from wrong ones.
-    The smaller of two opposite moves counts, so that a step, as at a threshold, excuses nothing.
-    """
-    centre = reference(op, inputs, attrs)[output].astype(F64)
-    source, total = np.random.PCG64(0), np.zeros(centre.shape)
-
-    def moved(position: int, towards: Array) -> Array:
-        nudged = [*inputs]
-        nudged[position] = np.asarray(np.nextafter(inputs[position], towards.astype(inputs[position].dtype)))
-        return np.abs(reference(op, nudged, attrs)[output].astype(F64) - centre)
-
-    for position, given in enumerate(inputs):
-        if isinstance(given, np.ndarray) and given.dtype in _INPUT_ULPS:
-            bits, most = source.random_raw(given.size).reshape(given.shape), np.zeros(centre.shape)
-            for nudge in range(_NUDGES):
-                towards = np.where(bits >> nudge & 1, np.inf, -np.inf)
-                most = np.fmax(most, np.minimum(moved(position, towards), moved(position, -towards)))
-            total += _INPUT_ULPS[given.dtype] * np.where(np.isfinite(most), most, 0)
-    return total

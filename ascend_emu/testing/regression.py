@@ -79,6 +79,7 @@ class Regression:
             else:
                 self.results[places[index]] = result
         self._shrink()
+        self._advise()
 
     def _shrink(self) -> None:
         """The smallest few failures of each suite, with different keys: the rest most likely have the same cause."""
@@ -92,6 +93,14 @@ class Regression:
         for index, smaller in self._map("shrinking failures", [partial(shrink, self._cases[at]) for at in places]):
             self.results[places[index]].shrunk = smaller if isinstance(smaller, Result) else None
         self.typical = [self.results[place] for place in places]
+
+    def _advise(self) -> None:
+        for suite in (each for each in self.suites if each.reached):
+            failed = [at for at, result in enumerate(self.results) if result.bad and result.suite == suite.name]
+            if failed and all(self.results[at].outputs and self._cases[at].has_odd_values for at in failed):
+                suite.notes.append(
+                    "only large or special values fail; if that is by design, give it domain= or tolerance="
+                )
 
     def hold_to(self, baseline: Baseline, slowdown: float = SLOWDOWN) -> None:
         for title, result in self._recordable():

@@ -93,7 +93,7 @@ def parse_shape(text: str) -> tuple[int, ...]:
 def specials(dtype: DType) -> Array:
     """The values at which arithmetic goes wrong."""
     if dtype not in FLOATS:
-        low, high = _limits(dtype)
+        low, high = limits(dtype)
         near = [0, 1, 2, 3, 7, 8, 31, 32, 100, high // 2, high // 2 + 1, high - 1, high]
         return np.array(sorted({v for n in near for v in (n, -n, -n - 1) if low <= v <= high}), dtype)
     info = ml_dtypes.finfo(dtype)
@@ -110,7 +110,7 @@ def _in_turn(values: Array, index: Array, position: int) -> Array:
 def _ordinary(bits: Array, dtype: DType) -> Array:
     if dtype in FLOATS:
         return _cast(8 * _unit(bits) - 4, dtype)
-    low, high = _limits(dtype)
+    low, high = limits(dtype)
     return _cast(np.floor(max(low, -9) + (min(high, 9) - max(low, -9) + 1) * _unit(bits)), dtype)
 
 
@@ -131,7 +131,7 @@ def _wide(bits: Array, dtype: DType) -> Array:
 
 def _in_range(span: Range, bits: Array, dtype: DType, plant: bool) -> Array:
     planted = np.array([_exactly(value, dtype) for value in (span.low, span.high, *span.extras)])
-    least, most = _limits(dtype)
+    least, most = limits(dtype)
     low, high = (np.nan_to_num(float(bound), posinf=most, neginf=least) for bound in (span.low, span.high))
     if span.low == span.high or (math.isnan(span.low) and math.isnan(span.high)):
         values = np.full(len(bits), planted[0])
@@ -163,7 +163,7 @@ def _pick(bits: Array) -> Array:
     return (bits >> 3 & 0xFFFF).astype(np.int64)
 
 
-def _limits(dtype: DType) -> tuple[Any, Any]:
+def limits(dtype: DType) -> tuple[Any, Any]:
     if dtype in FLOATS:
         return -float(ml_dtypes.finfo(dtype).max), float(ml_dtypes.finfo(dtype).max)
     return (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
@@ -172,7 +172,7 @@ def _limits(dtype: DType) -> tuple[Any, Any]:
 def _exactly(value: float, dtype: DType) -> Any:
     if dtype in FLOATS:
         return _cast(np.array(float(value)), dtype)[()]
-    whole = value if math.isfinite(value) else 0 if math.isnan(value) else _limits(dtype)[value > 0]
+    whole = value if math.isfinite(value) else 0 if math.isnan(value) else limits(dtype)[value > 0]
     return np.array(int(whole) % 2**64, np.uint64).astype(dtype)[()]
 
 

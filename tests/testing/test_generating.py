@@ -53,6 +53,20 @@ def test_a_nan_on_the_wrong_branch_fails_and_shrinks_to_that_element():
     assert re.fullmatch(r"float32:1:\S+ float32:1:nan", shrink(case).name)
 
 
+def test_what_the_device_does_to_any_kernel_is_excused():
+    def softplus(y, x, count):
+        ae.Exp(y, x, count)
+        ae.Adds(y, y, 1.0, count)
+        ae.Ln(y, y, count)
+
+    assert not failures(user_ops.binary("div", ae.Div, lambda a, b: a.astype(float) / b.astype(float)))
+    assert not failures(user_ops.binary("add", ae.Add, lambda a, b: a.astype(float) + b.astype(float)))
+    op = user_ops.unary("softplus", "float32", softplus, lambda x: np.logaddexp(0, x.astype(float)))
+    assert_matches(op, np.float32([-20]))
+    with pytest.raises(AssertionError, match="inf, expected 100"):
+        assert_matches(op, np.float32([100]))
+
+
 def test_cancellation_is_excused_but_a_moved_threshold_is_not():
     def difference(y, a, b, count):
         ae.Muls(y, a, 1.1, count)
