@@ -9,7 +9,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import geometric_mean
@@ -167,7 +166,8 @@ def _in_new_process(code: str, **environment: str) -> str:
 
 def memory() -> None:
     code = (
-        "x = np.ones(100_000_000, np.float32); op = kernels.{name}; results = op(*[x] * len(op.inputs), chip='{chip}'); "
+        "x = np.ones(100_000_000, np.float32); op = kernels.{name}; "
+        "results = op(*[x] * len(op.inputs), chip='{chip}'); "
         "arrays = x.nbytes + sum(each.nbytes for each in (results if type(results) is tuple else [results])); "
         "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == 'darwin' else 1024) - arrays)"
     )
@@ -183,8 +183,8 @@ def starts() -> None:
         code = f"op = kernels.{name}; op(*[np.ones(64_000, np.float16)] * len(op.inputs), chip='{chip}')"
         with tempfile.TemporaryDirectory() as cache:
             start = partial(_in_new_process, code, NUMBA_CACHE_DIR=cache)
-            rows.append([f"{name} on {chip}", *(once(start, time.perf_counter) for _ in range(2))])
-    show("Seconds from starting Python to a first result", ["", "nothing compiled", "compiled"], rows)
+            rows.append([f"{name} on {chip}", *(once(start, lambda: sum(os.times()[2:4])) for _ in range(2))])
+    show("CPU seconds from starting Python to a first result", ["", "nothing compiled", "compiled"], rows)
 
 
 TABLES = {table.__name__: table for table in (large, small, chips, broadcasts, memory, starts)}

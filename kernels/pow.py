@@ -52,7 +52,7 @@ def kernel(
         elif b == 1 or float(b) in shortcuts:
             shortcut(dst, *x, exponent=float(b), **extent)
         else:
-            ae.portable_power(dst, *x, b, **extent)
+            ae.portable_power(dst, x[0], b, **extent)
 
     run_tiles(compute, route, variant, [] if b == 0 else [base], y, tiling)
 

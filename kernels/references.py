@@ -1,9 +1,11 @@
 """What each operator should give, in plain NumPy. Float results are float64, not rounded to the output's dtype."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.generic]
+Array = NDArray[Any]
 _quietly = np.errstate(all="ignore")
 
 

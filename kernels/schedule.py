@@ -56,6 +56,7 @@ def run_tiles(
         if route in (Route.NDDMA, Route.NDDMA_LOOPS) and _is_repeated(tiling, number):
             readers.append(ByNddma(pipe, gm, dtype, tiling, number))
         elif route is Route.PLANES_GATHER and _is_repeated(tiling, number):
+            assert scratch is not None
             readers.append(ByGather(pipe, gm, dtype, tiling, number, scratch))
         else:
             readers.append(Inbound(pipe, gm, dtype, elements))

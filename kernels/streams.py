@@ -1,5 +1,6 @@
 """How tiles travel between GM and UB. Every tensor has a double-buffered queue."""
 
+from functools import reduce
 from itertools import product
 from operator import mul
 
@@ -78,11 +79,8 @@ class ByNddma(Repeated):
 @ae.Formula
 def _offsets(v: ae.Values, middle: ae.Value, *terms: ae.Value) -> ae.Value:
     """The sum of floor(index / stride) * weight. `middle` is the index plus a half, which keeps each floor exact."""
-    total = None
-    for reciprocal, weight in zip(terms[::2], terms[1::2], strict=True):
-        term = v.Truncate(middle * reciprocal, ae.RoundMode.CAST_FLOOR) * weight
-        total = term if total is None else total + term
-    return total
+    pairs = zip(terms[::2], terms[1::2], strict=True)
+    return reduce(v.Add, (v.Truncate(middle * inverse, ae.RoundMode.CAST_FLOOR) * weight for inverse, weight in pairs))
 
 
 class ByGather(Repeated):

@@ -38,8 +38,8 @@ def run(program: Program, count: int, *operands: Any) -> None:
         mask, held = reg.UpdateMask(left, wide), dict(constants)
         for slot in program.inputs:
             held[slot.number] = reg.RegTensor(slot.dtype)
-            dist = _UNPACKING.get((slot.dtype.itemsize, wide.itemsize), _AS_STORED)[0]
-            program.call(reg.LoadAlign, held[slot.number], sources[slot.number] + lanes * i, dist=dist)
+            unpack, _ = _UNPACKING.get((slot.dtype.itemsize, wide.itemsize), _AS_STORED)
+            program.call(reg.LoadAlign, held[slot.number], sources[slot.number] + lanes * i, dist=unpack)
         for index, step in enumerate(program.steps):
             if step.name != "Duplicate":
                 inputs = [_view(held, slot) for slot in step.sources]
@@ -48,8 +48,8 @@ def run(program: Program, count: int, *operands: Any) -> None:
                 for number in spent:
                     del held[number]
         for slot, pointer in zip(program.results, results, strict=True):
-            dist = _UNPACKING.get((slot.dtype.itemsize, wide.itemsize), _AS_STORED)[1]
-            program.call(reg.StoreAlign, pointer + lanes * i, _view(held, slot), mask, dist=dist)
+            _, pack = _UNPACKING.get((slot.dtype.itemsize, wide.itemsize), _AS_STORED)
+            program.call(reg.StoreAlign, pointer + lanes * i, _view(held, slot), mask, dist=pack)
 
 
 def _view(held: dict[int, Any], slot: Slot) -> Any:
