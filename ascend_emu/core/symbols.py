@@ -4,23 +4,28 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from numbers import Integral
+from contextvars import ContextVar
 from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
 
 from ascend_emu.core.handlers import program
 
 ARGUMENT, INDEX, VARIABLE = -1, -2, -3  # leaves; other terms are actions of `program`
+_MOST_OPERATIONS = 200  # in one term
+REFUSALS: ContextVar[list[Untraceable]] = ContextVar("refusals")  # of the trace in hand
 
 
 class Untraceable(BaseException):
     """A trace would not do what a plain run does. If only `arguments` are in the way, their values can be fixed.
 
-    Not an Exception, so that a kernel's own handlers cannot swallow it.
+    Not an Exception, so that a kernel's own handlers do not swallow it; and noted, in case a bare one does.
     """
 
     def __init__(self, reason: str, arguments: frozenset[int] = frozenset()) -> None:
         super().__init__(reason)
         self.arguments = arguments
+        REFUSALS.get([]).append(self)
 
 
 class Term(NamedTuple):
@@ -55,16 +60,48 @@ def is_linear(term: Term | int, leaf: Term) -> bool:
     return linear and is_linear(term.left, leaf) and is_linear(term.right, leaf)
 
 
+def can_fail(term: Term | int) -> bool:
+    """Whether it divides by something that might be zero."""
+    if not isinstance(term, Term) or term.action < 0:
+        return False
+    risky = term.action in (program.DIVIDE, program.MODULO) and (isinstance(term.right, Term) or not term.right)
+    return risky or can_fail(term.left) or can_fail(term.right)
+
+
+def is_wide(number: int) -> bool:
+    """Whether arithmetic on it could leave 64 bits, where Python's own would not."""
+    return not -(2**31) <= number < 2**31
+
+
+def _combine(action: int, left: Term | int, right: Term | int) -> Term | int:
+    if action in (program.ADD, program.MULTIPLY):
+        if isinstance(left, int):
+            left, right = right, left
+        if right == (action == program.MULTIPLY):
+            return left
+        if isinstance(right, int) and isinstance(left, Term) and left.action == action and isinstance(left.right, int):
+            return Term(action, left.left, left.right + right if action == program.ADD else left.right * right)
+    return Term(action, left, right)
+
+
 def _arithmetic(action: int, swapped: bool = False) -> Callable[[Symbol, Any], Symbol]:
     def method(self: Symbol, other: Any) -> Symbol:
-        if self.is_float:
-            self.refuse()
-        if isinstance(other, Symbol) and other.is_float:
-            other.refuse()
-        if not isinstance(other, Symbol | Integral):
-            return self.refuse() if isinstance(other, float) or hasattr(other, "__float__") else NotImplemented
-        term = other.term if isinstance(other, Symbol) else operator.index(other)
-        return Symbol(Term(action, term, self.term) if swapped else Term(action, self.term, term))
+        for each in (self, other):
+            if type(each) is Symbol and each.opaque:
+                each.refuse()
+        term: Term | int
+        if type(other) is Symbol:
+            term, size = other.term, self.size + other.size
+        elif isinstance(other, int | np.int64):  # NumPy's other integers wrap round
+            term, size = operator.index(other), self.size + (action != program.ADD)
+            if action == program.MULTIPLY and is_wide(term):
+                self.refuse()
+        else:
+            return self.refuse() if hasattr(other, "__float__") else NotImplemented
+        combined = _combine(action, term, self.term) if swapped else _combine(action, self.term, term)
+        assert isinstance(combined, Term)
+        result = Symbol(combined, size=size)
+        return result.refuse() if size > _MOST_OPERATIONS else result
 
     return method
 
@@ -74,8 +111,9 @@ class Symbol:
 
     __array_ufunc__ = None  # NumPy's scalars then leave arithmetic to the methods below
 
-    def __init__(self, term: Term, is_float: bool = False) -> None:
-        self.term, self.is_float = term, is_float
+    def __init__(self, term: Term, kind: type = int, *, opaque: bool = False, size: int = 1) -> None:
+        self.term, self.kind, self.is_float, self.size = term, kind, kind is not int, size
+        self.opaque = opaque  # it can be handed to an instruction, but not computed with
 
     def refuse(self, *_: Any, **__: Any) -> NoReturn:
         parts = set(leaves(self.term))
@@ -91,6 +129,7 @@ class Symbol:
     __mul__, __rmul__ = _arithmetic(program.MULTIPLY), _arithmetic(program.MULTIPLY, True)
     __floordiv__, __rfloordiv__ = _arithmetic(program.DIVIDE), _arithmetic(program.DIVIDE, True)
     __mod__, __rmod__ = _arithmetic(program.MODULO), _arithmetic(program.MODULO, True)
+    __xor__ = __rxor__ = _arithmetic(program.XOR)
     __and__ = __rand__ = _arithmetic(program.AND)
     __or__ = __ror__ = _arithmetic(program.OR)
     at_least, at_most = _arithmetic(program.MAXIMUM), _arithmetic(program.MINIMUM)
@@ -106,10 +145,10 @@ class Symbol:
 
     __bool__ = __index__ = __int__ = __float__ = __hash__ = __str__ = __format__ = __round__ = refuse
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __abs__ = __pos__ = __invert__ = refuse
-    __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __xor__ = __rxor__ = __rlshift__ = __rrshift__ = refuse
-    __divmod__ = __rdivmod__ = refuse
+    __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __rlshift__ = __rrshift__ = refuse
+    __divmod__ = __rdivmod__ = __repr__ = __trunc__ = __floor__ = __ceil__ = refuse
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """Answers `isinstance` as the number that it stands for would."""
-        return float if self.is_float else int
+        return self.kind

@@ -3,19 +3,30 @@
 import struct
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ascend_emu.core.handlers import program
-from ascend_emu.core.machine import FRAME_WORDS
-from ascend_emu.core.ops import Op
+from ascend_emu.core.machine import FRAME_WORDS, IN_REGISTERS, REGION_BITS, REPEAT
+from ascend_emu.core.ops import Op, Operand
 from ascend_emu.core.symbols import ARGUMENT, Term, Untraceable
+from ascend_emu.isa.control import DECLARE
 
 
 class Issue(NamedTuple):
     op: Op
     site: int
     fields: tuple[Term | int, ...]  # floats as their bits
+
+    def operands(self) -> list[tuple[Term | int, bool]]:
+        """The registers and addresses that it names, and whether it writes each."""
+        found = []
+        for k, (ref, label, rule) in enumerate(zip(self.fields, self.op.labels[2:], self.op.rules[2:], strict=False)):
+            if label and isinstance(rule, Operand):
+                within = (ref >> REGION_BITS) % REPEAT if rule.spaces == IN_REGISTERS and isinstance(ref, int) else 0
+                whole = ref - (within << REGION_BITS) if isinstance(ref, int) else ref
+                found.append((whole, label == "dst1" or (k == 0 and label.startswith(("dst", "mask")))))
+        return found
 
 
 class Assign(NamedTuple):
@@ -47,6 +58,29 @@ def issues_in(statements: list[Statement]) -> Iterator[Issue]:
             yield from issues_in(statement.body)
         elif isinstance(statement, Issue):
             yield statement
+
+
+def without_idle_declarations(block: list[Statement]) -> list[Statement]:
+    """Drops the declarations of registers that are written before they can be read."""
+    kept: list[Statement] = []
+    for at, each in enumerate(block):
+        if isinstance(each, Repeat):
+            kept.append(replace(each, body=without_idle_declarations(each.body)))
+        elif not (isinstance(each, Issue) and each.op.instruction is DECLARE) or _is_read(
+            each.fields[0], block[at + 1 :]
+        ):
+            kept.append(each)
+    return kept
+
+
+def _is_read(register: Term | int, block: list[Statement]) -> bool:
+    """Whether the value that it has on entering a block may be."""
+    for each in block:
+        if isinstance(each, Repeat) and _is_read(register, each.body):
+            return True
+        if isinstance(each, Issue) and (uses := [writes for ref, writes in each.operands() if ref == register]):
+            return not all(uses)
+    return False
 
 
 def float_bits(value: float) -> int:

@@ -29,6 +29,16 @@ def take(x: Lanes, lanes: Sequence[int], other: Lanes | None = None) -> Lanes:
     return Lanes(x.unit, x.unit.builder.shuffle_vector(x.value, other.value, chosen), x.dtype, x.raw_nan)
 
 
+def rewired(wiring: Wiring, sources: Sequence[Lanes], results: int) -> list[Lanes]:
+    """The sources are unsigned lanes of the wiring's width."""
+    first, other = sources[0], sources[1] if len(sources) > 1 else None
+    if any(lane >= SIGN for lane in wiring.lanes):
+        other = first.like(0) - (first >> 8 * wiring.width - 1)
+    lanes = [first.count if lane == ZERO else lane % SIGN + first.count * (lane >= SIGN) for lane in wiring.lanes]
+    each = len(lanes) // results
+    return [take(first, lanes[start : start + each], other) for start in range(0, len(lanes), each)]
+
+
 def _padded(x: Lanes, count: int) -> Lanes:
     return take(x, [min(lane, x.count) for lane in range(count)])
 

@@ -1,12 +1,15 @@
 """Everything that a vector function's trace could depend on besides its symbolic arguments."""
 
 import dataclasses
+import dis
+import inspect
+import sys
 import types
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from enum import Enum
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,52 +19,96 @@ from ascend_emu.core.symbols import Symbol, Untraceable
 
 _PLAIN = (type(None), int, str, bytes, range, Enum, np.dtype, np.ufunc, types.CodeType, type(...))
 _FIXED_MODULES = (
-    "ascend_emu.api",
-    "ascend_emu.core",
-    "ascend_emu.isa",
-    "builtins",
-    "math",
-    "ml_dtypes",
-    "numpy",
-    "operator",
-    "_operator",
-    "typing",
-    "functools",
-    "itertools",
+    *("ascend_emu.api.", "ascend_emu.core.", "ascend_emu.isa.", "ml_dtypes.", "numpy.", "math.", "builtins."),
+    *("typing.", "operator.", "_operator.", "functools.", "_functools.", "itertools.", "collections.", "abc.", "enum."),
 )
-_WANTS_VALUES = {"breakpoint", "set_trace", "print"}
+# They need real values, or reach state that cannot be watched.
+_UNTRACEABLE = {"breakpoint", "print", "input", "open", "eval", "exec", "globals", "locals", "__import__"}
+_UNTRACEABLE_ATTRIBUTES = {"set_trace", "random"}
 _MOST_VALUES = 20_000
 _MISSING = object()
 
 
+class Names(NamedTuple):
+    """What some code, and the code nested in it, mentions."""
+
+    globals: tuple[str, ...]
+    attributes: tuple[str, ...]  # strings too, for `getattr`
+    imports: tuple[str, ...]
+
+
+@lru_cache(_MOST_VALUES)
+def _names(code: types.CodeType) -> Names:
+    steps = [step for each in _nested(code) for step in dis.get_instructions(each)]
+
+    def used_by(*actions: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(s.argval for s in steps if s.opname.endswith(actions) and isinstance(s.argval, str)))
+
+    return Names(
+        used_by("_GLOBAL", "LOAD_NAME"), used_by("_ATTR", "_METHOD", "_FROM", "_CONST"), used_by("IMPORT_NAME")
+    )
+
+
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _nested(constant)
+
+
 class Fingerprinter:
-    """Reduces values to hashable ones that are equal only if a trace would be."""
+    """Reduces values to hashable ones that are equal only if a trace would be, and can put them back as they were."""
 
     def __init__(self) -> None:
         self.watched: list[tuple[Callable[[], Any], Any]] = []  # variables, with what they held
         self.volatile = False  # something can change without a variable's being rebound
-        self.symbols: list[Any] = []
+        self.symbols: list[Symbol] = []
+        self.pointers: list[Pointer] = []
+        self.globals: set[str] = set()
+        self._undo: list[Callable[[], Any]] = []
+        self._attributes: dict[str, None] = {}
+        self._modules: list[types.ModuleType] = []
         self._seen: dict[int, tuple[int, Any]] = {}
+
+    def whole(self, value: Any) -> Hashable:
+        """Also covers those attributes of modules that any of the code names."""
+        fingerprint, found = self(value), dict[tuple[str, str], Hashable]()
+        while new := [
+            (module, name)
+            for module in self._modules
+            for name in self._attributes
+            if name in vars(module) and (module.__name__, name) not in found
+        ]:
+            found |= {(module.__name__, name): self._item(vars(module), name) for module, name in new}
+        return fingerprint, *found.items()
+
+    def restore(self) -> None:
+        for undo in self._undo:
+            undo()
 
     def __call__(self, value: Any) -> Hashable:
         kind = type(value)
         if kind is Symbol:
             self.symbols.append(value)
             return value.term
-        if issubclass(kind, _PLAIN) or value is _MISSING:
-            return kind, value
         if issubclass(kind, float | np.generic):
             return kind, np.array(value).tobytes()
+        if issubclass(kind, _PLAIN) or value is _MISSING:
+            return kind, value
+        if kind is Pointer:
+            self.volatile = True
+            self.pointers.append(value)
+            self._undo.append(partial(setattr, value, "ref", value.ref))
         if issubclass(kind, Pointer | Register):
             return kind, value.dtype, self(value.ref)
         if kind is Counter:
             return kind, self(value.left)
         if issubclass(kind, tuple):
-            return kind, *map(self, value)
+            return self(kind), *map(self, value)
         if _is_fixed(value):
-            return id(value)
+            return "fixed", id(value)
         if id(value) in self._seen:
-            return self._seen[id(value)][0]
+            return "seen", self._seen[id(value)][0]
         if len(self._seen) > _MOST_VALUES:
             raise Untraceable("it captures too much to compare from call to call")
         self._seen[id(value)] = (len(self._seen), value)
@@ -77,61 +124,91 @@ class Fingerprinter:
         if isinstance(value, staticmethod | classmethod | property):
             return self(getattr(value, "__func__", None) or value.fget)  # type: ignore[union-attr]
         if isinstance(value, types.ModuleType):
-            return value.__name__  # the functions that name it watch its attributes
+            self._modules.append(value)
+            return value.__name__
         if isinstance(value, frozenset):
             return frozenset(map(self, value))
         if isinstance(value, type):
-            names = [name for name in vars(value) if not name.startswith("_") or callable(vars(value)[name])]
-            members = (name for name in names if not name.startswith("__") or name in ("__call__", "__init__"))
-            return self(value.__bases__), *(self._watch(partial(vars(value).get, name)) for name in members)
+            return self._class(value)
         frozen = dataclasses.is_dataclass(value) and value.__dataclass_params__.frozen  # type: ignore[union-attr]
         self.volatile |= not frozen
-        if isinstance(value, np.ndarray) and value.size <= _MOST_VALUES:
+        if isinstance(value, np.ndarray) and value.size <= _MOST_VALUES and not value.dtype.hasobject:
+            if value.flags.writeable:
+                self._undo.append(partial(np.copyto, value, value.copy()))
             return value.dtype, value.shape, value.tobytes()
-        if isinstance(value, Mapping):
-            return self(tuple(value.items()))
-        if isinstance(value, list | set):
-            return self(tuple(value))
-        slots = [name for base in type(value).__mro__ for name in getattr(base, "__slots__", ())]
-        if hasattr(value, "__next__") or not (slots or hasattr(value, "__dict__")):
-            raise Untraceable(f"it uses a {type(value).__name__}, whose state cannot be compared")
-        state = (*getattr(value, "__dict__", {}).items(), *(getattr(value, name, None) for name in slots))
-        return self((type(value), state))
+        if isinstance(value, dict | list | set):
+            self._undo.append(partial(_refill, value, value.copy()))
+        if isinstance(value, Mapping | list | set):
+            return self((type(value), *(value.items() if isinstance(value, Mapping) else value)))
+        return self._instance(value)
+
+    def _instance(self, value: Any) -> Hashable:
+        kind = type(value)
+        slots = [each for base in kind.__mro__ for each in vars(base).values() if inspect.ismemberdescriptor(each)]
+        in_python = "__slots__" in vars(kind) or hasattr(value, "__dict__")
+        if hasattr(value, "__next__") or not in_python or kind.__module__ in ("random", "collections", "array"):
+            raise Untraceable(f"it uses a {kind.__name__}, whose state cannot be compared")
+        held = {each: getattr(value, each.__name__, _MISSING) for each in slots if each.__name__[:2] != "__"}
+        self._undo += [partial(each.__set__, value, item) for each, item in held.items() if item is not _MISSING]
+        state = getattr(value, "__dict__", {})
+        self._undo.append(partial(_refill, state, state.copy()))
+        return self((kind, *state.items(), *held.values()))
+
+    def _class(self, kind: type) -> Hashable:
+        def matters(name: str, member: Any) -> bool:
+            if name.startswith("__") and name.endswith("__"):
+                return inspect.isfunction(member) and member.__code__.co_filename[0] != "<" and name != "__repr__"
+            return name != "_abc_impl" and (isinstance(member, property) or not inspect.isdatadescriptor(member))
+
+        names = [name for name, member in vars(kind).items() if matters(name, member)]
+        members = (self._watch(partial(vars(kind).get, name), partial(setattr, kind, name)) for name in names)
+        self.watched.append((lambda: len(vars(kind)), len(vars(kind))))
+        return self(kind.__bases__), *names, *members
 
     def _function(self, function: types.FunctionType) -> Hashable:
-        names = list(dict.fromkeys(_names(function.__code__)))
-        if _WANTS_VALUES.intersection(names):
-            raise Untraceable("it prints or stops")
-        variables: list[Callable[[], Any]] = [partial(_contents_of, cell) for cell in function.__closure__ or ()]
-        variables += [partial(function.__globals__.get, name) for name in names if name in function.__globals__]
-        for read in variables:  # grows as it goes, to reach package.module.NAME
-            module = read()
-            if isinstance(module, types.ModuleType) and not _is_fixed(module) and len(variables) < _MOST_VALUES:
-                variables += [
-                    partial(vars(module).get, name) for name in names if vars(module).get(name, module) is not module
-                ]
+        if _in_fixed_module(function.__globals__.get("__name__")) and hasattr(function, "__wrapped__"):
+            return self(function.__wrapped__)
+        code = function.__code__
+        names = _names(code)
+        if used := _UNTRACEABLE.intersection(names.globals) or _UNTRACEABLE_ATTRIBUTES.intersection(code.co_names):
+            raise Untraceable(f"it uses {min(used)}")
+        self.globals.update(names.globals)
+        self._attributes |= dict.fromkeys(names.attributes)
+        variables = [
+            *(self._watch(partial(_held_by, cell), partial(_put, cell)) for cell in function.__closure__ or ()),
+            *(self._item(function.__globals__, name) for name in names.globals),
+            *(self._item(sys.modules, name) for name in names.imports),
+            *(self._item(vars(function), name) for name in vars(function) if not name.startswith("__")),
+        ]
         defaults = (function.__defaults__, tuple((function.__kwdefaults__ or {}).items()))
-        return function.__code__, function.__code__.co_filename, self(defaults), *map(self._watch, variables)
+        return code, code.co_filename, self(defaults), *variables
 
-    def _watch(self, read: Callable[[], Any]) -> Hashable:
+    def _item(self, namespace: dict[str, Any], name: str) -> Hashable:
+        return self._watch(partial(namespace.get, name, _MISSING), partial(namespace.__setitem__, name))
+
+    def _watch(self, read: Callable[[], Any], write: Callable[[Any], Any]) -> Hashable:
         value = read()
-        if not (isinstance(value, types.ModuleType) and _is_fixed(value)):
+        if value is not _MISSING:
+            self._undo.append(lambda: read() is value or write(value))
+        if not (value is _MISSING or (isinstance(value, types.ModuleType) and _is_fixed(value))):
             self.watched.append((read, value))
         return self(value)
 
 
-def _contents_of(cell: types.CellType) -> Any:
+def _refill(container: Any, items: Any) -> None:
+    container.clear()
+    (container.extend if isinstance(container, list) else container.update)(items)
+
+
+def _held_by(cell: types.CellType) -> Any:
     try:
         return cell.cell_contents
     except ValueError:
         return _MISSING
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names(constant)
+def _put(cell: types.CellType, value: Any) -> None:
+    cell.cell_contents = value
 
 
 def _is_fixed(value: Any) -> bool:
@@ -140,11 +217,15 @@ def _is_fixed(value: Any) -> bool:
         return value.__name__ == "ascend_emu" or _in_fixed_module(value.__name__)
     if isinstance(value, types.FunctionType):
         return _in_fixed_module(value.__module__) and "<locals>" not in value.__qualname__
-    return isinstance(value, type | types.BuiltinFunctionType) and _in_fixed_module(value.__module__)
+    if isinstance(value, type):
+        return _in_fixed_module(value.__module__)
+    if isinstance(value, types.BuiltinFunctionType):
+        return _in_fixed_module(value.__module__)
+    return type(value).__name__ == "_ArrayFunctionDispatcher"  # NumPy's functions
 
 
 def _in_fixed_module(name: str | None) -> bool:
-    return any(name == fixed or (name or "").startswith(f"{fixed}.") for fixed in _FIXED_MODULES)
+    return f"{name}.".startswith(_FIXED_MODULES) and not f"{name}.".startswith("numpy.random.")
 
 
 _tokens: dict[Hashable, int] = {}
@@ -162,7 +243,7 @@ def token(value: Any) -> int:
         else:
             return known[2]
     fingerprinter = Fingerprinter()
-    fingerprint = fingerprinter(value)
+    fingerprint = fingerprinter.whole(value)
     for cache in (_tokens, _known):
         if len(cache) > _MOST_VALUES // 4:
             cache.clear()

@@ -5,20 +5,21 @@ import operator
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
-from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.captures import token
-from ascend_emu.api.reg.tracer import FLOAT_TYPES, Call, loop_op, trace
+from ascend_emu.api.reg.tracer import FLOAT_TYPES, Call, declare_op, loop_op, trace
 from ascend_emu.api.reg.values import Register
 from ascend_emu.core.core import Core, current
-from ascend_emu.core.handlers import program, registers
+from ascend_emu.core.handlers import program
 from ascend_emu.core.machine import REGION_BITS, REGISTER_COUNT, REPEAT
 from ascend_emu.core.ops import Op
 from ascend_emu.core.problems import Misuse
 from ascend_emu.core.sites import here
-from ascend_emu.core.symbols import Untraceable
+from ascend_emu.core.symbols import Untraceable, is_wide
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
@@ -35,8 +36,10 @@ def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         core = current()
+        if keywords:
+            keywords = {name: _by_value(each) for name, each in keywords.items()}
         if core.scope is not None:
-            return function(*map(_by_value, arguments), **{name: _by_value(each) for name, each in keywords.items()})
+            return function(*map(_by_value, arguments), **keywords)
         if not core.ops.mode.has_registers:
             raise Misuse(
                 "parameter", f"arch {core.ops.mode.arch} has no vector registers", "use the calls on UB tensors"
@@ -77,7 +80,10 @@ def _traced(
         if kind is Pointer:
             kinds.append(argument.dtype)
             words.append(argument.ref)
-        elif kind is int or isinstance(argument, FLOAT_TYPES) or _is_numpy_integer(argument):
+        elif kind is int or _is_numpy_integer(argument):
+            kinds.append("wide" if is_wide(argument) else "int")
+            words.append(argument)
+        elif isinstance(argument, FLOAT_TYPES):
             kinds.append((kind,))
             words.append(argument)
         else:
@@ -100,7 +106,7 @@ def _traced(
 
 
 def _is_numpy_integer(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, int)
+    return isinstance(value, np.integer)
 
 
 def _by_value(argument: Any) -> Any:
@@ -126,24 +132,20 @@ def _attempt(
         return refusal.with_traceback(None)
 
 
-def _marker_op(mode: Mode, instruction: Instruction) -> Op:
+def marker_op(mode: Mode, instruction: Instruction) -> Op:
     return Op(instruction, program.mark_plain_call, options=(instruction is control.ENTER,))
-
-
-def _declare_op(mode: Mode) -> Op:
-    return Op(control.DECLARE, registers.declare)
 
 
 def _run_plainly(
     core: Core, function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any], reason: str
 ) -> None:
-    core.issue(core.ops[_marker_op, control.ENTER])
+    core.issue(core.ops[marker_op, control.ENTER])
     core.scope = scope = PlainScope(core)
     try:
         function(*map(_by_value, arguments), **keywords)
     finally:
         core.scope = None
-    core.issue(core.ops[_marker_op, control.LEAVE])
+    core.issue(core.ops[marker_op, control.LEAVE])
     before, core.plain_iterations = core.plain_iterations, core.plain_iterations + scope.iterations
     if reason and before < _SLOW_ITERATIONS <= core.plain_iterations:
         message = f"{function.__name__} runs about a hundred times slower than it could, untraced, because {reason}"
@@ -158,7 +160,7 @@ class PlainScope:
     def allocate(self, register: Register) -> int:
         if not self._free:
             raise Misuse("resource", f"a vector function can hold {REGISTER_COUNT} registers at once")
-        self._core.issue(self._core.ops[_declare_op,], ref := self._free.pop())
+        self._core.issue(self._core.ops[declare_op,], ref := self._free.pop())
         return ref
 
     def alias(self, register: Register) -> None:

@@ -69,7 +69,7 @@ def _broadcast_op(mode: Mode, masked: bool, merging: bool, dst: DType, src: DTyp
     forms.same_types("Reg.Duplicate", dst, src)
     require(mode, table.DUPLICATE, dst, in_registers=True)
     wires = Wiring(dst.itemsize, (0,) * (REPEAT // dst.itemsize))
-    names = ("dst", None, "src", None, "mask" if masked else None)
+    names = ("dst", None, "src", "dst" if merging else None, "mask" if masked else None)
     return WiringOp(table.DUPLICATE, dst, wires, names, flags=wiring.MERGING * merging)
 
 
@@ -78,7 +78,7 @@ def broadcast(dst: RegTensor, src: RegTensor, mask: MaskReg | None, merging: boo
         require_mask(mask)
     core = current()
     op = core.ops[_broadcast_op, mask is not None, merging, dst.dtype, src.dtype]
-    core.issue(op, dst.ref, ABSENT, src.ref, ABSENT, ABSENT if mask is None else mask.ref)
+    core.issue(op, dst.ref, ABSENT, src.ref, dst.ref if merging else ABSENT, ABSENT if mask is None else mask.ref)
 
 
 def _resizing_op(mode: Mode, instruction: Instruction, part: HighLowPart, of_masks: bool, dst: DType, src: DType) -> Op:

@@ -8,7 +8,7 @@ from ctypes import Structure
 
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import numba_type, struct
-from ascend_emu.core.machine import AHEAD, BLOCK, IN_GM, PREFETCHES, READ, REGION_BITS, WRITE, Machine, OpRow
+from ascend_emu.core.machine import AHEAD, IN_GM, PREFETCHES, READ, REGION_BITS, WRITE, Machine, OpRow
 from ascend_emu.core.memory import place_of, region_of, touch
 from ascend_emu.core.ops import Record
 from ascend_emu.core.pointers import address_of, call, item
@@ -35,6 +35,7 @@ class Port(Structure):
     site: int
     op: int
     register: int  # that is loaded or stored
+    alignment: int
 
 
 PORT = numba_type(Port)
@@ -59,8 +60,9 @@ def run_fused(m: Machine, op: OpRow, r: FusedRecord) -> None:
         op.heat += count * op.options[INSTRUCTIONS]
         m.pause |= op.heat >= WORTH_COMPILING
         return
-    for k in range(op.options[PORTS]):
-        if _port(r, k).nbytes and not _is_plain(m, r, k):
+    if not _is_plain(m, op, r, count):
+        count -= 1  # the last load often reaches into junk, or past its tensor
+        if not count or not _is_plain(m, op, r, count):
             return
     for k in range(op.options[PORTS]):
         port = _port(r, k)
@@ -82,12 +84,25 @@ def run_fused(m: Machine, op: OpRow, r: FusedRecord) -> None:
 
 
 @native
-def _is_plain(m: Machine, r: FusedRecord, k: int) -> bool:
+def _is_plain(m: Machine, op: OpRow, r: FusedRecord, count: int) -> bool:
+    for k in range(op.options[PORTS]):  # noqa: SIM110  (Numba compiles no generator expression)
+        if _port(r, k).nbytes and not _port_is_plain(m, r, k, count):
+            return False
+    return True
+
+
+@inlined
+def _port_is_plain(m: Machine, r: FusedRecord, k: int, count: int) -> bool:
     """Whether a port is aligned, inside its tensor, free of junk, and clear of what the ports before it touch."""
-    port, count = _port(r, k), r.iterations
+    port = _port(r, k)
     region, place, stride = region_of(m, port.ref), place_of(m, port.ref), _stride(port)
     reach = (count - 1) * stride + port.nbytes
-    if not 0 <= stride < 1 << 32 or (place | stride) % BLOCK or region.space == IN_GM or m.freed[region.buffer]:
+    if (
+        not 0 <= stride < 1 << 32
+        or (place | stride) & port.alignment - 1
+        or region.space == IN_GM
+        or m.freed[region.buffer]
+    ):
         return False
     if place < region.start or place + reach > region.start + region.size:
         return False

@@ -14,20 +14,23 @@ from ascend_emu.core.jit import native
 from ascend_emu.core.layout import numba_type, struct
 from ascend_emu.core.machine import OP_ROW, REGISTERS, Machine, OpRow
 from ascend_emu.core.ops import Record, UInt16
-from ascend_emu.core.pointers import address_of, copy_bytes, item, peek
+from ascend_emu.core.pointers import address_of, copy_bytes, item, peek, poke
 from ascend_emu.core.problems import NO_OPERAND, problem, report
 
 STEPS, FRAME, FRAME_SIZE, REGISTERS_USED = range(4)  # options of a call's op
 
 # frame[a] = frame[b] (op) frame[c]
-ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO, MINIMUM, MAXIMUM, AND, OR = range(9)
-RUN = 9  # the record at frame[a]
-LEAVE = 10  # go to step c unless frame[a] < frame[b]
-AGAIN = 11  # frame[a] += 1, and go to step c
-STOP = 12
+ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO, MINIMUM, MAXIMUM, AND, OR, XOR = range(10)
+AS_FLOAT = 10  # frame[a] = the bits of frame[b] as a double
+RUN = 11  # the record at frame[a]
+LEAVE = 12  # go to step c unless frame[a] < frame[b]
+AGAIN = 13  # frame[a] += 1, and go to step c
+STOP = 14
 
 _MOST_RECORDS = 1 << 26  # seconds of work; UB holds a thousand registers' worth of data
+_DIVIDED_BY_ZERO, _OVERFLOWED = -1, -2  # as the budget that is left
 
+OVERFLOW = problem("parameter", "a scalar or an address in the vector function does not fit 64 bits", fatal=True)
 ENDLESS = problem("resource", "the vector function has run {a} instructions without ending", fatal=True)
 ZERO_DIVISOR = problem("parameter", "the vector function divides a scalar by zero", fatal=True)
 
@@ -95,6 +98,7 @@ def run_program(m: Machine, op: OpRow, r: Record) -> None:
                 m.frame[step.a] = left + right
             elif action == MULTIPLY:
                 m.frame[step.a] = left * right
+                budget = _OVERFLOWED if abs(float(left) * float(right)) >= 2.0**63 else budget
             elif action == SUBTRACT:
                 m.frame[step.a] = left - right
             elif action == MAXIMUM:
@@ -103,13 +107,18 @@ def run_program(m: Machine, op: OpRow, r: Record) -> None:
                 m.frame[step.a] = min(left, right)
             elif action in (AND, OR):
                 m.frame[step.a] = left & right if action == AND else left | right
+            elif action == XOR:
+                m.frame[step.a] = left ^ right
+            elif action == AS_FLOAT:
+                poke(frame + 8 * step.a, float(left))
             elif right:
                 m.frame[step.a] = left // right if action == DIVIDE else left % right
             else:
-                budget = -1
+                budget = _DIVIDED_BY_ZERO
     m.op, m.site, m.record, m.call_site, m.repeats = op.id, site, address_of(r), 0, 0
     if budget <= 0:
-        report(m, ZERO_DIVISOR if budget < 0 else ENDLESS, NO_OPERAND, _MOST_RECORDS, 0, 0, 0)
+        code = ZERO_DIVISOR if budget == _DIVIDED_BY_ZERO else OVERFLOW if budget == _OVERFLOWED else ENDLESS
+        report(m, code, NO_OPERAND, _MOST_RECORDS, 0, 0, 0)
         m.derailed = 1
 
 

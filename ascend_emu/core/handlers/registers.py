@@ -1,7 +1,5 @@
 """Register instructions that work lane by lane: arithmetic, plain loads and stores, and making masks."""
 
-from typing import Annotated
-
 import numpy as np
 
 from ascend_emu.core.handlers.elementwise import lay_out_densely, word
@@ -10,8 +8,6 @@ from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
 from ascend_emu.core.machine import (
     BLOCK,
-    IN_REGISTERS,
-    IN_UB,
     JUNK_BYTE,
     PLANNED,
     REGION_BITS,
@@ -24,7 +20,7 @@ from ascend_emu.core.machine import (
     OpRow,
 )
 from ascend_emu.core.memory import NOWHERE, locate, place_of, probed, produce, region_of, spoil, touch
-from ascend_emu.core.ops import InRegister, InUB, Operand, Record, UInt32
+from ascend_emu.core.ops import InRegister, InUB, Record, UInt32
 from ascend_emu.core.pointers import address_of, call, peek, poke, set_bytes
 from ascend_emu.core.shadow import OUTSIDE, demand_sound, is_suspect, mark_sound, review
 
@@ -37,7 +33,7 @@ _LANE_STARTS = (0, _EACH_BYTE, 0x0001000100010001, 0, 0x0000000100000001, 0, 0, 
 @struct
 class LanesRecord(Record):
     dst: InRegister
-    a: Annotated[int, Operand(IN_REGISTERS | IN_UB)]
+    a: InRegister
     b: InRegister
     c: InRegister
     d: InRegister

@@ -3,8 +3,6 @@
 Each lists the place that every lane comes from, `_collect`s them, and `_deliver`s the result; so it may work in place.
 """
 
-from typing import Annotated
-
 import numpy as np
 
 from ascend_emu.core.handlers.registers import activate_governed, is_active, register, skim
@@ -12,8 +10,6 @@ from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
 from ascend_emu.core.machine import (
     BLOCK,
-    IN_REGISTERS,
-    IN_UB,
     JUNK_BYTE,
     PLANNED,
     READ,
@@ -27,7 +23,7 @@ from ascend_emu.core.machine import (
     OpRow,
 )
 from ascend_emu.core.memory import NOWHERE, consume, covers, locate, move, place_of, read_bits, touch
-from ascend_emu.core.ops import InRegister, InUB, Operand, Record, UInt16
+from ascend_emu.core.ops import InRegister, InUB, Record, UInt16
 from ascend_emu.core.pointers import address_of, peek, poke
 from ascend_emu.core.problems import problem, report
 from ascend_emu.core.shadow import OUTSIDE, is_suspect, mark_sound, origin_here, origin_of, review
@@ -53,22 +49,20 @@ ODD_OFFSET = problem(
     "alignment", "{name}: offset {a} is {b}, which is no multiple of 32", "offsets count bytes, and name whole blocks"
 )
 
-InCore = Annotated[int, Operand(IN_REGISTERS | IN_UB)]
-
 
 @struct
 class WiringRecord(Record):
-    dst0: InCore
+    dst0: InRegister
     dst1: InRegister
-    src0: InCore
+    src0: InRegister
     src1: InRegister
     mask: InRegister
 
 
 @struct
 class IndexedRecord(Record):
-    dst: InCore
-    src: InCore
+    dst: InRegister
+    src: InRegister
     index: InRegister
     mask: InRegister
 
