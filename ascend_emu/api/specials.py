@@ -3,7 +3,7 @@
 from ascend_emu.core.core import current
 from ascend_emu.core.handlers import scalar, specials
 from ascend_emu.core.ops import Op
-from ascend_emu.errors import InputError
+from ascend_emu.errors import NeedsData
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.reductions import READ_SPECIAL
@@ -22,7 +22,7 @@ def read_special(name: str, register: int) -> int:
     core = current()
     core.issue(core.ops[_read_op, name, register])
     if not core.grid.execution.executing:
-        raise InputError(f"this kernel reads data with {name}, so it needs real arrays in place of Specs")
+        raise NeedsData(f"this kernel reads data with {name}, so it needs real arrays in place of Specs")
     bits = core.grid.settle(core).scalar
     if core.grid.keeps_records:
         core.issue(core.ops[expect_op,], bits)

@@ -1,10 +1,9 @@
 """Bank conflicts in UB, from the addresses of the instruction in hand."""
 
 from ascend_emu.core.jit import inlined, native
-from ascend_emu.core.machine import BLOCK, REGION_MASK, WRITE, Machine, OpRow
+from ascend_emu.core.machine import BLOCK, REGION_MASK, REPEAT, WRITE, Machine, OpRow
 from ascend_emu.timing.events import Event
 
-_SAMPLES = 16  # repeats, after which any stride has come round to the same groups
 _GROUPS_910B, _BANK_SHIFT_910B = 16, 16
 _GROUPS_950, _BANKS_950 = 8, 16
 
@@ -97,10 +96,12 @@ def _repeat_950(m: Machine, op: OpRow, repeat: int, event: Event) -> int:
 @inlined
 def conflict_factor(m: Machine, op: OpRow, event: Event) -> float:
     """How many times as long an instruction over UB takes for its conflicts. `event` is told whose they are."""
-    if not op.operands or not m.repeats:
-        return 1.0
-    samples, cycles = min(m.repeats, _SAMPLES), 0
-    skipped = 1 if m.repeats > _SAMPLES else 0  # only the first repeat reads an operand that stands still
+    period, cycles = 2, 0  # after so many repeats the operands have come round to the same groups
+    for k in range(op.operands):
+        is_dense = m.strides[k].repeat % REPEAT == 0 or op.bits[k] == 1
+        period = max(period, 2 if is_dense else 4 if m.strides[k].repeat % (REPEAT // 2) == 0 else _GROUPS_910B)
+    samples = min(m.repeats, period)
+    skipped = 1 if m.repeats > period else 0  # only the first repeat reads an operand that stands still
     for repeat in range(skipped, skipped + samples):
         cycles += _repeat_950(m, op, repeat, event) if m.has_registers else _repeat_910b(m, op, repeat, event)
     return cycles / samples

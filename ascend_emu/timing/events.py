@@ -29,6 +29,8 @@ class Kind(IntEnum):
     BARRIER = auto()  # within one pipe
     DRAIN = auto()  # of all pipes
     MEET = auto()  # of all cores
+    POST = auto()  # a signal to other cores
+    TAKE = auto()
     END = auto()
     # Ops of the remaining kinds leave no event of their own.
     NOTHING = auto()
@@ -45,14 +47,14 @@ class Kind(IntEnum):
 class Event(Structure):
     start: Real  # in nanoseconds
     end: Real
-    place: int  # in GM; for a vector function, the number of its walk
+    place: int  # in GM; or the number of a vector function's walk, or of a meeting between cores
     pitch: int
     nbytes: Index  # in a burst
     count: Index
     op: Index
     site: Index
     after: Index  # how many events back lies one that must end first, or 0
-    region: Index  # a copy's array and its UB address; or the two tensors of a bank conflict
+    region: Index  # a copy's array; or with `other`, the two tensors of a bank conflict
     other: Index
     work: Amount  # cycles of the vector pipe, or bytes through a copy's pipe
     stall: Amount  # cycles that bank conflicts add

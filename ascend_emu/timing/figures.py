@@ -1,8 +1,8 @@
 """The constants of the model, one table for each chip.
 
 A *published* figure is the vendor's, or plain arithmetic on the vendor's. An *assumed* one has no measurement behind
-it. A *fitted* one comes from `python -m bench.hardware.fit`, which starts from its `prior`: what the vendor's nominal
-figures suggest, or 0 where they are silent.
+it. A *fitted* one comes from `python -m bench.hardware.fit`, which starts from its `prior`: a nominal figure, a round
+guess, or 0 for an effect that only the runs show.
 """
 
 from ctypes import Structure, c_double
@@ -20,7 +20,6 @@ class Figures(Structure):
     """A table as compiled code reads it. GB/s are bytes a nanosecond."""
 
     launch_ns: Real  # scheduling and completion, outside any core
-    blocks: Real
     dispatch_ns: Real  # from one core's start to the next one's
     set_up_ns: Real  # on the scalar unit, before a block's first instruction
     first_launch_ns: Real  # what a process's first launch adds
@@ -45,10 +44,9 @@ class Figures(Structure):
     loaded_latency_ns: Real  # what a fully busy HBM adds to that
     store_latency_ns: Real
     write_back_cost: Real  # of a byte written to HBM, in bytes read
+    l2_ways: Real  # chosen to give the published hit rates
     sector_bytes: Real  # the least that L2 fetches, and that a pipe moves for a burst
-    burst_bytes: Real  # what a burst that misses costs HBM beyond its data
-    bypass_bytes: Real  # the same, for a burst that bypasses L2
-    straddle_bytes: Real  # more, if it crosses a sector's edge that it need not
+    burst_bytes: Real  # what a burst that goes to HBM costs beyond its data
     lockstep_bytes: Real  # more, if another core reads the same address at the same time
 
 
@@ -70,60 +68,55 @@ def fitted(value: float, prior: float) -> Figure:
     return Figure(value, "fitted", prior)
 
 
-ASCEND_910B = {
+BOTH_CHIPS = {
     "launch_ns": published(460),
-    "dispatch_ns": fitted(30, prior=11),
-    "set_up_ns": fitted(500, prior=1000),
-    "first_launch_ns": fitted(7000, prior=5000),
-    "call_cycles": fitted(5, prior=5),
+    "call_cycles": fitted(9, prior=5),
     "flag_cycles": published(1),
     "queue_cycles": assumed(8),
     "access_cycles": fitted(11, prior=10),
-    "handoff_cycles": fitted(30, prior=20),
+    "handoff_cycles": fitted(12, prior=20),
     "sync_all_ns": assumed(500),
+    "l2_latency_ns": published(130),
+}
+
+ASCEND_910B = {
+    **BOTH_CHIPS,
+    "dispatch_ns": fitted(24, prior=11),
+    "set_up_ns": fitted(600, prior=1000),
+    "first_launch_ns": fitted(8600, prior=5000),
     "overlap_cycles": published(3),
     "copy_cycles": fitted(20, prior=27),
-    "core_gbs": fitted(150, prior=200),
-    "l2_gbs": fitted(5900, prior=5200),
-    "hbm_gbs": fitted(1480, prior=1800),
-    "l2_latency_ns": fitted(130, prior=130),
-    "hbm_latency_ns": fitted(240, prior=260),
-    "loaded_latency_ns": fitted(500, prior=400),
-    "store_latency_ns": fitted(90, prior=80),
+    "core_gbs": fitted(120, prior=158),
+    "l2_gbs": fitted(4400, prior=5200),
+    "hbm_gbs": fitted(1470, prior=1800),
+    "hbm_latency_ns": fitted(220, prior=260),
+    "loaded_latency_ns": fitted(570, prior=400),
+    "store_latency_ns": fitted(120, prior=80),
     "write_back_cost": fitted(1.7, prior=1),
+    "l2_ways": assumed(32),
     "sector_bytes": published(512),
-    "burst_bytes": assumed(0),
-    "bypass_bytes": fitted(66, prior=0),
-    "straddle_bytes": fitted(570, prior=512),
-    "lockstep_bytes": fitted(120, prior=0),
+    "burst_bytes": fitted(70, prior=0),
+    "lockstep_bytes": fitted(130, prior=0),
 }
 
 ASCEND_950 = {
-    "launch_ns": assumed(460),
+    **BOTH_CHIPS,
     "dispatch_ns": published(11),
-    "set_up_ns": fitted(800, prior=1000),
+    "set_up_ns": published(1000),
     "first_launch_ns": fitted(2700, prior=5000),
-    "call_cycles": fitted(10, prior=5),
-    "flag_cycles": published(1),
-    "queue_cycles": assumed(8),
-    "access_cycles": fitted(10, prior=10),
-    "handoff_cycles": fitted(30, prior=20),
-    "sync_all_ns": assumed(500),
-    "function_cycles": fitted(20, prior=20),
-    "window": fitted(110, prior=110),
+    "function_cycles": fitted(35, prior=35),
+    "window": fitted(120, prior=110),
     "copy_cycles": fitted(39, prior=27),
     "core_gbs": published(211),
-    "l2_gbs": fitted(5400, prior=5200),
-    "hbm_gbs": fitted(1630, prior=1600),
-    "l2_latency_ns": published(130),
-    "hbm_latency_ns": fitted(390, prior=260),
-    "loaded_latency_ns": fitted(800, prior=400),
-    "store_latency_ns": fitted(160, prior=165),
+    "l2_gbs": published(5200),
+    "hbm_gbs": fitted(1620, prior=1600),
+    "hbm_latency_ns": fitted(380, prior=260),
+    "loaded_latency_ns": fitted(880, prior=400),
+    "store_latency_ns": fitted(210, prior=165),
     "write_back_cost": fitted(1.45, prior=1),
+    "l2_ways": assumed(8),
     "sector_bytes": published(128),
-    "burst_bytes": fitted(14, prior=0),
-    "bypass_bytes": assumed(0),
-    "straddle_bytes": fitted(32, prior=128),
+    "burst_bytes": fitted(7, prior=0),
     "lockstep_bytes": assumed(0),
 }
 

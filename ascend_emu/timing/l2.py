@@ -13,15 +13,15 @@ from ascend_emu.core.pointers import item, peek, poke
 from ascend_emu.timing.events import EVENT, Event, Kind
 
 LINE = 512
-WAYS = 8  # assumed
 _PAGE_LINES = 64  # these fall in neighbouring sets; pages are scattered
 # A way holds `line << 8 | dirty << 4 | valid`, with a bit of each for each sector.
 
 
 @struct
 class Cache(Structure):
-    ways: int  # address; in a set, the most recently used comes first
+    tags: int  # address; in a set, the most recently used way comes first
     sets: int
+    ways: int
     sector: int
     events: int  # address
     cursors: int  # address: for each core, its next event and its end
@@ -38,12 +38,12 @@ def _use(cache: Cache, line: int, sectors: int, writes: bool) -> tuple[int, int]
     """How many sectors had to be fetched, and how many written back."""
     scattered = (line // _PAGE_LINES * 0x2545F4914F6CDD1D ^ line // _PAGE_LINES) >> 20
     scattered = (scattered ^ scattered >> 17) * 0x2545F4914F6CDD1D >> 24 & 0xFFFFFFF
-    first = cache.ways + 8 * WAYS * ((scattered + line % _PAGE_LINES) % cache.sets)
+    first = cache.tags + 8 * cache.ways * ((scattered + line % _PAGE_LINES) % cache.sets)
     held = 0
-    for at in range(first, first + 8 * WAYS, 8):
+    for at in range(first, first + 8 * cache.ways, 8):
         pushed, held = held, peek(at, np.int64)
         poke(at, pushed)
-        if held >> 8 == line:
+        if held >> 8 == line or not held:
             break
     state, evicted = (held & 255, 0) if held >> 8 == line else (0, _ones(held >> 4))
     poke(first, line << 8 | state | sectors | (sectors << 4 if writes else 0))
@@ -58,7 +58,7 @@ def _copy(cache: Cache, event: Event) -> None:
     if event.pitch == nbytes and nbytes < sector:  # short bursts that lie end to end share their sectors
         nbytes, count = nbytes * count, 1
     touched = missed = evicted = misses = straddles = 0
-    for burst in range(count):
+    for burst in range(count if nbytes else 0):
         start = event.place + burst * event.pitch
         low, high = start // sector, (start + nbytes - 1) // sector + 1
         fetched = 0

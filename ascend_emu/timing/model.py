@@ -15,15 +15,16 @@ from ascend_emu.core.layout import allocate, numpy_type
 from ascend_emu.core.machine import Machine
 from ascend_emu.core.regions import Array, Regions
 from ascend_emu.dtypes import Spec
-from ascend_emu.errors import InputError, KernelFault
+from ascend_emu.errors import InputError, KernelFault, NeedsData
 from ascend_emu.runtime.launch import Launch, Outcome
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.timing import l2, pipes, watch
-from ascend_emu.timing.events import EVENT_DTYPE
+from ascend_emu.timing.events import EVENT_DTYPE, Kind, S
 from ascend_emu.timing.figures import Figures
 from ascend_emu.timing.prices import price_list
 
 MAX_RECORDS = 30_000_000  # about 4 GB
+_MOST_L2_MIB = 1 << 16
 
 
 def _too_long(launch: Launch) -> InputError:
@@ -60,7 +61,7 @@ def record(launch: Launch) -> Streams:
         raise _too_long(launch)  # a tile fits UB, and takes several instructions
     launch = replace(launch, settings=launch.settings.override(None, False, 1))
     outcome, counter = _attempt(launch, dry=True)
-    if isinstance(outcome.error, InputError) and not any(isinstance(each, Spec) for each in launch.arrays):
+    if isinstance(outcome.error, NeedsData) and not any(isinstance(each, Spec) for each in launch.arrays):
         copies = [each.copy() if _is_writable(each) else each for each in launch.arguments]
         outcome, counter = _attempt(replace(launch, arguments=copies), dry=False)
     launch.conclude(outcome)
@@ -83,9 +84,7 @@ class _Watcher(Observer):
 
     def start(self, machine: Machine) -> None:
         machine.observer, machine.observer_state = watch.observe.address, ctypes.addressof(self.state)
-        ctypes.memset(self.state.uncached, 0, ctypes.sizeof(self.state.uncached))
-        self.state.block_start = self.state.count
-        self.state.count += 1  # an event that is all zeros is a block's set-up
+        watch.begin_block(self.state)
 
 
 @dataclass
@@ -97,6 +96,7 @@ class Work:
     events: Array
     bounds: Array  # each core's first event, and one past its last
     shares: Array  # of `watch.Share`
+    signals: Array  # how many each meeting between cores awaits
 
 
 def list_events(streams: Streams, figures: Figures) -> Work:
@@ -120,19 +120,26 @@ def list_events(streams: Streams, figures: Figures) -> Work:
     if execution.faults:
         raise KernelFault(merge(execution.faults))
     shares = np.frombuffer(state.shares, numpy_type(watch.Share), state.share_count).copy()
-    return Work(chip, regions, events[: state.count], bounds, shares)
+    return Work(chip, regions, events[: state.count], bounds, shares, _number_meetings(events))
+
+
+def _number_meetings(events: Array) -> Array:
+    kinds = events["kind"].copy()
+    attending = np.flatnonzero((kinds == Kind.MEET) | (kinds == Kind.POST) | (kinds == Kind.TAKE))
+    events["place"][attending] = numbers = np.unique(events["place"][attending], return_inverse=True)[1]
+    return np.bincount(numbers, kinds[attending] != Kind.TAKE)
 
 
 def pass_through_l2(work: Work, figures: Figures, warm: bool) -> None:
     """If L2 is warm, it holds what the same launch left there."""
-    events = work.events
     assert work.chip.l2_mib
-    sets = max(1, int(min(work.chip.l2_mib, 1 << 16) * 2**20) // (l2.LINE * l2.WAYS))
-    ways = np.zeros(sets * l2.WAYS, np.int64)
+    cache = l2.Cache(ways=int(figures.l2_ways), sector=int(figures.sector_bytes), cores=len(work.bounds))
+    cache.sets = max(1, int(min(work.chip.l2_mib, _MOST_L2_MIB) * 2**20) // (l2.LINE * cache.ways))
+    tags = np.zeros(cache.sets * cache.ways, np.int64)
     for _ in range(1 + warm):
         cursors = work.bounds.copy()
-        addresses = {"ways": ways.ctypes.data, "events": events.ctypes.data, "cursors": cursors.ctypes.data}
-        l2.run_copies(l2.Cache(sets=sets, sector=int(figures.sector_bytes), cores=len(cursors), **addresses))
+        cache.tags, cache.events, cache.cursors = tags.ctypes.data, work.events.ctypes.data, cursors.ctypes.data
+        l2.run_copies(cache)
 
 
 @dataclass(frozen=True)
@@ -152,12 +159,12 @@ def run_pipes(work: Work, figures: Figures, first: bool, *, conflicts: bool = Tr
     cores = np.zeros(len(work.bounds), numpy_type(pipes.CoreState))
     cores["first"], cores["stop"] = work.bounds.T
     sim = pipes.Simulation(figures, 1000 / work.chip.clock_mhz, figures.launch_ns + first * figures.first_launch_ns)
-    sim.stalls, sim.events, sim.cores, sim.core_count = (
-        conflicts,
-        work.events.ctypes.data,
-        cores.ctypes.data,
-        len(cores),
-    )
+    meetings = np.zeros(len(work.signals), numpy_type(pipes.Meeting))
+    meetings["awaited"] = work.signals
+    sim.events, sim.cores, sim.meetings = work.events.ctypes.data, cores.ctypes.data, meetings.ctypes.data
+    sim.core_count, sim.stalls = len(cores), conflicts
     pipes.simulate(sim)
+    if (cores["pipes"]["cursor"][:, S] < cores["stop"]).any():
+        raise InputError("a block waits for one that cannot start until it ends; launch no more blocks than cores")
     ends = cores["pipes"]["done"].max(axis=1)
     return Times(float(ends.max()), cores["started"], ends, cores["pipes"]["busy"], sim.l2_busy, sim.hbm_busy)

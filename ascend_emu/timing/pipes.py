@@ -33,9 +33,15 @@ class CoreState(Structure):
     first: int
     stop: int
     started: Real
-    meeting: int
+    has_arrived: int  # at the SyncAll in hand
     pipes: Annotated[Any, PipeState * 4]
     lines: Annotated[Any, c_double * _SCALAR_LINES]
+
+
+@struct
+class Meeting(Structure):
+    awaited: int  # cores that have yet to signal
+    time: Real
 
 
 @struct
@@ -46,7 +52,9 @@ class Simulation(Structure):
     stalls: Real  # 0 asks how long it would take without bank conflicts
     events: int  # addresses
     cores: int
+    meetings: int
     core_count: int
+    has_news: int  # a meeting has become complete
     l2_free: Real
     l2_busy: Real
     hbm_free: Real
@@ -56,7 +64,7 @@ class Simulation(Structure):
     requests: Annotated[Any, c_double * (2 * MAX_CORES)]  # when each copying pipe can start its next copy
 
 
-CORE_STATE = numba_type(CoreState)
+CORE_STATE, MEETING = numba_type(CoreState), numba_type(Meeting)
 
 
 @inlined
@@ -87,6 +95,19 @@ def _ready(sim: Simulation, at: int, event: Event) -> float:
     return item(EVENT, sim.events, at - event.after).end if event.after else 0.0
 
 
+@inlined
+def _post(sim: Simulation, event: Event, time: float) -> None:
+    meeting = item(MEETING, sim.meetings, event.place)
+    meeting.awaited, meeting.time = meeting.awaited - 1, max(meeting.time, time)
+    sim.has_news |= meeting.awaited == 0
+
+
+@inlined
+def _met(sim: Simulation, event: Event) -> float:
+    meeting = item(MEETING, sim.meetings, event.place)
+    return _NEVER if meeting.awaited else meeting.time + sim.figures.sync_all_ns
+
+
 @native
 def _issue(sim: Simulation, core: CoreState) -> None:
     """Runs the scalar unit until it must wait for something whose time is not yet known."""
@@ -111,14 +132,24 @@ def _issue(sim: Simulation, core: CoreState) -> None:
             ready = max(ready, handed_over if vector.cursor == scalar.cursor else _NEVER)
         elif kind == Kind.FETCH:
             line = event.place // _SCALAR_LINE
-            cost = cycle * figures.access_cycles if core.lines[line % _SCALAR_LINES] == line else figures.l2_latency_ns
+            is_cached = core.lines[line % _SCALAR_LINES] == line and not event.bypass
+            cost = cycle * figures.access_cycles if is_cached else figures.l2_latency_ns
             core.lines[line % _SCALAR_LINES] = line
-        elif kind == Kind.DRAIN or kind == Kind.END or kind == Kind.MEET:
+        elif kind == Kind.DRAIN or kind == Kind.END:
             ready = _drained(core)
-            core.meeting = kind == Kind.MEET and ready < _NEVER
-        if ready >= _NEVER or core.meeting:
+        elif kind == Kind.POST:
+            _post(sim, event, now)
+        elif kind == Kind.TAKE:
+            ready = max(now, _met(sim, event))
+        elif kind == Kind.MEET:
+            if not core.has_arrived and _drained(core) < _NEVER:
+                _post(sim, event, _drained(core))
+                core.has_arrived = True
+            ready = _met(sim, event)
+        if ready >= _NEVER:
             return
-        if kind == Kind.WAIT or kind == Kind.DRAIN or kind == Kind.END:
+        core.has_arrived = False
+        if kind == Kind.WAIT or kind == Kind.DRAIN or kind == Kind.END or kind == Kind.TAKE or kind == Kind.MEET:
             _hold(scalar, event, now, ready)
         else:
             _occupy(scalar, event, ready, ready + cost, ready + cost)
@@ -152,8 +183,10 @@ def _work(sim: Simulation, index: int, number: int) -> None:
                 )
             elif kind == Kind.WAIT:
                 _hold(pipe, event, now, ready)
-            elif kind == Kind.SIGNAL and not figures.blocks:
+            elif kind == Kind.SIGNAL or kind == Kind.POST:  # it waits for earlier work, but holds up no later work
                 event.start = event.end = max(now, pipe.done)
+                if kind == Kind.POST:
+                    _post(sim, event, event.end)
             else:
                 _hold(pipe, event, max(now, pipe.done), max(now, pipe.done))
         pipe.cursor += 1
@@ -178,10 +211,8 @@ def _serve(sim: Simulation, request: int) -> None:
     in_l2 = event.nbytes * event.count / figures.l2_gbs
     sim.l2_free, sim.l2_busy = max(sim.l2_free, start) + in_l2, sim.l2_busy + in_l2
     free = max(free, sim.l2_free)
-    per_burst = (
-        figures.bypass_bytes if event.bypass else figures.burst_bytes
-    ) + event.lockstep * figures.lockstep_bytes
-    overhead = event.misses * per_burst + event.straddles * figures.straddle_bytes
+    per_burst = figures.burst_bytes + event.lockstep * figures.lockstep_bytes
+    overhead = event.misses * per_burst + event.straddles * figures.sector_bytes
     in_hbm = (event.missed + overhead + event.evicted * figures.write_back_cost) / figures.hbm_gbs
     if in_hbm:
         kept = _LOAD_NS / (_LOAD_NS + max(0.0, start - sim.load_time))
@@ -197,24 +228,6 @@ def _serve(sim: Simulation, request: int) -> None:
 
 
 @native
-def _release(sim: Simulation) -> bool:
-    """Lets the cores that wait in SyncAll go on. Returns whether there were any."""
-    last = 0.0
-    for index in range(sim.core_count):
-        core = item(CORE_STATE, sim.cores, index)
-        last = max(last, _drained(core) if core.meeting else 0.0)
-    for index in range(sim.core_count):
-        core = item(CORE_STATE, sim.cores, index)
-        if core.meeting:
-            scalar = core.pipes[S]
-            _hold(scalar, item(EVENT, sim.events, scalar.cursor), _drained(core), last + sim.figures.sync_all_ns)
-            scalar.cursor += 1
-            core.meeting = False
-            _advance(sim, index)
-    return last > 0
-
-
-@native
 def simulate(sim: Simulation) -> None:
     for index in range(sim.core_count):
         core = item(CORE_STATE, sim.cores, index)
@@ -224,14 +237,17 @@ def simulate(sim: Simulation) -> None:
         for number in range(4):
             core.pipes[number].cursor = core.first
         sim.requests[2 * index] = sim.requests[2 * index + 1] = _NEVER
-        _advance(sim, index)
+    sim.has_news = True
     while True:
+        while sim.has_news:
+            sim.has_news = False
+            for index in range(sim.core_count):
+                _advance(sim, index)
         earliest, time = 0, _NEVER
         for request in range(2 * sim.core_count):
             if sim.requests[request] < time:
                 earliest, time = request, sim.requests[request]
-        if time < _NEVER:
-            _serve(sim, earliest)
-            _advance(sim, earliest // 2)
-        elif not _release(sim):
+        if time == _NEVER:
             return
+        _serve(sim, earliest)
+        _advance(sim, earliest // 2)

@@ -100,6 +100,9 @@ _KINDS = {
     control.ENTER: Kind.ENTER,
     control.LEAVE: Kind.LEAVE,
     control.END: Kind.END,
+    control.SYNC_ALL: Kind.MEET,
+    control.POST: Kind.POST,
+    control.TAKE: Kind.TAKE,
     control.L2_CACHE_HINT: Kind.HINT,
 }
 _QUEUE = (control.ALLOC_TENSOR, control.ENQUE, control.DEQUE, control.FREE_TENSOR)
@@ -110,6 +113,7 @@ _MOVES_ONLY = ("load", "store", "transfer", "move", "duplicate", "mask", "select
 class Price(Structure):
     kind: int
     queued: int  # it is a queue operation
+    lanewise: int  # it walks its operands by `Machine.strides`
     cycles: Real
     latency: int
     single: int
@@ -118,13 +122,12 @@ class Price(Structure):
 
 
 def price_of(op: Op, arch: int) -> Price:
-    price = Price(kind=_kind_of(op), queued=op.instruction in _QUEUE)
+    price = Price(kind=_kind_of(op), queued=op.instruction in _QUEUE, lanewise=bool(op.lanes and op.instruction.lane))
     if cost := COSTS[arch].get(op.instruction.cost):
         price.cycles, price.latency, price.single = cost.cycles * _factor(op, cost), cost.latency, cost.single
     for word, (label, rule) in enumerate(zip(op.labels, op.rules, strict=True)):
         if label and isinstance(rule, Operand) and rule.spaces & IN_REGISTERS:
-            is_result = (label.startswith("dst") and label != "dst") or label == "carry"
-            if is_result or (word == 2 and price.kind != Kind.REGISTER_STORE):
+            if label == "dst1" or (word == 2 and price.kind != Kind.REGISTER_STORE):
                 price.writes |= 1 << word
             else:
                 price.reads |= 1 << word
@@ -156,7 +159,7 @@ def _kind_of(op: Op) -> Kind:
             return Kind.REGISTER_STORE
         return Kind.REGISTER_FENCE if cost == "sync" else Kind.REGISTER
     if role == BARRIER:
-        return Kind.MEET if instruction is control.SYNC_ALL else Kind.DRAIN if op.pipe == Pipe.ALL else Kind.BARRIER
+        return Kind.DRAIN if op.pipe in (Pipe.S, Pipe.ALL) else Kind.BARRIER
     if role in (SIGNAL, WAIT):
         return Kind.SIGNAL if role == SIGNAL else Kind.WAIT
     if cost in SCALAR_CLASSES:

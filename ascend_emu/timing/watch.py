@@ -7,19 +7,18 @@ import numpy as np
 
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import numba_type, struct
-from ascend_emu.core.machine import CHANNELS, GM, READ, REGION_MASK, REPEAT, SKIM, WRITE, Machine, OpRow
-from ascend_emu.core.pointers import call, item, peek
-from ascend_emu.isa.enums import CacheRwMode
+from ascend_emu.core.machine import CHANNELS, COMBINE, GM, READ, REGION_MASK, REPEAT, SKIM, WRITE, Machine, OpRow
+from ascend_emu.core.pointers import address_of, call, item, peek, set_bytes
+from ascend_emu.isa.enums import CacheRwMode, Pipe
 from ascend_emu.timing.banks import conflict_factor
 from ascend_emu.timing.engine import Engine, begin, schedule
 from ascend_emu.timing.events import EVENT, Event, Kind, S, V
-from ascend_emu.timing.prices import COSTS_950, Price
+from ascend_emu.timing.prices import Price
 
 _RECENT = 32  # spans of UB that a pipe remembers
 _ARRAYS = 1 << 10
 _WALKS = 1 << 12
 MAX_SHARES = 1 << 14
-_THROUGH_UB = COSTS_950["load"].latency + COSTS_950["store"].latency
 
 
 @struct
@@ -55,6 +54,10 @@ class Watch(Structure):
     block_start: int  # the first event of the block in hand
     prices: int  # address
     auto_sync: int
+    barriers: int  # between all cores, in this block so far
+    gm_bytes: int  # of the copy in hand
+    ub_bytes: int
+    gathers: int
     walks_made: int
     share_count: int
     first_share: int  # of the walk in hand
@@ -75,6 +78,8 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
     w = item(WATCH, m.observer_state, 0)
     price, event = item(PRICE, w.prices, op.id), item(EVENT, w.events, w.count)
     kind = price.kind
+    if kind == Kind.LOAD or kind == Kind.STORE:
+        _measure_copy(w, m, event, kind == Kind.LOAD, record != 0)
     if not record or kind == Kind.NOTHING:
         return
     if kind >= Kind.REGISTER:
@@ -82,43 +87,52 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
         schedule(w.engine, m, price, record)
         _share(w, m.site, w.engine.retired - retired)
         return
+    if kind != Kind.LEAVE:
+        event.op, event.site, event.kind, event.queued = op.id, m.site, kind, price.queued
+        event.pipe = S if kind == Kind.SETTING or op.pipe == Pipe.ALL else op.pipe
     if kind == Kind.ENTER:
         _begin_walk(w)
-        event.site = m.site
         return
-    site, pipe = m.site, op.pipe % 4
     if kind == Kind.CALL:
         _time_call(w, m, op, record)
     elif kind == Kind.LEAVE:
-        site, event.work, event.place = event.site, w.engine.retired, w.walks_made
+        event.kind, event.work, event.place = Kind.VECTOR.value, w.engine.retired, w.walks_made
     elif kind == Kind.VECTOR:
         _time_vector(w, m, op, price)
-    elif kind == Kind.LOAD or kind == Kind.STORE:
-        _measure_copy(m, event)
-        side = CacheRwMode.READ if kind == Kind.LOAD else CacheRwMode.WRITE
-        event.bypass = w.uncached[event.region % _ARRAYS] & side.value != 0
-    elif kind == Kind.HINT:
-        array = (peek(record + 16, np.int64) & REGION_MASK) % _ARRAYS
-        w.uncached[array] = w.uncached[array] & ~op.options[0] | op.options[0] * op.options[1]
-    elif kind == Kind.SIGNAL or kind == Kind.WAIT:
-        channel = op.options[0] + op.options[1] * peek(record + 16, np.int64)
-        if kind == Kind.SIGNAL:
-            w.signals[channel] = w.count
-        elif w.signals[channel] > w.block_start:
-            event.after = w.count - w.signals[channel]
-    elif kind == Kind.SETTING:
-        pipe = S
     elif kind == Kind.ACCESS and m.access_count and m.accesses[0].place >= GM:
-        event.place, event.region = m.accesses[0].place, m.accesses[0].region
-        event.kind = Kind.FETCH.value
-    if kind == Kind.CALL or kind == Kind.LEAVE:
-        event.kind = Kind.VECTOR.value
-    elif not event.kind:
-        event.kind = kind
+        event.kind, event.place, event.bypass = Kind.FETCH.value, m.accesses[0].place, m.accesses[0].kind == COMBINE
+    else:
+        _connect(w, op, record, event)
     if w.auto_sync and m.access_count:
-        _order(w, m, pipe)
-    event.op, event.site, event.pipe, event.queued = op.id, site, pipe, price.queued
+        _order(w, m, event.pipe)
     w.count += 1
+
+
+@inlined
+def _connect(w: Watch, op: OpRow, record: int, event: Event) -> None:
+    """Notes what a record says about others."""
+    kind = event.kind
+    field = peek(record + 16, np.int64) if op.words > 2 else 0
+    if kind == Kind.SIGNAL:
+        w.signals[op.options[0] + op.options[1] * field] = w.count
+    elif kind == Kind.WAIT:
+        signal = w.signals[op.options[0] + op.options[1] * field]
+        event.after = w.count - signal if signal > w.block_start else 0
+    elif kind == Kind.MEET:
+        w.barriers += 1
+        event.place = -w.barriers
+    elif kind == Kind.POST or kind == Kind.TAKE:
+        event.place = field
+    elif kind == Kind.HINT:
+        array = (field & REGION_MASK) % _ARRAYS
+        w.uncached[array] = w.uncached[array] & ~op.options[0] | op.options[0] * op.options[1]
+
+
+@native
+def begin_block(w: Watch) -> None:
+    set_bytes(address_of(w.uncached), 0, _ARRAYS)
+    w.block_start, w.barriers = w.count, 0
+    w.count += 1  # an event that is all zeros is a block's set-up
 
 
 @inlined
@@ -154,23 +168,23 @@ def _time_call(w: Watch, m: Machine, op: OpRow, record: int) -> None:
         call(op.handler, m, op, record)
         walk.key, walk.number, walk.cycles = key, w.walks_made, w.engine.retired
     event = item(EVENT, w.events, w.count)
-    event.work, event.place = walk.cycles, walk.number
+    event.kind, event.work, event.place = Kind.VECTOR.value, walk.cycles, walk.number
 
 
 @native
 def _time_vector(w: Watch, m: Machine, op: OpRow, price: Price) -> None:
     event, repeats, cycles = item(EVENT, w.events, w.count), m.repeats, price.cycles
-    if not op.operands:
-        repeats = max(repeats, (_bytes_in_ub(m) + REPEAT - 1) // REPEAT if price.cycles == 1 else 0)
+    if not price.lanewise:  # a copy counts bursts
+        repeats = max(repeats, (_bytes_in_ub(m) + REPEAT - 1) // REPEAT)
     event.latency = price.latency
     if m.has_registers:  # a vector function of its own: load, operate, store
         sources = 0
-        for k in range(1, op.operands):
+        for k in range(1, op.operands if price.lanewise else 0):
             sources += op.bits[k] > 1
         cycles = max(cycles if price.single else cycles / 2, 1 if sources < 2 else (sources + 2) // 2)
-        event.latency += _THROUGH_UB
     event.work = repeats * cycles
-    event.stall = event.work * (conflict_factor(m, op, event) - 1)
+    if price.lanewise and repeats:
+        event.stall = event.work * (conflict_factor(m, op, event) - 1)
 
 
 @inlined
@@ -185,20 +199,28 @@ def _bytes_in_ub(m: Machine) -> int:
 
 
 @native
-def _measure_copy(m: Machine, event: Event) -> None:
-    total = 0
-    for k in range(m.access_count - 1, -1, -1):
+def _measure_copy(w: Watch, m: Machine, event: Event, is_load: bool, is_whole: bool) -> None:
+    """Further bursts in GM are taken to follow the pattern of the first."""
+    for k in range(m.access_count):
         access = m.accesses[k]
         if access.place < GM:
-            event.other = access.place
             continue
-        nbytes = access.nbytes
-        if access.kind == SKIM:  # it gathers from these bytes, and may repeat them
-            event.work = _bytes_in_ub(m)
-            nbytes = min(nbytes, _bytes_in_ub(m))
-        event.place, event.nbytes, event.pitch, event.region = access.place, nbytes, access.pitch, access.region
-        total += nbytes * access.count
-    event.count = total // event.nbytes if total else 0
+        if not w.gm_bytes:
+            event.place, event.pitch, event.region = access.place, access.pitch, access.region
+            event.nbytes, w.gathers = min(access.nbytes, 1 << 30), access.kind == SKIM
+        elif w.gm_bytes == event.nbytes:
+            event.pitch = max(0, access.place - event.place)
+        w.gm_bytes += access.nbytes * access.count
+    w.ub_bytes += _bytes_in_ub(m)
+    if not is_whole:
+        return
+    if w.gm_bytes and w.gathers:  # it picks from these bytes, and may repeat them
+        event.work, event.nbytes, event.count = w.ub_bytes, min(event.nbytes, w.ub_bytes), 1
+    elif w.gm_bytes:
+        event.count = w.gm_bytes // event.nbytes
+    side = CacheRwMode.READ if is_load else CacheRwMode.WRITE
+    event.bypass = w.uncached[event.region % _ARRAYS] & side.value != 0
+    w.gm_bytes = w.ub_bytes = 0
 
 
 @native
@@ -212,10 +234,12 @@ def _order(w: Watch, m: Machine, pipe: int) -> None:
         low, high = access.place, access.place + (access.count - 1) * access.pitch + access.nbytes
         writes = access.kind != READ and access.kind != SKIM
         for other in range(V, 4 if pipe == S else V + 1 if pipe == V else V):
-            for each in range(other * _RECENT, (other + 1) * _RECENT):
-                span = w.spans[each]
+            for age in range(1, _RECENT + 1):
+                span = w.spans[other * _RECENT + (w.span_counts[other] - age) % _RECENT]
+                if span.event <= latest:
+                    break
                 if span.low < high and low < span.high and (writes or span.writes) and span.event < w.count:
-                    latest = max(latest, span.event)
+                    latest = span.event
         if pipe != S:
             span = w.spans[pipe * _RECENT + w.span_counts[pipe] % _RECENT]
             span.low, span.high, span.writes, span.event = low, high, writes, w.count

@@ -1,0 +1,94 @@
+"""Estimate how long an operator or a script's launches take on the device, and why.
+
+examples:
+  ascend-emu profile silu float16:4096x1024
+  ascend-emu profile lerp float32:4096x1024 float32:1024 0.5 --chip Ascend910B1 -o report
+  ascend-emu profile my_kernel.py --launch repeated
+"""
+
+import argparse
+import sys
+from contextlib import nullcontext, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ascend_emu.chips import chip
+from ascend_emu.cli import options
+from ascend_emu.cli.output import print_json
+from ascend_emu.errors import InputError, NeedsData
+
+if TYPE_CHECKING:
+    from ascend_emu.cli.target import OperatorCall, Script
+    from ascend_emu.runtime.launch import Launch
+    from ascend_emu.timing.result import Estimate
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_target(parser)
+    add = parser.add_argument
+    add("-o", "--output", type=Path, metavar="DIR", help="write the profiler's CSV files, trace.json and profile.html")
+    add(
+        "--launch",
+        choices=("op_profiler", "repeated", "first"),
+        default="op_profiler",
+        help="L2 is cold (the default), L2 is warm, or it is a process's first launch",
+    )
+    options.add_chip(parser)
+    add("--clock-mhz", type=float, metavar="F", help="override the clock")
+    add("--l2-mib", type=float, metavar="N", help="override the size of L2")
+    options.add_json(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from ascend_emu.cli.target import Script, load
+    from ascend_emu.runtime.launch import settings
+
+    if args.output and args.output.exists() and not args.output.is_dir():
+        raise InputError(f"-o takes a folder, and {args.output} is a file")
+    chosen = chip(options.chip_of(args), clock_mhz=args.clock_mhz, l2_mib=args.l2_mib)
+    with redirect_stdout(sys.stderr) if args.json else nullcontext(), settings(chip=chosen):
+        target = load(args)
+        estimates = _of_script(target, args) if isinstance(target, Script) else [_of_operator(target, args)]
+    reports = []
+    for number, estimate in enumerate(estimates):
+        written = estimate.save(args.output / (str(number) if len(estimates) > 1 else "")) if args.output else []
+        if args.json:
+            reports.append({**estimate.to_dict(), "written": written})
+        else:
+            print("\n" * bool(number) + str(estimate))
+            if written:
+                print(f"wrote    {written[0].parent}: {', '.join(path.name for path in written)}")
+    if args.json:
+        print_json({"ok": True, **({"launches": reports} if isinstance(target, Script) else reports[0])})
+    return 0
+
+
+def _of_operator(target: "OperatorCall", args: argparse.Namespace) -> "Estimate":
+    """The inputs are read or filled only if the kernel looks at them."""
+    from ascend_emu.cli.progress import launch_progress
+
+    with launch_progress():
+        try:
+            return target.op.estimate(*target.specs(), launch=args.launch, **target.attrs)
+        except NeedsData:
+            return target.op.estimate(*target.arrays(), launch=args.launch, **target.attrs)
+
+
+def _of_script(script: "Script", args: argparse.Namespace) -> list["Estimate"]:
+    """Each launch also runs, since the script may use its results."""
+    from ascend_emu.cli.progress import launch_progress
+    from ascend_emu.runtime.launch import intercept
+    from ascend_emu.timing.estimate import estimate_launch
+
+    estimates = []
+
+    def profile(launch: "Launch") -> None:
+        with launch_progress():
+            estimates.append(estimate_launch(launch, args.launch))
+            launch.run()
+
+    with intercept(profile):
+        script.run()
+    if not estimates:
+        raise InputError(f"{script.path} launched no kernel, so there is nothing to profile")
+    return estimates
