@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ascend_emu.api import elementwise, reg
+from ascend_emu.api.formula.recall import issue_or_recall
 from ascend_emu.api.masks import MASK_PLACEHOLDER, in_repeats
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
@@ -35,6 +36,11 @@ def _in_registers(dst: Pointer, src: Pointer, count: int) -> None:
 
 def Silu(dstLocal: LocalTensor, srcLocal: LocalTensor, dataSize: int, *, isReuseSource: bool = False) -> None:
     """dst = src / (exp(-src) + 1), computed in the tensors' own type. The two must not overlap."""
+    key = (Silu, dstLocal.ref, dstLocal.dtype, srcLocal.ref, srcLocal.dtype, dataSize)
+    issue_or_recall(current(), key, _issue, dstLocal, srcLocal, dataSize)
+
+
+def _issue(dstLocal: LocalTensor, srcLocal: LocalTensor, dataSize: int) -> None:
     if dstLocal.dtype != srcLocal.dtype or srcLocal.dtype not in (F16, F32):
         message = f"Silu takes two float16 or two float32 tensors, not {dstLocal.dtype.name} and {srcLocal.dtype.name}"
         raise Misuse("parameter", message, "cast to float32 first")
