@@ -1,6 +1,8 @@
 """Runs register code on arrays."""
 
 import contextlib
+import ctypes
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.testing import assert_array_equal
 import ascend_emu as ae
 from ascend_emu import Reg
 from ascend_emu.api.reg import function
+from ascend_emu.core import fusion
 from ascend_emu.core.symbols import Untraceable
 
 UPDATE = Reg.PostLiteral.POST_MODE_UPDATE
@@ -103,3 +106,61 @@ def active(mask, dtype):
 
 def assert_same(found, expected):
     assert_array_equal(bits(found), bits(np.asarray(expected).astype(found.dtype)))
+
+
+class Ways(NamedTuple):
+    """What came of a kernel, which was the same whichever way its vector functions ran."""
+
+    arrays: list | None
+    faults: list  # kind and line
+    how: str  # the quickest way that was taken: "plain", "traced" or "fused"
+
+
+def _outcome(kernel, arrays, **options):
+    try:
+        return [each.view(np.uint8).tolist() for each in on_core(kernel, *arrays, **options)], []
+    except ae.KernelFault as caught:
+        return None, [(fault.kind, fault.line) for fault in caught.faults]
+
+
+@contextlib.contextmanager
+def _compiled(loops):
+    """Compiles loops however cold they are, and gives a list that grows whenever one runs."""
+    runs, kind = [], ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)
+
+    def counted(loop):
+        return kind(lambda *words: runs.append(loop(*words)))
+
+    callbacks = [counted(kind(loop.address("a test"))) for _, loop in loops]
+    for (op, _), callback in zip(loops, callbacks, strict=True):
+        op.row.loop = ctypes.cast(callback, ctypes.c_void_p).value
+    try:
+        yield runs
+    finally:
+        for op, _ in loops:
+            op.row.loop = 0
+
+
+def every_way(make_kernel, *arrays, fuse=True):
+    """Runs a fresh kernel plainly, traced, and fused with and without checks, and asserts that they agree."""
+    with plainly():
+        expected = _outcome(make_kernel(), arrays)
+    for traces in function._traces.values():
+        traces.clear()
+    with (
+        mock.patch.object(function, "_run_plainly", wraps=function._run_plainly) as refused,
+        mock.patch.object(fusion, "_waiting", []) as loops,
+    ):
+        assert _outcome(make_kernel(), arrays) == expected
+        with _compiled(loops if fuse else []) as runs:
+            assert _outcome(make_kernel(), arrays) == expected
+            if not expected[1]:
+                assert _outcome(make_kernel(), arrays, check=False) == expected
+    found = expected[0] and [np.uint8(each).view(like.dtype) for each, like in zip(expected[0], arrays, strict=True)]
+    return Ways(found, expected[1], "plain" if refused.called else "fused" if runs else "traced")
+
+
+def calling(body, *scalars):
+    """What makes a kernel that calls `body` once."""
+    call = ae.vector_function(body)
+    return lambda: lambda *tensors: call(*(each.GetPhyAddr() for each in tensors), *scalars)

@@ -71,7 +71,7 @@ def _cast_op(mode: Mode, dst: DType, src: DType, trait: CastTrait) -> Op:
     op = governed_op(
         mode, table.CAST, operands, compute, junk=junk, mask_byte=shift // 8 if src.itemsize < dst.itemsize else 0
     )
-    op.dtype = src
+    op.dtype, op.parts = src, {int(narrow is not dst): (narrow, shift // 8)}
     return op
 
 

@@ -3,6 +3,7 @@
 import inspect
 import operator
 import struct
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from typing import Any
@@ -48,7 +49,7 @@ def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
             bound = inspect.signature(function).bind(*arguments, **keywords)
             arguments, keywords = bound.args, bound.kwargs
         try:
-            if core.limit == 1:
+            if core.limit == 1 or (sys.gettrace() and core.is_stepped()):
                 raise Untraceable("")  # a Python debugger is watching
             op, words = _traced(core, function, traces, arguments, keywords)
         except Untraceable as refusal:
@@ -75,6 +76,7 @@ def _traced(
     keywords: dict[str, Any],
 ) -> tuple[Call, list[Any]]:
     kinds, words = [core.ops.mode, token(function), token(tuple(keywords.items())) if keywords else 0], []
+    kinds.append(core.witness is None)  # the debugger's traces remember their variables
     for argument in arguments:
         kind = type(argument)
         if kind is Pointer:
@@ -127,7 +129,7 @@ def _attempt(
     if len(traces) >= _MOST_TRACES:
         raise Untraceable(f"it has been traced for {_MOST_TRACES} sets of values; pass what varies as an argument")
     try:
-        return trace(function, [*map(_by_value, arguments)], keywords, fixed, core.ops)
+        return trace(function, [*map(_by_value, arguments)], keywords, fixed, core)
     except Untraceable as refusal:
         return refusal.with_traceback(None)
 

@@ -18,7 +18,7 @@ from ascend_emu.api.reg.captures import Fingerprinter
 from ascend_emu.api.reg.frames import Name, Variable, heads_for_statement, items_of, variables
 from ascend_emu.api.reg.values import Register
 from ascend_emu.core import symbols
-from ascend_emu.core.core import CURRENT
+from ascend_emu.core.core import CURRENT, Core
 from ascend_emu.core.fusion import fuse
 from ascend_emu.core.handlers import program, registers
 from ascend_emu.core.machine import REGION_BITS, REGISTER_COUNT, REPEAT
@@ -46,6 +46,8 @@ def declare_op(mode: Mode) -> Op:
 
 class Call(Op):
     """A traced vector function, as the op of one record."""
+
+    scenes: dict[int, tuple[Issue, Any]]  # the debugger's view of Python at each Issue, by its id
 
     def __init__(self, name: str, codes: str, statements: list[Statement], registers: int, mode: Mode) -> None:
         self.statements, self.program = statements, Program(fuse(statements, mode), len(codes))
@@ -75,17 +77,18 @@ def _stand_ins(arguments: Sequence[Any], fixed: frozenset[int]) -> tuple[list[An
 
 
 def trace(
-    function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any], fixed: frozenset[int], ops: Ops
+    function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any], fixed: frozenset[int], core: Core
 ) -> Call:
     """Whether or not it succeeds, what the function captures is left as it was."""
     surroundings, before = (function, *arguments, *keywords.values()), Fingerprinter()
-    fingerprint, strides = before.whole(surroundings), Strides()
+    fingerprint, strides, ops = before.whole(surroundings), Strides(), core.ops
     while True:
         stand_ins, codes = _stand_ins(arguments, fixed)
         everything = frozenset(range(len(codes)))
         if before.globals & {"type", "id"} and fixed != everything:
             raise Untraceable("it could tell a symbol from a number", everything)
         tracer, refusals = Tracer(ops, strides, surroundings), list[Untraceable]()
+        tracer.camera = core.witness and core.witness.new_camera()
         previous, earlier = CURRENT.set(tracer), REFUSALS.set(refusals)  # type: ignore[arg-type]
         try:
             function(*stand_ins, **keywords)
@@ -106,7 +109,9 @@ def trace(
     if changed or tracer.ops is not ops:
         raise Untraceable("it changes state outside itself")
     statements = without_idle_declarations(tracer.block)
-    return Call(function.__name__, codes, statements, tracer.registers_made, ops.mode)
+    call = Call(function.__name__, codes, statements, tracer.registers_made, ops.mode)
+    call.scenes = tracer.scenes
+    return call
 
 
 class Tracer:
@@ -114,6 +119,8 @@ class Tracer:
 
     def __init__(self, ops: Ops, strides: Strides, surroundings: object) -> None:
         self.ops, self.scope = ops, self
+        self.camera: Callable[[], Any] | None = None
+        self.scenes: dict[int, tuple[Issue, Any]] = {}
         self.block: list[Statement] = []
         self.open_loops = self.registers_made = 0
         self._strides, self._surroundings = strides, surroundings
@@ -132,7 +139,9 @@ class Tracer:
         words = [
             self._word(field, number, code) for field, number, code in zip(fields, numbers, op.codes[2:], strict=True)
         ]
-        self.block.append(Issue(op, site := here(), tuple(words)))
+        self.block.append(issue := Issue(op, site := here(), tuple(words)))
+        if self.camera:
+            self.scenes[id(issue)] = issue, self.camera()
         return site
 
     def _word(self, field: Any, number: Any, code: str) -> Term | int:

@@ -66,7 +66,7 @@ class Register:
     def numpy(self) -> Array:
         """A copy of the current lanes, for debugging."""
         core = current()
-        memory = np.frombuffer(core.grid.settle(core).memory, np.uint8, REPEAT, REGISTERS + (self.ref >> REGION_BITS))
+        memory = np.frombuffer(core.look().memory, np.uint8, REPEAT, REGISTERS + (self.ref >> REGION_BITS))
         return memory.copy().view(self.dtype)
 
     def _show(self) -> str:

@@ -1,0 +1,157 @@
+"""A fused loop gives the bits and the faults of its instructions."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reg.registers import UPDATE, calling, every_way, loaded, random_lanes, store, with_specials
+
+import ascend_emu as ae
+from ascend_emu import Reg
+from ascend_emu.dtypes import F16, F32, S16, S32, U16, U32
+
+Load, Store = Reg.LoadDist, Reg.StoreDist
+TO_HALF = Reg.CastTrait(Reg.RegLayout.ZERO, Reg.SatMode.NO_SAT, Reg.MaskMergeMode.ZEROING, ae.RoundMode.CAST_RINT)
+
+
+def strips(n):
+    return (n + 63) // 64
+
+
+def advancing(y, x, n):
+    v, left = Reg.RegTensor(F32), Reg.Counter(n)
+    for _ in Reg.range(strips(n)):
+        mask = Reg.UpdateMask(left, F32)
+        Reg.LoadAlign(v, x, 64, postMode=UPDATE)
+        Reg.Exp(v, v, mask)
+        Reg.StoreAlign(y, v, 64, mask, postMode=UPDATE)
+    store(y, v)
+
+
+def by_offset_in_place(y, x, n):
+    v, full = Reg.RegTensor(F32), Reg.CreateMask(F32)
+    for row in Reg.range(2):
+        for i in Reg.range(n // 128):
+            at = Reg.CreateAddrReg(row, 320, i, 64, F32)
+            Reg.LoadAlign(v, x, at)
+            Reg.Adds(v, v, row, full)
+            Reg.StoreAlign(x, v, at, full)
+
+
+def accumulating(y, x, n):
+    total, largest, left = Reg.RegTensor(F32), loaded(x), Reg.Counter(n)
+    Reg.Duplicate(total, 0)
+    for i in Reg.range(strips(n)):
+        mask, v = Reg.UpdateMask(left, F32), loaded(x + 64 * i)
+        Reg.MulAddDst(total, v, v, mask)
+        Reg.Max(largest, largest, v, mask, mode=Reg.MaskMergeMode.MERGING)
+    store(y, total)
+    store(y + 64, largest)
+
+
+def short_rows(y, x, n):
+    full, top, scale = Reg.CreateMask(F32), Reg.RegTensor(F32), Reg.RegTensor(F32)
+    for row in Reg.range(n // 64):
+        v = loaded(x + 64 * row)
+        Reg.LoadAlign(scale, x + 3 * row, dist=Load.DIST_BRC_B32)
+        Reg.ReduceMax(top, v, full)
+        Reg.Duplicate(top, top, full)
+        Reg.ExpSub(v, v, top, full)
+        Reg.Mul(v, v, scale, full)
+        Reg.ReduceSum(v, v, full)
+        Reg.StoreAlign(y + row, v, full, dist=Store.DIST_FIRST_ELEMENT_B32)
+
+
+def woven(y, x, n):
+    a, b, c, full = Reg.RegTensor(F32), Reg.RegTensor(F32), Reg.RegTensor(F32), Reg.CreateMask(F32)
+    for i in Reg.range(n // 128):
+        Reg.LoadAlign(a, b, x + 128 * i, dist=Load.DIST_DINTLV_B32)
+        Reg.Sub(a, a, b, full)
+        Reg.Interleave(a, b, b, a)
+        Reg.LoadAlign(c, x + 8 * i, dist=Load.DIST_E2B_B32)
+        Reg.DeInterleave(a, c, a, c)
+        Reg.Add(b, b, c, full)
+        Reg.StoreAlign(y + 128 * i, a, b, full, dist=Store.DIST_INTLV_B32)
+
+
+def packing(y, x, n):
+    half, wide, full = Reg.RegTensor(F16), Reg.RegTensor(S32), Reg.CreateMask(F32)
+    for i in Reg.range(n // 64):
+        Reg.Cast(half, loaded(x + 64 * i), full, TO_HALF)
+        Reg.Pack(half.ReinterpretCast(U16), half.ReinterpretCast(U32), part=Reg.HighLowPart.HIGHEST)
+        Reg.UnPack(wide, half.ReinterpretCast(S16), part=Reg.HighLowPart.HIGHEST)
+        store(y + 64 * i, wide)
+
+
+def through_masks(y, x, n):
+    full, positive, chosen, ramp = Reg.CreateMask(F32), Reg.MaskReg(), Reg.MaskReg(), Reg.RegTensor(F32)
+    for i in Reg.range(n // 64):
+        v = Reg.RegTensor(F32)
+        Reg.Load(v, x + 61 * i + 1)
+        Reg.LoadAlign(chosen, x + 4 * i, dist=Reg.MaskDist.DIST_US)
+        Reg.Compares(positive, v, 0, full, mode=ae.CMPMODE.GT)
+        Reg.Xor(positive, positive, chosen, full)
+        Reg.Arange(ramp, n)
+        Reg.Select(v, v, ramp, positive)
+        store(y + 64 + 64 * i, v)
+        Reg.StoreAlign(y + 4 * i, positive, dist=Reg.MaskDist.DIST_PACK)
+
+
+@pytest.mark.parametrize(
+    "body", [advancing, by_offset_in_place, accumulating, short_rows, woven, packing, through_masks]
+)
+def test_loops_that_fuse(rng, body):
+    x = with_specials(rng, random_lanes(rng, F32, 640))
+    ways = every_way(calling(body, 550), np.zeros(640, F32), x)
+    assert (ways.faults, ways.how) == ([], "fused")
+
+
+def shifted(y, x, read, written, read_stride, written_stride, count, times, step):
+    v, left = Reg.RegTensor(S16), Reg.Counter(count)
+    for i in Reg.range(times):
+        mask = Reg.UpdateMask(left, S16)
+        Reg.LoadAlign(v, x + read + i * read_stride)
+        Reg.Adds(v, v, step, mask)
+        Reg.StoreAlign(y + written + i * written_stride, v, mask)
+
+
+counts = st.sampled_from([640, 640, 500, 0, 2**32, -1])
+places, strides = (
+    st.sampled_from([0, 0, 0, 16, 128, 3, 512, -16]),
+    st.sampled_from([128, 128, 128, 0, 64, 144, -128, 5]),
+)
+
+
+@settings(max_examples=150)
+@given(
+    in_place=st.booleans(),
+    junk_from=st.sampled_from([0, 0, 0, 130, 600]),
+    scalars=st.tuples(places, places, strides, strides, counts, st.integers(0, 6), st.sampled_from([1, 1, 1, 40_000])),
+)
+def test_overlap_junk_bounds_and_wide_values(in_place, junk_from, scalars):
+    def kernel(y, x):
+        source = ae.LocalTensor(ae.TPosition.VECCALC, 8192, 768, S16)
+        ae.Adds(source, x, 0, junk_from or 768)
+        ae.PipeBarrier(ae.PIPE_V)
+        ae.asc_vf_call(shifted, y.GetPhyAddr(), (y if in_place else source).GetPhyAddr(), *scalars)
+
+    every_way(lambda: kernel, np.arange(768, dtype=S16), -np.arange(768, dtype=S16))
+
+
+def test_a_loop_that_never_runs_divides_by_nothing():
+    def body(y, n):
+        for i in Reg.range(n):
+            store(y + i * (64 // n), loaded(y + 64))
+
+    assert every_way(calling(body, 0), np.ones(128, F32)).faults == []
+
+
+def test_a_mask_that_is_rewritten_is_not_taken_for_full():
+    def body(y, x):
+        mask, other = Reg.CreateMask(F32), Reg.MaskReg()
+        for i in Reg.range(2):
+            for j in Reg.range(2):
+                Reg.StoreAlign(y + 128 * i + 64 * j, loaded(x), mask)
+            Reg.DeInterleave(other, mask, mask, Reg.CreateMask(F32, Reg.MaskPattern.ALLF), F32)
+
+    assert every_way(calling(body), np.zeros(256, F32), np.ones(64, F32)).arrays[0].sum() == 192
