@@ -13,6 +13,7 @@ from ascend_emu.errors import KernelFault as KernelFault
 from ascend_emu.errors import KernelWarning as KernelWarning
 
 if TYPE_CHECKING:
+    from ascend_emu.debug import debug as debug
     from ascend_emu.public import *
 else:
     # NumPy and Numba take most of a second to import, which `--help` and the pytest plugin must not pay.
@@ -23,10 +24,12 @@ else:
             for name, value in vars(import_module("ascend_emu.public")).items()
             if not name.startswith("_") and (name[0].isupper() or callable(value))
         }
-        eager = ["Chip", "chip", "EmulatorError", "Fault", "InputError", "KernelFault", "KernelWarning"]
+        eager = ["Chip", "chip", "debug", "EmulatorError", "Fault", "InputError", "KernelFault", "KernelWarning"]
         return {**found, "__all__": [*eager, *found]}
 
     def __getattr__(name: str) -> Any:
+        if name == "debug":  # a package that can be called
+            return import_module("ascend_emu.debug")
         if name == "__all__" or not (name.startswith("_") or find_spec(f"ascend_emu.{name}")):
             globals().update(_public_names())
         if name not in globals():

@@ -214,7 +214,7 @@ class LocalTensor(Tensor):
         return int(current().kept.get(("tag", self._extent().start), 0))
 
     def _bytes(self, core: Core, extent: Extent) -> Array:
-        return np.frombuffer(core.grid.settle(core).memory, np.uint8, extent.size, extent.start)
+        return np.frombuffer(core.look().memory, np.uint8, extent.size, extent.start)
 
 
 class GlobalTensor(Tensor):
@@ -255,5 +255,5 @@ class GlobalTensor(Tensor):
         array = self._array(core, extent)
         if isinstance(array, Spec):
             raise NeedsData("a Spec holds no values")
-        core.grid.settle(core)
+        core.look()
         return array.reshape(-1).view(np.uint8)

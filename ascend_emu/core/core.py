@@ -1,6 +1,7 @@
 """The scalar unit's side of a core: where a kernel's calls become records."""
 
 import struct
+import sys
 from collections.abc import Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class Grid(Protocol):
     execution: Execution
     keeps_records: bool
 
-    def settle(self, core: "Core") -> Machine:
+    def settle(self, core: "Core", *, looking: bool = False) -> Machine:
         """Runs what the core has issued, after all that earlier cores have."""
 
     def meet(self, core: "Core") -> None:
@@ -57,6 +58,14 @@ class Grid(Protocol):
         """Reports a fault that the kernel can carry on from."""
 
 
+def is_debugging() -> bool:
+    """Whether a Python debugger is attached. Coverage tools trace too, but do not count."""
+    tracer, monitoring = sys.gettrace(), getattr(sys, "monitoring", None)
+    if monitoring and monitoring.get_tool(monitoring.DEBUGGER_ID):
+        return True
+    return tracer is not None and "coverage" not in (getattr(tracer, "__module__", None) or type(tracer).__module__)
+
+
 class Core:
     def __init__(self, grid: Grid, index: int) -> None:
         self.grid, self.index = grid, index
@@ -72,6 +81,7 @@ class Core:
         self.ub_top = 0  # no tensor has been placed above this
         self.kept: dict[Any, Any] = {}  # what only the scalar unit remembers, such as user tags
         self.scope: Any = None  # the vector function that is running
+        self.witness: Any = None  # the debugger's, which takes note of Python's frames
         self.plain_iterations = 0  # of vector functions that could not be traced
 
     def issue(self, op: Op, *fields: Any) -> int:
@@ -83,9 +93,20 @@ class Core:
             records.append(op.pack(op.id, site, *fields))
         except (struct.error, OverflowError):
             records.append(op.pack(op.id, site, *op.coerce(fields)))
-        if len(records) >= self.limit:
+        if len(records) >= self.limit or (frame.f_trace and self.is_stepped()):
             self.grid.settle(self)
         return site
+
+    def is_stepped(self) -> bool:
+        """Whether each record runs at once, as it does from the moment that a Python debugger is noticed."""
+        if is_debugging():
+            self.limit = 1
+        return self.limit == 1
+
+    def look(self) -> Machine:
+        """The machine as the calls so far have left it, for printing. A fault does not hide it, and is raised later."""
+        self.is_stepped()
+        return self.grid.settle(self, looking=True)
 
 
 class _NoCore:

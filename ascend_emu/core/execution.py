@@ -64,6 +64,7 @@ class Execution:
         self.hosts = array("q", map(_address, arrays) if self.executing else ())  # type: ignore[arg-type]
         self.faults: list[Fault] = []
         self.data_dependent = self.derailed = False
+        self.prints = False  # the kernel does, which no stream would
 
     def nbytes(self) -> int:
         return sum(each.nbytes for each in self.arrays)

@@ -99,6 +99,7 @@ class Op:
         self.codes = "qq" + "".join(_code(self.scalar) if field == "scalar" else "q" for field in hints) + extra
         self.layout = packing.Struct("=" + self.codes)
         self.pack = self.layout.pack
+        self.parts: dict[int, tuple[DType, int]] = {}  # operands whose lanes hold a narrower type, at some byte
         self.loops: dict[str, Loop] = lanes.loops() if lanes else {}
         with _lock:
             if len(OPS) == MAX_OPS:

@@ -15,7 +15,7 @@ from ascend_emu import chips
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
 from ascend_emu.chips import Chip, whole_number
-from ascend_emu.core.core import Core
+from ascend_emu.core.core import Core, is_debugging
 from ascend_emu.core.execution import Execution, Observer
 from ascend_emu.core.faults import merge
 from ascend_emu.core.machine import JUNK_BYTE
@@ -25,7 +25,7 @@ from ascend_emu.errors import Fault, InputError, KernelFault, KernelWarning
 from ascend_emu.runtime.arrays import contiguous, from_torch, is_torch
 from ascend_emu.runtime.lists import spread, spread_names, taking_spread
 from ascend_emu.runtime.recording import Recording
-from ascend_emu.runtime.scheduler import Scheduler, is_debugging
+from ascend_emu.runtime.scheduler import Scheduler
 
 F = TypeVar("F", bound=Callable[..., Any])
 Check = bool | Literal["warn"]

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ascend_emu.chips import Chip, whole_number
+from ascend_emu.core.core import is_debugging
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.arrays import is_torch, operands, read_only, spec_of, to_torch
 from ascend_emu.runtime.launch import MAX_BLOCK_DIM, Check, Launch, Settings, defaults, interceptors
 from ascend_emu.runtime.plan import Plan
 from ascend_emu.runtime.replay import Replays, replay_key
-from ascend_emu.runtime.scheduler import is_debugging
 
 if TYPE_CHECKING:
     from ascend_emu.timing.result import Estimate

@@ -57,7 +57,7 @@ class Replays:
         """Runs a launch, and keeps its stream if all went well."""
         outcome = launch.attempt(keep_bytes=_MOST_BYTES)
         launch.conclude(outcome)
-        if outcome.faults or not outcome.recording:
+        if outcome.faults or outcome.execution.prints or not outcome.recording:
             return
         hollow = replace(
             launch, arguments=[spec_of(each) if isinstance(each, np.ndarray) else each for each in launch.arguments]

@@ -4,7 +4,6 @@ The Python of the cores runs in order on the caller's thread. Streams wait until
 those of cores that have ended then run side by side.
 """
 
-import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import copy_context
 from types import TracebackType
@@ -32,14 +31,6 @@ _BATCH_BYTES = 4 << 20
 
 def _end_op(mode: Mode) -> Op:
     return Op(control.END, sync.end_kernel)
-
-
-def is_debugging() -> bool:
-    """Whether a Python debugger is attached. Coverage tools trace too, but do not count."""
-    tracer, monitoring = sys.gettrace(), getattr(sys, "monitoring", None)
-    if monitoring and monitoring.get_tool(monitoring.DEBUGGER_ID):
-        return True
-    return tracer is not None and "coverage" not in (getattr(tracer, "__module__", None) or type(tracer).__module__)
 
 
 class Scheduler:
@@ -101,8 +92,7 @@ class Scheduler:
 
     def _run_core(self, kernel: Callable[[], Any], core: Core) -> None:
         CURRENT.set(core)
-        if is_debugging():
-            core.limit = 1
+        core.is_stepped()
         if self.prepare:
             self.prepare(core)
         try:
@@ -138,11 +128,12 @@ class Scheduler:
     def _issued(self, core: Core) -> int:
         return core.handed_in + len(core.records)
 
-    def settle(self, core: Core) -> Machine:
+    def settle(self, core: Core, *, looking: bool = False) -> Machine:
         if self._ready:
             self._flush()
         self._play([self._segment(core, last=False)])
-        if self.stops and self.execution.faults and any(fault.severity == "error" for fault in self.execution.faults):
+        faults = self.execution.faults
+        if faults and self.stops and not looking and any(fault.severity == "error" for fault in faults):
             raise KernelFault(merge(self.execution.faults))
         return self._player.machines[core.index]
 

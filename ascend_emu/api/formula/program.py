@@ -37,6 +37,7 @@ class Step(NamedTuple):
     sources: tuple[Slot, ...]
     options: tuple[Any, ...]
     call: Caller
+    names: tuple[tuple[str, Slot], ...] = ()  # the formula's variables, for the debugger
 
     def arguments(self, sources: Sequence[Any]) -> list[Any]:
         return [sources[option.position] if isinstance(option, Argument) else option for option in self.options]

@@ -5,7 +5,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ascend_emu.core.core import Core, Grid
-from ascend_emu.core.sites import KNOWN_SITES, here
+from ascend_emu.core.sites import here
 
 _MOST_CALLS = 1024
 _launches: WeakKeyDictionary[Grid, dict[Hashable, list[bytes]]] = WeakKeyDictionary()
@@ -15,8 +15,10 @@ def issue_or_recall(core: Core, key: Hashable, routine: Callable[..., None], *ar
     """`key` must hold all that the routine's records depend on within a launch, besides the core's mode and line."""
     known, records = _launches.setdefault(core.grid, {}), core.records
     key = (key, core.ops.mode, here())
-    recalled = known.get(key) if core.sites is KNOWN_SITES else None  # the debugger must see each call made
+    recalled = known.get(key)
     if recalled is not None and len(records) + len(recalled) < core.limit:
+        if core.witness:
+            core.witness.see_again(recalled)
         records += recalled
         return
     first, handed_in = len(records), core.handed_in

@@ -225,14 +225,16 @@ class Values:
         key = repr((name, dtype, slots, options))  # as text, -0.0 differs from 0.0 and NaN equals NaN
         if key not in self._known:
             result = Slot(~len(self.steps), dtype)
-            self.steps.append(Step(name, result, slots, options, self._caller()))
+            self.steps.append(Step(name, result, slots, options, *self._caller()))
             self._known[key] = Value(self, result, scalar)
         return self._known[key]
 
-    def _caller(self) -> Caller:
+    def _caller(self) -> tuple[Caller, tuple[tuple[str, Slot], ...]]:
         frame = sys._getframe()
         while frame.f_globals.get("__name__") in _OWN_MODULES and frame.f_back:
             frame = frame.f_back
         if frame.f_globals.get("__name__") == __package__:  # the steps around the formula's own
-            return self._definition
-        return caller_at(frame.f_code, frame.f_lineno, frame.f_globals)
+            return self._definition, ()
+        held = {name: each.mask if isinstance(each, Condition) else each for name, each in frame.f_locals.items()}
+        names = tuple((name, each.slot) for name, each in held.items() if isinstance(each, Value))
+        return caller_at(frame.f_code, frame.f_lineno, frame.f_globals), names

@@ -1,0 +1,129 @@
+"""A kernel's prints, in the vendor's formats. They are no instructions: they take no time, and no check sees them."""
+
+import math
+import operator
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.shapes import ShapeInfo
+from ascend_emu.api.tensors import GlobalTensor, Tensor
+from ascend_emu.core.core import current
+from ascend_emu.core.machine import GM, REGION_BITS
+from ascend_emu.core.problems import Misuse
+from ascend_emu.core.sites import here
+
+_DEVICE_ROOM = 30 * 1024  # bytes that one call can print by default
+_ROW = 30  # a plain dump breaks its line after each element whose index is a multiple of this
+_CONVERSION = re.compile(r"%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(hh|h|ll|l|)(.?)", re.DOTALL)
+
+
+def _is_printing() -> bool:
+    """Prints are silent in an estimate, and with ASCENDC_DUMP=0."""
+    execution = current().grid.execution
+    execution.prints = True
+    return execution.executing and os.environ.get("ASCENDC_DUMP") != "0"
+
+
+def printf(fmt: str, *args: Any) -> None:
+    """Prints as C does, with %d %i %u %x %f %s and %p. Outside a vector function the core's number comes first."""
+    core, values = current(), iter(args)
+    if not isinstance(fmt, str):
+        raise Misuse("parameter", f"printf takes a format first, not {type(fmt).__name__}")
+    if not _is_printing():
+        return
+    wanted = sum(match[3] != "%" for match in _CONVERSION.finditer(fmt))
+    if wanted != len(args):
+        raise Misuse("parameter", f"printf: the format takes {wanted} values, and {len(args)} were given")
+    text = _CONVERSION.sub(lambda match: "%" if match[3] == "%" else _convert(*match.groups(), next(values)), fmt)
+    print(text if core.scope else f"[AIV Block {core.index}/{core.grid.block_dim}] {text}", end="")
+
+
+PRINTF = printf
+
+
+def _convert(flags: str, length: str, letter: str, value: Any) -> str:
+    try:
+        match letter:
+            case "d" | "i":
+                return f"%{flags}d" % operator.index(int(value) if isinstance(value, np.bool_) else value)
+            case "u" | "x":  # a negative number shows as its bits
+                number = operator.index(value)
+                bits = (
+                    8 * value.itemsize
+                    if isinstance(value, np.integer)
+                    else 64
+                    if "l" in length or number < -(2**31)
+                    else 32
+                )
+                return f"%{flags}{letter}" % (number % (1 << max(bits, 32)) if number < 0 else number)
+            case "f" | "F" if not isinstance(value, str):
+                return f"%{flags}{letter}" % float(value)
+            case "s":
+                return f"%{flags}s" % (value,)
+            case "p":
+                return hex(_address(value) if isinstance(value, Tensor | Pointer) else operator.index(value))
+            case "f" | "F":
+                raise TypeError
+    except TypeError:
+        raise Misuse("parameter", f"printf: %{length}{letter} cannot print a {type(value).__name__}") from None
+    raise Misuse("parameter", f"printf has no conversion %{length}{letter}", "use %d, %i, %u, %x, %f, %s or %p")
+
+
+def _address(tensor: Tensor | Pointer) -> int:
+    """In GM it counts from the start of the array, so that it is the same in every run."""
+    return int(current().grid.regions[tensor.ref].start % GM + (tensor.ref >> REGION_BITS))
+
+
+def DumpTensor(tensor: Tensor, desc: int, dumpSize: int, shapeInfo: ShapeInfo | Sequence[int] | None = None) -> None:
+    """Prints the first `dumpSize` elements of a local or global tensor. `desc` is a tag, such as the line number."""
+    if not isinstance(tensor, Tensor):
+        raise Misuse("parameter", f"DumpTensor takes a tensor, not {type(tensor).__name__}")
+    if not 0 <= operator.index(desc) < 2**32:
+        raise Misuse("parameter", f"DumpTensor: desc is {desc}, but its field holds 0 to {2**32 - 1}")
+    if not 0 <= operator.index(dumpSize) <= tensor.GetSize():
+        raise Misuse("bounds", f"DumpTensor: dumpSize is {dumpSize}, and the tensor holds {tensor.GetSize()} elements")
+    if not _is_printing():
+        return
+    if dumpSize * tensor.dtype.itemsize > _DEVICE_ROOM:
+        misuse = Misuse("resource", "by default the device prints nothing of a dump above 30 KB", "dump it in parts")
+        current().grid.complain(current(), misuse, here(), warning=True)
+    is_whole = tensor.dtype.kind in "iub"
+    values = [str(int(each)) if is_whole else f"{float(each):f}" for each in tensor.numpy()[:dumpSize]]
+    position = "GM" if isinstance(tensor, GlobalTensor) else "UB"
+    head = f"desc={desc}, addr={_address(tensor):#x}, data_type={tensor.dtype.name}, position={position}"
+    shape = list(shapeInfo.shape if isinstance(shapeInfo, ShapeInfo) else shapeInfo or ())
+    print(
+        f"DumpTensor: {head}, dump_size={dumpSize}", *(_shaped(values, shape) if shape else [_plain(values)]), sep="\n"
+    )
+
+
+def DumpAccChkPoint(tensor: Tensor, index: int, countOff: int, dumpSize: int) -> None:
+    """DumpTensor from element `countOff` on."""
+    DumpTensor(tensor[countOff], index, dumpSize)
+
+
+def _plain(values: list[str]) -> str:
+    gaps = (",\n" if k and not k % _ROW else ", " for k in range(len(values) - 1))
+    return f"[{''.join(value + gap for value, gap in zip(values, chain(gaps, ['']), strict=False))}]"
+
+
+def _shaped(values: list[str], shape: list[int]) -> Iterator[str]:
+    size = math.prod(shape)
+    if min(shape) < 1 or size > len(values) + _DEVICE_ROOM:
+        raise Misuse("parameter", f"DumpTensor: the shape {shape} does not suit {len(values)} elements")
+    if size != len(values):
+        verdict = "data is not enough" if size > len(values) else "dumpSize is greater than shapeSize"
+        yield f"shape is {shape}, dumpSize is {len(values)}, {verdict}."
+    cells = chain(values, repeat("-"))
+
+    def nested(axes: list[int]) -> str:
+        parts = [nested(axes[1:]) if axes[1:] else next(cells) for _ in range(axes[0])]
+        return "[" + (",\n" if axes[1:] else ",").join(parts) + "]"
+
+    yield nested(shape)

@@ -1,0 +1,160 @@
+"""The call of a traced vector function, expanded into the records that a plain call would have issued."""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ascend_emu.api.reg.function import marker_op
+from ascend_emu.api.reg.tracer import Call, declare_op
+from ascend_emu.core import ops
+from ascend_emu.core.executor import perform
+from ascend_emu.core.handlers import program, sync
+from ascend_emu.core.layout import allocate
+from ascend_emu.core.machine import REGION_BITS, REPEAT, Machine
+from ascend_emu.core.ops import Op, ops_of
+from ascend_emu.core.regions import Array
+from ascend_emu.core.symbols import Symbol, Term
+from ascend_emu.core.trace import Issue, Program, Repeat, Statement, issues_in
+from ascend_emu.debug.driver import record_starts
+from ascend_emu.debug.scenes import Scene, View, leaves, rebuild
+from ascend_emu.isa import control
+from ascend_emu.isa.mode import REGISTER_ARCH, Mode
+
+_MOST_WORDS = 1 << 23  # a call that expands to more is one step
+_OPS = ops_of(Mode(REGISTER_ARCH))
+
+
+def is_instruction(op: Op) -> bool:
+    """Whether execution stops before it. Other records only mark the structure of a stream."""
+    return op.instruction.cost != "none" or op.instruction is control.END
+
+
+@cache
+def _values_op(count: int) -> Op:
+    return Op(control.LOOP, sync.nothing, extra="q" * count)
+
+
+class _Variant(Op):
+    """A function's program with each record replaced or dropped. It is only ever captured."""
+
+    def __init__(self, call: Call, change: Callable[[Issue], Issue | None]) -> None:
+        def rewrite(block: list[Statement]) -> list[Statement]:
+            changed = (
+                Repeat(each.index, each.count, rewrite(each.body), each.start)
+                if isinstance(each, Repeat)
+                else change(each)
+                if isinstance(each, Issue)
+                else each
+                for each in block
+            )
+            return [each for each in changed if each is not None]
+
+        self.program = code = Program(rewrite(call.statements), len(call.codes) - 2)
+        options = (code.steps.buffer_info()[0], code.frame.buffer_info()[0], len(code.frame), 0)
+        super().__init__(control.CALL, program.run_program, options=options, extra=call.codes[2:])
+        self.row.handler = self.handler.address
+
+    def capture(self, record: bytes) -> Array | None:
+        """The records that it issues for a call's arguments, unless they are too many or the call breaks down."""
+        machine, words = allocate(Machine), np.empty(1 << 16, np.int64)
+        machine.ops = ops.ROWS_ADDRESS
+        call = np.frombuffer(record, np.int64).copy()
+        call[0] = self.id
+        while True:
+            machine.capture, machine.capture_end = words.ctypes.data, words.ctypes.data + words.nbytes
+            perform(machine, call.ctypes.data)
+            count = (machine.capture - words.ctypes.data) // 8
+            if machine.derailed or count > _MOST_WORDS:
+                return None
+            if count <= len(words):
+                return words[:count]
+            words = np.empty(count, np.int64)
+
+
+class Function:
+    """The instructions in a trace, numbered in the order of its text."""
+
+    def __init__(self, call: Call) -> None:
+        self.call, self.issues = call, list(issues_in(call.statements))
+        numbers = {id(issue): number for number, issue in enumerate(self.issues)}
+        self.scenes: list[Scene] = [call.scenes[id(issue)][1] for issue in self.issues]
+        self.sites = np.array([issue.site for issue in self.issues], np.int64)
+        self.shown = np.array([*(is_instruction(issue.op) for issue in self.issues), False])
+        self.numbered = _Variant(call, lambda issue: issue._replace(site=numbers[id(issue)]))
+        self._evaluators: dict[int, tuple[list[Term], _Variant]] = {}
+
+    def evaluator(self, number: int) -> tuple[list[Term], _Variant]:
+        """The terms in an instruction's scene, and a program that issues their values each time it comes there."""
+        if number not in self._evaluators:
+            values = (leaf for frame in self.scenes[number] for each in frame.values for _, leaf in leaves("", each))
+            held = (each.ref if type(each) is View else each for each in values)
+            terms = list(dict.fromkeys(each.term for each in held if type(each) is Symbol))
+            mark, wanted = Issue(_values_op(len(terms)), 0, tuple(terms)), self.issues[number]
+            self._evaluators[number] = terms, _Variant(self.call, lambda issue: mark if issue is wanted else None)
+        return self._evaluators[number]
+
+
+function_of = cache(Function)
+
+
+class Expansion:
+    def __init__(self, function: Function, record: bytes, body: Array) -> None:
+        self.function, self._record = function, record
+        site, registers = np.frombuffer(record, np.int64)[1], function.call.row.options[program.REGISTERS_USED]
+        head = [_OPS[marker_op, control.ENTER].id, site]
+        for number in range(registers):
+            head += [_OPS[declare_op,].id, site, number * REPEAT << REGION_BITS]
+        self.words = np.concatenate([head, body, [_OPS[marker_op, control.LEAVE].id, site]])
+        self.starts = record_starts(self.words)
+        sites = self.starts[1 + registers : -1] + 1
+        self.issues = np.concatenate([[-1] * (1 + registers), self.words[sites], [-1]])  # -1 is none of the trace's
+        self.words[sites] = function.sites[self.words[sites]]
+        self._values: dict[int, tuple[Array, Array | None]] = {}
+        ops.link()
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @cached_property
+    def shown(self) -> Array:
+        return np.flatnonzero(self.function.shown[self.issues])
+
+    def looping_depth(self, before: int, after: int) -> int | None:
+        """If a loop starts another iteration between two records, how many of the function's frames are around it."""
+        issues = self.issues[before : after + 1].tolist()
+        heads = [second - 1 for first, second in pairwise(issues) if 0 <= second <= first]
+        return min((len(self.function.scenes[head]) for head in heads), default=None)
+
+    def scene(self, index: int) -> Scene:
+        """The function's frames at a record, with numbers in place of symbols."""
+        number = int(self.issues[index])
+        if number < 0:
+            return ()
+        terms, evaluator = self.function.evaluator(number)
+        if number not in self._values:
+            self._values[number] = np.flatnonzero(self.issues == number), evaluator.capture(self._record)
+        visits, table = self._values[number]
+        row = [] if table is None else table.reshape(len(visits), -1)[np.searchsorted(visits, index), 2:]
+        known = dict(zip(terms, row, strict=False))
+
+        def concrete(value: Any) -> Any:
+            if type(value) is Symbol:
+                word = known.get(value.term)
+                return None if word is None else (word.view(np.float64) if value.is_float else word).item()
+            if type(value) is View and type(value.ref) is Symbol:
+                ref = concrete(value.ref)
+                return None if ref is None else View(ref, value.dtype, value.is_mask)
+            return rebuild(value, concrete)
+
+        return tuple(
+            frame._replace(values=tuple(map(concrete, frame.values))) for frame in self.function.scenes[number]
+        )
+
+
+def expand(record: bytes) -> Expansion | None:
+    function = function_of(ops.OPS[np.frombuffer(record, np.int64)[0]])
+    body = function.numbered.capture(record)
+    return None if body is None else Expansion(function, record, body)

@@ -1,0 +1,92 @@
+"""The debugger's own global memory, and copies of memory that share their unchanged pages."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from ascend_emu.core.machine import JUNK_BYTE
+from ascend_emu.core.regions import Array
+
+PAGE = 1 << 15
+Pages = list[bytes]
+
+_UNIFORM = {byte: bytes([byte]) * PAGE for byte in (0, JUNK_BYTE, 0xFF)}
+
+
+class Paged:
+    """Bytes, and the pages that they last matched."""
+
+    def __init__(self, memory: Array) -> None:
+        self.memory = memory.data
+        self.pages: Pages = [b""] * -(-len(memory) // PAGE)
+        self.copied = 0  # bytes in all the pages that were ever made
+
+    def save(self, changed: Iterable[int]) -> Pages:
+        pages = self.pages = list(self.pages)
+        for number in changed:
+            page = bytes(self.memory[number * PAGE : (number + 1) * PAGE])
+            if page == _UNIFORM.get(page[0]):
+                pages[number] = _UNIFORM[page[0]]
+            elif page != pages[number]:
+                pages[number] = page
+                self.copied += PAGE
+        return pages
+
+    def load(self, pages: Pages, changed: Iterable[int]) -> None:
+        for number in changed:
+            self.memory[number * PAGE : number * PAGE + len(pages[number])] = pages[number]
+        self.pages = pages
+
+
+def differing(pages: Pages, others: Pages) -> list[int]:
+    """The pages that may differ."""
+    return [number for number, (page, other) in enumerate(zip(pages, others, strict=True)) if page is not other]
+
+
+class Heap(Paged):
+    """Copies of a launch's arrays, which overlap as the originals do, then a junk flag for each of their bytes."""
+
+    def __init__(self, originals: Sequence[Array], unwritten: Sequence[int]) -> None:
+        """The arrays numbered in `unwritten` hold nothing yet."""
+        self.offsets, self.size = _lay_out(originals)
+        self.bytes = np.zeros(2 * self.size, np.uint8)
+        super().__init__(self.bytes)
+        self.dirty = np.zeros(len(self.pages), np.uint8)
+        self.arrays: list[Array] = []
+        self._writable: set[int] = set()
+        for number, (original, offset) in enumerate(zip(originals, self.offsets, strict=True)):
+            copy = self.bytes[offset : offset + original.nbytes]
+            if number in unwritten:
+                copy[:], self.bytes[self.size + offset :][: original.nbytes] = JUNK_BYTE, 0xFF
+            else:
+                copy[:] = original.reshape(-1).view(np.uint8)
+            self.arrays.append(copy.view(original.dtype).reshape(original.shape))
+            self.arrays[-1].flags.writeable = original.flags.writeable
+            if original.flags.writeable:
+                pages = range(offset // PAGE, (offset + original.nbytes + PAGE - 1) // PAGE)
+                self._writable.update(pages, (page + self.size // PAGE for page in pages))
+        self._initial = self.save(self._writable)
+
+    def reset(self) -> None:
+        self.load(self._initial, self._writable)
+
+    def snapshot(self) -> Pages:
+        changed = np.flatnonzero(self.dirty).tolist()
+        self.dirty[:] = 0
+        return self.save(changed) if changed else self.pages
+
+    def restore(self, pages: Pages) -> None:
+        self.load(pages, {*np.flatnonzero(self.dirty).tolist(), *differing(self.pages, pages)})
+        self.dirty[:] = 0
+
+
+def _lay_out(arrays: Sequence[Array]) -> tuple[list[int], int]:
+    """An offset for each array, and the size of all. Arrays that share nothing share no page either."""
+    offsets, size, shift, reach = [0] * len(arrays), 0, 0, 0
+    for (start, stop), number in sorted((byte_bounds(each), k) for k, each in enumerate(arrays) if each.size):
+        if start >= reach:
+            shift = size - start
+        offsets[number], reach = start + shift, max(reach, stop)
+        size = -(-(reach + shift) // PAGE) * PAGE
+    return offsets, max(size, PAGE)

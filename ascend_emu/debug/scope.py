@@ -1,0 +1,225 @@
+"""The kernel's variables at one position: for expressions to use, and to call addresses by."""
+
+import builtins
+import difflib
+import linecache
+import math
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
+from types import CodeType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ascend_emu.core.machine import GM, IN_GM, IN_REGISTERS, REGION_BITS, REGISTER_COUNT, REGISTERS, REPEAT
+from ascend_emu.debug.course import Position
+from ascend_emu.debug.elements import Elements
+from ascend_emu.debug.scenes import Frame, Scene, View, leaves, rebuild
+from ascend_emu.debug.timeline import Timeline
+from ascend_emu.dtypes import ALL, U8, DType
+from ascend_emu.errors import InputError
+
+_ALWAYS = {"np": np, "nan": math.nan, "inf": math.inf, "isnan": np.isnan, "isinf": np.isinf}
+_ALWAYS |= {dtype.name: dtype for dtype in ALL if dtype.name != "bool"}
+
+
+class UnknownName(InputError):
+    """No variable of that name exists at this position."""
+
+
+class Named(NamedTuple):
+    """A tensor, pointer or register, with its bytes."""
+
+    name: str
+    view: View
+    start: int
+    stop: int
+    is_mentioned: bool = False  # by the current line
+
+
+@lru_cache(64)
+def compiled(expression: str) -> CodeType:
+    try:
+        return compile(expression.strip(), "<debugger>", "eval")
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{expression.strip()!r} is not a Python expression: {error.args[0]}") from None
+
+
+def innermost(scene: Scene) -> int:
+    """The depth of the user's own innermost frame."""
+    return max((depth for depth, frame in enumerate(scene) if not frame.is_routine), default=0)
+
+
+def source_of(frame: Frame, line: int = 0) -> str:
+    return linecache.getline(frame.file, line or frame.line, frame.module).rstrip()
+
+
+def hint(word: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(word, known, 3, 0.6)
+    return f"; did you mean {' or '.join(close)}?" if close else ""
+
+
+class Scope(Mapping[str, Any]):
+    """A name is sought in the chosen frame, its callers, its callees, the launch's arguments, and the module."""
+
+    def __init__(self, timeline: Timeline, position: Position, depth: int | None = None) -> None:
+        self.timeline, self.position, self.course = timeline, position, timeline.course
+        self.scene, self.regions = self.course.scene(position), self.course.tape.regions
+        self.depth = innermost(self.scene) if depth is None else min(depth, max(len(self.scene) - 1, 0))
+        self.frame = self.scene[self.depth] if self.scene else None
+        self.core = self.course.core(position)
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        launch = self.course.tape.launch
+        arrays = {k: View(n, launch.arguments[k].dtype) for n, k in enumerate(launch.positions, 1)}
+        return {
+            name: arrays.get(k, each)
+            for k, (name, each) in enumerate(zip(launch.names, launch.arguments, strict=False))
+        }
+
+    @cached_property
+    def variables(self) -> dict[str, Any]:
+        has_ended = self.position == self.course.end and not self.course.tape.last_scene
+        found = dict(self.arguments) if has_ended else {}  # a kernel may have rebound them to one core's share
+        for frame in (*self.scene[self.depth :: -1], *self.scene[self.depth + 1 :]):
+            for name, value in zip(frame.names, frame.values, strict=True):
+                found.setdefault(name, value)
+        return found | {name: value for name, value in self.arguments.items() if name not in found}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.variables, "core", "ub", "registers"])
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self.variables:
+            return self.live(name, self.variables[name])
+        if name == "core":
+            return self.core
+        if name == "ub":
+            return self.ub()
+        if name == "registers":
+            return [self.elements(f"registers[{k}]", REGISTERS + k * REPEAT, REPEAT, U8) for k in range(REGISTER_COUNT)]
+        return (_ALWAYS | (self.frame.module if self.frame else {}))[name]
+
+    def evaluate(self, expression: str) -> Any:
+        code = compiled(expression)
+        try:
+            with np.errstate(all="ignore"):
+                return eval(code, {name: self[name] for name in _names(code) if self._has(name)})
+        except NameError as error:
+            known = [*self, *dir(builtins)]
+            advice = hint(error.name or "", known) or "; `info locals` lists what there is"
+            raise UnknownName(f"there is no variable {error.name} here{advice}") from None
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{expression.strip()}: {type(error).__name__}: {error}") from None
+
+    def _has(self, name: str) -> bool:
+        known = name in self.variables or name in ("core", "ub", "registers") or name in _ALWAYS
+        return known or bool(self.frame and name in self.frame.module)
+
+    def live(self, name: str, value: Any) -> Any:
+        """A variable, with the values that its tensors have now."""
+        names = {id(leaf): path for path, leaf in reversed(list(leaves(name, value)))}
+
+        def change(each: Any) -> Any:
+            if type(each) is not View:
+                return rebuild(each, change)
+            _, _, start, stop, _ = self._named(name, each)
+            array = self.timeline.heap.arrays[start // GM - 1] if start >= GM else None
+            whole = array is not None and array.nbytes == stop - start and array.dtype == each.dtype
+            shape = array.shape if array is not None and whole else ()
+            made = self.elements(names.get(id(each), name), start, stop - start, each.dtype, shape)
+            return made.as_mask(self.mask_width(made)) if each.is_mask else made
+
+        return change(value)
+
+    def ub(self) -> Elements:
+        return self.elements("ub", 0, self.timeline.machine.ub_bytes, U8)
+
+    def elements(self, name: str, place: int, nbytes: int, dtype: DType, shape: tuple[int, ...] = ()) -> Elements:
+        self.timeline.seek(self.position)
+        return Elements(name, place, *self.timeline.bytes_at(place, max(nbytes, 0)), dtype, shape)
+
+    def mask_width(self, elements: Elements) -> int:
+        """A mask register has a bit for each byte; it is shown by the widest lanes that lose none of them."""
+        hinted = [
+            each.view.dtype.itemsize
+            for each in self.named
+            if not each.view.is_mask and each.start >= REGISTERS and each.start < GM
+        ]
+        set_at = np.flatnonzero((elements.numpy() & 1) & ~elements.is_junk())
+        return next(width for width in (8, 4, 2, 1) if width <= max(hinted, default=4) and not (set_at % width).any())
+
+    def _named(self, name: str, view: View) -> Named:
+        extent, offset = self.regions[view.ref], view.ref >> REGION_BITS
+        size = offset + REPEAT if extent.space == IN_REGISTERS else min(extent.size, view.end or extent.size)
+        inside = min(max(offset, 0), size)
+        return Named(name, view, extent.start + inside, extent.start + (size if offset >= 0 else 0))
+
+    @cached_property
+    def named(self) -> list[Named]:
+        """Every tensor, pointer and register. Those that the current line mentions come first, in its order."""
+        text = " ".join(source_of(frame) for frame in reversed(self.scene[self.depth :]))
+        words = re.findall(r"[\w.]+", text)
+        found = [
+            self._named(path, leaf)
+            for name, value in self.variables.items()
+            for path, leaf in leaves(name, value)
+            if type(leaf) is View
+        ]
+        ranks = {word: rank for rank, word in reversed(list(enumerate(words)))}
+        ranked = sorted((ranks.get(each.name.partition("[")[0], len(words)), k) for k, each in enumerate(found))
+        return [found[k]._replace(is_mentioned=rank < len(words)) for rank, k in ranked]
+
+    def holder(self, place: int, dtype: DType | None = None) -> Named | None:
+        """The variable that best names a byte. A byte of GM goes by the launch's own array."""
+        if place >= GM:
+            number = place // GM
+            return self._named(self.regions[number].label, View(number, self.timeline.heap.arrays[number - 1].dtype))
+        holders = [each for each in self.named if each.start <= place < each.stop]
+        return min(holders, key=lambda each: each.view.dtype != dtype, default=None)
+
+    def element_name(self, place: int, dtype: DType, count: int = 1) -> str:
+        """Such as `y[12]`. Bytes that no variable holds as this type go by an expression that reaches them."""
+        held = self.holder(place, dtype)
+        if held and (held.view.dtype.itemsize == dtype.itemsize or held.view.is_mask):
+            name, start = held.name, held.start
+        elif held:
+            name, start = f"{held.name}.view({dtype.name})", held.start
+        elif place >= REGISTERS:
+            name, start = f"registers[{(place - REGISTERS) // REPEAT}].view({dtype.name})", place - place % REPEAT
+        else:
+            name, start = f"ub.view({dtype.name})", 0
+        index = (place - start) // dtype.itemsize
+        return f"{name}[{index}:{index + count}]" if count > 1 else f"{name}[{index}]"
+
+    def operand_holder(self, ref: int) -> Named | None:
+        """The variable that an operand is, or is a part of."""
+        extent = self.regions[ref]
+        place = extent.start + (ref >> REGION_BITS)
+        same = [each for each in self.named if self.regions[each.view.ref] is extent]
+        holders = [each for each in same if each.start <= place < each.stop or each.view.ref == ref]
+        if not holders and extent.space == IN_GM:
+            return self.holder(extent.start)
+        return min(holders, key=lambda each: not each.is_mentioned and each.start != place, default=None)
+
+    def operand_name(self, ref: int) -> str:
+        held, place = self.operand_holder(ref), self.regions[ref].start + (ref >> REGION_BITS)
+        if held is None:
+            return f"registers[{(place - REGISTERS) // REPEAT}]" if place >= REGISTERS else f"ub[{place}:]"
+        nbytes = (ref >> REGION_BITS) - (held.view.ref >> REGION_BITS)
+        index, rest = divmod(nbytes, held.view.dtype.itemsize)
+        return f"{held.name}.view(uint8)[{nbytes}:]" if rest else f"{held.name}[{index}:]" if index else held.name
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

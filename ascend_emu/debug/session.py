@@ -1,0 +1,223 @@
+"""Moving through a recorded launch: where each command ends up, and why it stops there."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import repeat, takewhile
+from operator import itemgetter
+
+import numpy as np
+
+from ascend_emu.debug.breakpoints import (
+    Breakpoint,
+    Hit,
+    NonFinite,
+    Point,
+    Watch,
+    breakpoint_at,
+    position_of,
+    running_hits,
+)
+from ascend_emu.debug.course import START, Course, Position
+from ascend_emu.debug.driver import MAX_RANGES
+from ascend_emu.debug.elements import Elements
+from ascend_emu.debug.scope import Scope, UnknownName
+from ascend_emu.debug.tape import MOST_RECORDS, CutShort, Tape
+from ascend_emu.debug.timeline import Timeline
+from ascend_emu.errors import Fault, InputError
+from ascend_emu.runtime.launch import Launch
+
+_LOOK_AHEAD = 2000  # instructions, for a name that `watch` is given too early
+
+
+class Session:
+    def __init__(self, launch: Launch, limit: int = MOST_RECORDS) -> None:
+        self.launch, self.tape = launch, Tape(launch, limit)
+        self.course = Course(self.tape)
+        self.timeline = Timeline(self.course)
+        self.points: list[Point] = []
+        self.hits: list[Hit] = []  # the reasons for this stop
+        self._numbered = 0
+        self._faults: dict[Fault, Position] = {}
+        self._left: dict[int, Position] = {}  # where `switch` left each core
+        self.scope = Scope(self.timeline, START)
+        self._arrive(self.course.first, self._faults_in(Position(-1), self.course.first))
+
+    @property
+    def position(self) -> Position:
+        return self.scope.position
+
+    def step(self, count: int) -> None:
+        """So many instructions forward, or if negative back."""
+        self.run_to(self.course.shifted(self.position, count))
+
+    def leave(self, *, whole_call: bool) -> None:
+        """Runs until the chosen frame has left its line, or has returned."""
+        depth = self.scope.depth
+        target, lasting = self.course.leaving(self.position, depth, whole_call=whole_call)
+        self.run_to(target, min(depth, max(lasting - 1, 0)))
+
+    def run_to(self, target: Position, depth: int | None = None) -> None:
+        """Goes to a position, or to the first thing on the way that stops execution."""
+        start, forward = self.position, target > self.position
+        if target == start:
+            self._arrive(target, [], depth)
+            return
+        found: list[tuple[Point | None, Hit]] = []
+        for search in (self._fixed_hits, self._breakpoint_hits, self._running_hits):
+            for point, hit in search(start, target, forward):
+                if hit.position != start and (hit.position <= target if forward else hit.position >= target):
+                    target = hit.position
+                    found.append((point, hit))
+        found = [(point, hit) for point, hit in found if hit.position == target]
+        for point, _ in found:
+            if point:
+                point.hits += 1
+        self._arrive(target, [hit for _, hit in found], depth if not found else found[-1][1].depth)
+
+    def jump(self, target: Position) -> None:
+        """Goes to a position, whatever lies on the way."""
+        self._arrive(target, [])
+
+    def switch(self, core: int) -> None:
+        """Goes to where a core was left; else to its next instruction, or to its end if it has none."""
+        self._require_core(core)
+        records, here = self.course.on_core(core), self.position
+        if not len(records):
+            raise InputError(f"core {core} issued nothing before the launch ended")
+        if core != self.scope.core or here == self.course.end:
+            left = self._left | ({self.scope.core: here} if here < self.course.end else {})
+            ahead = next(self.course.scan(here, True, records), None)
+            self.jump(left.get(core) or ahead or next(self.course.scan(here, False, records)))
+            self._left = left
+
+    def select(self, depth: int) -> None:
+        if not 0 <= depth < len(self.scope.scene):
+            raise InputError("there is no such frame; `bt` lists them")
+        self.scope = Scope(self.timeline, self.position, depth)
+
+    def add_breakpoint(self, where: str, condition: str | None, core: int | None) -> Point:
+        self._require_core(core)
+        return self._add(breakpoint_at(self.course, where, self.scope.frame, condition, core))
+
+    def add_watch(self, expression: str, condition: str | None, core: int | None) -> Point:
+        self._require_core(core)
+        if sum(isinstance(each, Watch) for each in self.points) == MAX_RANGES:
+            raise InputError(f"there can be {MAX_RANGES} watchpoints; delete one first")
+        scope, elements = self._first_meaning(expression)
+        if not isinstance(elements, Elements) or not len(elements):
+            raise InputError(
+                "watch takes elements of a tensor or register, as in `watch y[5]`; for a scalar, use `break ... if`"
+            )
+        return self._add(Watch.of(scope, expression, elements, condition, core))
+
+    def inherit(self, earlier: "Session") -> None:
+        """Takes over another launch's breakpoints. One that names nothing here waits for a later launch."""
+        self._numbered = earlier._numbered
+        for old in earlier.points:
+            if not isinstance(old, Watch):
+                try:
+                    new = breakpoint_at(self.course, old.what, None, old.condition, old.core)
+                except InputError:
+                    new = Point(old.what, old.condition, old.core)
+                new.number, new.enabled, new.hits = old.number, old.enabled, old.hits
+                self.points.append(new)
+
+    def hand_back(self) -> None:
+        """Leaves the launch's own arrays as running it would have, and raises what that would have."""
+        if isinstance(self.tape.outcome.error, CutShort):
+            self.launch.run()
+            return
+        self.timeline.seek(self.course.end)
+        for original, copy in zip(self.launch.arrays, self.tape.heap.arrays, strict=True):
+            if copy.flags.writeable:
+                np.copyto(original, copy)  # type: ignore[arg-type]
+        self.launch.conclude(self.tape.outcome)
+
+    def point(self, number: int) -> Point:
+        for point in self.points:
+            if point.number == number:
+                return point
+        raise InputError(f"there is no breakpoint {number}; `info breakpoints` lists them")
+
+    def _add(self, point: Point) -> Point:
+        self._numbered = point.number = self._numbered + 1
+        self.points.append(point)
+        return point
+
+    def _first_meaning(self, expression: str) -> tuple[Scope, object]:
+        """An expression's value here, or if it names a variable that is yet to be set, as soon as it has one."""
+        try:
+            return self.scope, self.scope.evaluate(expression)
+        except UnknownName:
+            for at, _ in zip(self.course.scan(self.position), range(_LOOK_AHEAD), strict=False):
+                try:
+                    scope = Scope(self.timeline, at)
+                    return scope, scope.evaluate(expression)
+                except UnknownName:
+                    continue
+            raise
+
+    def _require_core(self, core: int | None) -> None:
+        if core is not None and not 0 <= core < self.launch.block_dim:
+            raise InputError(f"there is no core {core}; this launch has cores 0 to {self.launch.block_dim - 1}")
+
+    def _arrive(self, target: Position, hits: list[Hit], depth: int | None = None) -> None:
+        self.timeline.seek(target)
+        if self.course.core(target) != self.scope.core:
+            self._left = {}
+        self.scope, self.hits = Scope(self.timeline, target, depth), hits
+
+    def _faults_in(self, low: Position, high: Position) -> list[Hit]:
+        hits = []
+        for fault in self.tape.outcome.faults:
+            if fault.severity == "error" and low.record <= self.tape.record_at(fault.core, fault.step) <= high.record:
+                if fault not in self._faults:
+                    self._faults[fault] = position_of(self.timeline, fault)
+                hits.append(Hit(self._faults[fault], "Fault", fault=fault))
+        return [hit for hit in hits if low <= hit.position <= high]
+
+    def _fixed_hits(self, start: Position, target: Position, forward: bool) -> list[tuple[None, Hit]]:
+        low, high = sorted((start, target))
+        traps = [record for record in self.tape.traps if low.record <= record <= high.record]
+        called = [Hit(self.course.at_or_after(Position(record)), "breakpoint() was called") for record in traps]
+        return [(None, hit) for hit in (*self._faults_in(low, high), *called)]
+
+    def _breakpoint_hits(self, start: Position, target: Position, forward: bool) -> Iterator[tuple[Point, Hit]]:
+        points = [each for each in self.points if each.enabled and isinstance(each, Breakpoint)]
+        streams = [zip(each.candidates(self.course, start, forward), repeat(each)) for each in points]
+        for at, point in heapq.merge(*streams, key=itemgetter(0), reverse=not forward):
+            if at > target if forward else at < target:
+                return
+            if hit := point.hit(self.timeline, at):
+                target = at
+                yield point, hit
+
+    def _running_hits(self, start: Position, target: Position, forward: bool) -> list[tuple[Point, Hit]]:
+        points = [each for each in self.points if each.enabled and isinstance(each, Watch | NonFinite)]
+        if not points:
+            return []
+        if not forward:
+            found = (
+                list(running_hits(self.timeline, points, *window, False))
+                for window in self.timeline.windows(start, target)
+            )
+            return next(filter(None, found), [])[::-1]
+        end = min(self.course.following(target), self.course.end)
+        hits = (pair for pair in running_hits(self.timeline, points, start, end, True) if pair[1].position > start)
+        if (first := next(hits, None)) is None:
+            return []
+        again = running_hits(
+            self.timeline,
+            points,
+            self.course.shifted(first[1].position, -1),
+            min(self.course.following(first[1].position), end),
+            True,
+        )
+        return [
+            first,
+            *(
+                pair
+                for pair in takewhile(lambda pair: pair[1].position <= first[1].position, again)
+                if pair[0] is not first[0]
+            ),
+        ]
