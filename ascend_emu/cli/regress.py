@@ -76,6 +76,7 @@ def _amount(text: str) -> float:
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.progress import progress_bar
     from ascend_emu.testing.baseline import Baseline
+    from ascend_emu.testing.files import check_writable
     from ascend_emu.testing.junit import write_junit
     from ascend_emu.testing.pools import DaskPool, LocalPool
     from ascend_emu.testing.regression import Regression
@@ -85,6 +86,8 @@ def execute(args: argparse.Namespace) -> int:
         raise InputError("--update needs --baseline FILE")
     if args.baseline and not args.update and not args.baseline.exists():
         raise InputError(f"there is no baseline {args.baseline}; create it with --update")
+    for path in filter(None, [args.junit, args.update and args.baseline]):
+        check_writable(path)
     baseline = args.baseline and Baseline(args.baseline, may_be_missing=args.update)
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = args.jobs or min(cpus, _MOST_WORKERS)

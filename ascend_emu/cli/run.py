@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from ascend_emu.cli.target import OperatorCall, Script
     from ascend_emu.dtypes import Spec
     from ascend_emu.runtime.launch import Launch
-    from ascend_emu.testing.files import Stored
 
 _RECORDING_BYTES = 128 << 20  # past this, the split across cores is not shown
 _SHARES_SHOWN = 6
@@ -100,7 +99,7 @@ def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str,
 
     report = tile.describe(target)
     compares = bool(args.expect or (target.op.reference and not args.no_compare))
-    trial = Trial(target.op, target.arrays(with_reference=compares and not args.expect), target.attrs)
+    trial = Trial(target.op, target.arrays(with_reference=compares), target.attrs)
     files = _shared_out(args.output, list(trial.outputs), "-o")
     for path, names in files.items():
         check_format(path, len(names))
@@ -110,7 +109,7 @@ def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str,
     report["split"] = split(trial.launch, recording) if trial.launch and recording else []
     for path, names in files.items():
         save(path, {name: trial.outputs[name] for name in names})
-    found = trial.judge(args.tolerance, [each.array() for each in expected] or None) if compares else []
+    found = trial.judge(args.tolerance, expected or None) if compares else []
     ok = all(each.ok for each in found)
     against = ", ".join(args.expect) or ("the reference" if compares else None)
     command = "" if ok else debug_command(args.target, target.call, target.chip, found)
@@ -126,8 +125,8 @@ def _shared_out(files: list[Any], names: list[str], option: str) -> dict[Any, li
     return {file: names if len(files) == 1 else [name] for file, name in zip(files, names, strict=False)}
 
 
-def _expected(files: list[str], outputs: dict[str, "Spec"]) -> list["Stored"]:
-    """Opened before the run, so that a wrong file costs no time."""
+def _expected(files: list[str], outputs: dict[str, "Spec"]) -> list[Any]:
+    """Read before the run, so that a wrong file costs no time and -o cannot replace it first."""
     from ascend_emu.dtypes import FLOATS
     from ascend_emu.testing.files import open_tensor
 
@@ -141,7 +140,7 @@ def _expected(files: list[str], outputs: dict[str, "Spec"]) -> list["Stored"]:
             wider = (given.dtype in FLOATS) == (wanted.dtype in FLOATS) and given.dtype.itemsize > wanted.dtype.itemsize
             if given.shape != wanted.shape or not (given.dtype == wanted.dtype or wider):
                 raise InputError(f"{file} holds {given}, but the output {name} is {wanted}")
-            found.append(stored)
+            found.append(stored.array())
     return found
 
 

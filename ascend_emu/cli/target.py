@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ascend_emu import pyasc
 from ascend_emu.chips import Chip
 from ascend_emu.cli.options import chip_of
 from ascend_emu.errors import EmulatorError, InputError
@@ -28,7 +29,8 @@ class Script:
         sys.argv = [str(self.path), *self.argv]
         sys.path.insert(0, str(self.path.resolve().parent))
         try:
-            runpy.run_path(str(self.path), run_name="__main__")
+            with pyasc.installed():
+                runpy.run_path(str(self.path), run_name="__main__")
         except SystemExit as leaving:
             if leaving.code:
                 raise EmulatorError(f"{self.path} exited with {leaving.code!r}") from None

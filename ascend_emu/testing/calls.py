@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 Input = Filled | Stored | float | None
 
-_REFERENCE_BYTES = 48  # for each element: float64 copies of the inputs, the result and a few temporaries
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -57,7 +56,10 @@ class Call:
         specs = self.specs()
         tensors = [each for each in (*specs, *several(op.outputs(*specs, **self.attrs))) if isinstance(each, Spec)]
         largest = max((each.size for each in tensors), default=0)
-        require_memory(sum(each.nbytes for each in tensors) + with_reference * _REFERENCE_BYTES * largest, "this call")
+        # A reference and a tolerance hold a few float64 temporaries for each tensor; this fits the five operators'.
+        judging = with_reference * (16 + 20 * len(tensors)) * largest
+        require_memory(sum(each.nbytes for each in tensors), "this call")
+        require_memory(sum(each.nbytes for each in tensors) + judging, "comparing this call's result")
         return [self._array(position, each) for position, each in enumerate(self.inputs)]
 
     def _array(self, position: int, given: Input) -> Any:

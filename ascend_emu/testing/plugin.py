@@ -18,9 +18,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("ascend-emu").addoption
     add("--ascend-chip", metavar="NAME", help=f"the chip of launches that name none (default {DEFAULT_CHIP})")
     add("--ascend-check", choices=tuple(_CHECKS), help="the checking of launches that do not say (default on)")
+    add("--ascend-pyasc", action="store_true", help="make `import asc` give the emulator")
     add("--ascend-seed", type=int, default=0, metavar="N", help="the seed of generated cases (default 0)")
     add("--ascend-update", action="store_true", help="record what ascend_baseline is given, instead of comparing")
     add("--ascend-max-slowdown", type=float, default=5, metavar="PERCENT", help="against the baseline (default 5)")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """This early, because a conftest.py may import asc."""
+    if early_config.known_args_namespace.ascend_pyasc:
+        from ascend_emu import pyasc
+
+        pyasc.install()
 
 
 def pytest_configure(config: pytest.Config) -> None:

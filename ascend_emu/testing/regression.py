@@ -22,6 +22,7 @@ from ascend_emu.testing.ttk import is_case_file, read_cases
 Progress = Callable[[str, int, int], None]  # what is going on, how much of it is done, and of how much
 
 _SHRUNK_IN_A_SUITE = 3
+_GENERATING = "generating cases"
 
 
 @dataclass
@@ -49,11 +50,11 @@ class Regression:
         targets = [Target.named(name) for name in names if name not in found]
         # The operator's own code runs only in workers, where it cannot end or hang the judge.
         jobs = [partial(generate, target, self.chip, self.seed) for target in targets]
-        for index, suite in self._map("generating cases", jobs):
+        for index, suite in self._map(_GENERATING, jobs):
             if isinstance(suite, Lost) and suite.bad_call and sources:
                 raise InputError(suite.reason)
             name = targets[index].name
-            lost = isinstance(suite, Lost) and Suite(name, [Result(name, "generating cases", "error", [suite.reason])])
+            lost = isinstance(suite, Lost) and Suite(name, [Result(name, _GENERATING, "error", [suite.reason])])
             found[targets[index].text] = lost or suite
         self.suites = [found[name] for name in names]
         if twice := [name for name, count in Counter(suite.name for suite in self.suites).items() if count > 1]:
@@ -65,7 +66,7 @@ class Regression:
         every = [case for suite in self.suites for case in suite.cases]
         matching = [case for case in every if self.match in f"{case.suite} {case.name}"][number - 1 :: count]
         chosen = set(map(id, matching))
-        return [case for case in every if id(case) in chosen or case.name == "generating cases"]
+        return [case for case in every if id(case) in chosen or case.name == _GENERATING]
 
     def run(self, *, cycles: bool = False) -> None:
         for case in self.selected():

@@ -65,7 +65,7 @@ def _case(row: Row, suite: str, title: str, known: dict[str, Target], chip: Chip
     shapes = row.read("input_shapes", _shapes)
     dtypes = row.read("input_dtypes", lambda cell: [each and _dtype(each) for each in _each(cell, len(shapes))])
     specs = row.read("input_dtypes", lambda _: _specs(shapes, dtypes))
-    ranges = row.read("input_data_ranges", lambda cell: list(map(_range, _each(_nested(cell), len(shapes)))))
+    ranges = row.read("input_data_ranges", lambda cell: _ranges(_nested(cell), len(shapes)))
     declared = _outputs(row)
     attrs = row.read("attributes", _attributes)
     pairs = row.read("precision_tolerances", lambda cell: list(map(_tolerance, _nested(cell))))
@@ -136,6 +136,11 @@ def _output(shape: tuple[int, ...] | None, dtype: Any) -> Spec | None:
     if shape is None or dtype is None or min(shape, default=0) < 0:
         return None
     return Spec((*shape[:-1], -(-shape[-1] // 8)), U8) if shape and dtype == "uint1" else Spec(shape, _dtype(dtype))
+
+
+def _ranges(entries: tuple[Any, ...], count: int) -> list[Range]:
+    """Inputs past the last of several entries take the default."""
+    return list(map(_range, _each(entries + (None,) * count * (len(entries) > 1), count)))
 
 
 def _range(entry: Any) -> Range:

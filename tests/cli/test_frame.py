@@ -42,6 +42,7 @@ sys.exit(str({{"numpy", "numba", "rich"}} & set(sys.modules) or ""))
         ("regress OPS", ".py:NAME"),
         ("regress absent.csv", "No such file"),
         ("regress --shard 0/2", "count from 1"),
+        ("regress --junit .", "not a regular file"),
         ("regress --update", "--baseline"),
         ("regress --baseline absent.json", "--update"),
     ],

@@ -1,3 +1,4 @@
+import shlex
 import struct
 from pathlib import Path
 
@@ -5,6 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
+
+from ascend_emu.cli import main
 
 SCRIPT = """
 import sys
@@ -57,7 +60,7 @@ def test_the_vendors_raw_files(cli):
     assert Path("out/y.bin").read_bytes() == Path("golden.bin").read_bytes()
 
     np.where(x == 7, np.nan, 3 * x).tofile("golden.bin")
-    result = cli("run OPS:triple x.bin:float32:3x4 --expect golden.bin --json")
+    result = cli("run OPS:triple x.bin:float32:3x4 --expect golden.bin -o golden.bin --json")
     (worst,) = result.json["comparisons"][0]["worst"]
     assert (result.status, worst["index"], worst["expected"], worst["inputs"]) == (1, [1, 3], "nan", {"x": 7})
 
@@ -81,11 +84,13 @@ def test_several_outputs_go_to_one_safetensors_or_to_a_file_each(cli):
     assert cli("run relu_v2 x.npy -o y.npy").status == cli("run relu_v2 x.npy --expect y.npy").status == 2
 
 
-def test_a_mismatch_names_the_core_and_a_command_that_reproduces_it(cli):
+def test_a_mismatch_names_the_core_and_a_command_that_reproduces_it(cli, capfd):
     result = cli("run OPS:bad_core float32:10000 --cores 2 --seed 5")
     assert result.status == 1
     assert "only core 1 of 2" in result.out
     assert "bad_core float32:10000 --chip Ascend950PR --cores 2 --seed 5 -ex continue -ex 'why y[" in result.out
+    assert main(shlex.split(result.out.partition("reproduce: ascend-emu")[2])) == 0
+    assert "3.1" in capfd.readouterr().out
     assert cli("run OPS:bad_core float32:10000 --no-compare").status == 0
 
 

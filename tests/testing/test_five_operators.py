@@ -26,3 +26,18 @@ def test_every_row_of_the_vendors_case_files_passes(shared_data):
     notes = [note for case in rows for note in case.verify().notes]
     assert len(rows) == 91
     assert ["1024, but its inputs give" in note for note in notes] == [True] * 6
+
+
+def test_a_row_that_states_a_tolerance_is_held_to_it(tmp_path):
+    """End - start overflows here, as it does in the vendor's float32 reference but not in ours."""
+    call = 'lerp,float,"((9,), (9,), (9,))","((-3e38,), (3e38,), (0.25,))"'
+    rows = [
+        "op_name,input_dtypes,input_shapes,input_data_ranges,precision_tolerances,output_shapes,output_dtypes",
+        call,
+        f'{call},"((0.001, 0.001),)"',
+        'relu_v2,half,"((0, 16),)",,,"((0, 16), (0, 16))","(half, uint1)"',
+    ]
+    (tmp_path / "cases.csv").write_text("\n".join(rows))
+    unstated, stated, empty = (case.run() for case in read_cases(tmp_path / "cases.csv", ae.chip()).cases)
+    assert (unstated.status, stated.status, empty.status, empty.notes) == ("passed", "failed", "passed", [])
+    assert "only with the operator's own atol" in unstated.notes[0]
