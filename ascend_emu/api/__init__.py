@@ -49,12 +49,10 @@ from ascend_emu.api.elementwise import (
     Adds,
     And,
     Ands,
-    Axpy,
     Div,
     DivConfig,
     Divs,
     Duplicate,
-    Exp,
     ExpConfig,
     ExpSub,
     FusedAbsSub,
@@ -131,22 +129,20 @@ from ascend_emu.api.reductions import (
     GetReduceRepeatSumSpr,
     PairReduceSum,
     ReduceDataBlock,
-    ReduceMax,
-    ReduceMin,
     ReducePairElem,
     ReduceRepeat,
-    ReduceSum,
     RepeatReduceSum,
     WholeReduceMax,
     WholeReduceMin,
     WholeReduceSum,
 )
 from ascend_emu.api.reg.function import asc_vf_call, vector_function
+from ascend_emu.api.routines import *
 from ascend_emu.api.routines.bilinear import BilinearInterpolation
 from ascend_emu.api.routines.silu import Silu
-from ascend_emu.api.selection import Compare, Compares, CompareScalar, GetCmpMask, Select, SetCmpMask
+from ascend_emu.api.selection import Compare, Compares, CompareScalar, GetCmpMask, SetCmpMask
 from ascend_emu.api.shapes import GetShapeSize, ShapeInfo
-from ascend_emu.api.sorting import GatherMask, GetMrgSortResult, MrgSort, Sort32
+from ascend_emu.api.sorting import GatherMask, GetMrgSortResult, Sort32
 from ascend_emu.api.sync import (
     EVENT_ID0,
     EVENT_ID1,

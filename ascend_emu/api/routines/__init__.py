@@ -1,1 +1,167 @@
 """High-level routines, written as sequences of primitives as the vendor's are."""
+
+from ascend_emu.api.routines.activations import FasterGelu, FasterGeluV2, GeGLU, Gelu, ReGlu, Sigmoid, SwiGLU, Swish
+from ascend_emu.api.routines.arithmetic import (
+    Ceil,
+    ClampMax,
+    ClampMin,
+    Floor,
+    Fma,
+    Fmod,
+    FmodAlgo,
+    FmodConfig,
+    Frac,
+    Hypot,
+    Log,
+    Log2,
+    Log10,
+    Rint,
+    Round,
+    Sign,
+    Trunc,
+)
+from ascend_emu.api.routines.batches import BatchNorm, GroupNorm, LayerNormGrad, LayerNormGradBeta
+from ascend_emu.api.routines.cumulative import Arange, CumSum, CumSumAlgorithm, CumSumConfig, CumSumInfo
+from ascend_emu.api.routines.filtering import (
+    DropOut,
+    DropOutShapeInfo,
+    SelectWithBytesMask,
+    SelectWithBytesMaskShapeInfo,
+)
+from ascend_emu.api.routines.flash import SoftmaxFlash, SoftmaxFlashV2
+from ascend_emu.api.routines.logic import (
+    BitwiseAnd,
+    BitwiseNot,
+    BitwiseOr,
+    BitwiseXor,
+    Clamp,
+    IsFinite,
+    IsInf,
+    IsNan,
+    LogicalAnd,
+    LogicalAnds,
+    LogicalAndsConfig,
+    LogicalNot,
+    LogicalOr,
+    LogicalOrs,
+    LogicalXor,
+    Where,
+    Xor,
+)
+from ascend_emu.api.routines.merging import Concat, Extract, GetSortLen, GetSortOffset, Sort, TopK, TopKInfo, TopKMode
+from ascend_emu.api.routines.normalizing import (
+    LNCFG_NORM,
+    NLCFG_NOBETA,
+    NLCFG_NOGAMMA,
+    NLCFG_NOOPT,
+    NLCFG_NORM,
+    DeepNorm,
+    LayerNorm,
+    LayerNormConfig,
+    LayerNormPara,
+    Normalize,
+    NormalizeConfig,
+    NormalizePara,
+    RmsNorm,
+)
+from ascend_emu.api.routines.philox import PhiloxRandom, PhiloxRandomParams
+from ascend_emu.api.routines.pointwise import ReuseConfig
+from ascend_emu.api.routines.quantizing import (
+    AntiQuantShapeInfo,
+    AscendAntiQuant,
+    AscendDequant,
+    AscendQuant,
+    AscendQuantConfig,
+    DeQuantMode,
+    DequantParams,
+)
+from ascend_emu.api.routines.radix import DEFAULT_SORT_CONFIG, SortConfig, SortType
+from ascend_emu.api.routines.reducing import (
+    Mean,
+    MeanParams,
+    Pattern,
+    ReduceAll,
+    ReduceAny,
+    ReduceMean,
+    ReducePattern,
+    ReduceProd,
+    ReduceXorSum,
+    Sum,
+    SumParams,
+)
+from ascend_emu.api.routines.shaping import (
+    BroadCast,
+    Broadcast,
+    BroadcastTiling,
+    Fill,
+    GetBroadcastTilingInfo,
+    Pad,
+    PadParams,
+    UnPad,
+    UnPadParams,
+)
+from ascend_emu.api.routines.shared import Axpy, Exp, MrgSort, ReduceMax, ReduceMin, ReduceSum, Select
+from ascend_emu.api.routines.softmax import (
+    LogSoftMax,
+    SimpleSoftMax,
+    SoftMax,
+    SoftmaxConfig,
+    SoftmaxGrad,
+    SoftmaxGradFront,
+    SoftmaxMode,
+)
+from ascend_emu.api.routines.special import Digamma, Erf, ErfAlgo, Erfc, ErfConfig, Lgamma
+from ascend_emu.api.routines.tilings import (
+    BatchNormTiling,
+    DeepNormTiling,
+    GroupNormTiling,
+    LayerNormGradBetaTiling,
+    LayerNormGradTiling,
+    LayerNormSeparateTiling,
+    LayerNormTiling,
+    LogSoftMaxTiling,
+    PadTiling,
+    RmsNormTiling,
+    SoftMaxShapeInfo,
+    SoftMaxTiling,
+    TopkTiling,
+    UnPadTiling,
+)
+from ascend_emu.api.routines.trigonometry import (
+    Acos,
+    Acosh,
+    Asin,
+    Asinh,
+    Atan,
+    AtanAlgo,
+    AtanConfig,
+    Atanh,
+    Cos,
+    CosAlgo,
+    CosConfig,
+    Cosh,
+    Sin,
+    SinAlgo,
+    SinConfig,
+    SinCos,
+    Sinh,
+    Tan,
+    Tanh,
+    TanhAlgo,
+    TanhConfig,
+)
+from ascend_emu.api.routines.welford import (
+    WFFINALIZE_DEFAULT_CFG,
+    WFUPDATE_DEFAULT_CFG,
+    WelfordFinalize,
+    WelfordFinalizeConfig,
+    WelfordFinalizePara,
+    WelfordUpdate,
+    WelfordUpdateConfig,
+    WelfordUpdateParam,
+)
+
+LogicalOrsConfig = LogicalAndsConfig
+BitwiseAndConfig = BitwiseOrConfig = BitwiseXorConfig = BitwiseNotConfig = ReuseConfig
+LogicalAndConfig = LogicalOrConfig = LogicalXorConfig = LogicalNotConfig = ReuseConfig
+ClampConfig = FmaConfig = IsInfConfig = IsNanConfig = RintConfig = SinCosConfig = ReuseConfig

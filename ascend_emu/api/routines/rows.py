@@ -1,0 +1,187 @@
+"""Primitives over matrices in UB: one instruction for many rows where strides allow, else one for each."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from ascend_emu.api.buffers import PopStackBuffer
+from ascend_emu.api.casts import Cast
+from ascend_emu.api.elementwise import Add, Adds, Max, Maxs, Min, Mins, Muls, Or
+from ascend_emu.api.gather import CreateVecIndex, Gather
+from ascend_emu.api.masks import MAX_REPEAT_TIMES
+from ascend_emu.api.reductions import WholeReduceMax, WholeReduceMin, WholeReduceSum
+from ascend_emu.api.routines.calling import Scratch, has_registers, up
+from ascend_emu.api.sync import PIPE_V, PipeBarrier
+from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.core.machine import BLOCK, REPEAT
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import F32, S32, U8, U16, U32, DType
+from ascend_emu.isa.enums import ReduceOrder, RoundMode
+
+Primitive = Callable[..., Any]
+_MOST_STRIDE = 255
+_WHOLE = {Add: WholeReduceSum, Max: WholeReduceMax, Min: WholeReduceMin}
+
+
+class Plane(NamedTuple):
+    """Rows that start `pitch` elements apart; with a pitch of 0, one row stands for all.
+
+    A `spread` plane holds one value a row, as a whole block of it, which stands for the whole row.
+    """
+
+    tensor: LocalTensor
+    pitch: int
+    spread: bool = False
+
+    @property
+    def dtype(self) -> DType:
+        return self.tensor.dtype
+
+    @property
+    def blocks(self) -> int:
+        return self.pitch * self.dtype.itemsize // BLOCK
+
+    def at(self, row: int, column: int = 0) -> LocalTensor:
+        return self.tensor[row * self.pitch + (0 if self.spread else column)]
+
+    def offset(self, row: int, column: int = 0) -> "Plane":
+        return self._replace(tensor=self.at(row, column))
+
+
+def run(primitive: Primitive, *arguments: Any, **keywords: Any) -> Any:
+    """One instruction, and the barrier that the older chips need before the next."""
+    result = primitive(*arguments, **keywords)
+    if not has_registers():
+        PipeBarrier(PIPE_V)
+    return result
+
+
+def pieces(total: int, most: int) -> Iterator[tuple[int, int]]:
+    """The start and the length of each piece."""
+    return ((start, min(most, total - start)) for start in range(0, total, most))
+
+
+def repeats_along(width: int, lanes: int) -> Iterator[tuple[int, int, int]]:
+    """The first column, the mask and the repeatTime of each instruction along one row."""
+    whole, tail = divmod(width, lanes)
+    yield from ((first * lanes, lanes, times) for first, times in pieces(whole, MAX_REPEAT_TIMES))
+    if tail:
+        yield width - tail, tail, 1
+
+
+def sweep(primitive: Primitive, rows: int, width: int, *operands: Any) -> None:
+    """An elementwise primitive on `rows` by `width` elements. `operands` are planes, then any scalar or mode."""
+    planes = [each for each in operands if isinstance(each, Plane)]
+    options, lanes = operands[len(planes) :], REPEAT // max(plane.dtype.itemsize for plane in planes)
+    spreads = any(plane.spread for plane in planes)
+
+    def repeat(row: int, column: int, mask: int, times: int, strides: list[int]) -> None:
+        params = (*(int(not plane.spread) for plane in planes), *strides)
+        run(primitive, *(plane.at(row, column) for plane in planes), *options, mask, times, params)
+
+    if not spreads and (rows == 1 or all(plane.pitch == width for plane in planes)):
+        run(primitive, *(plane.tensor for plane in planes), *options, rows * width)
+    elif width < rows * lanes and all(plane.blocks <= _MOST_STRIDE for plane in planes):
+        for column, mask in pieces(width, lanes):
+            for row, times in pieces(rows, MAX_REPEAT_TIMES):
+                repeat(row, column, mask, times, [plane.blocks for plane in planes])
+    elif spreads:
+        along = [0 if plane.spread else lanes * plane.dtype.itemsize // BLOCK for plane in planes]
+        for row in range(rows):
+            for column, mask, times in repeats_along(width, lanes):
+                repeat(row, column, mask, times, along)
+    else:
+        for row in range(rows):
+            run(primitive, *(plane.at(row) for plane in planes), *options, width)
+
+
+def convert(rows: int, width: int, dst: Plane, src: Plane) -> None:
+    """Casts to nearest; or, within one type, copies the bits of an even number of bytes a row."""
+    if dst.dtype != src.dtype:
+        exact = dst.dtype.itemsize > src.dtype.itemsize
+        sweep(Cast, rows, width, dst, src, RoundMode.CAST_NONE if exact else RoundMode.CAST_RINT)
+        return
+    size = dst.dtype.itemsize
+    to, source = (Plane(each.tensor.ReinterpretCast(U16), each.pitch * size // 2, each.spread) for each in (dst, src))
+    sweep(Or, rows, width * size // 2, to, source, source)
+
+
+def folded_width(width: int, lanes: int) -> int:
+    """How much of a row `fold` needs in its work plane."""
+    return up(-(-width // 2), lanes) if width > lanes else 0
+
+
+def fold(combine: Primitive, rows: int, width: int, work: Plane, src: Plane, lanes: int) -> tuple[Plane, int]:
+    """Combines the halves of each row until at most `lanes` elements are left. `work` may be `src`."""
+    while half := folded_width(width, lanes):
+        left = src
+        if src is not work and width < 2 * half:
+            convert(rows, half, left := work, src)
+        sweep(combine, rows, width - half, work, left, src.offset(0, half))
+        src, width = work, half
+    return src, width
+
+
+def fold_rows(combine: Primitive, rows: int, width: int, dst: LocalTensor, work: Plane, src: Plane) -> None:
+    """dst = the rows combined, by halves. `work` holds the first half of them, and may be `src`."""
+    while rows > 2:
+        half = -(-rows // 2)
+        if src is not work and rows % 2:
+            convert(1, width, work.offset(half - 1), src.offset(half - 1))
+        sweep(combine, rows - half, width, work, src, src.offset(half))
+        src, rows = work, half
+    if rows == 2:
+        run(combine, dst, src.at(0), src.at(1), width)
+    else:
+        convert(1, width, Plane(dst, width), src)
+
+
+def reduce_repeats(combine: Primitive, rows: int, width: int, dst: LocalTensor, src: Plane, step: int = 1) -> None:
+    """Reduces rows of at most one repeat, to any element of dst. With a `step` of 2 an index follows each extreme."""
+    order = ReduceOrder.ORDER_ONLY_VALUE if step == 1 and combine is not Add else ReduceOrder.ORDER_VALUE_INDEX
+    for row, times in pieces(rows, MAX_REPEAT_TIMES):
+        run(_WHOLE[combine], dst[row * step], src.at(row), width, times, 1, 1, src.blocks, order)
+
+
+def bytes_of(scratch: Scratch) -> LocalTensor:
+    return PopStackBuffer(U8) if scratch is None else scratch.ReinterpretCast(U8)
+
+
+def require_scratch(name: str, needed: int, scratch: LocalTensor) -> None:
+    if needed > scratch.GetSize():
+        message = f"{name} needs at least {needed} bytes of scratch, and has {scratch.GetSize()}"
+        raise Misuse("resource", message, "pass a larger sharedTmpBuffer, or leave more of UB free")
+
+
+LEAST_FOR_OFFSETS = 2 * 16 * 4  # two planes of offsets, for one block of 16-bit elements
+
+
+def pick(
+    dst: LocalTensor,
+    src: LocalTensor,
+    shape: tuple[int, int],
+    steps: tuple[int, int],
+    scratch: LocalTensor,
+    within: tuple[int, int] | None = None,
+) -> None:
+    """Fills a dense matrix of 16- or 32-bit elements: dst[r, c] = src[r * steps[0] + c * steps[1]].
+
+    `within` is a shift for those indices, and the last one that src has; they are then clipped.
+    """
+    (rows, width), (down, across), size = shape, steps, dst.dtype.itemsize
+    most = min(scratch.GetSize() // LEAST_FOR_OFFSETS * 16, up(rows * width, 16))
+    offsets, row = scratch.ReinterpretCast(S32), scratch.ReinterpretCast(S32)[most]
+    quotient = row.ReinterpretCast(F32)
+    for first, count in pieces(rows * width, most):
+        run(CreateVecIndex, offsets, first, count)
+        run(Cast, quotient, offsets, RoundMode.CAST_RINT, count)
+        run(Adds, quotient, quotient, 0.5, count)  # so that no rounding reaches a whole number
+        run(Muls, quotient, quotient, 1 / width, count)
+        run(Cast, row, quotient, RoundMode.CAST_FLOOR, count)
+        run(Muls, row, row, (down - width * across) * size, count)
+        run(Muls, offsets, offsets, across * size, count)
+        run(Add, offsets, offsets, row, count)
+        if within:
+            run(Adds, offsets, offsets, within[0] * size, count)
+            run(Maxs, offsets, offsets, 0, count)
+            run(Mins, offsets, offsets, within[1] * size, count)
+        run(Gather, dst[first], src, offsets.ReinterpretCast(U32), 0, count)

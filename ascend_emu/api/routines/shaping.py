@@ -1,0 +1,216 @@
+"""Broadcasting, padding and filling."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby, product
+from typing import Any
+
+from ascend_emu.api import reg
+from ascend_emu.api.elementwise import Duplicate
+from ascend_emu.api.params import as_struct
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.reg.function import vector_function
+from ascend_emu.api.routines import rows as matrix
+from ascend_emu.api.routines.across import MOST_TURNS
+from ascend_emu.api.routines.calling import Scratch, has_registers, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.rows import Plane, pieces, run
+from ascend_emu.api.routines.tiles import Tile, in_tiles
+from ascend_emu.api.routines.tilings import PadTiling, UnPadTiling, fields_of
+from ascend_emu.api.sync import PIPE_MTE3, PipeBarrier
+from ascend_emu.api.tensors import GlobalTensor, LocalTensor
+from ascend_emu.api.workspace import InitOutput
+from ascend_emu.core.machine import BLOCK, REPEAT
+from ascend_emu.core.problems import Misuse
+from ascend_emu.dtypes import F16, UNSIGNED_OF_BITS
+from ascend_emu.isa.types import ANY, FLOAT, INT8, INT16, INT32, NUMBER
+
+_WORDS = FLOAT | INT16 | INT32
+_MOST_AXES = 9
+
+
+@dataclass
+class BroadcastTiling:
+    """Nothing is read from it: the call gives both shapes."""
+
+
+def GetBroadcastTilingInfo(
+    rank: int, dstShape: Sequence[int], srcShape: Sequence[int], srcInnerPad: bool = False, **template: Any
+) -> BroadcastTiling:
+    """The tiling for a Broadcast of any rank on arch 3510."""
+    if srcInnerPad:
+        raise Misuse("parameter", "Broadcast takes no padded source")
+    _axes(dstShape[:rank], srcShape[:rank])
+    return BroadcastTiling()
+
+
+def _axes(to: Sequence[int], source: Sequence[int]) -> list[tuple[int, int]]:
+    """The extent and the source's stride of each axis, after merging neighbours that are alike."""
+    pairs = [(int(wide), int(narrow)) for wide, narrow in zip(to, source, strict=False)]
+    if len(to) != len(source) or not 0 < len(to) <= _MOST_AXES or any(w <= 0 or n not in (1, w) for w, n in pairs):
+        raise Misuse("parameter", f"Broadcast cannot make the shape {list(to)} of {list(source)}")
+    axes, stride = [], 1
+    for kept, group in groupby((pair for pair in reversed(pairs) if pair[0] > 1), key=lambda pair: pair[1] > 1):
+        axes.append((extent := math.prod(wide for wide, _ in group), stride * kept))
+        stride *= extent if kept else 1
+    return axes[::-1] or [(1, 1)]
+
+
+@vector_function
+def _write_rows(dst: Pointer, src: Pointer, rows: int, width: int, step: int, fills: bool, aligned: bool) -> None:
+    """Each row is a copy of a row of src, or is filled with one element of it."""
+    lanes, x = REPEAT // dst.dtype.itemsize, reg.RegTensor(dst.dtype)
+    every, whole = reg.CreateMask(dst.dtype), (width - 1) // lanes
+    tail = reg.UpdateMask(reg.Counter(width - whole * lanes), dst.dtype)
+
+    def move(row: Any, at: Any, mask: reg.MaskReg, count: Any) -> None:
+        if not fills:
+            (reg.LoadAlign if aligned else reg.Load)(x, src + row * step + at)
+        (reg.StoreAlign if aligned else reg.Store)(dst + row * width + at, x, mask if aligned else count)
+
+    for row in reg.range(rows):
+        if fills:
+            reg.Load(x, src + row * step)
+            reg.Duplicate(x, x, every)
+        for i in reg.range(whole):
+            move(row, i * lanes, every, lanes)
+        move(row, whole * lanes, tail, width - whole * lanes)
+
+
+def _in_registers(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]]) -> None:
+    *outer, (rows, step), (width, stride) = axes if axes[1:] else [(1, 0), *axes]
+    bits = UNSIGNED_OF_BITS[8 * dst.dtype.itemsize]
+    to, source = (each.ReinterpretCast(bits).GetPhyAddr() for each in (dst, src))
+    starts = map(sum, product(*([k * each for k in range(extent)] for extent, each in outer)))
+    for number, start in enumerate(starts):
+        for first, count in pieces(rows, MOST_TURNS):
+            pointers = to + (number * rows + first) * width, source + start + first * step
+            _write_rows(*pointers, count, width, step, not stride, width * bits.itemsize % BLOCK == 0)
+
+
+def _fill_rows(tile: Tile, dst: LocalTensor, src: LocalTensor) -> None:
+    tile.convert(tile.part(dst), tile.from_dense(src))
+
+
+def _fill_ragged_rows(dst: LocalTensor, src: LocalTensor, rows: int, width: int, scratch: LocalTensor) -> None:
+    """By Gather, which takes no bytes: those go by way of float16."""
+    taken = 0 if dst.dtype.itemsize > 1 else 2 * (in_blocks(rows, F16) + in_blocks(rows * width, F16))
+    matrix.require_scratch("Broadcast", taken + matrix.LEAST_FOR_OFFSETS, scratch)
+    if not taken:
+        matrix.pick(dst, src, (rows, width), (1, 0), scratch)
+        return
+    narrow, wide = Plane(scratch.ReinterpretCast(F16), 0), Plane(scratch.ReinterpretCast(F16)[in_blocks(rows, F16)], 0)
+    matrix.convert(1, rows, narrow, Plane(src, 0))
+    matrix.pick(wide.tensor, narrow.tensor, (rows, width), (1, 0), scratch[taken])
+    matrix.convert(1, rows * width, Plane(dst, 0), wide)
+
+
+def _over_ub(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]], scratch: Scratch) -> None:
+    (rows, _), (width, stride) = axes if axes[1:] else [(1, 0), *axes]
+    size = dst.dtype.itemsize
+    if stride:
+        if rows > 1:
+            require_shape("Broadcast", rows, width, width, dst.dtype)
+        matrix.convert(rows, width + width * size % 2, Plane(dst, width), Plane(src, 0))
+    elif size == 1 or (rows > 1 and width * size % BLOCK):
+        _fill_ragged_rows(dst, src, rows, width, matrix.bytes_of(scratch))
+    else:
+        in_tiles("Broadcast", scratch, rows, width, lambda tile: _fill_rows(tile, dst, src))
+
+
+@routine()
+def Broadcast(
+    dstLocal: LocalTensor,
+    srcLocal: LocalTensor,
+    dstShape: Sequence[int],
+    srcShape: Sequence[int],
+    sharedTmpBuffer: Scratch = None,
+    tiling: BroadcastTiling | None = None,
+    *,
+    dim: int | None = None,
+    axis: int | None = None,
+    isReuseSource: bool = False,
+    constRank: int = -1,
+) -> None:
+    """Repeats src along its axes of extent 1: one of at most two axes, or on arch 3510 any of up to nine."""
+    require_types("Broadcast", ANY if has_registers() else FLOAT | INT8, dstLocal, srcLocal)
+    rank = dim or (constRank if constRank > 0 else None)
+    to, source = list(dstShape[:rank]), list(srcShape[:rank])
+    axes, widened = _axes(to, source), [k for k, extent in enumerate(to) if extent != source[k]]
+    if axis is not None and set(widened) - {axis}:
+        raise Misuse("parameter", f"Broadcast along axis {axis} cannot make the shape {to} of {source}")
+    for name, tensor, shape in (("dst", dstLocal, to), ("src", srcLocal, source)):
+        if math.prod(shape) > tensor.GetSize():
+            raise Misuse("bounds", f"Broadcast: {name} has the shape {shape}, but holds {tensor.GetSize()} elements")
+    if has_registers():
+        _in_registers(dstLocal, srcLocal, axes)
+    elif len(to) > 2 or len(widened) > 1:
+        raise Misuse("parameter", "only arch 3510 broadcasts more than two axes, or along more than one")
+    else:
+        _over_ub(dstLocal, srcLocal, axes, sharedTmpBuffer)
+
+
+BroadCast = Broadcast
+
+
+@routine(recall=False)
+def Fill(gmWorkspaceAddr: GlobalTensor, size: int, value: float) -> None:
+    """Fills `size` elements of GM by way of the free UB. Order it before any other use of either."""
+    require_types("Fill", NUMBER if has_registers() else _WORDS, gmWorkspaceAddr)
+    InitOutput(gmWorkspaceAddr, size, value)
+    PipeBarrier(PIPE_MTE3)
+
+
+@dataclass
+class PadParams:
+    leftPad: int = 0
+    rightPad: int = 0
+    padValue: int = 0
+
+
+@dataclass
+class UnPadParams:
+    leftPad: int = 0
+    rightPad: int = 0
+
+
+def _paint(rows: int, dst: Plane, columns: range, value: int) -> None:
+    """Fills some columns within one repeat's reach of a block."""
+    start = columns.start // in_blocks(1, dst.dtype) * in_blocks(1, dst.dtype)
+    mask = [(1 << len(columns)) - 1 << columns.start - start, 0]
+    for row, times in pieces(rows if columns else 0, 255 if dst.blocks <= 255 else 1):
+        run(Duplicate, dst.at(row, start), value, mask, times, 1, dst.blocks if times > 1 else 0)
+
+
+@routine()
+def Pad(
+    dstTensor: LocalTensor, srcTensor: LocalTensor, padParams: PadParams, sharedTmpBuffer: Scratch, tiling: object
+) -> None:
+    """Pads dense rows on both sides to 32 bytes; or overwrites the spare end of rows that are that long already."""
+    dtype = require_types("Pad", _WORDS, dstTensor, srcTensor)
+    pads, shape = as_struct(PadParams, padParams), fields_of(PadTiling, tiling)
+    rows, width, pitch = shape.srcHeight, shape.srcOriWidth or shape.srcWidth, in_blocks(shape.srcWidth, dtype)
+    require_shape("Pad", rows, width, pitch, dtype)
+    end, dst = pads.leftPad + width, Plane(dstTensor, pitch)
+    if end + pads.rightPad > pitch or (pitch == shape.srcWidth and pads.leftPad):
+        raise Misuse("parameter", f"Pad cannot fit {pads.leftPad} + {width} + {pads.rightPad} elements in such rows")
+    if pitch == shape.srcWidth:
+        matrix.convert(rows, pitch, dst, Plane(srcTensor, pitch))
+    else:
+        matrix.require_scratch("Pad", matrix.LEAST_FOR_OFFSETS, scratch := matrix.bytes_of(sharedTmpBuffer))
+        within = (-pads.leftPad, rows * shape.srcWidth - 1)
+        matrix.pick(dstTensor, srcTensor, (rows, pitch), (shape.srcWidth, 1), scratch, within)
+    _paint(rows, dst, range(pads.leftPad), pads.padValue)
+    _paint(rows, dst, range(end, end + pads.rightPad), pads.padValue)
+
+
+@routine()
+def UnPad(
+    dstTensor: LocalTensor, srcTensor: LocalTensor, unPadParams: UnPadParams, sharedTmpBuffer: Scratch, tiling: object
+) -> None:
+    """Drops the last `rightPad` elements of each row, and closes up the rest."""
+    shape, dropped = fields_of(UnPadTiling, tiling), as_struct(UnPadParams, unPadParams).rightPad
+    rows, width = shape.srcHeight, shape.srcWidth - dropped
+    require_shape("UnPad", rows, width, shape.srcWidth, require_types("UnPad", _WORDS, dstTensor, srcTensor))
+    matrix.require_scratch("UnPad", matrix.LEAST_FOR_OFFSETS, scratch := matrix.bytes_of(sharedTmpBuffer))
+    matrix.pick(dstTensor, srcTensor, (rows, width), (shape.srcWidth, 1), scratch)
