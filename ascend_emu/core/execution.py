@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from ascend_emu.chips import Chip
 from ascend_emu.core import ops
+from ascend_emu.core.composing import compile_hot_loops
 from ascend_emu.core.executor import execute, power_on
 from ascend_emu.core.faults import explain
-from ascend_emu.core.fusion import compile_hot_loops
 from ascend_emu.core.layout import allocate
 from ascend_emu.core.machine import Machine
 from ascend_emu.core.problems import PROBLEMS

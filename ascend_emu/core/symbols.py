@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from itertools import count
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -13,6 +14,7 @@ from ascend_emu.core.handlers import program
 
 ARGUMENT, INDEX, VARIABLE = -1, -2, -3  # leaves; other terms are actions of `program`
 _MOST_OPERATIONS = 200  # in one term
+_numbers = count(1 << 32)
 REFUSALS: ContextVar[list[Untraceable]] = ContextVar("refusals")  # of the trace in hand
 
 
@@ -32,6 +34,11 @@ class Term(NamedTuple):
     action: int
     left: Term | int  # a leaf's number
     right: Term | int = 0
+
+
+def new_variable() -> Term:
+    """One that no trace has."""
+    return Term(VARIABLE, next(_numbers))
 
 
 def leaves(term: Term | int) -> Iterator[Term]:
@@ -61,10 +68,10 @@ def is_linear(term: Term | int, leaf: Term) -> bool:
 
 
 def can_fail(term: Term | int) -> bool:
-    """Whether it divides by something that might be zero."""
+    """Whether it divides by something that is not known to be positive."""
     if not isinstance(term, Term) or term.action < 0:
         return False
-    risky = term.action in (program.DIVIDE, program.MODULO) and (isinstance(term.right, Term) or not term.right)
+    risky = term.action in (program.DIVIDE, program.MODULO) and (isinstance(term.right, Term) or term.right <= 0)
     return risky or can_fail(term.left) or can_fail(term.right)
 
 

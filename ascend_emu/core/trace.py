@@ -2,6 +2,7 @@
 
 import struct
 from array import array
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -43,9 +44,9 @@ class Repeat:
 
 
 class Result(NamedTuple):
-    """A record whose handler leaves a value in its first field."""
+    """A record whose handler leaves values in its first fields."""
 
-    variable: Term
+    variables: tuple[Term, ...]
     record: Issue
 
 
@@ -58,6 +59,12 @@ def issues_in(statements: list[Statement]) -> Iterator[Issue]:
             yield from issues_in(statement.body)
         elif isinstance(statement, Issue):
             yield statement
+
+
+def mentions_in(statements: list[Statement]) -> Counter[Term | int]:
+    """How often instructions name each operand."""
+    records = (record for record in issues_in(statements) if record.op.instruction is not DECLARE)
+    return Counter(ref for record in records for ref, _ in record.operands())
 
 
 def without_idle_declarations(block: list[Statement]) -> list[Statement]:
@@ -102,8 +109,8 @@ class Program:
             match statement:
                 case Issue():
                     self._run(statement)
-                case Result(variable, record):
-                    self._slots[variable] = self._run(record) + 2
+                case Result(variables, record):
+                    self._slots |= {variable: word for word, variable in enumerate(variables, self._run(record) + 2)}
                 case Assign(variable, value):
                     self._evaluate(value, self._slot(variable))
                 case Repeat(index, count, body, start):

@@ -13,7 +13,8 @@ from numpy.testing import assert_array_equal
 import ascend_emu as ae
 from ascend_emu import Reg
 from ascend_emu.api.reg import function
-from ascend_emu.core import fusion
+from ascend_emu.core import composing
+from ascend_emu.core.handlers.fused import run_nest
 from ascend_emu.core.symbols import Untraceable
 
 UPDATE = Reg.PostLiteral.POST_MODE_UPDATE
@@ -113,7 +114,7 @@ class Ways(NamedTuple):
 
     arrays: list | None
     faults: list  # kind and line
-    how: str  # the quickest way that was taken: "plain", "traced" or "fused"
+    how: str  # "plain" if a trace was refused, else which of "fused" and "nest" ran, else "traced"
 
 
 def _outcome(kernel, arrays, **options):
@@ -128,10 +129,17 @@ def _compiled(loops):
     """Compiles loops however cold they are, and gives a list that grows whenever one runs."""
     runs, kind = [], ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)
 
-    def counted(loop):
-        return kind(lambda *words: runs.append(loop(*words)))
+    def counted(op, loop):
+        def call(arguments, *rest):
+            loop(arguments, *rest)
+            if op.handler is not run_nest:
+                runs.append("fused")
+            elif ctypes.c_int64.from_address(ctypes.c_int64.from_address(arguments).value).value:  # iterations done
+                runs.append("nest")
 
-    callbacks = [counted(kind(loop.address("a test"))) for _, loop in loops]
+        return kind(call)
+
+    callbacks = [counted(op, kind(loop.address("a test"))) for op, loop in loops]
     for (op, _), callback in zip(loops, callbacks, strict=True):
         op.row.loop = ctypes.cast(callback, ctypes.c_void_p).value
     try:
@@ -144,20 +152,19 @@ def _compiled(loops):
 def every_way(make_kernel, *arrays, fuse=True):
     """Runs a fresh kernel plainly, traced, and fused with and without checks, and asserts that they agree."""
     with plainly():
-        expected = _outcome(make_kernel(), arrays)
+        expected, unchecked = (_outcome(make_kernel(), arrays, check=check) for check in (True, False))
     for traces in function._traces.values():
         traces.clear()
     with (
         mock.patch.object(function, "_run_plainly", wraps=function._run_plainly) as refused,
-        mock.patch.object(fusion, "_waiting", []) as loops,
+        mock.patch.object(composing, "_waiting", []) as loops,
     ):
         assert _outcome(make_kernel(), arrays) == expected
         with _compiled(loops if fuse else []) as runs:
             assert _outcome(make_kernel(), arrays) == expected
-            if not expected[1]:
-                assert _outcome(make_kernel(), arrays, check=False) == expected
+            assert _outcome(make_kernel(), arrays, check=False) == unchecked
     found = expected[0] and [np.uint8(each).view(like.dtype) for each, like in zip(expected[0], arrays, strict=True)]
-    return Ways(found, expected[1], "plain" if refused.called else "fused" if runs else "traced")
+    return Ways(found, expected[1], "plain" if refused.called else " ".join(sorted(set(runs))) or "traced")
 
 
 def calling(body, *scalars):

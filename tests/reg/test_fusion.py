@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reg.registers import UPDATE, calling, every_way, loaded, random_lanes, store, with_specials
+from reg.registers import UPDATE, assert_same, calling, every_way, loaded, random_lanes, store, with_specials
 
 import ascend_emu as ae
 from ascend_emu import Reg
@@ -103,7 +103,8 @@ def through_masks(y, x, n):
 def test_loops_that_fuse(rng, body):
     x = with_specials(rng, random_lanes(rng, F32, 640))
     ways = every_way(calling(body, 550), np.zeros(640, F32), x)
-    assert (ways.faults, ways.how) == ([], "fused")
+    assert ways.faults == []
+    assert "fused" in ways.how
 
 
 def shifted(y, x, read, written, read_stride, written_stride, count, times, step):
@@ -155,3 +156,59 @@ def test_a_mask_that_is_rewritten_is_not_taken_for_full():
             Reg.DeInterleave(other, mask, mask, Reg.CreateMask(F32, Reg.MaskPattern.ALLF), F32)
 
     assert every_way(calling(body), np.zeros(256, F32), np.ones(64, F32)).arrays[0].sum() == 192
+
+
+def by_rows(y, x, rows, cols, pitch):
+    """Scales each row by its sum, keeps only the positive elements, and puts a running count after the rows."""
+    total, full, positive = Reg.RegTensor(F32), Reg.CreateMask(F32), Reg.MaskReg()
+    budget, seen = Reg.Counter(300), Reg.RegTensor(F32)
+    Reg.Duplicate(seen, 0)
+    for row in Reg.range(rows):
+        Reg.Duplicate(total, (row - 3) // 2 + (row - 3) % 4)
+        left = Reg.Counter(cols)
+        for i in Reg.range(strips(cols)):
+            mask = Reg.UpdateMask(left, F32)
+            Reg.Add(total, total, loaded(x + row * pitch + 64 * i), mask, mode=Reg.MaskMergeMode.MERGING)
+        Reg.ReduceSum(total, total, Reg.CreateMask(F32, Reg.MaskPattern.M3))
+        Reg.Duplicate(total, total, full)
+        Reg.Adds(seen, seen, 1, Reg.UpdateMask(budget, F32))
+        Reg.LocalMemBar(Reg.MemType.VEC_ALL, Reg.MemType.VEC_ALL)
+        left = Reg.Counter(cols)
+        for i in Reg.range(strips(cols)):
+            mask, v = Reg.UpdateMask(left, F32), loaded(x + row * pitch + 64 * i)
+            Reg.Div(v, v, total, mask)
+            Reg.Compares(positive, v, 0, mask, mode=ae.CMPMODE.GT)
+            Reg.StoreAlign(y + row * pitch + 64 * i, v, positive)
+    Reg.LocalMemBar(Reg.MemType.VEC_ALL, Reg.MemType.VEC_ALL)
+    Reg.Adds(seen, seen, budget.value, full)
+    store(y + 960, seen)
+
+
+@given(
+    rows=st.integers(0, 7),
+    cols=st.sampled_from([0, 1, 64, 100, 200, -1, 2**23]),
+    pitch=st.sampled_from([104, 200, 64, 0, 3, -8, 10**6]),
+)
+def test_whole_nests_agree_whatever_the_rows(rows, cols, pitch):
+    x = random_lanes(np.random.default_rng(rows), F32, 1000)
+    every_way(calling(by_rows, rows, cols, pitch), np.ones(1024, F32), x)
+
+
+def half_rows(y, x, rows):
+    mask, half = Reg.UpdateMask(Reg.Counter(40), F32), Reg.RegTensor(F16)
+    for row in Reg.range(rows):
+        halved, stale = Reg.MaskReg(), Reg.RegTensor(F32)
+        Reg.Move(stale, loaded(x + 40 * row), mask)
+        Reg.Cast(half, stale, mask, TO_HALF)
+        Reg.StoreAlign(y + 96 * row, half, mask, dist=Store.DIST_PACK_B32)
+        Reg.MaskPack(halved, mask)
+        Reg.Pack(half.ReinterpretCast(U16), half.ReinterpretCast(U32))
+        Reg.StoreAlign(y + 96 * row + 48, half, halved)
+
+
+def test_nests_are_compiled(rng):
+    x = random_lanes(rng, F32, 1000)
+    assert every_way(calling(by_rows, 5, 200, 200), np.ones(1024, F32), x)[1:] == ([], "fused nest")
+    ways = every_way(calling(half_rows, 5), np.zeros((5, 2, 48), F16), x)
+    assert ways[1:] == ([], "nest")
+    assert_same(ways.arrays[0].reshape(5, 2, 48)[..., :40], x[:200].reshape(5, 1, 40).repeat(2, axis=1))

@@ -6,12 +6,14 @@ anything to say, none is done here, so that the instruction at fault reports it.
 
 from ctypes import Structure
 
+import numpy as np
+
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import numba_type, struct
-from ascend_emu.core.machine import AHEAD, IN_GM, PREFETCHES, READ, REGION_BITS, WRITE, Machine, OpRow
+from ascend_emu.core.machine import AHEAD, IN_GM, IN_UB, PREFETCHES, READ, REGION_BITS, REGISTERS, WRITE, Machine, OpRow
 from ascend_emu.core.memory import place_of, region_of, touch
 from ascend_emu.core.ops import Record
-from ascend_emu.core.pointers import address_of, call, item
+from ascend_emu.core.pointers import address_of, call, item, peek
 from ascend_emu.core.shadow import is_suspect, mark_sound
 
 PORTS, INSTRUCTIONS = 0, 1  # options
@@ -51,14 +53,35 @@ def _stride(port: Port) -> int:
     return port.next_ref - port.ref >> REGION_BITS
 
 
-@native
-def run_fused(m: Machine, op: OpRow, r: FusedRecord) -> None:
-    r.done, count = 0, r.iterations
+@inlined
+def _is_ready(m: Machine, op: OpRow, count: int) -> bool:
     if not (m.fusing and m.executing and 0 < count <= 0xFFFF):
-        return
+        return False
     if not op.loop:
         op.heat += count * op.options[INSTRUCTIONS]
         m.pause |= op.heat >= WORTH_COMPILING
+    return op.loop != 0
+
+
+@native
+def run_nest(m: Machine, op: OpRow, r: FusedRecord) -> None:
+    """See `nests`. The record ends with a ref into the tensor of each port."""
+    r.done = 0
+    if m.checking or m.observer or not _is_ready(m, op, r.iterations):
+        return
+    m.arguments[0], m.arguments[1] = address_of(r) + 16, address_of(m) + REGISTERS
+    for k in range(op.options[PORTS]):
+        region = region_of(m, peek(address_of(r) + 8 * (op.words - op.options[PORTS] + k), np.int64))
+        if region.space != IN_UB or region.start < 0 or region.start + region.size > m.ub_bytes:
+            return
+        m.arguments[2 + 2 * k], m.arguments[3 + 2 * k] = address_of(m) + region.start, region.size
+    call(op.loop, address_of(m.arguments), 1, 0)
+
+
+@native
+def run_fused(m: Machine, op: OpRow, r: FusedRecord) -> None:
+    r.done, count = 0, r.iterations
+    if not _is_ready(m, op, count):
         return
     if not _is_plain(m, op, r, count):
         count -= 1  # the last load often reaches into junk, or past its tensor

@@ -19,7 +19,7 @@ from ascend_emu.core.machine import (
     Machine,
     OpRow,
 )
-from ascend_emu.core.memory import NOWHERE, locate, place_of, probed, produce, region_of, spoil, touch
+from ascend_emu.core.memory import NOWHERE, locate, move, place_of, probed, produce, region_of, spoil, touch
 from ascend_emu.core.ops import InRegister, InUB, Record, UInt32
 from ascend_emu.core.pointers import address_of, call, peek, poke, set_bytes
 from ascend_emu.core.shadow import OUTSIDE, demand_sound, is_suspect, mark_sound, review
@@ -151,21 +151,20 @@ def _trace(m: Machine, op: OpRow) -> None:
 @native
 def activate_governed(m: Machine, mask_ref: int, width: int) -> None:
     """Makes active the lanes of `width` bytes that a mask register enables. The mask must hold no junk."""
-    mask, starts, full = register(mask_ref), _LANE_STARTS[width], -1
+    mask, starts = register(mask_ref), _LANE_STARTS[width]
     if not m.memory[mask] & PLANNED:
         m.data_dependent = 1
     if m.checking and _register_is_suspect(m, mask):
         for byte in range(0, REPEAT, width):
             demand_sound(m, mask + byte, 1, mask_ref)
-    for byte in range(0, REPEAT, 8):
-        full &= peek(address_of(m) + mask + byte, np.int64)
-    if full & starts == starts:
-        activate_first(m, REPEAT // width)
-        return
-    m.run_count = 0
-    for lane in range(REPEAT // width):
-        if is_active(m, mask, lane * width):
-            activate(m, lane)
+    byte = 0
+    while byte < REPEAT and peek(address_of(m) + mask + byte, np.int64) & starts == starts:
+        byte += 8
+    activate_first(m, byte // width)
+    for rest in range(byte, REPEAT, 8):
+        for offset in range(8 if peek(address_of(m) + mask + rest, np.int64) & starts else 0):
+            if starts >> 8 * offset & 1 and is_active(m, mask, rest + offset):
+                activate(m, np.int32(rest + offset) // np.int32(width))
 
 
 @native
@@ -175,8 +174,14 @@ def store(m: Machine, op: OpRow, r: StoreRecord) -> None:
             activate_first(m, op.lanes)
         else:
             activate_governed(m, r.mask, REPEAT // op.lanes)
-        lay_out_densely(m, op, address_of(r))
-        sweep(m, op, 1, 0)
+        if m.run_count == 1 and op.bits[0] == op.bits[1]:
+            start, stop = m.runs[0] * op.bits[0] // 8, m.runs[1] * op.bits[0] // 8
+            place = locate(m, r.dst, 0, stop)
+            if place != NOWHERE:
+                move(m, r.dst, place + start, r.src, register(r.src) + start, stop - start)
+        else:
+            lay_out_densely(m, op, address_of(r))
+            sweep(m, op, 1, 0)
     else:  # no mask has been computed
         touch(m, r.dst, WRITE, place_of(m, r.dst), op.lanes * op.bits[0] // 8, 0, 1)
     m.repeats = 1

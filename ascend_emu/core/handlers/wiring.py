@@ -22,7 +22,8 @@ from ascend_emu.core.machine import (
     Machine,
     OpRow,
 )
-from ascend_emu.core.memory import NOWHERE, consume, covers, locate, move, place_of, read_bits, touch
+from ascend_emu.core.memory import NOWHERE, consume, covers, locate, move, place_of, produce, read_bits, touch
+from ascend_emu.core.moves import spread_bits
 from ascend_emu.core.ops import InRegister, InUB, Record, UInt16
 from ascend_emu.core.pointers import address_of, peek, poke
 from ascend_emu.core.problems import problem, report
@@ -126,6 +127,27 @@ def _deliver(m: Machine, ref: int, place: int, start: int, nbytes: int, width: i
         m.feeds[0].place, m.feeds[0].nbytes = source % _SIGN_OF, width
 
 
+@inlined
+def _broadcast_plainly(m: Machine, op: OpRow, r: WiringRecord, source: int, inside: int) -> bool:
+    """The commonest case: one sound element into every lane of a register. False if this is another."""
+    if not inside == op.options[SOURCE_BYTES] == op.width or r.dst0 & REGION_MASK or m.probe >= 0 or not m.executing:
+        return False
+    if r.mask != ABSENT:
+        activate_governed(m, r.mask, op.width)
+    if (r.mask != ABSENT and not _all_active(m, op)) or (m.checking and is_suspect(m, source, op.width)):
+        return False
+    word = spread_bits(read_bits(m, source, op.width), op.width)
+    for byte in range(0, REPEAT, 8):
+        poke(address_of(m) + register(r.dst0) + byte, word)
+    produce(m, r.dst0, register(r.dst0), REPEAT)
+    return True
+
+
+@inlined
+def _all_active(m: Machine, op: OpRow) -> bool:
+    return m.run_count == 1 and m.runs[1] - m.runs[0] == op.options[LANES]
+
+
 @native
 def rewire(m: Machine, op: OpRow, r: WiringRecord) -> None:
     m.repeats = 1
@@ -134,6 +156,8 @@ def rewire(m: Machine, op: OpRow, r: WiringRecord) -> None:
     if r.src0 & REGION_MASK:
         inside = skim(m, r.src0, inside)
     if inside < 0 or dst == NOWHERE:
+        return
+    if _broadcast_plainly(m, op, r, first, inside):
         return
     second = first + REPEAT if r.src1 == ABSENT else register(r.src1)
     for lane in range(count):
@@ -147,7 +171,7 @@ def rewire(m: Machine, op: OpRow, r: WiringRecord) -> None:
         activate_governed(m, r.mask, width)
         merging = op.options[FLAGS] & MERGING
         suspect |= merging != 0
-        for lane in range(0 if m.run_count == 1 and m.runs[1] - m.runs[0] == count else count):
+        for lane in range(0 if _all_active(m, op) else count):
             if not is_active(m, register(r.mask), lane * width):
                 _list(m, lane, dst + lane * width if merging else ZERO)
     _collect(m, r.src0, count, width, suspect)
