@@ -142,5 +142,5 @@ def Duplicate(
             core.ops[forms.plain_op, table.DUPLICATE, False, (), dst.dtype], dst.ref, 0, 0, 0, scalarValue, count
         )
         return
-    given, strides = count if mask is None else mask, [(dstBlockStride, dstRepeatStride)]
+    given, strides = count if mask is None else mask, (dstBlockStride, 0, 0, 0, dstRepeatStride, 0, 0, 0)
     forms.issue_plain(table.DUPLICATE, options, (dst,), scalarValue, given, repeatTime, strides, isSetMask)

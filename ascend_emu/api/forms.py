@@ -1,7 +1,7 @@
 """The call forms that all elementwise instructions over UB share."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from ascend_emu.api.masks import Mask, mask_fields
@@ -23,6 +23,7 @@ from ascend_emu.isa.lanes import Lanes, bits_of
 from ascend_emu.isa.mode import Mode
 
 Options = tuple[tuple[str, Any], ...]  # keywords of a lane function
+Strides = tuple[int, ...]  # the block strides of a record's four operands, then their repeat strides
 Rules = dict[str, Within | Operand]
 _FIELDS = ("dst", "a", "b", "c")
 
@@ -165,6 +166,37 @@ def operand_fields(refs: Sequence[int], scalar: Any) -> tuple[Any, ...]:
     return *(*refs, 0, 0, 0)[:4], scalar
 
 
+@cache
+def dense_strides(op: Op) -> Strides:
+    assert op.lanes
+    repeats = [op.lanes.count * bits_of(dtype) // (8 * BLOCK) for dtype in op.lanes.operands]
+    return 1, 1, 1, 1, *(*repeats, 0, 0, 0)[:4]
+
+
+def unary_strides(params: Any) -> Strides | None:
+    if params is None:
+        return None
+    given = params if type(params) is UnaryRepeatParams else as_struct(UnaryRepeatParams, params)
+    return given.dstBlkStride, given.srcBlkStride, 0, 0, given.dstRepStride, given.srcRepStride, 0, 0
+
+
+def binary_strides(params: Any) -> Strides | None:
+    if params is None:
+        return None
+    p = params if type(params) is BinaryRepeatParams else as_struct(BinaryRepeatParams, params)
+    return p.dstBlkStride, p.src0BlkStride, p.src1BlkStride, 0, p.dstRepStride, p.src0RepStride, p.src1RepStride, 0
+
+
+def rearranged(strides: Strides | None, *operands: int) -> Strides | None:
+    """The strides of a form whose four operands take those of these."""
+    return strides and (*[strides[k] for k in operands], *[strides[4 + k] for k in operands])
+
+
+def _repeating(op: Op, mask: Any, isSetMask: bool, repeatTime: int, strides: Strides | None) -> tuple[Any, ...]:
+    """The fields that the repeat form has in place of a count."""
+    return (*mask_fields(mask, isSetMask), repeatTime, *(strides or dense_strides(op)))
+
+
 def issue_repeats(
     core: Core,
     op: Op,
@@ -173,31 +205,11 @@ def issue_repeats(
     mask: Any,
     isSetMask: bool,
     repeatTime: int | None,
-    strides: Sequence[tuple[int, int]] | None,
+    strides: Strides | None,
 ) -> None:
-    """Issues the repeat form. `strides` are block and repeat strides for each of `refs`, or None for dense ones."""
-    assert op.lanes
-    strides = strides or [(1, op.lanes.count * bits_of(dtype) // (8 * BLOCK)) for dtype in op.lanes.operands]
-    unused = (0,) * (len(_FIELDS) - len(refs))
-    blocks, repeats = zip(*strides, strict=True)
+    """Issues the repeat form; with no `strides`, over dense operands."""
     times = 1 if repeatTime is None else repeatTime
-    operands = operand_fields(refs, scalar)
-    core.issue(op, *operands, *mask_fields(mask, isSetMask), times, *blocks, *unused, *repeats, *unused)
-
-
-def unary_strides(params: Any) -> list[tuple[int, int]] | None:
-    if params is None:
-        return None
-    given = as_struct(UnaryRepeatParams, params)
-    return [(given.dstBlkStride, given.dstRepStride), (given.srcBlkStride, given.srcRepStride)]
-
-
-def binary_strides(params: Any) -> list[tuple[int, int]] | None:
-    if params is None:
-        return None
-    given = as_struct(BinaryRepeatParams, params)
-    blocks = (given.dstBlkStride, given.src0BlkStride, given.src1BlkStride)
-    return list(zip(blocks, (given.dstRepStride, given.src0RepStride, given.src1RepStride), strict=True))
+    core.issue(op, *operand_fields(refs, scalar), *_repeating(op, mask, isSetMask, times, strides))
 
 
 def is_count_form(core: Core, repeatTime: int | None, isSetMask: bool) -> bool:
@@ -212,7 +224,7 @@ def issue_plain(
     scalar: Any,
     mask: Any,
     repeatTime: int | None,
-    strides: list[tuple[int, int]] | None,
+    strides: Strides | None,
     isSetMask: bool,
 ) -> None:
     """Any form of a `plain_op`. The commonest calls take a short cut round this."""
@@ -220,7 +232,7 @@ def issue_plain(
     by_count = is_count_form(core, repeatTime, isSetMask)
     op = core.ops[plain_op, instruction, not by_count, options, *[tensor.dtype for tensor in tensors]]
     if "dst" in instruction.sources:
-        refs, strides = [refs[0], *refs], strides and [strides[0], *strides]
+        refs, strides = [refs[0], *refs], rearranged(strides, 0, 0, 1, 2)
     if by_count:
         core.issue(op, *operand_fields(refs, scalar), mask)
     else:
@@ -253,13 +265,18 @@ def unary(instruction: Instruction) -> Callable[..., None]:
         isSetMask: bool = True,
         config: Any = None,
     ) -> None:
-        if repeatTime is None and isSetMask and config is None:
+        given = count if mask is None else mask
+        if config is None and (isSetMask or repeatTime is not None):
             core = current()
-            core.issue(
-                core.ops[plain_op, instruction, False, (), dst.dtype, src.dtype], dst.ref, src.ref, 0, 0, 0, count
+            op = core.ops[plain_op, instruction, repeatTime is not None, (), dst.dtype, src.dtype]
+            rest = (
+                (count,)
+                if repeatTime is None
+                else _repeating(op, given, isSetMask, repeatTime, unary_strides(repeatParams))
             )
+            core.issue(op, dst.ref, src.ref, 0, 0, 0, *rest)
             return
-        options, given = () if config is None else algorithm(config), count if mask is None else mask
+        options = () if config is None else algorithm(config)
         issue_plain(instruction, options, (dst, src), 0, given, repeatTime, unary_strides(repeatParams), isSetMask)
 
     return publish(call, instruction, _FORMS.format(params="UnaryRepeatParams"))
@@ -280,12 +297,18 @@ def binary(instruction: Instruction) -> Callable[..., None]:
         isSetMask: bool = True,
         config: Any = None,
     ) -> None:
-        if repeatTime is None and isSetMask and config is None and not reads_dst:
+        given = count if mask is None else mask
+        if config is None and not reads_dst and (isSetMask or repeatTime is not None):
             core = current()
-            op = core.ops[plain_op, instruction, False, (), dst.dtype, src0.dtype, src1.dtype]
-            core.issue(op, dst.ref, src0.ref, src1.ref, 0, 0, count)
+            op = core.ops[plain_op, instruction, repeatTime is not None, (), dst.dtype, src0.dtype, src1.dtype]
+            rest = (
+                (count,)
+                if repeatTime is None
+                else _repeating(op, given, isSetMask, repeatTime, binary_strides(repeatParams))
+            )
+            core.issue(op, dst.ref, src0.ref, src1.ref, 0, 0, *rest)
             return
-        options, given = () if config is None else algorithm(config), count if mask is None else mask
+        options = () if config is None else algorithm(config)
         issue_plain(
             instruction, options, (dst, src0, src1), 0, given, repeatTime, binary_strides(repeatParams), isSetMask
         )
@@ -308,13 +331,19 @@ def with_scalar(instruction: Instruction) -> Callable[..., None]:
         isSetMask: bool = True,
         config: Any = None,
     ) -> None:
-        if repeatTime is None and isSetMask and not reads_dst and type(src) is LocalTensor is not type(scalarValue):
+        given, usual = count if mask is None else mask, type(src) is LocalTensor is not type(scalarValue)
+        if usual and not reads_dst and (isSetMask or repeatTime is not None):
             core = current()
-            op = core.ops[plain_op, instruction, False, (), dst.dtype, src.dtype]
-            core.issue(op, dst.ref, src.ref, 0, 0, scalarValue, count)
+            op = core.ops[plain_op, instruction, repeatTime is not None, (), dst.dtype, src.dtype]
+            rest = (
+                (count,)
+                if repeatTime is None
+                else _repeating(op, given, isSetMask, repeatTime, unary_strides(repeatParams))
+            )
+            core.issue(op, dst.ref, src.ref, 0, 0, scalarValue, *rest)
             return
         src, scalar, placing = place_scalar(instruction.name, src, scalarValue, config)
-        options, given = () if placing is PLAIN else (("placing", placing),), count if mask is None else mask
+        options = () if placing is PLAIN else (("placing", placing),)
         issue_plain(instruction, options, (dst, src), scalar, given, repeatTime, unary_strides(repeatParams), isSetMask)
 
     placings = "On 3510 the scalar may come first, or be the first element of a tensor, on the side that `config` says."

@@ -125,11 +125,12 @@ def Copy(
     if repeatTime is None:
         core.issue(op, dst.ref, src.ref, 0, 0, 0, count)
         return
+    given = count if mask is None else mask
+    if dst.dtype.itemsize == 1 and not (isSetMask and hasattr(given, "__index__")):
+        raise Misuse("parameter", "Copy of 8-bit elements is emulated only with a number of lanes as its mask")
     params = as_struct(CopyRepeatParams, repeatParams)
-    strides = [(params.dstStride, params.dstRepeatSize), (params.srcStride, params.srcRepeatSize)]
-    forms.issue_repeats(
-        core, op, (dst.ref, src.ref), 0, count if mask is None else mask, isSetMask, repeatTime, strides
-    )
+    strides = (params.dstStride, params.srcStride, 0, 0, params.dstRepeatSize, params.srcRepeatSize, 0, 0)
+    forms.issue_repeats(core, op, (dst.ref, src.ref), 0, given, isSetMask, repeatTime, strides)
 
 
 def _index_op(mode: Mode, repeats: bool, dtype: DType) -> Op:
@@ -153,5 +154,5 @@ def CreateVecIndex(
     if repeatTime is None:
         core.issue(op, dst.ref, 0, 0, 0, firstValue, count)
     else:
-        given, strides = count if mask is None else mask, [(dstBlkStride, dstRepStride)]
+        given, strides = count if mask is None else mask, (dstBlkStride, 0, 0, 0, dstRepStride, 0, 0, 0)
         forms.issue_repeats(core, op, (dst.ref,), firstValue, given, True, repeatTime, strides)

@@ -25,7 +25,7 @@ def mask_fields(mask: Any, isSetMask: bool = True) -> tuple[int, Any, Any]:
     """How a call's mask is given, and its low and high words."""
     if not isSetMask:
         return masks.KEEP, 0, 0
-    if not hasattr(mask, "__len__"):
+    if type(mask) is int or not hasattr(mask, "__len__"):
         return masks.LENGTH, mask, 0
     if not 1 <= len(mask) <= 2:
         raise Misuse("parameter", f"a bit mask has two words, the low one first, not {len(mask)}")

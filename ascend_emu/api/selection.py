@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from ascend_emu.api import forms
+from ascend_emu.api.buffers import require_select_reserve
 from ascend_emu.api.forms import PLAIN, Placing
 from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
@@ -142,16 +143,17 @@ def Select(
         sources = (src,)  # type: ignore[assignment]
     op = core.ops[_select_op, repeatTime is not None, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
     refs = [dst.ref, selMask.ref, *[each.ref for each in sources]]
+    if selMode != SELMODE.VSEL_CMPMASK_SPR:
+        require_select_reserve(core)
     if repeatTime is None:
         core.issue(op, *forms.operand_fields(refs, scalar), count)
     else:
-        given, strides = count if mask is None else mask, _select_strides(repeatParams, len(sources), placing)
+        given, strides = count if mask is None else mask, _select_strides(repeatParams, placing)
         forms.issue_repeats(core, op, refs, scalar, given, isSetMask, repeatTime, strides)
 
 
-def _select_strides(params: Any, sources: int, placing: Placing = PLAIN) -> list[tuple[int, int]] | None:
-    strides = forms.binary_strides(params)
-    return strides and [strides[0], (0, 0), *strides[1 + placing.first :][:sources]]
+def _select_strides(params: Any, placing: Placing = PLAIN) -> forms.Strides | None:
+    return forms.rearranged(forms.binary_strides(params), 0, 3, 1 + placing.first, 2)
 
 
 def _select_by_register(dst: Tensor, first: Tensor, second: Tensor, times: Any, params: Any, selMode: Any) -> None:
@@ -167,7 +169,7 @@ def _select_by_register(dst: Tensor, first: Tensor, second: Tensor, times: Any, 
         bits = LocalTensor.at_address("Select: the address in the compare register", address, U8)
     op = core.ops[_select_op, True, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
     refs = [dst.ref, bits.ref, *[each.ref for each in sources]]
-    forms.issue_repeats(core, op, refs, scalar, 0, False, times, _select_strides(params, len(sources)))
+    forms.issue_repeats(core, op, refs, scalar, 0, False, times, _select_strides(params))
 
 
 def _compared(name: str) -> int:

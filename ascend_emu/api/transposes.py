@@ -4,21 +4,29 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascend_emu.api import forms
-from ascend_emu.api.gather import moving_op
 from ascend_emu.api.params import TransDataTo5HDParams, TransposeParamsExt, as_struct, within
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.core import current
 from ascend_emu.core.handlers import transposes as handlers
 from ascend_emu.core.handlers.transposes import ROWS
+from ascend_emu.core.jit import Native
 from ascend_emu.core.ops import Op, require
 from ascend_emu.core.problems import Misuse
-from ascend_emu.dtypes import U64, DType, as_dtype
+from ascend_emu.dtypes import U64, UNSIGNED_OF_BITS, DType, as_dtype
 from ascend_emu.isa import rearranging as table
 from ascend_emu.isa.enums import TransposeType
 from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.junk import bit_for_bit
 from ascend_emu.isa.mode import Mode
 
 NCHW_CONV_ADDR_LIST_SIZE = ROWS
+
+
+def _blocks_op(mode: Mode, instruction: Instruction, handler: Native, *dtypes: DType) -> Op:
+    forms.same_types(instruction.name, *dtypes)
+    require(mode, instruction, dtypes[0])
+    bits = UNSIGNED_OF_BITS[8 * dtypes[0].itemsize]
+    return Op(instruction, handler, dtypes[0], lanes=handlers.Columns(mode, (bits, bits), lambda x: x, bit_for_bit))
 
 
 def _images_op(mode: Mode, kind: TransposeType, dst: DType, src: DType) -> Op:
@@ -47,7 +55,7 @@ def Transpose(
             raise Misuse(
                 "parameter", f"TRANSPOSE_ND2ND_B16 takes 16 by 16 elements, not {shape.hSize} by {shape.wSize}"
             )
-    core.issue(core.ops[moving_op, table.TRANSPOSE, handlers.transpose_square, dst.dtype, src.dtype], dst.ref, src.ref)
+    core.issue(core.ops[_blocks_op, table.TRANSPOSE, handlers.transpose_square, dst.dtype, src.dtype], dst.ref, src.ref)
 
 
 def _rows(given: Any) -> Sequence[Any]:
@@ -60,6 +68,12 @@ def _rows(given: Any) -> Sequence[Any]:
     return list(given)
 
 
+def _as_row(given: Any, dtype: DType) -> Any:
+    if hasattr(given, "ref"):
+        return given.ReinterpretCast(dtype)
+    return LocalTensor.at_address("TransDataTo5HD: an address", given, dtype)
+
+
 def TransDataTo5HD(dstList: Any, srcList: Any, nchwconvParams: Any, *, dtype: Any = None) -> None:
     """Transposes 16 blocks into 16 blocks in each repeat. A single repeat is moved by its strides, so give it 0.
 
@@ -67,15 +81,16 @@ def TransDataTo5HD(dstList: Any, srcList: Any, nchwconvParams: Any, *, dtype: An
     the `dtype`.
     """
     core, params, rows = current(), as_struct(TransDataTo5HDParams, nchwconvParams), [*_rows(dstList), *_rows(srcList)]
-    dtypes = {row.dtype for row in rows if hasattr(row, "ref")} if dtype is None else {as_dtype(dtype)}
-    if not dtypes:
-        raise Misuse("parameter", "TransDataTo5HD cannot tell the element type from addresses", "give it a dtype")
+    if dtype is not None:
+        rows = [_as_row(row, as_dtype(dtype)) for row in rows]
+    try:
+        dtypes, refs = {row.dtype for row in rows}, [row.ref for row in rows]
+    except AttributeError:
+        message = "TransDataTo5HD cannot tell the element type from addresses"
+        raise Misuse("parameter", message, "give it a dtype") from None
     core.issue(
-        core.ops[moving_op, table.TRANS_DATA_TO_5HD, handlers.transpose_lists, *dtypes],
-        *[
-            (row if hasattr(row, "ref") else LocalTensor.at_address("an address of TransDataTo5HD", row, U64)).ref
-            for row in rows
-        ],
+        core.ops[_blocks_op, table.TRANS_DATA_TO_5HD, handlers.transpose_lists, *dtypes],
+        *refs,
         bool(params.dstHighHalf),
         bool(params.srcHighHalf),
         within("TransDataTo5HD: repeatTimes", params.repeatTimes, 255),

@@ -8,7 +8,7 @@ import numpy as np
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.machine import BLOCK, READ, SHADOW, WRITE, Machine
 from ascend_emu.core.memory import feed, probed, read_bits, touch
-from ascend_emu.core.pointers import address_of, peek, poke
+from ascend_emu.core.pointers import address_of, copy_bytes, peek, poke
 from ascend_emu.core.problems import problem, report
 from ascend_emu.core.shadow import is_suspect, mark_sound, origin_of, review
 
@@ -46,6 +46,26 @@ def copy_element(to: int, source: int, width: int) -> None:
 
 
 @inlined
+def _copy_each(to: int, to_step: int, source: int, step: int, count: int, width: int) -> None:
+    for _ in range(count):
+        copy_element(to, source, width)
+        to, source = to + to_step, source + step
+
+
+@native
+def copy_elements(to: int, to_step: int, source: int, step: int, count: int, width: int) -> None:
+    """Between addresses. Each width gets code of its own."""
+    if to_step == step == width and count * width >= BLOCK:
+        copy_bytes(to, source, count * width)
+    elif width == 4:
+        _copy_each(to, to_step, source, step, count, 4)
+    elif width == 2:
+        _copy_each(to, to_step, source, step, count, 2)
+    else:
+        _copy_each(to, to_step, source, step, count, width)
+
+
+@inlined
 def spread_bits(bits: int, width: int) -> int:
     """A word full of one element, whose `bits` have no sign."""
     return bits * (
@@ -73,8 +93,8 @@ def carry_run(
     m: Machine, watched: bool, ref: int, to: int, to_step: int, source: int, step: int, count: int, width: int
 ) -> None:
     """Moves elements that lie evenly apart."""
-    for k in range(count if m.executing else 0):
-        copy_element(address_of(m) + to + k * to_step, address_of(m) + source + k * step, width)
+    if m.executing:
+        copy_elements(address_of(m) + to, to_step, address_of(m) + source, step, count, width)
     for k in range(count if watched else 0):
         follow(m, ref, to + k * to_step, source + k * step, source + k * step, width)
 

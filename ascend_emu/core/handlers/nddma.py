@@ -9,7 +9,8 @@ from ascend_emu.core.handlers.transfers import load_burst
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
 from ascend_emu.core.machine import IN_GM, IN_UB, REGION_BITS, SKIM, WRITE, Machine, OpRow
-from ascend_emu.core.memory import NOWHERE, fill, host_of, locate, region_of, touch
+from ascend_emu.core.memory import NOWHERE, host_of, locate, probed, region_of, touch
+from ascend_emu.core.moves import copy_elements, spread_bits, store_element
 from ascend_emu.core.ops import ELEMENT, Operand, Record
 from ascend_emu.core.pointers import address_of, copy_bytes, peek, poke
 from ascend_emu.core.problems import NO_OPERAND, problem, report
@@ -70,7 +71,7 @@ def nddma(m: Machine, op: OpRow, r: NdDmaRecord) -> None:
     m.repeats = elements // _padded(r, 0)
     inside = 0 <= r.src >> REGION_BITS <= region_of(m, r.src).size - reach
     if not (dense and inside and m.probe < 0):
-        _by_element(m, op, r, dst, src, elements)
+        _by_row(m, op, r, dst, src, inside and m.probe < 0)
         return
     touch(m, r.dst, WRITE, dst, elements * op.width, 0, 1)
     if m.checking:
@@ -80,21 +81,38 @@ def nddma(m: Machine, op: OpRow, r: NdDmaRecord) -> None:
 
 
 @native
-def _by_element(m: Machine, op: OpRow, r: NdDmaRecord, dst: int, src: int, elements: int) -> None:
-    for element in range(elements):
-        to, source, rest, is_padding = dst, src, element, False
-        for axis in range(AXES):
-            index, rest = rest % _padded(r, axis), rest // _padded(r, axis)
-            nearest = min(max(index - _get(r, LEFT, axis), 0), _get(r, SIZE, axis) - 1)
-            is_padding |= nearest != index - _get(r, LEFT, axis)
-            to += index * _get(r, DST_STRIDE, axis) * op.width
-            source += nearest * _get(r, SRC_STRIDE, axis) * op.width
-        if is_padding and not r.isNearestValueMode:
-            fill(m, r.dst, to, op.width, r.constantValue, op.width)
+def _by_row(m: Machine, op: OpRow, r: NdDmaRecord, dst: int, src: int, plainly: bool) -> None:
+    """Any strides and padding. Unless it may copy `plainly`, each element is bounded and traced."""
+    width, left, size, padded = op.width, _get(r, LEFT, 0), _get(r, SIZE, 0), _padded(r, 0)
+    to_step, step = _get(r, DST_STRIDE, 0) * width, _get(r, SRC_STRIDE, 0) * width
+    for row in range(m.repeats):
+        to, source, rest, is_padding = dst, src, row, False
+        for axis in range(1, AXES):
+            if _padded(r, axis) > 1:
+                rest, index = divmod(rest, _padded(r, axis))
+                nearest = min(max(index - _get(r, LEFT, axis), 0), _get(r, SIZE, axis) - 1)
+                is_padding |= nearest != index - _get(r, LEFT, axis)
+                to += index * _get(r, DST_STRIDE, axis) * width
+                source += nearest * _get(r, SRC_STRIDE, axis) * width
+        nbytes, pieces = (padded * width, 1) if to_step == width else (width, padded)
+        touch(m, r.dst, WRITE, to, nbytes, to_step, pieces)
+        if not m.executing:
             continue
-        touch(m, r.dst, WRITE, to, op.width, 0, 1)
-        if m.executing:
-            load_burst(m, to, r.src, source, op.width)
+        for piece in range(pieces if m.checking else 0):
+            mark_sound(m, to + piece * to_step, nbytes)
+        constant = is_padding and not r.isNearestValueMode
+        index = 0
+        while index < padded:
+            at, nearest = to + index * to_step, min(max(index - left, 0), size - 1)
+            if plainly and index == left and not constant:
+                copy_elements(address_of(m) + at, to_step, host_of(m, source), step, size, width)
+                index += size - 1
+            elif constant or (nearest != index - left and not r.isNearestValueMode):
+                store_element(address_of(m) + at, r.constantValue, width)
+                probed(m, at, width)
+            else:
+                load_burst(m, at, r.src, source + nearest * step, width)
+            index += 1
 
 
 @native
@@ -134,26 +152,14 @@ def _rows(to: int, source: int, rows: int, columns: int, pitch: int, step: int, 
     done = 0
     if not step:
         # Whole words of the repeated element. Each row's last word spills into the next row, which then mends it.
-        spreader = (
-            1 if width == 8 else 0x100000001 if width == 4 else 0x1000100010001 if width == 2 else 0x101010101010101
-        )
         done = max(0, rows - 1 - 16 // row)
         for i in range(done):
-            word = _element(source + i * pitch, width) * spreader
+            word = spread_bits(_element(source + i * pitch, width), width)
             for at in range(to + i * row, to + (i + 1) * row, 16):
                 poke(at, word)
                 poke(at + 8, word)
     for i in range(done, rows):
-        at, first = to + i * row, source + i * pitch
-        if width == 4:
-            for j in range(columns):
-                poke(at + 4 * j, peek(first + j * step, np.uint32))
-        elif width == 2:
-            for j in range(columns):
-                poke(at + 2 * j, peek(first + j * step, np.uint16))
-        else:
-            for j in range(row):
-                poke(at + j, peek(first + (j >> width // 8 * 3) * step + (j & width - 1), np.uint8))
+        copy_elements(to + i * row, width, source + i * pitch, step, columns, width)
 
 
 @inlined

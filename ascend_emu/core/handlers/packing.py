@@ -8,7 +8,7 @@ from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
 from ascend_emu.core.machine import BLOCK, READ, REPEAT, Machine, OpRow
 from ascend_emu.core.memory import NOWHERE, locate, touch
-from ascend_emu.core.moves import arrived, carry
+from ascend_emu.core.moves import arrived, carry, carry_run
 from ascend_emu.core.ops import InUB, Record, UInt8, UInt16, UInt32
 from ascend_emu.core.pointers import address_of, peek
 from ascend_emu.core.shadow import demand_sound, is_suspect
@@ -38,10 +38,9 @@ def _chosen(m: Machine, op: OpRow, pattern: int, first: int, lanes: int) -> int:
 
 @inlined
 def _bit_count(bits: int) -> int:
-    count = 0
-    while bits:
-        bits, count = bits & bits - 1, count + 1
-    return count
+    bits -= bits >> 1 & 0x5555555555555555
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333)
+    return ((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56
 
 
 @inlined
@@ -93,7 +92,11 @@ def pack(m: Machine, op: OpRow, r: PackRecord) -> None:
     touch(m, r.src0, READ, src + last * pitch, _span(r, _lanes_of(r, last) * width), 0, 1)
     watched = m.probe >= 0 or (m.checking != 0 and is_suspect(m, src, reach) != 0)
     to, end, skip = dst, dst + kept * width, (r.src0BlockStride - 1) * BLOCK
-    for repeat in range(r.repeatTimes if m.executing else 0):
+    evenly = op.options[FIXED] != 0 and not skip and r.lanes * width == pitch
+    if evenly:
+        source, step = src + trailing_zeros(op.options[FIXED]) * width, 64 // _bit_count(op.options[FIXED]) * width
+        carry_run(m, watched, r.src0, dst, width, source, step, kept, width)
+    for repeat in range(r.repeatTimes if m.executing and not evenly else 0):
         for first in range(0, _lanes_of(r, repeat), 64):
             bits = _chosen(m, op, pattern + repeat * apart, first, _lanes_of(r, repeat))
             while bits and to < end:  # the pattern may be overwritten on the way

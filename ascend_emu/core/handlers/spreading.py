@@ -71,10 +71,12 @@ def brcb(m: Machine, op: OpRow, r: BrcbRecord) -> None:
 @native
 def copy_repeats(m: Machine, op: OpRow, r: RepeatRecord) -> None:
     """In counter mode, Copy alone takes the count for each repeat, and keeps its `repeatTime`."""
-    if not m.counter_site:
+    if not m.counter_site and op.width > 1:
         in_repeats(m, op, r)
         return
-    count = counted(m) if set_mask(m, r.given, r.low, r.high) else 0
+    count = 0
+    if set_mask(m, r.given, r.low, r.high):
+        count = counted(m) if m.counter_site else min(r.low, REPEAT)  # 256 lanes are more than the mask has bits
     warn_if_idle(m, not count * r.repeatTime)
     if not count * r.repeatTime:
         return

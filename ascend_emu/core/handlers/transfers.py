@@ -5,21 +5,32 @@ from typing import Annotated
 from ascend_emu.core.handlers.loop_mode import in_turn, turns
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
-from ascend_emu.core.machine import BLOCK, COMBINE, IN_GM, OP_ROW, READ, REPEAT, STAGING, WRITE, Machine, OpRow
+from ascend_emu.core.machine import (
+    BLOCK,
+    COMBINE,
+    IN_GM,
+    JUNK_BYTE,
+    OP_ROW,
+    READ,
+    REPEAT,
+    STAGING,
+    WRITE,
+    Machine,
+    OpRow,
+)
 from ascend_emu.core.memory import (
     NOWHERE,
     expect_next,
     feed,
-    fill,
     host_of,
     locate,
     move,
     probed,
     read_bits,
     region_of,
-    spoil,
     touch,
 )
+from ascend_emu.core.moves import store_element
 from ascend_emu.core.ops import Anywhere, Count, Record, UInt8, UInt16, UInt32, Within
 from ascend_emu.core.pointers import address_of, call, copy_bytes, item, set_bytes
 from ascend_emu.core.problems import NO_OPERAND, problem, report
@@ -132,24 +143,29 @@ def _load_padded(m: Machine, op: OpRow, r: PadRecord, to: int, src: int, left: i
     if dst == NOWHERE:
         return
     _bursts(m, to, dst + left, src, nbytes, count, nbytes if compact else pitch, nbytes + r.srcStride)
-    for start in range(dst, dst + rows * pitch if row > data else dst, pitch):
-        _pad(m, op, r, start, left, start + left)
-        _pad(m, op, r, start + left + data, row - left - data, start + left)
+    if left:
+        _pad(m, op, r, dst, left, dst + left, pitch, rows)
+    if row > left + data:
+        _pad(m, op, r, dst + left + data, row - left - data, dst + left, pitch, rows)
 
 
 @native
-def _pad(m: Machine, op: OpRow, r: PadRecord, place: int, nbytes: int, burst: int) -> None:
-    if not nbytes:
-        return
-    if not r.leftPadding + r.rightPadding:
-        # The manual says that the burst's first element fills the block, but its own samples disagree.
-        fill(m, r.dst, place, nbytes, read_bits(m, burst, op.width), op.width)
-        if m.checking:
-            mark_junk(m, place, nbytes, origin_here(m, PADDING, r.dst))
-    elif r.isPad or m.special[HAS_PAD_VALUE]:
-        fill(m, r.dst, place, nbytes, r.paddingValue if r.isPad else m.special[PAD_VALUE], op.width)
-    else:
-        spoil(m, r.dst, place, nbytes, PADDING)
+def _pad(m: Machine, op: OpRow, r: PadRecord, place: int, nbytes: int, burst: int, pitch: int, rows: int) -> None:
+    """Fills the same bytes of each row."""
+    touch(m, r.dst, WRITE, place, nbytes, pitch, rows)
+    asked = r.leftPadding + r.rightPadding
+    defined = asked and (r.isPad or m.special[HAS_PAD_VALUE])
+    bits = JUNK_BYTE * 0x0101010101010101 if not defined else r.paddingValue if r.isPad else m.special[PAD_VALUE]
+    for start in range(place, place + rows * pitch if m.executing else place, pitch):
+        if not asked:  # the manual says that the burst's first element fills the block, but its own samples disagree
+            bits = read_bits(m, burst + start - place, op.width)
+        for at in range(start, start + nbytes - op.width + 1, op.width):
+            store_element(address_of(m) + at, bits, op.width)
+        probed(m, start, nbytes)
+        if m.checking and defined:
+            mark_sound(m, start, nbytes)
+        elif m.checking:
+            mark_junk(m, start, nbytes, origin_here(m, PADDING, r.dst))
 
 
 @native

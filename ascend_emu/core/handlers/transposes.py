@@ -1,20 +1,26 @@
 """Transposes and interleaving."""
 
+from dataclasses import dataclass
 from typing import Annotated
+
+from llvmlite import ir
 
 from ascend_emu.core.handlers.elementwise import word
 from ascend_emu.core.handlers.masks import warn_if_idle
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
+from ascend_emu.core.loops import Chunk, LaneFunction, Loop
 from ascend_emu.core.machine import BLOCK, READ, REPEAT, SCRATCH, WRITE, Machine, OpRow
 from ascend_emu.core.memory import NOWHERE, locate, spoil, touch
-from ascend_emu.core.moves import arrived, carry_run, copy_element, follow, is_watched, keep_apart
+from ascend_emu.core.moves import arrived, carry_run, follow, is_watched, keep_apart
 from ascend_emu.core.ops import Count, InUB, Record, UInt16, Within
-from ascend_emu.core.pointers import address_of, copy_bytes
+from ascend_emu.core.pointers import address_of, call, copy_bytes
 from ascend_emu.core.problems import NO_OPERAND, problem, report
 from ascend_emu.core.shadow import CLOBBERED, copy_junk, mark_sound, review
+from ascend_emu.isa.lanes import Lanes
 
 ROWS = 16
+_COLUMNS = SCRATCH + ROWS * BLOCK
 TO_NHWC, NEEDS_SCRATCH = 0, 1  # options of the four-axis Transpose
 INTERLEAVES, ONE_SOURCE = 0, 1  # and of Interleave and DeInterleave
 
@@ -67,29 +73,39 @@ def _target(m: Machine, row: int, column: int, width: int) -> int:
     return m.arguments[column] + width * row
 
 
-@inlined
-def _copy_columns(m: Machine, width: int) -> None:
-    for column in range(8 if width == 4 else ROWS):
-        for half in range(0, ROWS, 8):
-            to = address_of(m) + _target(m, half, column, width)
-            for row in range(8):
-                copy_element(to + row * width, address_of(m) + SCRATCH + (half + row) * BLOCK + column * width, width)
+@dataclass(frozen=True)
+class Columns(LaneFunction):
+    """Its loop transposes 16 blocks, or the low halves of blocks of bytes, into 16 others."""
+
+    def loops(self) -> dict[str, Loop]:
+        return {"loop": Loop(self.mode, self._transpose, chunks=1)}
+
+    def _transpose(self, chunk: Chunk) -> None:
+        dtype, builder = self.operands[0], chunk.unit.builder
+        count = min(ROWS, BLOCK // dtype.itemsize)
+        rows = [chunk.load(1, dtype, count, row * BLOCK).value for row in range(ROWS)]
+        halves = [[k // 2 + k % 2 * count + start for k in range(count)] for start in (0, count // 2)]
+        orders = [ir.Constant(ir.VectorType(ir.IntType(32), count), half) for half in halves]
+        for _ in range(4):  # four perfect shuffles of 16 rows are a transpose
+            rows = [builder.shuffle_vector(rows[k], rows[k + 8], order) for k in range(8) for order in orders]
+        for row, value in enumerate(rows):
+            chunk.store(0, Lanes(chunk.unit, value, dtype), row * BLOCK)
 
 
 @native
-def _transpose_blocks(m: Machine, width: int, src: int, watched: bool) -> None:
+def _transpose_blocks(m: Machine, op: OpRow, src: int, watched: bool) -> None:
     """`m.arguments` holds the places of 16 rows of the destination, then those of the source, which may be the same."""
-    nbytes = min(BLOCK, ROWS * width)
+    width, nbytes, loop = op.width, min(BLOCK, ROWS * op.width), 4 * ROWS
     for row in range(ROWS):
         copy_bytes(address_of(m) + SCRATCH + row * BLOCK, address_of(m) + m.arguments[ROWS + row], BLOCK)
         if watched and m.checking:
             copy_junk(m, SCRATCH + row * BLOCK, m.arguments[ROWS + row], nbytes, src)
-    if width == 4:  # each width gets code of its own
-        _copy_columns(m, 4)
-    elif width == 2:
-        _copy_columns(m, 2)
-    else:
-        _copy_columns(m, 1)
+    m.arguments[loop], m.arguments[loop + 2] = address_of(m) + _COLUMNS, address_of(m) + SCRATCH
+    call(op.loop, address_of(m.arguments) + 8 * loop, 1, 0)
+    for row in range(ROWS if width > 1 else 0):
+        copy_bytes(address_of(m) + m.arguments[row], address_of(m) + _COLUMNS + row * BLOCK, BLOCK)
+    for row in range(0 if width > 1 else ROWS):
+        copy_bytes(address_of(m) + m.arguments[row], address_of(m) + _COLUMNS + row * BLOCK, BLOCK // 2)
     for k in range(ROWS * nbytes // width if watched else 0):
         row, column = k % ROWS, k // ROWS
         home = m.arguments[ROWS + row] + column * width
@@ -112,7 +128,8 @@ def transpose_square(m: Machine, op: OpRow, r: SquareRecord) -> None:
         keep_apart(m, dst, ROWS * BLOCK, r.src, src, ROWS * BLOCK)
     for row in range(ROWS):
         m.arguments[row], m.arguments[ROWS + row] = dst + row * BLOCK, src + row * BLOCK
-    _transpose_blocks(m, 2, r.src, watched)
+    if m.executing:
+        _transpose_blocks(m, op, r.src, watched)
 
 
 @native
@@ -135,7 +152,7 @@ def transpose_lists(m: Machine, op: OpRow, r: ListsRecord) -> None:
         watched = m.probe >= 0
         for k in range(ROWS, 2 * ROWS if m.checking else 0):
             watched |= m.suspect[m.arguments[k] // BLOCK] != 0
-        _transpose_blocks(m, op.width, word(address_of(r), ROWS), watched)
+        _transpose_blocks(m, op, word(address_of(r), ROWS), watched)
         for k in range(2 * ROWS):
             m.arguments[k] += m.arguments[2 * ROWS + k]
 

@@ -4,12 +4,14 @@ A handler fills in `m.strides` and the active lanes, then calls `sweep`. Whole, 
 loop; the rest go through it one repeat at a time, by way of staging.
 """
 
+import numpy as np
+
 from ascend_emu.core.handlers.overlap import check_overlap
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.machine import BLOCK, PLANNED, READ, REPEAT, SHADOW, STAGING, WRITE, Machine, OpRow
 from ascend_emu.core.memory import NOWHERE, feed, locate, probed, touch
-from ascend_emu.core.pointers import address_of, call, copy_bytes
-from ascend_emu.core.shadow import first_junk, mark_sound, origin_of, review
+from ascend_emu.core.pointers import address_of, call, copy_bytes, peek, poke, set_bytes
+from ascend_emu.core.shadow import first_junk, is_suspect, mark_sound, origin_of, review
 
 
 @inlined
@@ -92,6 +94,9 @@ def run_repeats(m: Machine, op: OpRow, first: int, repeats: int) -> None:
         m.arguments[2 * op.operands + 1] = first
         call(op.loop, address_of(m.arguments), repeats, 0)
         return
+    if repeats > 1 and not suspect and op.bits[0] > 1:
+        _run_by_blocks(m, op, first, repeats)
+        return
     for repeat in range(first, first + repeats):
         _run_staged(m, op, repeat, suspect)
 
@@ -100,6 +105,8 @@ def run_repeats(m: Machine, op: OpRow, first: int, repeats: int) -> None:
 def visit(m: Machine, op: OpRow, k: int, first: int, repeats: int, from_junk: bool) -> bool:
     """Notes the active bytes of an operand. A source returns whether it may hold junk; the result is marked sound."""
     strides, suspect = m.strides[k], False
+    span = reach(m, op, k, repeats, m.runs[2 * m.run_count - 1])
+    doubtful = m.checking and is_suspect(m, strides.place + first * strides.repeat, span)
     for run in range(m.run_count):
         byte, stop = m.runs[2 * run] * op.bits[k] // 8, (m.runs[2 * run + 1] * op.bits[k] + 7) // 8
         while byte < stop:
@@ -109,12 +116,51 @@ def visit(m: Machine, op: OpRow, k: int, first: int, repeats: int, from_junk: bo
             if strides.repeat <= nbytes:
                 nbytes, count = nbytes + (count - 1) * strides.repeat, 1
             touch(m, strides.ref, READ if k else WRITE, place, nbytes, strides.repeat, count)
-            for each in range(count if m.checking else 0):
+            for each in range(count if doubtful else 0):
                 if k:
                     suspect |= first_junk(m, place + each * strides.repeat, nbytes) >= 0
                 elif not from_junk:
                     mark_sound(m, place + each * strides.repeat, nbytes)
     return suspect
+
+
+@native
+def _run_by_blocks(m: Machine, op: OpRow, first: int, repeats: int) -> None:
+    """Sound repeats, with the work of the mask done once: a block of the result is copied whole, blended or left."""
+    base, dst, keep = address_of(m), m.strides[0], address_of(m.arguments) + REPEAT
+    set_bytes(keep, 0xFF, REPEAT)
+    for run in range(m.run_count):
+        byte = m.runs[2 * run] * op.bits[0] // 8
+        set_bytes(keep + byte, 0, m.runs[2 * run + 1] * op.bits[0] // 8 - byte)
+    whole = written = 0
+    for block in range(8):
+        a, b = peek(keep + block * BLOCK, np.int64), peek(keep + block * BLOCK + 8, np.int64)
+        c, d = peek(keep + block * BLOCK + 16, np.int64), peek(keep + block * BLOCK + 24, np.int64)
+        whole, written = whole | (a | b | c | d == 0) << block, written | (a & b & c & d != -1) << block
+    direct = whole == 0xFF and dst.block == BLOCK
+    for repeat in range(first, first + repeats):
+        for k in range(1, op.operands):
+            source = base + m.strides[k].place + repeat * m.strides[k].repeat
+            m.arguments[2 * k] = source if m.strides[k].block == BLOCK else base + STAGING + k * REPEAT
+            for block in range(
+                0 if m.strides[k].block == BLOCK else (m.runs[2 * m.run_count - 1] * op.bits[k] + 255) >> 8
+            ):
+                copy_bytes(base + STAGING + k * REPEAT + block * BLOCK, source + block * m.strides[k].block, BLOCK)
+        to = base + dst.place + repeat * dst.repeat
+        m.arguments[0], m.arguments[2 * op.operands + 1] = to if direct else base + STAGING, repeat
+        call(op.loop, address_of(m.arguments), 1, 0)
+        for block in range(0 if direct else 8):
+            if whole >> block & 1:
+                copy_bytes(to + block * dst.block, base + STAGING + block * BLOCK, BLOCK)
+            elif written >> block & 1:
+                _blend(to + block * dst.block, base + STAGING + block * BLOCK, keep + block * BLOCK)
+
+
+@inlined
+def _blend(to: int, source: int, keep: int) -> None:
+    for k in range(0, BLOCK, 8):
+        kept = peek(keep + k, np.int64)
+        poke(to + k, peek(to + k, np.int64) & kept | peek(source + k, np.int64) & ~kept)
 
 
 @native
