@@ -6,16 +6,19 @@ from typing import Any
 from ascend_emu.api.events import EventIds
 from ascend_emu.api.queues import Slot, TQueBind
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
+from ascend_emu.core.core import Core, current
 from ascend_emu.core.handlers import sync
 from ascend_emu.core.machine import BARRIER, BLOCK, MAX_BUFFERS
 from ascend_emu.core.ops import Op
 from ascend_emu.core.problems import Misuse
+from ascend_emu.core.sites import here
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.errors import Kind
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import HardEvent, Pipe, TPosition
 from ascend_emu.isa.mode import Mode
+
+_SELECT_RESERVE = 8192
 
 
 def _reset_op(mode: Mode, whole: bool) -> Op:
@@ -61,9 +64,9 @@ class _Arena:
 
     def _open(self, pipe: "TPipe", start: int, stop: int) -> None:
         self._pipe, self._start, self._stop, self.top = pipe, start, stop, start
-        self._queues: list[TQueBind] = []
+        self.queues: list[TQueBind] = []
         self._pools: list[TBufPool] = []
-        self._buffers: list[int] = []  # refs
+        self.buffers: list[int] = []  # refs
 
     def InitBuffer(self, owner: TQueBind | TBuf, num: int, len: int | None = None) -> bool:
         """`InitBuffer(queue, buffers, bytes)` or `InitBuffer(tbuf, bytes)`. Sizes round up to 32 bytes."""
@@ -77,7 +80,7 @@ class _Arena:
         numbers = [self._pipe.take_number() for _ in range(num)]
         slots = [Slot(number, self._place(len, f"{owner.position.name} buffer", number)) for number in numbers]
         owner._attach(self._pipe.core, self._pipe, slots)
-        self._queues.append(owner)
+        self.queues.append(owner)
         return True
 
     def InitBufPool(self, bufPool: "TBufPool", len: int, shareBuf: "TBufPool | None" = None) -> bool:
@@ -96,11 +99,11 @@ class _Arena:
         if count <= 0 or nbytes <= 0:
             kind: Kind = "parameter" if min(count, nbytes) < 0 else "resource"
             raise Misuse(kind, f"InitBuffer of {count} buffers of {nbytes} bytes", "both must be positive")
-        if len(self._buffers) + count > MAX_BUFFERS:
+        if len(self.buffers) + count > MAX_BUFFERS:
             raise _too_many_buffers()
         end = self.top + count * _blocks(operator.index(nbytes))
         if end > self._stop:
-            extents = [self._pipe.core.grid.regions[ref] for ref in self._buffers]
+            extents = [self._pipe.core.grid.regions[ref] for ref in self.buffers]
             message = (
                 f"{self._name} is exhausted: {count} x {nbytes} bytes bring the total to {end - self._start}, "
                 f"and {self._name} holds {self._stop - self._start}"
@@ -110,14 +113,14 @@ class _Arena:
 
     def _place(self, nbytes: Any, kind: str, number: int) -> int:
         size = _blocks(operator.index(nbytes))
-        self._buffers.append(self._pipe.core.grid.regions.in_ub(self.top, size, f"the {kind} at {self.top}", number))
+        self.buffers.append(self._pipe.core.grid.regions.in_ub(self.top, size, f"the {kind} at {self.top}", number))
         self.top += size
-        return self._buffers[-1]
+        return self.buffers[-1]
 
     def _clear(self) -> None:
         for pool in self._pools:
             pool._clear()
-        for queue in self._queues:
+        for queue in self.queues:
             queue.report_leaks()
             queue.FreeAllEvent()
             self._pipe.spare_numbers += [slot.number for slot in queue.slots]
@@ -131,7 +134,7 @@ class _Arena:
         core.issue(core.ops[_reset_op, self is self._pipe])
 
     def report_leaks(self) -> None:
-        for each in (*self._queues, *self._pools):
+        for each in (*self.queues, *self._pools):
             each.report_leaks()
 
 
@@ -194,6 +197,17 @@ def GetTPipePtr() -> TPipe:
     if pipe is None:
         raise Misuse("resource", "the kernel has no TPipe", "create one first")
     return pipe
+
+
+def require_select_reserve(core: Core) -> None:
+    """On 2201, Select in modes 1 and 2 works in the last 8 KiB of UB."""
+    top, room = max(core.ub_top, core.pipe.top if core.pipe else 0), core.grid.chip.ub_bytes - _SELECT_RESERVE
+    if top > room and core.ops.mode.arch == 2201 and not core.kept.get("Select has no room"):
+        core.kept["Select has no room"] = True
+        message = (
+            f"Select overwrites the last {_SELECT_RESERVE} bytes of UB, and buffers reach {top - room} bytes into them"
+        )
+        core.grid.complain(core, Misuse("resource", message, "leave 8 KiB of UB free"), here())
 
 
 def PopStackBuffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> LocalTensor:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from ascend_emu.check.traffic import Runs, nearest, pair_up, visits
+from ascend_emu.check.traffic import Runs, join, nearest, pair_up, visits
 from ascend_emu.check.watch import FLUSH, S
 from ascend_emu.check.wording import LINE, Findings
 from ascend_emu.core.handlers.sync import ALL_LINES
@@ -21,8 +21,7 @@ def with_lines(runs: Runs, stores: Array) -> Runs:
         return runs
     entry, start = runs.entry[stores], runs.start[stores] // LINE_BYTES * LINE_BYTES
     lines = Runs(entry, np.full(len(entry), LINE), start, start + LINE_BYTES)
-    both = Runs(*map(np.concatenate, zip(runs, lines, strict=True)))
-    return both.only(np.argsort(both.entry, kind="stable"))
+    return join([runs, lines])
 
 
 def incoherence(log: Array, runs: Runs, findings: Findings) -> list[Fault]:

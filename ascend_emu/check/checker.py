@@ -2,14 +2,16 @@
 
 import ctypes
 import mmap
+import struct
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
+from typing import Any
 from weakref import proxy
 
 import numpy as np
 
-from ascend_emu.check.logbook import is_tidy
+from ascend_emu.check.logbook import follow_workspace, is_tidy
 from ascend_emu.check.memory import Memory
 from ascend_emu.check.pipes import observe
 from ascend_emu.check.watch import Entry, Watch, new_watch
@@ -17,9 +19,12 @@ from ascend_emu.check.wording import race_in_ub
 from ascend_emu.core.execution import Execution, Observer
 from ascend_emu.core.layout import numpy_type
 from ascend_emu.core.machine import Machine
+from ascend_emu.core.source import site_of_function
 from ascend_emu.errors import Fault
 
 _ENTRY_BYTES, _LOG = ctypes.sizeof(Entry), Watch.log.offset  # type: ignore[attr-defined]
+_SETTINGS = struct.Struct("6q")  # the first fields of a watch
+_SHORT_LOG = 256  # entries; beyond that, comparing each with each is slower than sorting them
 _ALLOCATION = 512  # the device aligns its arrays so
 _SPARE_WATCHES = 64
 _RECENT_CHUNKS = 256
@@ -36,6 +41,7 @@ class Checker(Observer):
     def __init__(
         self,
         execution: Execution,
+        kernel: Callable[..., Any],
         auto_sync: bool,
         outputs: Sequence[int] = (),
         workspace: int | None = None,
@@ -43,12 +49,14 @@ class Checker(Observer):
         eager: bool = False,
     ) -> None:
         self.execution, self.auto_sync, self.eager = proxy(execution), auto_sync, eager
+        self.kernel = kernel
         self.outputs, self.workspace = [index + 1 for index in outputs], 0 if workspace is None else workspace + 1
-        self.bases, self.aliased = _lay_out(execution)
-        self.shadows = array("q", bytes(8 * len(self.bases)))
+        self.bases = _lay_out(execution)
+        self._settings = (0, auto_sync, self.bases.buffer_info()[0], 0, 0, 0)
         if workspace is not None and (nbytes := execution.arrays[workspace].nbytes):
             self._written = ctypes.c_char.from_buffer(mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY))
-            self.shadows[self.workspace] = ctypes.addressof(self._written)
+            following = (self.workspace, ctypes.addressof(self._written), follow_workspace.address)
+            self._settings = (*self._settings[:3], *following)
         self.watches: dict[int, Watch] = {}
         self.chunks: list[tuple[int, int, int, bytes]] = []  # generation, core, epoch, entries
         self.epoch = 0
@@ -59,8 +67,7 @@ class Checker(Observer):
             watch = _spare.pop()
         except IndexError:
             watch = new_watch()
-        watch.started, watch.auto_sync = 0, self.auto_sync
-        watch.bases, watch.shadows = self.bases.buffer_info()[0], self.shadows.buffer_info()[0]
+        _SETTINGS.pack_into(watch, 0, *self._settings)
         self.watches[machine.core] = watch
         machine.observer, machine.observer_state = observe.address, ctypes.addressof(watch)
 
@@ -104,17 +111,18 @@ class Checker(Observer):
         memory = self._memory(self.chunks)
         faults = memory.races()
         if not execution.derailed:
-            faults += memory.unwritten(self.outputs, self.workspace)
+            faults += memory.unwritten(self.outputs, self.workspace, site_of_function(self.kernel))
         execution.data_dependent |= memory.excused_by_data
         return faults
 
     def _is_tidy(self) -> bool:
-        log, table = b"".join([chunk[3] for chunk in self.chunks]), array("q", bytes(16 * len(self.bases)))
-        if self.aliased or not is_tidy.entry(log, len(log) // _ENTRY_BYTES, table.buffer_info()[0]):
+        """Spares a small launch the fixed cost of the full analysis."""
+        chunks, table = [chunk[3] for chunk in self.chunks], array("q", bytes(16 * len(self.bases)))
+        count, arrays = sum(map(len, chunks)) // _ENTRY_BYTES, self.execution.arrays
+        if count > _SHORT_LOG or not is_tidy.entry(b"".join(chunks), count, table.buffer_info()[0]):
             return False
-        arrays = self.execution.arrays
-        complete = all(table[2 * region + 1] == arrays[region - 1].nbytes for region in self.outputs)
-        return complete and table[2 * self.workspace] >= 0
+        complete = all(table[2 * region] == arrays[region - 1].nbytes for region in self.outputs)
+        return complete and not any(table[2 * region + 1] for region in (*self.outputs, self.workspace))
 
     def _memory(self, chunks: Sequence[tuple[int, int, int, bytes]]) -> Memory:
         log = np.frombuffer(b"".join([chunk[3] for chunk in chunks]), numpy_type(Entry))
@@ -123,8 +131,8 @@ class Checker(Observer):
         return Memory(log, epochs, self.execution.regions, self.bases, self.auto_sync)
 
 
-def _lay_out(execution: Execution) -> tuple["array[int]", bool]:
-    """An address for each array's region, such that arrays overlap as they do on the host; and whether any do."""
+def _lay_out(execution: Execution) -> "array[int]":
+    """An address for each array's region, such that arrays overlap as they do on the host."""
     extents, bases = execution.regions.extents, array("q", [-1]) * (len(execution.arrays) + 1)
     groups: list[list[int]] = []
     shift = reach = 0
@@ -135,7 +143,7 @@ def _lay_out(execution: Execution) -> tuple["array[int]", bool]:
         bases[region], reach = host + shift, max(reach, host + extents[region].size)
         groups[-1].append(region)
     for group in groups:
-        if not any([extents[region].writable for region in group]):  # noqa: C419  (quicker than a generator)
+        if not any(extents[region].writable for region in group):
             for region in group:
                 bases[region] = -1
-    return bases, len(groups) < len(bases) - 1
+    return bases

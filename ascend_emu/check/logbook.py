@@ -4,13 +4,13 @@ import ctypes
 
 import numpy as np
 
-from ascend_emu.check.watch import ENTRY, FLUSH, LOG_ENTRIES, MTE3, PIPES, RECENT, Entry, S, Watch
+from ascend_emu.check.watch import ENTRY, FLUSH, LOG_ENTRIES, MTE3, PIPES, RECENT, WATCH, Entry, S, Watch
 from ascend_emu.core.handlers.sync import ALL_LINES, CLEANED, MEETING
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import Buffer
 from ascend_emu.core.machine import BLOCK, GM, IN_GM, READ, REGION_BITS, REGION_MASK, SKIM, WRITE, Access, Machine
 from ascend_emu.core.memory import region_of
-from ascend_emu.core.pointers import address_of, copy_bytes, item, peek, poke, set_bytes
+from ascend_emu.core.pointers import address_of, call, copy_bytes, item, peek, poke, set_bytes
 from ascend_emu.core.shadow import UNWRITTEN, mark_junk, origin_here
 
 _ENTRY_BYTES = ctypes.sizeof(Entry)
@@ -45,7 +45,7 @@ def log_signal(m: Machine, w: Watch, pipe: int) -> None:
 @native
 def log_access(m: Machine, w: Watch, pipe: int, k: int) -> None:
     access, kind = m.accesses[k], m.accesses[k].kind
-    base, shadow = peek(w.bases + 8 * access.region, np.int64), peek(w.shadows + 8 * access.region, np.int64)
+    base = peek(w.bases + 8 * access.region, np.int64)
     if pipe != MTE3:
         w.loaded[1] = 0
     if base < 0:
@@ -69,8 +69,8 @@ def log_access(m: Machine, w: Watch, pipe: int, k: int) -> None:
         w.loader = w.log_count - 1
     elif is_copy and kind == WRITE:
         _describe_store(m, w, entry, access, other)
-    if shadow and kind != SKIM and (is_copy or kind != READ):
-        _follow_junk(m, shadow, access, other)
+    if access.region == w.workspace and kind != SKIM and (is_copy or kind != READ):
+        call(w.follow_workspace, m, access, other)
 
 
 @inlined
@@ -104,9 +104,9 @@ def _describe_store(m: Machine, w: Watch, entry: Entry, to: Access, source: Acce
 
 
 @native
-def _follow_junk(m: Machine, shadow: int, access: Access, to: Access) -> None:
+def follow_workspace(m: Machine, access: Access, to: Access) -> None:
     """What is copied from workspace that nobody has written is junk."""
-    region = region_of(m, access.region)
+    region, shadow = region_of(m, access.region), item(WATCH, m.observer_state, 0).written
     for run in range(access.count):
         start = access.place - region.start + run * access.pitch
         at, stop = max(start, 0), min(start + access.nbytes, region.size)
@@ -129,24 +129,24 @@ def _follow_junk(m: Machine, shadow: int, access: Access, to: Access) -> None:
 
 @native
 def is_tidy(log: Buffer, count: int, table: int) -> bool:
-    """Whether each array is only read, or is written by copies from front to back. Most launches need no more.
+    """Whether a short log holds only copies, of which any that overlap are in order on one core.
 
-    `table` has two words for each region, and is left with where its last write ended and how many bytes were written.
+    `table` has two words for each region: how many bytes have been written, and whether any have been read.
     """
     for k in range(count):
         entry = item(ENTRY, log, k)
-        row = table + 16 * entry.region
-        end = peek(row, np.int64)
-        if entry.kind == READ and end <= 0:
-            poke(row, -1)
-        elif (
-            entry.kind != WRITE
-            or entry.pipe == S
-            or not 0 <= end <= entry.address
-            or (entry.count > 1 and entry.pitch < entry.nbytes)
-        ):
+        end = entry.address + (entry.count - 1) * entry.pitch + entry.nbytes
+        if entry.kind == READ:
+            poke(table + 16 * entry.region + 8, 1)
+        elif entry.kind != WRITE or entry.pipe == S or (entry.count > 1 and entry.pitch < entry.nbytes):
             return False
         else:
-            poke(row, entry.address + (entry.count - 1) * entry.pitch + entry.nbytes)
-            poke(row + 8, peek(row + 8, np.int64) + entry.count * entry.nbytes)
+            poke(table + 16 * entry.region, peek(table + 16 * entry.region, np.int64) + entry.count * entry.nbytes)
+        for j in range(count if entry.kind == WRITE else 0):
+            other = item(ENTRY, log, j)
+            reach = other.address + (other.count - 1) * other.pitch + other.nbytes
+            apart = other.address >= end or reach <= entry.address or j == k
+            read_first = other.kind == READ and other.core == entry.core and other.time <= entry.finished[other.pipe]
+            if other.pitch < 0 or not (apart or read_first):
+                return False
     return True

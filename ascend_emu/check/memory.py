@@ -6,7 +6,19 @@ import numpy as np
 
 from ascend_emu.check import cache
 from ascend_emu.check.signals import unordered
-from ascend_emu.check.traffic import Pairs, Runs, contested, gaps, nearest, pair_up, runs_of, visits
+from ascend_emu.check.traffic import (
+    Pairs,
+    Runs,
+    contested,
+    every_turn,
+    gaps,
+    join,
+    nearest,
+    pair_up,
+    runs_of,
+    telling_turns,
+    visits,
+)
 from ascend_emu.check.watch import S
 from ascend_emu.check.wording import LINE, Findings
 from ascend_emu.core.machine import BLOCK, COMBINE, READ, WRITE
@@ -26,17 +38,24 @@ class Memory:
         self.log, self.epochs, self.auto_sync = log, epochs, auto_sync
         self.starts = np.array(bases)
         self.stops = self.starts + [regions[region].size for region in range(len(bases))]
+        # Arrays that overlap are of one group, and region 0 is of group 0.
+        self.groups = (self.starts[:, None] >= np.unique(self.starts[~self._inside_another()])).sum(axis=1) - 1
         self.findings = Findings(log, regions, bases)
         self.excused_by_data = False
-        written = np.unique(log["region"][(log["kind"] != READ) & (log["region"] > 0)])
-        self.changing = (self.starts[:, None] < self.stops[written]) & (self.starts[written] < self.stops[:, None])
 
-    def _runs(self, chosen: Array) -> Runs:
-        return runs_of(self.log, chosen, self.starts, self.stops)
+    def _inside_another(self) -> Array:
+        return np.any(
+            (self.starts < self.starts[:, None]) & (self.starts[:, None] < self.stops) & (self.starts >= 0), 1
+        )
 
     def races(self) -> list[Fault]:
+        log, groups = self.log, self.groups[self.log["region"]]
+        written = [np.flatnonzero(groups == group) for group in np.unique(groups[(log["kind"] != READ) & (groups > 0)])]
+        parts = [runs_of(log, *telling_turns(log, entries), self.starts, self.stops) for entries in written]
+        return self._races(join(parts)) if parts else []
+
+    def _races(self, runs: Runs) -> list[Fault]:
         log = self.log
-        runs = self._runs(self.changing.any(axis=1)[log["region"]])
         scalar = log["pipe"][runs.entry] == S
         apart = cache.with_lines(runs, scalar & (runs.kind == WRITE))
         # Each epoch gets addresses of its own.
@@ -74,14 +93,16 @@ class Memory:
         self.excused_by_data |= bool(agree.any())
         return agree
 
-    def unwritten(self, outputs: Collection[int], workspace: int) -> list[Fault]:
+    def unwritten(self, outputs: Collection[int], workspace: int, kernel_site: int) -> list[Fault]:
         """Outputs with gaps; and uses of output or workspace that nothing has written. The arguments are regions."""
         log, faults = self.log, []
         for region in filter(None, (*outputs, workspace)):
-            runs = self._runs(log["region"] == region)
+            runs = runs_of(log, *every_turn(log, np.flatnonzero(log["region"] == region)), self.starts, self.stops)
             if region in outputs:
                 writes = runs.only(runs.kind != READ)
-                faults += self.findings.gaps(region, writes, *gaps(writes, self.starts[region], self.stops[region]))
+                faults += self.findings.gaps(
+                    region, kernel_site, writes, *gaps(writes, self.starts[region], self.stops[region])
+                )
             # Copies from the workspace are followed lane by lane; one from an output may just keep a block's rest.
             copied = (runs.kind == READ) & (log["pipe"][runs.entry] != S)
             runs = runs.only(~copied | ((region in outputs) & (runs.stop - runs.start > BLOCK)))

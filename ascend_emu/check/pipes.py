@@ -7,8 +7,8 @@ if one writes and the earlier has not finished by the later one's clock.
 import numpy as np
 
 from ascend_emu.check.logbook import log_access, log_signal, note_examined
-from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since, imprint, stamp_at
-from ascend_emu.check.vectors import follow_registers, register_of
+from ascend_emu.check.stamps import AUTHOR_MASK, enrol, first_since, imprint, stamp_at
+from ascend_emu.check.vectors import follow_registers, follows, register_of
 from ascend_emu.check.watch import MAX_RACES, PIPES, PLANES, RECENT, WATCH, S, V, Watch
 from ascend_emu.core.handlers.sync import CHANNEL_STEP, CLEANED, FIRST_CHANNEL, HUNG, MEETING
 from ascend_emu.core.jit import inlined, native
@@ -42,11 +42,17 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
     if m.call_site:
         follow_registers(m, w, op, record)
     w.inside = m.call_site
-    for k in range(m.access_count):
-        if m.accesses[k].place >= GM // 2:
-            log_access(m, w, op.pipe, k)
-        elif m.accesses[k].place >= 0:
-            _visit(m, w, op, m.accesses[k])
+    # Where V can race with itself, writes go first: the stamps of an instruction's reads would hide older ones.
+    strict = not (w.auto_sync or m.has_registers)
+    for turn in range(1 - strict, 2):
+        for k in range(m.access_count):
+            access = m.accesses[k]
+            if (strict and access.kind == WRITE) == turn:
+                continue
+            if access.place >= GM // 2:
+                log_access(m, w, op.pipe, k)
+            elif access.place >= 0:
+                _visit(m, w, op, access)
     if not record:
         return
     if m.special[MEETING] or m.special[CLEANED]:
@@ -119,7 +125,7 @@ def _visit(m: Machine, w: Watch, op: OpRow, access: Access) -> None:
                     own = plane // 2 == pipe
                     found = first_since(w, plane, max(start, place) if own else start, stop, finished)
                     other = stamp_at(w, plane, found) if found >= 0 else 0
-                    if other > rival and not (own and w.inside and _follows(w, stamp, other, plane)):
+                    if other > rival and not (own and w.inside and follows(w, stamp, writes, plane, found)):
                         rival, rival_plane, rival_place = other, plane, found
             if not rival:
                 break
@@ -137,15 +143,6 @@ def _visit(m: Machine, w: Watch, op: OpRow, access: Access) -> None:
             note_examined(w, access)
         elif start < stop:
             imprint(w, 2 * pipe + writes, start, stop, stamp)
-
-
-@inlined
-def _follows(w: Watch, stamp: int, earlier: int, plane: int) -> bool:
-    """Whether registers order two accesses of one vector function."""
-    this, other = w.authors[stamp >> 1 & AUTHOR_MASK], w.authors[earlier >> 1 & AUTHOR_MASK]
-    if this.register == other.register or this.site == other.site or not this.register * other.register:
-        return True
-    return plane % 2 == 0 and max(w.awaited[this.register - 1], w.fused) >= earlier >> TIME_SHIFT
 
 
 @native

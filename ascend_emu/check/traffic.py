@@ -1,6 +1,6 @@
 """The accesses of a launch to GM, as arrays, and the pairs of them that touch the same bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -44,9 +44,38 @@ def spread(counts: Array) -> tuple[Array, Array]:
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
 
 
-def runs_of(log: Array, chosen: Array, starts: Array, stops: Array) -> Runs:
-    """Of the chosen entries. `starts` and `stops` bound each region: what lies outside has been reported as such."""
-    entry, turn = spread(np.where(chosen, log["count"], 0))
+def join(parts: Sequence[Runs]) -> Runs:
+    runs = Runs(*map(np.concatenate, zip(*parts, strict=True)))
+    return runs.only(np.argsort(runs.entry, kind="stable"))
+
+
+def every_turn(log: Array, entries: Array) -> tuple[Array, Array]:
+    """The entry of each run, and which of that entry's runs it is."""
+    owner, turn = spread(log["count"][entries])
+    return entries[owner], turn
+
+
+def telling_turns(log: Array, entries: Array) -> tuple[Array, Array]:
+    """Fewer runs, that overlap wherever `every_turn` would.
+
+    Two entries of one pitch that overlap do so in the first run of one of them, so only the rows there matter.
+    """
+    address, nbytes, pitch, count = (log[field][entries] for field in ("address", "nbytes", "pitch", "count"))
+    strided = count > 1
+    if not strided.any() or np.ptp(pitch[strided]) or (nbytes > pitch)[strided].any():
+        return every_turn(log, entries)
+    first, last = address // pitch[strided][0], (address + nbytes) // pitch[strided][0]
+    if (last - first).sum() > count.sum():
+        return every_turn(log, entries)
+    owner, turn = spread(last - first + 2)
+    rows = np.unique(first[owner] - 1 + turn)
+    low = np.searchsorted(rows, first)
+    owner, turn = spread(np.searchsorted(rows, first + count) - low)
+    return entries[owner], rows[low[owner] + turn] - first[owner]
+
+
+def runs_of(log: Array, entry: Array, turn: Array, starts: Array, stops: Array) -> Runs:
+    """`starts` and `stops` bound each region: what lies outside has been reported as such."""
     start, region = log["address"][entry] + turn * log["pitch"][entry], log["region"][entry]
     stop = np.minimum(start + log["nbytes"][entry], stops[region])
     runs = Runs(entry, log["kind"][entry], np.maximum(start, starts[region]), stop)

@@ -3,6 +3,7 @@ them back."""
 
 import numpy as np
 
+from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, stamp_at
 from ascend_emu.check.watch import Watch
 from ascend_emu.core.handlers.fused import PORT, PORTS
 from ascend_emu.core.handlers.sync import FENCES
@@ -61,3 +62,19 @@ def register_of(m: Machine, w: Watch, op: OpRow, access: Access) -> int:
         if op.checks[k].spaces == IN_REGISTERS:
             return _number(peek(m.record + 8 * op.checks[k].word, np.int64))
     return 0
+
+
+@inlined
+def follows(w: Watch, stamp: int, stores: int, plane: int, place: int) -> bool:
+    """Whether registers order an access after the one that last touched a byte in the same vector function."""
+    earlier = stamp_at(w, plane, place)
+    this, other, time = (
+        w.authors[stamp >> 1 & AUTHOR_MASK],
+        w.authors[earlier >> 1 & AUTHOR_MASK],
+        earlier >> TIME_SHIFT,
+    )
+    if this.register == other.register or this.site == other.site or not this.register * other.register:
+        return True
+    # A store waits for the loads that it is computed from, and so for any store that those came after.
+    loaded_since = plane % 2 == 0 or time <= w.fences[2] or stamp_at(w, plane - 1, place) > earlier
+    return stores != 0 and loaded_since and max(w.awaited[this.register - 1], w.fused) >= time

@@ -92,7 +92,9 @@ class Watch(Structure):
     started: int
     auto_sync: int
     bases: int  # a table: for each region, where its array lies in one space that shows aliases; or -1 if constant
-    shadows: int  # a table: for each region, the address of a byte per byte that says "written"; or 0
+    workspace: int  # its region, or 0
+    written: int  # a table: whether each of its bytes has been
+    follow_workspace: int  # native code, which few launches need compiled
 
     now: int
     clocks: Annotated[Any, Clock * PIPES]  # what has finished before each pipe's next instruction starts

@@ -144,8 +144,8 @@ class Findings:
             )
         return faults
 
-    def gaps(self, region: int, writes: Runs, starts: Array, stops: Array) -> list[Fault]:
-        """An output's unwritten bytes, blamed on the write that ends or starts nearest to the first of them."""
+    def gaps(self, region: int, site: int, writes: Runs, starts: Array, stops: Array) -> list[Fault]:
+        """An output's unwritten bytes, blamed on the write beside the first of them; or with none, on `site`."""
         if not len(starts):
             return []
         extent, low, high = (
@@ -155,7 +155,7 @@ class Findings:
         )
         more = f", and {int((stops - starts).sum())} bytes in all" if len(starts) > 1 else ""
         message = f"the output {extent.label} has {extent.size} bytes, and nothing writes bytes {low} to {high}{more}"
-        site, core = 0, 0
+        core = 0
         if len(writes.entry):
             beside = writes.entry[np.argmax(writes.stop == starts[0] if low else writes.start == stops[0])]
             site, core = self.log[["site", "core"]][beside].tolist()

@@ -1,5 +1,6 @@
 """Puts what went wrong into words, one fault for each cause."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,8 @@ from ascend_emu.core.regions import Extent, Regions
 from ascend_emu.core.sites import SITES, Spot
 from ascend_emu.core.source import argument_names
 from ascend_emu.errors import Fault, Kind, Note
+
+_PARTICULARS = re.compile(r"[-\d\]]|`.*?` \[|the ")  # numbers, and whether a tensor's name is known
 
 
 def spots(site: int, call_site: int = 0) -> tuple[Spot | None, list[tuple[Spot, str]]]:
@@ -43,7 +46,7 @@ def describe(extent: Extent, site: int, op: Op, operand: str | None) -> str:
     if extent.space == IN_GM or operand not in operands[: len(names)]:
         return extent.label
     name = names[operands.index(operand)]
-    return f"`{name}`, {extent.label}" if name else extent.label
+    return f"`{name}` [{extent.label.removeprefix('the ')}]" if name else extent.label
 
 
 def explain(report: Report, core: int, regions: Regions) -> Fault:
@@ -84,7 +87,7 @@ def merge(faults: Iterable[Fault]) -> list[Fault]:
     """The same trouble on the same lines is one fault, whichever cores, tiles and buffers it struck."""
     merged: dict[object, Fault] = {}
     for fault in sorted(faults, key=lambda fault: (fault.core, fault.step < 0, fault.step)):
-        wording = "".join(letter for letter in fault.message if not letter.isdigit() and letter != "-")
+        wording = _PARTICULARS.sub("", fault.message)
         cause = (fault.kind, fault.file, fault.line, wording, *((note.file, note.line) for note in fault.notes[:1]))
         known = merged.get(cause)
         merged[cause] = replace(known, count=known.count + fault.count) if known else fault

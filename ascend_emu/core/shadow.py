@@ -11,8 +11,8 @@ from ascend_emu.core.pointers import address_of, copy_bytes, peek, set_bytes
 from ascend_emu.core.problems import problem, report
 
 # An origin is 0 for bytes never touched, else a site, the region there, and one of these causes.
-UNWRITTEN, PADDING, OUTSIDE, CLOBBERED = range(4)
-_CAUSE_BITS = 2
+UNWRITTEN, PADDING, OUTSIDE, CLOBBERED, MASKED_OFF = range(5)
+_CAUSE_BITS = 3
 
 _USES = "{name} uses junk: bytes {low} to {high} of {operand}"
 NEVER_WRITTEN = problem(
@@ -49,7 +49,14 @@ FROM_CLOBBERED = problem(
     note="they were left undefined here",
     ranged=True,
 )
-_BY_CAUSE = (FROM_UNWRITTEN, FROM_PADDING, FROM_OUTSIDE, FROM_CLOBBERED)
+FROM_MASKED_OFF = problem(
+    "uninitialized",
+    _USES + " ({tensor}) were never written, because a store had no active lane",
+    "UpdateMask counts its counter down: give each row a fresh one",
+    note="this store was meant for them",
+    ranged=True,
+)
+_BY_CAUSE = (FROM_UNWRITTEN, FROM_PADDING, FROM_OUTSIDE, FROM_CLOBBERED, FROM_MASKED_OFF)
 
 
 @inlined
@@ -122,6 +129,14 @@ def mark_junk(m: Machine, place: int, nbytes: int, origin: int) -> None:
     for block in range(place // BLOCK, (place + nbytes + BLOCK - 1) // BLOCK):
         m.suspect[block] = 1
         m.origin[block] = origin
+
+
+@inlined
+def blame_idle_store(m: Machine, place: int, nbytes: int, ref: int) -> None:
+    """Junk that a store with an empty mask leaves in place is put down to that store."""
+    for block in range(max(place, 0) // BLOCK, min(place + nbytes, m.ub_bytes) // BLOCK):
+        if not m.origin[block]:
+            m.origin[block] = origin_here(m, MASKED_OFF, ref)
 
 
 @native

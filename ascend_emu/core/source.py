@@ -1,14 +1,21 @@
 """Reads the kernel's own source: what it calls a tensor, and whether it is waiting for a value to change."""
 
 import ast
+import inspect
 import linecache
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import islice
+from typing import Any
 
-from ascend_emu.core.sites import SITES, Spot
+from ascend_emu.core.sites import SITES, Site, Spot, intern
 
 _LONGEST_NAME = 40
+
+
+def site_of_function(function: Callable[..., Any]) -> int:
+    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    return intern(Site(Spot(code, 0))) if code else 0
 
 
 @lru_cache(16)

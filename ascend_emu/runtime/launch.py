@@ -142,7 +142,9 @@ class Launch:
         if execution.checking and not observer:
             outputs = [self.positions.index(k) for k in self.outputs]
             workspace = None if self.workspace is None else self.positions.index(self.workspace)
-            execution.observer = Checker(execution, self.auto_sync, outputs, workspace, eager=is_debugging())
+            execution.observer = Checker(
+                execution, self.kernel, self.auto_sync, outputs, workspace, eager=is_debugging()
+            )
         return execution
 
     def attempt(

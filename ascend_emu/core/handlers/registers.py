@@ -22,7 +22,7 @@ from ascend_emu.core.machine import (
 from ascend_emu.core.memory import NOWHERE, locate, move, place_of, probed, produce, region_of, spoil, touch
 from ascend_emu.core.ops import InRegister, InUB, Record, UInt32
 from ascend_emu.core.pointers import address_of, call, peek, poke, set_bytes
-from ascend_emu.core.shadow import OUTSIDE, demand_sound, is_suspect, mark_sound, review
+from ascend_emu.core.shadow import OUTSIDE, blame_idle_store, demand_sound, is_suspect, mark_sound, review
 
 UNMASKED = 0  # an option of a store
 
@@ -174,7 +174,9 @@ def store(m: Machine, op: OpRow, r: StoreRecord) -> None:
             activate_first(m, op.lanes)
         else:
             activate_governed(m, r.mask, REPEAT // op.lanes)
-        if m.run_count == 1 and op.bits[0] == op.bits[1]:
+        if not m.run_count and m.checking:
+            blame_idle_store(m, place_of(m, r.dst), op.lanes * op.bits[0] // 8, r.dst)
+        elif m.run_count == 1 and op.bits[0] == op.bits[1]:
             start, stop = m.runs[0] * op.bits[0] // 8, m.runs[1] * op.bits[0] // 8
             place = locate(m, r.dst, 0, stop)
             if place != NOWHERE:

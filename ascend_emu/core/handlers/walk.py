@@ -66,7 +66,7 @@ def sweep(m: Machine, op: OpRow, repeats: int, tail: int) -> None:
         inside &= m.strides[k].place != NOWHERE
     if not inside:
         return
-    if m.checking:
+    if m.checking and not m.derailed:  # an operand that is too long overlaps its neighbour as a matter of course
         check_overlap(m, op, repeats, tail)
     if repeats:
         run_repeats(m, op, 0, repeats)

@@ -1,0 +1,175 @@
+"""Queues, pools, flags and their ids."""
+
+import numpy as np
+import pytest
+from check.kit import F32, GM, VECIN, VECOUT, faults, load, only, order, queue, ramp, store, ub
+from harness import A910, A950
+from numpy.testing import assert_array_equal
+
+import ascend_emu as ae
+
+V_MTE2, MTE2_V, V_MTE3 = ae.HardEvent.V_MTE2, ae.HardEvent.MTE2_V, ae.HardEvent.V_MTE3
+
+
+def twice(call, *arguments):
+    return call(*arguments), call(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "kind", "text"),
+    [
+        (lambda q, t: q.DeQue(F32), "resource", "DeQue on an empty"),
+        (lambda q, t: twice(q.FreeTensor, t), "resource", "FreeTensor of a buffer that is free"),
+        (lambda q, t: (twice(q.EnQue, t), q.FreeTensor(q.DeQue(F32))), "resource", "EnQue of a buffer that is queued"),
+        (lambda q, t: (q.EnQue(t), q.FreeTensor(t)), "resource", "FreeTensor of a buffer that is queued"),
+        (lambda q, t: (q.EnQue(t), q.EnQue(q.AllocTensor(F32))), "resource", "full queue of depth 1"),
+        (lambda q, t: q.FreeTensor(ub(0, 8)), "resource", "not this queue's"),
+        (lambda q, t: None, "resource", "never freed"),
+        (lambda q, t: (q.FreeTensor(t), ae.Duplicate(t, 0, 8)), "bounds", "used after FreeTensor"),
+        (lambda q, t: ae.TQue(VECIN).AllocTensor(F32), "resource", "has no buffers"),
+        (lambda q, t: ae.GetTPipePtr().InitBuffer(ae.TBuf(), 0), "resource", "0 bytes"),
+        (lambda q, t: queue(ae.GetTPipePtr(), VECOUT, 63, 32), "resource", "at most 64 buffers"),
+        (lambda q, t: (q.EnQue(VECOUT, GM, t), q.DeQue(F32)), "sync", "another event"),
+        (lambda q, t: [ae.GetTPipePtr().AllocEventID(V_MTE3) for _ in range(9)], "resource", "ids are exhausted"),
+    ],
+)
+def test_misuse_of_a_queue(misuse, kind, text):
+    def kernel():
+        inbound = queue(ae.TPipe(), VECIN, 2, 32)
+        misuse(inbound, inbound.AllocTensor(F32))
+
+    assert any(fault.kind == kind and text in fault.message for fault in faults(kernel))
+
+
+@pytest.mark.parametrize(
+    ("misuse", "text"),
+    [
+        (lambda: ae.SetFlag(V_MTE2, 1), "still set when the kernel ends"),
+        (lambda: (twice(ae.SetFlag, V_MTE2, 1), ae.WaitFlag(V_MTE2, 1)), "sets id 1 again"),
+        (lambda: ae.WaitFlag(V_MTE2, 1), "deadlock"),
+        (lambda: (ae.WaitFlag(ae.HardEvent.V_S, 0), ae.SetFlag(ae.HardEvent.V_S, 0)), "deadlock"),
+        (lambda: (ae.WaitFlag(V_MTE2, 0), ae.PipeBarrier(ae.PIPE_ALL), ae.SetFlag(V_MTE2, 0)), "deadlock"),
+        (lambda: (ae.WaitFlag(V_MTE2, 0), order("MTE2_V"), ae.SetFlag(V_MTE2, 0)), "deadlock"),
+        (lambda: twice(ae.Mutex.Lock, ae.PIPE_V, 3), "deadlock"),
+        (lambda: ae.Mutex.Lock(ae.PIPE_V, ae.AllocMutexID()), "still locked"),
+        (lambda: ae.Mutex.Unlock(ae.PIPE_V, 3), "not locked"),
+    ],
+)
+def test_flags_that_do_not_pair(misuse, text):
+    (fault,) = faults(misuse)
+    assert (fault.kind, text in fault.message) == ("sync", True)
+
+
+@pytest.mark.parametrize("looks", [False, True])
+def test_a_wait_may_be_issued_before_its_set(looks):
+    def kernel(x, y):
+        tile, arrived = ub(0, 8), ae.TQueSync(ae.PIPE_MTE2, ae.PIPE_V)
+        ae.WaitFlag(V_MTE3, 0)
+        ae.DataCopy(y, tile, 8)
+        arrived.WaitFlag(0)
+        ae.Adds(tile, tile, 1, 8)
+        ae.SetFlag(V_MTE3, 0)
+        if looks:
+            x.GetValue(0)
+        ae.DataCopy(tile, x, 8)
+        arrived.SetFlag(0)
+
+    y = np.zeros(8, F32)
+    assert faults(kernel, ramp(8), y) == []
+    assert_array_equal(y, ramp(8) + 1)
+
+
+def test_an_id_that_a_queue_holds():
+    def kernel(fetches):
+        pipe = ae.TPipe()
+        inbound = queue(pipe, VECIN, 2, 32)
+        for _ in range(3):
+            inbound.FreeTensor(inbound.AllocTensor(F32))
+        id = pipe.FetchEventID(V_MTE2) if fetches else 1
+        assert id == (2 if fetches else 1)
+        ae.SetFlag(V_MTE2, id), ae.WaitFlag(V_MTE2, id)  # <- sync
+        order("MTE2_V")
+
+    assert faults(kernel, True) == []
+    only(faults(kernel, False), kernel, "sync", severity="warning")
+
+
+def test_reserved_ids_are_kept_from_queues_until_released():
+    def kernel():
+        pipe = ae.TPipe()
+        inbound, first = queue(pipe, VECIN, 1, 32), pipe.AllocEventID(V_MTE2)
+        inbound.FreeTensor(inbound.AllocTensor(F32))
+        order("V_MTE2", first)
+        assert (first, pipe.FetchEventID(V_MTE2)) == (0, 2)
+        pipe.ReleaseEventID(V_MTE2, first)
+        inbound.FreeAllEvent()
+        assert twice(pipe.AllocEventID, V_MTE2) == (0, 1)
+
+    assert faults(kernel) == []
+
+
+def test_one_buffer_through_all_three_pipes():
+    def kernel(x, y):
+        both = ae.TQueBind(VECIN, VECOUT)
+        ae.TPipe().InitBuffer(both, 2, 32)
+        for at in range(0, 40, 8):
+            tile = both.AllocTensor(F32)
+            ae.DataCopy(tile, x[at], 8)
+            both.EnQue(GM, VECIN, tile)
+            tile = both.DeQue(GM, VECIN, F32)
+            ae.Adds(tile, tile, 1, 8)
+            both.EnQue(VECOUT, GM, tile)
+            ae.DataCopy(y[at], both.DeQue(VECOUT, GM, F32), 8)
+            both.FreeTensor(tile)
+
+    y = np.zeros(40, F32)
+    assert faults(kernel, ramp(40), y) == []
+    assert_array_equal(y, ramp(40) + 1)
+
+
+def test_a_queue_of_depth_zero_works_in_place():
+    def kernel(x, y):
+        both, tiles = ae.TQueBind(VECIN, VECOUT, 0), [ae.LocalTensor(dtype=F32) for _ in range(2)]
+        ae.TPipe().InitBuffer(both, 2, 32)
+        for k, tile in enumerate(tiles):
+            both.AllocTensor(tile)
+            ae.DataCopy(tile, x[8 * k], 8)
+            both.EnQue(tile)
+        for k, tile in enumerate(reversed(tiles)):
+            both.DeQue(tile)
+            ae.DataCopy(y[8 * k], tile, 8)
+            both.FreeTensor(tile)
+
+    y = np.zeros(16, F32)
+    assert faults(kernel, ramp(16), y) == []
+    assert_array_equal(y, np.roll(ramp(16), 8))
+
+
+def test_pools_share_memory_and_are_bounded():
+    def kernel(x, y, nbytes):
+        pipe, pools = ae.TPipe(), [ae.TBufPool(), ae.TBufPool()]
+        pipe.InitBufPool(pools[0], 64)
+        pipe.InitBufPool(pools[1], 64, pools[0])
+        for turn in range(100):
+            pool, buffers = pools[turn % 2], ae.TQue(VECIN)
+            pool.InitBuffer(buffers, 1, nbytes)  # <- resource
+            tile = buffers.AllocTensor(F32)
+            store(y, tile, 8) if turn else load(tile, x, 8)
+            buffers.FreeTensor(tile)
+            pool.Reset()
+
+    y = np.zeros(8, F32)
+    assert faults(kernel, ramp(8), y, 64) == []
+    assert_array_equal(y, ramp(8))
+    assert "the pool holds 64" in only(faults(kernel, ramp(8), y, 65), kernel, "resource").message
+
+
+def test_select_needs_the_last_8_kib_on_the_910b():
+    def kernel(free):
+        whole = ae.TBuf()
+        ae.TPipe().InitBuffer(whole, ae.GetChip().ub_bytes - free)
+        x = whole.Get(F32)
+        ae.Select(x, whole.Get(np.uint8)[256], x, 0, ae.SELMODE.VSEL_TENSOR_SCALAR_MODE, 64)  # <- resource
+
+    assert faults(kernel, 8192, chip=A910) == faults(kernel, 0, chip=A950) == []
+    only(faults(kernel, 8160, chip=A910), kernel, "resource")
