@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ascend_emu.core.handlers.extent import activate_extent, all_active
+from ascend_emu.core.handlers.extent import COUNT, activate_extent, all_active
 from ascend_emu.core.handlers.masks import warn_if_idle
 from ascend_emu.core.handlers.walk import activate_first
 from ascend_emu.core.jit import inlined, native
@@ -73,7 +73,7 @@ def _survey(m: Machine, ref: int, offsets: int, count: int, base: int, width: in
 def move_indexed(m: Machine, op: OpRow, r: IndexedRecord) -> None:
     lanes = min(REPEAT // op.width, 128)
     repeats, tail = activate_extent(m, r, lanes)
-    if all_active(m, lanes) and r.repStride * BLOCK == lanes * op.width:
+    if r.given == COUNT or (all_active(m, lanes) and r.repStride * BLOCK == lanes * op.width):
         if m.repeats:
             _move_span(m, op, r, 0, 0, repeats * lanes + tail)
         return
