@@ -62,6 +62,10 @@ class NeedsData(InputError):
     """A kernel asked for a value in a run that computes none."""
 
 
+class NotEmulated(InputError, AttributeError):
+    """A name that the vendor has and the emulator lacks."""
+
+
 class _Faults(Exception):
     def __init__(self, faults: Iterable[Fault]) -> None:
         self.faults = list(faults)
