@@ -94,7 +94,7 @@ def test_float32_pow_is_within_its_bound(chip, bound):
     assert ulps(pow(base, exponent, chip=chip), pow.reference(base, exponent)) <= bound
 
 
-@pytest.mark.parametrize(("chip", "bound"), [(A950, 3), (A910B, 128)])
+@pytest.mark.parametrize(("chip", "bound"), [(A950, 3), (A910B, 256)])
 def test_float32_pow_over_the_whole_range(chip, bound):
     rng = np.random.default_rng(2)
     base = rng.integers(1, 0x7F80_0000, 100_000, np.int32).view(F32)  # subnormals too

@@ -64,7 +64,7 @@ MUTANTS = {
     "pow takes -2 for -1": ("pow", "pow", "v.Div(1, v.Mul(x, x), exact=True)", "v.Div(1, x, exact=True)"),
     "pow takes NaN for 0": ("pow", "pow", "if b == 0:", "if not (b < 0 or b > 0):"),
     "pow takes -1 for 1": ("pow", "pow", "if exponent == 1 else", "if abs(exponent) == 1 else"),
-    "pow truncates its exponent": ("pow", "pow", "*x, b, **extent", "*x, type(b)(float(b) // 1), **extent"),
+    "pow truncates its exponent": ("pow", "pow", "x[0], b, **extent", "x[0], type(b)(float(b) // 1), **extent"),
     "relu_v2 counts 0 as positive": ("relu_v2", "relu_v2", "= x > 0", "= x >= 0"),
     "relu_v2 loses NaN": ("relu_v2", "relu_v2", "v.Relu(x),", "v.Select(is_positive, x, 0),"),
     "relu_v2 keeps -0": ("relu_v2", "relu_v2", "v.Relu(x),", "v.Select(x < 0, 0, x),"),
