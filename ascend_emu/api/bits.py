@@ -12,6 +12,7 @@ from ascend_emu.isa.enums import RoundMode
 
 _WORD = (1 << 64) - 1
 _TO_INTEGER = {
+    RoundMode.CAST_NONE: round,
     RoundMode.CAST_RINT: round,
     RoundMode.CAST_FLOOR: math.floor,
     RoundMode.CAST_CEIL: math.ceil,

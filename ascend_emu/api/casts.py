@@ -3,7 +3,10 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ascend_emu.api import forms
+from ascend_emu.api.bits import ScalarCast, ToBfloat16, ToFloat
 from ascend_emu.api.masks import Mask, mask_fields
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
 from ascend_emu.api.tensors import LocalTensor
@@ -48,23 +51,34 @@ def _require_whole_bytes(given: Any) -> None:
         raise Misuse("parameter", "Cast takes int4 elements in pairs, two to a byte", "make the count or mask even")
 
 
+def _cast_scalar(value: Any, dtype: Any, roundMode: RoundMode) -> Any:
+    if dtype is not None:
+        return ScalarCast(value, dtype, roundMode)
+    return ToBfloat16(value) if isinstance(value, float | np.float32) else ToFloat(value)
+
+
 def Cast(
-    dst: LocalTensor,
-    src: LocalTensor,
-    roundMode: RoundMode,
+    dst: Any,
+    src: Any = None,
+    roundMode: RoundMode = RoundMode.CAST_NONE,
     count: Mask | None = None,
     repeatTime: int | None = None,
     repeatParams: UnaryRepeatParams | None = None,
     *,
     mask: Mask | None = None,
     isSetMask: bool = True,
-) -> None:
+) -> Any:
     """Converts between element types. The wider type sets the lanes of a repeat, so a dense narrow operand has a
-    repeat stride of 4, or of 2. From int32 to float16 is CastDequant."""
+    repeat stride of 4, or of 2. From int32 to float16 is CastDequant.
+
+    `Cast(number)` returns a float32 as bfloat16 and any other float as float32; `Cast(number, dtype, roundMode)` is
+    ScalarCast.
+    """
+    if not hasattr(dst, "ref"):
+        return _cast_scalar(dst, src, roundMode)
     core, to, source, given = current(), dst.dtype, src.dtype, count if mask is None else mask
     if source == S32 and to == F16:
-        CastDequant(dst, src, given, repeatTime, repeatParams, isSetMask=isSetMask)
-        return
+        return CastDequant(dst, src, given, repeatTime, repeatParams, isSetMask=isSetMask)
     if isSetMask and (to is S4 or source is S4):
         _require_whole_bytes(given)
     if forms.is_count_form(core, repeatTime, isSetMask):
@@ -72,6 +86,7 @@ def Cast(
     else:
         op, strides = core.ops[_cast_op, True, to, source, roundMode], forms.unary_strides(repeatParams)
         forms.issue_repeats(core, op, (dst.ref, src.ref), 0, given, isSetMask, repeatTime, strides)
+    return None
 
 
 def Truncate(dst: LocalTensor, src: LocalTensor, count: int, *, roundMode: RoundMode = RoundMode.CAST_TRUNC) -> None:

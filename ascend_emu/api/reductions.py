@@ -16,8 +16,8 @@ from ascend_emu.core.handlers import reductions as handlers
 from ascend_emu.core.handlers import specials
 from ascend_emu.core.handlers.reductions import INDEX, INDEX_FIRST, VALUE
 from ascend_emu.core.handlers.tree import Tree
-from ascend_emu.core.machine import BLOCK, IN_UB, REPEAT
-from ascend_emu.core.ops import Op, Operand, require
+from ascend_emu.core.machine import AWAITED, BLOCK, IN_UB, REPEAT, WORK
+from ascend_emu.core.ops import ELEMENT, Op, Operand, require
 from ascend_emu.core.problems import Misuse
 from ascend_emu.dtypes import FLOATS, S16, S32, U16, U32, DType, as_dtype
 from ascend_emu.isa import reductions as table
@@ -80,11 +80,15 @@ def _whole_op(mode: Mode, kind: ReduceType, form: bool | None, index: bool, dst:
     in_sequence = kind == ReduceType.SUM and form is not False and mode.arch == 2201
     flags = VALUE | INDEX * index | handlers.IN_SEQUENCE * in_sequence
     labels, rules = forms.extent_fields(bool(form), "srcRepStride")
-    rules["dst"] = Operand(IN_UB, src.itemsize * (1 + index))
+    rules["dst"] = rules["sharedTmpBuffer"] = Operand(IN_UB, ELEMENT)
     if in_sequence or (mode.has_registers and kind != ReduceType.SUM):
         labels["sharedTmpBuffer"] = None
     lanes, options = Tree.of(mode, kind, dst, src), _options(kind, dst, REPEAT // src.itemsize, flags)
-    return Op(instruction, handlers.reduce_whole, dst, lanes=lanes, options=options, labels=labels, rules=rules)
+    # The vendor's code passes the result through the scalar unit, with flags of its own.
+    role = AWAITED if not mode.has_registers or (form and kind == ReduceType.SUM and dst in FLOATS) else WORK
+    return Op(
+        instruction, handlers.reduce_whole, dst, role=role, lanes=lanes, options=options, labels=labels, rules=rules
+    )
 
 
 def ReduceSum(

@@ -13,6 +13,7 @@ from ascend_emu.check.watch import MAX_RACES, PIPES, PLANES, RECENT, WATCH, S, V
 from ascend_emu.core.handlers.sync import CHANNEL_STEP, CLEANED, FIRST_CHANNEL, HUNG, MEETING
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.machine import (
+    AWAITED,
     BARRIER,
     GM,
     MUTEX_CHANNELS,
@@ -35,7 +36,7 @@ from ascend_emu.core.pointers import address_of, item, peek, poke
 def observe(m: Machine, op: OpRow, record: int) -> None:
     w = item(WATCH, m.observer_state, 0)
     if not w.started:
-        w.started, w.inside = 1, 0
+        w.started, w.inside, w.loaded[1] = 1, 0, 0
         _drain(w, PIPES)
         for plane in range(PLANES):
             w.lowest[plane], w.highest[plane] = REGISTERS, 0
@@ -59,6 +60,10 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
         log_signal(m, w, op.pipe)
     elif op.role == BARRIER:
         _drain(w, op.pipe)
+    elif op.role == AWAITED:
+        w.now += 1
+        _drain(w, op.pipe)
+        _learn(w, S, address_of(w.clocks) + 8 * PIPES * op.pipe)
     elif op.role:
         channel = op.options[FIRST_CHANNEL] + op.options[CHANNEL_STEP] * peek(record + 16, np.int64)
         if op.role == SIGNAL:
@@ -140,7 +145,7 @@ def _visit(m: Machine, w: Watch, op: OpRow, access: Access) -> None:
                     if pipe == S or waiter == pipe:
                         w.clocks[waiter, rival_plane // 2] = w.now - 1
         if pipe == S and not writes:  # the value has arrived before anything else is issued
-            note_examined(w, access)
+            note_examined(m, w, access)
         elif start < stop:
             imprint(w, 2 * pipe + writes, start, stop, stamp)
 

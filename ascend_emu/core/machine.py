@@ -34,7 +34,7 @@ PLANNED = 2
 
 IN_REGISTERS, IN_UB, IN_GM = 1, 2, 4  # spaces
 READ, WRITE, SKIM, COMBINE = range(4)  # SKIM may reach further than what is used; COMBINE is an atomic update
-WORK, SIGNAL, WAIT, BARRIER = range(4)  # roles
+WORK, SIGNAL, WAIT, BARRIER, AWAITED = range(5)  # roles; the last is work that the scalar unit waits for
 
 MAX_BUFFERS = 64
 EVENT_IDS = 8

@@ -268,9 +268,7 @@ def test_mrg_sort_repeats_over_adjacent_lists():
         ae.MrgSort(dst, [src[20 * k] for k in range(4)], ([10] * 4, False, 15, 3))
 
     actual = on_core(body, records.view("float32"), records.view("float32"))[0].view(records.dtype)
-    same(
-        actual["index"].reshape(3, 40), np.argsort(-records["score"].reshape(3, 40), kind="stable") + [[0], [40], [80]]
-    )
+    same(actual["index"].reshape(3, 40), np.argsort(-records["score"].reshape(3, 40), kind="stable") + np.c_[0:120:40])
 
 
 @pytest.mark.parametrize("chip", [A910, A950])

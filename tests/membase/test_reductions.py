@@ -198,3 +198,16 @@ def test_the_work_tensor_is_bounded_and_left_undefined():
     [(kind, message)] = faults_of(lambda: on_core(lambda x, w: ae.ReduceMax(x, x, w, 2048), x, x[:8], chip=A910))
     assert kind == "bounds"
     assert "sharedTmpBuffer" in message
+
+
+@pytest.mark.parametrize(
+    ("chip", "call", "kinds"), [(A910, "ReduceMax", []), (A950, "ReduceSum", []), (A950, "ReduceMax", ["race"])]
+)
+def test_a_result_that_passes_through_the_scalar_unit_needs_no_flag(chip, call, kinds):
+    def kernel(y):
+        x, work = (ae.LocalTensor(ae.TPosition.VECCALC, start, 512, np.float32) for start in (0, 2048))
+        ae.Duplicate(x, 1.0, 512)
+        getattr(ae, call)(x, x, work, 512)
+        ae.DataCopy(y, x, 8)
+
+    assert {kind for kind, _ in faults_of(lambda: ae.launch(kernel, np.zeros(8, "float32"), chip=chip))} == set(kinds)

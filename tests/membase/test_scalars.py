@@ -33,7 +33,7 @@ def test_scalar_casts():
         2050,
         65504,
     ]
-    assert ae.ToFloat(ae.ToBfloat16(257.0)) == 256
+    assert ae.ToFloat(ae.ToBfloat16(257.0)) == ae.Cast(ae.Cast(257.0)) == ae.Cast(256.4, np.int32) == 256
     assert [ae.CeilDivision(7, 2), ae.CeilDivision(8, 2), ae.CeilDivision(7, 0)] == [4, 4, 0]
 
 
