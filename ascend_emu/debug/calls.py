@@ -18,8 +18,9 @@ from ascend_emu.core.ops import Op, ops_of
 from ascend_emu.core.regions import Array
 from ascend_emu.core.symbols import Symbol, Term
 from ascend_emu.core.trace import Issue, Program, Repeat, Statement, issues_in
+from ascend_emu.debug.copies import View, leaves, rebuild
 from ascend_emu.debug.driver import record_starts
-from ascend_emu.debug.scenes import Scene, View, leaves, rebuild
+from ascend_emu.debug.scenes import Scene
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import REGISTER_ARCH, Mode
 
@@ -146,8 +147,8 @@ class Expansion:
                 return None if word is None else (word.view(np.float64) if value.is_float else word).item()
             if type(value) is View and type(value.ref) is Symbol:
                 ref = concrete(value.ref)
-                return None if ref is None else View(ref, value.dtype, value.is_mask)
-            return rebuild(value, concrete)
+                return None if ref is None else View(ref, value.dtype, is_mask=value.is_mask)
+            return rebuild(value, lambda members: map(concrete, members))
 
         return tuple(
             frame._replace(values=tuple(map(concrete, frame.values))) for frame in self.function.scenes[number]

@@ -8,10 +8,10 @@ from rich.text import Text
 
 from ascend_emu.core.machine import GM, REGISTERS, SHADOW, STAGING, Machine
 from ascend_emu.core.regions import Array
+from ascend_emu.debug.copies import leaves
 from ascend_emu.debug.elements import Elements, number
 from ascend_emu.debug.info import mask_state
 from ascend_emu.debug.memory import PAGE, Pages, differing
-from ascend_emu.debug.scenes import leaves
 from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.timeline import Checkpoint
 from ascend_emu.debug.views import Lines
@@ -69,7 +69,9 @@ def _in_core(scopes: tuple[Scope, Scope], old: Array, new: Array) -> Iterator[st
     course, (then, now) = scopes[0].course, (scope.position.record for scope in scopes)
     same_call = then == now or not (course.expansion(then) or course.expansion(now))
     alive = {each.start for each in scopes[1].named if same_call}
-    for name, view, start, stop, _ in (each for scope in scopes for each in scope.named):
+    meanings = {each.name: each.start for each in scopes[1].named}
+    earlier = [each for each in scopes[0].named if meanings.get(each.name, each.start) == each.start]
+    for name, view, start, stop, _ in (*earlier, *scopes[1].named):
         dead = start >= REGISTERS and (start not in alive or new[SHADOW + start : SHADOW + stop].all())
         if start < GM and not dead and differs[start:stop].any():
             pair = [

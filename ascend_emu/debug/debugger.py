@@ -17,8 +17,9 @@ from ascend_emu.debug.changes import changes
 from ascend_emu.debug.course import Position
 from ascend_emu.debug.decoding import instruction
 from ascend_emu.debug.elements import Elements
+from ascend_emu.debug.recorder import CutShort
 from ascend_emu.debug.session import Session
-from ascend_emu.debug.tape import MOST_RECORDS, CutShort
+from ascend_emu.debug.tape import MOST_RECORDS
 from ascend_emu.debug.why import Link, trace
 from ascend_emu.errors import Fault, InputError, KernelFault
 from ascend_emu.runtime.launch import Launch

@@ -34,7 +34,8 @@ def instruction(scope: Scope) -> Lines:
         deepest = innermost(scope.scene)
         line += Text(", in ") + frame_title(scope.scene[deepest if deepest > scope.depth else -1])
     yield line
-    yield from table(_selection(scope, op, operands, "repeatTime" in fields), "  ")
+    if op.instruction is not control.CALL:  # one that is too long to expand
+        yield from table(_selection(scope, op, operands, "repeatTime" in fields), "  ")
 
 
 def _as_called(op: Op, record: bytes) -> dict[str, Any]:
@@ -71,7 +72,8 @@ def _selection(scope: Scope, op: Op, operands: dict[str, int], repeats_alike: bo
         yield "lanes", scope.operand_name(operands["mask"]), lanes(bits[::width])
     effect = timeline.perform(scope.position)
     timeline.restore(here)
-    if effect.lanes is not None and effect.repeats and not in_registers:
+    walks_lanes = repeats_alike or (op.lanes and "reduce" not in op.instruction.cost)
+    if effect.lanes is not None and effect.repeats and walks_lanes and not in_registers:
         yield "lanes", "", _lanes(op, effect, repeats_alike)
     groups: dict[tuple[bool, int], list[Access]] = {}
     for access in effect.accesses:

@@ -132,11 +132,8 @@ class Elements(NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         more = ", ..." if len(self) > 8 else ""
         listed = ", ".join(self.texts(np.arange(min(len(self), 8))))
-        return (
-            f"{'mask' if self.is_mask else self.dtype.name}[{len(self)}] = [{listed}{more}]"
-            if self._chosen.ndim
-            else listed
-        )
+        kind = "mask" if self.is_mask else self.dtype.name
+        return f"{kind}[{len(self)}] = [{listed}{more}]" if self._chosen.ndim else listed
 
 
 def number(value: Any, style: str = "") -> str:

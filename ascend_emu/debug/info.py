@@ -12,8 +12,9 @@ from ascend_emu.core.machine import EVENT_IDS, GM, MUTEX_CHANNELS, QUEUE_CHANNEL
 from ascend_emu.core.ops import OPS
 from ascend_emu.core.regions import Extent
 from ascend_emu.debug import views
+from ascend_emu.debug.copies import leaves
 from ascend_emu.debug.course import Position
-from ascend_emu.debug.scenes import Frame, leaves
+from ascend_emu.debug.scenes import Frame
 from ascend_emu.debug.scope import Scope, innermost
 from ascend_emu.debug.session import Session
 from ascend_emu.debug.views import Lines, table

@@ -1,6 +1,5 @@
 """The kernel's variables at one position: for expressions to use, and to call addresses by."""
 
-import builtins
 import difflib
 import linecache
 import math
@@ -13,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_emu.core.machine import GM, IN_GM, IN_REGISTERS, REGION_BITS, REGISTER_COUNT, REGISTERS, REPEAT
+from ascend_emu.debug.copies import View, leaves, rebuild
 from ascend_emu.debug.course import Position
 from ascend_emu.debug.elements import Elements
-from ascend_emu.debug.scenes import Frame, Scene, View, leaves, rebuild
+from ascend_emu.debug.scenes import Frame, Scene
 from ascend_emu.debug.timeline import Timeline
 from ascend_emu.dtypes import ALL, U8, DType
 from ascend_emu.errors import InputError
@@ -111,8 +111,7 @@ class Scope(Mapping[str, Any]):
             with np.errstate(all="ignore"):
                 return eval(code, {name: self[name] for name in _names(code) if self._has(name)})
         except NameError as error:
-            known = [*self, *dir(builtins)]
-            advice = hint(error.name or "", known) or "; `info locals` lists what there is"
+            advice = hint(error.name or "", list(self)) or "; `info locals` lists what there is"
             raise UnknownName(f"there is no variable {error.name} here{advice}") from None
         except InputError:
             raise
@@ -129,7 +128,7 @@ class Scope(Mapping[str, Any]):
 
         def change(each: Any) -> Any:
             if type(each) is not View:
-                return rebuild(each, change)
+                return rebuild(each, lambda members: map(change, members))
             _, _, start, stop, _ = self._named(name, each)
             array = self.timeline.heap.arrays[start // GM - 1] if start >= GM else None
             whole = array is not None and array.nbytes == stop - start and array.dtype == each.dtype
@@ -165,7 +164,9 @@ class Scope(Mapping[str, Any]):
     @cached_property
     def named(self) -> list[Named]:
         """Every tensor, pointer and register. Those that the current line mentions come first, in its order."""
-        text = " ".join(source_of(frame) for frame in reversed(self.scene[self.depth :]))
+        text = " ".join(
+            source_of(frame) for frame in reversed(self.scene[self.depth : max(self.depth, innermost(self.scene)) + 1])
+        )
         words = re.findall(r"[\w.]+", text)
         found = [
             self._named(path, leaf)
@@ -177,12 +178,18 @@ class Scope(Mapping[str, Any]):
         ranked = sorted((ranks.get(each.name.partition("[")[0], len(words)), k) for k, each in enumerate(found))
         return [found[k]._replace(is_mentioned=rank < len(words)) for rank, k in ranked]
 
+    def _named_soon(self, place: int) -> list[Named]:
+        """A register that a call returns has its name only at the next instruction."""
+        if not REGISTERS <= place < GM or any(each.start <= place < each.stop for each in self.named):
+            return self.named
+        return Scope(self.timeline, self.course.shifted(self.position, 1), self.depth).named
+
     def holder(self, place: int, dtype: DType | None = None) -> Named | None:
         """The variable that best names a byte. A byte of GM goes by the launch's own array."""
         if place >= GM:
             number = place // GM
             return self._named(self.regions[number].label, View(number, self.timeline.heap.arrays[number - 1].dtype))
-        holders = [each for each in self.named if each.start <= place < each.stop]
+        holders = [each for each in self._named_soon(place) if each.start <= place < each.stop]
         return min(holders, key=lambda each: each.view.dtype != dtype, default=None)
 
     def element_name(self, place: int, dtype: DType, count: int = 1) -> str:
@@ -203,7 +210,7 @@ class Scope(Mapping[str, Any]):
         """The variable that an operand is, or is a part of."""
         extent = self.regions[ref]
         place = extent.start + (ref >> REGION_BITS)
-        same = [each for each in self.named if self.regions[each.view.ref] is extent]
+        same = [each for each in self._named_soon(place) if self.regions[each.view.ref] is extent]
         holders = [each for each in same if each.start <= place < each.stop or each.view.ref == ref]
         if not holders and extent.space == IN_GM:
             return self.holder(extent.start)

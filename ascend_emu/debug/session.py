@@ -20,8 +20,9 @@ from ascend_emu.debug.breakpoints import (
 from ascend_emu.debug.course import START, Course, Position
 from ascend_emu.debug.driver import MAX_RANGES
 from ascend_emu.debug.elements import Elements
+from ascend_emu.debug.recorder import CutShort
 from ascend_emu.debug.scope import Scope, UnknownName
-from ascend_emu.debug.tape import MOST_RECORDS, CutShort, Tape
+from ascend_emu.debug.tape import MOST_RECORDS, Tape
 from ascend_emu.debug.timeline import Timeline
 from ascend_emu.errors import Fault, InputError
 from ascend_emu.runtime.launch import Launch

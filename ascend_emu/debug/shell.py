@@ -16,10 +16,10 @@ from rich.text import Text
 
 from ascend_emu.core.machine import GM, REGISTERS
 from ascend_emu.debug import info, views
+from ascend_emu.debug.copies import leaves
 from ascend_emu.debug.debugger import Debugger, Report, Stop
 from ascend_emu.debug.decoding import instruction
 from ascend_emu.debug.elements import Elements
-from ascend_emu.debug.scenes import leaves
 from ascend_emu.debug.scope import hint, source_of
 from ascend_emu.debug.views import Lines
 from ascend_emu.dtypes import DType, as_dtype
