@@ -134,8 +134,10 @@ class _Arena:
         core.issue(core.ops[_reset_op, self is self._pipe])
 
     def report_leaks(self) -> None:
-        for each in (*self.queues, *self._pools):
-            each.report_leaks()
+        for queue in self.queues:
+            queue.report_leaks()
+        for pool in self._pools:
+            pool.report_leaks()
 
 
 def _too_many_buffers() -> Misuse:

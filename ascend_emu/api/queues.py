@@ -46,13 +46,13 @@ def _queue_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
     return Op(instruction, sync.queue_signal, pipe=pipe, role=role, options=(channel, 2), rules=rules, labels=labels)
 
 
-_routes: dict[tuple[Mode, TPosition, TPosition], Route] = {}
+_routes: dict[tuple[Mode, tuple[Pipe, Pipe]], Route] = {}
 
 
-def _route(core: Core, src: TPosition, dst: TPosition) -> Route:
-    key = (core.ops.mode, src, dst)
+def _route(core: Core, pipes: tuple[Pipe, Pipe]) -> Route:
+    key = (core.ops.mode, pipes)
     if key not in _routes:
-        writer, reader = _pipes(src, dst)
+        writer, reader = pipes
         calls = (control.ALLOC_TENSOR, writer), (control.ENQUE, writer), (control.DEQUE, reader)
         alloc, enque, dequeue, free = (core.ops[_queue_op, *call] for call in (*calls, (control.FREE_TENSOR, reader)))
         forward, backward = HardEvent[f"{writer.name}_{reader.name}"], HardEvent[f"{reader.name}_{writer.name}"]
@@ -90,7 +90,7 @@ class TQueBind:
     def __init__(self, src: TPosition, dst: TPosition, depth: int = 1) -> None:
         self.depth = depth
         self.position = dst if src == TPosition.GM else src
-        self._route = _route(current(), src, dst)
+        self._pipes = _pipes(src, dst)
         self.slots: list[Slot] = []
         self.queued: deque[Slot] = deque()
         self._by_ref: dict[int, Slot] = {}
@@ -100,6 +100,7 @@ class TQueBind:
         self._core, self._pipe, self.slots, self._next = core, pipe, slots, 0
         self._by_ref = {slot.ref: slot for slot in slots}
         self.queued.clear()
+        self._route = _route(core, self._pipes)
         self._alloc, self._enque, self._deque, self._free, forward, backward = self._route
         self._forward, self._backward = pipe.ids[forward], pipe.ids[backward]
 
@@ -133,7 +134,7 @@ class TQueBind:
             slot = self._by_ref.get(tensor.ref) or self._slot_of(tensor, "EnQue")
             op, ids = self._enque, self._forward
         else:
-            slot, route = self._slot_of(userTensor, "EnQue"), _route(self._core, tensor, dstUserPos)
+            slot, route = self._slot_of(userTensor, "EnQue"), _route(self._core, _pipes(tensor, dstUserPos))
             op, ids = route.enque, self._pipe.ids[route.forward]
         if slot.state is not _HELD:
             self._recover(slot, "EnQue", "enqueue a tensor once, between AllocTensor and FreeTensor")
@@ -151,7 +152,7 @@ class TQueBind:
             raise Misuse("resource", message, "pair each DeQue with an earlier EnQue")
         op, ids = self._deque, self._forward
         if userDtype is not None:
-            route, dtype = _route(self._core, dtype, dstUserPos), userDtype
+            route, dtype = _route(self._core, _pipes(dtype, dstUserPos)), userDtype
             op, ids = route.deque, self._pipe.ids[route.forward]
         if type(dtype) is LocalTensor:
             slot, dtype = self._slot_of(dtype, "DeQue"), dtype.dtype

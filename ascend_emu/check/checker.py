@@ -6,7 +6,7 @@ import struct
 from array import array
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import proxy
 
 import numpy as np
@@ -22,13 +22,22 @@ from ascend_emu.core.machine import Machine
 from ascend_emu.core.source import site_of_function
 from ascend_emu.errors import Fault
 
-_ENTRY_BYTES, _LOG = ctypes.sizeof(Entry), Watch.log.offset  # type: ignore[attr-defined]
+_ENTRY_BYTES, _LOG = ctypes.sizeof(Entry), Watch.log.offset
 _SETTINGS = struct.Struct("6q")  # the first fields of a watch
 _SHORT_LOG = 256  # entries; beyond that, comparing each with each is slower than sorting them
 _ALLOCATION = 512  # the device aligns its arrays so
 _SPARE_WATCHES = 64
 _RECENT_CHUNKS = 256
 _spare: list[Watch] = []
+
+
+class Chunk(NamedTuple):
+    """Part of one core's log."""
+
+    batch: int
+    core: int
+    epoch: int  # how many barriers between all cores came before
+    entries: bytes
 
 
 class Checker(Observer):
@@ -58,9 +67,8 @@ class Checker(Observer):
             following = (self.workspace, ctypes.addressof(self._written), follow_workspace.address)
             self._settings = (*self._settings[:3], *following)
         self.watches: dict[int, Watch] = {}
-        self.chunks: list[tuple[int, int, int, bytes]] = []  # generation, core, epoch, entries
+        self.chunks: list[Chunk] = []
         self.epoch = 0
-        self.generation = 0  # cores of one generation do not depend on each other, so they are judged by number
 
     def start(self, machine: Machine) -> None:
         try:
@@ -80,16 +88,12 @@ class Checker(Observer):
             watch.race_count = 0
         if count := watch.log_count:
             entries, watch.log_count = ctypes.string_at(machine.observer_state + _LOG, count * _ENTRY_BYTES), 0
-            if polled := watch.polled:
-                self.generation += 1
-            self.chunks.append((self.generation, core, self.epoch, entries))
-            if polled:
-                self.generation, watch.polled = self.generation + 1, 0
+            self.chunks.append(Chunk(self.execution.batches, core, self.epoch, entries))
             if self.eager:
                 self._look_back(core, machine.step)
 
     def _look_back(self, core: int, step: int) -> None:
-        memory = self._memory([chunk for chunk in self.chunks[-_RECENT_CHUNKS:] if chunk[1] == core])
+        memory = self._memory([chunk for chunk in self.chunks[-_RECENT_CHUNKS:] if chunk.core == core])
         self.execution.faults += [
             fault for fault in memory.races() if fault.severity == "error" and fault.step == step - 1
         ]
@@ -101,11 +105,10 @@ class Checker(Observer):
 
     def barrier(self) -> None:
         self.epoch += 1
-        self.generation += 1
 
     def finish(self) -> list[Fault]:
         execution = self.execution
-        self.chunks.sort(key=itemgetter(0, 1))
+        self.chunks.sort(key=itemgetter(0, 1))  # the same order for any number of threads
         if self._is_tidy():
             return []
         memory = self._memory(self.chunks)
@@ -117,17 +120,17 @@ class Checker(Observer):
 
     def _is_tidy(self) -> bool:
         """Spares a small launch the fixed cost of the full analysis."""
-        chunks, table = [chunk[3] for chunk in self.chunks], array("q", bytes(16 * len(self.bases)))
+        chunks, table = [chunk.entries for chunk in self.chunks], array("q", bytes(16 * len(self.bases)))
         count, arrays = sum(map(len, chunks)) // _ENTRY_BYTES, self.execution.arrays
         if count > _SHORT_LOG or not is_tidy.entry(b"".join(chunks), count, table.buffer_info()[0]):
             return False
         complete = all(table[2 * region] == arrays[region - 1].nbytes for region in self.outputs)
         return complete and not any(table[2 * region + 1] for region in (*self.outputs, self.workspace))
 
-    def _memory(self, chunks: Sequence[tuple[int, int, int, bytes]]) -> Memory:
-        log = np.frombuffer(b"".join([chunk[3] for chunk in chunks]), numpy_type(Entry))
-        lengths = np.array([len(chunk[3]) // _ENTRY_BYTES for chunk in chunks], np.int64)
-        epochs = np.repeat(np.array([chunk[2] for chunk in chunks], np.int64), lengths)
+    def _memory(self, chunks: Sequence[Chunk]) -> Memory:
+        log = np.frombuffer(b"".join([chunk.entries for chunk in chunks]), numpy_type(Entry))
+        lengths = np.array([len(chunk.entries) // _ENTRY_BYTES for chunk in chunks], np.int64)
+        epochs = np.repeat(np.array([chunk.epoch for chunk in chunks], np.int64), lengths)
         return Memory(log, epochs, self.execution.regions, self.bases, self.auto_sync)
 
 

@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 
-from ascend_emu.check.watch import ENTRY, FLUSH, LOG_ENTRIES, MTE3, PIPES, RECENT, WATCH, Entry, S, Watch
+from ascend_emu.check.watch import ENTRY, EXAMINE, FLUSH, LOG_ENTRIES, MTE2, PIPES, RECENT, WATCH, Entry, S, Watch
 from ascend_emu.core.handlers.sync import ALL_LINES, CLEANED, MEETING
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import Buffer
@@ -35,7 +35,7 @@ def log_signal(m: Machine, w: Watch, pipe: int) -> None:
     _open_entry(m, w, pipe, FLUSH if cleaned else WRITE if meeting > 0 else READ)
     entry = w.log[w.log_count - 1]
     if meeting:
-        entry.address, entry.finished[pipe], w.polled = abs(meeting), w.now, 1
+        entry.address, entry.finished[pipe] = abs(meeting), w.now
     elif cleaned == ALL_LINES:
         entry.address = ALL_LINES
     elif region_of(m, cleaned).space == IN_GM and peek(w.bases + 8 * (cleaned & REGION_MASK), np.int64) >= 0:
@@ -46,7 +46,7 @@ def log_signal(m: Machine, w: Watch, pipe: int) -> None:
 def log_access(m: Machine, w: Watch, pipe: int, k: int) -> None:
     access, kind = m.accesses[k], m.accesses[k].kind
     base = peek(w.bases + 8 * access.region, np.int64)
-    if pipe != MTE3:
+    if pipe == MTE2:
         w.loaded[1] = 0
     if base < 0:
         return
@@ -58,15 +58,13 @@ def log_access(m: Machine, w: Watch, pipe: int, k: int) -> None:
         entry.nbytes, entry.pitch, entry.count, entry.kind = 1, access.nbytes - 1, 2, READ
     elif access.pitch == access.nbytes:
         entry.nbytes, entry.count = access.nbytes * access.count, 1
-    if pipe == S and kind != WRITE:
-        w.polled = entry.examiner = access.site
     # A plain copy names its source, and then a destination of the same shape.
     partner = k + 1 if kind == READ else k - 1
     other = m.accesses[partner if 0 <= partner < m.access_count else k]
     is_copy = pipe != S and other.place < GM // 2 and other.nbytes >= access.nbytes and other.count == access.count
     if is_copy and kind == READ:
         w.loaded[0], w.loaded[1] = other.place, other.place + (other.count - 1) * other.pitch + other.nbytes
-        w.loader = w.log_count - 1
+        w.load_time, w.examiner = w.now, 0
     elif is_copy and kind == WRITE:
         _describe_store(m, w, entry, access, other)
     if access.region == w.workspace and kind != SKIM and (is_copy or kind != READ):
@@ -74,10 +72,11 @@ def log_access(m: Machine, w: Watch, pipe: int, k: int) -> None:
 
 
 @inlined
-def note_examined(w: Watch, access: Access) -> None:
+def note_examined(m: Machine, w: Watch, access: Access) -> None:
     """A kernel may poll GM by copying it to UB and reading that."""
-    if w.loaded[0] <= access.place < w.loaded[1]:
-        w.polled = w.log[w.loader].examiner = access.site
+    if w.loaded[0] <= access.place < w.loaded[1] and w.examiner != access.site:
+        _open_entry(m, w, S, EXAMINE)
+        w.log[w.log_count - 1].address, w.examiner = w.load_time, access.site
 
 
 @native
@@ -138,6 +137,8 @@ def is_tidy(log: Buffer, count: int, table: int) -> bool:
         end = entry.address + (entry.count - 1) * entry.pitch + entry.nbytes
         if entry.kind == READ:
             poke(table + 16 * entry.region + 8, 1)
+        elif entry.kind == EXAMINE:
+            continue
         elif entry.kind != WRITE or entry.pipe == S or (entry.count > 1 and entry.pitch < entry.nbytes):
             return False
         else:
@@ -145,7 +146,7 @@ def is_tidy(log: Buffer, count: int, table: int) -> bool:
         for j in range(count if entry.kind == WRITE else 0):
             other = item(ENTRY, log, j)
             reach = other.address + (other.count - 1) * other.pitch + other.nbytes
-            apart = other.address >= end or reach <= entry.address or j == k
+            apart = other.address >= end or reach <= entry.address or j == k or not other.region
             read_first = other.kind == READ and other.core == entry.core and other.time <= entry.finished[other.pipe]
             if other.pitch < 0 or not (apart or read_first):
                 return False

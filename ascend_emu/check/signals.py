@@ -6,18 +6,19 @@ from collections import defaultdict
 import numpy as np
 
 from ascend_emu.check.traffic import Pairs
-from ascend_emu.check.watch import FLUSH, PIPES, S
-from ascend_emu.core.machine import COMBINE, READ
+from ascend_emu.check.watch import EXAMINE, PIPES, S
+from ascend_emu.core.machine import COMBINE, READ, WRITE
 from ascend_emu.core.regions import Array
 from ascend_emu.core.source import is_poll
 
+_TIME_BITS = 46
 Flag = tuple[int, int]  # the bytes that are polled; or a meeting's number and 0
 
 
 def unordered(log: Array, pairs: Pairs) -> Array:
-    """Which of these pairs no chain of signals orders. Those within a core, and only those, are left as they are."""
+    """Which of these pairs no chain of signals between cores orders. A poll does not race with the flag's writer."""
     apart = log["core"][pairs.earlier] != log["core"][pairs.later]
-    polls = np.isin(log["examiner"], [site for site in np.unique(log["examiner"]).tolist() if site and is_poll(site)])
+    polls = _polls(log)
     atomic = (log["pipe"] == S) & (log["kind"] == COMBINE)  # counters and locks
     polling = apart & (polls[pairs.earlier] | polls[pairs.later])
     racing = ~polling
@@ -27,6 +28,15 @@ def unordered(log: Array, pairs: Pairs) -> Array:
         for k in np.flatnonzero(apart & racing).tolist():
             racing[k] = not knowledge.orders(int(pairs.earlier[k]), int(pairs.later[k]))
     return racing
+
+
+def _polls(log: Array) -> Array:
+    """The reads whose value a loop waits for: the scalar unit's own, and copies that it then looks at."""
+    kind, moments = log["kind"], log["core"] << _TIME_BITS
+    reads = (log["pipe"] == S) & ((kind == EXAMINE) | ((log["region"] > 0) & (kind != WRITE)))
+    reads &= np.isin(log["site"], [site for site in np.unique(log["site"][reads]).tolist() if is_poll(site)])
+    copies = np.isin(moments + log["time"], (moments + log["address"])[reads & (kind == EXAMINE)])
+    return (reads | copies) & (log["region"] > 0)
 
 
 class Knowledge:
@@ -70,7 +80,7 @@ def _flags_by_entry(log: Array, polls: Array, contested: Array) -> dict[int, lis
     """The entries that write or poll a flag."""
     start, in_memory, writes = log["address"], log["region"] > 0, log["kind"] != READ
     stop = start + (log["count"] - 1) * log["pitch"] + log["nbytes"]
-    meetings = np.flatnonzero(~in_memory & (log["kind"] != FLUSH)).tolist()
+    meetings = np.flatnonzero(~in_memory & (log["kind"] >= READ)).tolist()
     found = defaultdict(list, {entry: [(int(start[entry]), 0)] for entry in meetings})
     for low, high in set(zip(start[contested].tolist(), stop[contested].tolist(), strict=True)):
         touching = (writes & in_memory & (start < high) & (stop > low)) | (polls & (start == low) & (stop == high))

@@ -19,7 +19,8 @@ PLANE_BLOCKS = PLANE_BYTES // BLOCK
 AUTHOR_BITS = 14
 MAX_RACES = 64
 LOG_ENTRIES = 1 << 14
-FLUSH = -1  # a kind of entry: DataCacheCleanAndInvalid
+# Kinds of entry that touch nothing. EXAMINE: the scalar unit reads what the copy at time `address` brought to UB.
+FLUSH, EXAMINE = -1, -2
 RECENT = 16  # slots in the tables that recall the last load of a line, or the last store to an array
 
 Clock = c_int64 * PIPES  # for each pipe, the time up to which its work has finished
@@ -53,7 +54,7 @@ class Race(Structure):
 
 @struct
 class Entry(Structure):
-    """An access to GM: `count` runs of `nbytes`, `pitch` apart. In region 0, a signal between cores or a flush."""
+    """An access to GM: `count` runs of `nbytes`, `pitch` apart. Region 0 has signals between cores, and notes."""
 
     address: int  # see `Watch.bases`
     nbytes: int
@@ -68,7 +69,6 @@ class Entry(Structure):
     site: int
     op: int
     step: int
-    examiner: int  # the site of a GetValue that looked at what was read, or 0
     repeated: int  # the time of a store by this core that it overlaps with the same bytes, or 0
     zeros: int  # whether it writes nothing else
     has_edges: int
@@ -111,9 +111,9 @@ class Watch(Structure):
     race_count: int
     races: Annotated[Any, Race * MAX_RACES]
     log_count: int
-    polled: int  # the log holds a read that the scalar unit has examined
     loaded: Annotated[Any, c_int64 * 2]  # the bytes of UB that the last copy from GM filled
-    loader: int  # and its entry
+    load_time: int
+    examiner: int  # the last site to read them
     stores: Annotated[Any, Store * RECENT]
 
     # See `stamps`.

@@ -63,6 +63,7 @@ class Execution:
         self.checking, self.observer, self.fresh_memory = checking and self.executing, observer, fresh_memory
         self.hosts = array("q", map(_address, arrays) if self.executing else ())  # type: ignore[arg-type]
         self.faults: list[Fault] = []
+        self.batches = 0  # begun so far; the cores of one run in no fixed order
         self.data_dependent = self.derailed = False
         self.prints = False  # the kernel does, which no stream would
 

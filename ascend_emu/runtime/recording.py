@@ -45,6 +45,7 @@ class Player:
         self.machines: dict[int, Machine] = {}  # of the cores that have started and not ended
 
     def run(self, batch: Batch) -> None:
+        self.execution.batches += 1
         if not batch and self.execution.observer:
             self.execution.observer.barrier()
         waiting, helpers = list(reversed(batch)), min(self.threads, len(batch)) - 1

@@ -6,6 +6,7 @@ those of cores that have ended then run side by side.
 
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import copy_context
+from dataclasses import replace
 from types import TracebackType
 from typing import Any
 
@@ -122,8 +123,10 @@ class Scheduler:
     def complain(self, core: Core, misuse: Misuse, site: int, *, warning: bool = False, always: bool = False) -> None:
         if self.execution.checking or always:
             notes = [note for other, text in misuse.notes for note in note_at(other, text)]
-            details = {"cure": misuse.cure, "severity": "warning" if warning else "error", "step": self._issued(core)}
-            self.execution.faults.append(fault_at(site, misuse.kind, misuse.message, core.index, notes, **details))
+            fault = fault_at(site, misuse.kind, misuse.message, core.index, notes, cure=misuse.cure)
+            self.execution.faults.append(
+                replace(fault, severity="warning" if warning else "error", step=self._issued(core))
+            )
 
     def _issued(self, core: Core) -> int:
         return core.handed_in + len(core.records)

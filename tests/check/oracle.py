@@ -1,8 +1,11 @@
 """Happens-before by brute force: for each instruction, the set of all those that have finished when it starts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 S, V, MTE2, MTE3, ALL = range(5)
+GM_BIT = 1 << 18
 
 
 @dataclass(eq=False)
@@ -10,14 +13,19 @@ class Event:
     pipe: int
     role: str = "work"  # or signal, wait, barrier, or SyncAll
     channel: object = None
-    reads: set = field(default_factory=set)  # of (space, byte)
-    writes: set = field(default_factory=set)
+    reads: int = 0  # see `cells`
+    writes: int = 0
     atomic: bool = False
-    lines: set = field(default_factory=set)  # the bytes in the cache lines that it dirties
+    lines: int = 0  # the cache lines that it dirties
+
+
+def cells(space, start, count, rows=1, pitch=0):
+    """A set of elements or bytes, as the bits of an integer."""
+    return reduce(or_, ((1 << count) - 1 << start + row * pitch for row in range(rows))) << GM_BIT * (space == "GM")
 
 
 def conflict(a, b):
-    return a.reads & b.writes | a.writes & b.reads | (set() if a.atomic and b.atomic else a.writes & b.writes)
+    return a.reads & b.writes | a.writes & b.reads | (0 if a.atomic and b.atomic else a.writes & b.writes)
 
 
 def races_within(events, *, auto_sync, orders_v):
@@ -43,7 +51,7 @@ def races_within(events, *, auto_sync, orders_v):
                     continue
                 if not (auto_sync and S in (pipe, other.pipe)):
                     races.append((other, event))
-                elif any(space == "UB" for space, _ in conflict(other, event)):
+                elif conflict(other, event) % (1 << GM_BIT):
                     await_(pipe, done[other.pipe] | issued[other.pipe])
             issued[pipe].add(event)
             if pipe == S and not event.writes:
@@ -52,18 +60,15 @@ def races_within(events, *, auto_sync, orders_v):
 
 
 def races_between(cores):
-    def in_gm(touched):
-        return {byte for byte in touched if byte[0] != "UB"}
-
     placed = []
     for core, events in enumerate(cores):
         epoch = 0
         for event in events:
             epoch += event.role == "SyncAll"
-            placed += [(core, epoch, event)] if in_gm(event.reads | event.writes) else []
+            placed += [(core, epoch, event)] if (event.reads | event.writes) >> GM_BIT else []
     return [
         (a, b)
         for core, epoch, a in placed
         for other, same, b in placed
-        if core < other and epoch == same and (in_gm(conflict(a, b)) or a.lines & b.writes or b.lines & a.writes)
+        if core < other and epoch == same and (conflict(a, b) >> GM_BIT or a.lines & b.writes or b.lines & a.writes)
     ]

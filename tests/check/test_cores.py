@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 import ascend_emu as ae
 from ascend_emu.runtime import waits
+from ascend_emu.runtime.launch import Settings, prepare_launch
 
 CORES = 4
 
@@ -74,6 +75,19 @@ def test_polling_hands_data_down_a_chain_of_cores(poll, direction):
     assert (total == 1234).all()
     found = faults(kernel, total, np.zeros(16 * CORES, S32), False, block_dim=CORES)
     assert {(fault.kind, fault.tensor) for fault in found} == {("race", "total")}
+
+
+def test_polling_is_understood_when_each_record_runs_at_once():
+    def kernel(flags):
+        if ae.GetBlockIdx():
+            ae.Duplicate(ub(0, 8, S32), 1, 8)
+            store(flags, ub(0, 8, S32), 8)
+        else:
+            through_ub(flags, 0)
+
+    launch = prepare_launch(kernel, [np.zeros(8, S32)], 2, Settings())
+    outcome = launch.attempt(prepare=lambda core: setattr(core, "limit", 1))
+    assert (outcome.faults, outcome.error) == ([], None)
 
 
 def test_a_read_that_waits_for_nothing_is_no_poll():

@@ -7,17 +7,13 @@ from functools import partial
 import numpy as np
 import pytest
 from check.kit import F32, faults, load, ramp, ub
-from check.oracle import ALL, MTE2, MTE3, Event, S, V, races_between, races_within
+from check.oracle import ALL, MTE2, MTE3, Event, S, V, cells, races_between, races_within
 from harness import A910, A950
 
 import ascend_emu as ae
 
 UB_ITEMS, GM_ITEMS = 96, 160
 NAMES = ["S", "V", "MTE2", "MTE3"]
-
-
-def items(space, start, count, rows=1, pitch=0):
-    return {(space, start + row * pitch + k) for row in range(rows) for k in range(count)}
 
 
 def whole_blocks(count):
@@ -29,13 +25,13 @@ def work(rng, core):
     count, rows, kind = rng.randint(1, 12), rng.randint(1, 2), rng.choice("vvviiooarwRW")
     at, other = (8 * rng.randrange(8) for _ in range(2))
     far, gap = rng.randrange(40) + 40 * core * rng.choice([1, 2, 2]) % 120, rng.randrange(6)
-    there, bursts = items("GM", far, count, rows, count + gap), (rows, 4 * count)
+    there, bursts = cells("GM", far, count, rows, count + gap), (rows, 4 * count)
     if kind == "v":
         other = at if abs(at - other) < 16 else other
-        event = Event(V, reads=items("UB", other, count), writes=items("UB", at, count))
+        event = Event(V, reads=cells("UB", other, count), writes=cells("UB", at, count))
         return event, lambda tile, gm: ae.Adds(tile[at], tile[other], rng.random(), count)
     if kind == "i":
-        event = Event(MTE2, reads=there, writes=items("UB", at, rows * whole_blocks(count)))
+        event = Event(MTE2, reads=there, writes=cells("UB", at, rows * whole_blocks(count)))
         padding = (True, 0, -count % 8, 1)
         return event, lambda tile, gm: ae.DataCopyPad(tile[at], gm[far], (*bursts, 4 * gap, 0), padding)
     if kind in "oa":
@@ -46,12 +42,12 @@ def work(rng, core):
             ae.DisableDmaAtomic()
 
         return Event(
-            MTE3, reads=items("UB", at, count, rows, whole_blocks(count)), writes=there, atomic=kind == "a"
+            MTE3, reads=cells("UB", at, count, rows, whole_blocks(count)), writes=there, atomic=kind == "a"
         ), send
     index, space = (at + count, "UB") if kind.islower() else (far, "GM")
     if kind in "rR":
-        return Event(S, reads={(space, index)}), lambda *both: both[space == "GM"].GetValue(index)
-    event = Event(S, writes={(space, index)}, lines=items("GM", index // 16 * 16, 16 * (space == "GM")))
+        return Event(S, reads=cells(space, index, 1)), lambda *both: both[space == "GM"].GetValue(index)
+    event = Event(S, writes=cells(space, index, 1), lines=cells("GM", index // 16 * 16, 16 * (space == "GM")))
     return event, lambda *both: both[space == "GM"].SetValue(index, rng.random())
 
 
