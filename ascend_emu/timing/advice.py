@@ -8,7 +8,7 @@ import numpy as np
 
 from ascend_emu.core.regions import Array
 from ascend_emu.isa.mode import REGISTER_ARCH
-from ascend_emu.timing.events import MTE2, MTE3, Kind, S, V
+from ascend_emu.timing.events import MTE2, MTE3, PIPES, Kind, S, V
 from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.lines import place_of
 from ascend_emu.timing.model import Times, Work, run_pipes
@@ -36,6 +36,10 @@ def _overlap(first: Array, second: Array) -> float:
     return float(
         (np.interp(first["end"], edges, so_far) - np.interp(first["end"] - first["busy"], edges, so_far)).sum()
     )
+
+
+def _alternate(first: Array, second: Array) -> bool:
+    return bool(first["start"][-1] > second["end"][0] and second["start"][-1] > first["end"][0])
 
 
 def _costliest(events: Array, cost: str = "busy") -> Array:
@@ -93,7 +97,8 @@ class Diagnosis:
                 ("mte3", self.busy[MTE3], "copies out of UB (MTE3): they are under way"),
             ]
             word, busy, text = max(limits, key=lambda limit: limit[1])
-        return word, f"{text} for {share(busy)} of the time"
+        where = f" on core {times.ends.argmax()}" if word in PIPES and len(times.ends) > 1 else ""
+        return word, f"{text} for {share(busy)} of the time{where}"
 
     def advice(self) -> list[Advice]:
         checks = (self._turns, self._conflicts, self._copies, self._cores, self._scalar_reads, self._calls, self._l2)
@@ -104,11 +109,11 @@ class Diagnosis:
         gain = self.body - max(*self.busy[: V + 1], *ports, self.times.hbm_busy, self.times.l2_busy)
         if not len(self.calls) or not self._matters(gain):
             return
-        drains, stores_hold_up = self._of(Kind.DRAIN), self.busy[V] + self.busy[MTE3] > _SATURATED * self.body
-        for copies, pipe, words in ((self.loads, MTE2, "in"), (self.stores if stores_hold_up else (), MTE3, "out")):
-            if len(copies) < 2 or not (
-                copies["start"][-1] > self.calls["end"][0] < self.calls["start"][-1] > copies["end"][0]
-            ):
+        drains, sides = self._of(Kind.DRAIN), [(self.loads, MTE2, "in")]
+        if self.busy[V] + self.busy[MTE3] > _SATURATED * self.body:
+            sides.append((self.stores, MTE3, "out"))
+        for copies, pipe, words in sides:
+            if len(copies) < 2 or not _alternate(self.calls, copies):
                 continue
             if _overlap(self.calls, copies) < 0.2 * min(self.busy[V], self.busy[pipe]):
                 loss = f"copies {words} and vector work take turns, where overlap could save up to {self._share(gain)}"
@@ -126,9 +131,9 @@ class Diagnosis:
         worst, regions = _costliest(self.calls, "stall"), self.work.regions
         first, second = (regions[int(worst[field])].label for field in ("region", "other"))
         if first == second:
-            cause, cure = f"within {first}", "use an odd block stride, or move one operand by 256 bytes"
+            cause, cure = f"within {first}", "use an odd block stride, and operands an odd multiple of 256 bytes apart"
         else:
-            cause, cure = f"between {first} and {second}", "move one of them by 256 bytes, or into another 64 KiB of UB"
+            cause, cure = f"between {first} and {second}", "place them an odd multiple of 256 bytes apart"
         without = run_pipes(
             replace(self.work, events=self.work.events.copy()), self.figures, self.first, conflicts=False
         )

@@ -1,7 +1,7 @@
 """Bank conflicts in UB, from the addresses of the instruction in hand."""
 
 from ascend_emu.core.jit import inlined, native
-from ascend_emu.core.machine import BLOCK, REGION_MASK, REPEAT, WRITE, Machine, OpRow
+from ascend_emu.core.machine import BLOCK, REGION_MASK, REPEAT, Machine, OpRow
 from ascend_emu.timing.events import Event
 
 _GROUPS_910B, _BANK_SHIFT_910B = 16, 16
@@ -113,8 +113,7 @@ def register_depth(m: Machine) -> int:
     counts = 0
     for k in range(m.access_count):
         access = m.accesses[k]
-        slots = _GROUPS_950 if access.kind == WRITE else _BANKS_950
         for run in range(min(access.count, 8) if access.nbytes <= BLOCK else 0):
             if access.pitch or not run:
-                counts = _counted(counts, (access.place + run * access.pitch) // BLOCK % slots)
+                counts = _counted(counts, (access.place + run * access.pitch) // BLOCK % _GROUPS_950)
     return _deepest(counts)

@@ -20,7 +20,8 @@ from ascend_emu.timing.prices import Price
 MAX_WINDOW = 256
 _RING = 1 << 16  # cycles: more than a window of the slowest instructions can span
 _LONGEST = 128
-SLOTS, SLOW, SINGLE, PORTS, STORES = range(5)  # what a cycle has two of; but SINGLE and STORES only one
+SLOTS, SLOW, PORTS = range(3)  # a cycle has two of each
+SINGLE, LOADS, STORES = range(3, 6)  # and one of each of these, for what issues singly
 _RESOURCES = 8
 _SLOW_FROM = 4  # an instruction with so long an interval holds only its own unit, and leaves the slot to others
 
@@ -55,7 +56,7 @@ def _cell(engine: Engine, cycle: int, resource: int) -> int:
 @native
 def _book(engine: Engine, cycle: int, shared: int, amount: int, own: int, cycles: int) -> int:
     """The first cycle from `cycle` on that has `amount` of one resource, and of another for `cycles`; now taken."""
-    limit, held = 1 if own in (SINGLE, STORES) else 2, 0
+    limit, held = 1 if own >= SINGLE else 2, 0
     while held < cycles:
         has_shared = held or own == shared or engine.used[_cell(engine, cycle, shared)] + amount <= 2
         if has_shared and engine.used[_cell(engine, cycle + held, own)] < limit:
@@ -87,9 +88,8 @@ def schedule(engine: Engine, m: Machine, price: Price, record: int) -> None:
             cycle = max(cycle, engine.ready[_register(record, word)])
     cycles = min(max(1, int(price.cycles)), _LONGEST)
     if price.kind == Kind.REGISTER_LOAD:
-        depth = register_depth(m)
-        cycles = max(cycles, depth) if depth == 1 or price.single else 2 * depth
-        cycle = _book(engine, max(cycle, engine.fence), PORTS, 1, PORTS, cycles)
+        cycles = max(cycles, register_depth(m))
+        cycle = _book(engine, max(cycle, engine.fence), PORTS, 1, LOADS if price.single else PORTS, cycles)
         engine.loads += 1
     elif price.kind == Kind.REGISTER_STORE:
         cycles = max(cycles, register_depth(m))

@@ -46,7 +46,8 @@ class Figures(Structure):
     write_back_cost: Real  # of a byte written to HBM, in bytes read
     l2_ways: Real  # chosen to give the published hit rates
     sector_bytes: Real  # the least that L2 fetches, and that a pipe moves for a burst
-    burst_bytes: Real  # what a burst that goes to HBM costs beyond its data
+    burst_bytes: Real  # what a burst that misses L2 costs HBM beyond its data
+    bypass_bytes: Real  # the same, for one that bypasses L2
     lockstep_bytes: Real  # more, if another core reads the same address at the same time
 
 
@@ -69,54 +70,56 @@ def fitted(value: float, prior: float) -> Figure:
 
 
 BOTH_CHIPS = {
-    "launch_ns": published(460),
-    "call_cycles": fitted(9, prior=5),
+    "launch_ns": published(460),  # for 910B
+    "call_cycles": fitted(9.57, prior=5),
     "flag_cycles": published(1),
     "queue_cycles": assumed(8),
-    "access_cycles": fitted(11, prior=10),
-    "handoff_cycles": fitted(12, prior=20),
+    "access_cycles": fitted(10.6, prior=10),
+    "handoff_cycles": fitted(10.1, prior=20),
     "sync_all_ns": assumed(500),
     "l2_latency_ns": published(130),
 }
 
 ASCEND_910B = {
     **BOTH_CHIPS,
-    "dispatch_ns": fitted(24, prior=11),
-    "set_up_ns": fitted(600, prior=1000),
-    "first_launch_ns": fitted(8600, prior=5000),
+    "dispatch_ns": fitted(23.1, prior=11),
+    "set_up_ns": fitted(549, prior=1000),
+    "first_launch_ns": fitted(8580, prior=5000),
     "overlap_cycles": published(3),
-    "copy_cycles": fitted(20, prior=27),
+    "copy_cycles": fitted(20.3, prior=27),
     "core_gbs": fitted(120, prior=158),
     "l2_gbs": fitted(4400, prior=5200),
-    "hbm_gbs": fitted(1470, prior=1800),
-    "hbm_latency_ns": fitted(220, prior=260),
-    "loaded_latency_ns": fitted(570, prior=400),
-    "store_latency_ns": fitted(120, prior=80),
-    "write_back_cost": fitted(1.7, prior=1),
+    "hbm_gbs": fitted(1460, prior=1800),
+    "hbm_latency_ns": fitted(221, prior=260),
+    "loaded_latency_ns": fitted(568, prior=400),
+    "store_latency_ns": fitted(123, prior=80),
+    "write_back_cost": fitted(1.69, prior=1),
     "l2_ways": assumed(32),
     "sector_bytes": published(512),
-    "burst_bytes": fitted(70, prior=0),
-    "lockstep_bytes": fitted(130, prior=0),
+    "burst_bytes": fitted(58.9, prior=0),
+    "bypass_bytes": fitted(73.7, prior=0),
+    "lockstep_bytes": fitted(132, prior=0),
 }
 
 ASCEND_950 = {
     **BOTH_CHIPS,
     "dispatch_ns": published(11),
     "set_up_ns": published(1000),
-    "first_launch_ns": fitted(2700, prior=5000),
-    "function_cycles": fitted(35, prior=35),
-    "window": fitted(120, prior=110),
-    "copy_cycles": fitted(39, prior=27),
+    "first_launch_ns": fitted(2410, prior=5000),
+    "function_cycles": published(35),
+    "window": fitted(125, prior=110),
+    "copy_cycles": fitted(37.8, prior=27),
     "core_gbs": published(211),
     "l2_gbs": published(5200),
     "hbm_gbs": fitted(1620, prior=1600),
-    "hbm_latency_ns": fitted(380, prior=260),
-    "loaded_latency_ns": fitted(880, prior=400),
-    "store_latency_ns": fitted(210, prior=165),
+    "hbm_latency_ns": fitted(377, prior=260),
+    "loaded_latency_ns": fitted(922, prior=400),
+    "store_latency_ns": fitted(217, prior=165),
     "write_back_cost": fitted(1.45, prior=1),
     "l2_ways": assumed(8),
     "sector_bytes": published(128),
-    "burst_bytes": fitted(7, prior=0),
+    "burst_bytes": fitted(13.2, prior=0),
+    "bypass_bytes": assumed(0),
     "lockstep_bytes": assumed(0),
 }
 

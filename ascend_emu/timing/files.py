@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.errors import InputError
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.testing.files import replacing
 from ascend_emu.timing import timeline
@@ -94,14 +93,15 @@ def _trace_events(core: int, slices: list[timeline.Slice]) -> Iterator[dict[str,
     causes = {each.cause for each in slices}
     for index, each in enumerate(slices):
         start, end = round(each.start), round(each.end)  # whole nanoseconds, or rounding could make slices overlap
-        event = {"ph": "X", "name": each.name, "cat": "wait" if each.waits else "work", "pid": pid}
+        event: dict[str, Any] = {"ph": "X", "name": each.name, "cat": "wait" if each.waits else "work", "pid": pid}
         event |= {"tid": 4 * pid + each.pipe, "ts": start / 1000, "dur": (end - start) / 1000}
         event["args"] = {"code": f"{each.file}:{each.line}", "detail": each.detail}
         if index in causes:
             event |= {"bind_id": hex(pid << 32 | index), "flow_out": True}
-        elif each.cause >= 0:
-            event |= {"bind_id": hex(pid << 32 | each.cause), "flow_in": True}
         yield event
+        if each.cause >= 0:  # a flow must end at a slice that starts after its source, which a wait seldom does
+            flow = {"bind_id": hex(pid << 32 | each.cause), "flow_in": True}
+            yield event | {"name": "released", "ts": end / 1000, "dur": 0} | flow
 
 
 def trace(estimate: Estimate) -> str:
@@ -118,10 +118,6 @@ def save(estimate: Estimate, folder: Path) -> list[Path]:
         "trace.json": trace,
         "profile.html": page,
     }
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder} cannot be a folder for the profile: {error.strerror}") from None
     for name, make in makers.items():
         with replacing(folder / name) as draft:
             draft.write_text(make(estimate), encoding="utf-8", errors="backslashreplace")

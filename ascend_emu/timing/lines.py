@@ -32,13 +32,14 @@ def place_of(site: int) -> tuple[str, int]:
 def hot_lines(work: Work) -> list[Line]:
     """Hottest first. Within a vector function, a cycle goes to the instruction whose result the engine awaited."""
     events, cycle = work.events[(work.events["busy"] > 0) & (work.events["site"] > 0)], 1000 / work.chip.clock_mhz
-    shares = work.shares[[SITES[site].user is not None for site in work.shares["site"]]] if len(work.shares) else ()
     walks = np.where(events["kind"] == Kind.VECTOR, events["place"], 0)
     repeats = np.bincount(walks)
     inside = np.zeros(len(repeats))
     times: dict[tuple[str, int, str], float] = Counter()  # type: ignore[assignment]
     calls: Counter[tuple[str, int, str]] = Counter()
-    for walk, site, cycles in np.asarray(shares).tolist():
+    for walk, site, cycles in work.shares.tolist():
+        if SITES[site].user is None:  # a library's own function counts for the line that calls it
+            continue
         inside[walk] += cycles * cycle
         times[*place_of(site), "vec"] += cycles * cycle * int(repeats[walk])
         calls[*place_of(site), "vec"] += int(repeats[walk])

@@ -29,7 +29,7 @@ _MOST_L2_MIB = 1 << 16
 
 def _too_long(launch: Launch) -> InputError:
     return InputError(
-        f"{launch.name} issues more than {MAX_RECORDS:,} instructions for these shapes, which is the most that an"
+        f"{launch.name} would issue more than {MAX_RECORDS:,} instructions for these shapes, which is the most that an"
         " estimate holds; estimate a part of the work, and scale the time"
     )
 
@@ -37,6 +37,7 @@ def _too_long(launch: Launch) -> InputError:
 class _Counter(Observer):
     def __init__(self, launch: Launch) -> None:
         self.launch, self.records = launch, 0
+        self.counts: list[int] = []
 
     def pause(self, machine: Machine) -> None:
         if self.records + machine.step > MAX_RECORDS:
@@ -44,6 +45,14 @@ class _Counter(Observer):
 
     def stop(self, machine: Machine) -> None:
         self.records += machine.step
+        self.counts.append(machine.step)
+        blocks = self.launch.block_dim
+        if (
+            len(self.counts) == 2
+            and blocks <= self.launch.settings.chip.cores
+            and blocks * min(self.counts) > MAX_RECORDS
+        ):
+            raise _too_long(self.launch)  # the other cores are taken to be like these
 
 
 @dataclass
@@ -158,6 +167,7 @@ def run_pipes(work: Work, figures: Figures, first: bool, *, conflicts: bool = Tr
     """Also writes each event's times into it."""
     cores = np.zeros(len(work.bounds), numpy_type(pipes.CoreState))
     cores["first"], cores["stop"] = work.bounds.T
+    cores["cold_fetch"] = first * figures.hbm_latency_ns
     sim = pipes.Simulation(figures, 1000 / work.chip.clock_mhz, figures.launch_ns + first * figures.first_launch_ns)
     meetings = np.zeros(len(work.signals), numpy_type(pipes.Meeting))
     meetings["awaited"] = work.signals

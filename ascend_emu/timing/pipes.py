@@ -33,6 +33,7 @@ class CoreState(Structure):
     first: int
     stop: int
     started: Real
+    cold_fetch: Real  # how long the next vector call waits for its code
     has_arrived: int  # at the SyncAll in hand
     pipes: Annotated[Any, PipeState * 4]
     lines: Annotated[Any, c_double * _SCALAR_LINES]
@@ -173,14 +174,9 @@ def _work(sim: Simulation, index: int, number: int) -> None:
                 return
             if kind == Kind.VECTOR:
                 work = event.work + sim.stalls * event.stall + figures.function_cycles
-                overlapped = min(event.latency, figures.overlap_cycles or event.latency)
-                _occupy(
-                    pipe,
-                    event,
-                    ready,
-                    ready + sim.cycle * (work + overlapped),
-                    ready + sim.cycle * (work + event.latency),
-                )
+                issued, core.cold_fetch = ready + core.cold_fetch + sim.cycle * work, 0.0
+                unhidden = min(event.latency, figures.overlap_cycles or event.latency)
+                _occupy(pipe, event, ready, issued + sim.cycle * unhidden, issued + sim.cycle * event.latency)
             elif kind == Kind.WAIT:
                 _hold(pipe, event, now, ready)
             elif kind == Kind.SIGNAL or kind == Kind.POST:  # it waits for earlier work, but holds up no later work
@@ -211,7 +207,8 @@ def _serve(sim: Simulation, request: int) -> None:
     in_l2 = event.nbytes * event.count / figures.l2_gbs
     sim.l2_free, sim.l2_busy = max(sim.l2_free, start) + in_l2, sim.l2_busy + in_l2
     free = max(free, sim.l2_free)
-    per_burst = figures.burst_bytes + event.lockstep * figures.lockstep_bytes
+    per_burst = figures.bypass_bytes if event.bypass else figures.burst_bytes
+    per_burst += event.lockstep * figures.lockstep_bytes
     overhead = event.misses * per_burst + event.straddles * figures.sector_bytes
     in_hbm = (event.missed + overhead + event.evicted * figures.write_back_cost) / figures.hbm_gbs
     if in_hbm:

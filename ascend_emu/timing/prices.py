@@ -57,6 +57,7 @@ COSTS_910B = {
 COSTS_950 = {
     "load": Cost(1, 6),
     "store": Cost(1, 9),
+    "strided": Cost(2, 9, single=True),  # either of those with a block stride; the latency is assumed
     "add": Cost(1, 4, integer=2),
     "mul": Cost(1, 5, integer=2),
     "muladd": Cost(1, 6, integer=2),
@@ -123,7 +124,7 @@ class Price(Structure):
 
 def price_of(op: Op, arch: int) -> Price:
     price = Price(kind=_kind_of(op), queued=op.instruction in _QUEUE, lanewise=bool(op.lanes and op.instruction.lane))
-    if cost := COSTS[arch].get(op.instruction.cost):
+    if cost := COSTS[arch].get("strided" if "dataBlockStride" in op.labels else op.instruction.cost):
         price.cycles, price.latency, price.single = cost.cycles * _factor(op, cost), cost.latency, cost.single
     for word, (label, rule) in enumerate(zip(op.labels, op.rules, strict=True)):
         if label and isinstance(rule, Operand) and rule.spaces & IN_REGISTERS:

@@ -52,11 +52,13 @@ class Estimate:
         return hot_lines(self.work)
 
     def to_dict(self) -> dict[str, Any]:
-        plain = "name block_dim launch task_us cycles pipe_us memory_us core_us bound explanation".split()  # noqa: SIM905
+        plain = ("name", "block_dim", "launch", "task_us", "cycles", "pipe_us", "memory_us", "core_us")
         return {
             **{field: getattr(self, field) for field in plain},
             "chip": self.chip.name,
             "clock_mhz": self.chip.clock_mhz,
+            "bound": self.bound,
+            "explanation": self.explanation,
             "advice": [each._asdict() for each in self.advice],
             "lines": [each._asdict() for each in self.lines],
         }

@@ -40,8 +40,8 @@ class Slice(NamedTuple):
 
 def shown(work: Work, times: Times, most: int) -> dict[int, list[Slice]]:
     """The slices of as many whole cores as make `most`, the slowest first; or else that one's first."""
-    slowest, cores = int(times.ends.argmax()), {}
-    for core in dict.fromkeys([slowest, *range(len(work.bounds))]):
+    cores: dict[int, list[Slice]] = {}
+    for core in dict.fromkeys([int(times.ends.argmax()), *range(len(work.bounds))]):
         first, stop = work.bounds[core].tolist()
         if not cores or stop - first <= most:
             cores[core] = list(_slices(work, first, min(stop, first + most)))
