@@ -1,11 +1,12 @@
 """pow(base, exponent). An exponent of one element is read at run time, and some values take a shortcut."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import ascend_emu as ae
 from ascend_emu.kernels import references, tolerances
-from ascend_emu.kernels.schedule import operator, run_tiles
+from ascend_emu.kernels.schedule import Compute, operator, run_tiles
 from ascend_emu.tiling import pow as host
 from ascend_emu.tiling.keys import Route, Variant
 
@@ -44,6 +45,11 @@ def kernel(
         run_tiles(ae.portable_power, route, variant, [base, exponent], y, tiling)
         return
     b = exponent.GetValue(0)
+    run_tiles(to_the_power(b), route, variant, [] if b == 0 else [base], y, tiling)
+
+
+@lru_cache(maxsize=16, typed=True)  # so that all cores run one and the same function
+def to_the_power(b: Any) -> Compute:
     shortcuts = _WHOLE_POWERS if isinstance(b, int) else _FLOAT_POWERS
 
     def compute(dst: ae.LocalTensor, *x: ae.LocalTensor, **extent: Any) -> None:
@@ -54,7 +60,7 @@ def kernel(
         else:
             ae.portable_power(dst, x[0], b, **extent)
 
-    run_tiles(compute, route, variant, [] if b == 0 else [base], y, tiling)
+    return compute
 
 
 pow = operator(host, kernel, references.pow, tolerance=tolerances.pow)

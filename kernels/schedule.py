@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from operator import sub
 from types import ModuleType
 from typing import Any
 
@@ -49,6 +50,27 @@ def run_tiles(
     tiling: Any,
     mask: ae.GlobalTensor | None = None,
 ) -> None:
+    """Works from the core's first tile, because seen from there most cores' shares are alike."""
+    share = list(_TILES[route](tiling))
+    origin = share[0].starts
+    moved = tuple(tiles.Tile(tuple(map(sub, tile.starts, origin)), *tile[1:]) for tile in share)
+    sources = [gm[start] for gm, start in zip(inputs, origin, strict=False)]
+    _run_share(
+        compute, route, variant, tiling, moved, y[origin[-1]], None if mask is None else mask[origin[-1] // 8], *sources
+    )
+
+
+@ae.relocatable
+def _run_share(
+    compute: Compute,
+    route: Route,
+    variant: Variant,
+    tiling: Any,
+    share: Sequence[tiles.Tile],
+    y: ae.GlobalTensor,
+    mask: ae.GlobalTensor | None,
+    *inputs: ae.GlobalTensor,
+) -> None:
     pipe, elements = ae.TPipe(), tiling.ubFactor if route is Route.SCALAR else tiling.elemNum
     scratch = None if route.on_950 or not tiling.scratchBytes else reserve(pipe, U8, tiling.scratchBytes)
     readers: list[Inbound] = []
@@ -63,7 +85,7 @@ def run_tiles(
     writer = Outbound(pipe, y, variant.output, elements)
     mask_writer = None if mask is None else Outbound(pipe, mask, U8, elements, packed=8)
 
-    for tile in _TILES[route](tiling):
+    for tile in share:
         sources = [reader.take(start, tile) for reader, start in zip(readers, tile.starts, strict=False)]
         result = writer.open()
         if mask_writer:

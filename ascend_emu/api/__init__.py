@@ -136,12 +136,16 @@ from ascend_emu.api.reductions import (
     WholeReduceMin,
     WholeReduceSum,
 )
+from ascend_emu.api.reg.enums import SpecialPurposeReg
 from ascend_emu.api.reg.function import asc_vf_call, vector_function
+from ascend_emu.api.reg.unaligned import ClearSpr, GetSpr
+from ascend_emu.api.relocation import relocatable
 from ascend_emu.api.routines import *
 from ascend_emu.api.routines.bilinear import BilinearInterpolation
 from ascend_emu.api.routines.silu import Silu
 from ascend_emu.api.selection import Compare, Compares, CompareScalar, GetCmpMask, SetCmpMask
 from ascend_emu.api.shapes import GetShapeSize, ShapeInfo
+from ascend_emu.api.slices import SliceInfo
 from ascend_emu.api.sorting import GatherMask, GetMrgSortResult, Sort32
 from ascend_emu.api.sync import (
     EVENT_ID0,

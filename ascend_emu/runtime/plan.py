@@ -70,6 +70,9 @@ class TilingData:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, TilingData) and type(other) is type(self) and bytes(other) == bytes(self)
 
+    def __hash__(self) -> int:
+        return hash(type(self))  # the fields can change
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value}' for name, value in vars(self).items())})"
 
