@@ -20,6 +20,7 @@ from ascend_emu.core.machine import (
 )
 from ascend_emu.core.memory import (
     NOWHERE,
+    covers,
     expect_next,
     feed,
     host_of,
@@ -245,6 +246,8 @@ def store_burst(m: Machine, dst: int, to: int, src: int, source: int, nbytes: in
         if probed(m, to + skipped, real):
             feed(m, source + m.probe - to, 1)
         if m.atomic_site and item(OP_ROW, m.ops, m.op).pipe:  # the scalar unit's stores stay plain
+            if covers(to + skipped, real, m.probe):
+                feed(m, m.probe, 1)
             _combine(m, host_of(m, to + skipped), source + skipped, real)
         else:
             copy_bytes(host_of(m, to + skipped), address_of(m) + source + skipped, real)
