@@ -26,9 +26,11 @@ def seconds(arguments: str, **environment: str) -> float:
 
 
 def main() -> None:
-    times = {name: min(seconds(arguments) for _ in range(5)) for name, arguments in COMMANDS.items()}
     with tempfile.TemporaryDirectory() as empty:
-        times["ascend-emu run, compiling"] = seconds(RUN, NUMBA_CACHE_DIR=empty)
+        # An installed package has its bytecode, whatever this checkout and environment do about it.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=f"{empty}/bytecode")
+        times = {name: min(seconds(arguments) for _ in range(5)) for name, arguments in COMMANDS.items()}
+        times["ascend-emu run, compiling"] = seconds(RUN, NUMBA_CACHE_DIR=f"{empty}/numba")
     numba = times["importing NumPy and Numba"]
     rows = [(name, each, each / numba) for name, each in times.items()]
     show("Start-up", ("command", "CPU seconds", "times importing Numba"), rows)
