@@ -11,6 +11,7 @@ from ascend_emu.errors import Fault as Fault
 from ascend_emu.errors import InputError as InputError
 from ascend_emu.errors import KernelFault as KernelFault
 from ascend_emu.errors import KernelWarning as KernelWarning
+from ascend_emu.missing import explain_missing
 
 if TYPE_CHECKING:
     from ascend_emu.debug import debug as debug
@@ -33,7 +34,7 @@ else:
         if name == "__all__" or not (name.startswith("_") or find_spec(f"ascend_emu.{name}")):
             globals().update(_public_names())
         if name not in globals():
-            raise AttributeError(f"module 'ascend_emu' has no attribute {name!r}")
+            raise explain_missing("ae", name, globals().get("__all__", ()))
         return globals()[name]
 
     def __dir__() -> list[str]:

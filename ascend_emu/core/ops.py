@@ -22,6 +22,7 @@ from ascend_emu.isa.enums import Pipe
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.lanes import bits_of
 from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.registers import name_of
 
 MAX_OPS = 1 << 16
 ELEMENT = 0  # as an alignment: the width of the op's elements
@@ -207,7 +208,7 @@ def require(mode: Mode, instruction: Instruction, dtype: DType, *, in_registers:
     if not known:
         raise Misuse("parameter", f"arch {mode.arch} has no {instruction.name}", "run on a chip that has it")
     if dtype not in known:
-        name = f"Reg.{instruction.name.removeprefix('Reg.')}" if in_registers else instruction.name
+        name = name_of(instruction) if in_registers else instruction.name
         message = f"{name} does not take {dtype.name} on arch {mode.arch}"
         raise Misuse("parameter", message, f"cast to one of {names(known)}")
 

@@ -6,12 +6,12 @@ from functools import partial
 
 from ascend_emu.dtypes import F16, F32, S8, S16, S32, S64, U8, DType
 from ascend_emu.isa import arithmetic as lane
-from ascend_emu.isa import junk, registers
+from ascend_emu.isa import junk
 from ascend_emu.isa.convert import convert, dequantize
 from ascend_emu.isa.elementwise import binary, into_dst, with_scalar
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.instruction import Instruction
-from ascend_emu.isa.lanes import Lanes
+from ascend_emu.isa.lanes import Lanes, where
 from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT16, INT64, INTEGER, NONE
 
 _DEQUANTIZING = (2002, 2201, 3510)
@@ -25,6 +25,10 @@ def _then_cast(first: Callable[..., Lanes], rounding: RoundMode = RoundMode.CAST
     return lambda *sources, dtype: convert(first(*sources), dtype, rounding)
 
 
+def _leaky(x: Lanes, slope: Lanes) -> Lanes:
+    return where(x > 0, x, x * slope)
+
+
 _clipped = partial(binary, cost="add", dtypes=FLOAT | {S16}, added=INT64)
 
 # fmt: off
@@ -33,13 +37,17 @@ DIVS = with_scalar("Divs", "dst = src / scalar", "div", NONE, FLOAT | INT64, lan
 ANDS = with_scalar("Ands", "dst = src & scalar", "logic", NONE, INT16 | INT64, lane=operator.and_,
                    junk=junk.bit_for_bit)
 ORS = with_scalar("Ors", "dst = src | scalar", "logic", NONE, INT16 | INT64, lane=operator.or_, junk=junk.bit_for_bit)
-SHIFT_LEFT_BY = binary("ShiftLeft.Tensor", "dst = src0 << src1", "logic", NONE, INTEGER, lane=lane.shift_left)
-SHIFT_RIGHT_BY = binary("ShiftRight.Tensor", "dst = src0 >> src1", "logic", NONE, INTEGER, lane=lane.shift_right)
+SHIFT_LEFT_BY = binary("ShiftLeft.Tensor", "dst = src0 << src1", "logic", NONE, INTEGER, INTEGER,
+                       lane=lane.shift_left)
+SHIFT_RIGHT_BY = binary("ShiftRight.Tensor", "dst = src0 >> src1", "logic", NONE, INTEGER, INTEGER,
+                        lane=lane.shift_right)
 
-LEAKY_RELU = with_scalar("LeakyRelu", registers.LEAKY_RELU.summary, "mul", FLOAT, lane=registers.LEAKY_RELU.lane)
-PRELU = binary("Prelu", registers.PRELU.summary, "mul", NONE, FLOAT, lane=registers.PRELU.lane)
-ABS_SUB = binary("AbsSub", registers.ABS_SUB.summary, "add", NONE, FLOAT, lane=registers.ABS_SUB.lane)
-EXP_SUB = binary("ExpSub", registers.EXP_SUB.summary, "exp", NONE, FLOAT,
+LEAKY_RELU = with_scalar("LeakyRelu", "dst = src where it is positive, else src * scalar", "mul", FLOAT, NONE, FLOAT,
+                         lane=_leaky)
+PRELU = binary("Prelu", "dst = src0 where it is positive, else src0 * src1", "mul", NONE, FLOAT, FLOAT, lane=_leaky)
+ABS_SUB = binary("AbsSub", "dst = |src0 - src1|", "add", NONE, FLOAT, FLOAT | {S64},
+                 lane=lambda a, b: abs(lane.subtract(a, b)))
+EXP_SUB = binary("ExpSub", "dst = e ** (src0 - src1), in float32", "exp", NONE, FLOAT, FLOAT,
                  lane=lambda a, b, dtype: lane.exp(a.widen() - b.widen()))
 
 ADD_RELU = _clipped("AddRelu", "dst = max(src0 + src1, 0)", lane=_then_relu(lane.add), accumulates=True)

@@ -1,6 +1,21 @@
 """The vendor's enumerations, with the vendor's values."""
 
-from enum import IntEnum
+from enum import EnumType, IntEnum
+from typing import TYPE_CHECKING, Any
+
+from ascend_emu.missing import explain_missing
+
+
+class _Partial(EnumType):
+    """For an enumeration of which the vendor has more members."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(cls, name: str) -> Any:
+            members = vars(cls).get("_member_map_", {})
+            if name not in members:
+                raise explain_missing(cls.__name__, name, members)
+            return members[name]
 
 
 class Pipe(IntEnum):
@@ -11,14 +26,14 @@ class Pipe(IntEnum):
     ALL = 4
 
 
-class TPosition(IntEnum):
+class TPosition(IntEnum, metaclass=_Partial):
     GM = 0
     VECIN = 9
     VECOUT = 10
     VECCALC = 11
 
 
-class HardEvent(IntEnum):
+class HardEvent(IntEnum, metaclass=_Partial):
     """`A_B` is set by pipe A and awaited by pipe B."""
 
     MTE2_V = 4

@@ -1,33 +1,26 @@
 """The instructions that exist only on registers."""
 
-from functools import partial
-
-from ascend_emu.dtypes import S64
-from ascend_emu.isa import arithmetic as lane
 from ascend_emu.isa.instruction import Instruction
-from ascend_emu.isa.lanes import where
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.isa.types import ANY, BFLOAT, FLOAT, INT8, INT16, INT32, INT64, INTEGER, NUMBER, SIGNED, Types
+
+# Where the call on registers has another name than the one over UB.
+_RENAMED = {"ShiftLeft": "ShiftLefts", "ShiftRight": "ShiftRights", "FusedMulAdd": "MulDstAdd"}
+
+
+def name_of(instruction: Instruction) -> str:
+    name = instruction.name.removeprefix("Reg.")
+    return f"Reg.{_RENAMED.get(name, name).removesuffix('.Tensor')}"
 
 
 def _row(name: str, summary: str, cost: str, types: Types = NUMBER, **rest: object) -> Instruction:
     return Instruction(f"Reg.{name}", summary, cost, in_registers=types, arches=(REGISTER_ARCH,), **rest)  # type: ignore[arg-type]
 
 
-_binary = partial(_row, sources=("src0", "src1"))
 _NARROW = NUMBER - INT64
 
 # fmt: off
-ABS_SUB = _binary("AbsSub", "dst = |src0 - src1|", "add", FLOAT | {S64}, lane=lambda a, b: abs(lane.subtract(a, b)))
-EXP_SUB = _binary("ExpSub", "dst = e ** (src0 - src1), in float32", "exp", FLOAT,
-                  lane=lambda a, b: lane.exp(a.widen() - b.widen()))
-PRELU = _binary("Prelu", "dst = src0 where it is positive, else src0 * src1", "mul", FLOAT,
-                lane=lambda x, slope: where(x > 0, x, x * slope))
-LEAKY_RELU = _row("LeakyRelu", "dst = src where it is positive, else src * scalar", "mul", FLOAT, lane=PRELU.lane,
-                  sources=("src",), scalar=True)
-SHIFT_LEFT = _binary("ShiftLeft", "dst = src0 << src1", "logic", INTEGER, lane=lane.shift_left)
-SHIFT_RIGHT = _binary("ShiftRight", "dst = src0 >> src1", "logic", INTEGER, lane=lane.shift_right)
-MULL = _binary("Mull", "dst0 and dst1 = the low and high words of src0 * src1", "mul", INT32)
+MULL = _row("Mull", "dst0 and dst1 = the low and high words of src0 * src1", "mul", INT32, sources=("src0", "src1"))
 ADD_C = _row("AddC", "dst = src0 + src1 + a carry, and the carry out", "add", INT32, sources=("src0", "src1", "carry"))
 SUB_C = _row("SubC", "dst = src0 + ~src1 + a carry, and the carry out", "add", INT32, sources=ADD_C.sources)
 

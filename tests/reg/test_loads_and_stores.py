@@ -274,8 +274,13 @@ def test_squeezed_lanes_are_appended_through_the_ar_register(rng):
             Reg.StoreUnAlign(y, v, waiting)
         Reg.StoreUnAlignPost(y, waiting)
 
-    x = random_lanes(rng, F32, 256)
-    assert_same(run(positives, np.zeros_like(x), x)[0], np.pad(x[x > 0], (0, (x <= 0).sum())))
+    def kernel(y, x):
+        ae.asc_vf_call(positives, y.GetPhyAddr(), x.GetPhyAddr())
+        totals.append(ae.GetSpr(ae.SpecialPurposeReg.AR))
+
+    x, totals = random_lanes(rng, F32, 256), []
+    assert_same(on_core(kernel, np.zeros_like(x), x)[0], np.pad(x[x > 0], (0, (x <= 0).sum())))
+    assert totals == [x[x > 0].nbytes]
 
 
 @pytest.mark.parametrize("dtype", [U16, U32])

@@ -1,5 +1,7 @@
 """Register code for arch 3510. Use these inside a function marked with `ascend_emu.vector_function`."""
 
+from typing import TYPE_CHECKING, NoReturn
+
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.addressing import AddrReg, CreateAddrReg
 from ascend_emu.api.reg.arithmetic import (
@@ -122,4 +124,10 @@ from ascend_emu.api.reg.unaligned import (
     StoreUnAlignPost,
 )
 from ascend_emu.api.reg.values import Counter, MaskReg, RegTensor, UnalignRegForLoad, UnalignRegForStore, range
-from ascend_emu.isa.enums import ReduceType
+from ascend_emu.isa.enums import ReduceType, RoundMode
+from ascend_emu.missing import explain_missing
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> NoReturn:
+        raise explain_missing("Reg", name, (each for each in globals() if each[0].isupper() or each == "range"))

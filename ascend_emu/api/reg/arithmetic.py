@@ -1,6 +1,7 @@
 """Register instructions that work lane by lane. Inactive lanes become 0, unless the mode is MERGING."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ascend_emu.api import forms
@@ -17,35 +18,40 @@ from ascend_emu.core.core import current
 from ascend_emu.core.ops import Op, require
 from ascend_emu.core.problems import Misuse
 from ascend_emu.dtypes import F16, F32, S64, U16, U32, DType
+from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa import registers as own
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.junk import any_source
 from ascend_emu.isa.lanes import Lanes, bits_of
 from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.registers import name_of
 
-_DETAILS = " Lanes that `mask` leaves out become 0."
+
+def _publish(call: Callable[..., None], instruction: Instruction) -> Callable[..., None]:
+    details = " Lanes that `mask` leaves out become 0."
+    return forms.publish(call, instruction, details, name_of(instruction).removeprefix("Reg."))
 
 
 def unary(instruction: Instruction) -> Callable[..., None]:
     def call(dstReg: Register, srcReg: Register, mask: MaskReg, *, mode: Any = ZEROING) -> None:
         apply(instruction, dstReg, (srcReg,), mask, mode)
 
-    return forms.publish(call, instruction, _DETAILS)
+    return _publish(call, instruction)
 
 
-def binary(instruction: Instruction, name: str | None = None) -> Callable[..., None]:
+def binary(instruction: Instruction) -> Callable[..., None]:
     def call(dstReg: Register, srcReg0: Register, srcReg1: Register, mask: MaskReg, *, mode: Any = ZEROING) -> None:
         apply(instruction, dstReg, (srcReg0, srcReg1), mask, mode)
 
-    return forms.publish(call, instruction, _DETAILS, name or instruction.name.removeprefix("Reg."))
+    return _publish(call, instruction)
 
 
-def with_scalar(instruction: Instruction, name: str | None = None) -> Callable[..., None]:
+def with_scalar(instruction: Instruction) -> Callable[..., None]:
     def call(dstReg: RegTensor, srcReg: RegTensor, scalarValue: Any, mask: MaskReg, *, mode: Any = ZEROING) -> None:
         apply(instruction, dstReg, (srcReg,), mask, mode, scalarValue)
 
-    return forms.publish(call, instruction, _DETAILS, name or instruction.name.removeprefix("Reg."))
+    return _publish(call, instruction)
 
 
 Add = binary(table.ADD)
@@ -58,19 +64,19 @@ And = MaskAnd = binary(table.AND)
 Or = MaskOr = binary(table.OR)
 Xor = MaskXor = binary(table.XOR)
 MulAddDst = binary(table.MUL_ADD_DST)
-MulDstAdd = FusedMulDstAdd = binary(table.FUSED_MUL_ADD, "MulDstAdd")
+MulDstAdd = FusedMulDstAdd = binary(table.FUSED_MUL_ADD)
 
-AbsSub = FusedAbsSub = binary(own.ABS_SUB)
-Prelu = binary(own.PRELU)
+AbsSub = FusedAbsSub = binary(compound.ABS_SUB)
+Prelu = binary(compound.PRELU)
 
 Adds = with_scalar(table.ADDS)
 Muls = with_scalar(table.MULS)
 Maxs = with_scalar(table.MAXS)
 Mins = with_scalar(table.MINS)
 Axpy = with_scalar(table.AXPY)
-LeakyRelu = with_scalar(own.LEAKY_RELU)
-ShiftLefts = with_scalar(table.SHIFT_LEFT, "ShiftLefts")
-ShiftRights = with_scalar(table.SHIFT_RIGHT, "ShiftRights")
+LeakyRelu = with_scalar(compound.LEAKY_RELU)
+ShiftLefts = with_scalar(table.SHIFT_LEFT)
+ShiftRights = with_scalar(table.SHIFT_RIGHT)
 
 Abs = unary(table.ABS)
 Neg = unary(table.NEG)
@@ -82,10 +88,10 @@ Not = MaskNot = unary(table.NOT)
 
 
 def _shift_op(mode: Mode, instruction: Instruction, dst: DType, src: DType, by: DType) -> Op:
-    forms.same_types(instruction.name, dst, src)
+    forms.same_types(name_of(instruction), dst, src)
     require(mode, instruction, dst, in_registers=True)
     if by.kind != "i" or by.itemsize != dst.itemsize:
-        raise Misuse("parameter", f"{instruction.name} shifts {dst.name} by int{bits_of(dst)}, not by {by.name}")
+        raise Misuse("parameter", f"{name_of(instruction)} shifts {dst.name} by int{bits_of(dst)}, not by {by.name}")
     assert instruction.lane
     return governed_op(mode, instruction, (dst, src, by), instruction.lane)
 
@@ -96,28 +102,28 @@ def _shift(instruction: Instruction) -> Callable[..., None]:
         op = current().ops[_shift_op, instruction, dstReg.dtype, srcReg0.dtype, srcReg1.dtype]
         issue(op, (dstReg, srcReg0, srcReg1, mask))
 
-    return forms.publish(call, instruction, _DETAILS, instruction.name.removeprefix("Reg."))
+    return _publish(call, instruction)
 
 
-ShiftLeft, ShiftRight = _shift(own.SHIFT_LEFT), _shift(own.SHIFT_RIGHT)
+ShiftLeft, ShiftRight = _shift(compound.SHIFT_LEFT_BY), _shift(compound.SHIFT_RIGHT_BY)
 
 
 def _exp_sub_op(mode: Mode, layout: RegLayout, dst: DType, *sources: DType) -> Op:
     forms.same_types("Reg.ExpSub", *sources)
-    require(mode, own.EXP_SUB, sources[0], in_registers=True)
-    lane, shift = own.EXP_SUB.lane, 16 * layout
-    assert lane
+    require(mode, compound.EXP_SUB, sources[0], in_registers=True)
+    assert compound.EXP_SUB.lane
+    lane, shift = partial(compound.EXP_SUB.lane, dtype=F32), 16 * layout
     if dst != F32 or layout not in (RegLayout.ZERO, RegLayout.ONE):
         raise Misuse("parameter", "Reg.ExpSub gives float32, and has the layouts ZERO and ONE")
     if sources[0] == F32:
-        return governed_op(mode, own.EXP_SUB, (F32,) * 3, lane)
+        return governed_op(mode, compound.EXP_SUB, (F32,) * 3, lane)
 
     def halves(pairs: Sequence[Lanes]) -> list[Lanes]:
         return [(each >> shift).resize(U16) for each in pairs]
 
     return governed_op(
         mode,
-        own.EXP_SUB,
+        compound.EXP_SUB,
         (F32, U32, U32),
         lambda *pairs: lane(*(each.view(F16) for each in halves(pairs))),
         junk=lambda values, junks: any_source(values, halves(junks)),
@@ -140,7 +146,7 @@ FusedExpSub = ExpSub
 def _words_op(mode: Mode, instruction: Instruction, *operands: DType) -> Op:
     """An instruction on 32-bit lanes with a 64-bit result, of which each word goes to a register."""
     dtype = operands[0]
-    forms.same_types(instruction.name, *operands)
+    forms.same_types(name_of(instruction), *operands)
     require(mode, instruction, dtype, in_registers=True)
 
     def whole(a: Lanes, b: Lanes, carry: Lanes | None = None) -> Lanes:
@@ -172,7 +178,7 @@ def _with_carry(instruction: Instruction) -> Callable[..., None]:
         op = current().ops[_words_op, instruction, dstReg.dtype, srcReg0.dtype, srcReg1.dtype]
         issue(op, (dstReg, srcReg0, srcReg1, carrySrc, mask), 0, carry.ref)
 
-    return forms.publish(call, instruction, _DETAILS, instruction.name.removeprefix("Reg."))
+    return _publish(call, instruction)
 
 
 AddC, SubC = _with_carry(own.ADD_C), _with_carry(own.SUB_C)

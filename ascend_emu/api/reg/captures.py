@@ -87,7 +87,7 @@ class Fingerprinter:
             undo()
 
     def __call__(self, value: Any) -> Hashable:
-        kind = type(value)
+        kind: Any = type(value)
         if kind is Symbol:
             self.symbols.append(value)
             return value.term

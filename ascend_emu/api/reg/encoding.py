@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from ascend_emu.api import forms
+from ascend_emu.api.calls import algorithm
 from ascend_emu.api.reg.enums import MaskMergeMode
 from ascend_emu.api.reg.values import MaskReg, Register, RegTensor
 from ascend_emu.core.core import current
@@ -19,6 +20,7 @@ from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.junk import JunkRule
 from ascend_emu.isa.lanes import Lanes, bits_of, where
 from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.registers import name_of
 
 ZEROING, MERGING = MaskMergeMode.ZEROING, MaskMergeMode.MERGING
 _FIELDS = ("dst", "a", "b", "c", "d")
@@ -32,10 +34,6 @@ def is_set(mask: Lanes, byte: int = 0) -> Lanes:
 
 def unsigned(dtype: DType) -> DType:
     return UNSIGNED_OF_BITS[bits_of(dtype)]
-
-
-def name_of(instruction: Instruction) -> str:
-    return f"Reg.{instruction.name.removeprefix('Reg.')}"
 
 
 def register_op(
@@ -137,7 +135,7 @@ def apply(
         issue(ops[_mask_logic_op, instruction], (dst, *sources, mask))
         return
     if isinstance(mode, tuple):
-        mode, options = mode[0], forms.algorithm(mode[-1]) if hasattr(mode[-1], "name") else ()
+        mode, options = mode[0], algorithm(mode[-1]) if hasattr(mode[-1], "name") else ()
     if "dst" in instruction.sources:
         sources = (dst, *sources)
     merging = mode == MERGING

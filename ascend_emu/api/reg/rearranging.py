@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.api import forms
-from ascend_emu.api.reg.encoding import is_set, issue, name_of, register_op, require_mask, require_registers, unsigned
+from ascend_emu.api.reg.encoding import is_set, issue, register_op, require_mask, require_registers, unsigned
 from ascend_emu.api.reg.enums import GatherMaskMode, HighLowPart, IndexOrder
 from ascend_emu.api.reg.values import MaskReg, Register, RegTensor
 from ascend_emu.core.core import current
@@ -24,6 +24,7 @@ from ascend_emu.isa.across import SIGN, ZERO, Wiring, count_below, count_up
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.junk import any_source
 from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.registers import name_of
 
 LOWEST = HighLowPart.LOWEST
 

@@ -8,6 +8,7 @@ from ascend_emu.api.reg.encoding import require_registers, unsigned
 from ascend_emu.api.reg.enums import PostLiteral, SpecialPurposeReg
 from ascend_emu.api.reg.memory import lane_load_op, resized
 from ascend_emu.api.reg.values import MaskReg, Register, RegTensor, UnalignRegForLoad, UnalignRegForStore
+from ascend_emu.api.specials import read_special
 from ascend_emu.core.core import current
 from ascend_emu.core.handlers import registers, unaligned
 from ascend_emu.core.handlers.unaligned import ANYWHERE, BY_AR, BY_AR_UNCHANGED, BY_POINTER
@@ -142,6 +143,11 @@ def ClearSpr(spr: SpecialPurposeReg = SpecialPurposeReg.AR) -> None:
     """Clears the AR register, so that the next squeezed lanes are stored at their pointer itself."""
     core = current()
     core.issue(core.ops[_clear_op,])
+
+
+def GetSpr(spr: SpecialPurposeReg = SpecialPurposeReg.AR) -> int:
+    """After a vector function: the bytes that it has squeezed and stored since `ClearSpr`."""
+    return read_special("GetSpr", unaligned.AR)
 
 
 def DataCopyUnAlign(dst: Any, *arguments: Any, **keywords: Any) -> None:

@@ -164,7 +164,7 @@ def activate_governed(m: Machine, mask_ref: int, width: int) -> None:
     for rest in range(byte, REPEAT, 8):
         for offset in range(8 if peek(address_of(m) + mask + rest, np.int64) & starts else 0):
             if starts >> 8 * offset & 1 and is_active(m, mask, rest + offset):
-                activate(m, np.int32(rest + offset) // np.int32(width))
+                activate(m, (rest + offset) // width)
 
 
 @native

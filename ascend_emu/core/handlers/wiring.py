@@ -161,7 +161,7 @@ def rewire(m: Machine, op: OpRow, r: WiringRecord) -> None:
         return
     second = first + REPEAT if r.src1 == ABSENT else register(r.src1)
     for lane in range(count):
-        wire = np.int64(peek(op.options[TABLE] + 2 * lane, np.int16))
+        wire = peek(op.options[TABLE] + 2 * lane, np.int16)
         byte = (wire & SIGN - 1) * width
         place = (first + byte if byte < REPEAT else second + byte - REPEAT) + (_SIGN_OF if wire >= SIGN else 0)
         _list(m, lane, ZERO if wire == ZERO else place if byte + width <= inside else _PAST_TENSOR)

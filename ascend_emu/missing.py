@@ -1,0 +1,48 @@
+"""What to say of a name that is not here: that the vendor has it and why the emulator lacks it, or how it is spelt."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from ascend_emu.errors import NotEmulated
+
+_CUBE = "it belongs to the cube unit, and only the vector cores are emulated"
+_SIMT = "it belongs to SIMT code, and only SIMD code is emulated"
+_NOT_YET = "the vendor has it, but few operators use it"
+
+# For each namespace, patterns of the vendor's names, with the reason or the way round.
+_UPSTREAM = {
+    "ae": {
+        r"\w*Matmul\w*|matmul|REGIST_MATMUL_OBJ|Mmad\w*|Gemm|Conv([23]D\w*)?|\w*Fix[pP]ipe\w*|\w*LoadData\w*"
+        r"|Set(HF32|MM|Fmatrix|Aipp)\w*|InitConstValue|LoadImageToLocal|LoadUnzipIndex|BroadCastVecToMM"
+        r"|\w*CubeResGroup\w*|KfcWorkspace|GroupBarrier|TSCM|Nd2NzParams|PIPE_(M|MTE1|FIX)": _CUBE,
+        r"Simt|SIMT|VF_CALL|asc_(atomic|shfl|reduce|sync|ld|st)\w+|GetUintDivMagicAndShift": _SIMT,
+        r"Hccl\w*|GetHcclContext": "it communicates between devices, and only one device is emulated",
+        r"asc_(?!vf_)\w{3,}": "it belongs to the C API; use the C++ API's call for the same instruction",
+        r"(GET|COPY|REGISTER)_\w*TILING\w*|TILING_KEY_\w+": "an Operator picks the kernel and gives it TilingData",
+        r"ICPU_\w+|GmAlloc|GmFree|SetKernelMode": "run kernels with ae.launch, on NumPy arrays",
+        r"GetSystemCycle|GetProgramCounter|MarkStamp|PrintTimeStamp|MetricsProf\w+": "time kernels with ae.estimate",
+        r"Trap|NumericLimits|Std": "use Python's own assert, math or numpy.finfo",
+        r"TensorTrait|Make(TensorTrait|Tensor|\w*Layout|Shape|Stride|Coord|MemPtr)|Layout|Crd2Idx|LocalMemAllocator"
+        r"|ICachePreLoad|GetICachePreloadStatus|DataCachePreload|SetNextTaskStart|WaitPreTaskEnd|NotifyNextBlock"
+        r"|WaitPreBlock|InitDetermineComputeWorkspace|VectorPadding|MrgSort4|Proposal(Concat|Extract)|RpSort16|Mull"
+        r"|[GS]etStoreAtomicConfig|(Read|Write)GmByPassDCache|Nop|Async|GetArchVersion|CheckLocalMemoryIA|TransData"
+        r"|SoftmaxFlashV3|(Anti|De)?[qQ]uantize": _NOT_YET,
+    },
+    "Reg": {
+        r"Histograms\w*|Log2|Log10|Log\w*SpecificMode|(Fused)?MulsCast": _NOT_YET,
+        r"RegTrait\w*": "a RegTensor is always one register, which holds 32 lanes of 64 bits",
+    },
+    "TPosition": {r"[ABC][12]|CO[12]|C2PIPE2GM|TSCM|SPM|SHM": _CUBE},
+    "HardEvent": {r"(M|MTE1|FIX)_(S|V|M|MTE[123]|FIX)|(S|V|MTE[23])_(M|MTE1|FIX)": _CUBE},
+}
+
+
+def explain_missing(namespace: str, name: str, known: Iterable[str]) -> AttributeError:
+    for pattern, reason in _UPSTREAM[namespace].items():
+        if re.fullmatch(pattern, name):
+            return NotEmulated(f"{namespace}.{name} is not emulated: {reason}")
+    spellings = {each.lower(): each for each in known if not each.startswith("_")}
+    near = [] if name.startswith("_") else get_close_matches(name.lower(), spellings, 1, 0.75)
+    hint = f"; did you mean {spellings[near[0]]}?" if near else ""
+    return AttributeError(f"{namespace} has no {name}{hint}")

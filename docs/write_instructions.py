@@ -1,0 +1,158 @@
+"""Writes instructions.md from the instruction table: python docs/write_instructions.py [CENSUS_FOLDER]
+
+The folder holds api_census.csv and operator_apis.json. Without it, the page keeps its figures of coverage.
+"""
+
+import csv
+import inspect
+import json
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import ascend_emu as ae
+from ascend_emu.api import routines
+from ascend_emu.isa.casts import casts_on
+from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.instruction import INSTRUCTIONS
+from ascend_emu.isa.registers import name_of
+
+PAGE = Path(__file__).with_name("instructions.md")
+CHIPS = {"910B": 2201, "310P3": 2002, "310B1": 3002, "950PR": 3510}
+COVERAGE = "## Coverage\n"
+# The census's labels for methods and overloads, with what stands for each here.
+ALIASES = {"DataCopy.NdDma": "NdDmaParams", "Adv": "Pattern"}
+
+HEAD = """# Instructions
+
+Names and arguments are the vendor's, so its manual applies; `help(ae.Brcb)` gives a call's signature.
+`docs/write_instructions.py` writes this page from the table that execution, checks, `why` and timing all read.
+
+Types are the manual's for 910B and 950PR, and mostly assumed for the 310 chips. `f`, `bf`, `i` and `u` stand for float,
+bfloat, int and uint. A call or type that a chip lacks is refused on that chip. A name that only the vendor has, such as
+`ae.Matmul` or `ae.TPosition.A1`, raises `NotEmulated` with the reason.
+"""
+
+
+def short(dtype):
+    name = dtype.name.replace("float8_", "").replace("float", "f").replace("uint", "u")
+    return name.replace("int", "i")
+
+
+def order(dtype):
+    return dtype.kind in "iub", dtype.kind == "b", dtype.itemsize, dtype.name
+
+
+def listed(dtypes):
+    return " ".join(map(short, sorted(dtypes, key=order))) or "-"
+
+
+def table(columns, rows):
+    lines = [columns, ["---"] * len(columns), *rows]
+    return "".join(
+        "| " + " | ".join(re.sub(r"([|*~])", r"\\\1", str(cell)) for cell in line) + " |\n" for line in lines
+    )
+
+
+def meaning(row):
+    return row.summary.replace("<", "&lt;")
+
+
+def on_chips(row):
+    if row.dtypes or row.added:
+        return [listed(row.dtypes_on(arch)) for arch in CHIPS.values()]
+    return ["yes" if arch in row.arches else "-" for arch in CHIPS.values()]
+
+
+def casts():
+    targets = defaultdict(lambda: defaultdict(list))
+    for chip, arch in CHIPS.items():
+        for (source, target), modes in casts_on(arch).items():
+            targets[source][chip].append((order(target), short(target) + "*" * (modes != {RoundMode.CAST_NONE})))
+    return [
+        [short(source), *(" ".join(name for _, name in sorted(targets[source][chip])) or "-" for chip in CHIPS)]
+        for source in sorted(targets, key=order)
+    ]
+
+
+def calls_in(namespace):
+    names = (name for name, value in vars(namespace).items() if inspect.isfunction(value) and name[0].isupper())
+    return sorted(names, key=str.lower)
+
+
+def older_names():
+    current = {name_of(row).removeprefix("Reg.") for row in INSTRUCTIONS.values() if row.in_registers}
+    return ", ".join(f"`{name}`" for name in calls_in(ae.Reg) if name not in current | {"CreateAddrReg"})
+
+
+def reference():
+    rows = sorted((row for row in INSTRUCTIONS.values() if row.cost != "none"), key=lambda row: row.name.lower())
+    over_ub = [row for row in rows if row.dtypes or row.added or not row.in_registers]
+    in_registers = sorted((row for row in rows if row.in_registers), key=lambda row: name_of(row).lower())
+    return "\n".join(
+        [
+            HEAD,
+            "## On tensors\n",
+            table(
+                ["Instruction", "What it does", *CHIPS], [[row.name, meaning(row), *on_chips(row)] for row in over_ub]
+            ),
+            "## Casts\n",
+            "The targets of each source type. `*` marks those that take a rounding mode.\n",
+            table(["From", *CHIPS], casts()),
+            "## On registers\n",
+            "These are for 950PR, inside a [vector function](vector-functions.md).\n",
+            table(
+                ["Instruction", "What it does", "Types"],
+                [[name_of(row), meaning(row), listed(row.in_registers)] for row in in_registers],
+            ),
+            f"Other and older names work too: {older_names()}.\n",
+            "## Routines\n",
+            "Each routine is a sequence of the instructions above.\n",
+            ", ".join(f"`{name}`" for name in calls_in(routines)) + ".\n",
+            "",
+        ]
+    )
+
+
+def exists(call):
+    first, _, rest = ALIASES.get(call, call).partition(".")
+    if first in ALIASES:
+        return hasattr(ae, ALIASES[first]) and hasattr(ae, rest)
+    owners = [ae.LocalTensor, ae.GlobalTensor] if first == "Tensor" else [getattr(ae, first, None)]
+    return any(owner is not None and (not rest or hasattr(owner, rest)) for owner in owners)
+
+
+def coverage(folder):
+    with (folder / "api_census.csv").open(encoding="utf-8") as file:
+        levels = {row["api"]: int(row["level"]) for row in csv.DictReader(file)}
+    operators = json.loads((folder / "operator_apis.json").read_text(encoding="utf-8")).values()
+    present = set(filter(exists, levels))
+    covered = sum(present.issuperset(calls) for calls in operators)
+    rows = []
+    for level in range(1, 6):
+        calls = {call for call in levels if levels[call] == level}
+        lacking = ", ".join(f"`{call}`" for call in sorted(calls - present)) or "-"
+        rows.append([level, len(calls), len(calls & present), lacking])
+    needed = sum(row[1] for row in rows)
+    text = f"""
+A text scan of the vendor's ops-nn and ops-math repositories finds {len(operators)} operators that use only the vector
+cores, and {needed} calls among them. The emulator has {sum(row[2] for row in rows)} of those calls, and every call of
+{covered} operators ({covered / len(operators):.0%}). This counts names: an operator may still need an overload or a
+type that is missing.
+
+Lower levels hold the calls that more operators need. `RawIntrinsic` and `CApi` stand for direct use of the compiler's
+intrinsics and of the C API.
+
+"""
+    return COVERAGE + text + table(["Level", "Calls", "Emulated", "Missing"], rows)
+
+
+def page(census=None):
+    if census:
+        return reference() + coverage(census)
+    return reference() + COVERAGE + PAGE.read_text(encoding="utf-8").partition(COVERAGE)[2]
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(*map(Path, sys.argv[1:])), encoding="utf-8")
