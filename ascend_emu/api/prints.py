@@ -40,36 +40,29 @@ def printf(fmt: str, *args: Any) -> None:
     wanted = sum(match[3] != "%" for match in _CONVERSION.finditer(fmt))
     if wanted != len(args):
         raise Misuse("parameter", f"printf: the format takes {wanted} values, and {len(args)} were given")
-    text = _CONVERSION.sub(lambda match: "%" if match[3] == "%" else _convert(*match.groups(), next(values)), fmt)
+    text = _CONVERSION.sub(lambda match: "%" if match[3] == "%" else _convert(match, next(values)), fmt)
     print(text if core.scope else f"[AIV Block {core.index}/{core.grid.block_dim}] {text}", end="")
 
 
 PRINTF = printf
 
 
-def _convert(flags: str, length: str, letter: str, value: Any) -> str:
+def _convert(conversion: re.Match[str], value: Any) -> str:
+    flags, length, letter = conversion.groups()
     try:
         match letter:
             case "d" | "i":
                 return f"%{flags}d" % operator.index(int(value) if isinstance(value, np.bool_) else value)
             case "u" | "x":  # a negative number shows as its bits
                 number = operator.index(value)
-                bits = (
-                    8 * value.itemsize
-                    if isinstance(value, np.integer)
-                    else 64
-                    if "l" in length or number < -(2**31)
-                    else 32
-                )
-                return f"%{flags}{letter}" % (number % (1 << max(bits, 32)) if number < 0 else number)
-            case "f" | "F" if not isinstance(value, str):
-                return f"%{flags}{letter}" % float(value)
+                bits = 64 if "l" in length or number < -(2**31) else 32
+                return f"%{flags}{letter}" % (number % (1 << bits) if number < 0 else number)
+            case "f" | "F":
+                return f"%{flags}{letter}" % value
             case "s":
                 return f"%{flags}s" % (value,)
             case "p":
                 return hex(_address(value) if isinstance(value, Tensor | Pointer) else operator.index(value))
-            case "f" | "F":
-                raise TypeError
     except TypeError:
         raise Misuse("parameter", f"printf: %{length}{letter} cannot print a {type(value).__name__}") from None
     raise Misuse("parameter", f"printf has no conversion %{length}{letter}", "use %d, %i, %u, %x, %f, %s or %p")

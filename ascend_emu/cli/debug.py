@@ -7,6 +7,7 @@ examples:
 """
 
 import argparse
+import traceback
 from typing import TYPE_CHECKING
 
 from ascend_emu.cli import options
@@ -34,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.target import Script, load
+    from ascend_emu.debug.commands import Commands
     from ascend_emu.debug.shell import Shell
     from ascend_emu.runtime.launch import settings
 
@@ -43,7 +45,8 @@ def execute(args: argparse.Namespace) -> int:
         if isinstance(target, Script):
             _debug_script(target, commands, args.limit)
         else:
-            Shell(_record(target.op.prepare(*target.arrays(), **target.attrs), args.limit), commands).converse()
+            debugger = _record(target.op.prepare(*target.arrays(), **target.attrs), args.limit)
+            Shell(Commands(debugger), commands).converse()
     return 0
 
 
@@ -60,8 +63,7 @@ def _record(launch: "Launch", limit: int | None) -> "Debugger":
 
 def _debug_script(script: "Script", commands: list[str], limit: int | None) -> None:
     """The prompt opens at each launch. After the script's end it returns to the last one."""
-    import traceback
-
+    from ascend_emu.debug.commands import Commands
     from ascend_emu.debug.shell import Shell
     from ascend_emu.runtime.launch import intercept
 
@@ -70,8 +72,10 @@ def _debug_script(script: "Script", commands: list[str], limit: int | None) -> N
     def stop_at(launch: "Launch") -> None:
         nonlocal shell
         debugger = _record(launch, limit)
-        shell = shell.follow(debugger) if shell else Shell(debugger, commands)
-        shell.resumable = True
+        if shell:
+            debugger.session.inherit(shell.commands.debugger.session)
+        shell = shell or Shell(Commands(debugger), commands)
+        shell.commands.debugger, shell.commands.resumable = debugger, True
         if not shell.converse():
             raise _Leave
         debugger.session.hand_back()
@@ -88,5 +92,5 @@ def _debug_script(script: "Script", commands: list[str], limit: int | None) -> N
         print(f"The script has ended with {''.join(traceback.format_exception_only(error)).strip()}")
     if shell is None:
         raise InputError(f"{script.path} launched no kernel, so there is nothing to debug")
-    shell.resumable = False
+    shell.commands.resumable = False
     shell.converse(greet=False)

@@ -1,4 +1,4 @@
-"""What makes execution stop. Breakpoints are found by reading the tape; watches and NaNs by running it."""
+"""Breakpoints and faults: the stops that can be read off the tape."""
 
 import os
 import re
@@ -10,18 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascend_emu.api.reg.tracer import Call
 from ascend_emu.core.faults import explain
-from ascend_emu.core.machine import GM, REGISTERS
 from ascend_emu.core.ops import OPS, Op
 from ascend_emu.core.regions import Array
 from ascend_emu.debug.calls import Expansion, Function, function_of, is_instruction
 from ascend_emu.debug.course import Course, Position
-from ascend_emu.debug.driver import ANY_CORE, Range
-from ascend_emu.debug.elements import Elements
 from ascend_emu.debug.scenes import Frame, Scene
 from ascend_emu.debug.scope import Scope, UnknownName, compiled, hint
 from ascend_emu.debug.timeline import Timeline
-from ascend_emu.debug.why import birth
 from ascend_emu.errors import Fault, InputError
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import INSTRUCTIONS
@@ -98,13 +95,16 @@ class Breakpoint(Point):
                 inside.shown[: bool(self.of_frame)], np.flatnonzero(chosen(inside.function)[inside.issues])
             )
 
+        def is_chosen(op: Op) -> bool:
+            if isinstance(op, Call):
+                return bool(chosen(function_of(op)).any())
+            return bool(self.of_op and self.of_op(op))
+
         if course not in self._records:
-            tape, calls = (
-                course.tape,
-                course.where(lambda op: op.instruction is control.CALL and chosen(function_of(op)).any()),
-            )
-            own = course.where(self.of_op) if self.of_op else [any(map(self.of_frame, each)) for each in tape.scenes]  # type: ignore[arg-type]
-            self._records[course] = np.intersect1d(course.shown, np.flatnonzero(calls | np.asarray(own, bool)))
+            fitting = course.where(is_chosen)
+            if of_frame := self.of_frame:
+                fitting |= np.array([any(map(of_frame, scene)) for scene in course.tape.scenes], bool)
+            self._records[course] = course.shown[fitting[course.shown]]
         records = self._records[course]
         if self.core is not None:
             records = records[course.tape.cores[records] == self.core]
@@ -175,62 +175,6 @@ def _file(name: str, files: list[str]) -> str:
         listed = ", ".join(found or map(os.path.basename, files))
         raise InputError(f"{name} is {'ambiguous' if found else 'not a file of this kernel'}; choose from {listed}")
     return found[0]
-
-
-@dataclass(repr=False)
-class Watch(Point):
-    """Stops after an instruction changes some elements. In UB they are one core's; a register lasts for its call."""
-
-    elements: Elements = field(kw_only=True)
-    range: Range = field(kw_only=True)
-
-    @classmethod
-    def of(cls, scope: Scope, expression: str, elements: Elements, condition: str | None, core: int | None) -> "Watch":
-        course, (start, stop), record = scope.course, elements.span(), scope.position.record
-        address = scope.timeline.bytes_at(elements.origin + start, 1)[0].ctypes.data
-        life = (0, len(course.tape))
-        if elements.origin < GM and core is None:
-            core = scope.core
-        if REGISTERS <= elements.origin < GM:
-            exits = np.flatnonzero(course.where(lambda op: op.instruction is control.LEAVE)[record:])
-            life = (record, record if course.is_call[record] or not len(exits) else record + int(exits[0]))
-        watched = Range(address, address + stop - start, ANY_CORE if core is None else core, *life)
-        return cls(expression, condition, core, elements=elements, range=watched)
-
-    @property
-    def title(self) -> str:
-        return f"Watchpoint {self.number}"
-
-    def judge(self, timeline: Timeline, hit: Hit) -> Hit | None:
-        return Point(self.what, self.condition).judge(timeline, hit)  # the range has seen to the core
-
-    def reading(self) -> tuple[bytes, str]:
-        return self.elements.numpy().tobytes() + self.elements.is_junk().tobytes(), repr(self.elements).split("= ")[-1]
-
-
-def running_hits(
-    timeline: Timeline, points: list[Point], start: Position, end: Position, forward: bool
-) -> Iterator[tuple[Point, Hit]]:
-    """What the records from `start` to before `end` set off. Going forward, a watch stops after its writer."""
-    course, watches = timeline.course, [each for each in points if isinstance(each, Watch)]
-    nans = [each for each in points if isinstance(each, NonFinite)]
-    readings: dict[int, tuple[bytes, str]] = {}
-    while at := timeline.search(start, end, [each.range for each in watches], nonfinite=bool(nans)):
-        start, touched, place = timeline.position, timeline.hunt.touched, timeline.hunt.nonfinite
-        after = {k: each.reading() for k, each in enumerate(watches) if touched >> k & 1}
-        if after.keys() - readings.keys():
-            timeline.seek(at)
-            readings |= {k: watches[k].reading() for k in after}
-        for point in nans if place >= 0 else ():
-            if hit := point.judge(timeline, Hit(at, f"{point.title}: ")):
-                yield point, hit._replace(reason=hit.reason + birth(timeline, at, place))
-        for k, new in after.items():
-            old, readings[k], (op, _) = readings[k], new, course.record(at)
-            if old[0] != new[0] and is_instruction(op):
-                writer = f"{op.name} at {Scope(timeline, at).frame}"
-                change = f"{watches[k].title}: {watches[k].what}: {old[1]} -> {new[1]}, by {writer}"
-                if hit := watches[k].judge(timeline, Hit(course.shifted(at, 1), f"{change} on core {course.core(at)}")):
-                    yield watches[k], hit if forward else hit._replace(position=at)
 
 
 def position_of(timeline: Timeline, fault: Fault) -> Position:

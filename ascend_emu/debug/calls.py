@@ -138,7 +138,7 @@ class Expansion:
         if number not in self._values:
             self._values[number] = np.flatnonzero(self.issues == number), evaluator.capture(self._record)
         visits, table = self._values[number]
-        row = [] if table is None else table.reshape(len(visits), -1)[np.searchsorted(visits, index), 2:]
+        row: Any = [] if table is None else table.reshape(len(visits), -1)[np.searchsorted(visits, index), 2:]
         known = dict(zip(terms, row, strict=False))
 
         def concrete(value: Any) -> Any:

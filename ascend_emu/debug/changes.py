@@ -15,7 +15,7 @@ from ascend_emu.debug.memory import PAGE, Pages, differing
 from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.timeline import Checkpoint
 from ascend_emu.debug.views import Lines
-from ascend_emu.dtypes import U8, DType
+from ascend_emu.dtypes import U8
 
 _MOST_LINES, _MOST_VALUES = 4, 3
 
@@ -66,23 +66,22 @@ def _in_core(scopes: tuple[Scope, Scope], old: Array, new: Array) -> Iterator[st
     differs = (old[:STAGING] != new[:STAGING]) | (old[SHADOW:][:STAGING] != new[SHADOW:][:STAGING])
     if not differs.any():
         return
-    course, (then, now) = scopes[0].course, (scope.position.record for scope in scopes)
-    same_call = then == now or not (course.expansion(then) or course.expansion(now))
+    course, (first, last) = scopes[0].course, (scope.position.record for scope in scopes)
+    same_call = first == last or not (course.expansion(first) or course.expansion(last))
     alive = {each.start for each in scopes[1].named if same_call}
     meanings = {each.name: each.start for each in scopes[1].named}
     earlier = [each for each in scopes[0].named if meanings.get(each.name, each.start) == each.start]
     for name, view, start, stop, _ in (*earlier, *scopes[1].named):
         dead = start >= REGISTERS and (start not in alive or new[SHADOW + start : SHADOW + stop].all())
         if start < GM and not dead and differs[start:stop].any():
-            pair = [
-                Elements(name, start, each[start:stop], each[SHADOW + start : SHADOW + stop], view.dtype)
-                for each in (old, new)
-            ]
+            was, now = (
+                Elements(name, start, each[start:stop], each[SHADOW:][start:stop], view.dtype) for each in (old, new)
+            )
             if view.is_mask:
-                width = scopes[1].mask_width(pair[1])
-                yield f"{name}: {int(pair[1].as_mask(width).numpy().sum())} of {len(pair[1]) // width} lanes are on"
+                lanes = now.as_mask(scopes[1].mask_width(now)).numpy()
+                yield f"{name}: {int(lanes.sum())} of {len(lanes)} lanes are on"
             else:
-                yield _describe(*pair, differs[start:stop], view.dtype)
+                yield _describe(was, now, differs[start:stop])
             differs[start:stop] = False
     if len(rest := np.flatnonzero(differs[:REGISTERS])):
         yield f"{len(rest)} bytes of ub[{rest[0]}:{rest[-1] + 1}]"
@@ -91,23 +90,23 @@ def _in_core(scopes: tuple[Scope, Scope], old: Array, new: Array) -> Iterator[st
 def _in_gm(scope: Scope, old: Pages, new: Pages) -> Iterator[str]:
     heap = scope.timeline.heap
     pages = [page for page in differing(old, new) if page < heap.size // PAGE]
-    for number_, (offset, array) in enumerate(zip(heap.offsets, heap.arrays, strict=True), 1):
+    for region, (offset, array) in enumerate(zip(heap.offsets, heap.arrays, strict=True), 1):
         if own := [page for page in pages if offset // PAGE <= page <= (offset + array.nbytes - 1) // PAGE]:
             start, stop = max(offset, own[0] * PAGE), min(offset + array.nbytes, (own[-1] + 1) * PAGE)
             data = [_joined(each, start + shift, stop + shift) for each in (old, new) for shift in (0, heap.size)]
             differs = (data[0] != data[2]) | (data[1] != data[3])
             if differs.any():
-                name = scope.regions[number_].label
-                pair = (Elements(name, 0, *data[k : k + 2], array.dtype) for k in (0, 2))
-                yield _describe(*pair, differs, array.dtype, (start - offset) // array.itemsize)
+                name = scope.regions[region].label
+                was, now = (Elements(name, 0, data[k], data[k + 1], array.dtype) for k in (0, 2))
+                yield _describe(was, now, differs, (start - offset) // array.itemsize)
 
 
 def _joined(pages: Pages, start: int, stop: int) -> Array:
     return np.frombuffer(b"".join(pages[start // PAGE : -(-stop // PAGE)]), U8)[start % PAGE :][: stop - start]
 
 
-def _describe(old: Elements, new: Elements, differs: Array, dtype: DType, base: int = 0) -> str:
-    changed = differs[: len(new) * dtype.itemsize].view(f"u{dtype.itemsize}") != 0
+def _describe(old: Elements, new: Elements, differs: Array, base: int = 0) -> str:
+    changed = differs[: new.whole_bytes].view(f"u{new.dtype.itemsize}") != 0
     count, first, last = int(changed.sum()), int(changed.argmax()), len(changed) - int(changed[::-1].argmax())
     which = first + np.flatnonzero(changed[first : first + 4096])[:_MOST_VALUES]
     was, now = (" ".join(each.texts(which) + ["..."] * (count > len(which))) for each in (old, new))

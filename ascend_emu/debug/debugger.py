@@ -4,7 +4,8 @@ import io
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rich.console import Console
@@ -23,6 +24,9 @@ from ascend_emu.debug.tape import MOST_RECORDS
 from ascend_emu.debug.why import Link, trace
 from ascend_emu.errors import Fault, InputError, KernelFault
 from ascend_emu.runtime.launch import Launch
+
+if TYPE_CHECKING:
+    from ascend_emu.debug.commands import Commands
 
 _MOST_STEPS = 1 << 62
 
@@ -96,7 +100,6 @@ class Debugger:
     def __init__(self, launch: Launch, limit: int = MOST_RECORDS) -> None:
         self.session = Session(launch, whole_number("limit", limit, 1, _MOST_STEPS))
         self.chain = Chain()  # the answer to the last `why`
-        self._shell: Any = None
         self.stop = self._describe([*self._output(Position(-1))])
 
     def __repr__(self) -> str:
@@ -190,17 +193,19 @@ class Debugger:
 
     def execute(self, command: str) -> Report:
         """Runs any command of the prompt, and returns what it shows. A bad one raises InputError."""
-        return self._prompt().run(command)
+        return self._commands.run(command)
 
     def interact(self) -> None:
         """Reads commands until `quit` or the end of input."""
-        self._prompt().converse()
-
-    def _prompt(self) -> Any:
         from ascend_emu.debug.shell import Shell
 
-        self._shell = self._shell or Shell(self)
-        return self._shell
+        Shell(self._commands).converse()
+
+    @cached_property
+    def _commands(self) -> "Commands":
+        from ascend_emu.debug.commands import Commands
+
+        return Commands(self)
 
     def _jump(self, move: Callable[[Any], None], argument: Any) -> Stop:
         move(argument)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from types import FrameType, FunctionType
+from types import FrameType
 from typing import Any, NamedTuple
 
 from ascend_emu.api.formula import planes, registers
@@ -39,7 +39,7 @@ def _slots_of(program: Program) -> _Slots:
     return _Slots(slots, names, made, program.last_uses())
 
 
-def state_of(runner: FrameType, inner: Sequence[FrameType]) -> tuple[FunctionType, dict[str, Held]]:
+def state_of(runner: FrameType, inner: Sequence[FrameType]) -> tuple[Any, dict[str, Held]]:
     """The function that stands for the current line, and the live values by name. One without a name is `_N`."""
     around = {name: value for frame in (runner, *inner[:3]) for name, value in frame.f_locals.items()}
     own, stand_in = runner.f_locals, next(filter(is_stand_in, inner), None)

@@ -46,12 +46,13 @@ class Recorder(io.TextIOBase):
         self._launch, self._limit, self.room = launch, limit, limit
         self.witnesses: dict[int, Witness] = {}
         self.notes: list[tuple[int, int, str | None]] = []  # a core, its step, and a print or else a breakpoint()
-        self.failure: tuple[int, Scene] | None = None  # the core that raised, and where
+        self.last_core: int | None = None  # the one that raised,
+        self.last_scene: Scene = ()  # and where
         self.routine_scenes: dict[int, tuple[bytes, Scene]] = {}  # by the id of a record that a routine issued
         self.recalled: dict[int, tuple[list[bytes], dict[int, list[Scene]]]] = {}  # by the id of their list, then by op
 
     def run(self) -> Outcome:
-        with redirect_stdout(self), self._watching():  # type: ignore[type-var]
+        with redirect_stdout(self), self._watching():
             return replace(self._launch, kernel=self._run_core).attempt(keep_bytes=math.inf, prepare=self._prepare)
 
     def write(self, text: str | None) -> int:
@@ -79,7 +80,7 @@ class Recorder(io.TextIOBase):
         try:
             self._launch.kernel(*arguments)
         except (Exception, KeyboardInterrupt, SystemExit, _Full) as error:
-            self.failure = core.index, self.witnesses[core.index].camera.of_error(error)
+            self.last_core, self.last_scene = core.index, self.witnesses[core.index].camera.of_error(error)
             core.look()  # what it has issued is then part of the recording
             if isinstance(error, Exception):
                 raise

@@ -164,10 +164,8 @@ class Scope(Mapping[str, Any]):
     @cached_property
     def named(self) -> list[Named]:
         """Every tensor, pointer and register. Those that the current line mentions come first, in its order."""
-        text = " ".join(
-            source_of(frame) for frame in reversed(self.scene[self.depth : max(self.depth, innermost(self.scene)) + 1])
-        )
-        words = re.findall(r"[\w.]+", text)
+        lines = self.scene[self.depth : max(self.depth, innermost(self.scene)) + 1]
+        words = re.findall(r"[\w.]+", " ".join(map(source_of, reversed(lines))))
         found = [
             self._named(path, leaf)
             for name, value in self.variables.items()
@@ -200,7 +198,10 @@ class Scope(Mapping[str, Any]):
         elif held:
             name, start = f"{held.name}.view({dtype.name})", held.start
         elif place >= REGISTERS:
-            name, start = f"registers[{(place - REGISTERS) // REPEAT}].view({dtype.name})", place - place % REPEAT
+            name, start = (
+                f"registers[{(place - REGISTERS) // REPEAT}].view({dtype.name})",
+                place - (place - REGISTERS) % REPEAT,
+            )
         else:
             name, start = f"ub.view({dtype.name})", 0
         index = (place - start) // dtype.itemsize

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from itertools import repeat, takewhile
+from itertools import repeat
 from operator import itemgetter
 
 import numpy as np
@@ -12,10 +12,8 @@ from ascend_emu.debug.breakpoints import (
     Hit,
     NonFinite,
     Point,
-    Watch,
     breakpoint_at,
     position_of,
-    running_hits,
 )
 from ascend_emu.debug.course import START, Course, Position
 from ascend_emu.debug.driver import MAX_RANGES
@@ -24,6 +22,7 @@ from ascend_emu.debug.recorder import CutShort
 from ascend_emu.debug.scope import Scope, UnknownName
 from ascend_emu.debug.tape import MOST_RECORDS, Tape
 from ascend_emu.debug.timeline import Timeline
+from ascend_emu.debug.watches import Watch, running_hits
 from ascend_emu.errors import Fault, InputError
 from ascend_emu.runtime.launch import Launch
 
@@ -197,28 +196,10 @@ class Session:
         points = [each for each in self.points if each.enabled and isinstance(each, Watch | NonFinite)]
         if not points:
             return []
-        if not forward:
-            found = (
-                list(running_hits(self.timeline, points, *window, False))
-                for window in self.timeline.windows(start, target)
-            )
-            return next(filter(None, found), [])[::-1]
-        end = min(self.course.following(target), self.course.end)
-        hits = (pair for pair in running_hits(self.timeline, points, start, end, True) if pair[1].position > start)
-        if (first := next(hits, None)) is None:
-            return []
-        again = running_hits(
-            self.timeline,
-            points,
-            self.course.shifted(first[1].position, -1),
-            min(self.course.following(first[1].position), end),
-            True,
-        )
-        return [
-            first,
-            *(
-                pair
-                for pair in takewhile(lambda pair: pair[1].position <= first[1].position, again)
-                if pair[0] is not first[0]
-            ),
-        ]
+        if forward:
+            end = min(self.course.following(target), self.course.end)
+            return list(running_hits(self.timeline, points, start, end, True))
+        for window in self.timeline.windows(start, target):
+            if found := list(running_hits(self.timeline, points, *window, False)):
+                return found[::-1]
+        return []

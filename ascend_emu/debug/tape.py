@@ -28,7 +28,7 @@ class Tape:
         recorder = Recorder(self._on_copies(), limit)
         self.outcome, self._witnesses = recorder.run(), recorder.witnesses
         self.heap.reset()
-        self.last_core, self.last_scene = recorder.failure or (None, ())
+        self.last_core, self.last_scene = recorder.last_core, recorder.last_scene
         assert self.outcome.recording
         self.regions, segments = self.outcome.recording.regions, list(self.outcome.recording.segments())
         self.words = np.frombuffer(b"".join(segment.words for segment in segments), np.int64)

@@ -12,8 +12,9 @@ import numpy as np
 
 from ascend_emu.core import ops
 from ascend_emu.core.execution import Execution
+from ascend_emu.core.handlers.registers import forget
 from ascend_emu.core.layout import allocate
-from ascend_emu.core.machine import GM, MEMORY_BYTES, SHADOW, Access, Machine
+from ascend_emu.core.machine import GM, JUNK_BYTE, MEMORY_BYTES, REGISTER_COUNT, REGISTERS, SHADOW, Access, Machine
 from ascend_emu.core.regions import Array
 from ascend_emu.debug.course import START, Course, Position
 from ascend_emu.debug.driver import Hunt, Range, drive, observe
@@ -24,7 +25,7 @@ HISTORY_BYTES = 200 << 20
 _MOST_CHECKPOINTS = 1024
 _SPACING = 0.004  # seconds of work between checkpoints, until they have to be thinned
 _RECORDS, _INNER_RECORDS = 256, 8192  # between looks at the clock
-_STATE_BYTES = Machine.reports.offset  # type: ignore[attr-defined]
+_STATE_BYTES = Machine.reports.offset
 
 
 class Checkpoint(NamedTuple):
@@ -49,13 +50,16 @@ class Timeline:
         self._execution = Execution(tape.launch.settings.chip, tape.regions, self.heap.arrays, checking=True)
         ops.link()
         self.machine = machine = self._execution.open(0)
-        self.memory = np.frombuffer(machine, np.uint8, _STATE_BYTES)
+        self.memory = np.frombuffer(memoryview(machine), np.uint8, _STATE_BYTES)
         self.writers = np.tile(np.array([len(tape), -1]), (self.heap.size // PAGE, 1))
         self.hunt: Hunt = allocate(Hunt)
         self.hunt.heap, self.hunt.heap_size = self.heap.bytes.ctypes.data, self.heap.size
         self.hunt.dirty, self.hunt.writers = self.heap.dirty.ctypes.data, self.writers.ctypes.data
         machine.regions, machine.fusing = tape.regions.table.buffer_info()[0], False
         machine.observer, machine.observer_state = observe.address, ctypes.addressof(self.hunt)
+        unused = slice(machine.ub_bytes, MEMORY_BYTES)  # another launch may have left something there
+        self.memory[unused], self.memory[SHADOW:][unused] = JUNK_BYTE, 0
+        forget(machine, REGISTERS, REGISTER_COUNT)
         self._state = Paged(self.memory)
         self._all = range(len(self._state.pages))
         self._fresh = self._state.save(self._all)

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -111,7 +111,7 @@ def _rows(shown: Elements, style: str) -> Lines:
     cut = len(kept) > most
     kept = np.append(kept[: most - 2], kept[-2:]) if cut else kept
     rows: list[list[object]] = []
-    for before, row in zip([-1, *kept], kept, strict=False):
+    for before, row in pairwise([-1, *kept.tolist()]):
         which = np.arange(row * width, min((row + 1) * width, len(shown)))
         rows += [["..."]] * int(row > before + 1)
         rows.append([Text(f"[{shown.indices(which[:1])[0]}]", "dim"), *map(_cell, shown.texts(which, style))])

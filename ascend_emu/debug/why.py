@@ -2,22 +2,24 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
-from ascend_emu.core.machine import BLOCK, GM, REGION_BITS, REGISTERS
-from ascend_emu.core.ops import Op, Operand
+from ascend_emu.core.handlers.registers import register
+from ascend_emu.core.machine import BLOCK, GM, REGISTERS, REPEAT
+from ascend_emu.core.ops import Op
 from ascend_emu.debug.course import Position
 from ascend_emu.debug.elements import number
 from ascend_emu.debug.memory import PAGE
 from ascend_emu.debug.nonfinite import operand_types
 from ascend_emu.debug.scope import Scope
+from ascend_emu.debug.sources import Element, as_written, sources_of
 from ascend_emu.debug.timeline import Timeline
-from ascend_emu.dtypes import BOOL, FLOATS, U8, UNSIGNED_OF_BITS, DType
+from ascend_emu.dtypes import FLOATS, U8, DType
 from ascend_emu.isa import control
 
-MOST_LINKS, MOST_SOURCES = 400, 4
+MOST_LINKS, MOST_SOURCES = 400, 16  # that are followed, unless everything is asked for
+_NAMED = 4  # sources of a NaN
 
 
 @dataclass(eq=False)
@@ -37,15 +39,9 @@ class Link:
     is_input: bool = False
 
 
-class _Wanted(NamedTuple):
-    place: int
-    dtype: DType
-    bit: int | None = None  # if only one bit of a packed mask matters
-
-
 def trace(scope: Scope, place: int, dtype: DType, *, everything: bool = False) -> list[Link]:
     """The links behind an element, the latest first and the inputs last."""
-    links = _Tracer(scope.timeline, everything).run(scope, _Wanted(place, dtype))
+    links = _Tracer(scope.timeline, everything).run(scope, Element(place, dtype))
     made = sorted((each for each in links if each.position), key=lambda each: each.position or (), reverse=True)
     return made + [each for each in links if not each.position]
 
@@ -56,19 +52,19 @@ def birth(timeline: Timeline, at: Position, place: int) -> str:
     dtype, byte = (operand_types(op) or [(op.dtype or U8, 0)])[0]
     feeds = timeline.perform(at, place + byte).feeds
     result = number(timeline.bytes_at(place + byte, dtype.itemsize)[0].view(dtype)[0])
-    sources = _sources(scope, op, fields, _Wanted(place + byte, dtype), feeds)
-    given = [f"{scope.element_name(*each[:2])} = {_read(scope, each)[1]}" for each in sources[:MOST_SOURCES]]
-    given += [f"{len(sources) - MOST_SOURCES} more"] * (len(sources) > MOST_SOURCES) + _scalars(op, fields)
+    sources = sources_of(scope, op, fields, Element(place + byte, dtype), feeds)
+    given = [f"{scope.element_name(*each[:2])} = {_read(scope, each)[1]}" for each in sources[:_NAMED]]
+    given += [f"{len(sources) - _NAMED} more"] * (len(sources) > _NAMED) + _scalars(op, fields)
     return f"{op.name} will make {scope.element_name(place + byte, dtype)} = {result} from {', '.join(given)}"
 
 
 class _Tracer:
     def __init__(self, timeline: Timeline, everything: bool) -> None:
         self._timeline, self._course, self._everything = timeline, timeline.course, everything
-        self._links: dict[tuple[Position | None, _Wanted], Link] = {}
-        self._open: deque[tuple[Link, Scope, list[_Wanted]]] = deque()
+        self._links: dict[tuple[Position | None, Element], Link] = {}
+        self._open: deque[tuple[Link, Scope, list[Element]]] = deque()
 
-    def run(self, scope: Scope, wanted: _Wanted) -> list[Link]:
+    def run(self, scope: Scope, wanted: Element) -> list[Link]:
         self._explain(scope, wanted)
         while self._open:
             link, scope, sources = self._open.popleft()
@@ -79,7 +75,7 @@ class _Tracer:
                 link.notes.append(f"{len(left)} not followed: {_ranges(scope, left)}")
         return list(self._links.values())
 
-    def _choose(self, scope: Scope, sources: list[_Wanted]) -> list[_Wanted]:
+    def _choose(self, scope: Scope, sources: list[Element]) -> list[Element]:
         """Of many sources, the junk and the NaNs, then the first and the last."""
         if self._everything:
             return sources
@@ -90,14 +86,14 @@ class _Tracer:
         odd = [each for each in sources if _read(scope, each)[1] in ("junk", "nan", "inf", "-inf")]
         return list(dict.fromkeys([*odd[:2], sources[0], sources[-1]]))
 
-    def _explain(self, reader: Scope, wanted: _Wanted) -> list[Link]:
+    def _explain(self, reader: Scope, wanted: Element) -> list[Link]:
         """The links for what `reader` finds at a place. Narrower writes may each have made a part of it."""
-        links, byte = [], wanted.place + (wanted.bit or 0) // 8
+        links, byte = [], wanted.byte
         while byte < wanted.place + wanted.dtype.itemsize:
             writer, place = self._last_writer(reader, byte)
             found = wanted._replace(place=wanted.place + place - byte)
             if writer:
-                found = _as_written(self._course.record(writer)[0], found, place)
+                found = as_written(self._course.record(writer)[0], found, place)
             elif wanted.place >= GM:
                 found = found._replace(dtype=self._timeline.heap.arrays[place // GM - 1].dtype, bit=None)
                 found = found._replace(place=place - place % found.dtype.itemsize)
@@ -107,22 +103,27 @@ class _Tracer:
             byte += found.place + found.dtype.itemsize - place if wanted.bit is None else wanted.dtype.itemsize
         return links
 
-    def _written(self, at: Position, wanted: _Wanted) -> Link:
+    def _written(self, at: Position, wanted: Element) -> Link:
         scope, (op, fields) = Scope(self._timeline, at), self._course.record(at)
-        self._timeline.seek(at)
-        feeds = self._timeline.perform(at, wanted.place + (wanted.bit or 0) // 8).feeds
+        feeds = self._timeline.perform(at, wanted.byte).feeds
         value, text = _read_now(scope, wanted)
         name = scope.element_name(wanted.place, wanted.dtype) + ("" if wanted.bit is None else f" bit {wanted.bit}")
         file, line = (scope.frame.file, scope.frame.line) if scope.frame else ("", 0)
         link = Link(name, text, value, op.name, file, line, scope.core, at, notes=_scalars(op, fields))
         if op.instruction is control.SET_VALUE:
             link.notes.append("the scalar unit")
-        elif not feeds and op.lanes and op.lanes.governed and not (link.notes and op.lanes.operands[2:] == ()):
+        elif (
+            not feeds
+            and operand_types(op)
+            and op.row.governor
+            and "mask" in fields
+            and _is_masked_off(scope, op, fields, wanted)
+        ):
             link.notes = ["nothing: the mask leaves this lane out"]
-        self._open.append((link, scope, _sources(scope, op, fields, wanted, feeds)))
+        self._open.append((link, scope, sources_of(scope, op, fields, wanted, feeds)))
         return link
 
-    def _unwritten(self, reader: Scope, wanted: _Wanted) -> Link:
+    def _unwritten(self, reader: Scope, wanted: Element) -> Link:
         value, text = _read(reader, wanted)
         is_input = wanted.place >= GM and text != "junk"
         core = None if wanted.place >= GM else reader.core
@@ -160,55 +161,11 @@ class _Tracer:
         return None
 
 
-def _as_written(op: Op, wanted: _Wanted, byte: int) -> _Wanted:
-    """The element that an instruction wrote over a byte. A mere move has no type of its own."""
-    if types := operand_types(op):
-        dtype = U8 if types[0][0] == BOOL else types[0][0]
-    elif "reduce" in op.instruction.cost or op.instruction is control.SET_VALUE:
-        dtype = op.dtype if op.dtype is not None and op.dtype.itemsize < wanted.dtype.itemsize else wanted.dtype
-    elif op.lanes and op.lanes.operands[0].itemsize < wanted.dtype.itemsize and op.dtype is not None:
-        dtype = op.lanes.operands[0]
-    else:
-        return wanted
-    if op.instruction.cost == "compare" and byte >= REGISTERS:
-        dtype = op.lanes.operands[0] if op.lanes else dtype
-    place = byte - byte % dtype.itemsize
-    return _Wanted(place, dtype, None if wanted.bit is None else wanted.bit + 8 * (wanted.place - place))
-
-
-def _sources(
-    scope: Scope, op: Op, fields: dict[str, int], result: _Wanted, feeds: list[tuple[int, int]]
-) -> list[_Wanted]:
-    """The elements in the bytes that fed a result."""
-    types, found = operand_types(op), []
-    if types and types[0][0] == BOOL and result.bit is not None and not len(feeds) % 8:
-        feeds = feeds[result.bit * len(feeds) // 8 :][: len(feeds) // 8]
-    refs = [
-        fields.get(label or "", 0) for label, rule in zip(op.labels, op.rules, strict=True) if isinstance(rule, Operand)
-    ]
-    for place, nbytes in feeds:
-        if types:
-            starts = [scope.regions[ref].start + (ref >> REGION_BITS) for ref in refs]
-            fitting = [k for k in range(1, len(types)) if starts[k] <= place and max(op.row.bits[k] // 8, 1) == nbytes]
-            dtype, byte = types[max(fitting, key=starts.__getitem__, default=0)]
-            if dtype == BOOL:
-                found.append(_Wanted(place, U8, result.place // result.dtype.itemsize % 8))
-            elif op.row.selector and place >= REGISTERS and starts[1] <= place < starts[1] + 256:
-                found.append(_Wanted(place, dtype))
-            else:
-                found.append(_Wanted(place + byte, dtype, result.bit if op.instruction.cost == "logic" else None))
-        elif len(feeds) == 1 and op.lanes and "reduce" not in op.instruction.cost:  # a register's load or store
-            found.append(
-                result._replace(place=place, dtype=result.dtype if nbytes >= result.dtype.itemsize else op.dtype)
-            )
-        elif nbytes == 1 and "reduce" not in op.instruction.cost:
-            found.append(result._replace(place=place - (result.bit or 0) // 8))
-        else:
-            held = scope.holder(place, op.dtype)
-            dtype = op.dtype if "reduce" in op.instruction.cost or not held else held.view.dtype
-            dtype = dtype if dtype is not None and not nbytes % dtype.itemsize else UNSIGNED_OF_BITS.get(8 * nbytes, U8)
-            found += [_Wanted(each, dtype) for each in range(place, place + nbytes, dtype.itemsize)]
-    return list(dict.fromkeys(found))
+def _is_masked_off(scope: Scope, op: Op, fields: dict[str, int], result: Element) -> bool:
+    width = REPEAT // op.row.lanes
+    lane = (result.place - REGISTERS) % REPEAT // width * width + op.row.options[0]
+    scope.timeline.seek(scope.position)
+    return not scope.timeline.machine.memory[register(fields["mask"]) + lane] & 1
 
 
 def _scalars(op: Op, fields: dict[str, int]) -> list[str]:
@@ -220,12 +177,12 @@ def _scalars(op: Op, fields: dict[str, int]) -> list[str]:
         ]
 
 
-def _read(scope: Scope, wanted: _Wanted) -> tuple[np.generic, str]:
+def _read(scope: Scope, wanted: Element) -> tuple[np.generic, str]:
     scope.timeline.seek(scope.position)
     return _read_now(scope, wanted)
 
 
-def _read_now(scope: Scope, wanted: _Wanted) -> tuple[np.generic, str]:
+def _read_now(scope: Scope, wanted: Element) -> tuple[np.generic, str]:
     memory, junk = scope.timeline.bytes_at(wanted.place, wanted.dtype.itemsize)
     held, bit = scope.holder(wanted.place) if REGISTERS <= wanted.place < GM else None, wanted.bit
     if bit is None and held and held.view.is_mask:
@@ -237,8 +194,8 @@ def _read_now(scope: Scope, wanted: _Wanted) -> tuple[np.generic, str]:
     return value, "junk" if is_junk else number(value)
 
 
-def _ranges(scope: Scope, elements: list[_Wanted]) -> str:
-    runs: list[tuple[_Wanted, int]] = []
+def _ranges(scope: Scope, elements: list[Element]) -> str:
+    runs: list[tuple[Element, int]] = []
     for each in elements:
         if runs and runs[-1][0].place + runs[-1][1] * each.dtype.itemsize == each.place:
             runs[-1] = (runs[-1][0], runs[-1][1] + 1)
