@@ -7,6 +7,7 @@ import numpy as np
 
 from ascend_emu.api import forms
 from ascend_emu.api.bits import ScalarCast, ToBfloat16, ToFloat
+from ascend_emu.api.calls import binary, with_scalar
 from ascend_emu.api.masks import Mask, mask_fields
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
 from ascend_emu.api.tensors import LocalTensor
@@ -141,7 +142,7 @@ def AddDeqRelu(
 
 
 CastDeq = CastDequant
-AddReluCast = forms.binary(compound.ADD_RELU_CAST)
-SubReluCast = forms.binary(compound.SUB_RELU_CAST)
-MulCast = forms.binary(compound.MUL_CAST)
-MulsCast = forms.with_scalar(compound.MULS_CAST)
+AddReluCast = binary(compound.ADD_RELU_CAST)
+SubReluCast = binary(compound.SUB_RELU_CAST)
+MulCast = binary(compound.MUL_CAST)
+MulsCast = with_scalar(compound.MULS_CAST)

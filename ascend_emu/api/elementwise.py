@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascend_emu.api import forms
-from ascend_emu.api.casts import Cast as Cast
-from ascend_emu.api.forms import binary, unary, with_scalar
+from ascend_emu.api.calls import binary, unary, with_scalar
 from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import UnaryRepeatParams
 from ascend_emu.api.tensors import LocalTensor

@@ -1,10 +1,10 @@
 """The call forms that all elementwise instructions over UB share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from ascend_emu.api.masks import Mask, mask_fields
+from ascend_emu.api.masks import mask_fields
 from ascend_emu.api.params import BinaryConfig, BinaryRepeatParams, UnaryRepeatParams, as_struct
 from ascend_emu.api.tensors import LocalTensor, Tensor
 from ascend_emu.core.core import Core, current
@@ -70,7 +70,7 @@ def lane_op(
     placing: Placing = PLAIN,
     handler: Native | None = None,
     kind: type[LaneFunction] = LaneFunction,
-    rules: Rules | None = None,
+    rules: Mapping[str, Within | Operand] | None = None,
 ) -> Op:
     """The count form or the repeat form of a lane function. `operands` are the destination and the sources."""
     element = operands[-1] if operands[-1] != BOOL else operands[0]
@@ -153,12 +153,6 @@ def plain_op(mode: Mode, instruction: Instruction, repeats: bool, options: Optio
     return lane_op(mode, instruction, repeats, operands, partial(instruction.lane, **keywords), scalar, placing=placing)
 
 
-def algorithm(config: Any) -> Options:
-    """What the `config` of Exp, Ln, Sqrt or Div asks: the algorithms differ only in whether subnormals are flushed."""
-    algo = config[0] if isinstance(config, tuple) else getattr(config, "algo", config)
-    return (("flush", False),) if algo.name.endswith("FTZ_FALSE") else ()
-
-
 def operand_fields(refs: Sequence[int], scalar: Any) -> tuple[Any, ...]:
     """The fields that both forms start with. A scalar that is a tensor's element takes the last operand's place."""
     if isinstance(scalar, Tensor):
@@ -192,7 +186,7 @@ def rearranged(strides: Strides | None, *operands: int) -> Strides | None:
     return strides and (*[strides[k] for k in operands], *[strides[4 + k] for k in operands])
 
 
-def _repeating(op: Op, mask: Any, isSetMask: bool, repeatTime: int, strides: Strides | None) -> tuple[Any, ...]:
+def repeating(op: Op, mask: Any, isSetMask: bool, repeatTime: int, strides: Strides | None) -> tuple[Any, ...]:
     """The fields that the repeat form has in place of a count."""
     return (*mask_fields(mask, isSetMask), repeatTime, *(strides or dense_strides(op)))
 
@@ -209,7 +203,7 @@ def issue_repeats(
 ) -> None:
     """Issues the repeat form; with no `strides`, over dense operands."""
     times = 1 if repeatTime is None else repeatTime
-    core.issue(op, *operand_fields(refs, scalar), *_repeating(op, mask, isSetMask, times, strides))
+    core.issue(op, *operand_fields(refs, scalar), *repeating(op, mask, isSetMask, times, strides))
 
 
 def is_count_form(core: Core, repeatTime: int | None, isSetMask: bool) -> bool:
@@ -227,7 +221,7 @@ def issue_plain(
     strides: Strides | None,
     isSetMask: bool,
 ) -> None:
-    """Any form of a `plain_op`. The commonest calls take a short cut round this."""
+    """Any form of a `plain_op`."""
     core, refs = current(), [tensor.ref for tensor in tensors]
     by_count = is_count_form(core, repeatTime, isSetMask)
     op = core.ops[plain_op, instruction, not by_count, options, *[tensor.dtype for tensor in tensors]]
@@ -239,112 +233,8 @@ def issue_plain(
         issue_repeats(core, op, refs, scalar, mask, isSetMask, repeatTime, strides)
 
 
-_FORMS = """
-
-    Give a `count` of elements; or a `mask` (a number of lanes, or two words of bits with the low one first),
-    a `repeatTime` and {params}. With `isSetMask=False` the core's mask register applies.
-    """
-
-
 def publish(function: Any, instruction: Instruction, details: str = "", name: str | None = None) -> Any:
     """Gives a made-up function the name and the help of its instruction."""
     function.__name__ = function.__qualname__ = name or instruction.name
     function.__doc__ = f"{instruction.summary}.{details}"
     return function
-
-
-def unary(instruction: Instruction) -> Callable[..., None]:
-    def call(
-        dst: LocalTensor,
-        src: LocalTensor,
-        count: Mask | None = None,
-        repeatTime: int | None = None,
-        repeatParams: UnaryRepeatParams | None = None,
-        *,
-        mask: Mask | None = None,
-        isSetMask: bool = True,
-        config: Any = None,
-    ) -> None:
-        given = count if mask is None else mask
-        if config is None and (isSetMask or repeatTime is not None):
-            core = current()
-            op = core.ops[plain_op, instruction, repeatTime is not None, (), dst.dtype, src.dtype]
-            rest = (
-                (count,)
-                if repeatTime is None
-                else _repeating(op, given, isSetMask, repeatTime, unary_strides(repeatParams))
-            )
-            core.issue(op, dst.ref, src.ref, 0, 0, 0, *rest)
-            return
-        options = () if config is None else algorithm(config)
-        issue_plain(instruction, options, (dst, src), 0, given, repeatTime, unary_strides(repeatParams), isSetMask)
-
-    return publish(call, instruction, _FORMS.format(params="UnaryRepeatParams"))
-
-
-def binary(instruction: Instruction) -> Callable[..., None]:
-    reads_dst = "dst" in instruction.sources
-
-    def call(
-        dst: LocalTensor,
-        src0: LocalTensor,
-        src1: LocalTensor,
-        count: Mask | None = None,
-        repeatTime: int | None = None,
-        repeatParams: BinaryRepeatParams | None = None,
-        *,
-        mask: Mask | None = None,
-        isSetMask: bool = True,
-        config: Any = None,
-    ) -> None:
-        given = count if mask is None else mask
-        if config is None and not reads_dst and (isSetMask or repeatTime is not None):
-            core = current()
-            op = core.ops[plain_op, instruction, repeatTime is not None, (), dst.dtype, src0.dtype, src1.dtype]
-            rest = (
-                (count,)
-                if repeatTime is None
-                else _repeating(op, given, isSetMask, repeatTime, binary_strides(repeatParams))
-            )
-            core.issue(op, dst.ref, src0.ref, src1.ref, 0, 0, *rest)
-            return
-        options = () if config is None else algorithm(config)
-        issue_plain(
-            instruction, options, (dst, src0, src1), 0, given, repeatTime, binary_strides(repeatParams), isSetMask
-        )
-
-    return publish(call, instruction, _FORMS.format(params="BinaryRepeatParams"))
-
-
-def with_scalar(instruction: Instruction) -> Callable[..., None]:
-    reads_dst = "dst" in instruction.sources
-
-    def call(
-        dst: LocalTensor,
-        src: Any,
-        scalarValue: Any,
-        count: Mask | None = None,
-        repeatTime: int | None = None,
-        repeatParams: UnaryRepeatParams | None = None,
-        *,
-        mask: Mask | None = None,
-        isSetMask: bool = True,
-        config: Any = None,
-    ) -> None:
-        given, usual = count if mask is None else mask, type(src) is LocalTensor is not type(scalarValue)
-        if usual and not reads_dst and (isSetMask or repeatTime is not None):
-            core = current()
-            op = core.ops[plain_op, instruction, repeatTime is not None, (), dst.dtype, src.dtype]
-            rest = (
-                (count,)
-                if repeatTime is None
-                else _repeating(op, given, isSetMask, repeatTime, unary_strides(repeatParams))
-            )
-            core.issue(op, dst.ref, src.ref, 0, 0, scalarValue, *rest)
-            return
-        src, scalar, placing = place_scalar(instruction.name, src, scalarValue, config)
-        options = () if placing is PLAIN else (("placing", placing),)
-        issue_plain(instruction, options, (dst, src), scalar, given, repeatTime, unary_strides(repeatParams), isSetMask)
-
-    placings = "On 3510 the scalar may come first, or be the first element of a tensor, on the side that `config` says."
-    return publish(call, instruction, _FORMS.format(params="UnaryRepeatParams") + placings)

@@ -14,6 +14,8 @@ from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.core import current
 from ascend_emu.core.handlers import reductions as handlers
 from ascend_emu.core.handlers import specials
+from ascend_emu.core.handlers.reduce_parts import reduce_parts
+from ascend_emu.core.handlers.reduce_whole import reduce_whole
 from ascend_emu.core.handlers.reductions import INDEX, INDEX_FIRST, VALUE
 from ascend_emu.core.handlers.tree import Tree
 from ascend_emu.core.machine import AWAITED, BLOCK, IN_UB, REPEAT, WORK
@@ -61,7 +63,7 @@ def _parts_op(mode: Mode, instruction: Instruction, kind: ReduceType, order: Red
     alignment = min(BLOCK, lanes // group * handlers.result_bytes(flags, dst.itemsize))
     return Op(
         instruction,
-        handlers.reduce_parts,
+        reduce_parts,
         dst,
         name=f"{name}<{ReduceType(kind).name}>",
         lanes=Tree.of(mode, kind, dst, src),
@@ -71,7 +73,7 @@ def _parts_op(mode: Mode, instruction: Instruction, kind: ReduceType, order: Red
     )
 
 
-def _whole_op(mode: Mode, kind: ReduceType, form: bool | None, index: bool, dst: DType, src: DType) -> Op:
+def whole_op(mode: Mode, kind: ReduceType, form: bool | None, index: bool, dst: DType, src: DType) -> Op:
     """`form` is true for the count form, and None for that form under a mask that is set already."""
     instruction = _WHOLE[kind]
     forms.same_types(instruction.name, dst, src)
@@ -86,9 +88,7 @@ def _whole_op(mode: Mode, kind: ReduceType, form: bool | None, index: bool, dst:
     lanes, options = Tree.of(mode, kind, dst, src), _options(kind, dst, REPEAT // src.itemsize, flags)
     # The vendor's code passes the result through the scalar unit, with flags of its own.
     role = AWAITED if not mode.has_registers or (form and kind == ReduceType.SUM and dst in FLOATS) else WORK
-    return Op(
-        instruction, handlers.reduce_whole, dst, role=role, lanes=lanes, options=options, labels=labels, rules=rules
-    )
+    return Op(instruction, reduce_whole, dst, role=role, lanes=lanes, options=options, labels=labels, rules=rules)
 
 
 def ReduceSum(
@@ -108,9 +108,9 @@ def ReduceSum(
     """
     core, form = current(), repeatTime is None
     if form and not isSetMask and core.ops.mode.arch == 2201:
-        op, extent = core.ops[_whole_op, ReduceType.SUM, None, False, dst.dtype, src.dtype], (*mask_fields(0, False), 1)
+        op, extent = core.ops[whole_op, ReduceType.SUM, None, False, dst.dtype, src.dtype], (*mask_fields(0, False), 1)
     else:
-        op = core.ops[_whole_op, ReduceType.SUM, form, False, dst.dtype, src.dtype]
+        op = core.ops[whole_op, ReduceType.SUM, form, False, dst.dtype, src.dtype]
         extent = forms.extent(count, mask, repeatTime)
     core.issue(op, dst.ref, src.ref, sharedTmpBuffer.ref, *extent, srcRepStride)
 
@@ -134,7 +134,7 @@ def _extreme(kind: ReduceType) -> Callable[..., None]:
                 calIndex, repeatTime = bool(repeatTime), None
             srcRepStride = 8
         core = current()
-        op = core.ops[_whole_op, kind, repeatTime is None, bool(calIndex), dst.dtype, src.dtype]
+        op = core.ops[whole_op, kind, repeatTime is None, bool(calIndex), dst.dtype, src.dtype]
         core.issue(op, dst.ref, src.ref, sharedTmpBuffer.ref, *forms.extent(count, mask, repeatTime), srcRepStride)
 
     details = """

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.core.problems import Misuse
-from ascend_emu.dtypes import BOOL, FLOATS, DType
+from ascend_emu.dtypes import BOOL, E4M3, E5M2, FLOATS, DType
 
+_REAL = FLOATS | {E4M3, E5M2}
 _WORD = struct.Struct("<q")
 
 
 def to_bits(value: Any, dtype: DType) -> int:
     """As a record's word. An integer that the type cannot hold is a fault."""
-    if dtype in FLOATS:
+    if dtype in _REAL:
         with np.errstate(over="ignore"):
             return int.from_bytes(np.array(value, dtype).tobytes(), "little", signed=True)
     try:
@@ -29,4 +30,4 @@ def to_bits(value: Any, dtype: DType) -> int:
 def from_bits(word: int, dtype: DType) -> Any:
     """Integers as Python's own; floats keep their type, so that arithmetic on them rounds as the device's does."""
     value = np.frombuffer(_WORD.pack(word), dtype, 1)[0]
-    return value if dtype in FLOATS else bool(value) if dtype == BOOL else int(value)
+    return value if dtype in _REAL else bool(value) if dtype == BOOL else int(value)

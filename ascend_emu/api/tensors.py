@@ -230,10 +230,9 @@ class GlobalTensor(Tensor):
     def SetGlobalBuffer(self, buffer: "GlobalTensor | Pointer", bufferSize: int | None = None) -> None:
         """Accesses are bounded by the real array, whatever `bufferSize` says."""
         self.ref, self.dtype = buffer.ref, getattr(self, "dtype", buffer.dtype)
-        declared = bufferSize is not None
-        self.traits = (
-            {"end": (self.ref >> REGION_BITS) + operator.index(bufferSize) * self.dtype.itemsize} if declared else None
-        )  # type: ignore[arg-type]
+        self.traits = None
+        if bufferSize is not None:
+            self._declare(end=(self.ref >> REGION_BITS) + operator.index(bufferSize) * self.dtype.itemsize)
 
     def SetL2CacheHint(self, mode: CacheMode, *, rwMode: CacheRwMode = CacheRwMode.RW) -> None:
         """CACHE_MODE_DISABLE makes this core's later copies of the array bypass L2. Only estimates notice."""

@@ -15,6 +15,7 @@ from ascend_emu.api.params import (
     within,
 )
 from ascend_emu.api.scalars import to_bits
+from ascend_emu.api.slices import bursts_of
 from ascend_emu.api.tensors import GlobalTensor, Tensor
 from ascend_emu.core.core import current
 from ascend_emu.core.handlers import loop_mode, nddma, transfers
@@ -80,11 +81,25 @@ def _pad_value_op(mode: Mode, dtype: DType) -> Op:
     return Op(control.SET_PAD_VALUE, transfers.set_pad_value, dtype)
 
 
-def DataCopy(dst: Tensor, src: Tensor, count: Any, *, dim: int | None = None, config: Any = None) -> None:
+def DataCopy(
+    dst: Tensor,
+    src: Tensor,
+    count: Any,
+    srcSliceInfo: Any = None,
+    dimValue: int = 1,
+    *,
+    dim: int | None = None,
+    config: Any = None,
+) -> None:
     """Copies `count` elements, which must be whole 32-byte blocks; or the bursts of a DataCopyParams; or, on 3510,
-    the axes of an NdDmaParams."""
+    the axes of an NdDmaParams. Two lists of SliceInfo, the destination's first, copy a slice between GM and UB."""
     core = current()
-    if type(count) is int or not isinstance(count, DataCopyParams | NdDmaParams | tuple | list):
+    if srcSliceInfo is not None:
+        if not isinstance(srcSliceInfo, tuple | list):
+            raise Misuse("parameter", "the only fourth argument of DataCopy that is emulated is a list of SliceInfo")
+        for row in bursts_of(dst, src, count, srcSliceInfo, dimValue):
+            DataCopyPad(*row)
+    elif type(count) is int or not isinstance(count, DataCopyParams | NdDmaParams | tuple | list):
         op = core.ops[_copy_op, transfers.copy_count, type(dst), type(src), dst.dtype, src.dtype]
         core.issue(op, dst.ref, src.ref, count)
     elif isinstance(count, NdDmaParams) or (isinstance(count, tuple | list) and not hasattr(count[0], "__index__")):

@@ -7,7 +7,7 @@ from ascend_emu.dtypes import E5M2, F32, U8, U32, DType
 from ascend_emu.isa.lanes import Lanes, where
 
 
-def _code(value: float, dtype: DType) -> int:
+def _code(value: float | np.floating, dtype: DType) -> int:
     return int(np.array(value, dtype).view(U8))
 
 

@@ -170,3 +170,20 @@ def test_init_output_fills_any_length(chip):
     y[10000:] = 1
     ae.launch(kernel, y, chip=chip)
     same(y, np.repeat([0, 2.5, 0, 1], [1, 9001, 1001, 1997]))
+
+
+@pytest.mark.parametrize("inbound", [True, False])
+def test_slices(inbound):
+    sparse = [ae.SliceInfo(16, 70, 7, 3, 87), ae.SliceInfo(0, 2, 1, 1, 3), (1, 2, 0, 1, 3)]
+    packed = [ae.SliceInfo(0, 47, 0, 3, 48), ae.SliceInfo(0, 1, 0, 1, 2), (0, 1, 0, 1, 2)]
+
+    def call(ub, gm):
+        ae.DataCopy(*((ub, gm, packed, sparse) if inbound else (gm, ub, sparse, packed)), 3)
+
+    before, after = transfer(call, 0, "int32", A910)
+    ub, gm = before[0].view("int32")[:192].reshape(2, 2, 48), before[1].view("int32")[:783].reshape(3, 3, 87)
+    if inbound:
+        ub[:] = gm[1:, ::2, np.r_[16:40, 47:71]]
+    else:
+        gm[1:, ::2, np.r_[16:40, 47:71]] = ub
+    same(np.stack(after), before)

@@ -134,7 +134,7 @@ def transpose_square(m: Machine, op: OpRow, r: SquareRecord) -> None:
 
 @native
 def transpose_lists(m: Machine, op: OpRow, r: ListsRecord) -> None:
-    repeats, nbytes = r.repeatTimes, min(BLOCK, ROWS * op.width)  # type: ignore[attr-defined]
+    repeats, nbytes = r.repeatTimes, min(BLOCK, ROWS * op.width)
     if not repeats:
         return
     for k in range(2 * ROWS - 1, -1, -1):
