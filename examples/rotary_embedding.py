@@ -1,7 +1,6 @@
 """Rotary position embedding by Gather, for Ascend910B. It runs on Ascend950PR too.
 
-ascend-emu run examples/rotary_embedding.py:rotary_embedding float16:8x512x128 float16:512x128 float16:512x128 \
-    interleaved=true --chip Ascend910B1
+ascend-emu run examples/rotary_embedding.py:rotary_embedding float16:8x512x128 float16:512x128 float16:512x128
 """
 
 import numpy as np
@@ -41,7 +40,7 @@ def tiling(x, cos, sin, *, chip, interleaved=False):
 
 def find_partners(offsets, signs, distance, count):
     """Elements come in runs of `distance`. Those of an even run take the negated element of the next; those of an odd
-    run, the element of the run before."""
+    run, the element of the run before. The plane after `signs` is used as scratch."""
     index, step = offsets.ReinterpretCast(np.float32), signs[TILE]
     ae.Arange(index, 0, 1, count)
     ae.Adds(signs, index, 0.5, count)  # away from the edges of the runs, where rounding could matter

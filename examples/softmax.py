@@ -81,8 +81,8 @@ def whole_rows(x, y, workspace, tiling):
 def long_rows(x, y, workspace, tiling):
     stream, statistics = Stream(x, y), ae.TBuf(ae.TPosition.VECCALC)
     stream.pipe.InitBuffer(statistics, 3 * 32)
-    total, top, rescale = statistics.Get(np.float32), statistics.Get(np.float32)[8], statistics.Get(x.dtype)
-    rescale = rescale[64 // x.dtype.itemsize]
+    total, top, rescale = (statistics.Get(np.float32)[8 * block] for block in range(3))
+    rescale = rescale.ReinterpretCast(x.dtype)
     for row in range(ae.GetBlockIdx(), tiling.rows, ae.GetBlockNum()):
         parts = [(row * tiling.cols + at, 1, min(TILE, tiling.cols - at)) for at in range(0, tiling.cols, TILE)]
         ae.Duplicate(total, 0, 8)

@@ -42,7 +42,7 @@ def _compare_op(mode: Mode, repeats: bool, placing: Placing, relation: CMPMODE, 
     return forms.lane_op(mode, instruction, repeats, operands, compute, scalar, placing=placing, rules={"dst": _BITS})
 
 
-def _select_op(mode: Mode, repeats: bool, placing: Placing, selMode: SELMODE, dst: DType, *sources: DType) -> Op:
+def select_op(mode: Mode, repeats: bool, placing: Placing, selMode: SELMODE, dst: DType, *sources: DType) -> Op:
     forms.same_types("Select", dst, *sources)
     require(mode, table.SELECT, dst)
     if (selMode == SELMODE.VSEL_TENSOR_SCALAR_MODE) != (len(sources) == 1):
@@ -141,7 +141,7 @@ def Select(
     if config is not None or not (isinstance(src0, Tensor) and isinstance(src1, Tensor)):
         src, scalar, placing = forms.place_scalar("Select", src0, src1, config)
         sources = (src,)  # type: ignore[assignment]
-    op = core.ops[_select_op, repeatTime is not None, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
+    op = core.ops[select_op, repeatTime is not None, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
     refs = [dst.ref, selMask.ref, *[each.ref for each in sources]]
     if selMode != SELMODE.VSEL_CMPMASK_SPR:
         require_select_reserve(core)
@@ -167,7 +167,7 @@ def _select_by_register(dst: Tensor, first: Tensor, second: Tensor, times: Any, 
     elif selMode == SELMODE.VSEL_TENSOR_TENSOR_MODE:
         address = read_special("Select", specials.COMPARE_WORD) & 0xFFFF_FFFF
         bits = LocalTensor.at_address("Select: the address in the compare register", address, U8)
-    op = core.ops[_select_op, True, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
+    op = core.ops[select_op, True, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
     refs = [dst.ref, bits.ref, *[each.ref for each in sources]]
     forms.issue_repeats(core, op, refs, scalar, 0, False, times, _select_strides(params))
 

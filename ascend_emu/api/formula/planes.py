@@ -5,7 +5,7 @@ from functools import cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ascend_emu.api import elementwise, selection
+from ascend_emu.api import casts, elementwise, selection
 from ascend_emu.api.formula.program import Program, Slot, Step
 from ascend_emu.api.masks import MASK_PLACEHOLDER, in_repeats
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
@@ -101,7 +101,9 @@ def _run_round(steps: Sequence[Step], count: int, tensors: dict[int, LocalTensor
         def view(slot: Slot) -> LocalTensor:
             return tensors[slot.number].ReinterpretCast(as_dtype or (U8 if slot.dtype == BOOL else slot.dtype))[at]
 
-        primitive = getattr(selection if step.name in _SELECTION else elementwise, step.name)
+        primitive = getattr(
+            selection if step.name in _SELECTION else casts if step.name == "Cast" else elementwise, step.name
+        )
         options = step.arguments(sources)
         if step.name == "Select":
             options.append(SELMODE.VSEL_TENSOR_SCALAR_MODE if options else SELMODE.VSEL_TENSOR_TENSOR_MODE)

@@ -102,6 +102,7 @@ from ascend_emu.api.routines.shaping import (
 )
 from ascend_emu.api.routines.shared import Axpy, Exp, MrgSort, ReduceMax, ReduceMin, ReduceSum, Select
 from ascend_emu.api.routines.softmax import (
+    AdjustSoftMaxRes,
     LogSoftMax,
     SimpleSoftMax,
     SoftMax,

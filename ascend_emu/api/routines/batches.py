@@ -45,7 +45,8 @@ def BatchNorm(
     """Normalises each column over the batch. `gamm` and `beta` have an element for each row."""
     dtype = require_types("BatchNorm", FLOAT, output, outputMean, outputVariance, inputX, gamm, beta)
     shape, lanes = fields_of(BatchNormTiling, tiling), in_blocks(1, dtype)
-    rows, pitch = shape.originalBLength, shape.meanVarSize
+    pitch = shape.meanVarSize or outputMean.GetSize()
+    rows = shape.originalBLength or inputX.GetSize() // max(pitch, 1)
     require_shape("BatchNorm", rows, pitch, pitch, dtype)
 
     def body(strip: Tile) -> None:

@@ -159,6 +159,8 @@ def require_shape(name: str, rows: int, width: int, pitch: int, dtype: DType) ->
     if rows <= 0 or not 0 < width <= pitch:
         message = f"{name} is given {rows} rows of {width} elements, stored {pitch} apart"
         raise Misuse("parameter", message, "all three must be positive, and a row must fit its place")
+    if (rows - 1) * pitch + width > current().grid.chip.ub_bytes // dtype.itemsize:
+        raise Misuse("bounds", f"{name} is given {rows} rows of {pitch} elements, more than UB can hold")
     if pitch * dtype.itemsize % BLOCK:
         message = f"{name} is given rows of {pitch * dtype.itemsize} bytes, which is no multiple of {BLOCK}"
         raise Misuse("alignment", message, "pad each row")

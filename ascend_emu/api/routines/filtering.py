@@ -115,9 +115,11 @@ def DropOut(
         raise Misuse(
             "parameter", "DropOut takes a keepProb above 0 and up to 1, a mode of 0 to 4, and positive extents"
         )
+    if (count := shape.firstAxis * shape.srcLastAxis) > srcLocal.GetSize():
+        raise Misuse("bounds", f"DropOut: the shape takes {count} elements, but src holds {srcLocal.GetSize()}")
     factor = as_element(1 / keepProb, dtype)
     if dropOutMode in (1, 2) or (not dropOutMode and shape.srcLastAxis <= shape.maskLastAxis):
         _by_bytes("DropOut", dropped, (dstLocal, srcLocal, maskLocal), factor, sharedTmpBuffer, shape)
     else:
         _by_bits(dstLocal, srcLocal, maskLocal, sharedTmpBuffer, shape)
-        run(Muls, dstLocal, dstLocal, factor, shape.firstAxis * shape.srcLastAxis)
+        run(Muls, dstLocal, dstLocal, factor, count)

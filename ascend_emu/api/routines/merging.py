@@ -10,7 +10,7 @@ from ascend_emu.api.elementwise import Duplicate, Muls
 from ascend_emu.api.gather import CreateVecIndex
 from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.calling import RECENT, Scratch, in_blocks, require_types, routine
+from ascend_emu.api.routines.calling import RECENT, Scratch, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.radix import SORT_FORMS
 from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
@@ -45,7 +45,7 @@ def _sort(dst: LocalTensor, spare: LocalTensor, scores: LocalTensor, index: Loca
             if runs[1:]:
                 run(sorting.MrgSort, to, lists, ([size for _, size in runs], False, (1 << len(runs)) - 1, times))
             elif runs:
-                matrix.convert(1, total * per_record, Plane(to, 0), Plane(lists[0], 0))
+                matrix.copy_bits(1, total * per_record, Plane(to, 0), Plane(lists[0], 0))
         here, there = there, here
 
 
@@ -159,6 +159,7 @@ def TopK(
     require_types("TopK", {S32}, dstIndexLocal)
     if info.outter <= 0 or info.inner % _RUN or not 0 < k <= info.n <= info.inner <= 4096:
         raise Misuse("parameter", f"TopK cannot take {k} of {info}", "inner is a multiple of 32, up to 4096")
+    require_shape("TopK", info.outter, info.n, info.inner, dtype)
     small, pitches = topkMode == TopKMode.TOPK_NSMALL, (in_blocks(k, dtype), in_blocks(k, F32))
     src, results = Plane(srcLocal, info.inner), (dstValueLocal, dstIndexLocal)
 

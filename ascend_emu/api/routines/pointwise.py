@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascend_emu.api.formula import Formula
-from ascend_emu.api.routines.calling import MOST, Form, Scratch, has_registers, named, require_types, routine
+from ascend_emu.api.routines.calling import MOST, Form, Scratch, has_registers, named, require_types, routine, up
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.core import current
+from ascend_emu.core.machine import BLOCK
 from ascend_emu.core.problems import Misuse
 from ascend_emu.core.sites import here
 from ascend_emu.dtypes import DType
@@ -45,22 +46,34 @@ def apply(
         raise Misuse("parameter", f"{name}: the count is {count}, which is negative")
     if count > (size := min(each.GetSize() for each in (*results, *tensors))):
         raise Misuse("bounds", f"{name}: the count is {count}, but an operand holds {size} elements")
-    for dst in results:
-        for src in tensors:
-            _check_overlap(name, dst, src, count, in_place)
+    shared = [_check_overlap(name, dst, src, count, in_place) for dst in results for src in tensors]
+    if not any(shared) and _is_its_own_scratch(formula, results, sources, count, constants):
+        scratch = results[0]
     formula(tuple(results), *sources, count=count, scratch=scratch, **constants)
 
 
-def _check_overlap(name: str, dst: LocalTensor, src: LocalTensor, count: int, in_place: bool) -> None:
+def _is_its_own_scratch(
+    formula: Formula, results: Sequence[LocalTensor], sources: Sequence[Any], count: int, constants: dict[str, Any]
+) -> bool:
+    """Whether the destination can hold the one value that is live at a time, so that a full UB does no harm."""
+    dst, dtypes = results[0], [each.dtype if isinstance(each, LocalTensor) else None for each in sources]
+    if results[1:] or set(dtypes) - {dst.dtype, None} or dst.GetSize() < up(count, BLOCK):
+        return False
+    return formula.scratch_bits(current().grid.chip, dst.dtype, *dtypes, **constants) == 8 * dst.dtype.itemsize
+
+
+def _check_overlap(name: str, dst: LocalTensor, src: LocalTensor, count: int, in_place: bool) -> bool:
+    """Whether the two are the same elements."""
     ahead = int(dst.GetPhyAddr()) - int(src.GetPhyAddr())
     if not -count * dst.dtype.itemsize < ahead < count * src.dtype.itemsize:
-        return
+        return False
     cure = "give it a separate destination"
     if ahead or dst.dtype.itemsize > src.dtype.itemsize:
         raise Misuse("overlap", f"{name}'s destination overlaps part of a source", cure)
     if not in_place:
         core, message = current(), f"the manual does not let {name} work in place; the device's may give wrong values"
         core.grid.complain(core, Misuse("overlap", message, cure), here(), warning=True)
+    return True
 
 
 def _algorithm(name: str, config: Any) -> dict[str, bool]:

@@ -207,7 +207,7 @@ def _without_offset(
     isTranspose: bool,
 ) -> None:
     """The same, with no offset."""
-    AscendAntiQuant.__wrapped__(dst, src, None, scale, sharedTmpBuffer, k, shapeInfo, isTranspose=isTranspose)  # type: ignore[attr-defined]
+    AscendAntiQuant(dst, src, None, scale, sharedTmpBuffer, k, shapeInfo, isTranspose=isTranspose)
 
 
 @routine(_without_offset)
@@ -231,7 +231,6 @@ def AscendAntiQuant(
     groups = _groups(shapeInfo, scale, max(channels, 1), isTranspose) if tables else 1
     if k <= 0 or k % groups or not channels:
         raise Misuse("parameter", f"AscendAntiQuant cannot split {src.GetSize()} elements by k={k} in {groups} groups")
-    by_row = isTranspose and tables
     rows, width = (channels * groups, k // groups) if isTranspose else (k // groups, channels)
     require_shape("AscendAntiQuant", rows, width, width, S8)
 
@@ -239,16 +238,12 @@ def AscendAntiQuant(
         x = _in_half(tile, tile.part(src[group * rows * width]))
         x = x if dtype == F16 else tile.load(x)
         for with_plane, with_number, operand in ((Add, Adds, offset), (Mul, Muls, scale)):
-            if by_row and operand is not None:
+            if not isinstance(operand, LocalTensor):
+                _apply(tile, x, with_plane, with_number, operand)
+            elif isTranspose:
                 tile(with_plane, x, x, tile.load(tile.from_dense(operand), x.dtype))
             else:
-                _apply(
-                    tile,
-                    x,
-                    with_plane,
-                    with_number,
-                    operand[group * width] if tables and operand is not None else operand,
-                )
+                _apply(tile, x, with_plane, with_number, operand[group * width])
         tile.convert(tile.part(dst[group * rows * width]), x)
 
     for group in range(1 if isTranspose else groups):

@@ -95,11 +95,16 @@ def sweep(primitive: Primitive, rows: int, width: int, *operands: Any) -> None:
 
 
 def convert(rows: int, width: int, dst: Plane, src: Plane) -> None:
-    """Casts to nearest; or, within one type, copies the bits of an even number of bytes a row."""
+    """Casts to nearest; or, within one type, copies."""
     if dst.dtype != src.dtype:
         exact = dst.dtype.itemsize > src.dtype.itemsize
         sweep(Cast, rows, width, dst, src, RoundMode.CAST_NONE if exact else RoundMode.CAST_RINT)
-        return
+    else:
+        sweep(Muls, rows, width, dst, src, 1)
+
+
+def copy_bits(rows: int, width: int, dst: Plane, src: Plane) -> None:
+    """Copies rows of an even number of bytes, whatever they hold."""
     size = dst.dtype.itemsize
     to, source = (Plane(each.tensor.ReinterpretCast(U16), each.pitch * size // 2, each.spread) for each in (dst, src))
     sweep(Or, rows, width * size // 2, to, source, source)

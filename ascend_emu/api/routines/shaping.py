@@ -89,7 +89,7 @@ def _in_registers(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]
 
 
 def _fill_rows(tile: Tile, dst: LocalTensor, src: LocalTensor) -> None:
-    tile.convert(tile.part(dst), tile.from_dense(src))
+    tile.do(matrix.copy_bits, tile.rows, tile.width, tile.part(dst), tile.from_dense(src))
 
 
 def _fill_ragged_rows(dst: LocalTensor, src: LocalTensor, rows: int, width: int, scratch: LocalTensor) -> None:
@@ -108,10 +108,12 @@ def _fill_ragged_rows(dst: LocalTensor, src: LocalTensor, rows: int, width: int,
 def _over_ub(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]], scratch: Scratch) -> None:
     (rows, _), (width, stride) = axes if axes[1:] else [(1, 0), *axes]
     size = dst.dtype.itemsize
-    if stride:
+    if stride and rows == 1 and width * size % 2:
+        _fill_ragged_rows(dst, src, width, 1, matrix.bytes_of(scratch))
+    elif stride:
         if rows > 1:
             require_shape("Broadcast", rows, width, width, dst.dtype)
-        matrix.convert(rows, width + width * size % 2, Plane(dst, width), Plane(src, 0))
+        matrix.copy_bits(rows, width, Plane(dst, width), Plane(src, 0))
     elif size == 1 or (rows > 1 and width * size % BLOCK):
         _fill_ragged_rows(dst, src, rows, width, matrix.bytes_of(scratch))
     else:
@@ -195,7 +197,7 @@ def Pad(
     if end + pads.rightPad > pitch or (pitch == shape.srcWidth and pads.leftPad):
         raise Misuse("parameter", f"Pad cannot fit {pads.leftPad} + {width} + {pads.rightPad} elements in such rows")
     if pitch == shape.srcWidth:
-        matrix.convert(rows, pitch, dst, Plane(srcTensor, pitch))
+        matrix.copy_bits(rows, pitch, dst, Plane(srcTensor, pitch))
     else:
         matrix.require_scratch("Pad", matrix.LEAST_FOR_OFFSETS, scratch := matrix.bytes_of(sharedTmpBuffer))
         within = (-pads.leftPad, rows * shape.srcWidth - 1)

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from ascend_emu.api.elementwise import Add, Div, Exp, Ln, Max, Mul, Muls, Sub
+from ascend_emu.api.elementwise import Add, Div, Duplicate, Exp, Ln, Max, Mul, Muls, Sub
 from ascend_emu.api.routines.calling import EVERY, Scratch, require_shape, require_types, routine
-from ascend_emu.api.routines.rows import Plane
+from ascend_emu.api.routines.rows import Plane, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.routines.tilings import SoftMaxShapeInfo, softmax_shape
 from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.core.machine import BLOCK
 from ascend_emu.core.problems import Misuse
-from ascend_emu.dtypes import F32
+from ascend_emu.dtypes import F32, UNSIGNED_OF_BITS
 from ascend_emu.isa.types import FLOAT
 
 _LOG10_E = 0.4342944819032518
@@ -208,3 +209,28 @@ def SoftmaxGradFront(
     """dst = a block of sum(grad * src) for each row."""
     how = sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ
     _gradient("SoftmaxGradFront", dstTensor, gradTensor, srcTensor, True, *how)
+
+
+@routine(recall=False)
+def AdjustSoftMaxRes(
+    softMaxRes: LocalTensor,
+    maxTensor: LocalTensor,
+    bits: int,
+    to: float,
+    softmaxShapeInfo: SoftMaxShapeInfo,
+    *,
+    stepSizeMode: int = 0,
+) -> bool:
+    """Fills with `to` each row whose maximum has these bits, and says whether there was one.
+
+    `maxTensor` has a block for each row, or with a `stepSizeMode` other than 0 an element.
+    """
+    dtype = require_types("AdjustSoftMaxRes", FLOAT, softMaxRes)
+    shape = softmax_shape("AdjustSoftMaxRes", softMaxRes, (), softmaxShapeInfo)
+    require_shape("AdjustSoftMaxRes", shape.srcM, shape.srcK, shape.srcK, dtype)
+    size = require_types("AdjustSoftMaxRes", FLOAT, maxTensor).itemsize
+    maxima, step = maxTensor.ReinterpretCast(UNSIGNED_OF_BITS[8 * size]), 1 if stepSizeMode else BLOCK // size
+    found = [row for row in range(shape.srcM) if maxima.GetValue(row * step) == bits]
+    for row in found:
+        run(Duplicate, softMaxRes[row * shape.srcK], to, shape.srcK)
+    return bool(found)

@@ -1,0 +1,274 @@
+"""SoftMax and the normalisations against NumPy in float64, with all the free UB and with barely enough scratch."""
+
+import re
+
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import A310B, A310P, A910, A950, on_core
+
+import ascend_emu as ae
+
+BOTH = pytest.mark.parametrize("chip", [A910, A950])
+FLOATS = pytest.mark.parametrize("dtype", [np.float16, np.float32])
+SHAPES = pytest.mark.parametrize("rows, width", [(1, 5), (19, 64), (300, 16), (11, 333), (2, 2500)])
+EPS = 1e-3
+
+
+def normal(shape, dtype, seed=0):
+    return np.random.default_rng(seed).normal(0.5, 2, shape).astype(dtype)
+
+
+def padded(x, filler=np.nan):
+    return np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % (32 // x.itemsize))], constant_values=filler)
+
+
+def blocks(column, dtype):
+    return np.repeat(column.reshape(-1, 1), 32 // np.dtype(dtype).itemsize, axis=1).astype(dtype)
+
+
+def close(actual, expected, slack=1):
+    error = slack * {"float32": 2e-6, "float16": 1e-3, "bfloat16": 8e-3}[actual.dtype.name]
+    actual, expected = actual.astype(float), np.asarray(expected, float)
+    np.testing.assert_allclose(actual[..., : expected.shape[-1]], expected, error, error * np.abs(expected).max() / 4)
+
+
+def both_ways(body, *arrays, chip):
+    """`body` takes the scratch last. The least that the routine asks for must give the same bits as the free UB."""
+    ample, size = on_core(lambda *tensors: body(*tensors, None), *arrays, chip=chip), 32
+    while True:
+        try:
+            least = on_core(body, *arrays, np.zeros(size, np.uint8), chip=chip, auto_sync=False)
+            break
+        except ae.KernelFault as fault:
+            asked = re.search(r"needs at least (\d+) bytes", str(fault))
+            if not asked or int(asked[1]) <= size:
+                raise
+            size = int(asked[1])
+    for one, other in zip(ample, least, strict=False):
+        np.testing.assert_array_equal(one.astype(float), other.astype(float))
+    return ample
+
+
+def softmax(x):
+    top = x.astype(float).max(axis=1, keepdims=True)
+    e = np.exp(x - top)
+    return e / e.sum(axis=1, keepdims=True), e.sum(axis=1, keepdims=True), top
+
+
+def shape_of(x):
+    return ae.SoftMaxShapeInfo(len(x), padded(x).shape[1], *x.shape)
+
+
+@pytest.mark.parametrize("chip", [A910, A950, A310P, A310B])
+@FLOATS
+@SHAPES
+def test_softmax_ignores_the_padding(chip, dtype, rows, width):
+    x, column = normal((rows, width), dtype), blocks(np.zeros(rows), dtype)
+
+    def body(y, total, top, src, tmp):
+        ae.SoftMax(y, total, top, src, tmp, ae.SoftMaxTiling(), shape_of(x))
+
+    y, total, top, src = both_ways(body, padded(x), column, column, padded(x), chip=chip)
+    expected = softmax(x)
+    close(y, expected[0])
+    close(total, blocks(expected[1], dtype))
+    np.testing.assert_array_equal(top, blocks(expected[2], dtype))
+    np.testing.assert_array_equal(src, padded(x))
+
+
+@BOTH
+def test_softmax_in_place_takes_its_shape_from_the_tensor(chip):
+    x = normal((2, 3, 40), np.float32)
+
+    def body(src):
+        src.SetShapeInfo(ae.ShapeInfo(x.shape))
+        ae.SoftMax(src, src, ae.SoftMaxTiling())
+
+    close(on_core(body, x, chip=chip)[0].reshape(6, 40), softmax(x.reshape(6, 40))[0])
+
+
+@BOTH
+@FLOATS
+def test_log_softmax_is_decimal_and_simple_softmax_takes_statistics(chip, dtype):
+    x, column = normal((9, 48), dtype), blocks(np.zeros(9), np.float32)
+
+    def body(log, simple, total, top, src, tmp):
+        ae.LogSoftMax(log, total, top, src, tmp, ae.LogSoftMaxTiling(), shape_of(x))
+        ae.SimpleSoftMax(simple, total, top, src, tmp, ae.SoftMaxTiling(), shape_of(x))
+
+    log, simple, *_ = both_ways(body, x, x, column, column, x, chip=chip)
+    close(log, np.log10(softmax(x)[0]))
+    close(simple, softmax(x)[0])
+
+
+@BOTH
+@FLOATS
+def test_softmax_gradients(chip, dtype):
+    g, y = normal((13, 80), dtype), softmax(normal((13, 80), dtype, 1))[0].astype(dtype)
+
+    def body(dx, front, grad, src, tmp):
+        ae.SoftmaxGrad(dx, grad, src, tmp, ae.SoftMaxTiling(), False, shape_of(g))
+        ae.SoftmaxGradFront(front, grad, src, tmp, ae.SoftMaxTiling(), shape_of(g))
+
+    dx, front, *_ = both_ways(body, g, blocks(np.zeros(13), dtype), g, y, chip=chip)
+    dot = (g.astype(float) * y).sum(axis=1, keepdims=True)
+    close(dx, (g - dot) * y)
+    close(front, blocks(dot, float)[:, :1])
+
+
+@BOTH
+@FLOATS
+@pytest.mark.parametrize("dense", [False, True])
+def test_flash_softmax_of_two_parts_is_that_of_the_whole(chip, dtype, dense):
+    a, b, lanes = normal((11, 96), dtype), normal((11, 96), dtype, 1), 1 if dense else 8
+    config = ae.SoftmaxConfig(mode=ae.SoftmaxMode(dense))
+
+    def body(first, second, total, top, scale, tmp):
+        for part, updates in ((first, False), (second, True)):
+            tensors = part, total, top, part, scale, total, top, tmp
+            ae.SoftmaxFlashV2(*tensors, ae.SoftMaxTiling(), shape_of(a), isUpdate=updates, config=config)
+
+    column, scales = np.zeros((11, lanes), np.float32), np.zeros((11, 1 if dense else 32 // a.itemsize), dtype)
+    first, second, total, _, scale = both_ways(body, a, b, column, column, scales, chip=chip)
+    joined = np.hstack([first.astype(float) * scale[:, :1], second]) / total[:, :1]
+    close(joined.astype(dtype), softmax(np.hstack([a, b]))[0], 2)
+
+
+@BOTH
+def test_the_older_flash_softmax_divides_as_it_goes(chip):
+    a, b, column = normal((3, 64), np.float32), normal((3, 64), np.float32, 1), blocks(np.zeros(3), np.float32)
+
+    def body(first, second, total, top, share):
+        for part, updates in ((first, False), (second, True)):
+            ae.SoftmaxFlash(part, total, top, part, share, total, top, ae.SoftMaxTiling(), updates, shape_of(a))
+
+    first, second, _, _, share = on_core(body, a, b, column, column, column, chip=chip)
+    close(np.hstack([first * share[:, :1], second]), softmax(np.hstack([a, b]))[0])
+
+
+@BOTH
+def test_adjusting_fills_the_rows_with_that_maximum(chip):
+    x, found = normal((4, 16), np.float32), []
+
+    def body(result, top):
+        found.extend(ae.AdjustSoftMaxRes(result, top, bits, 9, shape_of(x)) for bits in (0x3F800000, 0xFF7FFFFF))
+
+    y, _ = on_core(body, x, blocks(np.array([1, 2, 1, 3]), np.float32), chip=chip)
+    np.testing.assert_array_equal(y, np.where([[1], [0], [1], [0]], 9, x))
+    assert found == [True, False]
+
+
+def standardized(x, axis=-1):
+    x = x.astype(float)
+    mean, variance = x.mean(axis, keepdims=True), x.var(axis, keepdims=True)
+    return (x - mean) / np.sqrt(variance + EPS), mean.ravel(), variance.ravel()
+
+
+@BOTH
+@FLOATS
+@SHAPES
+def test_layer_norm_and_rms_norm(chip, dtype, rows, width):
+    x, (gamma, beta), column = normal((rows, width), dtype), normal((2, width), dtype, 1), np.zeros(rows, dtype)
+    shape = 1, rows, len(padded(gamma)), width
+
+    def body(y, rms, mean, variance, src, g, b, tmp):
+        ae.LayerNorm(y, mean, variance, src, g, b, tmp, EPS, ae.LayerNormTiling(*shape))
+        ae.RmsNorm(rms, src, g, tmp, EPS, ae.RmsNormTiling(*shape))
+
+    arrays = padded(x), padded(x), column, column, padded(x), padded(gamma), padded(beta)
+    y, rms, mean, variance, *_ = both_ways(body, *arrays, chip=chip)
+    expected = standardized(x)
+    close(y, expected[0] * gamma + beta)
+    close(mean, expected[1])
+    close(variance, expected[2])
+    close(rms, x / np.sqrt(np.mean(x.astype(float) ** 2, axis=1, keepdims=True) + EPS) * gamma)
+
+
+@pytest.mark.parametrize("chip, dtype", [(A910, np.float16), (A910, np.float32), (A950, ml_dtypes.bfloat16)])
+def test_layer_norm_with_rstd_and_normalize(chip, dtype):
+    x, (gamma, beta) = normal((21, 70), dtype), normal((2, 70), np.float32, 1)
+    z, means, variances = standardized(x)
+    para, column = (21, 70, padded(x).shape[1]), np.zeros(21, np.float32)
+
+    def body(y, bare, mean, rstd, again, variance, src, g, b, tmp):
+        ae.LayerNorm(y, mean, rstd, src, g, b, EPS, tmp, ae.LayerNormPara(*para), ae.LayerNormSeparateTiling())
+        ae.Normalize(bare, again, mean, variance, src, g, None, tmp, EPS, para, config=ae.NLCFG_NOBETA)
+
+    arrays = padded(x), padded(x), column, column, column, variances.astype(np.float32), padded(x), gamma, beta
+    y, bare, mean, rstd, again, *_ = both_ways(body, *arrays, chip=chip)
+    close(y, z * gamma + beta)
+    close(bare, z * gamma)
+    close(mean, means)
+    close(np.stack([rstd, again]), [1 / np.sqrt(variances + EPS)] * 2)
+
+
+@BOTH
+@FLOATS
+def test_deep_norm(chip, dtype):
+    (x, gx), (gamma, beta), column = normal((2, 6, 32), dtype), normal((2, 32), dtype, 1), np.zeros(6, dtype)
+    tiling = ae.DeepNormTiling()
+    y, _, variance, *_ = both_ways(
+        lambda *tensors: ae.DeepNorm(*tensors, 0.5, EPS, tiling), x, column, column, x, gx, beta, gamma, chip=chip
+    )
+    expected = standardized(0.5 * x.astype(float) + gx)
+    close(y, expected[0] * gamma + beta)
+    close(variance, expected[2])
+
+
+@BOTH
+@FLOATS
+def test_batch_norm(chip, dtype):
+    x, (gamma, beta), row = normal((11, 96), dtype), normal((2, 11), dtype, 1), np.zeros(96, dtype)
+    y, mean, variance, *_ = both_ways(
+        lambda *tensors: ae.BatchNorm(*tensors, EPS, ae.BatchNormTiling()), x, row, row, x, gamma, beta, chip=chip
+    )
+    expected = standardized(x, 0)
+    close(y, expected[0] * gamma[:, None] + beta[:, None])
+    close(np.stack([mean, variance]), expected[1:])
+
+
+@BOTH
+@FLOATS
+def test_group_norm(chip, dtype):
+    x, (gamma, beta), column = normal((2, 9, 21), dtype), normal((2, 9), dtype, 1), np.zeros(6, dtype)
+    arrays, tiling = (padded(x), column, column, padded(x), gamma, beta), ae.GroupNormTiling(2, 9, 21, 3)
+    y, mean, variance, *_ = both_ways(lambda *tensors: ae.GroupNorm(*tensors, EPS, tiling), *arrays, chip=chip)
+    expected = standardized(x.reshape(6, -1))
+    close(y, expected[0].reshape(x.shape) * gamma[:, None] + beta[:, None])
+    close(np.stack([mean, variance]), expected[1:])
+
+
+@BOTH
+def test_layer_norm_gradients_match_finite_differences(chip):
+    (x, dy), gamma = normal((2, 11, 16), np.float32), normal(16, np.float32, 1)
+    z, means, variances = standardized(x)
+    tiling = ae.LayerNormGradTiling(1, 11, 16, 16)
+
+    def body(dx, res, dgamma, dbeta, grad, src, variance, mean, g, tmp):
+        ae.LayerNormGrad(dx, res, grad, src, variance, mean, g, tmp, EPS, tiling)
+        ae.LayerNormGradBeta(dgamma, dbeta, res, grad, tmp, tiling)
+
+    statistics = variances.astype(np.float32), means.astype(np.float32)
+    dx, _, dgamma, dbeta, *_ = both_ways(body, x, x, gamma, gamma, dy, x, *statistics, gamma, chip=chip)
+    slopes = [(standardized(x + h)[0] - standardized(x - h)[0]) / 2e-6 for h in 1e-6 * np.eye(16)]
+    close(dx, np.stack([(slope * gamma * dy).sum(axis=1) for slope in slopes], axis=1))
+    close(np.stack([dgamma, dbeta]), [(dy * z).sum(axis=0), dy.sum(axis=0, dtype=float)])
+
+
+@BOTH
+@FLOATS
+@pytest.mark.parametrize("length, by_counts", [(288, False), (250, False), (250, True)])
+def test_welford_gives_the_mean_and_variance_of_a_long_row(chip, dtype, length, by_counts):
+    x, lanes, head = normal(length, dtype), np.zeros(96, np.float32), length - 192
+    para = ae.WelfordFinalizePara(3, 96, 3, head, 2 * (head < 96), 96 - head, 1 / 96, 1 / length)
+
+    def body(mean, variance, means, squares, src, counts, tmp):
+        for part in range(3):
+            step = ae.WelfordUpdateParam(1, 96, min(96, length - 96 * part), 1 / (part + 1))
+            ae.WelfordUpdate(means, squares, means, squares, src[96 * part], tmp, step)
+        ae.WelfordFinalize(mean, variance, means, squares, *[counts][:by_counts], tmp, para)
+
+    counts = np.where(np.arange(96) < head, 3, 2).astype(np.int32)
+    mean, variance, *_ = both_ways(body, lanes[:1], lanes[:1], lanes, lanes, x, counts, chip=chip)
+    close(np.concatenate([mean, variance]), [x.astype(float).mean(), x.astype(float).var()])
