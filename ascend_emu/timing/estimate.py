@@ -32,6 +32,8 @@ def estimate_launch(launch: Launch, mode: LaunchMode) -> Estimate:
     if mode not in get_args(LaunchMode):
         raise InputError(f"launch must be one of {', '.join(map(repr, get_args(LaunchMode)))}, not {mode!r}")
     figures = figures_of(launch.settings.chip)
-    work = model.list_events(model.record(launch), figures)
+    streams = model.record(launch)
+    work = model.list_events(streams, figures)
+    streams.recording.batches.clear()  # they can be large, and the scheduler lingers until a collection
     model.pass_through_l2(work, figures, warm=mode == "repeated")
     return Estimate(launch.name, launch.block_dim, mode, work, model.run_pipes(work, figures, first=mode == "first"))

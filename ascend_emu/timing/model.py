@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.chips import Chip
+from ascend_emu.core.core import Core
 from ascend_emu.core.execution import Execution, Observer
 from ascend_emu.core.faults import merge
 from ascend_emu.core.layout import allocate, numpy_type
@@ -24,6 +25,7 @@ from ascend_emu.timing.figures import Figures
 from ascend_emu.timing.prices import price_list
 
 MAX_RECORDS = 30_000_000  # about 4 GB
+_CHUNK_RECORDS = 1 << 19
 _MOST_L2_MIB = 1 << 16
 
 
@@ -84,7 +86,12 @@ def _is_writable(argument: Any) -> bool:
 
 def _attempt(launch: Launch, dry: bool) -> tuple[Outcome, _Counter]:
     counter = _Counter(launch)
-    return replace(launch, dry=dry).attempt(counter, keep_bytes=math.inf), counter
+    return replace(launch, dry=dry).attempt(counter, keep_bytes=math.inf, prepare=_keep_whole), counter
+
+
+def _keep_whole(core: Core) -> None:
+    """All of the stream is kept anyway, and a share that was issued in one piece can serve the other cores."""
+    core.limit = 1 if core.limit == 1 else _CHUNK_RECORDS
 
 
 class _Watcher(Observer):
