@@ -48,9 +48,9 @@ def test_it_is_loaded_on_install_and_imports_nothing_heavy(run_pytest, tmp_path)
 def test_options_cases_and_baselines_under_xdist(run_pytest, tmp_path):
     (tmp_path / "test_mine.py").write_text(TESTS)
     options = "--ascend-chip ascend910b1 --ascend-check warn"
-    summary = run_pytest(f"{options} -n 2 --ascend-update").splitlines()[-1]
+    output = run_pytest(f"{options} -n 2 --ascend-update")
     (records,) = json.loads((tmp_path / "test_mine.baseline.json").read_text())["suites"].values()
-    assert summary.startswith(f"{len(records)} passed")
+    assert output.splitlines()[-1].startswith(f"{len(records)} passed"), output
     assert len(records) > 20
 
     output = run_pytest(options, value="1.0000001")
