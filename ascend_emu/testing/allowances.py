@@ -29,14 +29,14 @@ def allowance(output: Array, expected: Array, inputs: Sequence[Any], reference: 
         return np.where(beyond, np.inf, 0)
     floats = {n: each for n, each in enumerate(inputs) if each is not None and each.dtype in _INPUT_ULPS}
     # A tiny result of ordinary inputs, as of ln(1 + exp(-20)), has passed through values of ordinary size.
-    slack = DEFAULTS[output.dtype][1] * max(0, max(map(scale, floats.values()), default=0) - scale(expected))
+    slack: Any = DEFAULTS[output.dtype][1] * max(0, max(map(scale, floats.values()), default=0) - scale(expected))
     for position in floats:
         slack = slack + _sensitivity(expected.astype(F64), inputs, position, reference)
     flushed = [_flushed(each) if n in floats else each for n, each in enumerate(inputs)]
     if any(flushed[n].tobytes() != floats[n].tobytes() for n in floats):
         other = reference(flushed)
         found, excused = compare(output, other, slack=slack), np.array(other != expected)
-        if found.outside:
+        if found.outside and found.wrong is not None:
             excused.flat[found.wrong] = False
         slack = np.where(excused, np.inf, slack)
     return slack
