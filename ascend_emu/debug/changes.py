@@ -17,7 +17,7 @@ from ascend_emu.debug.timeline import Checkpoint
 from ascend_emu.debug.views import Lines
 from ascend_emu.dtypes import U8
 
-_MOST_LINES, _MOST_VALUES = 4, 3
+_MOST_LINES, _MOST_VALUES, _MOST_PAGES = 4, 3, 32
 
 
 def changes(before: Scope, old: Checkpoint, after: Scope, new: Checkpoint) -> Lines:
@@ -88,27 +88,39 @@ def _in_core(scopes: tuple[Scope, Scope], old: Array, new: Array) -> Iterator[st
 
 
 def _in_gm(scope: Scope, old: Pages, new: Pages) -> Iterator[str]:
+    """Of a large change only the first page is compared."""
     heap = scope.timeline.heap
-    pages = [page for page in differing(old, new) if page < heap.size // PAGE]
+    flags = heap.size // PAGE
+    pages = sorted({page % flags for page in differing(old, new)})
     for region, (offset, array) in enumerate(zip(heap.offsets, heap.arrays, strict=True), 1):
-        if own := [page for page in pages if offset // PAGE <= page <= (offset + array.nbytes - 1) // PAGE]:
-            start, stop = max(offset, own[0] * PAGE), min(offset + array.nbytes, (own[-1] + 1) * PAGE)
-            data = [_joined(each, start + shift, stop + shift) for each in (old, new) for shift in (0, heap.size)]
-            differs = (data[0] != data[2]) | (data[1] != data[3])
-            if differs.any():
-                name = scope.regions[region].label
-                was, now = (Elements(name, 0, data[k], data[k + 1], array.dtype) for k in (0, 2))
-                yield _describe(was, now, differs, (start - offset) // array.itemsize)
+        own = [page for page in pages if offset < (page + 1) * PAGE and page * PAGE < offset + array.nbytes]
+        if not own:
+            continue
+        is_large = own[-1] - own[0] >= _MOST_PAGES
+        start, stop = max(offset, own[0] * PAGE), min(offset + array.nbytes, (own[0 if is_large else -1] + 1) * PAGE)
+        name, base = scope.regions[region].label, (start - offset) // array.itemsize
+        data = [_joined(each, start + shift, stop + shift) for each in (old, new) for shift in (0, heap.size)]
+        was, now = (Elements(name, 0, data[k], data[k + 1], array.dtype) for k in (0, 2))
+        differs = (data[0] != data[2]) | (data[1] != data[3])
+        if differs.any():
+            end = min(array.size, ((own[-1] + 1) * PAGE - offset) // array.itemsize)
+            yield _describe(was, now, differs, base, end if is_large else None)
 
 
 def _joined(pages: Pages, start: int, stop: int) -> Array:
-    return np.frombuffer(b"".join(pages[start // PAGE : -(-stop // PAGE)]), U8)[start % PAGE :][: stop - start]
+    """A page that cannot change is not kept, and counts as zeros."""
+    chosen = (page or bytes(PAGE) for page in pages[start // PAGE : -(-stop // PAGE)])
+    return np.frombuffer(b"".join(chosen), U8)[start % PAGE :][: stop - start]
 
 
-def _describe(old: Elements, new: Elements, differs: Array, base: int = 0) -> str:
-    changed = differs[: new.whole_bytes].view(f"u{new.dtype.itemsize}") != 0
-    count, first, last = int(changed.sum()), int(changed.argmax()), len(changed) - int(changed[::-1].argmax())
-    which = first + np.flatnonzero(changed[first : first + 4096])[:_MOST_VALUES]
-    was, now = (" ".join(each.texts(which) + ["..."] * (count > len(which))) for each in (old, new))
-    span = f"{base + first}:{base + last}" if last - first > 1 else base + first
-    return f"{new.name}[{span}]{f' in {count} places' if count < last - first else ''}: {was} -> {now}"
+def _describe(old: Elements, new: Elements, differs: Array, base: int = 0, end: int | None = None) -> str:
+    """`end` bounds further changes, which have not been looked at."""
+    changed = np.flatnonzero(differs[: new.whole_bytes].view(f"u{new.dtype.itemsize}"))
+    if not len(changed):
+        return new.name
+    first, last, which = base + changed[0], base + changed[-1] + 1, changed[:_MOST_VALUES]
+    was, now = (" ".join(each.texts(which) + ["..."] * (len(changed) > len(which))) for each in (old, new))
+    if end is not None:
+        return f"within {new.name}[{first}:{end}]: {was} -> {now}"
+    span = f"{first}:{last}" if len(changed) > 1 else first
+    return f"{new.name}[{span}]{f' in {len(changed)} places' if len(changed) < last - first else ''}: {was} -> {now}"

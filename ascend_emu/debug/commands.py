@@ -114,8 +114,8 @@ class Commands:
     def do_run(self, argument: str) -> Lines:
         """run
         Start again, and run as `continue` does."""
-        self.debugger.restart()
-        return self._shown(self.debugger.cont())
+        stop = self.debugger.restart()
+        return self._shown(stop if stop.reasons or stop.faults else self.debugger.cont())
 
     def do_break(self, argument: str) -> Lines:
         """break WHERE [core N] [if CONDITION]

@@ -30,7 +30,8 @@ class Course:
     def __init__(self, tape: Tape) -> None:
         self.tape, self.end = tape, Position(len(tape))
         self.is_call = self.where(lambda op: isinstance(op, Call))
-        self.shown = np.flatnonzero(self.is_call | self.where(is_instruction))
+        self._is_shown = self.is_call | self.where(is_instruction)
+        self.shown = np.flatnonzero(self._is_shown)
         self._expand, self.on_core = lru_cache(16)(expand), lru_cache(4)(self._on_core)
         self.first = next(self.scan(Position(-1)), self.end)
 
@@ -103,7 +104,8 @@ class Course:
         return next(self.scan(Position(at.record, at.inner - 1)), self.end)
 
     def _on_core(self, core: int) -> Array:
-        return np.intersect1d(self.shown, self.tape.records_of[core], assume_unique=True)
+        records = self.tape.records_of[core]
+        return records[self._is_shown[records]]
 
     def previous_on_core(self, at: Position) -> Position | None:
         return next(self.scan(at, False, self.on_core(self.core(at))), None)

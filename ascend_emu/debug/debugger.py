@@ -156,7 +156,8 @@ class Debugger:
         return self._move(self.session.run_to, self.session.course.first)
 
     def restart(self) -> Stop:
-        return self._jump(self.session.jump, self.session.course.first)
+        """Goes to the first instruction."""
+        return self._jump(self.session.restart)
 
     def core(self, number: int) -> Stop:
         """Goes to where a core was left; else to its next instruction, or to its end if it has ended."""
@@ -207,8 +208,8 @@ class Debugger:
 
         return Commands(self)
 
-    def _jump(self, move: Callable[[Any], None], argument: Any) -> Stop:
-        move(argument)
+    def _jump(self, move: Callable[..., None], *arguments: Any) -> Stop:
+        move(*arguments)
         self.stop = self._describe([])
         return self.stop
 

@@ -197,7 +197,7 @@ def variables(session: Session) -> Lines:
 
 def breakpoints(session: Session) -> Lines:
     """breakpoints and watchpoints"""
-    rows = [(each, "" if each.enabled else "disabled", f"hit {each.hits} times") for each in session.points]
+    rows = [(each, "" if each.enabled else "disabled", f"hits: {each.hits}") for each in session.points]
     yield from table(rows or [("No breakpoints or watchpoints.",)])
 
 

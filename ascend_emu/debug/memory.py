@@ -52,33 +52,40 @@ class Heap(Paged):
         self.offsets, self.size = _lay_out(originals)
         self.bytes = np.zeros(2 * self.size, np.uint8)
         super().__init__(self.bytes)
-        self.dirty = np.zeros(len(self.pages), np.uint8)
+        self.dirty = np.zeros(len(self.pages), bool)
         self.arrays: list[Array] = []
-        self._writable: set[int] = set()
+        self._tracked = np.zeros(len(self.pages), bool)  # the pages that can change
         for number, (original, offset) in enumerate(zip(originals, self.offsets, strict=True)):
             copy = self.bytes[offset : offset + original.nbytes]
+            pages = np.arange(offset // PAGE, (offset + original.nbytes + PAGE - 1) // PAGE)
             if number in unwritten:
                 copy[:], self.bytes[self.size + offset :][: original.nbytes] = JUNK_BYTE, 0xFF
+                self._tracked[pages + self.size // PAGE] = True
             else:
                 copy[:] = original.reshape(-1).view(np.uint8)
             self.arrays.append(copy.view(original.dtype).reshape(original.shape))
             self.arrays[-1].flags.writeable = original.flags.writeable
-            if original.flags.writeable:
-                pages = range(offset // PAGE, (offset + original.nbytes + PAGE - 1) // PAGE)
-                self._writable.update(pages, (page + self.size // PAGE for page in pages))
-        self._initial = self.save(self._writable)
+            self._tracked[pages] |= original.flags.writeable
+        self.dirty[:] = True
+        self._initial = self.snapshot()
 
     def reset(self) -> None:
-        self.load(self._initial, self._writable)
+        self.dirty[:] = True
+        self.restore(self._initial)
 
     def snapshot(self) -> Pages:
-        changed = np.flatnonzero(self.dirty).tolist()
-        self.dirty[:] = 0
-        return self.save(changed) if changed else self.pages
+        if changed := self._changed():
+            self.save(changed)
+        self.dirty[:] = False  # last, should Ctrl-C strike
+        return self.pages
 
     def restore(self, pages: Pages) -> None:
-        self.load(pages, {*np.flatnonzero(self.dirty).tolist(), *differing(self.pages, pages)})
-        self.dirty[:] = 0
+        self.dirty[differing(self.pages, pages)] = True
+        self.load(pages, self._changed())
+        self.dirty[:] = False
+
+    def _changed(self) -> list[int]:
+        return list(map(int, np.flatnonzero(self.dirty & self._tracked)))
 
 
 def _lay_out(arrays: Sequence[Array]) -> tuple[list[int], int]:

@@ -1,5 +1,6 @@
 """The kernel's variables at one position: for expressions to use, and to call addresses by."""
 
+import builtins
 import difflib
 import linecache
 import math
@@ -20,8 +21,9 @@ from ascend_emu.debug.timeline import Timeline
 from ascend_emu.dtypes import ALL, U8, DType
 from ascend_emu.errors import InputError
 
-_ALWAYS = {"np": np, "nan": math.nan, "inf": math.inf, "isnan": np.isnan, "isinf": np.isinf}
+_ALWAYS: dict[str, Any] = {"np": np, "nan": math.nan, "inf": math.inf, "isnan": np.isnan, "isinf": np.isinf}
 _ALWAYS |= {dtype.name: dtype for dtype in ALL if dtype.name != "bool"}
+_BUILTINS = {name: each for name, each in vars(builtins).items() if name not in ("exit", "quit")}  # these close stdin
 
 
 class UnknownName(InputError):
@@ -103,13 +105,15 @@ class Scope(Mapping[str, Any]):
             return self.ub()
         if name == "registers":
             return [self.elements(f"registers[{k}]", REGISTERS + k * REPEAT, REPEAT, U8) for k in range(REGISTER_COUNT)]
-        return (_ALWAYS | (self.frame.module if self.frame else {}))[name]
+        return self.frame.module[name] if self.frame and name in self.frame.module else _ALWAYS[name]
 
     def evaluate(self, expression: str) -> Any:
         code = compiled(expression)
         try:
             with np.errstate(all="ignore"):
-                return eval(code, {name: self[name] for name in _names(code) if self._has(name)})
+                return eval(
+                    code, {name: self[name] for name in _names(code) if self._has(name)} | {"__builtins__": _BUILTINS}
+                )
         except NameError as error:
             advice = hint(error.name or "", list(self)) or "; `info locals` lists what there is"
             raise UnknownName(f"there is no variable {error.name} here{advice}") from None

@@ -40,11 +40,16 @@ class Session:
         self._faults: dict[Fault, Position] = {}
         self._left: dict[int, Position] = {}  # where `switch` left each core
         self.scope = Scope(self.timeline, START)
-        self._arrive(self.course.first, self._faults_in(Position(-1), self.course.first))
+        self.restart()
 
     @property
     def position(self) -> Position:
         return self.scope.position
+
+    def restart(self) -> None:
+        first, before = self.course.first, Position(-1)
+        found = (*self._fixed_hits(before, first, True), *self._breakpoint_hits(before, first, True))
+        self._arrive(first, [hit for _, hit in found])
 
     def step(self, count: int) -> None:
         """So many instructions forward, or if negative back."""

@@ -53,6 +53,8 @@ class Shell(cmd.Cmd):
             print(self.prompt + self.pending[0])
             return self.pending.pop(0)
         try:
+            if sys.stdin.closed:  # by the script
+                raise EOFError
             line = input(self.prompt)
         except (EOFError, OSError):
             print()
@@ -64,7 +66,7 @@ class Shell(cmd.Cmd):
 
     @contextmanager
     def _line_editing(self) -> Iterator[None]:
-        if not sys.stdin.isatty() or sys.platform == "win32":
+        if sys.stdin.closed or not sys.stdin.isatty() or sys.platform == "win32":
             yield
             return
         import readline

@@ -5,6 +5,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,8 +23,8 @@ from ascend_emu.debug.memory import PAGE, Paged, Pages
 from ascend_emu.debug.nonfinite import float_table
 
 HISTORY_BYTES = 200 << 20
-_MOST_CHECKPOINTS = 1024
-_SPACING = 0.004  # seconds of work between checkpoints, until they have to be thinned
+_MOST_CHECKPOINTS = 256
+_SPACING, _WIDEST_SPACING = 0.004, 0.1  # seconds of work between checkpoints; it widens when they are thinned
 _RECORDS, _INNER_RECORDS = 256, 8192  # between looks at the clock
 _STATE_BYTES = Machine.reports.offset
 
@@ -78,7 +79,13 @@ class Timeline:
         if not nearest.position <= self.position <= target:
             self.restore(nearest)
         while self.position < target:
-            self._run_some(target)
+            # Checkpoints close in on the target, so that steps back from it are quick.
+            short = (target.record - self.position.record) // 4
+            nearly = Position(target.record - short) if short else target
+            while self.position < nearly:
+                self._run_some(nearly)
+            if self._work > _SPACING and short:
+                self._mark_progress()
         self._take_over()
 
     def mark(self) -> Checkpoint:
@@ -189,12 +196,11 @@ class Timeline:
     def _run_some(self, target: Position, probe: int = -1, marking: bool = True) -> Position:
         """Runs towards a target, on one core. Returns the position of the last record that ran."""
         if marking and self._work > self._spacing:
-            if self.checkpoints[self._nearest(self.position)].position <= self._since:
-                self.mark()
-            self._since, self._work = self.position, 0
+            self._mark_progress()
+        began = time.perf_counter()
         self._take_over()
         (record, inner), tape, machine = self.position, self.course.tape, self.machine
-        began, inside = time.perf_counter(), self.course.expansion(record)
+        inside = self.course.expansion(record)
         self.position = Position(len(tape) + 1)  # nowhere, should Ctrl-C strike now
         machine.probe, self.hunt.record = probe, record
         if inside:
@@ -209,6 +215,11 @@ class Timeline:
         machine.probe, self.position = -1, after
         self._work += time.perf_counter() - began
         return last
+
+    def _mark_progress(self) -> None:
+        if self.checkpoints[self._nearest(self.position)].position <= self._since:
+            self.mark()
+        self._since, self._work = self.position, 0
 
     def _take_over(self) -> None:
         """Puts the core whose turn it is on the machine."""
@@ -227,12 +238,22 @@ class Timeline:
             self._before[:] = self.memory[: len(self._before)]
 
     def _thin(self) -> None:
-        while True:
-            held = {id(pages): pages for each in self.checkpoints for pages in (each.heap, *each.machines.values())}
-            kept = PAGE * len({id(page) for pages in held.values() for page in pages})
-            roomy = kept < HISTORY_BYTES * 3 // 4 and len(self.checkpoints) <= _MOST_CHECKPOINTS
-            if roomy or len(self.checkpoints) == 1:
+        """Keeps checkpoints the denser the nearer they are to here, since that is where the next move will be."""
+        while (kept := self._held()) > HISTORY_BYTES * 2 // 3 or len(self.checkpoints) > _MOST_CHECKPOINTS * 2 // 3:
+            if len(self.checkpoints) < 3:
                 break
-            del self.checkpoints[1::2]
-            self._spacing *= 1.5 if kept >= HISTORY_BYTES * 3 // 4 else 1
-        self._forgotten += self.history_bytes - min(kept, HISTORY_BYTES * 3 // 4)
+            for _ in range(1 + len(self.checkpoints) // 6):
+                *at, now = (
+                    each.record + each.inner / 2**20
+                    for each in (*(c.position for c in self.checkpoints), self.position)
+                )
+                ends = np.array([*at, max(at[-1], now) + 1])
+                gaps = (ends[2:] - ends[:-2]) / (np.abs(ends[1:-1] - now) + 2**-20)
+                del self.checkpoints[1 + int(gaps.argmin())]
+            if kept > HISTORY_BYTES * 2 // 3:
+                self._spacing = min(self._spacing * 1.2, _WIDEST_SPACING)
+        self._forgotten += self.history_bytes - min(kept, HISTORY_BYTES * 2 // 3)
+
+    def _held(self) -> int:
+        lists = {id(pages): pages for each in self.checkpoints for pages in (each.heap, *each.machines.values())}
+        return PAGE * len(set(map(id, chain.from_iterable(lists.values()))))

@@ -135,7 +135,7 @@ def test_list_bt_and_frames():
         ("print dts", "did you mean dst"),
         ("print dst[64]", "dst has 64 elements"),
         ("print dst[", "not a Python expression"),
-        ("print exit()", "SystemExit"),
+        ("print exit()", "no variable exit"),
         ("break Exq", "did you mean Exp"),
         ("break other.py:3", "choose from samples.py"),
         ("break 9999", "no line of samples.py"),

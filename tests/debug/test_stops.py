@@ -246,3 +246,38 @@ def test_prints_appear_as_execution_passes_them_and_breakpoint_stops(capsys):
     assert debugger.step().report.startswith("[AIV Block 0/1] after 1\n")
     assert debugger.cont().reasons == ("breakpoint() was called",)
     assert (debugger["t[0]"], debugger.stop.report.splitlines()[0]) == (2, "plain")
+
+
+def test_run_starts_again_and_stops_even_at_the_first_instruction():
+    debugger = queued()
+    debugger.cont()
+    debugger.break_at("AllocTensor")
+    debugger.execute("run")
+    assert (debugger.stop.core, debugger["i"], debugger.stop.line) == (0, 0, line_of("allocate"))
+
+
+def test_an_unwritten_output_is_reported_at_the_end_and_shown_as_junk():
+    def kernel(x, y, workspace, tiling):
+        y.SetValue(0, 1)
+
+    op = ae.Operator("op", outputs=lambda x: x, tiling=lambda x, chip: ae.Plan(0, 1), kernels={0: kernel})
+    debugger = ae.debug(op, ramp(2))
+    assert debugger.cont().faults[0].kind == "uninitialized"
+    debugger.cont()
+    assert debugger.execute("print y").split()[-2:] == ["1", "junk"]
+    assert "never written" in repr(debugger.why("y[1]"))
+
+
+def test_cores_that_wait_for_ever_can_be_looked_at():
+    def kernel():
+        ae.Duplicate(t := local(0), 5 + ae.GetBlockIdx(), TILE)
+        if ae.GetBlockIdx():
+            ae.SyncAll()
+        ae.Adds(t, t, 1.0, TILE)
+
+    debugger = ae.debug(kernel, block_dim=3)
+    stop = debugger.cont()
+    assert "deadlock" in stop.faults[0].message
+    assert (stop.core, stop.instruction, debugger["t[0]"]) == (1, "SyncAll", 6)
+    assert debugger.cont().instruction is None
+    assert (debugger.core(1).instruction, debugger["t[0]"]) == ("SyncAll", 6)
