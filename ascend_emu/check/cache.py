@@ -10,6 +10,7 @@ from ascend_emu.check.wording import LINE, Findings
 from ascend_emu.core.handlers.sync import ALL_LINES
 from ascend_emu.core.machine import COMBINE, READ, WRITE
 from ascend_emu.core.regions import Array
+from ascend_emu.core.source import is_poll
 from ascend_emu.errors import Fault
 
 LINE_BYTES = 64
@@ -45,14 +46,16 @@ def _lifetimes(log: Array, scalar: Array) -> tuple[Array, Array]:
     """For each scalar access, the entry that brought its line into the cache, and the one that sent it back."""
     fetched, flushed = np.arange(len(log)), np.full(len(log), len(log))
     caches: dict[int, dict[int, list[int]]] = defaultdict(dict)
-    for entry, (core, kind, address) in zip(
-        scalar.tolist(), log[["core", "kind", "address"]][scalar].tolist(), strict=True
+    last: dict[int, tuple[int, int]] = {}
+    for entry, (core, kind, address, site) in zip(
+        scalar.tolist(), log[["core", "kind", "address", "site"]][scalar].tolist(), strict=True
     ):
-        lines = caches[core]
+        lines, again, last[core] = caches[core], last.get(core) == (site, address), (site, address)
         if kind != FLUSH:
             users = lines.setdefault(address // LINE_BYTES, [])
             users.append(entry)
-            fetched[entry] = users[0]
+            if kind == READ and (again or not is_poll(site)):  # a poll that invalidates may miss on its first turn
+                fetched[entry] = users[0]
             continue
         for line in [*lines] if address == ALL_LINES else [address // LINE_BYTES]:
             flushed[lines.pop(line, [])] = entry

@@ -68,7 +68,7 @@ def log_access(m: Machine, w: Watch, pipe: int, k: int) -> None:
     elif is_copy and kind == WRITE:
         _describe_store(m, w, entry, access, other)
     if access.region == w.workspace and kind != SKIM and (is_copy or kind != READ):
-        call(w.follow_workspace, m, access, other)
+        call(w.follower, m, access, other)
 
 
 @inlined

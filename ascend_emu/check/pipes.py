@@ -7,9 +7,9 @@ if one writes and the earlier has not finished by the later one's clock.
 import numpy as np
 
 from ascend_emu.check.logbook import log_access, log_signal, note_examined
-from ascend_emu.check.stamps import AUTHOR_MASK, enrol, first_since, imprint, stamp_at
+from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since, imprint, stamp_at
 from ascend_emu.check.vectors import follow_registers, follows, register_of
-from ascend_emu.check.watch import MAX_RACES, PIPES, PLANES, RECENT, WATCH, S, V, Watch
+from ascend_emu.check.watch import IMPLIED, MAX_RACES, PIPES, PLANES, RECENT, WATCH, S, V, Watch
 from ascend_emu.core.handlers.sync import CHANNEL_STEP, CLEANED, FIRST_CHANNEL, HUNG, MEETING
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.machine import (
@@ -29,14 +29,14 @@ from ascend_emu.core.machine import (
     OpRow,
 )
 from ascend_emu.core.memory import place_of, region_of
-from ascend_emu.core.pointers import address_of, item, peek, poke
+from ascend_emu.core.pointers import item, peek
 
 
 @native
 def observe(m: Machine, op: OpRow, record: int) -> None:
     w = item(WATCH, m.observer_state, 0)
     if not w.started:
-        w.started, w.inside, w.loaded[1] = 1, 0, 0
+        w.started, w.inside, w.loaded[1], w.span_count = 1, 0, 0, 0
         _drain(w, PIPES)
         for plane in range(PLANES):
             w.lowest[plane], w.highest[plane] = REGISTERS, 0
@@ -61,27 +61,31 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
     elif op.role == BARRIER:
         _drain(w, op.pipe)
     elif op.role == AWAITED:
-        w.now += 1
-        _drain(w, op.pipe)
-        _learn(w, S, address_of(w.clocks) + 8 * PIPES * op.pipe)
+        _post(w, IMPLIED, op.pipe, w.now)
+        _wait(w, IMPLIED, S)
     elif op.role:
         channel = op.options[FIRST_CHANNEL] + op.options[CHANNEL_STEP] * peek(record + 16, np.int64)
         if op.role == SIGNAL:
-            for pipe in range(PIPES):
-                w.channels[channel, pipe] = w.clocks[op.pipe, pipe]
-            w.channels[channel, op.pipe], w.signallers[channel] = w.now, op.pipe
+            _post(w, channel, op.pipe, w.now)
         elif not MUTEX_CHANNELS <= channel < QUEUE_CHANNELS or w.signallers[channel] != op.pipe:
-            _learn(w, op.pipe, address_of(w.channels) + 8 * PIPES * channel)
+            _wait(w, channel, op.pipe)
     w.now += 1
 
 
 @native
-def _learn(w: Watch, waiter: int, clock: int) -> None:
+def _post(w: Watch, channel: int, pipe: int, time: int) -> None:
+    for other in range(PIPES):
+        w.channels[channel, other] = time if other == pipe else w.clocks[pipe, other]
+    w.signallers[channel] = pipe
+
+
+@native
+def _wait(w: Watch, channel: int, waiter: int) -> None:
     """The scalar unit issues everything, so what it has waited for comes before all that follows."""
     for pipe in range(PIPES):
-        if waiter == S or pipe == waiter:
+        if waiter in (S, pipe):
             for other in range(PIPES):
-                w.clocks[pipe, other] = max(w.clocks[pipe, other], peek(clock + 8 * other, np.int64))
+                w.clocks[pipe, other] = max(w.clocks[pipe, other], w.channels[channel, other])
 
 
 @native
@@ -105,7 +109,7 @@ def _finished(m: Machine, w: Watch, pipe: int, plane: int, writes: int) -> int:
 
 @native
 def _visit(m: Machine, w: Watch, op: OpRow, access: Access) -> None:
-    pipe, writes, region = op.pipe, int(access.kind == WRITE), region_of(m, access.region)
+    plane, region = 2 * op.pipe + (access.kind == WRITE), region_of(m, access.region)
     register = register_of(m, w, op, access) if w.inside else 0
     stamp = enrol(w, access.site, m.call_site, access.op, register)
     nbytes, count = access.nbytes, access.count
@@ -117,37 +121,44 @@ def _visit(m: Machine, w: Watch, op: OpRow, access: Access) -> None:
         start, stop = max(place, region.start), min(place + nbytes, region.start + region.size, REGISTERS)
         if access.kind == SKIM:
             # Only the first lane is sure to be used; the rest is too, once the same line goes on to the next.
-            last = address_of(w.load_ends) + 8 * (access.site % RECENT)
-            start -= nbytes if peek(last, np.int64) == start + (w.fences[0] << 20) else 0
-            poke(last, stop + (w.fences[0] << 20))
-            start, stop = max(start, region.start), min(place + 1, stop)
-        while start < stop:
-            # The latest rival first: ordering that one may order the others.
-            rival, rival_plane, rival_place = 0, 0, 0
-            for plane in range(1 - writes, PLANES, 2 - writes):
-                finished = _finished(m, w, pipe, plane, writes)
-                if w.latest[plane] > finished and start < w.highest[plane] and w.lowest[plane] < stop:
-                    own = plane // 2 == pipe
-                    found = first_since(w, plane, max(start, place) if own else start, stop, finished)
-                    other = stamp_at(w, plane, found) if found >= 0 else 0
-                    if other > rival and not (own and w.inside and follows(w, stamp, writes, plane, found)):
-                        rival, rival_plane, rival_place = other, plane, found
-            if not rival:
-                break
-            if not (w.auto_sync and (pipe == S or rival_plane // 2 == S)) and not m.special[HUNG]:
-                _report(m, w, access, stamp, 2 * pipe + writes, rival_plane, rival_place, stop)
-            # From here on, as if the missing flag were there: the compiler inserts it, or it has been reported.
-            if rival_plane // 2 == pipe and w.inside:
-                w.fences[2 * (rival_plane % 2) + writes] = w.now - 1
-            else:
-                _learn(w, pipe, address_of(w.clocks) + 8 * PIPES * (rival_plane // 2))
-                for waiter in range(PIPES):
-                    if pipe == S or waiter == pipe:
-                        w.clocks[waiter, rival_plane // 2] = w.now - 1
-        if pipe == S and not writes:  # the value has arrived before anything else is issued
+            last = w.skims[access.site % RECENT]
+            if last.stop == start and last.stamp >> TIME_SHIFT > w.fences[0]:
+                _check(m, w, access, stamp, plane, last.start, last.stop, False)
+                imprint(w, plane, last.start, last.stop, last.stamp)
+            last.start, last.stop, last.stamp, stop = start, stop, stamp, min(start + 1, stop)
+        if start >= stop:
+            continue
+        _check(m, w, access, stamp, plane, start, stop, True)
+        if plane == 2 * S:  # the value has arrived before anything else is issued
             note_examined(m, w, access)
-        elif start < stop:
-            imprint(w, 2 * pipe + writes, start, stop, stamp)
+        else:
+            imprint(w, plane, start, stop, stamp)
+
+
+@native
+def _check(m: Machine, w: Watch, access: Access, stamp: int, ours: int, start: int, stop: int, own_pipe: bool) -> None:
+    """Reports the latest rival first, since ordering that one may order the others."""
+    pipe, writes = ours // 2, ours % 2
+    while True:
+        rival, theirs, place = 0, 0, 0
+        for plane in range(1 - writes, PLANES, 2 - writes):
+            finished, own = _finished(m, w, pipe, plane, writes), plane // 2 == pipe
+            if w.latest[plane] <= finished or start >= w.highest[plane] or stop <= w.lowest[plane] or own > own_pipe:
+                continue
+            found = first_since(w, plane, start, stop, finished)
+            other = stamp_at(w, plane, found) if found >= 0 else 0
+            if other > rival and not (own and w.inside and follows(w, stamp, writes, plane, found)):
+                rival, theirs, place = other, plane, found
+        if not rival:
+            return
+        if not (w.auto_sync and S in (pipe, theirs // 2)) and not m.special[HUNG]:
+            _report(m, w, access, stamp, ours, theirs, place, stop)
+        # From here on, as if the missing flag were there: the compiler inserts it, or it has been reported.
+        if theirs // 2 == pipe and w.inside:
+            w.fences[2 * (theirs % 2) + writes] = w.now - 1
+        else:
+            _post(w, IMPLIED, theirs // 2, w.now - 1)
+            _wait(w, IMPLIED, pipe)
 
 
 @native

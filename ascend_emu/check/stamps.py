@@ -2,19 +2,24 @@
 
 A stamp is a time and an author. Each block has one, that of its latest access; if its bytes differ, the block is
 marked SPLIT and each byte has its own. An access therefore costs the same however long the run has been.
+Those of V wait in a list until someone looks, since a kernel goes over the same few tensors again and again.
 """
+
+import ctypes
 
 import numpy as np
 
-from ascend_emu.check.watch import AUTHOR_BITS, PLANE_BLOCKS, PLANE_BYTES, Watch
+from ascend_emu.check.watch import AUTHOR_BITS, MAX_SPANS, PLANE_BLOCKS, PLANE_BYTES, Span, V, Watch
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.machine import BLOCK
-from ascend_emu.core.pointers import address_of, peek, poke
+from ascend_emu.core.pointers import address_of, copy_bytes, peek, poke
 
 SPLIT = 1
 TIME_SHIFT = AUTHOR_BITS + 1
 AUTHOR_MASK = (1 << AUTHOR_BITS) - 1
 _PROBES = 16
+_LONG = 4 * BLOCK
+_SPAN_BYTES = ctypes.sizeof(Span)
 
 
 @native
@@ -42,6 +47,8 @@ def stamp_at(w: Watch, plane: int, place: int) -> int:
 @native
 def first_since(w: Watch, plane: int, start: int, stop: int, time: int) -> int:
     """The first of these bytes that was touched after `time` and before now, or -1."""
+    if plane // 2 == V:
+        catch_up(w)
     blocks, newest = address_of(w.by_block) + 8 * (plane * PLANE_BLOCKS + start // BLOCK), 0
     for k in range((stop + BLOCK - 1) // BLOCK - start // BLOCK):
         newest = max(newest, peek(blocks + 8 * k, np.int64))
@@ -57,6 +64,31 @@ def first_since(w: Watch, plane: int, start: int, stop: int, time: int) -> int:
 def imprint(w: Watch, plane: int, start: int, stop: int, stamp: int) -> None:
     w.latest[plane] = w.now
     w.lowest[plane], w.highest[plane] = min(w.lowest[plane], start), max(w.highest[plane], stop)
+    if plane // 2 != V:
+        _fill(w, plane, start, stop, stamp)
+        return
+    for k in range(w.span_count - 1, -1, -1):
+        if w.spans[k].start == start and w.spans[k].stop == stop and w.spans[k].plane == plane:
+            w.span_count -= 1
+            at = address_of(w.spans[k])
+            copy_bytes(at, at + _SPAN_BYTES, (w.span_count - k) * _SPAN_BYTES)
+            break
+    span = w.spans[w.span_count]
+    span.plane, span.start, span.stop, span.stamp = plane, start, stop, stamp
+    w.span_count += 1
+    if w.span_count == MAX_SPANS or stop - start < _LONG or w.inside:
+        catch_up(w)
+
+
+@native
+def catch_up(w: Watch) -> None:
+    for k in range(w.span_count):
+        _fill(w, w.spans[k].plane, w.spans[k].start, w.spans[k].stop, w.spans[k].stamp)
+    w.span_count = 0
+
+
+@native
+def _fill(w: Watch, plane: int, start: int, stop: int, stamp: int) -> None:
     while start < stop:
         block = address_of(w.by_block) + 8 * (plane * PLANE_BLOCKS + start // BLOCK)
         whole = 0 if start % BLOCK else (stop - start) // BLOCK
@@ -69,5 +101,5 @@ def imprint(w: Watch, plane: int, start: int, stop: int, stamp: int) -> None:
             for k in range(BLOCK):
                 kept = peek(row + 8 * k, np.int64) if old & SPLIT else old
                 poke(row + 8 * k, stamp if start <= first + k < end else kept)
-            poke(block, stamp | SPLIT)
+            poke(block, max(old, stamp) | SPLIT)
             start = end

@@ -10,11 +10,11 @@ from ascend_emu.core.handlers.sync import FENCES
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.machine import (
     IN_REGISTERS,
-    IN_UB,
     REGION_BITS,
     REGION_MASK,
     REGISTER_COUNT,
     REPEAT,
+    WRITE,
     Access,
     Machine,
     OpRow,
@@ -35,7 +35,7 @@ def follow_registers(m: Machine, w: Watch, op: OpRow, record: int) -> None:
     for k in range(4):
         if not w.inside or fences >> k & 1:
             w.fences[k] = w.now - 1
-    awaited = 0
+    awaited = w.now if m.access_count and m.accesses[0].kind != WRITE else 0
     for turn in range(2 if record else 0):
         for k in range(op.check_count):
             check = op.checks[k]
@@ -44,8 +44,6 @@ def follow_registers(m: Machine, w: Watch, op: OpRow, record: int) -> None:
                 w.awaited[number - 1] = awaited
             elif number:
                 awaited = max(awaited, w.awaited[number - 1])
-            elif check.spaces & IN_UB and k:  # a source in UB
-                awaited = w.now
 
 
 @native

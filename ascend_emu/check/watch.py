@@ -17,7 +17,9 @@ PLANES = 2 * PIPES  # one for the reads of each pipe, and one for its writes
 PLANE_BYTES = REGISTERS
 PLANE_BLOCKS = PLANE_BYTES // BLOCK
 AUTHOR_BITS = 14
+IMPLIED = CHANNELS  # a channel for flags that are in no stream
 MAX_RACES = 64
+MAX_SPANS = 48
 LOG_ENTRIES = 1 << 14
 # Kinds of entry that touch nothing. EXAMINE: the scalar unit reads what the copy at time `address` brought to UB.
 FLUSH, EXAMINE = -1, -2
@@ -87,6 +89,14 @@ class Store(Structure):
 
 
 @struct
+class Span(Structure):
+    plane: int
+    start: int
+    stop: int
+    stamp: int
+
+
+@struct
 class Watch(Structure):
     # Set for a launch.
     started: int
@@ -94,19 +104,19 @@ class Watch(Structure):
     bases: int  # a table: for each region, where its array lies in one space that shows aliases; or -1 if constant
     workspace: int  # its region, or 0
     written: int  # a table: whether each of its bytes has been
-    follow_workspace: int  # native code, which few launches need compiled
+    follower: int  # `logbook.follow_workspace`, which few launches need compiled
 
     now: int
     clocks: Annotated[Any, Clock * PIPES]  # what has finished before each pipe's next instruction starts
-    channels: Annotated[Any, Clock * CHANNELS]
-    signallers: Annotated[Any, c_int64 * CHANNELS]
+    channels: Annotated[Any, Clock * (IMPLIED + 1)]
+    signallers: Annotated[Any, c_int64 * (IMPLIED + 1)]
 
     # Within a vector function.
     inside: int
     fences: Annotated[Any, c_int64 * 4]  # by `2 * earlier + later`, where a load is 0 and a store 1
     awaited: Annotated[Any, c_int64 * REGISTER_COUNT]  # the last load that each register's value had to wait for
     fused: int  # when the last fused loop ran
-    load_ends: Annotated[Any, c_int64 * RECENT]
+    skims: Annotated[Any, Span * RECENT]
 
     race_count: int
     races: Annotated[Any, Race * MAX_RACES]
@@ -120,6 +130,8 @@ class Watch(Structure):
     latest: Annotated[Any, c_int64 * PLANES]
     lowest: Annotated[Any, c_int64 * PLANES]
     highest: Annotated[Any, c_int64 * PLANES]
+    span_count: int
+    spans: Annotated[Any, Span * MAX_SPANS]  # oldest first
     log: Annotated[Any, Entry * LOG_ENTRIES]
     authors: Annotated[Any, Author * (1 << AUTHOR_BITS)]
     by_block: Annotated[Any, c_int64 * (PLANES * PLANE_BLOCKS)]

@@ -90,6 +90,21 @@ def test_polling_is_understood_when_each_record_runs_at_once():
     assert (outcome.faults, outcome.error) == ([], None)
 
 
+@pytest.mark.parametrize("invalidates", [True, False])
+def test_a_barrier_made_of_polls(invalidates):
+    def kernel(flags):
+        for turn in (1, 2, 3):
+            flags.SetValue(16 * ae.GetBlockIdx(), turn)
+            ae.DataCacheCleanAndInvalid(flags[16 * ae.GetBlockIdx()])
+            for core in range(CORES):
+                while flags.GetValue(16 * core) < turn:  # <- race
+                    if invalidates:
+                        ae.DataCacheCleanAndInvalid(flags[16 * core])
+
+    found = faults(kernel, np.zeros(16 * CORES, S32), block_dim=CORES)
+    assert not found if invalidates else "old value" in only(found, kernel, "race", severity="warning").message
+
+
 def test_a_read_that_waits_for_nothing_is_no_poll():
     def kernel(x):
         if ae.GetBlockIdx():

@@ -62,6 +62,33 @@ def test_a_store_waits_for_the_load_that_it_is_computed_from():
     assert in_registers(lambda *both: [in_place(*both) for _ in range(2)], count=256) == []
 
 
+def test_loading_ahead_does_not_hold_up_a_store_behind():
+    @ae.vector_function
+    def both_halves(x, spare):
+        halves, mask = [Reg.RegTensor(F32), Reg.RegTensor(F32)], Reg.CreateMask(F32)
+        for k, half in enumerate(halves):
+            Reg.LoadAlign(half, x + 64 * k)
+        result = Reg.RegTensor(F32)
+        Reg.Muls(result, halves[0], 2, mask)
+        Reg.StoreAlign(x, result, mask)
+
+    assert in_registers(both_halves, count=128) == []
+
+
+def test_a_register_is_watched_in_full_once_the_next_is_loaded():
+    @ae.vector_function
+    def scan(x):
+        v = Reg.RegTensor(F32)
+        for i in Reg.range(2):
+            Reg.LoadAlign(v, x + 64 * i)  # <- race
+
+    def kernel(x):
+        ae.DataCopy(ub(0, 128)[16], x, 8)
+        scan(ub(0, 128).GetPhyAddr())
+
+    assert only(faults(kernel, ramp(8)), scan, "race").bytes == (64, 96)
+
+
 @pytest.mark.parametrize("same_register", [False, True])
 def test_fused_loops_get_the_same_verdict(same_register):
     @ae.vector_function
@@ -78,6 +105,19 @@ def test_fused_loops_get_the_same_verdict(same_register):
             two_passes(x, spare)
 
     assert [fault.count for fault in in_registers(often, count=256 * 64)] == ([] if same_register else [250])
+
+
+@pytest.mark.parametrize("tensors", [1, 100])
+def test_the_last_of_many_long_writes_is_the_one_named(tensors):
+    def kernel(y):
+        whole = ub(0, 512 * tensors)
+        for start in range(0, 512 * tensors, 512):
+            ae.Duplicate(whole[start], 1, 512)
+            ae.Duplicate(whole[start], 2, 256)
+            ae.Duplicate(whole[start], 3, 512)  # <- last
+        ae.DataCopy(y, whole, 8)  # <- race
+
+    only(faults(kernel, ramp(8)), kernel, "race", note="last")
 
 
 def test_a_race_in_a_routine_names_the_callers_line():
