@@ -120,6 +120,7 @@ NO_SOURCE = {
     "Reg.CreateMask",
     "Reg.UpdateMask",
 }
+READ_DATA = {"GetValue", "GetSpr", "GatherMask", "AtomicAdd"}
 FROM_GM = {"DataCopyPad", "DataCopy.NdDma"}
 
 
@@ -192,3 +193,9 @@ def test_it_takes_time(name, sample):
     price = INSTRUCTIONS[name].cost
     assert price in SCALAR_CLASSES or price == "transfer" or COSTS[3510][price].cycles > 0
     assert time_of(sample) > time_of(nothing)
+
+
+@each_of({key: each for key, each in EVERY.items() if key not in READ_DATA})
+def test_an_estimate_needs_no_data(name, sample):
+    specs = (ae.Spec(each.shape, each.dtype) for each in arrays())
+    assert ae.estimate(kernel, *specs, sample).task_us > 0

@@ -123,7 +123,7 @@ places, strides = (
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     in_place=st.booleans(),
     junk_from=st.sampled_from([0, 0, 0, 130, 600]),

@@ -312,6 +312,7 @@ def test_masks_are_appended_a_bit_for_each_lane(rng, dtype):
         (lambda v, x, m: Reg.Store(x, v, 65), "parameter", "count is 65"),
         (lambda v, x, m: Reg.Gather(v, x, v, m), "parameter", "indices of uint32"),
         (lambda v, x, m: Reg.Interleave(v, v, v, v), "overlap", "both results"),
+        (lambda v, x, m: Reg.Cast(Reg.RegTensor(np.float64), v.ReinterpretCast(S64), m), "parameter", "float64"),
         (lambda v, x, m: Reg.Add(v, v, 1.0, m), "parameter", "takes registers"),
     ],
 )

@@ -20,7 +20,7 @@ from ascend_emu.core.core import current
 from ascend_emu.core.loops import spread
 from ascend_emu.core.ops import Op
 from ascend_emu.core.problems import Misuse
-from ascend_emu.dtypes import DType
+from ascend_emu.dtypes import F64, S4, DType
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.convert import convert
 from ascend_emu.isa.enums import RoundMode
@@ -43,6 +43,8 @@ def Truncate(
 def _cast_op(mode: Mode, dst: DType, src: DType, trait: CastTrait) -> Op:
     rounding = RoundMode(max(trait.roundMode, RoundMode.CAST_NONE))
     require_cast(mode, dst, src, RoundMode.CAST_NONE if dst.itemsize > src.itemsize else rounding)
+    if {dst, src} & {S4, F64}:
+        raise Misuse("parameter", "Reg.Cast is not emulated for int4 or float64", "use Cast on UB tensors")
     if dst == src or trait.mrgMode == MERGING:
         raise Misuse(
             "parameter", "Reg.Cast goes from one type to another, and only in ZEROING mode", "round with Truncate"

@@ -17,6 +17,7 @@ from ascend_emu.core.pointers import address_of, call, item, peek
 from ascend_emu.core.shadow import is_suspect, mark_sound
 
 PORTS, INSTRUCTIONS = 0, 1  # options
+HAS_RUN = 30  # in `m.special`, for the checker, which clears it
 WORTH_COMPILING = 50_000  # instructions run singly; about as long as loading the loop from disk takes
 
 
@@ -103,7 +104,7 @@ def run_fused(m: Machine, op: OpRow, r: FusedRecord) -> None:
         m.ahead[2 * run] += m.arguments[2 * k + 1] * count * PREFETCHES
         m.ahead[2 * run + 1] -= m.arguments[2 * k + 1] * count * PREFETCHES
     call(op.loop, address_of(m.arguments), count, 0)
-    m.op, r.done = op.id, count
+    m.op, r.done, m.special[HAS_RUN] = op.id, count, 1
 
 
 @native

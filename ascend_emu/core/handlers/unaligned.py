@@ -1,7 +1,7 @@
 """Streams of unaligned loads and stores.
 
 An unaligned register is held as a vector register: a block of data, then two words that say which bytes of UB it
-stands for. A fresh one has equal words, and so stands for none.
+stands for. A fresh one stands for none.
 """
 
 from typing import Annotated
@@ -51,7 +51,8 @@ def _hold(m: Machine, ureg: int, start: int, stop: int) -> None:
 @inlined
 def _held(m: Machine, ureg: int) -> tuple[int, int]:
     at = address_of(m) + register(ureg) + BLOCK
-    return peek(at, np.int64), peek(at + 8, np.int64)
+    start, stop = peek(at, np.int64), peek(at + 8, np.int64)
+    return (start, stop) if 0 <= start < m.ub_bytes and start < stop <= start + BLOCK else (0, 0)
 
 
 @native
