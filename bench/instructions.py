@@ -4,6 +4,8 @@ The emulator's time includes the Python call that issues the instruction. NumPy 
 """
 
 import sys
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import SimpleNamespace
@@ -163,9 +165,9 @@ def moves() -> Iterator[Case]:
     )
 
 
-def emulated(call: Callable[[Any], object], chip: ae.Chip, check: bool) -> float:
-    """Seconds a call, less those of a launch that only has the barriers between calls."""
-    arrays = tiles()
+def emulated(call: Callable[[Any], object], chip: ae.Chip, check: bool) -> tuple[float, float]:
+    """Seconds a call, and those of them spent in issuing it; less a launch that only has the barriers between calls."""
+    arrays, issuing = tiles(), defaultdict(list)
 
     def kernel(work: Callable[[Any], object], *in_gm: Any) -> None:
         pipe, t = ae.TPipe(), SimpleNamespace(gm=in_gm[0])
@@ -174,13 +176,16 @@ def emulated(call: Callable[[Any], object], chip: ae.Chip, check: bool) -> float
             setattr(t, name, buffer.Get(array.dtype))
             ae.DataCopy(getattr(t, name), source, array.size)
         t.lists = lists_of(t)
+        start = time.process_time()
         for _ in range(CALLS):
             ae.PipeBarrier(ae.PIPE_ALL)
             work(t)
+        issuing[work].append(time.process_time() - start)
 
     launch = partial(ae.launch, kernel, chip=chip, check=check, threads=1)
     full, idle = (best(partial(launch, work, *arrays.values()), 7) for work in (call, lambda t: None))
-    return (full - idle) / CALLS
+    calls, barriers = map(min, issuing.values())
+    return (full - idle) / CALLS, (calls - barriers) / CALLS
 
 
 def main(word: str = "") -> None:
@@ -190,9 +195,9 @@ def main(word: str = "") -> None:
     for name, chip, call, counterpart in (*arithmetic(), *reductions(), *moves()):
         if word.lower() in name.lower():
             numpy = best(partial(counterpart, a), 7)
-            plain, checked = emulated(call, chip, False), emulated(call, chip, True)
-            table.append((name, chip, 1e6 * plain, 1e6 * checked, 1e6 * numpy, numpy / plain))
-    show(f"One call over {N} elements", ("call", "chip", "µs", "checked", "NumPy", "times as fast"), table)
+            (plain, python), (checked, _) = emulated(call, chip, False), emulated(call, chip, True)
+            table.append((name, chip, 1e6 * plain, 1e6 * python, 1e6 * checked, 1e6 * numpy, numpy / plain))
+    show(f"One call over {N} elements", ("call", "chip", "µs", "in Python", "checked", "NumPy", "times as fast"), table)
 
 
 if __name__ == "__main__":
