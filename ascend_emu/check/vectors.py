@@ -5,7 +5,7 @@ import numpy as np
 
 from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, stamp_at
 from ascend_emu.check.watch import Watch
-from ascend_emu.core.handlers.fused import PORT, PORTS
+from ascend_emu.core.handlers.fused import HAS_RUN, PORT, PORTS
 from ascend_emu.core.handlers.sync import FENCES
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.machine import (
@@ -36,6 +36,16 @@ def follow_registers(m: Machine, w: Watch, op: OpRow, record: int) -> None:
         if not w.inside or fences >> k & 1:
             w.fences[k] = w.now - 1
     awaited = w.now if m.access_count and m.accesses[0].kind != WRITE else 0
+    ports, m.special[HAS_RUN] = op.options[PORTS] * m.special[HAS_RUN], 0
+    for k in range(ports):  # a fused loop counts as one instruction
+        port = item(PORT, m.record + 32, k)
+        if port.nbytes and not port.writes:
+            awaited = max(awaited, w.awaited[_number(port.ref) - 1] if _number(port.ref) else w.now)
+    for k in range(ports):
+        port = item(PORT, m.record + 32, k)
+        number = _number(port.ref) or _number(port.register)
+        if port.writes and number:
+            w.awaited[number - 1] = awaited
     for turn in range(2 if record else 0):
         for k in range(op.check_count):
             check = op.checks[k]
@@ -50,7 +60,6 @@ def follow_registers(m: Machine, w: Watch, op: OpRow, record: int) -> None:
 def register_of(m: Machine, w: Watch, op: OpRow, access: Access) -> int:
     """The register that an access loads or stores."""
     if access.op != op.id:  # a fused loop stands for several instructions
-        w.fused = w.now
         for k in range(op.options[PORTS]):
             port = item(PORT, m.record + 32, k)
             if port.site == access.site and port.op == access.op and port.ref & REGION_MASK == access.region:
@@ -75,4 +84,4 @@ def follows(w: Watch, stamp: int, stores: int, plane: int, place: int) -> bool:
         return True
     # A store waits for the loads that it is computed from, and so for any store that those came after.
     loaded_since = plane % 2 == 0 or time <= w.fences[2] or stamp_at(w, plane - 1, place) > earlier
-    return stores != 0 and loaded_since and max(w.awaited[this.register - 1], w.fused) >= time
+    return stores != 0 and loaded_since and w.awaited[this.register - 1] >= time

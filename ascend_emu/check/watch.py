@@ -115,7 +115,6 @@ class Watch(Structure):
     inside: int
     fences: Annotated[Any, c_int64 * 4]  # by `2 * earlier + later`, where a load is 0 and a store 1
     awaited: Annotated[Any, c_int64 * REGISTER_COUNT]  # the last load that each register's value had to wait for
-    fused: int  # when the last fused loop ran
     skims: Annotated[Any, Span * RECENT]
 
     race_count: int

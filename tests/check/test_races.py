@@ -107,6 +107,20 @@ def test_fused_loops_get_the_same_verdict(same_register):
     assert [fault.count for fault in in_registers(often, count=256 * 64)] == ([] if same_register else [250])
 
 
+def test_a_store_can_overtake_the_loads_of_a_fused_loop():
+    @ae.vector_function
+    def copy_then_clear(x, spare):
+        v, zero, mask = Reg.RegTensor(F32), Reg.RegTensor(F32), Reg.CreateMask(F32)
+        Reg.Duplicate(zero, 0)
+        for i in Reg.range(256):
+            Reg.LoadAlign(v, x + 64 * i)
+            Reg.StoreAlign(spare + 64 * i, v, mask)
+        Reg.StoreAlign(x, zero, Reg.UpdateMask(Reg.Counter(8), F32))
+
+    found = in_registers(lambda *both: [copy_then_clear(*both) for _ in range(250)], count=256 * 64)
+    assert [fault.count for fault in found] == [250]
+
+
 @pytest.mark.parametrize("tensors", [1, 100])
 def test_the_last_of_many_long_writes_is_the_one_named(tensors):
     def kernel(y):
