@@ -24,7 +24,7 @@ from ascend_emu.core.machine import (
     OpRow,
 )
 from ascend_emu.core.memory import place_of, read_bits, region_of
-from ascend_emu.core.ops import OPS, Op
+from ascend_emu.core.ops import MAX_OPS, OPS, Op
 from ascend_emu.core.pointers import address_of, copy_bytes, item, peek
 from ascend_emu.dtypes import BF16, F16, F32, F64, DType
 
@@ -52,7 +52,8 @@ def operand_types(op: Op) -> list[tuple[DType, int]]:
 
 
 def float_table() -> Any:
-    table = allocate(Floats * len(OPS))
+    """It has room for every op, since expanding a call makes more while it is in use. None of those computes."""
+    table = allocate(Floats * MAX_OPS)
     for op, row in zip(OPS, table, strict=False):
         if types := operand_types(op):
             row.exponents[: len(types)] = [_EXPONENTS.get(dtype, 0) << 8 * byte for dtype, byte in types]

@@ -68,6 +68,9 @@ class Recorder(io.TextIOBase):
             yield
         finally:
             sys.breakpointhook, self.routine_scenes, self.recalled = hook, {}, {}
+            if not gc.get_freeze_count():  # makes them old at once, which spares the first steps a long pause
+                gc.freeze()
+                gc.unfreeze()
             if collecting:
                 gc.enable()
 

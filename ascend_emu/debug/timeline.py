@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from ascend_emu.core.regions import Array
 from ascend_emu.debug.course import START, Course, Position
 from ascend_emu.debug.driver import Hunt, Range, drive, observe
 from ascend_emu.debug.memory import PAGE, Paged, Pages
-from ascend_emu.debug.nonfinite import float_table
 
 HISTORY_BYTES = 200 << 20
 _MOST_CHECKPOINTS = 256
@@ -119,18 +118,18 @@ class Timeline:
         end: Position,
         ranges: Sequence[Range] = (),
         *,
-        nonfinite: bool = False,
+        floats: Any = None,
         reports: bool = False,
     ) -> Position | None:
         """Runs to just after the first record that does what is asked, and returns where that is. See `hunt`."""
         self.seek(start)
-        hunt, table = self.hunt, float_table() if nonfinite else None
+        hunt = self.hunt
         hunt.ranges[: len(ranges)] = ranges
         with self._hunting():
             hunt.range_count, hunt.stops_at_reports = len(ranges), reports
-            if table is not None:
+            if floats is not None:
                 self._before = self.memory[: MEMORY_BYTES + 8].copy()
-                hunt.floats, hunt.before = ctypes.addressof(table), self._before.ctypes.data
+                hunt.floats, hunt.before = ctypes.addressof(floats), self._before.ctypes.data
             while self.position < end:
                 last = self._run_some(end, marking=not reports)
                 if hunt.touched or hunt.nonfinite >= 0 or (reports and self.machine.report_count):

@@ -13,6 +13,7 @@ from ascend_emu.debug.calls import is_instruction
 from ascend_emu.debug.course import Position
 from ascend_emu.debug.driver import ANY_CORE, Range
 from ascend_emu.debug.elements import Elements, number
+from ascend_emu.debug.nonfinite import float_table
 from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.timeline import Timeline
 from ascend_emu.debug.why import birth
@@ -78,8 +79,8 @@ def running_hits(
     course, watches = timeline.course, [each for each in points if isinstance(each, Watch)]
     nans, ranges = [each for each in points if isinstance(each, NonFinite)], [each.range for each in watches]
     readings: dict[int, _Reading] = {}
-    resume = start
-    while at := timeline.search(resume, end, ranges, nonfinite=bool(nans)):
+    resume, floats = start, float_table() if nans else None
+    while at := timeline.search(resume, end, ranges, floats=floats):
         resume, touched, place = timeline.position, timeline.hunt.touched, timeline.hunt.nonfinite
         after = {k: each.read() for k, each in enumerate(watches) if touched >> k & 1}
         if after.keys() - readings.keys():
