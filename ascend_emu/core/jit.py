@@ -5,11 +5,12 @@ rather than multiplies, and a launch pays only for the instructions that it uses
 """
 
 import ctypes
+import gc
 import hashlib
 import inspect
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -47,6 +48,18 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr((*parts, host(), numba.__version__)).encode()).hexdigest()[:20]
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python's cycle collector would walk Numba's many objects again and again, for a tenth of the compile time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 @global_compiler_lock
 def compile_once(function: Callable[..., Any], signature: Any, name: str, label: str) -> int:
     """The address of `function` as C code. `name` must differ whenever the code would.
@@ -60,7 +73,7 @@ def compile_once(function: Callable[..., Any], signature: Any, name: str, label:
         with suppress(RuntimeError):  # nowhere to write: compile afresh in each process
             compiled.enable_caching()
         numba.config.CACHE_DIR = users_folder
-        with compiling(label):
+        with compiling(label), _without_collection():
             compiled.compile()
         _compiled[name] = compiled
     return int(_compiled[name].address)

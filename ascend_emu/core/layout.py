@@ -34,6 +34,7 @@ def numpy_type(c_type: Any) -> np.dtype[Any]:
     return np.dtype(c_type)
 
 
+@cache
 def numba_type(hint: Any) -> Any:
     """How compiled code takes a value annotated so. Structures are passed by reference."""
     if hint is None:

@@ -7,7 +7,14 @@ from itertools import islice, takewhile
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-_LIBRARY = ("ascend_emu.api", "ascend_emu.core", "ascend_emu.debug", "ascend_emu.pyasc", "ascend_emu.runtime", "contextlib")
+_LIBRARY = (
+    "ascend_emu.api",
+    "ascend_emu.core",
+    "ascend_emu.debug",
+    "ascend_emu.pyasc",
+    "ascend_emu.runtime",
+    "contextlib",
+)
 _ROUTINES = ("ascend_emu.api.routines", "ascend_emu.api.formula")
 _TRACER = "ascend_emu.api.reg.tracer"
 
