@@ -95,7 +95,7 @@ def with_mean(rows: list[list[Any]]) -> list[list[Any]]:
     return [*rows, ["geometric mean", *(geometric_mean(x for x in column if x != "") for column in columns)]]
 
 
-def large() -> None:
+def large() -> list[list[Any]]:
     has_torch, rows = importlib.util.find_spec("torch"), []
     for name, dtype in itertools.product(RANGES, FLOATS):
         inputs = inputs_of(name, dtype)
@@ -110,6 +110,7 @@ def large() -> None:
         *["repeated vs PyTorch"] * bool(has_torch),
     ]
     show("4 million elements on the 950: times as fast", columns, with_mean(rows))
+    return with_mean(rows)
 
 
 def small() -> None:

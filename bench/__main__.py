@@ -1,0 +1,18 @@
+"""Runs every benchmark, each in a process of its own."""
+
+import subprocess
+import sys
+
+for name in (
+    "operators",
+    "kernels",
+    "startup",
+    "checks",
+    "instructions",
+    "registers",
+    "examples",
+    "debugger",
+    "estimates",
+    "regress",
+):
+    subprocess.run([sys.executable, "-m", f"bench.{name}"], check=True)

@@ -1,0 +1,27 @@
+"""Measures the operators again and draws docs/images/speed.png. Needs matplotlib and torch."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+from bench.operators import large
+
+PANELS = {
+    "Repeated call against NumPy": 4,
+    "New shape against NumPy": 1,
+    "Repeated call against PyTorch": 0.9,
+}  # with targets
+
+if __name__ == "__main__":
+    labels, _, *columns = zip(*large(), strict=True)
+    figure, axes = plt.subplots(1, len(PANELS), figsize=(11, 4.6), sharex=True, sharey=True, layout="constrained")
+    for axis, (title, target), ratios in zip(axes, PANELS.items(), columns, strict=True):
+        colours = ["tab:blue" if ratio >= 1 else "tab:orange" for ratio in ratios]
+        bars = axis.barh(labels, [ratio - 1 for ratio in ratios], left=1, color=colours)
+        axis.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios], padding=2, fontsize=8)
+        axis.axvline(target, color="grey", linestyle=":")
+        axis.set(title=title, xscale="log", xlim=(0.08, 45), xlabel="times as fast (dotted: the goal for the mean)")
+        axis.set_xticks([0.25, 1, 4, 16], ["0.25", "1", "4", "16"])
+        axis.minorticks_off()
+    axes[0].invert_yaxis()
+    figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "speed.png", dpi=90)
