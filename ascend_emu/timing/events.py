@@ -67,6 +67,7 @@ class Event(Structure):
     kind: Byte
     pipe: Byte
     queued: Byte
+    awaited: Byte  # the scalar unit issues nothing more until it ends
     bypass: Byte
     lockstep: Byte
 

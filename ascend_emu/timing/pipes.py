@@ -116,6 +116,10 @@ def _issue(sim: Simulation, core: CoreState) -> None:
     while scalar.cursor < core.stop:
         event = item(EVENT, sim.events, scalar.cursor)
         kind, now = event.kind, scalar.free
+        if scalar.cursor > core.first and item(EVENT, sim.events, scalar.cursor - 1).awaited:
+            now = max(now, item(EVENT, sim.events, scalar.cursor - 1).end + cycle * figures.handoff_cycles)
+            if now >= _NEVER:
+                return
         cost = cycle * (figures.queue_cycles if event.queued else figures.flag_cycles)
         if event.pipe != S:
             if kind == Kind.VECTOR or kind == Kind.LOAD or kind == Kind.STORE:

@@ -7,7 +7,19 @@ import numpy as np
 
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import numba_type, struct
-from ascend_emu.core.machine import CHANNELS, COMBINE, GM, READ, REGION_MASK, REPEAT, SKIM, WRITE, Machine, OpRow
+from ascend_emu.core.machine import (
+    AWAITED,
+    CHANNELS,
+    COMBINE,
+    GM,
+    READ,
+    REGION_MASK,
+    REPEAT,
+    SKIM,
+    WRITE,
+    Machine,
+    OpRow,
+)
 from ascend_emu.core.pointers import address_of, call, item, peek, set_bytes
 from ascend_emu.isa.enums import CacheRwMode, Pipe
 from ascend_emu.timing.banks import conflict_factor
@@ -176,7 +188,7 @@ def _time_vector(w: Watch, m: Machine, op: OpRow, price: Price) -> None:
     event, repeats, cycles = item(EVENT, w.events, w.count), m.repeats, price.cycles
     if not price.lanewise:  # a copy counts bursts
         repeats = max(repeats, (_bytes_in_ub(m) + REPEAT - 1) // REPEAT)
-    event.latency = price.latency
+    event.latency, event.awaited = price.latency, op.role == AWAITED
     if m.has_registers:  # a vector function of its own: load, operate, store
         sources = 0
         for k in range(1, op.operands if price.lanewise else 0):

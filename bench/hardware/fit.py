@@ -1,6 +1,6 @@
 """Fits the timing model's constants to the measured runs, and prints the error tables of docs/timing.md.
 
-Run `python -m bench.hardware.fit`; it takes a few minutes. `--quick` only judges the constants as they stand.
+Run `python -m bench.hardware.fit`; it takes about ten minutes. `--quick` only judges the constants as they stand.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from bench.hardware.runs import FAMILIES, load
 
 _WEIGHTS = {"task": 1.0, "vec": 0.5, "scalar": 0.1, "mte2": 0.1, "mte3": 0.1}
 _ASIDE_WEIGHT = 0.2  # a first launch is a single, noisy sample
-_PRIOR_WEIGHT = 0.01  # enough to hold a constant at its prior when no run depends on it
+_PRIOR_WEIGHT = 0.05  # doubling a constant counts as one run that is 5% off
 _LEAST_US = 0.1  # a pipe with less time than this did none of the kernel's work
 _UNKNOWN_SCALE = 100  # of a constant whose prior is 0
 

@@ -40,9 +40,14 @@ def test_no_part_is_busier_than_the_task_is_long(tiles, tile, buffers, exps, blo
 
 @pytest.mark.parametrize("chip, cores, terabytes", [(A910, 48, 1.48), (A950, 64, 1.63)])
 def test_cores_share_the_published_hbm_bandwidth(chip, cores, terabytes):
+    def kernel(x):
+        for start in range(ae.GetBlockIdx() * 8192, x.GetSize(), ae.GetBlockNum() * 8192):
+            ae.DataCopy(at(0, 8192), x[start], 8192)
+
+    spec = ae.Spec((1 << 26,), F32)
     for blocks in (cores // 2, cores):
-        found = streamed(tiles=768, tile=8192, exps=0, chip=chip, block_dim=blocks)
-        assert 768 * 32768 / (found.task_us - 2.5) / 1e6 == pytest.approx(terabytes, rel=0.1)
+        found = ae.estimate(kernel, spec, block_dim=blocks, chip=chip)
+        assert spec.nbytes / found.task_us / 1e6 == pytest.approx(terabytes, rel=0.05)
 
 
 def test_launch_modes():
@@ -114,3 +119,12 @@ def test_the_scalar_unit_waits_for_the_copy_that_it_reads():
 
     inside, beyond = (ae.estimate(kernel, np.zeros(32768, F32), index, chip=A910) for index in (0, 32768))
     assert inside.task_us - beyond.task_us == pytest.approx(inside.pipe_us["mte2"], rel=0.05)
+
+
+def test_the_scalar_unit_waits_for_a_reduction_of_a_whole_tensor():
+    def kernel(x):
+        ae.ReduceSum(at(65536, 8), at(0, 16384), at(66048, 256), 16384)
+        ae.DataCopy(at(1 << 17, 8192), x, 8192)
+
+    found = ae.estimate(kernel, ae.Spec((8192,), F32), chip=A910)
+    assert found.core_us[0] == pytest.approx(sum(found.pipe_us.values()), rel=0.02)
