@@ -40,6 +40,7 @@ class Copier:
 
     def __init__(self) -> None:
         self._views: dict[tuple[Any, ...], View] = {}
+        self._constants: dict[int, Any] = {}  # tuples that hold nothing to copy
         self._objects: dict[int, tuple[list[Any], Copy]] = {}
 
     def __call__(self, values: Iterable[Any], depth: int = _DEPTH) -> list[Any]:
@@ -56,7 +57,15 @@ class Copier:
         return View(value.ref, value.dtype, is_mask=isinstance(value, MaskReg))
 
     def _items(self, value: Any, depth: int) -> Any:
-        return rebuild(value, lambda members: self(members, depth - 1)) if depth else value
+        if id(value) in self._constants or not depth:
+            return value
+        copy = rebuild(value, lambda members: self(members, depth - 1))
+        if isinstance(value, tuple) and all(map(self._is_constant, value)):
+            return self._constants.setdefault(id(value), value)
+        return copy
+
+    def _is_constant(self, value: Any) -> bool:
+        return _WAYS[type(value)] is None or id(value) in self._constants
 
     def _attributes(self, value: Any, depth: int) -> Any:
         fields = getattr(value, "__dict__", None)
