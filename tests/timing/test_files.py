@@ -27,12 +27,12 @@ def _rows(path):
     return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
-@pytest.mark.parametrize("chip, title", [(A950, "950"), (A910, "910B")])
-def test_the_columns_are_the_vendor_profilers(shared_data, chip, title):
-    notes = (shared_data.parent / "reference" / "timing.md").read_text("utf-8")
-    found = streamed(chip=chip)
-    assert files.pipe_utilization(found).splitlines()[0] == re.search(rf"^{title}: +(block_id.*)", notes, re.M)[1]
-    assert f"`{files.basic_info(found).splitlines()[0].replace(',', ', ')}`" in notes
+@pytest.mark.parametrize("chip, row", [(A950, 0), (A910, 1)])
+def test_the_columns_are_those_of_msopprof(chip, row):
+    found, headers = streamed(chip=chip), Path(__file__).with_name("profiler_columns.txt").read_text().splitlines()
+    assert files.pipe_utilization(found).splitlines()[0] == headers[row]
+    basic = "Op Name,Op Type,Task Duration(us),Block Dim,Mix Block Dim,Device ID,PID,Current Freq,Rated Freq"
+    assert files.basic_info(found).splitlines()[0] == basic
 
 
 def test_the_tables_have_a_row_for_each_core(tmp_path):
