@@ -29,9 +29,9 @@ else:
         return {**found, "__all__": [*eager, *found]}
 
     def __getattr__(name: str) -> Any:
-        if name == "debug":  # a package that can be called
-            return import_module("ascend_emu.debug")
-        if name == "__all__" or not (name.startswith("_") or find_spec(f"ascend_emu.{name}")):
+        if not name.startswith("_") and name.isidentifier() and find_spec(f"ascend_emu.{name}"):
+            return import_module(f"ascend_emu.{name}")  # such as `debug`, a package that can be called
+        if name == "__all__" or not name.startswith("_"):
             globals().update(_public_names())
         if name not in globals():
             raise explain_missing("ae", name, globals().get("__all__", ()))

@@ -135,7 +135,7 @@ class LoopModeParams:
     loop2DstStride: int = 0
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, init=False)
 class DataCopyParams:
     """Lengths and gaps in 32-byte blocks for DataCopy; DataCopyPad reads them as it does DataCopyExtParams."""
 
@@ -143,6 +143,20 @@ class DataCopyParams:
     blockLen: int = 0
     srcStride: int = 0
     dstStride: int = 0
+
+    def __init__(
+        self,
+        blockCount: int = 1,
+        blockLen: int = 0,
+        srcGap: int = 0,
+        dstGap: int = 0,
+        *,
+        srcStride: int = 0,
+        dstStride: int = 0,
+    ) -> None:
+        """The vendor gives each gap two names."""
+        self.blockCount, self.blockLen = blockCount, blockLen
+        self.srcStride, self.dstStride = srcGap or srcStride, dstGap or dstStride
 
     @property
     def srcGap(self) -> int:

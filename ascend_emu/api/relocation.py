@@ -44,7 +44,8 @@ def relocatable(function: Callable[..., None]) -> Callable[..., None]:
             function(*arguments)
             return
         rest = [each.dtype if isinstance(each, GlobalTensor) else (type(each), each) for each in arguments]
-        known, key = _launches.setdefault(core.grid, {}), (function, core.ops.mode, *regions, *rest)
+        key: Any = (function, core.ops.mode, *regions, *rest)
+        known = _launches.setdefault(core.grid, {})
         if share := known.get(key):
             words = share.words.copy()
             words[share.movable] += np.array(refs, np.int64)[share.tensors]

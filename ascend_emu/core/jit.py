@@ -31,7 +31,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, bool: ctypes.c_int64, Buffer: ctypes.c_void_p}
-_compiled: dict[str, CFunc] = {}
+_compiled: dict[str, Any] = {}  # each keeps its machine code alive
 
 
 def cache_folder() -> Path:

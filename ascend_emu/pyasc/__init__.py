@@ -63,7 +63,7 @@ def install() -> None:
     """Makes `import asc` give the emulator from now on, even if the real pyasc is installed."""
     if _IMPORTER not in sys.meta_path:
         _forget_modules()
-        sys.meta_path.insert(0, _IMPORTER)  # type: ignore[arg-type]
+        sys.meta_path.insert(0, _IMPORTER)
 
 
 @contextmanager
@@ -77,7 +77,7 @@ def installed() -> Iterator[None]:
     try:
         yield
     finally:
-        sys.meta_path.remove(_IMPORTER)  # type: ignore[arg-type]
+        sys.meta_path.remove(_IMPORTER)
         if _forget_modules():
             import_module(f"{__name__}.devices").unmap()
         sys.modules.update(real)

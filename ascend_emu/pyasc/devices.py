@@ -30,7 +30,7 @@ def map_npu_to_cpu() -> None:
     npu = SimpleNamespace(is_available=lambda: True, synchronize=ignore, set_device=ignore)
     for owner, value in ((torch, npu), (torch.Tensor, lambda tensor, *_, **__: tensor)):
         if not hasattr(owner, "npu"):
-            owner.npu = value
+            setattr(owner, "npu", value)  # noqa: B010
             stack.callback(delattr, owner, "npu")
     _mappings.append(stack)
 
