@@ -59,7 +59,7 @@ class Execution:
         dry: bool = False,
     ) -> None:
         self.chip, self.regions, self.arrays = chip, regions, arrays
-        self.executing = not dry and not any(isinstance(each, Spec) for each in arrays)
+        self.executing = not dry and Spec not in map(type, arrays)
         self.checking, self.observer, self.fresh_memory = checking and self.executing, observer, fresh_memory
         self.hosts = array("q", map(_address, arrays) if self.executing else ())  # type: ignore[arg-type]
         self.faults: list[Fault] = []
@@ -123,4 +123,4 @@ class Execution:
 
 
 def _address(each: Array) -> int:
-    return int(each.__array_interface__["data"][0])
+    return each.ctypes.data

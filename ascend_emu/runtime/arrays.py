@@ -38,6 +38,8 @@ def contiguous(array: Array) -> Array:
 
 def operands(inputs: Sequence[Any]) -> list[Any]:
     """An operator's inputs as arrays, Specs or None. A Python number takes the dtype of the first that has one."""
+    if all(type(each) is np.ndarray for each in inputs):
+        return list(inputs)
     given = [
         each if each is None or isinstance(each, np.ndarray | Spec | int | float) else _as_array(each)
         for each in inputs

@@ -71,7 +71,7 @@ class Operator:
         **attributes: Any,
     ) -> Any:
         settings, (arrays, attributes) = defaults[-1].override(chip, check, threads), self._bind(inputs, attributes)
-        if any(type(each) is Spec for each in arrays):
+        if Spec in map(type, arrays):
             raise InputError("a Spec holds no data to run on; pass an array, or ask for the tiling or an estimate")
         replays = None if interceptors or is_debugging() else self._replays
         key = replays and replay_key(arrays, attributes, settings)
