@@ -29,7 +29,8 @@ from ascend_emu.progress import compiling
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+# No allocation, no exceptions, and no array expressions, whose rewriting would take a tenth of the compile time.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_rewrites": True}
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, bool: ctypes.c_int64, Buffer: ctypes.c_void_p}
 _compiled: dict[str, Any] = {}  # each keeps its machine code alive
 

@@ -9,8 +9,8 @@ from ascend_emu.api.formula import planes, registers
 from ascend_emu.api.formula.operands import Condition as Condition
 from ascend_emu.api.formula.operands import Value as Value
 from ascend_emu.api.formula.program import Argument, Program, Slot, caller_at, pruned
-from ascend_emu.api.formula.recall import issue_or_recall
 from ascend_emu.api.formula.values import Values as Values
+from ascend_emu.api.recall import issue_or_recall
 from ascend_emu.api.tensors import LocalTensor, Tensor
 from ascend_emu.chips import Chip
 from ascend_emu.core.core import current

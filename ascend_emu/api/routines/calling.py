@@ -6,8 +6,8 @@ from functools import wraps
 from typing import Any, get_args
 
 from ascend_emu.api.forms import same_types
-from ascend_emu.api.formula.recall import issue_or_recall
 from ascend_emu.api.masks import ResetMask, SetMaskNorm
+from ascend_emu.api.recall import issue_or_recall
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
 from ascend_emu.core.core import current
 from ascend_emu.core.machine import BLOCK

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ascend_emu.api import elementwise, reg
-from ascend_emu.api.formula.recall import issue_or_recall
 from ascend_emu.api.masks import MASK_PLACEHOLDER, in_repeats
 from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.recall import issue_or_recall
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
