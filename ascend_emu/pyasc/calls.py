@@ -132,7 +132,13 @@ _CALLS = {
     ),
     "sort32": bind(api.Sort32, "dst src0 src1 repeat_time"),
     "sort": bind(api.Sort, "dst concat index tmp repeat_time is_full_sort="),
-    "data_copy": bind(api.DataCopy, "dst src count", "dst src repeat_params", "dst src intri_params"),
+    "data_copy": bind(
+        api.DataCopy,
+        "dst src count",
+        "dst src repeat_params",
+        "dst src intri_params",
+        "dst src slice_list1 slice_list2 dim_value?",
+    ),
     "data_copy_pad": bind(api.DataCopyPad, "dst src data_copy_params pad_params?"),
     "data_cache_clean_and_invalid": bind(
         api.DataCacheCleanAndInvalid, "entire_type= dst dcci_dst=", "entire_type= dcci_dst= dst"

@@ -109,7 +109,7 @@ class JITFunction:
         insert_sync = self._makes_automatic_tensors(set()) if insert_sync is None else insert_sync
 
         def kernel(*given: Any) -> None:
-            SESSION.set(Session(insert_sync))
+            SESSION.set(Session(insert_sync, inspect.currentframe()))
             pairs = zip(self._names, given, values.values(), strict=True)
             self._run([own if name in self._constants else _from_host(value) for name, value, own in pairs])
 

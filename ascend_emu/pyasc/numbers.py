@@ -11,6 +11,7 @@ import numpy as np
 
 from ascend_emu.core.problems import Misuse
 from ascend_emu.pyasc.dtypes import OF_NATIVE, DataType, KnownTypes
+from ascend_emu.pyasc.session import SESSION
 
 __all__ = ["ConstExpr", "array", "ceildiv", "number", "range", "static_assert", "static_range"]
 
@@ -126,7 +127,15 @@ def range(*bounds: Any) -> Iterator[Number]:
     return (Number(index, INT32) for index in (span if span.step > 0 else ()))
 
 
-static_range = builtins.range
+def static_range(*bounds: Any) -> Iterator[int]:
+    """A loop that pyasc unrolls, so that each pass has automatic tensors of its own."""
+    unrolled = SESSION.get().unrolled
+    for index in builtins.range(*bounds):
+        unrolled.append(index)
+        try:
+            yield index
+        finally:
+            unrolled.pop()
 
 
 def ceildiv(x: Any, y: Any) -> Any:

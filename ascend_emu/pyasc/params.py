@@ -59,6 +59,7 @@ __all__ = [
     "RoundMode",
     "SelMode",
     "ShapeInfo",
+    "SliceInfo",
     "TPosition",
     "TransDataTo5HDParams",
     "TransposeParamsExt",
@@ -117,6 +118,7 @@ DataCopyParams = struct_for(api.DataCopyParams, **_BURSTS)
 DataCopyExtParams = struct_for(api.DataCopyExtParams, **_BURSTS, rsv=0)
 DataCopyPadParams = struct_for(api.DataCopyPadParams, "DataCopyPadParams", **_PADDING)
 DataCopyPadExtParams = struct_for(api.DataCopyPadExtParams, typed=True, **_PADDING)
+SliceInfo = struct_for(api.SliceInfo, start_index=0, end_index=31, stride=0, burst_len=32, shape_value=0)
 
 TransDataTo5HDParams = struct_for(
     api.TransDataTo5HDParams,

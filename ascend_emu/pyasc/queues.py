@@ -14,20 +14,27 @@ from ascend_emu.pyasc.tensors import LocalTensor, Wrapper
 __all__ = ["TBuf", "TBufPool", "TPipe", "TQue", "TQueBind", "get_tpipe_ptr", "pop_stack_buffer"]
 
 
+def _route(src: TPosition | None, dst: TPosition | None) -> tuple[Any, ...]:
+    return () if src is None else (src, dst)
+
+
 class TQueBind(Wrapper):
     def __init__(
         self, src: TPosition = TPosition.VECIN, dst: TPosition = TPosition.VECIN, depth: int = 0, mask: int = 0
     ) -> None:
         self.native = api.TQue(src, depth) if src == dst else api.TQueBind(src, dst, depth)
 
-    def alloc_tensor(self, dtype: DataType) -> LocalTensor:
-        return LocalTensor.around(self.native.AllocTensor(dtype.native))
+    def alloc_tensor(self, dtype: Any = None, *, tensor: LocalTensor | None = None) -> LocalTensor:
+        """Given a tensor in place of a dtype, it points that tensor at the buffer."""
+        return LocalTensor.around(self.native.AllocTensor((tensor or dtype).native))
 
-    def enque(self, tensor: LocalTensor) -> None:
-        self.native.EnQue(tensor.native)
+    def enque(self, tensor: LocalTensor, src_user_pos: Any = None, dst_user_pos: Any = None) -> None:
+        self.native.EnQue(*_route(src_user_pos, dst_user_pos), tensor.native)
 
-    def deque(self, dtype: DataType) -> LocalTensor:
-        return LocalTensor.around(self.native.DeQue(dtype.native))
+    def deque(
+        self, dtype: Any = None, src_user_pos: Any = None, dst_user_pos: Any = None, *, tensor: Any = None
+    ) -> LocalTensor:
+        return LocalTensor.around(self.native.DeQue(*_route(src_user_pos, dst_user_pos), (tensor or dtype).native))
 
     def free_tensor(self, tensor: LocalTensor) -> None:
         self.native.FreeTensor(tensor.native)

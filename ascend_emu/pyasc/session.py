@@ -2,6 +2,7 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 from ascend_emu import api
@@ -10,13 +11,23 @@ from ascend_emu import api
 @dataclass
 class Session:
     insert_sync: bool = False
+    root: FrameType | None = None  # the frame that calls the kernel
     pipe: api.TPipe | None = None  # shared by the program's own TPipe and its automatic tensors
     automatic: dict[object, Any] = field(default_factory=dict)  # a buffer for each site of LocalTensorAuto
+    unrolled: list[int] = field(default_factory=list)  # the index of each static_range that is under way
     last_addressed: Any = None  # the dtype of the last tensor to give its address
 
     def the_pipe(self) -> api.TPipe:
         self.pipe = self.pipe or api.TPipe()
         return self.pipe
+
+    def site(self, frame: FrameType | None) -> tuple[int, ...]:
+        """A place in the program once pyasc has inlined every call and unrolled every static_range."""
+        path = self.unrolled.copy()
+        while frame is not None and frame is not self.root:
+            path += id(frame.f_code), frame.f_lasti
+            frame = frame.f_back
+        return tuple(path)
 
 
 _HOST = Session()

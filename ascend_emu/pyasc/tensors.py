@@ -133,14 +133,14 @@ class LocalTensor(Tensor):
 
 
 class LocalTensorAuto(LocalTensor):
-    """A tensor that needs no InitBuffer. Each place in the source that makes one has a single buffer."""
+    """A tensor that needs no InitBuffer. Each site that makes one has a single buffer."""
 
     __slots__ = ()
 
     def __init__(self, dtype: DataType, shape: Any) -> None:
         count = math.prod(native(shape)) if isinstance(shape, tuple | list) else native(shape)
-        session, caller = SESSION.get(), sys._getframe(1)
-        site = (id(caller.f_code), caller.f_lasti)
+        session = SESSION.get()
+        site = session.site(sys._getframe(1))
         if site not in session.automatic:
             session.automatic[site] = api.TBuf()
             session.the_pipe().InitBuffer(session.automatic[site], count * dtype.sizeof())

@@ -120,6 +120,62 @@ def test_an_automatic_tensor_in_a_loop_has_one_buffer(asc):
     assert addresses == {0}
 
 
+def test_each_call_of_a_function_has_automatic_tensors_of_its_own(asc):
+    @asc.jit
+    def plus(src, amount):
+        result = asc.LocalTensorAuto(src.dtype, 128)
+        asc.adds(result, src, amount, 128)
+        return result
+
+    def product(dst, src):
+        for _ in range(1000):  # UB has no room for a buffer each time round
+            asc.mul(dst, plus(src, 1.0), plus(src, 2.0), 128)
+
+    assert_array_equal(apply(asc, product), (X + 1) * (X + 2))
+
+
+def test_each_pass_of_a_static_range_has_automatic_tensors_of_its_own(asc):
+    addresses = []
+
+    @asc.jit
+    def kernel():
+        for _ in range(2):
+            for _ in asc.static_range(3):
+                addresses.append(asc.LocalTensorAuto(asc.float32, 8).get_phy_addr().native)
+
+    kernel[1]()
+    assert addresses == [0, 32, 64] * 2
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_slice_goes_through_a_queues_other_forms(asc, in_place):
+    @asc.jit
+    def kernel(x, y):
+        x_gm, y_gm, queue = asc.GlobalTensor(), asc.GlobalTensor(), asc.TQue(asc.TPosition.VECIN, int(not in_place))
+        x_gm.set_global_buffer(x)
+        y_gm.set_global_buffer(y)
+        asc.TPipe().init_buffer(queue, 1, 64)
+        if in_place:
+            local = asc.LocalTensor(x.dtype)
+            queue.alloc_tensor(tensor=local)
+        else:
+            local = queue.alloc_tensor(x.dtype)
+        asc.data_copy(local, x_gm, [asc.SliceInfo(0, 15, 0, 1, 16)], [asc.SliceInfo(8, 31, 8, 1, 128)], 1)
+        if in_place:
+            queue.enque(local)
+            queue.deque(tensor=local)
+        else:
+            queue.enque(local, asc.TPosition.GM, asc.TPosition.VECIN)
+            local = queue.deque(x.dtype, asc.TPosition.GM, asc.TPosition.VECIN)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.data_copy(y_gm, local, 16)
+        queue.free_tensor(local)
+
+    y = np.zeros(16, np.float32)
+    kernel[1](X, y)
+    assert_array_equal(y, [*X[8:16], *X[24:32]])
+
+
 def test_insert_sync_cures_a_race_that_is_reported_at_the_programs_line(asc):
     @asc.jit
     def kernel(x):
