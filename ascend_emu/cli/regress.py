@@ -75,8 +75,8 @@ def _amount(text: str) -> float:
 
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.progress import progress_bar
+    from ascend_emu.saving import check_writable
     from ascend_emu.testing.baseline import Baseline
-    from ascend_emu.testing.files import check_writable
     from ascend_emu.testing.junit import write_junit
     from ascend_emu.testing.pools import DaskPool, LocalPool
     from ascend_emu.testing.regression import Regression

@@ -11,7 +11,7 @@ import numpy as np
 from ascend_emu.chips import Chip, chip
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import InputError
-from ascend_emu.testing.files import replacing
+from ascend_emu.saving import replacing
 from ascend_emu.testing.values import Array
 
 VERSION = 1

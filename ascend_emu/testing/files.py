@@ -3,7 +3,6 @@
 import os
 import pickle
 import re
-import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ import safetensors.numpy
 from ascend_emu.dtypes import BF16, Spec, as_dtype
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.arrays import from_torch, is_torch
+from ascend_emu.saving import check_writable, replacing
 from ascend_emu.testing.memory import require_memory
 from ascend_emu.testing.values import Array, parse_shape
 
@@ -93,31 +93,6 @@ def check_format(path: Path, tensors: int) -> None:
     if tensors != 1 and path.suffix.lower() != ".safetensors":
         raise InputError(f"{path} holds one tensor, not {tensors}; name a file for each, or use .safetensors")
     check_writable(path)
-
-
-def check_writable(path: Path) -> None:
-    """For use before long work, whose result would otherwise be lost."""
-    folder = next(each for each in (*path.absolute().parents, path) if os.path.exists(each))
-    if os.path.exists(path) and not path.is_file():
-        raise InputError(f"{path} cannot be written: it is not a regular file")
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"{path} cannot be written: {folder} is not a folder that may be written to")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a path to write to, which takes the place of `path` only if all goes well."""
-    check_writable(path)
-    final = path.resolve()
-    draft = final.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
-        final.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        draft.replace(final)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}") from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager

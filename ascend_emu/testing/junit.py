@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from ascend_emu.testing.files import replacing
+from ascend_emu.saving import replacing
 from ascend_emu.testing.results import Result
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}

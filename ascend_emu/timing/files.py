@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.isa.mode import REGISTER_ARCH
-from ascend_emu.testing.files import replacing
+from ascend_emu.saving import replacing
 from ascend_emu.timing import timeline
 from ascend_emu.timing.events import PIPES, Kind
 from ascend_emu.timing.page import page
