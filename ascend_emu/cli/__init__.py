@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
+from typing import NoReturn
 
 from ascend_emu.cli.output import print_json
 from ascend_emu.errors import EmulatorError, InputError, KernelFault
@@ -35,6 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         command, args = _parse(words)
     except SystemExit as leaving:
         return int(leaving.code or 0)
+    except InputError as error:
+        _report(error, "--json" in words)
+        return 2
     try:
         status = command.execute(args)
         sys.stdout.flush()
@@ -45,9 +49,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # an operator that calls sys.exit(0) has not passed
         _report(error, getattr(args, "json", False))
         return 2 if isinstance(error, InputError) else 1
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        raise InputError(message)
 
 
 def _parse(words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
@@ -72,7 +82,7 @@ def _parse(words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
 
     # Subparsers would refuse an option that stands between two inputs.
     command = commands[chosen.command]
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         f"ascend-emu {chosen.command}",
         description=command.__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -89,7 +99,7 @@ def _parse(words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
     return command, args
 
 
-def _report(error: Exception, as_json: bool) -> None:
+def _report(error: BaseException, as_json: bool) -> None:
     faults = error.faults if isinstance(error, KernelFault) else []
     if as_json:
         print_json({"ok": False, "error": str(error), "type": type(error).__name__, "faults": faults})

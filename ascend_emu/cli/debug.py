@@ -11,7 +11,6 @@ import traceback
 from typing import TYPE_CHECKING
 
 from ascend_emu.cli import options
-from ascend_emu.errors import InputError
 
 if TYPE_CHECKING:
     from ascend_emu.cli.target import Script
@@ -91,6 +90,6 @@ def _debug_script(script: "Script", commands: list[str], limit: int | None) -> N
             raise
         print(f"The script has ended with {''.join(traceback.format_exception_only(error)).strip()}")
     if shell is None:
-        raise InputError(f"{script.path} launched no kernel, so there is nothing to debug")
+        raise script.launched_nothing()
     shell.commands.resumable = False
     shell.converse(greet=False)

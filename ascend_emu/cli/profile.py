@@ -90,5 +90,5 @@ def _of_script(script: "Script", args: argparse.Namespace) -> list["Estimate"]:
     with intercept(profile):
         script.run()
     if not estimates:
-        raise InputError(f"{script.path} launched no kernel, so there is nothing to profile")
+        raise script.launched_nothing()
     return estimates

@@ -88,6 +88,8 @@ def _run_script(script: "Script", args: argparse.Namespace) -> dict[str, Any]:
 
     with intercept(run):
         script.run()
+    if not launches:
+        raise script.launched_nothing()
     return {"ok": True, "script": script.path, "launches": launches}
 
 

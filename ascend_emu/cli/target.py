@@ -37,6 +37,9 @@ class Script:
         finally:
             sys.argv, sys.path[:] = saved
 
+    def launched_nothing(self) -> InputError:
+        return InputError(f"{self.path} launched no kernel; if you meant an operator in it, write {self.path}:NAME")
+
 
 @dataclass(frozen=True)
 class OperatorCall:

@@ -38,6 +38,7 @@ sys.exit(str({{"numpy", "numba", "rich"}} & set(sys.modules) or ""))
         ("run OPS:triple float32:4 --chip Ascend1", "unknown chip"),
         ("run OPS:triple float32:1000000x1000000", "MiB of memory"),
         ("run OPS:triple float32:4 -o y.pt", "can be written"),
+        ("run OPS float32:4", "launched no kernel"),
         ("tile OPS", "not a script"),
         ("regress OPS", ".py:NAME"),
         ("regress absent.csv", "No such file"),
@@ -52,6 +53,22 @@ def test_a_bad_call_has_status_2_and_names_the_cause(cli, line, cause):
     assert (result.status, result.out) == (2, "")
     assert cause in result.err
     assert "Traceback" not in result.err
+
+
+def test_a_wrong_option_is_reported_as_json_too(cli):
+    result = cli("run silu float16:4 --seed=-1 --json")
+    assert (result.status, result.json["ok"]) == (2, False)
+    assert "--seed" in result.json["error"]
+
+
+@pytest.mark.parametrize("command", ["run", "profile"])
+def test_a_kernel_that_exits_has_not_passed(cli, command):
+    source = (Path(__file__).parents[1] / "user_ops.py").read_text()
+    Path("ops.py").write_text(
+        f"{source}\nimport sys\nleaving = unary('leaving', 'float32', lambda *_: sys.exit(0), tripled)"
+    )
+    result = cli(f"{command} ops.py:leaving float32:8 --json")
+    assert (result.status, result.json["type"]) == (1, "SystemExit")
 
 
 def test_a_file_that_cannot_be_imported_shows_its_own_line(cli):

@@ -107,5 +107,5 @@ def test_a_scripts_launches_take_the_chip_and_report_faults_as_data(cli):
 
 @pytest.mark.parametrize("source, status", [("raise SystemExit", 0), ("raise SystemExit(3)", 1), ("1 / 0", 1)])
 def test_a_scripts_own_failure_is_the_commands(cli, source, status):
-    Path("script.py").write_text(source)
+    Path("script.py").write_text(f"import ascend_emu\nascend_emu.launch(lambda: None)\n{source}")
     assert cli("run script.py").status == status
