@@ -63,9 +63,20 @@ class _Generator:
         if self.refused:
             spelled, reason = next(iter(self.refused.items()))
             notes.append(f"it refused {len(self.refused)} generated calls, such as {spelled} ({reason})")
+        if untried := self._untried():
+            notes.append(f"only the default is tested of {', '.join(untried)}; give other values in examples=")
         unreached = {key: self.op.meanings.get(key, "") for key in self._missing()}
         reached = [key for key in self.op.kernels if key in self.keys]
         return Suite(self.op.name, list(self.cases.values()), notes, reached, unreached)
+
+    def _untried(self) -> list[str]:
+        """A kernel could ignore these attributes, and pass."""
+        return [
+            name
+            for name, each in self.op.signature.parameters.items()
+            if each.kind is each.KEYWORD_ONLY
+            and all(case.call.attrs.get(name, each.default) == each.default for case in self.cases.values())
+        ]
 
     def _missing(self) -> list[int]:
         """The keys that no case reaches, but for those that the same cases reach on another kind of chip."""

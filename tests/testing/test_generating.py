@@ -33,6 +33,16 @@ def test_cases_stand_on_both_sides_of_each_edge():
     assert max(user_ops.triple.tiling(*case.call.specs()).block_dim for case in cases(user_ops.triple)) >= 60
 
 
+def test_an_attribute_that_stays_at_its_default_is_named():
+    def notes(**declared):
+        parts = {name: getattr(user_ops, f"rms_{name}") for name in ("outputs", "tiling", "reference")}
+        op = ae.Operator("rms_norm", kernels=user_ops.rms_norm.kernels, **parts, **declared)
+        return " ".join(generate(Target.of(op), ae.chip()).notes)
+
+    assert "default is tested of eps" in notes()
+    assert "eps" not in notes(examples=["float32:4x64 float32:64 eps=0.5"])
+
+
 def test_the_dtype_and_shapes_of_an_operator_that_refuses_nothing_are_found():
     suite = generate(Target.of(user_ops.rms_norm), ae.chip())
     for case in suite.cases:
