@@ -3,6 +3,8 @@
 import operator
 from typing import Any
 
+import numpy as np
+
 from ascend_emu.api.events import EventIds
 from ascend_emu.api.queues import Slot, TQueBind
 from ascend_emu.api.tensors import LocalTensor
@@ -32,10 +34,12 @@ class TBuf:
     def __init__(self, position: TPosition = TPosition.VECCALC) -> None:
         self.position, self._ref = TPosition(position), 0
 
-    def Get(self, dtype: Any, len: int | None = None) -> LocalTensor:
-        """The whole buffer, or its first `len` elements."""
+    def Get(self, dtype: Any, len: Any = None) -> LocalTensor:
+        """The whole buffer, or its first `len` elements. The dtype may also come last, as in `GetWithOffset`."""
         if len is None and self._ref:
             return LocalTensor.at(self._ref, as_dtype(dtype))
+        if isinstance(dtype, int | np.integer):
+            dtype, len = len, dtype
         return self.GetWithOffset(len or 0, 0, dtype)
 
     def GetWithOffset(self, size: int, bufOffset: int, dtype: Any) -> LocalTensor:

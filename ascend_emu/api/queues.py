@@ -10,6 +10,7 @@ from ascend_emu.core.handlers import sync
 from ascend_emu.core.machine import EVENT_IDS, MAX_BUFFERS, QUEUE_CHANNELS, SIGNAL, WAIT
 from ascend_emu.core.ops import Op, Within
 from ascend_emu.core.problems import Misuse
+from ascend_emu.core.regions import MAKE_AFRESH
 from ascend_emu.core.sites import here
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.isa import control
@@ -111,6 +112,8 @@ class TQueBind:
             slot = slots[self._next]
             self._next = (self._next + 1) % len(slots)
             if slot.state is _FREE:
+                if self._core is not current():
+                    raise Misuse("resource", "this queue has the buffers of another core or launch", MAKE_AFRESH)
                 if slot.site:
                     heappush(slot.ids, slot.event)
                 else:

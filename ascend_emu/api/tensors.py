@@ -143,7 +143,18 @@ class Tensor:
     def _not_a_value(self, *_: Any) -> NoReturn:
         raise Misuse("parameter", "tensor[i] is the tensor from element i on, not a value", "use tensor.GetValue(i)")
 
+    def __eq__(self, other: object) -> bool:
+        return self._not_a_value() if np.isscalar(other) and not isinstance(other, str) else self is other
+
+    __hash__ = object.__hash__
     __bool__ = __iter__ = __int__ = __float__ = __lt__ = __gt__ = __le__ = __ge__ = _not_a_value
+    __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __floordiv__ = __mod__ = __neg__ = _not_a_value
+
+    def __add__(self, other: object) -> NoReturn:
+        cure = "use tensor[n] for the tensor from element n on, GetValue for a value, or an instruction such as Adds"
+        raise Misuse("parameter", "a tensor is neither a number nor a pointer", cure)
+
+    __radd__ = __sub__ = __rsub__ = __add__
 
 
 def _pairs(count: int) -> int:

@@ -13,9 +13,10 @@ from ascend_emu.core.machine import (
     SHADOW,
     Machine,
 )
-from ascend_emu.core.memory import place_of, region_of
+from ascend_emu.core.memory import is_stale, place_of, region_of
 from ascend_emu.core.pointers import address_of, call, item, peek, set_bytes
 from ascend_emu.core.problems import NO_OPERAND, problem, report
+from ascend_emu.core.regions import MAKE_AFRESH
 
 TOO_WIDE = problem(
     "parameter",
@@ -29,6 +30,7 @@ WRONG_SPACE = problem(
     "vector instructions work on UB: bring GM data in with DataCopy",
     fatal=True,
 )
+STALE = problem("bounds", "{name}: an operand was made in an earlier launch", MAKE_AFRESH, fatal=True)
 MISALIGNED = problem(
     "alignment",
     "{name}: {operand} ({tensor}) starts at UB byte {a}, which is {b} past a multiple of {c}",
@@ -62,7 +64,10 @@ def perform(m: Machine, record: int) -> None:
                 sound = False
             continue
         region = region_of(m, value)
-        if not region.space & check.spaces:
+        if is_stale(m, value):
+            report(m, STALE, NO_OPERAND, 0, 0, 0, 0)
+            sound = False
+        elif not region.space & check.spaces:
             report(m, WRONG_SPACE, value, 0, 0, 0, 0)
             sound = False
         elif region.space != IN_GM:

@@ -54,8 +54,14 @@ PAST_ARRAY = problem(
 
 
 @inlined
+def is_stale(m: Machine, ref: int) -> bool:
+    """Whether it names a region that this launch lacks. `Regions` keeps their number in the first."""
+    return ref & REGION_MASK >= item(REGION, m.regions, 0).writable
+
+
+@inlined
 def region_of(m: Machine, ref: int) -> Region:
-    return item(REGION, m.regions, ref & REGION_MASK)
+    return item(REGION, m.regions, 0 if is_stale(m, ref) else ref & REGION_MASK)
 
 
 @inlined

@@ -16,12 +16,15 @@ from ascend_emu.core.machine import (
     REGISTER_COUNT,
     REGISTERS,
     REPEAT,
+    Region,
 )
 from ascend_emu.core.problems import Misuse
 from ascend_emu.core.sites import here
 from ascend_emu.dtypes import Spec
 
 Array = np.ndarray[Any, Any]
+MAKE_AFRESH = "make tensors, queues and buffers inside the kernel, and keep none in a global or a cache"
+_COUNT = Region.writable.offset // 8  # type: ignore[attr-defined]  # registers are writable; theirs counts the regions
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +53,10 @@ class Regions:
             self._add(Extent(GM * number, each.nbytes, IN_GM, 0, writable, name))
 
     def __getitem__(self, ref: int) -> Extent:
-        return self.extents[ref & REGION_MASK]
+        try:
+            return self.extents[ref & REGION_MASK]
+        except IndexError:
+            raise Misuse("bounds", "this tensor was made in an earlier launch", MAKE_AFRESH) from None
 
     def in_ub(self, start: int, size: int, label: str, buffer: int = 0) -> int:
         """The ref of the first of these bytes, as a tensor of its own."""
@@ -64,4 +70,5 @@ class Regions:
             raise Misuse("resource", f"the launch has made more than {REGION_MASK} differently placed tensors")
         self.extents.append(extent)
         self.table.extend((extent.start, extent.size, extent.space, extent.buffer, extent.writable))
+        self.table[_COUNT] = len(self.extents)
         return len(self.extents) - 1

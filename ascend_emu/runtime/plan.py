@@ -35,6 +35,7 @@ class TilingData:
 
     _fields: ClassVar[dict[str, _Field]] = {}
     _layout: ClassVar[DType] = np.dtype([])
+    _nested: ClassVar[tuple[str, ...]] = ()  # the fields that hold structs
 
     def __init_subclass__(cls) -> None:
         definer = sys._getframe(1)  # a nested struct may be local to the function that defines this one
@@ -45,6 +46,7 @@ class TilingData:
             if get_origin(hint) is not ClassVar
         }
         cls._layout = np.dtype([(name, field.layout) for name, field in cls._fields.items()], align=True)
+        cls._nested = tuple(name for name, field in cls._fields.items() if field.layout.base.names)
 
     def __init__(self, /, *values: Any, **named: Any) -> None:
         kind, fields = type(self), self._fields
@@ -83,6 +85,21 @@ class TilingData:
     def replace(self, /, **changes: Any) -> Self:
         """A copy with some fields changed."""
         return type(self)(**(vars(self) | changes))
+
+
+def by_value(argument: Any) -> Any:
+    """A struct that a core may change without the others' seeing it. Quicker than `replace`, which checks fields."""
+    if not isinstance(argument, TilingData):
+        return argument
+    copy = object.__new__(type(argument))
+    vars(copy).update(vars(argument))
+    for name in argument._nested:
+        vars(copy)[name] = _copied(vars(copy)[name])
+    return copy
+
+
+def _copied(field: Any) -> Any:
+    return tuple(map(_copied, field)) if isinstance(field, tuple) else by_value(field)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ those of cores that have ended then run side by side.
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from types import TracebackType
 from typing import Any
 
@@ -24,6 +25,7 @@ from ascend_emu.core.sites import Frame, here, is_library, site_of
 from ascend_emu.errors import KernelFault
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode
+from ascend_emu.runtime.plan import by_value
 from ascend_emu.runtime.recording import Batch, Player, Recording, Segment
 from ascend_emu.runtime.waits import BARRIER, Polls, Wait, deadlock
 
@@ -51,7 +53,7 @@ class Scheduler:
         self._meetings: dict[Hashable, Meeting] = {}
         self._polls = Polls()
 
-    def run(self, kernel: Callable[[], Any]) -> None:
+    def run(self, kernel: partial[Any]) -> None:
         self._home = getcurrent()
         live: dict[int, greenlet] = {}
         started = 0
@@ -91,13 +93,13 @@ class Scheduler:
             raise KernelFault(merge(self.execution.faults))
         return released or sorted(index for index, wait in waits.items() if not wait.meeting)
 
-    def _run_core(self, kernel: Callable[[], Any], core: Core) -> None:
+    def _run_core(self, kernel: partial[Any], core: Core) -> None:
         CURRENT.set(core)
         core.is_stepped()
         if self.prepare:
             self.prepare(core)
         try:
-            kernel()
+            kernel.func(*map(by_value, kernel.args), **kernel.keywords)
             if core.pipe:
                 core.pipe.report_leaks()
             end = core.ops[_end_op,]

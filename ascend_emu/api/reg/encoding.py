@@ -152,6 +152,11 @@ def require_mask(mask: Any) -> None:
         )
 
 
+def require_mode(name: str, mode: Any, only: MaskMergeMode) -> None:
+    if mode != only:
+        raise Misuse("parameter", f"{name} has only the {only.name} mode")
+
+
 def require_registers(name: str, *operands: Any) -> None:
     for each in operands:
         if not isinstance(each, RegTensor | MaskReg):

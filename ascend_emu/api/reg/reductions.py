@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from ascend_emu.api.reg.encoding import is_set, issue, register_op, require_mask, unsigned
-from ascend_emu.api.reg.enums import PairReduce
+from ascend_emu.api.reg.encoding import ZEROING, is_set, issue, register_op, require_mask, require_mode, unsigned
+from ascend_emu.api.reg.enums import MaskMergeMode, PairReduce
 from ascend_emu.api.reg.values import MaskReg, RegTensor
 from ascend_emu.core.core import current
 from ascend_emu.core.handlers import across
@@ -43,29 +43,51 @@ def _reduce_op(mode: Mode, instruction: Instruction, kind: ReduceType, dst: DTyp
     return op
 
 
-def _reduce(instruction: Instruction, kind: Any, dst: RegTensor, src: RegTensor, mask: MaskReg) -> None:
+def _reduce(instruction: Instruction, kind: Any, dst: RegTensor, src: RegTensor, mask: MaskReg, mode: Any) -> None:
     require_mask(mask)
+    require_mode(instruction.name, mode, ZEROING)
     issue(current().ops[_reduce_op, instruction, kind, dst.dtype, src.dtype], (dst, src, mask))
 
 
-def Reduce(dstReg: RegTensor, srcReg: RegTensor, mask: MaskReg, *, type: ReduceType = ReduceType.SUM) -> None:
+def Reduce(
+    dstReg: RegTensor,
+    srcReg: RegTensor,
+    mask: MaskReg,
+    *,
+    type: ReduceType = ReduceType.SUM,
+    mode: MaskMergeMode = ZEROING,
+) -> None:
     """Leaves the result in lane 0, and for MAX and MIN the bits of its first index in lane 1. The rest become 0."""
-    _reduce(own.REDUCE, type, dstReg, srcReg, mask)
+    _reduce(own.REDUCE, type, dstReg, srcReg, mask, mode)
 
 
-def ReduceDataBlock(dstReg: RegTensor, srcReg: RegTensor, mask: MaskReg, *, type: ReduceType = ReduceType.SUM) -> None:
+def ReduceDataBlock(
+    dstReg: RegTensor,
+    srcReg: RegTensor,
+    mask: MaskReg,
+    *,
+    type: ReduceType = ReduceType.SUM,
+    mode: MaskMergeMode = ZEROING,
+) -> None:
     """Leaves the result of each 32-byte block in lanes 0 to 7. The rest become 0."""
-    _reduce(own.REDUCE_DATA_BLOCK, type, dstReg, srcReg, mask)
+    _reduce(own.REDUCE_DATA_BLOCK, type, dstReg, srcReg, mask, mode)
 
 
-def PairReduceElem(dstReg: RegTensor, srcReg: RegTensor, mask: MaskReg, *, type: PairReduce = PairReduce.SUM) -> None:
+def PairReduceElem(
+    dstReg: RegTensor,
+    srcReg: RegTensor,
+    mask: MaskReg,
+    *,
+    type: PairReduce = PairReduce.SUM,
+    mode: MaskMergeMode = ZEROING,
+) -> None:
     """Leaves the sum of each adjacent pair in the low half. The high half becomes 0."""
-    _reduce(own.PAIR_REDUCE_ELEM, ReduceType[type.name], dstReg, srcReg, mask)
+    _reduce(own.PAIR_REDUCE_ELEM, ReduceType[type.name], dstReg, srcReg, mask, mode)
 
 
-def _older(instruction: Instruction, kind: ReduceType, name: str) -> Callable[[RegTensor, RegTensor, MaskReg], None]:
-    def call(dstReg: RegTensor, srcReg: RegTensor, mask: MaskReg) -> None:
-        _reduce(instruction, kind, dstReg, srcReg, mask)
+def _older(instruction: Instruction, kind: ReduceType, name: str) -> Callable[..., None]:
+    def call(dstReg: RegTensor, srcReg: RegTensor, mask: MaskReg, *, mode: MaskMergeMode = ZEROING) -> None:
+        _reduce(instruction, kind, dstReg, srcReg, mask, mode)
 
     call.__name__ = call.__qualname__ = name
     call.__doc__ = f"The older name of `{instruction.name}` with type {kind.name}."

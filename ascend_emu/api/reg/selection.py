@@ -13,6 +13,7 @@ from ascend_emu.api.reg.encoding import (
     issue,
     register_op,
     require_mask,
+    require_mode,
     unsigned,
 )
 from ascend_emu.api.reg.enums import HighLowPart, MaskMergeMode
@@ -42,8 +43,9 @@ def _unmasked_op(mode: Mode, instruction: Instruction, *operands: DType) -> Op:
     return register_op(instruction, operands[0], lanes, ("dst", *instruction.sources))
 
 
-def Move(dstReg: Register, srcReg: Register, mask: MaskReg | None = None) -> None:
+def Move(dstReg: Register, srcReg: Register, mask: MaskReg | None = None, *, mode: MaskMergeMode = MERGING) -> None:
     """Copies a register. Lanes that `mask` leaves out keep their value; of a mask register, they become 0."""
+    require_mode("Reg.Move", mode, MERGING)
     if mask is None:
         issue(current().ops[_unmasked_op, table.MOVE, dstReg.dtype, srcReg.dtype], (dstReg, srcReg))
     else:

@@ -13,9 +13,17 @@ ACCUMULATOR = 1  # may be the destination when either has a repeat stride of 0
 
 PARTLY = problem(
     "overlap",
-    "{name}: the destination partly overlaps {operand} ({tensor}), at its bytes {low} to {high}",
+    "{name}: the destination partly overlaps a source ({tensor}), at its bytes {low} to {high}",
     "use the very same tensor and strides for both, or keep them apart",
     ranged=True,
+)
+WIDENS_OVER = problem(
+    "overlap",
+    "{name} widens over its own source ({tensor}), at its bytes {low} to {high}; the vendor's operators do so, "
+    "but the manual does not promise the result",
+    "keep the narrow values in memory of their own",
+    ranged=True,
+    severity="warning",
 )
 ACROSS_REPEATS = problem(
     "overlap",
@@ -71,8 +79,14 @@ def _compare_blocks(m: Machine, op: OpRow, k: int, repeats: int, tail: int) -> N
                 m.stamps[(target + block * dst.block) // BLOCK] = now
         if source == target and src.block == dst.block and op.bits[k] >= op.bits[0]:
             continue
+        # The writes never pass the reads, if the narrow values lie at the far end of the wide ones.
+        trails = op.bits[k] < op.bits[0] and src.block == dst.block == BLOCK and source > target
+        trails = trails and reads << min((source - target) // BLOCK, 8) >= (writes + 1) >> 1
         for block in range(8):
             place = source + block * src.block
             if reads >> block & 1 and m.stamps[place // BLOCK] == now:
+                if trails:
+                    report(m, WIDENS_OVER, src.ref, place, place + BLOCK, 0, 0)
+                    break
                 report(m, PARTLY, src.ref, place, place + BLOCK, 0, 0)
                 return
