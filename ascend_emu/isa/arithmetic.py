@@ -100,7 +100,7 @@ def compare(a: Lanes, b: Lanes, relation: CMPMODE) -> Lanes:
 def shift_left(x: Lanes, by: Lanes) -> Lanes:
     """Signed lanes keep their sign bit, as the manual says."""
     width, by = bits_of(x.dtype), by.resize(x.dtype)
-    shifted = where(by.bits >= width, 0, x << (by & width - 1))
+    shifted = x * where(by.bits >= width, 0, x.like(1) << (by & width - 1))  # hosts multiply 16 bits, but shift 32
     sign = 1 << width - 1
     return (shifted & sign - 1) | (x & sign) if x.is_signed else shifted
 
