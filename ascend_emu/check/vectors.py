@@ -30,7 +30,7 @@ def _number(ref: int) -> int:
 
 @native
 def follow_registers(m: Machine, w: Watch, op: OpRow, record: int) -> None:
-    """Loads are taken to finish in order. All the registers of an instruction wait for what any of them does."""
+    """Loads are taken to finish in order. A result, or a register being stored, waits for what any operand does."""
     fences, m.special[FENCES] = m.special[FENCES], 0
     for k in range(4):
         if not w.inside or fences >> k & 1:
@@ -46,12 +46,13 @@ def follow_registers(m: Machine, w: Watch, op: OpRow, record: int) -> None:
         number = _number(port.ref) or _number(port.register)
         if port.writes and number:
             w.awaited[number - 1] = awaited
+    stores = m.access_count > 0 and m.accesses[0].kind == WRITE
     for turn in range(2 if record else 0):
         for k in range(op.check_count):
             check = op.checks[k]
             number = _number(peek(record + 8 * check.word, np.int64)) if check.spaces & IN_REGISTERS else 0
-            if number and turn:
-                w.awaited[number - 1] = awaited
+            if number and turn and (check.high or stores):
+                w.awaited[number - 1], stores = awaited, False
             elif number:
                 awaited = max(awaited, w.awaited[number - 1])
 

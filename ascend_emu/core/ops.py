@@ -119,7 +119,7 @@ class Op:
         for word, (label, rule) in enumerate(zip(self.labels, self.rules, strict=True)):
             if label and rule:
                 bounds = (
-                    (rule.spaces, rule.alignment or row.width, 0)
+                    (rule.spaces, rule.alignment or row.width, self.writes(word))
                     if isinstance(rule, Operand)
                     else (0, rule.low, rule.high)
                 )
@@ -131,6 +131,11 @@ class Op:
             row.selector = int(self.instruction.junk is junk.chosen_source)
             row.junk_reads_values = self.instruction.junk in junk.READS_VALUES
             row.governor = row.operands - 1 if lanes.governed else 0
+
+    def writes(self, word: int) -> bool:
+        """Whether an operand of a register instruction is a result. Its `Check` has this for `high`."""
+        label = self.labels[word] or ""
+        return label == "dst1" or (word == 2 and label.startswith(("dst", "mask")))
 
     def fields(self, words: bytes, at: int = 0) -> dict[str, Any]:
         """The used fields of a record, by the vendor's names."""

@@ -26,7 +26,7 @@ class Issue(NamedTuple):
             if label and isinstance(rule, Operand):
                 within = (ref >> REGION_BITS) % REPEAT if rule.spaces == IN_REGISTERS and isinstance(ref, int) else 0
                 whole = ref - (within << REGION_BITS) if isinstance(ref, int) else ref
-                found.append((whole, label == "dst1" or (k == 0 and label.startswith(("dst", "mask")))))
+                found.append((whole, self.op.writes(2 + k)))
         return found
 
 

@@ -267,3 +267,17 @@ def test_junk_from_the_workspace_is_followed_lane_by_lane():
     assert_array_equal(operator(kernel, 64)(ramp(5, S32)), ramp(5))
     fault = only(found_by(operator(kernel, 64), ramp(6, S32)), kernel, "uninitialized", note="origin")
     assert fault.bytes == (52, 56)
+
+
+@pytest.mark.parametrize(("governed_by_data", "expected"), [(False, ["race"]), (True, [])])
+def test_a_store_waits_only_for_loads_that_it_depends_on(governed_by_data, expected):
+    @ae.vector_function
+    def body(x):
+        v, zero, full, positive = Reg.RegTensor(F32), Reg.RegTensor(F32), Reg.CreateMask(F32), Reg.MaskReg()
+        Reg.Duplicate(zero, 0)
+        Reg.LoadAlign(v, x)
+        Reg.Compare(positive, v, zero, full, mode=ae.CMPMODE.GT)
+        Reg.StoreAlign(x, zero, positive if governed_by_data else full)
+
+    found = faults(lambda x: body(load(ub(0, 64), x, 64).GetPhyAddr()), ramp(64))
+    assert [each.kind for each in found] == expected

@@ -80,6 +80,6 @@ def check(seed):
     return every_way(calling(program, block, int(rng.choice([200, 600, 5000]))), *arrays)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [*range(4), 17])
 def test_random_programs(seed):
     assert check(seed).how != "plain"
