@@ -7,7 +7,7 @@ if one writes and the earlier has not finished by the later one's clock.
 import numpy as np
 
 from ascend_emu.check.logbook import log_access, log_signal, note_examined
-from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since, imprint, stamp_at
+from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since, imprint, imprint_runs, stamp_at
 from ascend_emu.check.vectors import follow_registers, follows, register_of
 from ascend_emu.check.watch import IMPLIED, MAX_RACES, PIPES, PLANES, RECENT, WATCH, S, V, Watch
 from ascend_emu.core.handlers.sync import CHANNEL_STEP, CLEANED, FIRST_CHANNEL, HUNG, MEETING
@@ -115,6 +115,11 @@ def _visit(m: Machine, w: Watch, op: OpRow, access: Access) -> None:
     nbytes, count = access.nbytes, access.count
     if access.pitch == nbytes:
         nbytes, count = nbytes * count, 1
+    first, end = access.place, access.place + (count - 1) * access.pitch + nbytes
+    inside = region.start <= first and end <= min(region.start + region.size, REGISTERS)
+    if count > 1 and inside and access.kind != SKIM and _is_clear(m, w, plane, first, end):
+        imprint_runs(w, plane, access, stamp)
+        return
     for run in range(count):
         # What lies outside the tensor has been reported as such.
         place = access.place + run * access.pitch
@@ -133,6 +138,16 @@ def _visit(m: Machine, w: Watch, op: OpRow, access: Access) -> None:
             note_examined(m, w, access)
         else:
             imprint(w, plane, start, stop, stamp)
+
+
+@native
+def _is_clear(m: Machine, w: Watch, ours: int, start: int, stop: int) -> bool:
+    """Whether nothing could race anywhere in a stretch, so that its many short runs need no look of their own."""
+    for plane in range(1 - ours % 2, PLANES, 2 - ours % 2):
+        finished = _finished(m, w, ours // 2, plane, ours % 2)
+        if w.latest[plane] > finished and first_since(w, plane, start, stop, finished) >= 0:
+            return False
+    return True
 
 
 @native

@@ -11,7 +11,7 @@ import numpy as np
 
 from ascend_emu.check.watch import AUTHOR_BITS, MAX_SPANS, PLANE_BLOCKS, PLANE_BYTES, Span, V, Watch
 from ascend_emu.core.jit import inlined, native
-from ascend_emu.core.machine import BLOCK
+from ascend_emu.core.machine import BLOCK, Access
 from ascend_emu.core.pointers import address_of, copy_bytes, peek, poke
 
 SPLIT = 1
@@ -81,6 +81,17 @@ def imprint(w: Watch, plane: int, start: int, stop: int, stamp: int) -> None:
 
 
 @native
+def imprint_runs(w: Watch, plane: int, access: Access, stamp: int) -> None:
+    end = access.place + (access.count - 1) * access.pitch + access.nbytes
+    w.latest[plane] = w.now
+    w.lowest[plane], w.highest[plane] = min(w.lowest[plane], access.place), max(w.highest[plane], end)
+    catch_up(w)
+    for run in range(access.count):
+        start = access.place + run * access.pitch
+        _fill(w, plane, start, start + access.nbytes, stamp)
+
+
+@native
 def catch_up(w: Watch) -> None:
     for k in range(w.span_count):
         _fill(w, w.spans[k].plane, w.spans[k].start, w.spans[k].stop, w.spans[k].stamp)
@@ -98,8 +109,9 @@ def _fill(w: Watch, plane: int, start: int, stop: int, stamp: int) -> None:
         if not whole:
             first, old = start - start % BLOCK, peek(block, np.int64)
             row, end = address_of(w.by_byte) + 8 * (plane * PLANE_BYTES + first), min(stop, first + BLOCK)
-            for k in range(BLOCK):
-                kept = peek(row + 8 * k, np.int64) if old & SPLIT else old
-                poke(row + 8 * k, stamp if start <= first + k < end else kept)
+            for k in range(0 if old & SPLIT else BLOCK):
+                poke(row + 8 * k, old)
+            for k in range(start - first, end - first):
+                poke(row + 8 * k, stamp)
             poke(block, max(old, stamp) | SPLIT)
             start = end
