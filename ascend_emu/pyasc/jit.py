@@ -74,13 +74,9 @@ class JITFunction:
             for name, value in zip(self._names, arguments, strict=True)
         ]
         result = self._run(passed)
-        return (
-            [at_run_time(each) for each in result]
-            if isinstance(result, tuple | list)
-            else result
-            if result is None
-            else at_run_time(result)
-        )
+        if not isinstance(result, tuple | list):
+            return at_run_time(result)
+        return at_run_time(result[0]) if len(result) == 1 else [at_run_time(each) for each in result]
 
     def _run(self, values: list[Any]) -> Any:
         body = self._body

@@ -15,6 +15,7 @@ _HELPERS: dict[str, Callable[..., Any]] = {
     "__run_time__": numbers.at_run_time,
     "__And__": lambda *sides: numbers.number(all(sides), numbers.BIT),
     "__Or__": lambda *sides: numbers.number(any(sides), numbers.BIT),
+    "__Not__": lambda *sides: numbers.number(not any(sides), numbers.BIT),
 }
 
 
@@ -25,12 +26,17 @@ class _Rewriter(ast.NodeTransformer):
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         return self._call(f"__{type(node.op).__name__}__", node, [self.visit(side) for side in node.values])
 
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if isinstance(node.op, ast.Not):
+            return self._call("__Not__", node, [self.visit(node.operand)])
+        return self.generic_visit(node)
+
     def _call(self, helper: str, node: ast.expr, arguments: list[Any]) -> ast.AST:
         return ast.copy_location(ast.Call(ast.Name(helper, ast.Load()), arguments, []), node)
 
 
 def as_pyasc_reads_it(function: FunctionType) -> FunctionType:
-    """The same function, under the same file name and lines, but for `range`, `a if c else b`, `and` and `or`."""
+    """The same function, under the same file name and lines, but for `range`, `a if c else b`, `and`, `or`, `not`."""
     code = function.__code__
     try:
         lines, first = inspect.getsourcelines(code)

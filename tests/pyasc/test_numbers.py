@@ -99,6 +99,21 @@ def test_where_a_constant_becomes_a_run_time_value(asc):
     assert list(out) == [-4, -3, -4, -3, -3, 1, -3, -4, 0, -56]
 
 
+def test_not_gives_a_run_time_value_and_a_lone_result_is_unpacked(asc):
+    results = []
+
+    @asc.jit
+    def negated(n):
+        return (not n,)
+
+    @asc.jit
+    def kernel(n):
+        results.extend([(not n).cast(asc.int32).native, negated(n + 1).native])
+
+    kernel[1](0)
+    assert results == [1, False]
+
+
 def test_dividing_by_zero_is_a_fault_at_its_line(asc):
     with pytest.raises(ae.KernelFault, match="divided by zero"):
         evaluate(asc, lambda a, b: a // b, 1, 0)
