@@ -118,9 +118,11 @@ class DaskPool:
     def __init__(self, address: str, timeout: float) -> None:
         try:
             from distributed import Client
+            from distributed.comm import get_address_host
         except ImportError:
             raise InputError("--scheduler needs Dask: pip install 'ascend-emu[dask]'") from None
         try:
+            get_address_host(address)  # a Client that fails on its address hangs when it is collected
             self.client = Client(address, timeout=min(timeout, 15), set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {address}: {error}") from None

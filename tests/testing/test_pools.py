@@ -5,7 +5,10 @@ import time
 from contextlib import closing
 from functools import partial
 
-from ascend_emu.testing.pools import LocalPool, Lost
+import pytest
+
+from ascend_emu.errors import InputError
+from ascend_emu.testing.pools import DaskPool, LocalPool, Lost
 
 
 def test_a_death_or_a_hang_is_charged_to_its_own_job_alone():
@@ -18,3 +21,10 @@ def test_a_death_or_a_hang_is_charged_to_its_own_job_alone():
     assert found[1] == Lost("its worker died: exit status 0")
     assert "Killed" in found[2].reason
     assert "SystemExit" in found[3].reason
+
+
+@pytest.mark.parametrize("address", ["http://localhost:8787", "localhost:port"])
+def test_a_malformed_address_is_refused_before_a_client_is_made(monkeypatch, address):
+    monkeypatch.setattr(pytest.importorskip("distributed"), "Client", lambda *_, **__: pytest.fail("it was made"))
+    with pytest.raises(InputError, match="no Dask scheduler"):
+        DaskPool(address, 1)
