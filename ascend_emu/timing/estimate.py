@@ -6,6 +6,7 @@ from typing import Any, get_args
 from ascend_emu.chips import Chip
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.launch import Launch, defaults, prepare_launch
+from ascend_emu.runtime.operator import Operator
 from ascend_emu.timing import model
 from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.result import Estimate, LaunchMode
@@ -24,6 +25,8 @@ def estimate(
     `launch` is "op_profiler" (L2 is cold), "repeated" (L2 holds what the same launch left there) or "first" (the
     first launch of a process). No array is changed.
     """
+    if isinstance(kernel, Operator):
+        raise InputError(f"{kernel.name} is an operator, not a kernel; call its own {kernel.name}.estimate(...)")
     settings = defaults[-1].override(chip, None, None)
     return estimate_launch(prepare_launch(kernel, arguments, block_dim, settings, auto_sync), launch)
 

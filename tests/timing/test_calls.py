@@ -78,3 +78,8 @@ def test_a_kernel_that_could_not_finish_gets_no_time(kernel, kind):
     with pytest.raises(ae.KernelFault) as caught:
         ae.estimate(kernel, ae.Spec((8,), F32))
     assert caught.value.faults[0].kind == kind
+
+
+def test_an_operator_is_pointed_to_its_own_method():
+    with pytest.raises(ae.InputError, match=r"silu\.estimate"):
+        ae.estimate(silu, ae.Spec((8,), "float16"))
