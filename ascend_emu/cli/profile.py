@@ -36,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_chip(parser)
     add("--clock-mhz", type=float, metavar="F", help="override the clock")
     add("--l2-mib", type=float, metavar="N", help="override the size of L2")
+    options.add_check(parser)
     options.add_json(parser)
 
 
@@ -46,7 +47,10 @@ def execute(args: argparse.Namespace) -> int:
     if args.output and args.output.exists() and not args.output.is_dir():
         raise InputError(f"-o takes a folder, and {args.output} is a file")
     chosen = chip(options.chip_of(args), clock_mhz=args.clock_mhz, l2_mib=args.l2_mib)
-    with redirect_stdout(sys.stderr) if args.json else nullcontext(), settings(chip=chosen):
+    with (
+        redirect_stdout(sys.stderr) if args.json else nullcontext(),
+        settings(chip=chosen, check=options.check_of(args)),
+    ):
         target = load(args)
         estimates = _of_script(target, args) if isinstance(target, Script) else [_of_operator(target, args)]
     reports = []

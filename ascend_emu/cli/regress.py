@@ -86,6 +86,8 @@ def execute(args: argparse.Namespace) -> int:
         raise InputError("--update needs --baseline FILE")
     if args.baseline and not args.update and not args.baseline.exists():
         raise InputError(f"there is no baseline {args.baseline}; create it with --update")
+    if args.junit and args.baseline and args.junit.resolve() == args.baseline.resolve():
+        raise InputError(f"--junit would overwrite the baseline {args.baseline}")
     for path in filter(None, [args.junit, args.update and args.baseline]):
         check_writable(path)
     baseline = args.baseline and Baseline(args.baseline, may_be_missing=args.update)

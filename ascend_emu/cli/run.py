@@ -65,7 +65,7 @@ def execute(args: argparse.Namespace) -> int:
         print_json({**report, "faults": faults})
     elif isinstance(target, Script):
         print(
-            f"ascend-emu: {len(report['launches'])} launches ran, with {len(faults)} faults or warnings",
+            f"ascend-emu: launches: {len(report['launches'])}, faults or warnings: {len(faults)}",
             file=sys.stderr,
         )
     else:

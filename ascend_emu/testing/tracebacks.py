@@ -1,11 +1,13 @@
-"""Tracebacks that start in the user's own code."""
+"""Tracebacks that show the user's own code."""
 
 import traceback
 
 
 def users_traceback(error: BaseException) -> str:
     """Without the emulator's frames that led there; but whole if the error is the emulator's own."""
-    entry = error.__traceback__
-    while entry and str(entry.tb_frame.f_globals.get("__name__")).startswith(("ascend_emu.", "runpy")):
-        entry = entry.tb_next
-    return "".join(traceback.format_exception(type(error), error, entry or error.__traceback__)).rstrip()
+    modules = [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    users = [n for n, module in enumerate(modules) if not module.startswith(("ascend_emu.", "runpy"))]
+    report = traceback.TracebackException.from_exception(error)
+    if users:
+        report.stack[:] = [each for n, each in enumerate(report.stack) if n in users or n > users[-1]]
+    return "".join(report.format()).rstrip()

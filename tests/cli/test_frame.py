@@ -45,6 +45,7 @@ sys.exit(str({{"numpy", "numba", "rich"}} & set(sys.modules) or ""))
         ("regress --shard 0/2", "count from 1"),
         ("regress --junit .", "not a regular file"),
         ("regress --update", "--baseline"),
+        ("regress --update --baseline b.json --junit ./b.json", "overwrite"),
         ("regress --baseline absent.json", "--update"),
     ],
 )

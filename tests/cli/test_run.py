@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+import ascend_emu as ae
 from ascend_emu.cli import main
 
 SCRIPT = """
@@ -103,6 +104,19 @@ def test_a_scripts_launches_take_the_chip_and_report_faults_as_data(cli):
         result = cli(f"run script.py 64 --json {options}")
         assert (result.status, [(f["kind"], f["line"]) for f in result.json["faults"]]) == (status, [("bounds", 8)])
     assert "script.py:8: error: bounds" in cli("run script.py 64").err
+
+
+def test_a_traceback_goes_straight_from_the_script_to_its_kernel(cli):
+    Path("script.py").write_text(SCRIPT)
+    frames = [line.strip() for line in cli("run script.py many").err.splitlines() if line.startswith("  File")]
+    assert frames == ['File "script.py", line 11, in <module>', 'File "script.py", line 8, in kernel']
+
+
+def test_a_script_with_a_fault_can_be_profiled(cli):
+    Path("script.py").write_text(SCRIPT)
+    assert cli("profile script.py 64").status == 1
+    with pytest.warns(ae.KernelWarning, match="bounds"):
+        assert cli("profile script.py 64 --check warn --json").json["launches"][0]["task_us"] > 0
 
 
 @pytest.mark.parametrize("source, status", [("raise SystemExit", 0), ("raise SystemExit(3)", 1), ("1 / 0", 1)])
