@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from measure import best, show
 
 import ascend_emu as ae
 from ascend_emu import kernels
+from bench.measure import best, show
 
 F32 = np.float32
 A950, A910 = "Ascend950PR", "Ascend910B1"

@@ -186,6 +186,8 @@ def _report(m: Machine, w: Watch, access: Access, stamp: int, plane: int, rival:
     if w.race_count == MAX_RACES:
         return
     race, end = w.races[w.race_count], start
+    if access.kind == SKIM:  # only its first byte was looked at
+        stop = max(stop, access.place + access.nbytes)
     while end < stop and stamp_at(w, rival, end) >> 1 & AUTHOR_MASK == earlier:
         end += 1
     w.race_count += 1

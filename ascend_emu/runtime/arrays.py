@@ -1,7 +1,8 @@
 """Arrays as users have them, made fit for global memory."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,34 @@ def contiguous(array: Array) -> Array:
     """The array itself if it can serve as GM; else a copy that can."""
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
     return np.asarray(array, as_dtype(dtype), order="C")
+
+
+def as_global_memory(values: Sequence[Any]) -> list[Any]:
+    """With each array made contiguous. One view given twice stays one piece of memory."""
+    made: dict[Any, Array] = {}
+
+    def once(array: Array) -> Array:
+        view = (array.ctypes.data, array.shape, array.strides, array.dtype, array.flags.writeable)
+        if view not in made:
+            made[view] = contiguous(array)
+            if not array.flags.writeable:
+                made[view].flags.writeable = False
+        return made[view]
+
+    return [once(each) if isinstance(each, np.ndarray) else each for each in values]
+
+
+@contextmanager
+def written_back(originals: Sequence[Array], arrays: Sequence[Array]) -> Iterator[None]:
+    """Carries changes to copies over to their originals. Only changes, since the originals may overlap."""
+    pairs = zip(originals, arrays, strict=True)
+    copies = [(to, copy, copy.copy()) for to, copy in pairs if to.flags.writeable and not np.may_share_memory(to, copy)]
+    try:
+        yield
+    finally:
+        for to, copy, before in copies:
+            bits = f"u{copy.itemsize}"
+            np.copyto(to, copy, where=copy.view(bits) != before.view(bits))
 
 
 def operands(inputs: Sequence[Any]) -> list[Any]:

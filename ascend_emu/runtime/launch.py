@@ -22,7 +22,7 @@ from ascend_emu.core.machine import JUNK_BYTE
 from ascend_emu.core.regions import Array, Regions
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import Fault, InputError, KernelFault, KernelWarning
-from ascend_emu.runtime.arrays import contiguous, from_torch, is_torch
+from ascend_emu.runtime.arrays import as_global_memory, from_torch, is_torch, written_back
 from ascend_emu.runtime.lists import spread, spread_names, taking_spread
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.runtime.scheduler import Scheduler
@@ -189,20 +189,29 @@ class Launch:
         (interceptors[-1] if interceptors else Launch.run)(self)
 
 
+def bind(
+    name: str, function: Callable[..., Any] | inspect.Signature, /, *arguments: Any, **keywords: Any
+) -> inspect.BoundArguments:
+    """The arguments by name; or an InputError that shows what the user's function takes."""
+    signature = function if isinstance(function, inspect.Signature) else inspect.signature(function)
+    try:
+        return signature.bind(*arguments, **keywords)
+    except TypeError as error:
+        raise InputError(
+            f"{name} cannot take these arguments: {error}; it takes ({', '.join(signature.parameters)})"
+        ) from None
+
+
 def prepare_launch(
     function: Callable[..., Any], arguments: Sequence[Any], block_dim: int, chosen: Settings, auto_sync: bool = True
 ) -> Launch:
     name = getattr(getattr(kernel(function), "func", function), "__name__", "kernel")
-    try:
-        bound = inspect.signature(function).bind(*arguments).arguments
-    except TypeError as error:
-        raise InputError(f"{name} cannot take these {len(arguments)} arguments: {error}") from None
-    names = [*bound]
+    names = [*bind(name, function, *arguments).arguments]
     if len(names) < len(arguments):  # the last takes the rest
         names[-1:] = [f"{names[-1]}[{k}]" for k in range(len(arguments) - len(names) + 1)]
     function, names = taking_spread(function, arguments), spread_names(names, arguments)
     values = [from_torch(each) if is_torch(each) else each for each in spread(arguments)]
-    values = [contiguous(each) if isinstance(each, np.ndarray) else each for each in values]
+    values = as_global_memory(values)
     return Launch(
         name, function, values, names, whole_number("block_dim", block_dim, 1, MAX_BLOCK_DIM), chosen, auto_sync
     )
@@ -226,15 +235,6 @@ def launch(
     if any(isinstance(each, Spec) for each in given):
         raise InputError("a Spec holds no data to run on; pass an array, or ask for an estimate")
     ready = prepare_launch(kernel, arguments, block_dim, defaults[-1].override(chip, check, threads), auto_sync)
-    copies = []
-    for k in ready.positions:
-        original = from_torch(given[k]) if is_torch(given[k]) else given[k]
-        if not np.may_share_memory(original, ready.arguments[k]):
-            ready.arguments[k].flags.writeable = original.flags.writeable
-            copies.append((original, ready.arguments[k]))
-    try:
+    originals = [from_torch(given[k]) if is_torch(given[k]) else given[k] for k in ready.positions]
+    with written_back(originals, ready.arrays):  # type: ignore[arg-type]
         ready.start()
-    finally:
-        for original, copy in copies:
-            if original.flags.writeable:
-                original[...] = copy

@@ -11,7 +11,7 @@ from ascend_emu.core.core import is_debugging
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.arrays import is_torch, operands, read_only, spec_of, to_torch
-from ascend_emu.runtime.launch import MAX_BLOCK_DIM, Check, Launch, Settings, defaults, interceptors
+from ascend_emu.runtime.launch import MAX_BLOCK_DIM, Check, Launch, Settings, bind, defaults, interceptors
 from ascend_emu.runtime.plan import Plan
 from ascend_emu.runtime.replay import Replays, replay_key
 
@@ -132,10 +132,7 @@ class Operator:
     def _bind(self, inputs: Sequence[Any], attributes: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """One operand for each input, whether given by position, by name or not at all; and the attributes."""
         if attributes or len(inputs) != len(self.inputs):
-            try:
-                given = self.signature.bind(*inputs, **attributes).arguments
-            except TypeError as error:
-                raise InputError(f"{self.name} takes {self.signature}: {error}") from None
+            given = bind(self.name, self.signature, *inputs, **attributes).arguments
             defaults = self.signature.parameters
             inputs = [*(given.get(name, defaults[name].default) for name in self.inputs), *inputs[len(self.inputs) :]]
             attributes = {name: value for name, value in attributes.items() if name not in self.inputs}
@@ -152,6 +149,7 @@ class Operator:
         return specs
 
     def _plan(self, arrays: Sequence[Any], attributes: dict[str, Any], chip: Chip) -> Plan:
+        bind(f"{self.name}'s tiling", self._tiling, *arrays, chip=chip, **attributes)
         plan = self._tiling(*map(spec_of, arrays), chip=chip, **attributes)
         if not isinstance(plan, Plan):
             raise InputError(f"{self.name}: `tiling` must return a Plan, not {plan!r}")
@@ -168,6 +166,7 @@ class Operator:
         workspace = Spec(plan.workspace, U8)
         inputs = [read_only(each) if isinstance(each, np.ndarray) else each for each in arrays]
         arguments = [*inputs, *results, workspace if isinstance(results[0], Spec) else _allocate(workspace), plan.data]
+        bind(f"{self.name}'s kernel for key {plan.key}", self.kernels[plan.key], *arguments)
         names = [*self.inputs, *(f"input {k}" for k in range(len(self.inputs), len(inputs)))]
         names += [*_output_names(self.kernels[plan.key], names, len(results)), "workspace", "tiling"]
         block_dim = whole_number(f"{self.name}: the plan's block_dim", plan.block_dim, 1, MAX_BLOCK_DIM)

@@ -69,6 +69,22 @@ def test_strided_arrays_are_read_and_written_in_place():
     assert_array_equal(y, np.stack([0 * x, 2 * x], 1))
 
 
+def test_a_strided_view_given_twice_is_one_piece_of_memory():
+    def kernel(a, b):
+        a.SetValue(0, 5)
+        b.SetValue(1, b.GetValue(0) + 1)
+
+    whole = np.zeros(8, np.int32)
+    ae.launch(kernel, whole[::2], whole[::2])
+    assert_array_equal(whole, [5, 0, 6, 0, 0, 0, 0, 0])
+
+
+def test_a_strided_input_does_not_undo_writes_to_an_array_that_it_overlaps():
+    whole = np.zeros(8, np.int32)
+    ae.launch(lambda a, b: a.SetValue(2, 5), whole, whole[::2])
+    assert whole[2] == 5
+
+
 def test_torch_tensors_are_written_in_place():
     torch = pytest.importorskip("torch")
     x, y = torch.arange(64.0), torch.zeros(64)

@@ -52,7 +52,7 @@ def test_an_unknown_key_is_an_error():
 @pytest.mark.parametrize(
     "inputs, attributes, words",
     [
-        ((), {}, "shift takes"),
+        ((), {}, "it takes .x, bias, offset."),
         ((X,), {"ofset": 1}, "ofset"),
         ((None,), {}, "needs an array for x"),
         ((ae.Spec(3, "float32"),), {}, "holds no data"),
@@ -63,6 +63,18 @@ def test_an_unknown_key_is_an_error():
 def test_bad_calls(inputs, attributes, words):
     with pytest.raises(ae.InputError, match=words):
         make()[0](*inputs, **attributes)
+
+
+@pytest.mark.parametrize(
+    "tiling, kernel, words",
+    [
+        (lambda x: None, None, "tiling cannot take"),
+        (lambda x, chip: ae.Plan(0, 1, 0, None), lambda x, y: None, "kernel for key 0 cannot take"),
+    ],
+)
+def test_a_part_with_the_wrong_parameters_is_named(tiling, kernel, words):
+    with pytest.raises(ae.InputError, match=words):
+        ae.Operator("op", outputs=lambda x: x, tiling=tiling, kernels={0: kernel})(X)
 
 
 def test_the_kernel_runs_each_time_unless_replay_is_asked_for():
