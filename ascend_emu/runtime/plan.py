@@ -70,7 +70,10 @@ class TilingData:
         return record.tobytes()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, TilingData) and type(other) is type(self) and bytes(other) == bytes(self)
+        if not isinstance(other, TilingData) or type(other) is not type(self):
+            return False
+        is_copy = all(vars(other)[name] is value for name, value in vars(self).items())  # as each core has
+        return is_copy or bytes(other) == bytes(self)
 
     def __hash__(self) -> int:
         return hash(type(self))  # the fields can change
