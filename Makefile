@@ -18,9 +18,8 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/python -m pip install -q --no-deps --target build/site .
 	cd build/site && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache -p ascend_emu
 
-# With glibc, these keep page faults on fresh outputs from favouring whichever side allocates less.
 bench: $(VENV)/.installed-dev
-	MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=1000000000 $(BIN)/python -m bench
+	$(BIN)/python -m bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

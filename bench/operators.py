@@ -65,15 +65,18 @@ def in_torch(name: str, inputs: Sequence[Any]) -> Callable[[], Any]:
     import torch
 
     torch.set_num_threads(1)
-    native = {
-        "silu": torch.nn.functional.silu,
-        "silu_grad": torch.ops.aten.silu_backward,
-        "lerp": torch.lerp,
-        "pow": torch.pow,
-        "relu_v2": lambda x: (torch.relu(x), x > 0),
-    }
     dtype = getattr(torch, inputs[0].dtype.name)
-    return partial(native[name], *(torch.from_numpy(each.astype(np.float32)).to(dtype) for each in inputs))
+    tensors = [torch.from_numpy(each.astype(np.float32)).to(dtype) for each in inputs]
+    # Its outputs are made once, because its allocator would now and then add page faults, in our favour.
+    y, mask = torch.empty_like(tensors[0]), torch.empty_like(tensors[0], dtype=torch.bool)
+    native = {
+        "silu": partial(torch.ops.aten.silu.out, out=y),
+        "silu_grad": partial(torch.ops.aten.silu_backward.grad_input, grad_input=y),
+        "lerp": partial(torch.lerp, out=y),
+        "pow": partial(torch.pow, out=y),
+        "relu_v2": lambda x: (torch.clamp_min(x, 0, out=y), torch.gt(x, 0, out=mask)),
+    }
+    return partial(native[name], *tensors)
 
 
 def repeated(name: str, inputs: Sequence[Any], chip: str = CHIPS[0]) -> float:
