@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ascend_emu.core.handlers import across, registers, wiring
 from ascend_emu.core.handlers.fused import WORTH_COMPILING
-from ascend_emu.core.loops import CHUNKS, Loop
+from ascend_emu.core.loops import Loop
 from ascend_emu.core.machine import IN_REGISTERS, PLANNED, REPEAT
 from ascend_emu.core.ops import Op, Operand
 from ascend_emu.core.symbols import Term
@@ -39,7 +39,6 @@ class Shape(NamedTuple):
     record: Issue
     sources: list[Part]
     results: list[Part]
-    chunks: int = CHUNKS  # into which a register can be cut
     store_mask: Word | None = None
 
 
@@ -73,26 +72,25 @@ def shape_of(record: Issue) -> Shape:
         present = [field for field, label in enumerate(op.labels[2:]) if label]  # of two results, two sources, a mask
         sources = [part(field, options[wiring.SOURCE_BYTES]) for field in present if field >= 2]
         results = [part(field, options[wiring.LANES] * op.row.width) for field in present if field < 2]
-        return Shape(record, sources, results, chunks=1)
+        return Shape(record, sources, results)
     if op.lanes is None or op.handler not in _LANE_HANDLERS:
         raise Unfusable
     result, *sources = (part(k, op.lanes.count * bits_of(dtype) // 8) for k, dtype in enumerate(op.lanes.operands))
     masked = op.handler is registers.store and not options[registers.UNMASKED]
-    return Shape(record, sources, [result], op.lanes.chunks, record.fields[2] if masked else None)
+    return Shape(record, sources, [result], record.fields[2] if masked else None)
 
 
 def compute(
-    shape: Shape, chunks: int, read: Callable[[Part, DType, int], Lanes], scalar: Callable[[DType, int], Lanes]
+    shape: Shape, read: Callable[[Part, DType, int], Lanes], scalar: Callable[[DType, int], Lanes]
 ) -> list[Lanes]:
-    """One chunk of each result. `read` and `scalar` give so many lanes of a source, and of the record's scalar."""
+    """Each result. `read` and `scalar` give so many lanes of a source, and of the record's scalar."""
     op = shape.record.op
     types = op.lanes.operands[1:] if op.lanes else [UNSIGNED_OF_BITS[8 * op.row.width]] * len(shape.sources)
     sources = [
-        read(part, dtype, 8 * part.nbytes // bits_of(dtype) // chunks)
-        for part, dtype in zip(shape.sources, types, strict=True)
+        read(part, dtype, 8 * part.nbytes // bits_of(dtype)) for part, dtype in zip(shape.sources, types, strict=True)
     ]
     if op.lanes:
-        scalars = [] if op.lanes.scalar is None else [scalar(op.lanes.scalar, op.lanes.count // chunks)]
+        scalars = [] if op.lanes.scalar is None else [scalar(op.lanes.scalar, op.lanes.count)]
         return [op.lanes.compute(*sources, *scalars)]
     mask = sources.pop() if op.labels[-1] else None
     results = rewired(op.wiring, sources, len(shape.results))  # type: ignore[attr-defined]
@@ -101,7 +99,7 @@ def compute(
     return results if mask is None else [where((mask & 1).differs(0), results[0], 0)]
 
 
-def empty_mask(unit: Unit, width: int, chunks: int = 1) -> Lanes:
+def empty_mask(unit: Unit, width: int) -> Lanes:
     """As `UpdateMask` leaves it. Adding 1 to a lane enables it."""
     bits = int.from_bytes(bytes([PLANNED] * width))
-    return unit.constant(bits, UNSIGNED_OF_BITS[8 * width], REPEAT // chunks // width)
+    return unit.constant(bits, UNSIGNED_OF_BITS[8 * width], REPEAT // width)

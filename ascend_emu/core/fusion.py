@@ -18,7 +18,7 @@ from ascend_emu.core.composing import (
 )
 from ascend_emu.core.handlers import program, registers
 from ascend_emu.core.handlers.fused import run_fused
-from ascend_emu.core.loops import CHUNKS, Chunk, Loop
+from ascend_emu.core.loops import Loop, Turn
 from ascend_emu.core.machine import REPEAT
 from ascend_emu.core.nests import Nest
 from ascend_emu.core.ops import Op, Operand, Within
@@ -87,7 +87,6 @@ class _Fusion:
                 self._add_mask(statement, body)
             else:
                 self._add(shape_of(statement))
-        self.chunks = min((shape.chunks for shape, _ in self.steps), default=CHUNKS)
         self.kept = [
             (ref, self._port(record, Part(0, ref, REPEAT, False), writes=True))
             for ref, record in self.written.items()
@@ -147,7 +146,7 @@ class _Fusion:
         if not self.steps or any(leaf in self.counters for word in words for leaf in leaves(word)):
             raise Unfusable
         op = Op(FUSED, run_fused, options=(len(self.ports), len(self.steps)), extra="q" * len(words))
-        compile_when_hot(op, Loop(self.mode, self._emit, self.chunks))
+        compile_when_hot(op, Loop(self.mode, self._emit))
         iterations, done = self.loop.count, new_variable()
         for limit in self.limits:
             iterations = Term(program.MINIMUM, iterations, limit)
@@ -160,26 +159,24 @@ class _Fusion:
             Repeat(self.loop.index, self.loop.count, self.loop.body, start=done),
         ]
 
-    def _emit(self, chunk: Chunk) -> None:
-        chunk.prefetch(len(self.ports), self.chunks)
-        values = {ref: empty_mask(chunk.unit, width, self.chunks) + 1 for ref, width in self.masks.items()}
+    def _emit(self, turn: Turn) -> None:
+        turn.prefetch(len(self.ports))
+        values = {ref: empty_mask(turn.unit, width) + 1 for ref, width in self.masks.items()}
 
         def read(ports: dict[int, int], part: Part, dtype: DType, count: int) -> Lanes:
-            return chunk.load(ports[part.field], dtype, count) if part.field in ports else values[part.ref].view(dtype)
+            return turn.load(ports[part.field], dtype, count) if part.field in ports else values[part.ref].view(dtype)
 
         for shape, ports in self.steps:
             op, value = shape.record.op, shape.record.fields[-1]
-            scalar = (
-                partial(chunk.constant, value) if isinstance(value, int) else partial(chunk.scalar, ports.get(-1, 0))
-            )
+            scalar = partial(turn.constant, value) if isinstance(value, int) else partial(turn.scalar, ports.get(-1, 0))
             if op.handler is registers.first_lanes:
-                results = [empty_mask(chunk.unit, op.row.width, self.chunks) + 1]
+                results = [empty_mask(turn.unit, op.row.width) + 1]
             else:
-                results = compute(shape, self.chunks, partial(read, ports), scalar)
+                results = compute(shape, partial(read, ports), scalar)
             for part, lanes in zip(shape.results, results, strict=True):
                 if part.in_ub:
-                    chunk.store(ports[part.field], lanes)
+                    turn.store(ports[part.field], lanes)
                 else:
                     values[part.ref] = lanes
         for ref, port in self.kept:
-            chunk.store(port, values[ref])
+            turn.store(port, values[ref])

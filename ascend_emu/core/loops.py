@@ -21,39 +21,36 @@ from ascend_emu.isa.junk import JunkRule
 from ascend_emu.isa.lanes import HALVES, Lanes, Unit, bits_of, vector_type, where
 from ascend_emu.isa.mode import Mode
 
-CHUNKS = 2  # to a repeat: several host vectors at a time keep the pipelines busy through long chains
 _WORD = ir.IntType(64)
 _SIGNATURE = numba.void(numba.int64, numba.int64, numba.int64)
 _modules: dict[str, ir.Module] = {}
 
 
-class Chunk:
-    """The part of one repeat that a loop's body handles."""
+class Turn:
+    """One turn of a loop. It does a whole repeat at once, which keeps the host busy through long chains."""
 
-    def __init__(self, unit: Unit, argument: Callable[[int], ir.Value], repeat: ir.Value, index: ir.Value) -> None:
-        self.unit, self.argument, self.repeat, self.index = unit, argument, repeat, index
+    def __init__(self, unit: Unit, argument: Callable[[int], ir.Value], repeat: ir.Value) -> None:
+        self.unit, self.argument, self.repeat = unit, argument, repeat
 
-    def _pointer(self, operand: int, kind: ir.Type, nbytes: int, offset: int) -> ir.Value:
+    def _pointer(self, operand: int, kind: ir.Type, offset: int) -> ir.Value:
         builder = self.unit.builder
-        within = builder.add(
-            builder.mul(self.repeat, self.argument(2 * operand + 1)), builder.mul(self.index, _WORD(nbytes))
-        )
+        within = builder.mul(self.repeat, self.argument(2 * operand + 1))
         base = builder.inttoptr(self.argument(2 * operand), ir.IntType(8).as_pointer())
         return builder.bitcast(builder.gep(base, [builder.add(within, _WORD(offset))]), kind.as_pointer())
 
     def load(self, operand: int, dtype: DType, count: int, offset: int = 0) -> Lanes:
         kind, builder, bits = vector_type(dtype, count), self.unit.builder, count * bits_of(dtype)
-        pointer = self._pointer(operand, ir.IntType(bits) if bits_of(dtype) < 8 else kind, bits // 8, offset)
+        pointer = self._pointer(operand, ir.IntType(bits) if bits_of(dtype) < 8 else kind, offset)
         return Lanes(self.unit, builder.bitcast(builder.load(pointer, align=1), kind), dtype)
 
     def store(self, operand: int, lanes: Lanes, offset: int = 0) -> None:
         builder, bits, value = self.unit.builder, lanes.count * bits_of(lanes.dtype), lanes.canonical().value
         if bits_of(lanes.dtype) < 8:
             value = builder.bitcast(value, ir.IntType(bits))
-        builder.store(value, self._pointer(operand, value.type, bits // 8, offset), align=1)
+        builder.store(value, self._pointer(operand, value.type, offset), align=1)
 
-    def prefetch(self, first: int, chunks: int) -> None:
-        """Has the host fetch this chunk's share of the runs of GM whose addresses and steps are arguments `first` on.
+    def prefetch(self, first: int) -> None:
+        """Has the host fetch this repeat's share of the runs of GM whose addresses and steps are arguments `first` on.
 
         Like the device's double buffering, this hides the next tile's trip from memory behind this tile's arithmetic.
         """
@@ -61,9 +58,8 @@ class Chunk:
         byte = ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        lines = PREFETCHES // chunks
-        done = builder.add(builder.mul(self.repeat, _WORD(PREFETCHES)), builder.mul(self.index, _WORD(lines)))
-        for run, line in product(range(first, first + AHEAD), range(lines)):
+        done = builder.mul(self.repeat, _WORD(PREFETCHES))
+        for run, line in product(range(first, first + AHEAD), range(PREFETCHES)):
             offset = builder.mul(builder.add(done, _WORD(line)), self.argument(2 * run + 1))
             address = builder.inttoptr(builder.add(self.argument(2 * run), offset), byte)
             builder.call(fetch, [address, word(0), word(2), word(1)])
@@ -92,8 +88,7 @@ class Chunk:
 @dataclass(frozen=True)
 class Loop:
     mode: Mode
-    body: Callable[[Chunk], None]
-    chunks: int = CHUNKS
+    body: Callable[[Turn], None]
 
     def address(self, label: str) -> int:
         module = self.emit()
@@ -115,11 +110,8 @@ class Loop:
         def argument(word: int) -> ir.Value:
             return entry.load(entry.gep(arguments, [_WORD(word)]))  # once, ahead of any store that might alias it
 
-        with (
-            cgutils.for_range(builder, function.args[1]) as repeat,
-            cgutils.for_range(builder, _WORD(self.chunks)) as chunk,
-        ):
-            self.body(Chunk(unit, argument, repeat.index, chunk.index))
+        with cgutils.for_range(builder, function.args[1]) as repeat:
+            self.body(Turn(unit, argument, repeat.index))
         builder.ret_void()
         entry.branch(start)
         return module
@@ -155,7 +147,6 @@ class LaneFunction:
     junk: JunkRule
     scalar: DType | None = None
     governed: bool = False  # the last source is a mask register
-    chunks: int = CHUNKS  # 1 if it needs a whole register at once
 
     @property
     def count(self) -> int:
@@ -164,26 +155,23 @@ class LaneFunction:
 
     def loops(self) -> dict[str, Loop]:
         # With nothing to read, nothing is suspect.
-        junk = {"junk_loop": Loop(self.mode, self._follow_junk, self.chunks)} if len(self.operands) > 1 else {}
-        return {"loop": Loop(self.mode, self._compute, self.chunks), **junk}
+        junk = {"junk_loop": Loop(self.mode, self._follow_junk)} if len(self.operands) > 1 else {}
+        return {"loop": Loop(self.mode, self._compute), **junk}
 
-    def _sources(self, chunk: Chunk) -> list[Lanes]:
-        return [chunk.load(k, dtype, self.count // self.chunks) for k, dtype in enumerate(self.operands) if k]
+    def _sources(self, turn: Turn) -> list[Lanes]:
+        return [turn.load(k, dtype, self.count) for k, dtype in enumerate(self.operands) if k]
 
-    def _compute(self, chunk: Chunk) -> None:
-        scalars = (
-            [] if self.scalar is None else [chunk.scalar(len(self.operands), self.scalar, self.count // self.chunks)]
-        )
-        chunk.store(0, self.compute(*self._sources(chunk), *scalars))
+    def _compute(self, turn: Turn) -> None:
+        scalars = [] if self.scalar is None else [turn.scalar(len(self.operands), self.scalar, self.count)]
+        turn.store(0, self.compute(*self._sources(turn), *scalars))
 
-    def _follow_junk(self, chunk: Chunk) -> None:
+    def _follow_junk(self, turn: Turn) -> None:
         # All as unsigned integers, so that ops of the same widths come to the same code and share it.
         result, *sources = (UNSIGNED_OF_BITS[bits_of(dtype)] for dtype in self.operands)
         values, junk = (
-            [chunk.load(k, dtype, self.count // self.chunks, offset) for k, dtype in enumerate(sources, 1)]
-            for offset in (0, SHADOW)
+            [turn.load(k, dtype, self.count, offset) for k, dtype in enumerate(sources, 1)] for offset in (0, SHADOW)
         )
-        chunk.store(0, spread(self.junk(values, junk), result), SHADOW)
+        turn.store(0, spread(self.junk(values, junk), result), SHADOW)
 
 
 def spread(junk: Lanes, dtype: DType) -> Lanes:

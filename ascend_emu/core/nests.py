@@ -13,7 +13,7 @@ from llvmlite import ir
 from ascend_emu.core.composing import Part, Shape, Unfusable, Word, compile_when_hot, compute, empty_mask, shape_of
 from ascend_emu.core.handlers import program, registers
 from ascend_emu.core.handlers.fused import run_nest
-from ascend_emu.core.loops import Chunk, Loop
+from ascend_emu.core.loops import Loop, Turn
 from ascend_emu.core.machine import JUNK_BYTE, REGION_BITS, REPEAT
 from ascend_emu.core.ops import Op, Within
 from ascend_emu.core.symbols import Term, can_fail, leaves, new_variable, substitute
@@ -90,7 +90,7 @@ class Nest:
             bases = [substitute(ref, leaf, 0) for ref in bases]
         words = (*self.inputs, *bases)
         op = Op(FUSED, run_nest, options=(len(bases), len(self.shapes)), extra="q" * len(words))
-        compile_when_hot(op, Loop(self.mode, lambda chunk: _Emitter(self, chunk).run(), chunks=1))
+        compile_when_hot(op, Loop(self.mode, lambda turn: _Emitter(self, turn).run()))
         done, _, *outputs = results = tuple(new_variable() for _ in range(2 + len(self.inputs)))
         return [
             Result(results, Issue(op, next(iter(self.shapes)).site, (0, rest.count, *words))),
@@ -102,8 +102,8 @@ class Nest:
 class _Emitter:
     """The arguments are the addresses of the record's fields and of the registers, then each port's tensor and size."""
 
-    def __init__(self, nest: Nest, chunk: Chunk) -> None:
-        self.nest, self.unit, self.builder, self.argument = nest, chunk.unit, chunk.unit.builder, chunk.argument
+    def __init__(self, nest: Nest, turn: Turn) -> None:
+        self.nest, self.unit, self.builder, self.argument = nest, turn.unit, turn.unit.builder, turn.argument
         self.scalars: Scalars = {_ALLOWANCE: _WORD(_MOST_ITERATIONS)}
         self.values: dict[Word, Lanes] = {}  # registers that this run of instructions has written
 
@@ -203,11 +203,11 @@ class _Emitter:
                 size = self.argument(3 + 2 * self.nest.ports.index(part.ref))
                 self._require(self._offset(part.ref), 0, self.builder.sub(size, _WORD(part.nbytes)))
 
-    def _holding(self, word: ir.Value) -> Chunk:
-        """A chunk whose only operand is this address or scalar."""
-        return Chunk(self.unit, lambda _: word, _WORD(0), _WORD(0))
+    def _holding(self, word: ir.Value) -> Turn:
+        """A turn whose only operand is this address or scalar."""
+        return Turn(self.unit, lambda _: word, _WORD(0))
 
-    def _at(self, ref: Word, in_ub: bool) -> Chunk:
+    def _at(self, ref: Word, in_ub: bool) -> Turn:
         base = self.argument(2 + 2 * self.nest.ports.index(ref) if in_ub else 1)
         return self._holding(self.builder.add(base, self._offset(ref)))
 
@@ -223,7 +223,7 @@ class _Emitter:
         elif op.instruction is DECLARE:
             results = [self.unit.constant(JUNK_BYTE, U8, REPEAT)]
         else:
-            results = compute(shape, 1, self._read, partial(last.scalar, 0)) if shape.results else []
+            results = compute(shape, self._read, partial(last.scalar, 0)) if shape.results else []
         for part, lanes in zip(shape.results, results, strict=True):
             if shape.store_mask is not None:
                 slots = UNSIGNED_OF_BITS[8 * REPEAT // lanes.count]
@@ -234,7 +234,7 @@ class _Emitter:
             else:
                 self.values[part.ref] = lanes
 
-    def _first_lanes(self, op: Op, count: Chunk) -> Lanes:
+    def _first_lanes(self, op: Op, count: Turn) -> Lanes:
         empty, every = empty_mask(self.unit, op.row.width), op.row.options[0] or 1
         limit = count.scalar(0, S64, empty.count).call("smin", REPEAT).resize(S32)
         numbers = numbered(empty, S32, [REPEAT if lane % every else lane for lane in range(empty.count)])

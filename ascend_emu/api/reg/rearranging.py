@@ -171,7 +171,7 @@ def Squeeze(
 def _unsqueeze_op(mode: Mode, dtype: DType) -> Op:
     require(mode, own.UNSQUEEZE, dtype, in_registers=True)
     operands = (dtype, unsigned(dtype), unsigned(dtype))
-    lanes = LaneFunction(mode, operands, lambda _, mask: count_below(is_set(mask), dtype), any_source, chunks=1)
+    lanes = LaneFunction(mode, operands, lambda _, mask: count_below(is_set(mask), dtype), any_source)
     return register_op(own.UNSQUEEZE, dtype, lanes, ("dst", "src", "mask"), (1, REPEAT), across.reduce)
 
 
@@ -184,7 +184,7 @@ def Unsqueeze(dstReg: RegTensor, mask: MaskReg) -> None:
 def _arange_op(mode: Mode, order: IndexOrder, dtype: DType) -> Op:
     require(mode, own.ARANGE, dtype, in_registers=True)
     descending = order == IndexOrder.DECREASE_ORDER
-    lanes = LaneFunction(mode, (dtype,), lambda start: count_up(start, descending), any_source, dtype, chunks=1)
+    lanes = LaneFunction(mode, (dtype,), lambda start: count_up(start, descending), any_source, dtype)
     return register_op(own.ARANGE, dtype, lanes, ("dst",))
 
 

@@ -37,7 +37,7 @@ def _reduce_op(mode: Mode, instruction: Instruction, kind: ReduceType, dst: DTyp
     def compute(x: Lanes, mask: Lanes) -> Lanes:
         return reduce(x, is_set(mask), kind, dst, groups).view(src)
 
-    lanes = LaneFunction(mode, (src, src, unsigned(src)), compute, any_source, chunks=1)
+    lanes = LaneFunction(mode, (src, src, unsigned(src)), compute, any_source)
     op = register_op(instruction, src, lanes, ("dst", "src", "mask"), (groups, result_bytes), across.reduce)
     del op.loops["junk_loop"]  # junk that reaches a reduction is a fault
     return op

@@ -9,7 +9,7 @@ from ascend_emu.core.handlers.masks import counted, set_mask, warn_if_idle
 from ascend_emu.core.handlers.walk import activate_first, reach, run_repeats
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
-from ascend_emu.core.loops import CHUNKS, Chunk, LaneFunction
+from ascend_emu.core.loops import LaneFunction, Turn
 from ascend_emu.core.machine import BLOCK, REPEAT, SHADOW, WRITE, Machine, OpRow
 from ascend_emu.core.memory import NOWHERE, locate, read_bits, touch
 from ascend_emu.core.moves import follow, is_watched, keep_apart, spread_bits
@@ -105,13 +105,13 @@ def copy_repeats(m: Machine, op: OpRow, r: RepeatRecord) -> None:
 class Ramp(LaneFunction):
     """Each lane's own index, added to the scalar."""
 
-    def _compute(self, chunk: Chunk) -> None:
-        dtype, count, builder = self.operands[0], self.count // CHUNKS, chunk.unit.builder
-        repeat = builder.add(chunk.repeat, chunk.argument(3))
-        first = builder.mul(builder.add(builder.mul(repeat, repeat.type(CHUNKS)), chunk.index), repeat.type(count))
-        steps = Lanes(chunk.unit, ir.Constant(vector_type(S32, count), list(range(count))), S32)
-        index, start = chunk._splat(first, S32, count) + steps, chunk.scalar(1, dtype, count)
+    def _compute(self, turn: Turn) -> None:
+        dtype, count, builder = self.operands[0], self.count, turn.unit.builder
+        repeat = builder.add(turn.repeat, turn.argument(3))
+        first = builder.mul(repeat, repeat.type(count))
+        steps = Lanes(turn.unit, ir.Constant(vector_type(S32, count), list(range(count))), S32)
+        index, start = turn._splat(first, S32, count) + steps, turn.scalar(1, dtype, count)
         if start.is_float:
-            chunk.store(0, (start.widen() + index.emit("sitofp", F32)).rounded(dtype))
+            turn.store(0, (start.widen() + index.emit("sitofp", F32)).rounded(dtype))
         else:
-            chunk.store(0, start + index.resize(dtype))
+            turn.store(0, start + index.resize(dtype))

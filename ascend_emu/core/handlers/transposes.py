@@ -9,7 +9,7 @@ from ascend_emu.core.handlers.elementwise import word
 from ascend_emu.core.handlers.masks import warn_if_idle
 from ascend_emu.core.jit import inlined, native
 from ascend_emu.core.layout import struct
-from ascend_emu.core.loops import Chunk, LaneFunction, Loop
+from ascend_emu.core.loops import LaneFunction, Loop, Turn
 from ascend_emu.core.machine import BLOCK, READ, REPEAT, SCRATCH, WRITE, Machine, OpRow
 from ascend_emu.core.memory import NOWHERE, locate, spoil, touch
 from ascend_emu.core.moves import arrived, carry_run, follow, is_watched, keep_apart
@@ -78,18 +78,18 @@ class Columns(LaneFunction):
     """Its loop transposes 16 blocks, or the low halves of blocks of bytes, into 16 others."""
 
     def loops(self) -> dict[str, Loop]:
-        return {"loop": Loop(self.mode, self._transpose, chunks=1)}
+        return {"loop": Loop(self.mode, self._transpose)}
 
-    def _transpose(self, chunk: Chunk) -> None:
-        dtype, builder = self.operands[0], chunk.unit.builder
+    def _transpose(self, turn: Turn) -> None:
+        dtype, builder = self.operands[0], turn.unit.builder
         count = min(ROWS, BLOCK // dtype.itemsize)
-        rows = [chunk.load(1, dtype, count, row * BLOCK).value for row in range(ROWS)]
+        rows = [turn.load(1, dtype, count, row * BLOCK).value for row in range(ROWS)]
         halves = [[k // 2 + k % 2 * count + start for k in range(count)] for start in (0, count // 2)]
         orders = [ir.Constant(ir.VectorType(ir.IntType(32), count), half) for half in halves]
         for _ in range(4):  # four perfect shuffles of 16 rows are a transpose
             rows = [builder.shuffle_vector(rows[k], rows[k + 8], order) for k in range(8) for order in orders]
         for row, value in enumerate(rows):
-            chunk.store(0, Lanes(chunk.unit, value, dtype), row * BLOCK)
+            turn.store(0, Lanes(turn.unit, value, dtype), row * BLOCK)
 
 
 @native

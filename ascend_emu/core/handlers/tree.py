@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ascend_emu.core.jit import native
-from ascend_emu.core.loops import Chunk, LaneFunction, Loop
+from ascend_emu.core.loops import LaneFunction, Loop, Turn
 from ascend_emu.core.machine import Machine, OpRow
 from ascend_emu.core.pointers import address_of, call
 from ascend_emu.dtypes import DType
@@ -28,11 +28,11 @@ class Tree(LaneFunction):
         return 256 // self.operands[1].itemsize
 
     def loops(self) -> dict[str, Loop]:
-        return {"loop": Loop(self.mode, self._halve, chunks=1)}
+        return {"loop": Loop(self.mode, self._halve)}
 
-    def _halve(self, chunk: Chunk) -> None:
+    def _halve(self, turn: Turn) -> None:
         dtype = self.operands[0]
-        chunk.store(0, self.compute(chunk.load(1, dtype, STEP // dtype.itemsize)))
+        turn.store(0, self.compute(turn.load(1, dtype, STEP // dtype.itemsize)))
 
 
 @native
