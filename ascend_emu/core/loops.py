@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 
 from ascend_emu.core.jit import compile_once, digest, host
 from ascend_emu.core.machine import AHEAD, PREFETCHES, REPEAT, SHADOW
-from ascend_emu.dtypes import BOOL, F32, F64, FLOATS, S64, UNSIGNED_OF_BITS, DType
+from ascend_emu.dtypes import BOOL, F32, F64, FLOATS, S64, U16, UNSIGNED_OF_BITS, DType
 from ascend_emu.isa.junk import JunkRule
 from ascend_emu.isa.lanes import HALVES, Lanes, Unit, bits_of, vector_type, where
 from ascend_emu.isa.mode import Mode
@@ -39,9 +39,18 @@ class Turn:
         return builder.bitcast(builder.gep(base, [builder.add(within, _WORD(offset))]), kind.as_pointer())
 
     def load(self, operand: int, dtype: DType, count: int, offset: int = 0) -> Lanes:
+        if dtype == BOOL and count > 64:  # LLVM would take so wide an integer apart one bit at a time
+            return self._bits_of_words(self.load(operand, U16, count // 16, offset))
         kind, builder, bits = vector_type(dtype, count), self.unit.builder, count * bits_of(dtype)
         pointer = self._pointer(operand, ir.IntType(bits) if bits_of(dtype) < 8 else kind, offset)
         return Lanes(self.unit, builder.bitcast(builder.load(pointer, align=1), kind), dtype)
+
+    def _bits_of_words(self, words: Lanes) -> Lanes:
+        lanes = range(16 * words.count)
+        order = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), [lane // 16 for lane in lanes])
+        repeated = Lanes(self.unit, self.unit.builder.shuffle_vector(words.value, words.value, order), U16)
+        own_bit = ir.Constant(repeated.value.type, [1 << lane % 16 for lane in lanes])
+        return (repeated & Lanes(self.unit, own_bit, U16)).differs(0)
 
     def store(self, operand: int, lanes: Lanes, offset: int = 0) -> None:
         builder, bits, value = self.unit.builder, lanes.count * bits_of(lanes.dtype), lanes.canonical().value
