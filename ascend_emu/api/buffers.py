@@ -10,6 +10,7 @@ from ascend_emu.api.queues import Slot, TQueBind
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.core import Core, current
 from ascend_emu.core.handlers import sync
+from ascend_emu.core.handlers.transfers import whole_blocks
 from ascend_emu.core.machine import BARRIER, BLOCK, MAX_BUFFERS
 from ascend_emu.core.ops import Op
 from ascend_emu.core.problems import Misuse
@@ -53,12 +54,8 @@ class TBuf:
             raise Misuse("bounds", message, "enlarge the buffer", ((whole.site, "it was sized here"),))
         # The vendor's tensor ends on a whole block.
         return LocalTensor.at(
-            regions.in_ub(whole.start + start, min(_blocks(nbytes), whole.size - start), whole.label), dtype
+            regions.in_ub(whole.start + start, min(whole_blocks(nbytes), whole.size - start), whole.label), dtype
         )
-
-
-def _blocks(nbytes: int) -> int:
-    return -(-nbytes // BLOCK) * BLOCK
 
 
 class _Arena:
@@ -95,7 +92,7 @@ class _Arena:
             self._place(len, "pool", 0)
         elif (start := shareBuf._start) + len > shareBuf._stop:
             raise Misuse("resource", f"a pool of {len} bytes cannot share one of {shareBuf._stop - start}")
-        bufPool._open(self._pipe, start, start + _blocks(len))
+        bufPool._open(self._pipe, start, start + whole_blocks(len))
         self._pools.append(bufPool)
         return True
 
@@ -105,7 +102,7 @@ class _Arena:
             raise Misuse(kind, f"InitBuffer of {count} buffers of {nbytes} bytes", "both must be positive")
         if len(self.buffers) + count > MAX_BUFFERS:
             raise _too_many_buffers()
-        end = self.top + count * _blocks(operator.index(nbytes))
+        end = self.top + count * whole_blocks(operator.index(nbytes))
         if end > self._stop:
             extents = [self._pipe.core.grid.regions[ref] for ref in self.buffers]
             message = (
@@ -116,7 +113,7 @@ class _Arena:
             raise Misuse("resource", message, "size buffers by the tile, and shrink the tile", notes)
 
     def _place(self, nbytes: Any, kind: str, number: int) -> int:
-        size = _blocks(operator.index(nbytes))
+        size = whole_blocks(operator.index(nbytes))
         self.buffers.append(self._pipe.core.grid.regions.in_ub(self.top, size, f"the {kind} at {self.top}", number))
         self.top += size
         return self.buffers[-1]
@@ -219,6 +216,6 @@ def require_select_reserve(core: Core) -> None:
 def PopStackBuffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> LocalTensor:
     """All of UB that no buffer or tensor has been given, as scratch."""
     core = current()
-    start = _blocks(max(core.ub_top, core.pipe.top if core.pipe else 0))
+    start = whole_blocks(max(core.ub_top, core.pipe.top if core.pipe else 0))
     nbytes = max(0, core.grid.chip.ub_bytes - start) // BLOCK * BLOCK
     return LocalTensor.at(core.grid.regions.in_ub(start, nbytes, "the free UB"), as_dtype(dtype))

@@ -208,9 +208,3 @@ def read_bits(m: Machine, place: int, width: int) -> int:
     """An element's bits, without sign."""
     word = peek(address_of(m) + place, np.int64)
     return word if width == 8 else word & (1 << 8 * width) - 1
-
-
-@inlined
-def write_bits(m: Machine, place: int, width: int, bits: int) -> None:
-    for k in range(width):
-        poke(address_of(m) + place + k, np.uint8(bits >> 8 * k))
