@@ -53,13 +53,13 @@ def measure(run: Callable[..., Any], debug: Callable[[], Debugger]) -> list[obje
     debugger.restart()
     debugger.break_at("nan")
     debugger.watch(f"y[{COUNT - 1}]")
-    hunt = ms("continue")
+    conditions = ms("continue")
     tracemalloc.start()
     held = debug()
     held.cont()
     megabytes = tracemalloc.get_traced_memory()[0] >> 20
     tracemalloc.stop()
-    return [1e3 * start, start / plain, step, back, whole, hunt, why, megabytes]
+    return [1e3 * start, start / plain, step, back, whole, conditions, why, megabytes]
 
 
 def main() -> None:

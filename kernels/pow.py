@@ -41,7 +41,7 @@ def kernel(
     workspace: ae.GlobalTensor,
     tiling: ae.TilingData,
 ) -> None:
-    if route not in (Route.SCALAR, Route.PLANES_SCALAR):
+    if route not in (Route.SCALAR, Route.CONTIGUOUS_SCALAR):
         run_tiles(ae.portable_power, route, variant, [base, exponent], y, tiling)
         return
     b = exponent.GetValue(0)

@@ -18,9 +18,9 @@ _TILES: dict[Route, Callable[[Any], Iterator[tiles.Tile]]] = {
     Route.NDDMA_LOOPS: tiles.broadcast,
     Route.SCALAR: tiles.with_scalar,
     Route.ELEMENTWISE: tiles.elementwise,
-    Route.PLANES: tiles.shared_evenly,
-    Route.PLANES_GATHER: tiles.shared_evenly,
-    Route.PLANES_SCALAR: tiles.shared_evenly,
+    Route.CONTIGUOUS: tiles.shared_evenly,
+    Route.CONTIGUOUS_GATHER: tiles.shared_evenly,
+    Route.CONTIGUOUS_SCALAR: tiles.shared_evenly,
 }
 
 
@@ -77,7 +77,7 @@ def _run_share(
     for number, (gm, dtype) in enumerate(zip(inputs, variant.inputs, strict=False)):
         if route in (Route.NDDMA, Route.NDDMA_LOOPS) and _is_repeated(tiling, number):
             readers.append(ByNddma(pipe, gm, dtype, tiling, number))
-        elif route is Route.PLANES_GATHER and _is_repeated(tiling, number):
+        elif route is Route.CONTIGUOUS_GATHER and _is_repeated(tiling, number):
             assert scratch is not None
             readers.append(ByGather(pipe, gm, dtype, tiling, number, scratch))
         else:

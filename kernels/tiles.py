@@ -6,8 +6,8 @@ from typing import NamedTuple
 import ascend_emu as ae
 from ascend_emu.tiling.broadcast import BinaryTiling, TernaryTiling
 from ascend_emu.tiling.elementwise import ElementwiseTiling
-from ascend_emu.tiling.planes import PlaneTiling
 from ascend_emu.tiling.pow import ScalarTiling
+from ascend_emu.tiling.ub import PlaneTiling
 
 AxisTiling = BinaryTiling | TernaryTiling | PlaneTiling
 

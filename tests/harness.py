@@ -3,7 +3,7 @@
 import numpy as np
 
 import ascend_emu as ae
-from ascend_emu.core.ops import records
+from ascend_emu.core.stream.ops import records
 from ascend_emu.runtime.launch import defaults, prepare_launch
 
 A950, A910, A310B, A310P = "Ascend950PR", "Ascend910B1", "Ascend310B1", "Ascend310P3"

@@ -26,16 +26,16 @@ class Route(Enum):
     NDDMA_LOOPS = 1_001_100, 10**14, "950, broadcast by a loop of NDDMA copies"
     SCALAR = 1, 1000, "950, one-element exponent"
     ELEMENTWISE = 100, 1, "950, elementwise"
-    PLANES = 9100, 1, "910B and 310B, contiguous tiles"
-    PLANES_GATHER = 9200, 1, "910B and 310B, broadcast by Gather"
-    PLANES_SCALAR = 9300, 1, "910B and 310B, one-element exponent"
+    CONTIGUOUS = 9100, 1, "910B and 310B, contiguous tiles"
+    CONTIGUOUS_GATHER = 9200, 1, "910B and 310B, broadcast by Gather"
+    CONTIGUOUS_SCALAR = 9300, 1, "910B and 310B, one-element exponent"
 
     def __init__(self, first: int, step: int, meaning: str) -> None:
         self.first, self.step, self.meaning = first, step, meaning
 
     @property
     def on_950(self) -> bool:
-        return not self.name.startswith("PLANES")
+        return not self.name.startswith("CONTIGUOUS")
 
 
 @dataclass(frozen=True)

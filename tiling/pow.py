@@ -1,7 +1,7 @@
 """pow: base and exponent share a dtype. An exponent of one element has a tiling of its own."""
 
 import ascend_emu as ae
-from ascend_emu.tiling import broadcast, planes
+from ascend_emu.tiling import broadcast, ub
 from ascend_emu.tiling.broadcast import Int64
 from ascend_emu.tiling.keys import ARCH_950, BF16, F16, F32, S8, S16, S32, U8, Keys, Route, Variant
 from ascend_emu.tiling.sizes import capacity, cdiv, down, pieces
@@ -20,7 +20,7 @@ KEYS = Keys(
         Variant(6, (S16, S16), S16, bits_950=96, scratch_bits=67),
         Variant(7, (S32, S32), S32, bits_950=192, scratch_bits=131),
     ],
-    [Route.NDDMA, Route.NDDMA_LOOPS, Route.SCALAR, Route.PLANES, Route.PLANES_GATHER, Route.PLANES_SCALAR],
+    [Route.NDDMA, Route.NDDMA_LOOPS, Route.SCALAR, Route.CONTIGUOUS, Route.CONTIGUOUS_GATHER, Route.CONTIGUOUS_SCALAR],
 )
 
 
@@ -44,8 +44,8 @@ def tiling(base: ae.Spec, exponent: ae.Spec, *, chip: ae.Chip) -> ae.Plan:
     variant = KEYS.variant_on(chip, base, exponent)
     if chip.arch != ARCH_950:
         if exponent.size == 1:
-            return planes.plan(variant, [base], chip, route=Route.PLANES_SCALAR)
-        return planes.plan(variant, [base, exponent], chip)
+            return ub.plan(variant, [base], chip, route=Route.CONTIGUOUS_SCALAR)
+        return ub.plan(variant, [base, exponent], chip)
     if exponent.size == 1:
         return _scalar_plan(variant, base, chip)
     return broadcast.plan(variant, [base, exponent], chip, workspace=_WORKSPACE, spread=True)

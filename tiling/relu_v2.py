@@ -1,7 +1,7 @@
 """relu_v2: the result, and a mask of one bit an element."""
 
 import ascend_emu as ae
-from ascend_emu.tiling import elementwise, planes
+from ascend_emu.tiling import elementwise, ub
 from ascend_emu.tiling.keys import ARCH_950, BF16, F16, F32, S8, S32, S64, U8, Keys, Route, Variant
 
 KEYS = Keys(
@@ -16,7 +16,7 @@ KEYS = Keys(
         Variant(6, (U8,), U8, bits_950=8 * 16, scratch_bits=16),
         Variant(7, (S64,), S64, bits_950=6 * 64, scratch_bits=0),
     ],
-    [Route.ELEMENTWISE, Route.PLANES],
+    [Route.ELEMENTWISE, Route.CONTIGUOUS],
 )
 
 
@@ -33,5 +33,5 @@ def tiling(x: ae.Spec, *, chip: ae.Chip) -> ae.Plan:
     outputs(x)
     variant = KEYS.variant_on(chip, x)
     if chip.arch != ARCH_950:
-        return planes.plan(variant, [x], chip, mask_bits=1)
+        return ub.plan(variant, [x], chip, mask_bits=1)
     return elementwise.plan(variant, x.size, chip, narrowest_bytes=1, workspace=16 * 1024 * 1024)

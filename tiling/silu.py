@@ -1,7 +1,7 @@
 """silu. The vendor has only a routine on UB tensors, so its keys and tiling follow relu_v2's."""
 
 import ascend_emu as ae
-from ascend_emu.tiling import elementwise, planes
+from ascend_emu.tiling import elementwise, ub
 from ascend_emu.tiling.keys import ARCH_950, BF16, F16, F32, Keys, Route, Variant
 
 KEYS = Keys(
@@ -12,7 +12,7 @@ KEYS = Keys(
         Variant(2, (BF16,), BF16, bits_950=128, scratch_bits=64),
         Variant(3, (F32,), F32, bits_950=128, scratch_bits=0),
     ],
-    [Route.ELEMENTWISE, Route.PLANES],
+    [Route.ELEMENTWISE, Route.CONTIGUOUS],
 )
 
 
@@ -23,5 +23,5 @@ def outputs(x: ae.Spec) -> ae.Spec:
 def tiling(x: ae.Spec, *, chip: ae.Chip) -> ae.Plan:
     variant = KEYS.variant_on(chip, x)
     if chip.arch != ARCH_950:
-        return planes.plan(variant, [x], chip)
+        return ub.plan(variant, [x], chip)
     return elementwise.plan(variant, x.size, chip, narrowest_bytes=x.dtype.itemsize, workspace=0)

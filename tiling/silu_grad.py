@@ -1,7 +1,7 @@
 """silu_grad: any two float dtypes, with a float32 result where they differ."""
 
 import ascend_emu as ae
-from ascend_emu.tiling import broadcast, planes
+from ascend_emu.tiling import broadcast, ub
 from ascend_emu.tiling.keys import ARCH_950, BF16, F16, F32, Keys, Route, Variant
 
 KEYS = Keys(
@@ -18,7 +18,7 @@ KEYS = Keys(
         Variant(8, (F32, F16), F32, bits_950=160, scratch_bits=96),
         Variant(9, (F32, BF16), F32, bits_950=160, scratch_bits=96),
     ],
-    [Route.NDDMA, Route.NDDMA_LOOPS, Route.PLANES, Route.PLANES_GATHER],
+    [Route.NDDMA, Route.NDDMA_LOOPS, Route.CONTIGUOUS, Route.CONTIGUOUS_GATHER],
 )
 
 
@@ -30,5 +30,5 @@ def tiling(dy: ae.Spec, x: ae.Spec, *, chip: ae.Chip) -> ae.Plan:
     outputs(dy, x)
     variant = KEYS.variant_on(chip, dy, x)
     if chip.arch != ARCH_950:
-        return planes.plan(variant, [dy, x], chip)
+        return ub.plan(variant, [dy, x], chip)
     return broadcast.plan(variant, [dy, x], chip, workspace=32)

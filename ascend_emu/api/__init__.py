@@ -89,7 +89,6 @@ from ascend_emu.api.elementwise import (
     Subs,
 )
 from ascend_emu.api.formula import Condition, Formula, Value, Values
-from ascend_emu.api.formula.power import Power, PowerAlgo, PowerConfig, portable_power
 from ascend_emu.api.gather import Brcb, Copy, CreateVecIndex, Gather, Gatherb, Scatter
 from ascend_emu.api.lists import ListTensorDesc, TensorDesc
 from ascend_emu.api.masks import MASK_PLACEHOLDER, ResetMask, SetMaskCount, SetMaskNorm, SetVectorMask, in_repeats
@@ -142,6 +141,7 @@ from ascend_emu.api.reg.unaligned import ClearSpr, GetSpr
 from ascend_emu.api.relocation import relocatable
 from ascend_emu.api.routines import *
 from ascend_emu.api.routines.bilinear import BilinearInterpolation
+from ascend_emu.api.routines.power import Power, PowerAlgo, PowerConfig, portable_power
 from ascend_emu.api.routines.silu import Silu
 from ascend_emu.api.selection import Compare, Compares, CompareScalar, GetCmpMask, SetCmpMask
 from ascend_emu.api.shapes import GetShapeSize, ShapeInfo

@@ -9,12 +9,12 @@ from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.specials import expect_op
 from ascend_emu.api.tensors import GlobalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import scalar, transfers
-from ascend_emu.core.loops import LaneFunction
-from ascend_emu.core.machine import IN_GM
-from ascend_emu.core.ops import ELEMENT, Op, Operand
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.dma import scalar, transfers
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import IN_GM
+from ascend_emu.core.stream.lane_functions import LaneFunction
+from ascend_emu.core.stream.ops import ELEMENT, Op, Operand
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import BF16, F16, F32, S8, S16, S32, S64, U32, U64, DType, as_dtype, names
 from ascend_emu.errors import NeedsData
 from ascend_emu.isa import control

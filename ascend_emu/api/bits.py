@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import BF16, F16, F32, S32, as_dtype
 from ascend_emu.isa.enums import RoundMode
 

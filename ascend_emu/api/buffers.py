@@ -8,13 +8,13 @@ import numpy as np
 from ascend_emu.api.events import EventIds
 from ascend_emu.api.queues import Slot, TQueBind
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import Core, current
-from ascend_emu.core.handlers import sync
-from ascend_emu.core.handlers.transfers import whole_blocks
-from ascend_emu.core.machine import BARRIER, BLOCK, MAX_BUFFERS
-from ascend_emu.core.ops import Op
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.sites import here
+from ascend_emu.core import sync
+from ascend_emu.core.dma.transfers import whole_blocks
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BARRIER, BLOCK, MAX_BUFFERS
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
+from ascend_emu.core.stream.sites import here
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.errors import Kind
 from ascend_emu.isa import control
@@ -202,7 +202,7 @@ def GetTPipePtr() -> TPipe:
     return pipe
 
 
-def require_select_reserve(core: Core) -> None:
+def require_select_reserve(core: ScalarUnit) -> None:
     """On 2201, Select in modes 1 and 2 works in the last 8 KiB of UB."""
     top, room = max(core.ub_top, core.pipe.top if core.pipe else 0), core.grid.chip.ub_bytes - _SELECT_RESERVE
     if top > room and core.ops.mode.arch == 2201 and not core.kept.get("Select has no room"):

@@ -17,7 +17,7 @@ from ascend_emu.api.forms import (
 from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.isa.instruction import Instruction
 
 _FORMS = """

@@ -11,11 +11,11 @@ from ascend_emu.api.calls import binary, with_scalar
 from ascend_emu.api.masks import Mask, mask_fields
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers.masks import BITS
-from ascend_emu.core.ops import Op
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.sites import here
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.stream.sites import here
+from ascend_emu.core.ub.masks import BITS
 from ascend_emu.dtypes import F16, S4, S32, DType, names
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table

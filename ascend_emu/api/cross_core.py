@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from ascend_emu.api.sync import PipeBarrier, barrier_op
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
-from ascend_emu.core.core import Core, Meeting, current
-from ascend_emu.core.handlers import sync
-from ascend_emu.core.machine import BLOCK, REGION_BITS
-from ascend_emu.core.ops import Op
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.sites import here
+from ascend_emu.core import sync
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, REGION_BITS
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.scalar_unit import Meeting, ScalarUnit, current
+from ascend_emu.core.stream.sites import here
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
 from ascend_emu.isa.mode import Mode
@@ -34,14 +34,14 @@ def _take_op(mode: Mode, name: str) -> Op:
     return Op(control.TAKE, sync.meet, name=name, options=(-1,))
 
 
-def _next_meeting(core: Core, side: str, place: Hashable) -> Meeting:
+def _next_meeting(core: ScalarUnit, side: str, place: Hashable) -> Meeting:
     """A core's nth signal at a place answers the nth wait there."""
     turn = core.kept[side, place] = core.kept.get((side, place), 0) + 1
     core.ordered = True
     return core.grid.meeting((place, turn))
 
 
-def _post(core: Core, name: str, place: Hashable, pipe: Pipe = Pipe.ALL) -> None:
+def _post(core: ScalarUnit, name: str, place: Hashable, pipe: Pipe = Pipe.ALL) -> None:
     if pipe == Pipe.ALL:
         PipeBarrier(Pipe.ALL)
     meeting = _next_meeting(core, "posts", place)
@@ -49,13 +49,13 @@ def _post(core: Core, name: str, place: Hashable, pipe: Pipe = Pipe.ALL) -> None
     meeting.arrivals += 1
 
 
-def _take(core: Core, name: str, place: Hashable, arrivals: int) -> None:
+def _take(core: ScalarUnit, name: str, place: Hashable, arrivals: int) -> None:
     meeting = _next_meeting(core, "takes", place)
     core.grid.wait(core, meeting, arrivals, name)
     core.issue(core.ops[_take_op, name], meeting.number)
 
 
-def _require_room(core: Core, name: str, tensor: Any, kind: type[Tensor], nbytes: int) -> None:
+def _require_room(core: ScalarUnit, name: str, tensor: Any, kind: type[Tensor], nbytes: int) -> None:
     if not isinstance(tensor, kind):
         raise Misuse("parameter", f"{name} takes a GlobalTensor and a LocalTensor as workspace")
     extent = core.grid.regions[tensor.ref]
@@ -64,7 +64,7 @@ def _require_room(core: Core, name: str, tensor: Any, kind: type[Tensor], nbytes
         raise Misuse("bounds", message, "give it 32 bytes for each core")
 
 
-def _require_zeros(core: Core, name: str, gm: GlobalTensor, start: int, stop: int) -> None:
+def _require_zeros(core: ScalarUnit, name: str, gm: GlobalTensor, start: int, stop: int) -> None:
     if core.grid.execution.checking and gm.ReinterpretCast("uint8").numpy()[start:stop].any():
         message = f"{name}: its workspace in {core.grid.regions[gm.ref].label} does not start out as zeros"
         misuse = Misuse("sync", f"{message}, so the device would hang or let cores through early", "zero it first")
@@ -105,7 +105,9 @@ def SyncAll(
         _require_zeros(core, "SyncAll", gmWorkspace, 0, cores * BLOCK)
 
 
-def _mailbox(core: Core, name: str, gm: GlobalTensor, ub: LocalTensor, blockIdx: int, eventID: int) -> tuple[int, int]:
+def _mailbox(
+    core: ScalarUnit, name: str, gm: GlobalTensor, ub: LocalTensor, blockIdx: int, eventID: int
+) -> tuple[int, int]:
     if not 0 <= blockIdx < core.grid.block_dim or eventID < 0:
         raise Misuse("parameter", f"{name}: there is no core {blockIdx} with an event {eventID}")
     start = (eventID * core.grid.block_dim + blockIdx) * BLOCK
@@ -132,7 +134,7 @@ def IBWait(
     _take(core, "IBWait", _mailbox(core, "IBWait", gmWorkspace, ubWorkspace, blockIdx, eventID), 1)
 
 
-def _group(core: Core, modeId: int, flagId: int) -> tuple[Hashable, int]:
+def _group(core: ScalarUnit, modeId: int, flagId: int) -> tuple[Hashable, int]:
     """The flag, and how many cores share it."""
     if core.ops.mode.arch not in (2201, 3510):
         raise Misuse("parameter", f"arch {core.ops.mode.arch} has no flags between cores", "use SyncAll or IBSet")

@@ -9,8 +9,8 @@ from ascend_emu.api.calls import binary, unary, with_scalar
 from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import UnaryRepeatParams
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, ReciprocalAlgo, SqrtAlgo

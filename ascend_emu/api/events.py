@@ -2,10 +2,10 @@
 
 from heapq import heappop, heappush
 
-from ascend_emu.core.core import Core
-from ascend_emu.core.machine import EVENT_IDS, MAX_BUFFERS
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.sites import here
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import EVENT_IDS, MAX_BUFFERS
+from ascend_emu.core.stream.scalar_unit import ScalarUnit
+from ascend_emu.core.stream.sites import here
 from ascend_emu.isa.enums import HardEvent
 
 # More than there are, so that a kernel that has been told of running out can carry on.
@@ -38,7 +38,7 @@ class EventIds(dict[HardEvent, list[int]]):
             self.reserved.remove((event, id))
             heappush(self[event], id)
 
-    def warn_if_held(self, core: Core, event: HardEvent, id: int) -> None:
+    def warn_if_held(self, core: ScalarUnit, event: HardEvent, id: int) -> None:
         if event in self and id not in self[event] and (event, id) not in self.reserved and id in range(EVENT_IDS):
             message = f"id {id} of {event.name} is in use by a queue, so the device would mix up the two flags"
             misuse = Misuse("sync", message, "take the id from TPipe.FetchEventID or AllocEventID")

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from ascend_emu.api.masks import mask_fields
 from ascend_emu.api.params import BinaryConfig, BinaryRepeatParams, UnaryRepeatParams, as_struct
 from ascend_emu.api.tensors import LocalTensor, Tensor
-from ascend_emu.core.core import Core, current
-from ascend_emu.core.handlers import elementwise
-from ascend_emu.core.handlers.extent import COUNT
-from ascend_emu.core.jit import Native
-from ascend_emu.core.loops import LaneFunction
-from ascend_emu.core.machine import BLOCK, IN_REGISTERS, IN_UB
-from ascend_emu.core.ops import ELEMENT, Op, Operand, Within, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.jit.native import Native
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, IN_REGISTERS, IN_UB
+from ascend_emu.core.stream.lane_functions import LaneFunction
+from ascend_emu.core.stream.ops import ELEMENT, Op, Operand, Within, require
+from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
+from ascend_emu.core.ub import elementwise
+from ascend_emu.core.ub.extent import COUNT
 from ascend_emu.dtypes import BOOL, F16, F32, UNSIGNED_OF_BITS, DType, names
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
@@ -192,7 +192,7 @@ def repeating(op: Op, mask: Any, isSetMask: bool, repeatTime: int, strides: Stri
 
 
 def issue_repeats(
-    core: Core,
+    core: ScalarUnit,
     op: Op,
     refs: Sequence[int],
     scalar: Any,
@@ -206,7 +206,7 @@ def issue_repeats(
     core.issue(op, *operand_fields(refs, scalar), *repeating(op, mask, isSetMask, times, strides))
 
 
-def is_count_form(core: Core, repeatTime: int | None, isSetMask: bool) -> bool:
+def is_count_form(core: ScalarUnit, repeatTime: int | None, isSetMask: bool) -> bool:
     """With `isSetMask=False`, the older chips' count form is one repeat under whatever mask is set."""
     return repeatTime is None and (isSetMask or core.ops.mode.has_registers)
 

@@ -6,11 +6,11 @@ from ascend_emu.api import forms
 from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import BrcbRepeatParams, CopyRepeatParams, GatherRepeatParams, as_struct
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import gather, spreading
-from ascend_emu.core.jit import Native
-from ascend_emu.core.ops import Op, Within, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.jit.native import Native
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.ops import Op, Within, require
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.ub import broadcast, gather
 from ascend_emu.dtypes import U32, DType
 from ascend_emu.isa import rearranging as table
 from ascend_emu.isa.instruction import Instruction
@@ -91,7 +91,7 @@ def Gatherb(
 def Brcb(dst: LocalTensor, src: LocalTensor, repeatTime: int, repeatParams: Any = (1, 8)) -> None:
     """Element `8 * r + j` of src fills block j of repeat r."""
     core, params = current(), as_struct(BrcbRepeatParams, repeatParams)
-    op = core.ops[moving_op, table.BRCB, spreading.brcb, dst.dtype, src.dtype]
+    op = core.ops[moving_op, table.BRCB, broadcast.brcb, dst.dtype, src.dtype]
     core.issue(op, dst.ref, src.ref, repeatTime, params.dstBlkStride, params.dstRepStride)
 
 
@@ -102,7 +102,7 @@ def _copy_op(mode: Mode, repeats: bool, dst: DType, src: DType) -> Op:
         raise Misuse("parameter", f"arch {mode.arch} has no Copy with a count", "use DataCopy, or a mask and repeats")
     assert table.COPY.lane
     wide = dict.fromkeys(("dstRep", "aRep"), Within(0, 4095))
-    handler = spreading.copy_repeats if repeats else None
+    handler = broadcast.copy_repeats if repeats else None
     return forms.lane_op(mode, table.COPY, repeats, (dst, src), table.COPY.lane, handler=handler, rules=wide)
 
 
@@ -135,7 +135,7 @@ def Copy(
 
 def _index_op(mode: Mode, repeats: bool, dtype: DType) -> Op:
     require(mode, table.CREATE_VEC_INDEX, dtype)
-    return forms.lane_op(mode, table.CREATE_VEC_INDEX, repeats, (dtype,), lambda x: x, dtype, kind=spreading.Ramp)
+    return forms.lane_op(mode, table.CREATE_VEC_INDEX, repeats, (dtype,), lambda x: x, dtype, kind=broadcast.Ramp)
 
 
 def CreateVecIndex(

@@ -5,9 +5,9 @@ from typing import Any
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.tensors import GlobalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.machine import GM
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import GM
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import as_dtype
 
 

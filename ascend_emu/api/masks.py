@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import masks
-from ascend_emu.core.jit import Native
-from ascend_emu.core.machine import REPEAT
-from ascend_emu.core.ops import Op
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.jit.native import Native
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REPEAT
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.ub import masks
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import MaskMode

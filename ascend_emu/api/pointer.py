@@ -3,9 +3,9 @@
 import operator
 from typing import Any
 
-from ascend_emu.core.core import current
-from ascend_emu.core.machine import REGION_BITS
-from ascend_emu.core.symbols import Symbol
+from ascend_emu.core.machine.state import REGION_BITS
+from ascend_emu.core.program.terms import Symbol
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import DType, as_dtype
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.shapes import ShapeInfo
 from ascend_emu.api.tensors import GlobalTensor, Tensor
-from ascend_emu.core.core import current
-from ascend_emu.core.machine import GM, REGION_BITS
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.sites import here
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import GM, REGION_BITS
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.stream.sites import here
 
 _DEVICE_ROOM = 30 * 1024  # bytes that one call can print by default
 _ROW = 30  # a plain dump breaks its line after each element whose index is a multiple of this

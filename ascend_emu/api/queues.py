@@ -5,13 +5,13 @@ from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import Core, current
-from ascend_emu.core.handlers import sync
-from ascend_emu.core.machine import EVENT_IDS, MAX_BUFFERS, QUEUE_CHANNELS, SIGNAL, WAIT
-from ascend_emu.core.ops import Op, Within
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.regions import MAKE_AFRESH
-from ascend_emu.core.sites import here
+from ascend_emu.core import sync
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import EVENT_IDS, MAX_BUFFERS, QUEUE_CHANNELS, SIGNAL, WAIT
+from ascend_emu.core.stream.ops import Op, Within
+from ascend_emu.core.stream.regions import MAKE_AFRESH
+from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
+from ascend_emu.core.stream.sites import here
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import HardEvent, Pipe, TPosition
@@ -50,7 +50,7 @@ def _queue_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
 _routes: dict[tuple[Mode, tuple[Pipe, Pipe]], Route] = {}
 
 
-def _route(core: Core, pipes: tuple[Pipe, Pipe]) -> Route:
+def _route(core: ScalarUnit, pipes: tuple[Pipe, Pipe]) -> Route:
     key = (core.ops.mode, pipes)
     if key not in _routes:
         writer, reader = pipes
@@ -97,7 +97,7 @@ class TQueBind:
         self._by_ref: dict[int, Slot] = {}
         self._next = 0
 
-    def _attach(self, core: Core, pipe: "TPipe", slots: list[Slot]) -> None:
+    def _attach(self, core: ScalarUnit, pipe: "TPipe", slots: list[Slot]) -> None:
         self._core, self._pipe, self.slots, self._next = core, pipe, slots, 0
         self._by_ref = {slot.ref: slot for slot in slots}
         self.queued.clear()

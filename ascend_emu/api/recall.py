@@ -4,14 +4,14 @@ from collections.abc import Callable, Hashable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ascend_emu.core.core import Core, Grid
-from ascend_emu.core.sites import here
+from ascend_emu.core.stream.scalar_unit import Grid, ScalarUnit
+from ascend_emu.core.stream.sites import here
 
 _MOST_CALLS = 1024
 _launches: WeakKeyDictionary[Grid, dict[Hashable, list[bytes]]] = WeakKeyDictionary()
 
 
-def issue_or_recall(core: Core, key: Hashable, routine: Callable[..., None], *arguments: Any) -> None:
+def issue_or_recall(core: ScalarUnit, key: Hashable, routine: Callable[..., None], *arguments: Any) -> None:
     """`key` must hold all that the routine's records depend on within a launch, besides the core's mode and line."""
     known, records = _launches.setdefault(core.grid, {}), core.records
     key = (key, core.ops.mode, here())

@@ -11,16 +11,16 @@ from ascend_emu.api.masks import Mask, mask_fields
 from ascend_emu.api.scalars import from_bits
 from ascend_emu.api.specials import read_special
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import reductions as handlers
-from ascend_emu.core.handlers import specials
-from ascend_emu.core.handlers.reduce_parts import reduce_parts
-from ascend_emu.core.handlers.reduce_whole import reduce_whole
-from ascend_emu.core.handlers.reductions import INDEX, INDEX_FIRST, VALUE
-from ascend_emu.core.handlers.tree import Tree
-from ascend_emu.core.machine import AWAITED, BLOCK, IN_UB, REPEAT, WORK
-from ascend_emu.core.ops import ELEMENT, Op, Operand, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import AWAITED, BLOCK, IN_UB, REPEAT, WORK
+from ascend_emu.core.stream.ops import ELEMENT, Op, Operand, require
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.ub import reductions as handlers
+from ascend_emu.core.ub import specials
+from ascend_emu.core.ub.reduce_parts import reduce_parts
+from ascend_emu.core.ub.reduce_whole import reduce_whole
+from ascend_emu.core.ub.reductions import INDEX, INDEX_FIRST, VALUE
+from ascend_emu.core.ub.tree import Tree
 from ascend_emu.dtypes import FLOATS, S16, S32, U16, U32, DType, as_dtype
 from ascend_emu.isa import reductions as table
 from ascend_emu.isa.enums import ReduceOrder, ReduceType

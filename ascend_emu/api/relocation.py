@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ascend_emu.api.tensors import GlobalTensor
-from ascend_emu.core.core import Grid, current
-from ascend_emu.core.machine import IN_GM, REGION_MASK
-from ascend_emu.core.ops import Operand, records
-from ascend_emu.core.regions import Array
+from ascend_emu.core.machine.state import IN_GM, REGION_MASK
+from ascend_emu.core.stream.ops import Operand, records
+from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.scalar_unit import Grid, current
 from ascend_emu.isa import control
 
 _MOST_SHARES = 64  # kept for one launch

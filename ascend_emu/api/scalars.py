@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import BOOL, E4M3, E5M2, FLOATS, DType
 
 _REAL = FLOATS | {E4M3, E5M2}

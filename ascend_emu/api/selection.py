@@ -10,12 +10,12 @@ from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
 from ascend_emu.api.specials import read_special
 from ascend_emu.api.tensors import LocalTensor, Tensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import specials
-from ascend_emu.core.handlers.specials import COMPARE_REGISTER
-from ascend_emu.core.machine import IN_REGISTERS, IN_UB
-from ascend_emu.core.ops import Op, Operand, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import IN_REGISTERS, IN_UB
+from ascend_emu.core.stream.ops import Op, Operand, require
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.ub import specials
+from ascend_emu.core.ub.specials import COMPARE_REGISTER
 from ascend_emu.dtypes import BOOL, F64, S32, U8, DType
 from ascend_emu.isa import control
 from ascend_emu.isa import elementwise as table

@@ -6,8 +6,8 @@ from typing import Any
 
 from ascend_emu.api.params import DataCopyExtParams, as_struct
 from ascend_emu.api.tensors import GlobalTensor, Tensor
-from ascend_emu.core.machine import BLOCK
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK
 
 _MOST_AXES, _MOST_ROWS = 8, 1 << 16
 

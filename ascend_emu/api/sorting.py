@@ -7,11 +7,11 @@ from ascend_emu.api.gather import moving_op, require_uint32
 from ascend_emu.api.params import GatherMaskParams, MrgSort4Info, MrgSortSrcList, as_struct
 from ascend_emu.api.specials import read_special
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import packing, sorting, specials
-from ascend_emu.core.machine import REPEAT
-from ascend_emu.core.ops import Op, Within, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REPEAT
+from ascend_emu.core.stream.ops import Op, Within, require
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.ub import gather_mask, sorting, specials
 from ascend_emu.dtypes import UNSIGNED_OF_BITS, DType
 from ascend_emu.isa import rearranging as table
 from ascend_emu.isa.mode import Mode
@@ -72,7 +72,7 @@ def _pack_op(mode: Mode, fixed: int, pattern: DType | None, dst: DType, src: DTy
     unused = dict.fromkeys(("src1Pattern", "src1RepeatStride") if fixed else ())
     bits = int.from_bytes(bytes([_PATTERNS.get(fixed, 0) * 0x11] * 8), signed=True)
     rules = {"total": Within(0, 2**28)}
-    return Op(table.GATHER_MASK, packing.pack, dst, options=(bits,), labels=labels | unused, rules=rules)
+    return Op(table.GATHER_MASK, gather_mask.pack, dst, options=(bits,), labels=labels | unused, rules=rules)
 
 
 def GatherMask(

@@ -1,8 +1,9 @@
 """Reading the special registers that vector instructions leave results in."""
 
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import scalar, specials
-from ascend_emu.core.ops import Op
+from ascend_emu.core.dma import scalar
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.ub import specials
 from ascend_emu.errors import NeedsData
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode

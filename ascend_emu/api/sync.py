@@ -3,12 +3,12 @@
 from enum import IntEnum
 
 from ascend_emu.api.tensors import Tensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import sync
-from ascend_emu.core.machine import BARRIER, EVENT_IDS, MUTEX_CHANNELS, SIGNAL, WAIT
-from ascend_emu.core.ops import Op, Within
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.stalls import Stall
+from ascend_emu.core import sync
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BARRIER, EVENT_IDS, MUTEX_CHANNELS, SIGNAL, WAIT
+from ascend_emu.core.stream.ops import Op, Within
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.stream.stalls import Stall
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import HardEvent, Pipe
 from ascend_emu.isa.instruction import Instruction

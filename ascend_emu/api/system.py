@@ -1,10 +1,10 @@
 """What a core knows of its launch, and its control register."""
 
 from ascend_emu.chips import Chip
-from ascend_emu.core.core import current
-from ascend_emu.core.machine import BLOCK, REPEAT
-from ascend_emu.core.ops import ops_of
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, REPEAT
+from ascend_emu.core.stream.ops import ops_of
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.isa.enums import OverrideStrategy, SaturationMode
 from ascend_emu.isa.mode import LAUNCH_CTRL
 

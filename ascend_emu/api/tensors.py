@@ -10,12 +10,12 @@ from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.shapes import ShapeInfo
 from ascend_emu.api.specials import expect_op
-from ascend_emu.core.core import Core, current
-from ascend_emu.core.handlers import scalar
-from ascend_emu.core.machine import GM, REGION_BITS
-from ascend_emu.core.ops import Op
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.regions import Array, Extent
+from ascend_emu.core.dma import scalar
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import GM, REGION_BITS
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.regions import Array, Extent
+from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.dtypes import S4, DType, Spec, as_dtype
 from ascend_emu.errors import EmulatorError, NeedsData
 from ascend_emu.isa import control
@@ -123,11 +123,11 @@ class Tensor:
     def _end(self) -> int:
         return int(self.traits["end"]) if self.traits and "end" in self.traits else self._extent().size
 
-    def _peek(self, core: Core, ref: int) -> int | None:
+    def _peek(self, core: ScalarUnit, ref: int) -> int | None:
         """An element's bits, if no instruction still in the stream could change them."""
         return None
 
-    def _bytes(self, core: Core, extent: Extent) -> Array:
+    def _bytes(self, core: ScalarUnit, extent: Extent) -> Array:
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -224,7 +224,7 @@ class LocalTensor(Tensor):
     def GetUserTag(self) -> int:
         return int(current().kept.get(("tag", self._extent().start), 0))
 
-    def _bytes(self, core: Core, extent: Extent) -> Array:
+    def _bytes(self, core: ScalarUnit, extent: Extent) -> Array:
         return np.frombuffer(core.look().memory, np.uint8, extent.size, extent.start)
 
 
@@ -250,10 +250,10 @@ class GlobalTensor(Tensor):
         core = current()
         core.issue(core.ops[_hint_op, mode, rwMode], self.ref)
 
-    def _array(self, core: Core, extent: Extent) -> Array | Spec:
+    def _array(self, core: ScalarUnit, extent: Extent) -> Array | Spec:
         return core.grid.execution.arrays[extent.start // GM - 1]
 
-    def _peek(self, core: Core, ref: int) -> int | None:
+    def _peek(self, core: ScalarUnit, ref: int) -> int | None:
         extent, start = core.grid.regions[ref], ref >> REGION_BITS
         array = self._array(core, extent)
         if extent.writable or isinstance(array, Spec) or not 0 <= start <= extent.size - self.dtype.itemsize:
@@ -261,7 +261,7 @@ class GlobalTensor(Tensor):
         element = array.reshape(-1).view(np.uint8)[start : start + self.dtype.itemsize]
         return int.from_bytes(element.tobytes(), "little", signed=len(element) == 8)
 
-    def _bytes(self, core: Core, extent: Extent) -> Array:
+    def _bytes(self, core: ScalarUnit, extent: Extent) -> Array:
         array = self._array(core, extent)
         if isinstance(array, Spec):
             raise NeedsData("a Spec holds no values")

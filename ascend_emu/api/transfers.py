@@ -17,12 +17,12 @@ from ascend_emu.api.params import (
 from ascend_emu.api.scalars import to_bits
 from ascend_emu.api.slices import bursts_of
 from ascend_emu.api.tensors import GlobalTensor, Tensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import loop_mode, nddma, transfers
-from ascend_emu.core.jit import Native
-from ascend_emu.core.machine import BLOCK
-from ascend_emu.core.ops import Op, Within, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.dma import loop_mode, nddma, transfers
+from ascend_emu.core.jit.native import Native
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.core.stream.ops import Op, Within, require
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import S4, U8, DType, as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import DataCopyMVType, PaddingMode, Pipe

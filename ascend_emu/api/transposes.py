@@ -6,12 +6,12 @@ from typing import Any
 from ascend_emu.api import forms
 from ascend_emu.api.params import TransDataTo5HDParams, TransposeParamsExt, as_struct, within
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import transposes as handlers
-from ascend_emu.core.handlers.transposes import ROWS
-from ascend_emu.core.jit import Native
-from ascend_emu.core.ops import Op, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.jit.native import Native
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.ops import Op, require
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.ub import transposes as handlers
+from ascend_emu.core.ub.transposes import ROWS
 from ascend_emu.dtypes import U64, UNSIGNED_OF_BITS, DType, as_dtype
 from ascend_emu.isa import rearranging as table
 from ascend_emu.isa.enums import TransposeType

@@ -12,9 +12,9 @@ from ascend_emu.api.sync import SetFlag, WaitFlag
 from ascend_emu.api.system import ResetCtrlSpr
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.api.transfers import DataCopyPad, ResetLoopModePara
-from ascend_emu.core.core import current
-from ascend_emu.core.machine import BLOCK
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.isa.enums import DataCopyMVType, HardEvent
 
 T = TypeVar("T")

@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import numpy as np
 
+from ascend_emu.api.python.source import is_poll
+from ascend_emu.check.messages import LINE, Findings
+from ascend_emu.check.state import FLUSH, S
 from ascend_emu.check.traffic import Runs, join, nearest, pair_up, visits
-from ascend_emu.check.watch import FLUSH, S
-from ascend_emu.check.wording import LINE, Findings
-from ascend_emu.core.handlers.sync import ALL_LINES
-from ascend_emu.core.machine import COMBINE, READ, WRITE
-from ascend_emu.core.regions import Array
-from ascend_emu.core.source import is_poll
+from ascend_emu.core.machine.state import COMBINE, READ, WRITE
+from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.sync import ALL_LINES
 from ascend_emu.errors import Fault
 
 LINE_BYTES = 64

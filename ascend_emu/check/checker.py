@@ -11,24 +11,24 @@ from weakref import proxy
 
 import numpy as np
 
-from ascend_emu.check.logbook import follow_workspace, is_tidy
-from ascend_emu.check.memory import Memory
-from ascend_emu.check.pipes import observe
-from ascend_emu.check.watch import Entry, Watch, new_watch
-from ascend_emu.check.wording import race_in_ub
-from ascend_emu.core.execution import Execution, Observer
-from ascend_emu.core.layout import numpy_type
-from ascend_emu.core.machine import Machine
-from ascend_emu.core.source import site_of_function
+from ascend_emu.api.python.source import site_of_function
+from ascend_emu.check.gm_log import follow_workspace, is_tidy
+from ascend_emu.check.gm_races import GmAnalysis
+from ascend_emu.check.messages import race_in_ub
+from ascend_emu.check.state import CheckerState, Entry, new_state
+from ascend_emu.check.ub_races import observe
+from ascend_emu.core.jit.structs import numpy_type
+from ascend_emu.core.machine.state import Machine
+from ascend_emu.core.stream.runner import Execution, Observer
 from ascend_emu.errors import Fault
 
-_ENTRY_BYTES, _LOG = ctypes.sizeof(Entry), Watch.log.offset
+_ENTRY_BYTES, _LOG = ctypes.sizeof(Entry), CheckerState.log.offset
 _SETTINGS = struct.Struct("6q")  # the first fields of a watch
 _SHORT_LOG = 256  # entries; beyond that, comparing each with each is slower than sorting them
 _ALLOCATION = 512  # the device aligns its arrays so
-_SPARE_WATCHES = 64
+_SPARE_STATES = 64
 _RECENT_CHUNKS = 256
-_spare: list[Watch] = []
+_spare: list[CheckerState] = []
 
 
 class Chunk(NamedTuple):
@@ -66,28 +66,28 @@ class Checker(Observer):
             self._written = ctypes.c_char.from_buffer(mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY))
             following = (self.workspace, ctypes.addressof(self._written), follow_workspace.address)
             self._settings = (*self._settings[:3], *following)
-        self.watches: dict[int, Watch] = {}
+        self.states: dict[int, CheckerState] = {}
         self.chunks: list[Chunk] = []
         self.epoch = 0
 
     def start(self, machine: Machine) -> None:
         try:
-            watch = _spare.pop()
+            state = _spare.pop()
         except IndexError:
-            watch = new_watch()
-        _SETTINGS.pack_into(watch, 0, *self._settings)
-        self.watches[machine.core] = watch
-        machine.observer, machine.observer_state = observe.address, ctypes.addressof(watch)
+            state = new_state()
+        _SETTINGS.pack_into(state, 0, *self._settings)
+        self.states[machine.core] = state
+        machine.observer, machine.observer_state = observe.address, ctypes.addressof(state)
 
     def pause(self, machine: Machine) -> None:
         core = machine.core
-        watch = self.watches[core]
-        if watch.race_count:
-            races, execution = watch.races[: watch.race_count], self.execution
-            execution.faults += [race_in_ub(watch, race, core, execution.regions) for race in races]
-            watch.race_count = 0
-        if count := watch.log_count:
-            entries, watch.log_count = ctypes.string_at(machine.observer_state + _LOG, count * _ENTRY_BYTES), 0
+        state = self.states[core]
+        if state.race_count:
+            races, execution = state.races[: state.race_count], self.execution
+            execution.faults += [race_in_ub(state, race, core, execution.regions) for race in races]
+            state.race_count = 0
+        if count := state.log_count:
+            entries, state.log_count = ctypes.string_at(machine.observer_state + _LOG, count * _ENTRY_BYTES), 0
             self.chunks.append(Chunk(self.execution.batches, core, self.epoch, entries))
             if self.eager:
                 self._look_back(core, machine.step)
@@ -99,9 +99,9 @@ class Checker(Observer):
         ]
 
     def stop(self, machine: Machine) -> None:
-        watch = self.watches.pop(machine.core)
-        if len(_spare) < _SPARE_WATCHES:
-            _spare.append(watch)
+        state = self.states.pop(machine.core)
+        if len(_spare) < _SPARE_STATES:
+            _spare.append(state)
 
     def barrier(self) -> None:
         self.epoch += 1
@@ -113,7 +113,7 @@ class Checker(Observer):
             return []
         memory = self._memory(self.chunks)
         faults = memory.races()
-        if not execution.derailed:
+        if not execution.faulted:
             faults += memory.unwritten(self.outputs, self.workspace, site_of_function(self.kernel))
         execution.data_dependent |= memory.excused_by_data
         return faults
@@ -127,11 +127,11 @@ class Checker(Observer):
         complete = all(table[2 * region] == arrays[region - 1].nbytes for region in self.outputs)
         return complete and not any(table[2 * region + 1] for region in (*self.outputs, self.workspace))
 
-    def _memory(self, chunks: Sequence[Chunk]) -> Memory:
+    def _memory(self, chunks: Sequence[Chunk]) -> GmAnalysis:
         log = np.frombuffer(b"".join([chunk.entries for chunk in chunks]), numpy_type(Entry))
         lengths = np.array([len(chunk.entries) // _ENTRY_BYTES for chunk in chunks], np.int64)
         epochs = np.repeat(np.array([chunk.epoch for chunk in chunks], np.int64), lengths)
-        return Memory(log, epochs, self.execution.regions, self.bases, self.auto_sync)
+        return GmAnalysis(log, epochs, self.execution.regions, self.bases, self.auto_sync)
 
 
 def _lay_out(execution: Execution) -> "array[int]":

@@ -9,10 +9,10 @@ import ctypes
 
 import numpy as np
 
-from ascend_emu.check.watch import AUTHOR_BITS, MAX_SPANS, PLANE_BLOCKS, PLANE_BYTES, Span, V, Watch
-from ascend_emu.core.jit import inlined, native
-from ascend_emu.core.machine import BLOCK, Access
-from ascend_emu.core.pointers import address_of, copy_bytes, peek, poke
+from ascend_emu.check.state import AUTHOR_BITS, MAX_SPANS, PLANE_BLOCKS, PLANE_BYTES, CheckerState, Span, V
+from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, peek, poke
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.machine.state import BLOCK, Access
 
 SPLIT = 1
 TIME_SHIFT = AUTHOR_BITS + 1
@@ -23,7 +23,7 @@ _SPAN_BYTES = ctypes.sizeof(Span)
 
 
 @native
-def enrol(w: Watch, site: int, call_site: int, op: int, register: int) -> int:
+def enrol(w: CheckerState, site: int, call_site: int, op: int, register: int) -> int:
     """The stamp of an instruction that runs now. In a crowded table it takes another's place, and only names suffer."""
     index = site * 40503 + call_site * 9973 + op * 613 + register * 127
     for _ in range(_PROBES):
@@ -39,13 +39,13 @@ def enrol(w: Watch, site: int, call_site: int, op: int, register: int) -> int:
 
 
 @inlined
-def stamp_at(w: Watch, plane: int, place: int) -> int:
+def stamp_at(w: CheckerState, plane: int, place: int) -> int:
     stamp = w.by_block[plane * PLANE_BLOCKS + place // BLOCK]
     return w.by_byte[plane * PLANE_BYTES + place] if stamp & SPLIT else stamp
 
 
 @native
-def first_since(w: Watch, plane: int, start: int, stop: int, time: int) -> int:
+def first_since(w: CheckerState, plane: int, start: int, stop: int, time: int) -> int:
     """The first of these bytes that was touched after `time` and before now, or -1."""
     if plane // 2 == V:
         catch_up(w)
@@ -61,7 +61,7 @@ def first_since(w: Watch, plane: int, start: int, stop: int, time: int) -> int:
 
 
 @native
-def imprint(w: Watch, plane: int, start: int, stop: int, stamp: int) -> None:
+def imprint(w: CheckerState, plane: int, start: int, stop: int, stamp: int) -> None:
     w.latest[plane] = w.now
     w.lowest[plane], w.highest[plane] = min(w.lowest[plane], start), max(w.highest[plane], stop)
     if plane // 2 != V:
@@ -81,7 +81,7 @@ def imprint(w: Watch, plane: int, start: int, stop: int, stamp: int) -> None:
 
 
 @native
-def imprint_runs(w: Watch, plane: int, access: Access, stamp: int) -> None:
+def imprint_runs(w: CheckerState, plane: int, access: Access, stamp: int) -> None:
     end = access.place + (access.count - 1) * access.pitch + access.nbytes
     w.latest[plane] = w.now
     w.lowest[plane], w.highest[plane] = min(w.lowest[plane], access.place), max(w.highest[plane], end)
@@ -92,14 +92,14 @@ def imprint_runs(w: Watch, plane: int, access: Access, stamp: int) -> None:
 
 
 @native
-def catch_up(w: Watch) -> None:
+def catch_up(w: CheckerState) -> None:
     for k in range(w.span_count):
         _fill(w, w.spans[k].plane, w.spans[k].start, w.spans[k].stop, w.spans[k].stamp)
     w.span_count = 0
 
 
 @native
-def _fill(w: Watch, plane: int, start: int, stop: int, stamp: int) -> None:
+def _fill(w: CheckerState, plane: int, start: int, stop: int, stamp: int) -> None:
     while start < stop:
         block = address_of(w.by_block) + 8 * (plane * PLANE_BLOCKS + start // BLOCK)
         whole = 0 if start % BLOCK else (stop - start) // BLOCK

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ascend_emu.core.machine import READ
-from ascend_emu.core.regions import Array
+from ascend_emu.core.machine.state import READ
+from ascend_emu.core.stream.regions import Array
 
 _WINDOW = 1 << 20  # how many visits to segments are held at once
 

@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from ascend_emu.cli.output import print_json
 from ascend_emu.errors import EmulatorError, InputError, KernelFault
-from ascend_emu.testing.tracebacks import users_traceback
+from ascend_emu.testing.inputs.tracebacks import users_traceback
 
 COMMANDS = [
     "run",

@@ -34,8 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.target import Script, load
-    from ascend_emu.debug.commands import Commands
-    from ascend_emu.debug.shell import Shell
+    from ascend_emu.debug.prompt.commands import Commands
+    from ascend_emu.debug.prompt.shell import Shell
     from ascend_emu.runtime.launch import settings
 
     commands = [*args.commands, *["quit"] * args.batch]
@@ -52,7 +52,7 @@ def execute(args: argparse.Namespace) -> int:
 def _record(launch: "Launch", limit: int | None) -> "Debugger":
     from ascend_emu.cli.progress import launch_progress
     from ascend_emu.debug.debugger import Debugger
-    from ascend_emu.debug.tape import MOST_RECORDS
+    from ascend_emu.debug.history import MOST_RECORDS
 
     with launch_progress():
         debugger = Debugger(launch, limit or MOST_RECORDS)
@@ -62,8 +62,8 @@ def _record(launch: "Launch", limit: int | None) -> "Debugger":
 
 def _debug_script(script: "Script", commands: list[str], limit: int | None) -> None:
     """The prompt opens at each launch. After the script's end it returns to the last one."""
-    from ascend_emu.debug.commands import Commands
-    from ascend_emu.debug.shell import Shell
+    from ascend_emu.debug.prompt.commands import Commands
+    from ascend_emu.debug.prompt.shell import Shell
     from ascend_emu.runtime.launch import intercept
 
     shell: Shell | None = None

@@ -95,9 +95,9 @@ def _run_script(script: "Script", args: argparse.Namespace) -> dict[str, Any]:
 
 def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str, Any]:
     from ascend_emu.testing.case import debug_command
-    from ascend_emu.testing.files import check_format, save
-    from ascend_emu.testing.judging import Trial
-    from ascend_emu.testing.writers import split
+    from ascend_emu.testing.inputs.files import check_format, save
+    from ascend_emu.testing.verdicts.trial import Trial
+    from ascend_emu.testing.verdicts.writers import split
 
     report = tile.describe(target)
     compares = bool(args.expect or (target.op.reference and not args.no_compare))
@@ -130,7 +130,7 @@ def _shared_out(files: list[Any], names: list[str], option: str) -> dict[Any, li
 def _expected(files: list[str], outputs: dict[str, "Spec"]) -> list[Any]:
     """Read before the run, so that a wrong file costs no time and -o cannot replace it first."""
     from ascend_emu.dtypes import FLOATS
-    from ascend_emu.testing.files import open_tensor
+    from ascend_emu.testing.inputs.files import open_tensor
 
     found = []
     for file, names in _shared_out(files, list(outputs), "--expect").items():

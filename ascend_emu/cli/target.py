@@ -11,8 +11,8 @@ from ascend_emu import pyasc
 from ascend_emu.chips import Chip
 from ascend_emu.cli.options import chip_of
 from ascend_emu.errors import EmulatorError, InputError
-from ascend_emu.testing.calls import Call
-from ascend_emu.testing.targets import Target
+from ascend_emu.testing.inputs.calls import Call
+from ascend_emu.testing.inputs.targets import Target
 
 if TYPE_CHECKING:
     from ascend_emu.runtime.operator import Operator

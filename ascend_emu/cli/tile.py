@@ -38,7 +38,7 @@ def execute(args: argparse.Namespace) -> int:
 
 def describe(target: "OperatorCall") -> dict[str, Any]:
     """A call and its plan, as `--json` prints them."""
-    from ascend_emu.testing.calls import several
+    from ascend_emu.testing.inputs.calls import several
 
     op, specs = target.op, target.specs()
     outputs = several(op.outputs(*specs, **target.attrs))

@@ -16,7 +16,7 @@ def debug(target: Callable[..., Any], *arguments: Any, limit: int | None = None,
     of instructions after which a kernel is taken never to end.
     """
     from ascend_emu.debug.debugger import Debugger
-    from ascend_emu.debug.tape import MOST_RECORDS
+    from ascend_emu.debug.history import MOST_RECORDS
     from ascend_emu.runtime.launch import Launch, intercept, launch
     from ascend_emu.runtime.operator import Operator
 

@@ -1,4 +1,4 @@
-"""Breakpoints and faults: the stops that can be read off the tape."""
+"""Breakpoints and faults: the stops that can be read off the history."""
 
 import os
 import re
@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_emu.api.reg.tracer import Call
-from ascend_emu.core.faults import explain
-from ascend_emu.core.ops import OPS, Op
-from ascend_emu.core.regions import Array
+from ascend_emu.api.python.tracer import Call
+from ascend_emu.core.stream.faults import explain
+from ascend_emu.core.stream.ops import OPS, Op
+from ascend_emu.core.stream.regions import Array
 from ascend_emu.debug.calls import Expansion, Function, function_of, is_instruction
-from ascend_emu.debug.course import Course, Position
-from ascend_emu.debug.scenes import Frame, Scene
+from ascend_emu.debug.checkpoints import Checkpoints
+from ascend_emu.debug.positions import Position, Positions
 from ascend_emu.debug.scope import Scope, UnknownName, compiled, hint
-from ascend_emu.debug.timeline import Timeline
+from ascend_emu.debug.stacks import Frame, Stack
 from ascend_emu.errors import Fault, InputError
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import INSTRUCTIONS
@@ -56,12 +56,14 @@ class Point:
     def title(self) -> str:
         return f"Breakpoint {self.number}"
 
-    def judge(self, timeline: Timeline, hit: Hit) -> Hit | None:
+    def judge(self, checkpoints: Checkpoints, hit: Hit) -> Hit | None:
         """The hit, if the condition holds. One that fails stops too, and says how, unless a name is yet to be set."""
-        if self.core not in (None, timeline.course.core(hit.position)):
+        if self.core not in (None, checkpoints.positions.core(hit.position)):
             return None
         try:
-            holds = self.condition is None or np.any(Scope(timeline, hit.position, hit.depth).evaluate(self.condition))
+            holds = self.condition is None or np.any(
+                Scope(checkpoints, hit.position, hit.depth).evaluate(self.condition)
+            )
         except UnknownName:
             return None
         except InputError as error:
@@ -80,15 +82,15 @@ class Breakpoint(Point):
     of_op: Callable[[Op], bool] | None = None
     of_frame: Callable[[Frame], bool] | None = None
     whole_call: bool = False
-    _records: dict[Course, Array] = field(default_factory=dict)
+    _records: dict[Positions, Array] = field(default_factory=dict)
 
-    def matches(self, op: Op, scene: Scene) -> bool:
-        return is_instruction(op) and (self.of_op(op) if self.of_op else any(map(self.of_frame, scene)))  # type: ignore[arg-type]
+    def matches(self, op: Op, stack: Stack) -> bool:
+        return is_instruction(op) and (self.of_op(op) if self.of_op else any(map(self.of_frame, stack)))  # type: ignore[arg-type]
 
-    def candidates(self, course: Course, start: Position, forward: bool) -> Iterator[Position]:
+    def candidates(self, positions: Positions, start: Position, forward: bool) -> Iterator[Position]:
         @cache
         def chosen(function: Function) -> Array:
-            return np.array([*map(self.matches, (issue.op for issue in function.issues), function.scenes), False])
+            return np.array([*map(self.matches, (issue.op for issue in function.issues), function.stacks), False])
 
         def within(inside: Expansion) -> Array:
             return np.union1d(
@@ -100,36 +102,38 @@ class Breakpoint(Point):
                 return bool(chosen(function_of(op)).any())
             return bool(self.of_op and self.of_op(op))
 
-        if course not in self._records:
-            fitting = course.where(is_chosen)
+        if positions not in self._records:
+            fitting = positions.where(is_chosen)
             if of_frame := self.of_frame:
-                fitting |= np.array([any(map(of_frame, scene)) for scene in course.tape.scenes], bool)
-            self._records[course] = course.shown[fitting[course.shown]]
-        records = self._records[course]
+                fitting |= np.array([any(map(of_frame, stack)) for stack in positions.history.stacks], bool)
+            self._records[positions] = positions.shown[fitting[positions.shown]]
+        records = self._records[positions]
         if self.core is not None:
-            records = records[course.tape.cores[records] == self.core]
-        return course.scan(start, forward, records, within)
+            records = records[positions.history.cores[records] == self.core]
+        return positions.scan(start, forward, records, within)
 
-    def hit(self, timeline: Timeline, at: Position) -> Hit | None:
-        course, depth = timeline.course, None
+    def hit(self, checkpoints: Checkpoints, at: Position) -> Hit | None:
+        positions, depth = checkpoints.positions, None
         if self.of_frame:
-            scene, before = course.scene(at, with_values=False), course.previous_on_core(at)
-            if course.record(at)[0].instruction is control.END:
+            stack, before = positions.stack(at, with_values=False), positions.previous_on_core(at)
+            if positions.record(at)[0].instruction is control.END:
                 return None
-            entered = 0 if before is None else course.continuity(before, at)[not self.whole_call]
-            depth = next((k for k in range(entered, len(scene)) if self.of_frame(scene[k])), None)
+            entered = 0 if before is None else positions.continuity(before, at)[not self.whole_call]
+            depth = next((k for k in range(entered, len(stack)) if self.of_frame(stack[k])), None)
             if depth is None:
                 return None
-        return self.judge(timeline, Hit(at, str(self), depth))
+        return self.judge(checkpoints, Hit(at, str(self), depth))
 
 
-def breakpoint_at(course: Course, where: str, frame: Frame | None, condition: str | None, core: int | None) -> Point:
+def breakpoint_at(
+    positions: Positions, where: str, frame: Frame | None, condition: str | None, core: int | None
+) -> Point:
     """`where` is an instruction, a function, `file.py:line`, a line of the frame's file, or `nan`."""
     if where.lower() in ("nan", "inf"):
         return NonFinite("nan", condition, core)
-    functions = [function_of(OPS[each]) for each in np.unique(course.tape.ops[course.is_call])]
-    scenes = [*course.tape.scenes, *(scene for function in functions for scene in function.scenes)]
-    frames = {(id(each.code), each.offset): each for scene in scenes for each in scene}.values()
+    functions = [function_of(OPS[each]) for each in np.unique(positions.history.ops[positions.is_call])]
+    stacks = [*positions.history.stacks, *(stack for function in functions for stack in function.stacks)]
+    frames = {(id(each.code), each.offset): each for stack in stacks for each in stack}.values()
     if match := re.fullmatch(r"(?:(.+):)?(\d+)", where):
         file = _file(match[1] or (frame.file if frame else ""), sorted({each.file for each in frames}))
         line = min((each.line for each in frames if each.file == file and each.line >= int(match[2])), default=None)
@@ -138,7 +142,9 @@ def breakpoint_at(course: Course, where: str, frame: Frame | None, condition: st
         what = f"{os.path.basename(file)}:{line}"
         return Breakpoint(what, condition, core, of_frame=lambda each: each.line == line and each.file == file)
     name = re.sub(r"^(ae|asc|AscendC)(\.|::)", "", where)
-    ops = [OPS[each] for each in np.unique(course.tape.ops)] + [issue.op for each in functions for issue in each.issues]
+    ops = [OPS[each] for each in np.unique(positions.history.ops)] + [
+        issue.op for each in functions for issue in each.issues
+    ]
     issued = {spelling for op in ops if is_instruction(op) for spelling in _spellings(op)}
     called = {spelling for each in frames for spelling in (each.code.co_name, each.code.co_qualname)}
     if name in called and name not in issued:
@@ -177,21 +183,21 @@ def _file(name: str, files: list[str]) -> str:
     return found[0]
 
 
-def position_of(timeline: Timeline, fault: Fault) -> Position:
+def position_of(checkpoints: Checkpoints, fault: Fault) -> Position:
     """A fault knows its record. Within a vector function, the instruction is the first to report it again."""
-    course = timeline.course
-    at = Position(course.tape.record_at(fault.core, fault.step))
-    if not (inside := course.expansion(at.record)):
+    positions = checkpoints.positions
+    at = Position(positions.history.record_at(fault.core, fault.step))
+    if not (inside := positions.expansion(at.record)):
         return at
     start, end = at, Position(at.record + 1)
-    while found := timeline.search(start, end, reports=True):
-        start, machine = timeline.position, timeline.machine
+    while found := checkpoints.search(start, end, reports=True):
+        start, machine = checkpoints.position, checkpoints.machine
         for report in machine.reports[: machine.report_count]:
-            again = explain(report, fault.core, course.tape.regions)
+            again = explain(report, fault.core, positions.history.regions)
             if (again.kind, again.file, again.line) == (fault.kind, fault.file, fault.line):
                 return found
     lines = [
-        any((each.file, each.line) == (fault.file, fault.line) for each in scene) for scene in inside.function.scenes
+        any((each.file, each.line) == (fault.file, fault.line) for each in stack) for stack in inside.function.stacks
     ]
     on_line = inside.shown[np.array(lines, bool)[inside.issues[inside.shown]]]
-    return Position(at.record, int(on_line[0])) if len(on_line) else course.at_or_after(at)
+    return Position(at.record, int(on_line[0])) if len(on_line) else positions.at_or_after(at)

@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from ascend_emu.api.python.tracer import Call, declare_op
 from ascend_emu.api.reg.function import marker_op
-from ascend_emu.api.reg.tracer import Call, declare_op
-from ascend_emu.core import ops
-from ascend_emu.core.executor import perform
-from ascend_emu.core.handlers import program, sync
-from ascend_emu.core.layout import allocate
-from ascend_emu.core.machine import REGION_BITS, REPEAT, Machine
-from ascend_emu.core.ops import Op, ops_of
-from ascend_emu.core.regions import Array
-from ascend_emu.core.symbols import Symbol, Term
-from ascend_emu.core.trace import Issue, Program, Repeat, Statement, issues_in
+from ascend_emu.core import sync
+from ascend_emu.core.jit.structs import allocate
+from ascend_emu.core.machine.dispatch import perform
+from ascend_emu.core.machine.state import REGION_BITS, REPEAT, Machine
+from ascend_emu.core.program import interpreter
+from ascend_emu.core.program.ir import Issue, Program, Repeat, Statement, issues_in
+from ascend_emu.core.program.terms import Symbol, Term
+from ascend_emu.core.stream import ops
+from ascend_emu.core.stream.ops import Op, ops_of
+from ascend_emu.core.stream.regions import Array
 from ascend_emu.debug.copies import View, leaves, rebuild
-from ascend_emu.debug.driver import record_starts
-from ascend_emu.debug.scenes import Scene
+from ascend_emu.debug.search import record_starts
+from ascend_emu.debug.stacks import Stack
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import REGISTER_ARCH, Mode
 
@@ -55,7 +56,7 @@ class _Variant(Op):
 
         self.program = code = Program(rewrite(call.statements), len(call.codes) - 2)
         options = (code.steps.buffer_info()[0], code.frame.buffer_info()[0], len(code.frame), 0)
-        super().__init__(control.CALL, program.run_program, options=options, extra=call.codes[2:])
+        super().__init__(control.CALL, interpreter.run_program, options=options, extra=call.codes[2:])
         self.row.handler = self.handler.address
 
     def capture(self, record: bytes) -> Array | None:
@@ -68,7 +69,7 @@ class _Variant(Op):
             machine.capture, machine.capture_end = words.ctypes.data, words.ctypes.data + words.nbytes
             perform(machine, call.ctypes.data)
             count = (machine.capture - words.ctypes.data) // 8
-            if machine.derailed or count > _MOST_WORDS:
+            if machine.faulted or count > _MOST_WORDS:
                 return None
             if count <= len(words):
                 return words[:count]
@@ -81,16 +82,16 @@ class Function:
     def __init__(self, call: Call) -> None:
         self.call, self.issues = call, list(issues_in(call.statements))
         numbers = {id(issue): number for number, issue in enumerate(self.issues)}
-        self.scenes: list[Scene] = [call.scenes[id(issue)][1] for issue in self.issues]
+        self.stacks: list[Stack] = [call.stacks[id(issue)][1] for issue in self.issues]
         self.sites = np.array([issue.site for issue in self.issues], np.int64)
         self.shown = np.array([*(is_instruction(issue.op) for issue in self.issues), False])
         self.numbered = _Variant(call, lambda issue: issue._replace(site=numbers[id(issue)]))
         self._evaluators: dict[int, tuple[list[Term], _Variant]] = {}
 
     def evaluator(self, number: int) -> tuple[list[Term], _Variant]:
-        """The terms in an instruction's scene, and a program that issues their values each time it comes there."""
+        """The terms in an instruction's stack, and a program that issues their values each time it comes there."""
         if number not in self._evaluators:
-            values = (leaf for frame in self.scenes[number] for each in frame.values for _, leaf in leaves("", each))
+            values = (leaf for frame in self.stacks[number] for each in frame.values for _, leaf in leaves("", each))
             held = (each.ref if type(each) is View else each for each in values)
             terms = list(dict.fromkeys(each.term for each in held if type(each) is Symbol))
             mark, wanted = Issue(_values_op(len(terms)), 0, tuple(terms)), self.issues[number]
@@ -104,7 +105,7 @@ function_of = cache(Function)
 class Expansion:
     def __init__(self, function: Function, record: bytes, body: Array) -> None:
         self.function, self._record = function, record
-        site, registers = np.frombuffer(record, np.int64)[1], function.call.row.options[program.REGISTERS_USED]
+        site, registers = np.frombuffer(record, np.int64)[1], function.call.row.options[interpreter.REGISTERS_USED]
         head = [_OPS[marker_op, control.ENTER].id, site]
         for number in range(registers):
             head += [_OPS[declare_op,].id, site, number * REPEAT << REGION_BITS]
@@ -127,9 +128,9 @@ class Expansion:
         """If a loop starts another iteration between two records, how many of the function's frames are around it."""
         issues = self.issues[before : after + 1].tolist()
         heads = [second - 1 for first, second in pairwise(issues) if 0 <= second <= first]
-        return min((len(self.function.scenes[head]) for head in heads), default=None)
+        return min((len(self.function.stacks[head]) for head in heads), default=None)
 
-    def scene(self, index: int) -> Scene:
+    def stack(self, index: int) -> Stack:
         """The function's frames at a record, with numbers in place of symbols."""
         number = int(self.issues[index])
         if number < 0:
@@ -151,7 +152,7 @@ class Expansion:
             return rebuild(value, lambda members: map(concrete, members))
 
         return tuple(
-            frame._replace(values=tuple(map(concrete, frame.values))) for frame in self.function.scenes[number]
+            frame._replace(values=tuple(map(concrete, frame.values))) for frame in self.function.stacks[number]
         )
 
 

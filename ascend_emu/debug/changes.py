@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
-from ascend_emu.core.machine import GM, REGISTERS, SHADOW, STAGING, Machine
-from ascend_emu.core.regions import Array
+from ascend_emu.core.machine.state import GM, REGISTERS, SHADOW, STAGING, Machine
+from ascend_emu.core.stream.regions import Array
+from ascend_emu.debug.checkpoints import Checkpoint
 from ascend_emu.debug.copies import leaves
 from ascend_emu.debug.elements import Elements, number
 from ascend_emu.debug.info import mask_state
 from ascend_emu.debug.memory import PAGE, Pages, differing
 from ascend_emu.debug.scope import Scope
-from ascend_emu.debug.timeline import Checkpoint
 from ascend_emu.debug.views import Lines
 from ascend_emu.dtypes import U8
 
@@ -35,7 +35,7 @@ def changes(before: Scope, old: Checkpoint, after: Scope, new: Checkpoint) -> Li
 def _scalars(before: Scope, after: Scope) -> Iterator[str]:
     if before.core != after.core:
         return
-    for frames in zip(before.scene, after.scene, strict=False):
+    for frames in zip(before.stack, after.stack, strict=False):
         if frames[0].code is frames[1].code and frames[0] is not frames[1]:
             old, new = (
                 {
@@ -66,8 +66,8 @@ def _in_core(scopes: tuple[Scope, Scope], old: Array, new: Array) -> Iterator[st
     differs = (old[:STAGING] != new[:STAGING]) | (old[SHADOW:][:STAGING] != new[SHADOW:][:STAGING])
     if not differs.any():
         return
-    course, (first, last) = scopes[0].course, (scope.position.record for scope in scopes)
-    same_call = first == last or not (course.expansion(first) or course.expansion(last))
+    positions, (first, last) = scopes[0].positions, (scope.position.record for scope in scopes)
+    same_call = first == last or not (positions.expansion(first) or positions.expansion(last))
     alive = {each.start for each in scopes[1].named if same_call}
     meanings = {each.name: each.start for each in scopes[1].named}
     earlier = [each for each in scopes[0].named if meanings.get(each.name, each.start) == each.start]
@@ -89,7 +89,7 @@ def _in_core(scopes: tuple[Scope, Scope], old: Array, new: Array) -> Iterator[st
 
 def _in_gm(scope: Scope, old: Pages, new: Pages) -> Iterator[str]:
     """Of a large change only the first page is compared."""
-    heap = scope.timeline.heap
+    heap = scope.checkpoints.heap
     flags = heap.size // PAGE
     pages = sorted({page % flags for page in differing(old, new)})
     for region, (offset, array) in enumerate(zip(heap.offsets, heap.arrays, strict=True), 1):

@@ -15,29 +15,29 @@ from ascend_emu.chips import whole_number
 from ascend_emu.debug import views
 from ascend_emu.debug.breakpoints import Point
 from ascend_emu.debug.changes import changes
-from ascend_emu.debug.course import Position
 from ascend_emu.debug.decoding import instruction
 from ascend_emu.debug.elements import Elements
+from ascend_emu.debug.history import MOST_RECORDS
+from ascend_emu.debug.positions import Position
 from ascend_emu.debug.recorder import CutShort
 from ascend_emu.debug.session import Session
-from ascend_emu.debug.tape import MOST_RECORDS
 from ascend_emu.debug.why import Link, trace
 from ascend_emu.errors import Fault, InputError, KernelFault
 from ascend_emu.runtime.launch import Launch
 
 if TYPE_CHECKING:
-    from ascend_emu.debug.commands import Commands
+    from ascend_emu.debug.prompt.commands import Commands
 
 _MOST_STEPS = 1 << 62
 
 
-class Report(str):
+class RawFault(str):
     """Text that a notebook or a terminal shows in colour."""
 
     styled: Text
 
     @classmethod
-    def of(cls, lines: Iterable[Text]) -> "Report":
+    def of(cls, lines: Iterable[Text]) -> "RawFault":
         styled = Text("\n").join(lines)
         report = cls(styled.plain)
         report.styled = styled
@@ -63,7 +63,7 @@ class Stop:
     instruction: str | None
     reasons: tuple[str, ...]  # the breakpoints and watchpoints that were hit
     faults: tuple[Fault, ...]  # those of this instruction
-    report: Report
+    report: RawFault
 
     def __repr__(self) -> str:
         return self.report
@@ -81,8 +81,8 @@ class Chain(list[Link]):
         return {link.element: link.value for link in self if link.is_input}
 
     @property
-    def report(self) -> Report:
-        return Report.of(views.chain(self))
+    def report(self) -> RawFault:
+        return RawFault.of(views.chain(self))
 
     def __repr__(self) -> str:
         return self.report
@@ -111,12 +111,12 @@ class Debugger:
 
     @property
     def ended(self) -> bool:
-        return self.session.position == self.session.course.end
+        return self.session.position == self.session.positions.end
 
     @property
     def faults(self) -> list[Fault]:
         """All that the launch has, wherever execution stands."""
-        return list(self.session.tape.outcome.faults)
+        return list(self.session.history.outcome.faults)
 
     def step(self, count: int = 1) -> Stop:
         """Runs instructions, going into vector functions, and from the end of one core to the next."""
@@ -146,14 +146,14 @@ class Debugger:
 
         def stops(count: int) -> None:
             while count and not self.ended:
-                self.session.run_to(self.session.course.end)
+                self.session.run_to(self.session.positions.end)
                 count -= 1
 
         return self._move(stops, whole_number("the count", count, 0, _MOST_STEPS))
 
     def reverse_continue(self) -> Stop:
         """Runs backwards to the previous breakpoint, watchpoint or fault, or to the start."""
-        return self._move(self.session.run_to, self.session.course.first)
+        return self._move(self.session.run_to, self.session.positions.first)
 
     def restart(self) -> Stop:
         """Goes to the first instruction."""
@@ -189,22 +189,22 @@ class Debugger:
         try:
             self.chain = Chain(trace(scope, chosen.origin + chosen.span()[0], chosen.dtype, everything=everything))
         finally:
-            self.session.timeline.seek(scope.position)
+            self.session.checkpoints.seek(scope.position)
         return self.chain
 
-    def execute(self, command: str) -> Report:
+    def execute(self, command: str) -> RawFault:
         """Runs any command of the prompt, and returns what it shows. A bad one raises InputError."""
         return self._commands.run(command)
 
     def interact(self) -> None:
         """Reads commands until `quit` or the end of input."""
-        from ascend_emu.debug.shell import Shell
+        from ascend_emu.debug.prompt.shell import Shell
 
         Shell(self._commands).converse()
 
     @cached_property
     def _commands(self) -> "Commands":
-        from ascend_emu.debug.commands import Commands
+        from ascend_emu.debug.prompt.commands import Commands
 
         return Commands(self)
 
@@ -215,24 +215,24 @@ class Debugger:
 
     def _move(self, move: Callable[..., None], *arguments: Any) -> Stop:
         session, before = self.session, self.session.scope
-        session.timeline.seek(before.position)
-        old = session.timeline.mark()
+        session.checkpoints.seek(before.position)
+        old = session.checkpoints.mark()
         move(*arguments)
         lines = [*self._output(before.position)]
         if session.position != before.position:
-            lines += changes(before, old, session.scope, session.timeline.mark())
-        elif not self.ended and session.position == session.course.first:
+            lines += changes(before, old, session.scope, session.checkpoints.mark())
+        elif not self.ended and session.position == session.positions.first:
             lines.append(Text("This is the first instruction."))
         self.stop = self._describe(lines)
         return self.stop
 
     def _output(self, since: Position) -> views.Lines:
         """What the kernel has printed, and been warned of, on the way here."""
-        tape, now = self.session.tape, self.session.position.record
-        if text := "".join(text for record, text in tape.output if since.record < record <= now):
+        history, now = self.session.history, self.session.position.record
+        if text := "".join(text for record, text in history.output if since.record < record <= now):
             yield Text(text.removesuffix("\n"))
-        for fault in tape.outcome.faults:
-            if fault.severity == "warning" and since.record < tape.record_at(fault.core, fault.step) <= now:
+        for fault in history.outcome.faults:
+            if fault.severity == "warning" and since.record < history.record_at(fault.core, fault.step) <= now:
                 yield Text(str(fault), "yellow")
 
     def _describe(self, lines: list[Text]) -> Stop:
@@ -244,18 +244,18 @@ class Debugger:
             lines += self._ending()
         else:
             lines += [*views.location(scope), *instruction(scope)]
-        name = None if self.ended else session.course.record(scope.position)[0].name
+        name = None if self.ended else session.positions.record(scope.position)[0].name
         where = (scope.frame.file, scope.frame.line, scope.frame.code.co_name) if scope.frame else ("", 0, "")
-        return Stop(scope.core, *where, name, reasons, faults, Report.of(lines))
+        return Stop(scope.core, *where, name, reasons, faults, RawFault.of(lines))
 
     def _ending(self) -> views.Lines:
-        tape = self.session.tape
-        error, count = tape.outcome.error, sum(fault.severity == "error" for fault in tape.outcome.faults)
+        history = self.session.history
+        error, count = history.outcome.error, sum(fault.severity == "error" for fault in history.outcome.faults)
         if isinstance(error, CutShort):
             yield Text(f"The recording ends here: {error}.", "red")
         elif error and not isinstance(error, KernelFault):
             yield Text(f"The kernel raised {''.join(traceback.format_exception_only(error)).strip()}", "red")
         else:
             yield Text(f"The launch has ended{f' with {count} fault' + 's' * (count > 1) if count else ''}.")
-        if tape.last_scene:
+        if history.last_stack:
             yield from views.location(self.session.scope)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
-from ascend_emu.core.handlers import nddma
-from ascend_emu.core.handlers.masks import BITS, KEEP, LENGTH
-from ascend_emu.core.machine import BLOCK, COMBINE, GM, REGION_BITS, REGION_MASK, REGISTERS, REPEAT, WRITE, Access
-from ascend_emu.core.ops import Op, Operand
+from ascend_emu.core.dma import nddma
+from ascend_emu.core.machine.state import BLOCK, COMBINE, GM, REGION_BITS, REGION_MASK, REGISTERS, REPEAT, WRITE, Access
+from ascend_emu.core.stream.ops import Op, Operand
+from ascend_emu.core.ub.masks import BITS, KEEP, LENGTH
+from ascend_emu.debug.checkpoints import Effect
 from ascend_emu.debug.elements import number
 from ascend_emu.debug.scope import Scope, innermost
-from ascend_emu.debug.timeline import Effect
 from ascend_emu.debug.views import Lines, frame_title, lanes, picture, table
 from ascend_emu.isa import control
 
@@ -20,7 +20,7 @@ Row = Sequence[object]
 
 
 def instruction(scope: Scope) -> Lines:
-    op, record = scope.course.encoded(scope.position)
+    op, record = scope.positions.encoded(scope.position)
     if op.instruction is control.END:
         return
     fields = op.fields(record)
@@ -30,9 +30,9 @@ def instruction(scope: Scope) -> Lines:
     listed = ", ".join(f"{label}={value}" for label, value in shown.items())
     line = Text.assemble("next: ", (op.name, "bold"), "" if op.dtype is None else f"<{op.dtype.name}>")
     line += f"({listed}) on {op.pipe.name}"
-    if scope.scene and scope.scene[-1] is not scope.frame:
-        deepest = innermost(scope.scene)
-        line += Text(", in ") + frame_title(scope.scene[deepest if deepest > scope.depth else -1])
+    if scope.stack and scope.stack[-1] is not scope.frame:
+        deepest = innermost(scope.stack)
+        line += Text(", in ") + frame_title(scope.stack[deepest if deepest > scope.depth else -1])
     yield line
     if op.instruction is not control.CALL:  # one that is too long to expand
         yield from table(_selection(scope, op, operands, "repeatTime" in fields), "  ")
@@ -63,15 +63,15 @@ def _as_called(op: Op, record: bytes) -> dict[str, Any]:
 
 def _selection(scope: Scope, op: Op, operands: dict[str, int], repeats_alike: bool) -> Iterator[Row]:
     """The instruction is run to find out, and then undone."""
-    timeline, in_registers = scope.timeline, op.name.startswith("Reg.")
-    timeline.seek(scope.position)
-    here, repeats_alike = timeline.mark(), repeats_alike and not timeline.machine.counter_site
+    checkpoints, in_registers = scope.checkpoints, op.name.startswith("Reg.")
+    checkpoints.seek(scope.position)
+    here, repeats_alike = checkpoints.mark(), repeats_alike and not checkpoints.machine.counter_site
     if in_registers and "mask" in operands and next(iter(operands)) != "mask":
-        bits = timeline.bytes_at(REGISTERS + (operands["mask"] >> REGION_BITS), REPEAT)[0] & 1
+        bits = checkpoints.bytes_at(REGISTERS + (operands["mask"] >> REGION_BITS), REPEAT)[0] & 1
         width = REPEAT // op.lanes.count if op.lanes else op.row.width
         yield "lanes", scope.operand_name(operands["mask"]), lanes(bits[::width])
-    effect = timeline.perform(scope.position)
-    timeline.restore(here)
+    effect = checkpoints.perform(scope.position)
+    checkpoints.restore(here)
     walks_lanes = repeats_alike or (op.lanes and "reduce" not in op.instruction.cost)
     if effect.lanes is not None and effect.repeats and walks_lanes and not in_registers:
         yield "lanes", "", _lanes(op, effect, repeats_alike)
@@ -98,7 +98,7 @@ def _lanes(op: Op, effect: Effect, repeats_alike: bool) -> Text:
 
 def _in_gm(scope: Scope, ref: int, accesses: list[Access]) -> Row:
     extent, first = scope.regions[ref], accesses[0]
-    width = scope.timeline.heap.arrays[extent.start // GM - 1].itemsize
+    width = scope.checkpoints.heap.arrays[extent.start // GM - 1].itemsize
     start, length = (first.place - extent.start) // width, first.nbytes // width
     if first.count > 1 and first.pitch != first.nbytes:
         return extent.label, f"{first.count} bursts of {length}, {first.pitch / width:g} apart, from element {start}"

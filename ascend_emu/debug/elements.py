@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ascend_emu.core.regions import Array
+from ascend_emu.core.stream.regions import Array
 from ascend_emu.dtypes import BOOL, FLOATS, DType, as_dtype
 from ascend_emu.errors import InputError
 

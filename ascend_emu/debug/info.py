@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
-from ascend_emu.core.faults import spots
-from ascend_emu.core.machine import EVENT_IDS, GM, MUTEX_CHANNELS, QUEUE_CHANNELS, REGISTERS
-from ascend_emu.core.ops import OPS
-from ascend_emu.core.regions import Extent
+from ascend_emu.core.machine.state import EVENT_IDS, GM, MUTEX_CHANNELS, QUEUE_CHANNELS, REGISTERS
+from ascend_emu.core.stream.faults import spots
+from ascend_emu.core.stream.ops import OPS
+from ascend_emu.core.stream.regions import Extent
 from ascend_emu.debug import views
 from ascend_emu.debug.copies import leaves
-from ascend_emu.debug.course import Position
-from ascend_emu.debug.scenes import Frame
+from ascend_emu.debug.positions import Position
 from ascend_emu.debug.scope import Scope, innermost
 from ascend_emu.debug.session import Session
+from ascend_emu.debug.stacks import Frame
 from ascend_emu.debug.views import Lines, table
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
@@ -48,7 +48,7 @@ def mask_state(low: int, high: int, counting: int) -> str:
 
 def mask(session: Session) -> Lines:
     """the mask register and its mode"""
-    machine, scope = session.timeline.machine, session.scope
+    machine, scope = session.checkpoints.machine, session.scope
     low, high, counting = machine.mask_low, machine.mask_high, machine.counter_site
     mode = f"counter mode, since {_at(counting)}" if counting else "normal mode"
     yield Text(f"{mode}: {mask_state(low, high, counting)}")
@@ -62,12 +62,12 @@ def mask(session: Session) -> Lines:
 
 def _buffer_states(session: Session) -> dict[int, tuple[str, int]]:
     """The state of each queue buffer that has been used, and the record that brought it about."""
-    tape, scope = session.tape, session.scope
-    records = tape.records_of[scope.core][: tape.step_of(scope.core, scope.position.record)]
-    relevant = session.course.where(lambda op: op.instruction in (*_STATES, control.RESET_PIPE))[records]
-    states, idle = {}, tape.layout(scope.core, scope.position.record)[1]
+    history, scope = session.history, session.scope
+    records = history.records_of[scope.core][: history.step_of(scope.core, scope.position.record)]
+    relevant = session.positions.where(lambda op: op.instruction in (*_STATES, control.RESET_PIPE))[records]
+    states, idle = {}, history.layout(scope.core, scope.position.record)[1]
     for step in np.flatnonzero(relevant)[::-1].tolist():
-        op, fields = session.course.record(Position(int(records[step])))
+        op, fields = session.positions.record(Position(int(records[step])))
         if op.instruction is control.RESET_PIPE:
             break
         if step not in idle and fields["buffer"] not in states:
@@ -81,8 +81,8 @@ def _names_of(scope: Scope, extent: Extent) -> str:
 
 def queues(session: Session) -> Lines:
     """each queue, and the state of its buffers"""
-    scope, tape, states = session.scope, session.tape, _buffer_states(session)
-    layout = tape.layout(scope.core, scope.position.record)[0]
+    scope, history, states = session.scope, session.history, _buffer_states(session)
+    layout = history.layout(scope.core, scope.position.record)[0]
     names = {id(leaf): path for name, value in reversed(scope.variables.items()) for path, leaf in leaves(name, value)}
     for queue, buffers in layout.queues:
         waiting = sum(states.get(number, ("",))[0] == "queued" for number, _ in buffers)
@@ -91,8 +91,8 @@ def queues(session: Session) -> Lines:
         )
         rows = []
         for number, ref in buffers:
-            extent, (state, record) = tape.regions[ref], states.get(number, ("free", None))
-            since = "never used" if record is None else f"since {_at(int(tape.words[tape.starts[record] + 1]))}"
+            extent, (state, record) = history.regions[ref], states.get(number, ("free", None))
+            since = "never used" if record is None else f"since {_at(int(history.words[history.starts[record] + 1]))}"
             held = _names_of(scope, extent) if state != "free" else ""
             rows.append(
                 (
@@ -111,7 +111,7 @@ def queues(session: Session) -> Lines:
 def flags(session: Session) -> Lines:
     """flags that are set, and mutexes that are locked"""
     rows = []
-    for channel, site in enumerate(session.timeline.machine.flags[:QUEUE_CHANNELS]):
+    for channel, site in enumerate(session.checkpoints.machine.flags[:QUEUE_CHANNELS]):
         if site and channel < MUTEX_CHANNELS:
             setter, waiter = divmod(channel // EVENT_IDS, 4)
             rows.append((f"{Pipe(setter).name}_{Pipe(waiter).name} id {channel % EVENT_IDS}", f"set at {_at(site)}"))
@@ -122,7 +122,7 @@ def flags(session: Session) -> Lines:
 
 def registers(session: Session) -> Lines:
     """the vector and mask registers of the running vector function"""
-    scope = Scope(session.timeline, session.position)
+    scope = Scope(session.checkpoints, session.position)
     held = sorted((each for each in scope.named if REGISTERS <= each.start < GM), key=lambda each: each.start)
     for name, view, *_ in held:
         yield from views.value(name, scope.live(name, view))
@@ -151,20 +151,20 @@ def tiling(session: Session) -> Lines:
 
 def ub(session: Session) -> Lines:
     """a map of UB: its buffers, their variables, and how much of each holds values"""
-    scope, tape, states = session.scope, session.tape, _buffer_states(session)
+    scope, history, states = session.scope, session.history, _buffer_states(session)
     capacity = session.launch.settings.chip.ub_bytes
     refs = [
-        *tape.layout(scope.core, scope.position.record)[0].buffers,
+        *history.layout(scope.core, scope.position.record)[0].buffers,
         *(each.view.ref for each in scope.named if each.start < REGISTERS),
     ]
-    extents = sorted({tape.regions[ref]: None for ref in refs}, key=lambda each: (each.start, -each.size))
+    extents = sorted({history.regions[ref]: None for ref in refs}, key=lambda each: (each.start, -each.size))
     used, bar, rows = np.zeros(capacity, bool), [Text("-", "dim")] * _MAP_CELLS, []
     for extent, letter, colour in zip(extents, cycle("ABCDEFGHIJKLMNOPQRSTUVWXYZ"), cycle(_COLOURS)):
         used[extent.start : extent.start + extent.size] = True
         first, last = (byte * _MAP_CELLS // capacity for byte in (extent.start, extent.start + max(extent.size, 1) - 1))
         first = min(first, last := min(last, _MAP_CELLS - 1))
         bar[first : last + 1] = [Text(letter, f"reverse {colour}")] * (last + 1 - first)
-        written = int((session.timeline.bytes_at(extent.start, extent.size)[1] == 0).sum())
+        written = int((session.checkpoints.bytes_at(extent.start, extent.size)[1] == 0).sum())
         state = states.get(extent.buffer, ("free",))[0] if extent.buffer else ""
         kind = extent.label.removeprefix("the ").partition(" at ")[0]
         rows.append(
@@ -203,27 +203,27 @@ def breakpoints(session: Session) -> Lines:
 
 def cores(session: Session) -> Lines:
     """how far each core has come"""
-    rows, course, here = [], session.course, session.position
-    for core, records in enumerate(session.tape.records_of):
+    rows, positions, here = [], session.positions, session.position
+    for core, records in enumerate(session.history.records_of):
         ahead = (
             here
-            if core == session.scope.core and here < course.end
-            else next(course.scan(here, True, course.on_core(core)), None)
+            if core == session.scope.core and here < positions.end
+            else next(positions.scan(here, True, positions.on_core(core)), None)
         )
         if not len(records) or (records[0] > here.record):
             state: object = "not started"
         elif ahead is None:
-            state = "ended" if OPS[session.tape.ops[records[-1]]].instruction is control.END else "stopped"
+            state = "ended" if OPS[session.history.ops[records[-1]]].instruction is control.END else "stopped"
         else:
-            scene = course.scene(ahead, with_values=False)
-            state = views.frame_title(scene[innermost(scene)]) if scene else "ending"
+            stack = positions.stack(ahead, with_values=False)
+            state = views.frame_title(stack[innermost(stack)]) if stack else "ending"
         rows.append((f"{'*' if core == session.scope.core else ' '} core {core}", state))
     yield from table(rows)
 
 
 def faults(session: Session) -> Lines:
     """every fault and warning of the launch"""
-    yield Text("\n".join(map(str, session.tape.outcome.faults)) or "The launch has no faults.")
+    yield Text("\n".join(map(str, session.history.outcome.faults)) or "The launch has no faults.")
 
 
 TOPICS = {

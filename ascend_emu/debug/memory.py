@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from ascend_emu.core.machine import JUNK_BYTE
-from ascend_emu.core.regions import Array
+from ascend_emu.core.machine.state import JUNK_BYTE
+from ascend_emu.core.stream.regions import Array
 
 PAGE = 1 << 15
 Pages = list[bytes]

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ascend_emu.core.handlers import elementwise, registers
-from ascend_emu.core.handlers.walk import lane_place
-from ascend_emu.core.jit import inlined, native
-from ascend_emu.core.layout import allocate, numba_type, struct
-from ascend_emu.core.machine import (
+from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, item, peek
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.jit.structs import allocate, numba_type, struct
+from ascend_emu.core.machine.memory import place_of, read_bits, region_of
+from ascend_emu.core.machine.state import (
     IN_REGISTERS,
     MAX_OPERANDS,
     READ,
@@ -23,9 +23,10 @@ from ascend_emu.core.machine import (
     Machine,
     OpRow,
 )
-from ascend_emu.core.memory import place_of, read_bits, region_of
-from ascend_emu.core.ops import MAX_OPS, OPS, Op
-from ascend_emu.core.pointers import address_of, copy_bytes, item, peek
+from ascend_emu.core.reg import registers
+from ascend_emu.core.stream.ops import MAX_OPS, OPS, Op
+from ascend_emu.core.ub import elementwise
+from ascend_emu.core.ub.walk import lane_place
 from ascend_emu.dtypes import BF16, F16, F32, F64, DType
 
 IGNORED, OVER_UB, IN_LANES, REDUCTION = range(4)

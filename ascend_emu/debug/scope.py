@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_emu.core.machine import GM, IN_GM, IN_REGISTERS, REGION_BITS, REGISTER_COUNT, REGISTERS, REPEAT
+from ascend_emu.core.machine.state import GM, IN_GM, IN_REGISTERS, REGION_BITS, REGISTER_COUNT, REGISTERS, REPEAT
+from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.copies import View, leaves, rebuild
-from ascend_emu.debug.course import Position
 from ascend_emu.debug.elements import Elements
-from ascend_emu.debug.scenes import Frame, Scene
-from ascend_emu.debug.timeline import Timeline
+from ascend_emu.debug.positions import Position
+from ascend_emu.debug.stacks import Frame, Stack
 from ascend_emu.dtypes import ALL, U8, DType
 from ascend_emu.errors import InputError
 
@@ -48,9 +48,9 @@ def compiled(expression: str) -> CodeType:
         raise InputError(f"{expression.strip()!r} is not a Python expression: {error.args[0]}") from None
 
 
-def innermost(scene: Scene) -> int:
+def innermost(stack: Stack) -> int:
     """The depth of the user's own innermost frame."""
-    return max((depth for depth, frame in enumerate(scene) if not frame.is_routine), default=0)
+    return max((depth for depth, frame in enumerate(stack) if not frame.is_routine), default=0)
 
 
 def source_of(frame: Frame, line: int = 0) -> str:
@@ -65,16 +65,16 @@ def hint(word: str, known: list[str]) -> str:
 class Scope(Mapping[str, Any]):
     """A name is sought in the chosen frame, its callers, its callees, the launch's arguments, and the module."""
 
-    def __init__(self, timeline: Timeline, position: Position, depth: int | None = None) -> None:
-        self.timeline, self.position, self.course = timeline, position, timeline.course
-        self.scene, self.regions = self.course.scene(position), self.course.tape.regions
-        self.depth = innermost(self.scene) if depth is None else min(depth, max(len(self.scene) - 1, 0))
-        self.frame = self.scene[self.depth] if self.scene else None
-        self.core = self.course.core(position)
+    def __init__(self, checkpoints: Checkpoints, position: Position, depth: int | None = None) -> None:
+        self.checkpoints, self.position, self.positions = checkpoints, position, checkpoints.positions
+        self.stack, self.regions = self.positions.stack(position), self.positions.history.regions
+        self.depth = innermost(self.stack) if depth is None else min(depth, max(len(self.stack) - 1, 0))
+        self.frame = self.stack[self.depth] if self.stack else None
+        self.core = self.positions.core(position)
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
-        launch = self.course.tape.launch
+        launch = self.positions.history.launch
         arrays = {k: View(n, launch.arguments[k].dtype) for n, k in enumerate(launch.positions, 1)}
         return {
             name: arrays.get(k, each)
@@ -83,9 +83,9 @@ class Scope(Mapping[str, Any]):
 
     @cached_property
     def variables(self) -> dict[str, Any]:
-        has_ended = self.position == self.course.end and not self.course.tape.last_scene
+        has_ended = self.position == self.positions.end and not self.positions.history.last_stack
         found = dict(self.arguments) if has_ended else {}  # a kernel may have rebound them to one core's share
-        for frame in (*self.scene[self.depth :: -1], *self.scene[self.depth + 1 :]):
+        for frame in (*self.stack[self.depth :: -1], *self.stack[self.depth + 1 :]):
             for name, value in zip(frame.names, frame.values, strict=True):
                 found.setdefault(name, value)
         return found | {name: value for name, value in self.arguments.items() if name not in found}
@@ -134,7 +134,7 @@ class Scope(Mapping[str, Any]):
             if type(each) is not View:
                 return rebuild(each, lambda members: map(change, members))
             _, _, start, stop, _ = self._named(name, each)
-            array = self.timeline.heap.arrays[start // GM - 1] if start >= GM else None
+            array = self.checkpoints.heap.arrays[start // GM - 1] if start >= GM else None
             whole = array is not None and array.nbytes == stop - start and array.dtype == each.dtype
             shape = array.shape if array is not None and whole else ()
             made = self.elements(names.get(id(each), name), start, stop - start, each.dtype, shape)
@@ -143,11 +143,11 @@ class Scope(Mapping[str, Any]):
         return change(value)
 
     def ub(self) -> Elements:
-        return self.elements("ub", 0, self.timeline.machine.ub_bytes, U8)
+        return self.elements("ub", 0, self.checkpoints.machine.ub_bytes, U8)
 
     def elements(self, name: str, place: int, nbytes: int, dtype: DType, shape: tuple[int, ...] = ()) -> Elements:
-        self.timeline.seek(self.position)
-        return Elements(name, place, *self.timeline.bytes_at(place, max(nbytes, 0)), dtype, shape)
+        self.checkpoints.seek(self.position)
+        return Elements(name, place, *self.checkpoints.bytes_at(place, max(nbytes, 0)), dtype, shape)
 
     def mask_width(self, elements: Elements) -> int:
         """A mask register has a bit for each byte; it is shown by the widest lanes that lose none of them."""
@@ -168,7 +168,7 @@ class Scope(Mapping[str, Any]):
     @cached_property
     def named(self) -> list[Named]:
         """Every tensor, pointer and register. Those that the current line mentions come first, in its order."""
-        lines = self.scene[self.depth : max(self.depth, innermost(self.scene)) + 1]
+        lines = self.stack[self.depth : max(self.depth, innermost(self.stack)) + 1]
         words = re.findall(r"[\w.]+", " ".join(map(source_of, reversed(lines))))
         found = [
             self._named(path, leaf)
@@ -184,13 +184,13 @@ class Scope(Mapping[str, Any]):
         """A register that a call returns has its name only at the next instruction."""
         if not REGISTERS <= place < GM or any(each.start <= place < each.stop for each in self.named):
             return self.named
-        return Scope(self.timeline, self.course.shifted(self.position, 1), self.depth).named
+        return Scope(self.checkpoints, self.positions.shifted(self.position, 1), self.depth).named
 
     def holder(self, place: int, dtype: DType | None = None) -> Named | None:
         """The variable that best names a byte. A byte of GM goes by the launch's own array."""
         if place >= GM:
             number = place // GM
-            return self._named(self.regions[number].label, View(number, self.timeline.heap.arrays[number - 1].dtype))
+            return self._named(self.regions[number].label, View(number, self.checkpoints.heap.arrays[number - 1].dtype))
         holders = [each for each in self._named_soon(place) if each.start <= place < each.stop]
         return min(holders, key=lambda each: each.view.dtype != dtype, default=None)
 

@@ -15,13 +15,13 @@ from ascend_emu.debug.breakpoints import (
     breakpoint_at,
     position_of,
 )
-from ascend_emu.debug.course import START, Course, Position
-from ascend_emu.debug.driver import MAX_RANGES
+from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.elements import Elements
+from ascend_emu.debug.history import MOST_RECORDS, History
+from ascend_emu.debug.positions import START, Position, Positions
 from ascend_emu.debug.recorder import CutShort
 from ascend_emu.debug.scope import Scope, UnknownName
-from ascend_emu.debug.tape import MOST_RECORDS, Tape
-from ascend_emu.debug.timeline import Timeline
+from ascend_emu.debug.search import MAX_RANGES
 from ascend_emu.debug.watches import Watch, running_hits
 from ascend_emu.errors import Fault, InputError
 from ascend_emu.runtime.launch import Launch
@@ -31,15 +31,15 @@ _LOOK_AHEAD = 2000  # instructions, for a name that `watch` is given too early
 
 class Session:
     def __init__(self, launch: Launch, limit: int = MOST_RECORDS) -> None:
-        self.launch, self.tape = launch, Tape(launch, limit)
-        self.course = Course(self.tape)
-        self.timeline = Timeline(self.course)
+        self.launch, self.history = launch, History(launch, limit)
+        self.positions = Positions(self.history)
+        self.checkpoints = Checkpoints(self.positions)
         self.points: list[Point] = []
         self.hits: list[Hit] = []  # the reasons for this stop
         self._numbered = 0
         self._faults: dict[Fault, Position] = {}
         self._left: dict[int, Position] = {}  # where `switch` left each core
-        self.scope = Scope(self.timeline, START)
+        self.scope = Scope(self.checkpoints, START)
         self.restart()
 
     @property
@@ -47,18 +47,18 @@ class Session:
         return self.scope.position
 
     def restart(self) -> None:
-        first, before = self.course.first, Position(-1)
+        first, before = self.positions.first, Position(-1)
         found = (*self._fixed_hits(before, first, True), *self._breakpoint_hits(before, first, True))
         self._arrive(first, [hit for _, hit in found])
 
     def step(self, count: int) -> None:
         """So many instructions forward, or if negative back."""
-        self.run_to(self.course.shifted(self.position, count))
+        self.run_to(self.positions.shifted(self.position, count))
 
     def leave(self, *, whole_call: bool) -> None:
         """Runs until the chosen frame has left its line, or has returned."""
         depth = self.scope.depth
-        target, lasting = self.course.leaving(self.position, depth, whole_call=whole_call)
+        target, lasting = self.positions.leaving(self.position, depth, whole_call=whole_call)
         self.run_to(target, min(depth, max(lasting - 1, 0)))
 
     def run_to(self, target: Position, depth: int | None = None) -> None:
@@ -86,23 +86,23 @@ class Session:
     def switch(self, core: int) -> None:
         """Goes to where a core was left; else to its next instruction, or to its end if it has none."""
         self._require_core(core)
-        records, here = self.course.on_core(core), self.position
+        records, here = self.positions.on_core(core), self.position
         if not len(records):
             raise InputError(f"core {core} issued nothing before the launch ended")
-        if core != self.scope.core or here == self.course.end:
-            left = self._left | ({self.scope.core: here} if here < self.course.end else {})
-            ahead = next(self.course.scan(here, True, records), None)
-            self.jump(left.get(core) or ahead or next(self.course.scan(here, False, records)))
+        if core != self.scope.core or here == self.positions.end:
+            left = self._left | ({self.scope.core: here} if here < self.positions.end else {})
+            ahead = next(self.positions.scan(here, True, records), None)
+            self.jump(left.get(core) or ahead or next(self.positions.scan(here, False, records)))
             self._left = left
 
     def select(self, depth: int) -> None:
-        if not 0 <= depth < len(self.scope.scene):
+        if not 0 <= depth < len(self.scope.stack):
             raise InputError("there is no such frame; `bt` lists them")
-        self.scope = Scope(self.timeline, self.position, depth)
+        self.scope = Scope(self.checkpoints, self.position, depth)
 
     def add_breakpoint(self, where: str, condition: str | None, core: int | None) -> Point:
         self._require_core(core)
-        return self._add(breakpoint_at(self.course, where, self.scope.frame, condition, core))
+        return self._add(breakpoint_at(self.positions, where, self.scope.frame, condition, core))
 
     def add_watch(self, expression: str, condition: str | None, core: int | None) -> Point:
         self._require_core(core)
@@ -121,7 +121,7 @@ class Session:
         for old in earlier.points:
             if not isinstance(old, Watch):
                 try:
-                    new = breakpoint_at(self.course, old.what, None, old.condition, old.core)
+                    new = breakpoint_at(self.positions, old.what, None, old.condition, old.core)
                 except InputError:
                     new = Point(old.what, old.condition, old.core)
                 new.number, new.enabled, new.hits = old.number, old.enabled, old.hits
@@ -129,14 +129,14 @@ class Session:
 
     def hand_back(self) -> None:
         """Leaves the launch's own arrays as running it would have, and raises what that would have."""
-        if isinstance(self.tape.outcome.error, CutShort):
+        if isinstance(self.history.outcome.error, CutShort):
             self.launch.run()
             return
-        self.timeline.seek(self.course.end)
-        for original, copy in zip(self.launch.arrays, self.tape.heap.arrays, strict=True):
+        self.checkpoints.seek(self.positions.end)
+        for original, copy in zip(self.launch.arrays, self.history.heap.arrays, strict=True):
             if copy.flags.writeable:
                 np.copyto(original, copy)  # type: ignore[arg-type]
-        self.launch.conclude(self.tape.outcome)
+        self.launch.conclude(self.history.outcome)
 
     def point(self, number: int) -> Point:
         for point in self.points:
@@ -154,9 +154,9 @@ class Session:
         try:
             return self.scope, self.scope.evaluate(expression)
         except UnknownName:
-            for at, _ in zip(self.course.scan(self.position), range(_LOOK_AHEAD), strict=False):
+            for at, _ in zip(self.positions.scan(self.position), range(_LOOK_AHEAD), strict=False):
                 try:
-                    scope = Scope(self.timeline, at)
+                    scope = Scope(self.checkpoints, at)
                     return scope, scope.evaluate(expression)
                 except UnknownName:
                     continue
@@ -167,33 +167,36 @@ class Session:
             raise InputError(f"there is no core {core}; this launch has cores 0 to {self.launch.block_dim - 1}")
 
     def _arrive(self, target: Position, hits: list[Hit], depth: int | None = None) -> None:
-        self.timeline.seek(target)
-        if self.course.core(target) != self.scope.core:
+        self.checkpoints.seek(target)
+        if self.positions.core(target) != self.scope.core:
             self._left = {}
-        self.scope, self.hits = Scope(self.timeline, target, depth), hits
+        self.scope, self.hits = Scope(self.checkpoints, target, depth), hits
 
     def _faults_in(self, low: Position, high: Position) -> list[Hit]:
         hits = []
-        for fault in self.tape.outcome.faults:
-            if fault.severity == "error" and low.record <= self.tape.record_at(fault.core, fault.step) <= high.record:
+        for fault in self.history.outcome.faults:
+            if (
+                fault.severity == "error"
+                and low.record <= self.history.record_at(fault.core, fault.step) <= high.record
+            ):
                 if fault not in self._faults:
-                    self._faults[fault] = position_of(self.timeline, fault)
+                    self._faults[fault] = position_of(self.checkpoints, fault)
                 hits.append(Hit(self._faults[fault], "Fault", fault=fault))
         return [hit for hit in hits if low <= hit.position <= high]
 
     def _fixed_hits(self, start: Position, target: Position, forward: bool) -> list[tuple[None, Hit]]:
         low, high = sorted((start, target))
-        traps = [record for record in self.tape.traps if low.record <= record <= high.record]
-        called = [Hit(self.course.at_or_after(Position(record)), "breakpoint() was called") for record in traps]
+        traps = [record for record in self.history.traps if low.record <= record <= high.record]
+        called = [Hit(self.positions.at_or_after(Position(record)), "breakpoint() was called") for record in traps]
         return [(None, hit) for hit in (*self._faults_in(low, high), *called)]
 
     def _breakpoint_hits(self, start: Position, target: Position, forward: bool) -> Iterator[tuple[Point, Hit]]:
         points = [each for each in self.points if each.enabled and isinstance(each, Breakpoint)]
-        streams = [zip(each.candidates(self.course, start, forward), repeat(each)) for each in points]
+        streams = [zip(each.candidates(self.positions, start, forward), repeat(each)) for each in points]
         for at, point in heapq.merge(*streams, key=itemgetter(0), reverse=not forward):
             if at > target if forward else at < target:
                 return
-            if hit := point.hit(self.timeline, at):
+            if hit := point.hit(self.checkpoints, at):
                 target = at
                 yield point, hit
 
@@ -202,9 +205,9 @@ class Session:
         if not points:
             return []
         if forward:
-            end = min(self.course.following(target), self.course.end)
-            return list(running_hits(self.timeline, points, start, end, True))
-        for window in self.timeline.windows(start, target):
-            if found := list(running_hits(self.timeline, points, *window, False)):
+            end = min(self.positions.following(target), self.positions.end)
+            return list(running_hits(self.checkpoints, points, start, end, True))
+        for window in self.checkpoints.windows(start, target):
+            if found := list(running_hits(self.checkpoints, points, *window, False)):
                 return found[::-1]
         return []

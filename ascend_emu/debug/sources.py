@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ascend_emu.core.machine import REGION_BITS
-from ascend_emu.core.ops import Op, Operand
+from ascend_emu.core.machine.state import REGION_BITS
+from ascend_emu.core.stream.ops import Op, Operand
 from ascend_emu.debug.nonfinite import operand_types
 from ascend_emu.debug.scope import Scope
 from ascend_emu.dtypes import BOOL, U8, UNSIGNED_OF_BITS, DType

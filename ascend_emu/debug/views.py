@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
-from ascend_emu.core.machine import BLOCK, GM, REGISTERS
-from ascend_emu.core.regions import Array
+from ascend_emu.core.machine.state import BLOCK, GM, REGISTERS
+from ascend_emu.core.stream.regions import Array
 from ascend_emu.debug.elements import Elements, number
-from ascend_emu.debug.scenes import Frame
 from ascend_emu.debug.scope import Scope, source_of
+from ascend_emu.debug.stacks import Frame
 from ascend_emu.debug.why import Link
 from ascend_emu.isa import control
 
@@ -59,7 +59,7 @@ def frame_title(frame: Frame) -> Text:
 
 
 def location(scope: Scope) -> Lines:
-    op, _ = scope.course.record(scope.position) if scope.position < scope.course.end else (None, None)
+    op, _ = scope.positions.record(scope.position) if scope.position < scope.positions.end else (None, None)
     if op and op.instruction is control.END:
         yield Text(f"core {scope.core}, at the end of the kernel")
     elif scope.frame:

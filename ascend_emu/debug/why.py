@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ascend_emu.core.handlers.registers import register
-from ascend_emu.core.machine import BLOCK, GM, REGISTERS, REPEAT
-from ascend_emu.core.ops import Op
-from ascend_emu.debug.course import Position
+from ascend_emu.core.machine.state import BLOCK, GM, REGISTERS, REPEAT
+from ascend_emu.core.reg.registers import register
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.elements import number
 from ascend_emu.debug.memory import PAGE
 from ascend_emu.debug.nonfinite import operand_types
+from ascend_emu.debug.positions import Position
 from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.sources import Element, as_written, sources_of
-from ascend_emu.debug.timeline import Timeline
 from ascend_emu.dtypes import FLOATS, U8, DType
 from ascend_emu.isa import control
 
@@ -41,17 +41,17 @@ class Link:
 
 def trace(scope: Scope, place: int, dtype: DType, *, everything: bool = False) -> list[Link]:
     """The links behind an element, the latest first and the inputs last."""
-    links = _Tracer(scope.timeline, everything).run(scope, Element(place, dtype))
+    links = _Tracer(scope.checkpoints, everything).run(scope, Element(place, dtype))
     made = sorted((each for each in links if each.position), key=lambda each: each.position or (), reverse=True)
     return made + [each for each in links if not each.position]
 
 
-def birth(timeline: Timeline, at: Position, place: int) -> str:
+def birth(checkpoints: Checkpoints, at: Position, place: int) -> str:
     """Says what an instruction is about to make of which values."""
-    scope, (op, fields) = Scope(timeline, at), timeline.course.record(at)
+    scope, (op, fields) = Scope(checkpoints, at), checkpoints.positions.record(at)
     dtype, byte = (operand_types(op) or [(op.dtype or U8, 0)])[0]
-    feeds = timeline.perform(at, place + byte).feeds
-    result = number(timeline.bytes_at(place + byte, dtype.itemsize)[0].view(dtype)[0])
+    feeds = checkpoints.perform(at, place + byte).feeds
+    result = number(checkpoints.bytes_at(place + byte, dtype.itemsize)[0].view(dtype)[0])
     sources = sources_of(scope, op, fields, Element(place + byte, dtype), feeds)
     given = [f"{scope.element_name(*each[:2])} = {_read(scope, each)[1]}" for each in sources[:_NAMED]]
     given += [f"{len(sources) - _NAMED} more"] * (len(sources) > _NAMED) + _scalars(op, fields)
@@ -59,8 +59,8 @@ def birth(timeline: Timeline, at: Position, place: int) -> str:
 
 
 class _Tracer:
-    def __init__(self, timeline: Timeline, everything: bool) -> None:
-        self._timeline, self._course, self._everything = timeline, timeline.course, everything
+    def __init__(self, checkpoints: Checkpoints, everything: bool) -> None:
+        self._timeline, self._course, self._everything = checkpoints, checkpoints.positions, everything
         self._links: dict[tuple[Position | None, Element], Link] = {}
         self._open: deque[tuple[Link, Scope, list[Element]]] = deque()
 
@@ -131,28 +131,28 @@ class _Tracer:
 
     def _last_writer(self, reader: Scope, byte: int) -> tuple[Position | None, int]:
         """And the place that it wrote, which is another if two arrays are the same memory."""
-        timeline, heap, end = self._timeline, self._timeline.heap, reader.position
+        checkpoints, heap, end = self._timeline, self._timeline.heap, reader.position
         if byte < GM:
-            timeline.seek(end)
-            if byte < REGISTERS and timeline.machine.junk[byte] and not timeline.machine.origin[byte // BLOCK]:
+            checkpoints.seek(end)
+            if byte < REGISTERS and checkpoints.machine.junk[byte] and not checkpoints.machine.origin[byte // BLOCK]:
                 return None, byte
             return self._on_core(reader, byte), byte
         offset = heap.offsets[byte // GM - 1] + byte % GM
-        first, last = timeline.writers[offset // PAGE].tolist()
+        first, last = checkpoints.writers[offset // PAGE].tolist()
         places = [
             GM * number + offset - start
             for number, (start, array) in enumerate(zip(heap.offsets, heap.arrays, strict=True), 1)
             if 0 <= offset - start < array.nbytes
         ]
-        for window in timeline.windows(min(end, Position(last + 1)), Position(first)):
-            if found := [(at, place) for place in places if (at := timeline.last_writer(place, *window))]:
+        for window in checkpoints.windows(min(end, Position(last + 1)), Position(first)):
+            if found := [(at, place) for place in places if (at := checkpoints.last_writer(place, *window))]:
                 return max(found)
         return None, byte
 
     def _on_core(self, reader: Scope, byte: int) -> Position | None:
-        course, end = self._course, reader.position
-        records = course.tape.records_of[reader.core]
-        if byte >= REGISTERS and course.expansion(end.record):
+        positions, end = self._course, reader.position
+        records = positions.history.records_of[reader.core]
+        if byte >= REGISTERS and positions.expansion(end.record):
             records = np.array([end.record])
         for run in reversed(np.split(records, np.flatnonzero(np.diff(records) > 1) + 1) if len(records) else []):
             for window in self._timeline.windows(min(end, Position(int(run[-1]) + 1)), Position(int(run[0]))):
@@ -164,8 +164,8 @@ class _Tracer:
 def _is_masked_off(scope: Scope, op: Op, fields: dict[str, int], result: Element) -> bool:
     width = REPEAT // op.row.lanes
     lane = (result.place - REGISTERS) % REPEAT // width * width + op.row.options[0]
-    scope.timeline.seek(scope.position)
-    return not scope.timeline.machine.memory[register(fields["mask"]) + lane] & 1
+    scope.checkpoints.seek(scope.position)
+    return not scope.checkpoints.machine.memory[register(fields["mask"]) + lane] & 1
 
 
 def _scalars(op: Op, fields: dict[str, int]) -> list[str]:
@@ -178,12 +178,12 @@ def _scalars(op: Op, fields: dict[str, int]) -> list[str]:
 
 
 def _read(scope: Scope, wanted: Element) -> tuple[np.generic, str]:
-    scope.timeline.seek(scope.position)
+    scope.checkpoints.seek(scope.position)
     return _read_now(scope, wanted)
 
 
 def _read_now(scope: Scope, wanted: Element) -> tuple[np.generic, str]:
-    memory, junk = scope.timeline.bytes_at(wanted.place, wanted.dtype.itemsize)
+    memory, junk = scope.checkpoints.bytes_at(wanted.place, wanted.dtype.itemsize)
     held, bit = scope.holder(wanted.place) if REGISTERS <= wanted.place < GM else None, wanted.bit
     if bit is None and held and held.view.is_mask:
         bit = 0

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.pyasc.dtypes import DataType
 from ascend_emu.pyasc.numbers import number
 from ascend_emu.pyasc.session import keep_order

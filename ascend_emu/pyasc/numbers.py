@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.pyasc.dtypes import OF_NATIVE, DataType, KnownTypes
 from ascend_emu.pyasc.session import SESSION
 

@@ -5,7 +5,7 @@ import sys
 from typing import Any, Self
 
 from ascend_emu import api
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.pyasc.binding import native
 from ascend_emu.pyasc.dtypes import OF_NATIVE, DataType, KnownTypes
 from ascend_emu.pyasc.numbers import INT32, Number, number

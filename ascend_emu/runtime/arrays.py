@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.core.regions import Array
+from ascend_emu.core.stream.regions import Array
 from ascend_emu.dtypes import BF16, F32, FLOATS, S16, DType, Spec, as_dtype
 from ascend_emu.errors import InputError
 

@@ -15,11 +15,11 @@ from ascend_emu import chips
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
 from ascend_emu.chips import Chip, whole_number
-from ascend_emu.core.core import Core, is_debugging
-from ascend_emu.core.execution import Execution, Observer
-from ascend_emu.core.faults import merge
-from ascend_emu.core.machine import JUNK_BYTE
-from ascend_emu.core.regions import Array, Regions
+from ascend_emu.core.machine.state import JUNK_BYTE
+from ascend_emu.core.stream.faults import merge
+from ascend_emu.core.stream.regions import Array, Regions
+from ascend_emu.core.stream.runner import Execution, Observer
+from ascend_emu.core.stream.scalar_unit import ScalarUnit, is_debugging
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import Fault, InputError, KernelFault, KernelWarning
 from ascend_emu.runtime.arrays import as_global_memory, from_torch, is_torch, written_back
@@ -148,7 +148,11 @@ class Launch:
         return execution
 
     def attempt(
-        self, observer: Observer | None = None, *, keep_bytes: float = 0, prepare: Callable[[Core], None] | None = None
+        self,
+        observer: Observer | None = None,
+        *,
+        keep_bytes: float = 0,
+        prepare: Callable[[ScalarUnit], None] | None = None,
     ) -> Outcome:
         """Runs the kernel, and returns what went wrong rather than raising it. `prepare` sees each new core."""
         execution, check = self.execution(self.regions(), observer), self.settings.check

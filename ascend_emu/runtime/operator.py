@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ascend_emu.chips import Chip, whole_number
-from ascend_emu.core.core import is_debugging
+from ascend_emu.core.stream.scalar_unit import is_debugging
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.arrays import is_torch, operands, read_only, spec_of, to_torch

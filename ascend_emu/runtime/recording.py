@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from ascend_emu.core.execution import Execution
-from ascend_emu.core.machine import Machine
-from ascend_emu.core.regions import Regions
+from ascend_emu.core.machine.state import Machine
+from ascend_emu.core.stream.regions import Regions
+from ascend_emu.core.stream.runner import Execution
 
 _WORTH_THREADS = 1 << 20  # bytes in a launch's arrays
 

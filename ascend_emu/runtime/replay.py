@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.core.execution import Diverged, Execution
-from ascend_emu.core.machine import JUNK_BYTE
-from ascend_emu.core.regions import Array
+from ascend_emu.core.machine.state import JUNK_BYTE
+from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.runner import Diverged, Execution
 from ascend_emu.dtypes import Spec
 from ascend_emu.runtime.arrays import contiguous, spec_of
 from ascend_emu.runtime.launch import Launch, Settings

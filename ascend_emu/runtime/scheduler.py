@@ -14,14 +14,14 @@ from typing import Any
 from greenlet import getcurrent, greenlet
 
 from ascend_emu import progress
-from ascend_emu.core.core import CURRENT, Core, Meeting
-from ascend_emu.core.execution import Execution
-from ascend_emu.core.faults import fault_at, merge, note_at
-from ascend_emu.core.handlers import sync
-from ascend_emu.core.machine import Machine
-from ascend_emu.core.ops import Op
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.sites import Frame, here, is_library, site_of
+from ascend_emu.core import sync
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import Machine
+from ascend_emu.core.stream.faults import fault_at, merge, note_at
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.runner import Execution
+from ascend_emu.core.stream.scalar_unit import CURRENT, Meeting, ScalarUnit
+from ascend_emu.core.stream.sites import Frame, here, is_library, site_of
 from ascend_emu.errors import KernelFault
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode
@@ -45,7 +45,7 @@ class Scheduler:
         self.chip, self.regions = execution.chip, execution.regions
         self.recording = Recording(self.regions)
         self.keeps_records, self._keep_bytes = keep_bytes > 0, keep_bytes
-        self.prepare: Callable[[Core], None] | None = None
+        self.prepare: Callable[[ScalarUnit], None] | None = None
         self._player = Player(execution, threads)
         self._ready: list[Segment] = []
         self._ready_bytes = 0
@@ -62,7 +62,7 @@ class Scheduler:
                 if started < self.block_dim and len(live) < self.chip.cores:
                     task, started = greenlet(self._run_core), started + 1
                     task.gr_context = copy_context()
-                    task.switch(kernel, Core(self, started - 1))
+                    task.switch(kernel, ScalarUnit(self, started - 1))
                     if task:
                         live[started - 1] = task
                     for listener in progress.listeners:
@@ -93,7 +93,7 @@ class Scheduler:
             raise KernelFault(merge(self.execution.faults))
         return released or sorted(index for index, wait in waits.items() if not wait.meeting)
 
-    def _run_core(self, kernel: partial[Any], core: Core) -> None:
+    def _run_core(self, kernel: partial[Any], core: ScalarUnit) -> None:
         CURRENT.set(core)
         core.is_stepped()
         if self.prepare:
@@ -109,7 +109,7 @@ class Scheduler:
         self._hand_in(core, last=True)
         self._polls.forget(core.index)
 
-    def _fail(self, core: Core, error: Misuse | AttributeError) -> None:
+    def _fail(self, core: ScalarUnit, error: Misuse | AttributeError) -> None:
         """Ends the launch at a call that could not be encoded, with any faults that came before it."""
         entries = list(_entries(error.__traceback__))
         if isinstance(error, AttributeError):
@@ -122,7 +122,9 @@ class Scheduler:
         self._flush()
         raise KernelFault(merge(self.execution.faults)) from None
 
-    def complain(self, core: Core, misuse: Misuse, site: int, *, warning: bool = False, always: bool = False) -> None:
+    def complain(
+        self, core: ScalarUnit, misuse: Misuse, site: int, *, warning: bool = False, always: bool = False
+    ) -> None:
         if self.execution.checking or always:
             notes = [note for other, text in misuse.notes for note in note_at(other, text)]
             fault = fault_at(site, misuse.kind, misuse.message, core.index, notes, cure=misuse.cure)
@@ -130,10 +132,10 @@ class Scheduler:
                 replace(fault, severity="warning" if warning else "error", step=self._issued(core))
             )
 
-    def _issued(self, core: Core) -> int:
+    def _issued(self, core: ScalarUnit) -> int:
         return core.handed_in + len(core.records)
 
-    def settle(self, core: Core, *, looking: bool = False) -> Machine:
+    def settle(self, core: ScalarUnit, *, looking: bool = False) -> Machine:
         if self._ready:
             self._flush()
         self._play([self._segment(core, last=False)])
@@ -142,7 +144,7 @@ class Scheduler:
             raise KernelFault(merge(self.execution.faults))
         return self._player.machines[core.index]
 
-    def meet(self, core: Core) -> None:
+    def meet(self, core: ScalarUnit) -> None:
         if self.block_dim > self.chip.cores:
             message = (
                 f"deadlock: SyncAll waits for {self.block_dim} cores, and the chip runs {self.chip.cores} at a time"
@@ -153,20 +155,20 @@ class Scheduler:
     def meeting(self, name: Hashable) -> Meeting:
         return self._meetings.setdefault(name, Meeting(len(self._meetings) + 1))
 
-    def wait(self, core: Core, meeting: Meeting, arrivals: int, what: str) -> None:
+    def wait(self, core: ScalarUnit, meeting: Meeting, arrivals: int, what: str) -> None:
         if meeting.arrivals < arrivals:
             self._suspend(core, Wait(f"waits in {what}", here(), self._issued(core), meeting, arrivals))
 
-    def notice(self, core: Core, read: Hashable, site: int, ref: int) -> None:
+    def notice(self, core: ScalarUnit, read: Hashable, site: int, ref: int) -> None:
         if self._polls.should_yield(core.index, (read, site, ref), site):
             self._suspend(core, Wait(f"polls {self.regions[ref].label}", site, self._issued(core) - 1))
 
-    def _suspend(self, core: Core, wait: Wait) -> None:
+    def _suspend(self, core: ScalarUnit, wait: Wait) -> None:
         self._hand_in(core, last=False)
         self._waits[core.index] = wait
         self._home.switch()
 
-    def _segment(self, core: Core, last: bool) -> Segment:
+    def _segment(self, core: ScalarUnit, last: bool) -> Segment:
         records = core.stall.reorder(core.records) if core.stall else core.records
         if core.stall and not core.stall.held:
             core.stall = None
@@ -175,7 +177,7 @@ class Scheduler:
         core.records.clear()
         return Segment(core.index, words, last)
 
-    def _hand_in(self, core: Core, last: bool) -> None:
+    def _hand_in(self, core: ScalarUnit, last: bool) -> None:
         if core.ordered:
             self._flush()
         self._ready.append(self._segment(core, last))

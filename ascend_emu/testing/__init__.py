@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any
 __all__ = ["Close", "Tolerance", "assert_close", "assert_matches", "cases", "compare", "load", "save"]
 
 if TYPE_CHECKING:
-    from ascend_emu.testing.bounds import Close
-    from ascend_emu.testing.comparing import assert_close, compare
-    from ascend_emu.testing.files import load, save
-    from ascend_emu.testing.library import assert_matches, cases
+    from ascend_emu.testing.inputs.files import load, save
+    from ascend_emu.testing.suite.library import assert_matches, cases
+    from ascend_emu.testing.verdicts.bounds import Close
+    from ascend_emu.testing.verdicts.comparing import assert_close, compare
     from ascend_emu.tolerance import Tolerance
 else:
     # pytest imports this package for the plugin in every run, so NumPy must wait until it is needed.
     _HOMES = {
-        "Close": "bounds",
-        "Tolerance": "bounds",
-        "assert_close": "comparing",
-        "assert_matches": "library",
-        "cases": "library",
-        "compare": "comparing",
-        "load": "files",
-        "save": "files",
+        "Close": "verdicts.bounds",
+        "Tolerance": "verdicts.bounds",
+        "assert_close": "verdicts.comparing",
+        "assert_matches": "suite.library",
+        "cases": "suite.library",
+        "compare": "verdicts.comparing",
+        "load": "inputs.files",
+        "save": "inputs.files",
     }
 
     def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ from ascend_emu.chips import Chip, chip
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import InputError
 from ascend_emu.saving import replacing
-from ascend_emu.testing.values import Array
+from ascend_emu.testing.inputs.values import Array
 
 VERSION = 1
 SLOWDOWN = 5.0  # per cent

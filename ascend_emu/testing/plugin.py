@@ -64,7 +64,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         mark := metafunc.definition.get_closest_marker("ascend_cases")
     ):
         return
-    from ascend_emu.testing.library import suite_of
+    from ascend_emu.testing.suite.library import suite_of
 
     option, parameters = metafunc.config.option, []
     for target in mark.args:
@@ -108,7 +108,7 @@ def _ascend_baselines() -> dict[Path, Any]:
 def ascend_baseline(request: pytest.FixtureRequest, _ascend_baselines: dict[Path, Any]) -> Callable[..., None]:
     """Holds a case, or arrays, to their record in `<test file>.baseline.json`. --ascend-update writes it."""
     from ascend_emu.testing.baseline import Baseline, section
-    from ascend_emu.testing.library import entry_of
+    from ascend_emu.testing.suite.library import entry_of
 
     option, path = request.config.option, request.path.with_suffix(".baseline.json")
     title = section(request.path.name, _chip(request.config), option.ascend_seed)

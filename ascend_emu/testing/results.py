@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from ascend_emu.errors import Fault
 from ascend_emu.testing.baseline import Entry
-from ascend_emu.testing.comparison import Comparison
+from ascend_emu.testing.verdicts.comparison import Comparison
 
 Status = Literal["passed", "failed", "error", "skipped"]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_emu.core.regions import Array
+from ascend_emu.core.stream.regions import Array
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.timing.events import MTE2, MTE3, PIPES, Kind, S, V
 from ascend_emu.timing.figures import figures_of

@@ -1,7 +1,7 @@
 """Bank conflicts in UB, from the addresses of the instruction in hand."""
 
-from ascend_emu.core.jit import inlined, native
-from ascend_emu.core.machine import BLOCK, REGION_MASK, REPEAT, Machine, OpRow
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.machine.state import BLOCK, REGION_MASK, REPEAT, Machine, OpRow
 from ascend_emu.timing.events import Event
 
 _GROUPS_910B, _BANK_SHIFT_910B = 16, 16

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ascend_emu.core.jit import inlined, native
-from ascend_emu.core.layout import struct
-from ascend_emu.core.machine import REGION_BITS, REGION_MASK, REGISTER_COUNT, REPEAT, Machine
-from ascend_emu.core.pointers import address_of, peek, set_bytes
+from ascend_emu.core.jit.intrinsics import address_of, peek, set_bytes
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.jit.structs import struct
+from ascend_emu.core.machine.state import REGION_BITS, REGION_MASK, REGISTER_COUNT, REPEAT, Machine
 from ascend_emu.timing.banks import register_depth
 from ascend_emu.timing.events import Kind
 from ascend_emu.timing.prices import Price

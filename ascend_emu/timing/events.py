@@ -4,7 +4,7 @@ from ctypes import Structure, c_float, c_int8, c_int32
 from enum import IntEnum, auto
 from typing import Annotated, Any
 
-from ascend_emu.core.layout import numba_type, numpy_type, struct
+from ascend_emu.core.jit.structs import numba_type, numpy_type, struct
 from ascend_emu.timing.figures import Real
 
 Byte = Annotated[Any, c_int8]

@@ -9,7 +9,7 @@ from ctypes import Structure, c_double
 from typing import Annotated, Any, Literal, NamedTuple
 
 from ascend_emu.chips import CHIPS, Chip
-from ascend_emu.core.layout import struct
+from ascend_emu.core.jit.structs import struct
 from ascend_emu.errors import InputError
 
 Real = Annotated[Any, c_double]

@@ -7,9 +7,9 @@ from ctypes import Structure
 
 import numpy as np
 
-from ascend_emu.core.jit import inlined, native
-from ascend_emu.core.layout import struct
-from ascend_emu.core.pointers import item, peek, poke
+from ascend_emu.core.jit.intrinsics import item, peek, poke
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.jit.structs import struct
 from ascend_emu.timing.events import EVENT, Event, Kind
 
 LINE = 512

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_emu.core.faults import spots
-from ascend_emu.core.sites import SITES
+from ascend_emu.core.stream.faults import spots
+from ascend_emu.core.stream.sites import SITES
 from ascend_emu.timing.events import PIPES, Kind
 from ascend_emu.timing.model import Work
 

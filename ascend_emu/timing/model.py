@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.chips import Chip
-from ascend_emu.core.core import Core
-from ascend_emu.core.execution import Execution, Observer
-from ascend_emu.core.faults import merge
-from ascend_emu.core.layout import allocate, numpy_type
-from ascend_emu.core.machine import Machine
-from ascend_emu.core.regions import Array, Regions
+from ascend_emu.core.jit.structs import allocate, numpy_type
+from ascend_emu.core.machine.state import Machine
+from ascend_emu.core.stream.faults import merge
+from ascend_emu.core.stream.regions import Array, Regions
+from ascend_emu.core.stream.runner import Execution, Observer
+from ascend_emu.core.stream.scalar_unit import ScalarUnit
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import InputError, KernelFault, NeedsData
 from ascend_emu.runtime.launch import Launch, Outcome
 from ascend_emu.runtime.recording import Recording
-from ascend_emu.timing import l2, pipes, watch
+from ascend_emu.timing import l2, observer, pipes
 from ascend_emu.timing.events import EVENT_DTYPE, Kind, S
 from ascend_emu.timing.figures import Figures
 from ascend_emu.timing.prices import price_list
@@ -89,18 +89,18 @@ def _attempt(launch: Launch, dry: bool) -> tuple[Outcome, _Counter]:
     return replace(launch, dry=dry).attempt(counter, keep_bytes=math.inf, prepare=_keep_whole), counter
 
 
-def _keep_whole(core: Core) -> None:
+def _keep_whole(core: ScalarUnit) -> None:
     """All of the stream is kept anyway, and a share that was issued in one piece can serve the other cores."""
     core.limit = 1 if core.limit == 1 else _CHUNK_RECORDS
 
 
 class _Watcher(Observer):
-    def __init__(self, state: watch.Watch) -> None:
+    def __init__(self, state: observer.EventRecorder) -> None:
         self.state = state
 
     def start(self, machine: Machine) -> None:
-        machine.observer, machine.observer_state = watch.observe.address, ctypes.addressof(self.state)
-        watch.begin_block(self.state)
+        machine.observer, machine.observer_state = observer.observe.address, ctypes.addressof(self.state)
+        observer.begin_block(self.state)
 
 
 @dataclass
@@ -117,7 +117,7 @@ class Work:
 
 def list_events(streams: Streams, figures: Figures) -> Work:
     launch, regions = streams.launch, streams.recording.regions
-    chip, state = launch.settings.chip, allocate(watch.Watch)
+    chip, state = launch.settings.chip, allocate(observer.EventRecorder)
     events = np.zeros(streams.records + launch.block_dim + 1, EVENT_DTYPE)
     state.events, state.prices = events.ctypes.data, ctypes.addressof(price_list(chip.arch).updated().rows)
     state.auto_sync, state.engine.window = launch.auto_sync, round(figures.window)
@@ -135,7 +135,7 @@ def list_events(streams: Streams, figures: Figures) -> Work:
         bounds[core] = first, state.count
     if execution.faults:
         raise KernelFault(merge(execution.faults))
-    shares = np.frombuffer(state.shares, numpy_type(watch.Share), state.share_count).copy()
+    shares = np.frombuffer(state.shares, numpy_type(observer.Share), state.share_count).copy()
     return Work(chip, regions, events[: state.count], bounds, shares, _number_meetings(events))
 
 

@@ -8,9 +8,9 @@ from ctypes import Structure, c_double
 from typing import Annotated, Any
 
 from ascend_emu.chips import MAX_CORES
-from ascend_emu.core.jit import inlined, native
-from ascend_emu.core.layout import numba_type, struct
-from ascend_emu.core.pointers import item
+from ascend_emu.core.jit.intrinsics import item
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.timing.events import EVENT, MTE2, MTE3, Event, Kind, S, V
 from ascend_emu.timing.figures import Figures, Real
 

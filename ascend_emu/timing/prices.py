@@ -4,9 +4,9 @@ from ctypes import Structure
 from functools import cache
 from typing import NamedTuple
 
-from ascend_emu.core.layout import allocate, struct
-from ascend_emu.core.machine import BARRIER, IN_REGISTERS, SIGNAL, WAIT
-from ascend_emu.core.ops import MAX_OPS, OPS, Op, Operand
+from ascend_emu.core.jit.structs import allocate, struct
+from ascend_emu.core.machine.state import BARRIER, IN_REGISTERS, SIGNAL, WAIT
+from ascend_emu.core.stream.ops import MAX_OPS, OPS, Op, Operand
 from ascend_emu.dtypes import FLOATS
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe

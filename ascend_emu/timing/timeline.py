@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ascend_emu.core.ops import OPS
+from ascend_emu.core.stream.ops import OPS
 from ascend_emu.timing.events import Kind
 from ascend_emu.timing.lines import place_of
 from ascend_emu.timing.model import Times, Work

@@ -13,9 +13,9 @@ from harness import A910, A950
 
 import ascend_emu as ae
 from ascend_emu import kernels
-from ascend_emu.core.execution import Observer
-from ascend_emu.core.machine import AWAITED, BARRIER, COMBINE, GM, SIGNAL, WAIT, WORK, WRITE
-from ascend_emu.core.ops import OPS, records
+from ascend_emu.core.machine.state import AWAITED, BARRIER, COMBINE, GM, SIGNAL, WAIT, WORK, WRITE
+from ascend_emu.core.stream.ops import OPS, records
+from ascend_emu.core.stream.runner import Observer
 from ascend_emu.isa import control
 from ascend_emu.runtime.recording import Recording
 

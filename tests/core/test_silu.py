@@ -4,7 +4,7 @@ from harness import A310B, A310P, A910, A950, bits, issued, on_core
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ascend_emu as ae
-from ascend_emu.core.trace import issues_in
+from ascend_emu.core.program.ir import issues_in
 
 CHIPS = [A950, A910, A310B, A310P]
 STEPS = ["Muls", "PipeBarrier", "Exp", "PipeBarrier", "Adds", "PipeBarrier", "Div", "PipeBarrier"]

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import ascend_emu as ae
 from ascend_emu import kernels
 from ascend_emu.cli import main
-from ascend_emu.debug.commands import COMMANDS
 from ascend_emu.debug.info import TOPICS
+from ascend_emu.debug.prompt.commands import COMMANDS
 
 
 def words(text):

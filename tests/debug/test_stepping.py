@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 
 import ascend_emu as ae
 from ascend_emu import Reg, kernels
-from ascend_emu.core.machine import STAGING
-from ascend_emu.debug import timeline
+from ascend_emu.core.machine.state import STAGING
+from ascend_emu.debug import checkpoints
 
 
 def state(debugger):
     """All that a core and GM hold, as bytes."""
     session = debugger.session
-    session.timeline.seek(session.position)
-    machine = session.timeline.machine
-    memory = [*session.timeline.bytes_at(0, STAGING), *session.tape.heap.arrays]
+    session.checkpoints.seek(session.position)
+    machine = session.checkpoints.machine
+    memory = [*session.checkpoints.bytes_at(0, STAGING), *session.history.heap.arrays]
     return hash((*(each.tobytes() for each in memory), machine.mask_low, machine.mask_high, bytes(machine.flags)))
 
 
@@ -94,15 +94,15 @@ def test_the_callers_arrays_are_left_alone_but_may_overlap():
 
 
 def test_history_is_thinned_to_its_budget(monkeypatch):
-    monkeypatch.setattr(timeline, "HISTORY_BYTES", 1 << 20)
+    monkeypatch.setattr(checkpoints, "HISTORY_BYTES", 1 << 20)
     debugger = queued(cores=1, tiles=6)
     seen = [state(debugger)]
     for _ in range(60):
         debugger.step()
         seen.append(state(debugger))
-    checkpoints = debugger.session.timeline.checkpoints
-    pages = {id(page): page for each in checkpoints for held in (each.heap, *each.machines.values()) for page in held}
-    assert sum(map(len, pages.values())) < 1.2 * timeline.HISTORY_BYTES
+    saved = debugger.session.checkpoints.saved
+    pages = {id(page): page for each in saved for held in (each.heap, *each.machines.values()) for page in held}
+    assert sum(map(len, pages.values())) < 1.2 * checkpoints.HISTORY_BYTES
     for expected in seen[-2::-1]:
         debugger.back()
         assert state(debugger) == expected
@@ -147,7 +147,7 @@ def test_next_and_finish_follow_a_loop_of_one_line(plainly):
             body(v, mask)
 
     debugger = ae.debug(lambda: function(4))
-    assert debugger.session.course.is_call.any() != plainly
+    assert debugger.session.positions.is_call.any() != plainly
     debugger.next(2)
     assert [(debugger.next(), debugger["v[0]"])[1] for _ in range(2)] == [2, 6]
     debugger.execute("down")

@@ -152,7 +152,7 @@ def test_it_is_checked(name, sample):
 
 
 def row_at(debugger, position):
-    return debugger.session.timeline.course.record(position)[0].instruction.name
+    return debugger.session.positions.record(position)[0].instruction.name
 
 
 @each_of(EVERY)

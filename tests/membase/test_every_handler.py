@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from membase.model import faults_of
 
 import ascend_emu as ae
-from ascend_emu.core.execution import Observer
+from ascend_emu.core.stream.runner import Observer
 from ascend_emu.runtime.launch import defaults, prepare_launch
 
 SIZE, SOURCE = 2048, 8192  # elements in a tensor; the byte at which the source lies

@@ -14,9 +14,9 @@ SHAPES = {
     Route.NDDMA_LOOPS: [(99, 1, 3, 1, 3, 1, 3), (1, 2, 1, 2, 1, 2, 3), (99, 2, 3, 2, 3, 2, 1)],
     Route.SCALAR: SCALAR,
     Route.ELEMENTWISE: CONTIGUOUS,
-    Route.PLANES: CONTIGUOUS,
-    Route.PLANES_GATHER: BROADCAST,
-    Route.PLANES_SCALAR: SCALAR,
+    Route.CONTIGUOUS: CONTIGUOUS,
+    Route.CONTIGUOUS_GATHER: BROADCAST,
+    Route.CONTIGUOUS_SCALAR: SCALAR,
 }
 RUNS = [
     (name, key, chip)

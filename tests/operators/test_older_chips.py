@@ -9,8 +9,8 @@ from operators.judge import A310B, A910B, CHIPS, F16, F32, FLOATS, KEYS, assert_
 
 import ascend_emu as ae
 from ascend_emu import kernels
-from ascend_emu.api.formula.power import float_power, integer_power
-from ascend_emu.core.ops import records
+from ascend_emu.api.routines.power import float_power, integer_power
+from ascend_emu.core.stream.ops import records
 from ascend_emu.kernels.lerp import interpolate
 from ascend_emu.kernels.relu_v2 import rectify
 from ascend_emu.kernels.silu_grad import gradient

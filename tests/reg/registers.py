@@ -13,9 +13,9 @@ from numpy.testing import assert_array_equal
 import ascend_emu as ae
 from ascend_emu import Reg
 from ascend_emu.api.reg import function
-from ascend_emu.core import composing
-from ascend_emu.core.handlers.fused import run_nest
-from ascend_emu.core.symbols import Untraceable
+from ascend_emu.core.program import dataflow
+from ascend_emu.core.program.guards import run_nest
+from ascend_emu.core.program.terms import Untraceable
 
 UPDATE = Reg.PostLiteral.POST_MODE_UPDATE
 
@@ -157,7 +157,7 @@ def every_way(make_kernel, *arrays, fuse=True):
         traces.clear()
     with (
         mock.patch.object(function, "_run_plainly", wraps=function._run_plainly) as refused,
-        mock.patch.object(composing, "_waiting", []) as loops,
+        mock.patch.object(dataflow, "_waiting", []) as loops,
     ):
         assert _outcome(make_kernel(), arrays) == expected
         with _compiled(loops if fuse else []) as runs:

@@ -7,8 +7,8 @@ import pytest
 
 import ascend_emu as ae
 from ascend_emu.testing.baseline import Baseline, digest, section
-from ascend_emu.testing.junit import write_junit
 from ascend_emu.testing.results import Result
+from ascend_emu.testing.suite.junit import write_junit
 
 RECORD = {"key": 300000001001100, "digest": "00ff", "cycles": 1000}
 

@@ -14,7 +14,7 @@ from ascend_emu import InputError
 from ascend_emu.dtypes import ALL, Spec
 from ascend_emu.saving import replacing
 from ascend_emu.testing import load, save
-from ascend_emu.testing.values import Filled
+from ascend_emu.testing.inputs.values import Filled
 
 BF16 = ml_dtypes.bfloat16
 

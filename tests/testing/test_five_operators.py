@@ -3,9 +3,9 @@
 import pytest
 
 import ascend_emu as ae
-from ascend_emu.testing.generating import generate
-from ascend_emu.testing.targets import Target
-from ascend_emu.testing.ttk import read_cases
+from ascend_emu.testing.casefiles.ttk import read_cases
+from ascend_emu.testing.generation.generating import generate
+from ascend_emu.testing.inputs.targets import Target
 
 
 @pytest.mark.ascend_cases("silu", "silu_grad", "lerp", "pow", "relu_v2")

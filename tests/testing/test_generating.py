@@ -8,9 +8,9 @@ import user_ops
 
 import ascend_emu as ae
 from ascend_emu.testing import assert_matches, cases, load
-from ascend_emu.testing.generating import generate
-from ascend_emu.testing.shrinking import shrink
-from ascend_emu.testing.targets import Target
+from ascend_emu.testing.generation.generating import generate
+from ascend_emu.testing.inputs.targets import Target
+from ascend_emu.testing.suite.shrinking import shrink
 
 
 def small(op, most=50_000):

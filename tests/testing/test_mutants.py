@@ -10,7 +10,7 @@ import pytest
 
 from ascend_emu import kernels
 from ascend_emu.testing import cases
-from ascend_emu.testing.targets import Target
+from ascend_emu.testing.inputs.targets import Target
 
 SELECT = "v.Select(is_nearer_start, from_start, from_end)"
 

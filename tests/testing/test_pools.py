@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from ascend_emu.errors import InputError
-from ascend_emu.testing.pools import DaskPool, LocalPool, Lost
+from ascend_emu.testing.suite.pools import DaskPool, LocalPool, Lost
 
 
 def test_a_death_or_a_hang_is_charged_to_its_own_job_alone():

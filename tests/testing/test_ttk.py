@@ -5,7 +5,7 @@ import pytest
 
 import ascend_emu as ae
 from ascend_emu.testing import Close
-from ascend_emu.testing.ttk import read_cases
+from ascend_emu.testing.casefiles.ttk import read_cases
 
 ROW = {
     "testcase_name": "first",

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ascend_emu import InputError
 from ascend_emu.dtypes import ALL, Spec
-from ascend_emu.testing.values import FILLS, Filled, Range, specials
+from ascend_emu.testing.inputs.values import FILLS, Filled, Range, specials
 
 numbers = st.integers(-(2**63), 2**63 - 1) | st.floats()
 fills = st.sampled_from(FILLS) | st.builds(Range, numbers, numbers, st.lists(numbers, max_size=2).map(tuple))

@@ -13,8 +13,8 @@ from ascend_emu.api.formula.values import Values as Values
 from ascend_emu.api.recall import issue_or_recall
 from ascend_emu.api.tensors import LocalTensor, Tensor
 from ascend_emu.chips import Chip
-from ascend_emu.core.core import current
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import BOOL, U8, DType, as_dtype
 from ascend_emu.isa.mode import REGISTER_ARCH
 

@@ -10,9 +10,9 @@ from ascend_emu.api.formula.program import Program, Slot, Step
 from ascend_emu.api.masks import MASK_PLACEHOLDER, in_repeats
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.machine import BLOCK, REPEAT
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, REPEAT
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import BOOL, U8, U16, DType
 from ascend_emu.isa.enums import SELMODE
 

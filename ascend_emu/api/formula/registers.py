@@ -7,7 +7,7 @@ from ascend_emu.api import reg
 from ascend_emu.api.formula.program import Program, Slot, Step
 from ascend_emu.api.reg import LoadDist, StoreDist
 from ascend_emu.api.reg.function import vector_function
-from ascend_emu.core.machine import REPEAT
+from ascend_emu.core.machine.state import REPEAT
 from ascend_emu.dtypes import BOOL
 from ascend_emu.isa.enums import DivAlgo
 

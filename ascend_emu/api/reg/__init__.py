@@ -123,7 +123,7 @@ from ascend_emu.api.reg.unaligned import (
     StoreUnAlign,
     StoreUnAlignPost,
 )
-from ascend_emu.api.reg.values import Counter, MaskReg, RegTensor, UnalignRegForLoad, UnalignRegForStore, range
+from ascend_emu.api.registers import Counter, MaskReg, RegTensor, UnalignRegForLoad, UnalignRegForStore, range
 from ascend_emu.isa.enums import ReduceType, RoundMode
 from ascend_emu.missing import explain_missing
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.enums import PostLiteral
-from ascend_emu.api.reg.values import scope
-from ascend_emu.core.machine import REGION_BITS
-from ascend_emu.core.problems import Misuse
+from ascend_emu.api.registers import scope
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REGION_BITS
 from ascend_emu.dtypes import as_dtype
 
 UPDATE = PostLiteral.POST_MODE_UPDATE

@@ -13,10 +13,10 @@ from ascend_emu.api.reg.encoding import (
     require_mask,
 )
 from ascend_emu.api.reg.enums import RegLayout
-from ascend_emu.api.reg.values import MaskReg, Register, RegTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.ops import Op, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.api.registers import MaskReg, Register, RegTensor
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.ops import Op, require
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F16, F32, S64, U16, U32, DType
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table

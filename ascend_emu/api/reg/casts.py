@@ -15,11 +15,11 @@ from ascend_emu.api.reg.encoding import (
     unsigned,
 )
 from ascend_emu.api.reg.enums import CastTrait, MaskMergeMode, SatMode
-from ascend_emu.api.reg.values import MaskReg, RegTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.loops import spread
-from ascend_emu.core.ops import Op
-from ascend_emu.core.problems import Misuse
+from ascend_emu.api.registers import MaskReg, RegTensor
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.lane_functions import spread
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F64, S4, DType
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.convert import convert

@@ -7,13 +7,13 @@ from typing import Any
 from ascend_emu.api import forms
 from ascend_emu.api.calls import algorithm
 from ascend_emu.api.reg.enums import MaskMergeMode
-from ascend_emu.api.reg.values import MaskReg, Register, RegTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import across, registers
-from ascend_emu.core.jit import Native
-from ascend_emu.core.loops import LaneFunction, spread
-from ascend_emu.core.ops import Op, Within, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.api.registers import MaskReg, Register, RegTensor
+from ascend_emu.core.jit.native import Native
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.reg import reduce, registers
+from ascend_emu.core.stream.lane_functions import LaneFunction, spread
+from ascend_emu.core.stream.ops import Op, Within, require
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import U8, UNSIGNED_OF_BITS, DType
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.instruction import Instruction
@@ -88,7 +88,7 @@ def governed_op(
     all_operands = (*operands, *[result] * merging, unsigned(result))
     lanes = LaneFunction(mode, all_operands, masked, masked_junk, scalar, governed=True)
     names = ("dst", *instruction.sources[:count], *["dst"] * merging, "mask")
-    handler = across.two_results if companion else registers.on_registers
+    handler = reduce.two_results if companion else registers.on_registers
     options = (mask_byte, merging, 0, companion.id if companion else 0)
     return register_op(instruction, scalar or operands[-1], lanes, names, options, handler)
 

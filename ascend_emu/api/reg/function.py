@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.api.pointer import Pointer
-from ascend_emu.api.reg.captures import token
-from ascend_emu.api.reg.tracer import FLOAT_TYPES, Call, declare_op, loop_op, trace
-from ascend_emu.api.reg.values import Register
-from ascend_emu.core.core import Core, current
-from ascend_emu.core.handlers import program
-from ascend_emu.core.machine import REGION_BITS, REGISTER_COUNT, REPEAT
-from ascend_emu.core.ops import Op
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.sites import here
-from ascend_emu.core.symbols import Untraceable, is_wide
+from ascend_emu.api.python.captures import token
+from ascend_emu.api.python.tracer import FLOAT_TYPES, Call, declare_op, loop_op, trace
+from ascend_emu.api.registers import Register
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REGION_BITS, REGISTER_COUNT, REPEAT
+from ascend_emu.core.program import interpreter
+from ascend_emu.core.program.terms import Untraceable, is_wide
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
+from ascend_emu.core.stream.sites import here
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
@@ -69,7 +69,7 @@ def asc_vf_call(function: Callable[..., Any], *arguments: Any) -> None:
 
 
 def _traced(
-    core: Core,
+    core: ScalarUnit,
     function: Callable[..., Any],
     traces: dict[object, Call | Untraceable],
     arguments: Sequence[Any],
@@ -119,7 +119,7 @@ def _by_value(argument: Any) -> Any:
 
 
 def _attempt(
-    core: Core,
+    core: ScalarUnit,
     function: Callable[..., Any],
     traces: dict[object, Call | Untraceable],
     arguments: Sequence[Any],
@@ -135,11 +135,11 @@ def _attempt(
 
 
 def marker_op(mode: Mode, instruction: Instruction) -> Op:
-    return Op(instruction, program.mark_plain_call, options=(instruction is control.ENTER,))
+    return Op(instruction, interpreter.mark_plain_call, options=(instruction is control.ENTER,))
 
 
 def _run_plainly(
-    core: Core, function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any], reason: str
+    core: ScalarUnit, function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any], reason: str
 ) -> None:
     core.issue(core.ops[marker_op, control.ENTER])
     core.scope = scope = PlainScope(core)
@@ -155,7 +155,7 @@ def _run_plainly(
 
 
 class PlainScope:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: ScalarUnit) -> None:
         self._core, self.iterations = core, 0
         self._free = [number * REPEAT << REGION_BITS for number in reversed(range(REGISTER_COUNT))]
 

@@ -4,19 +4,19 @@ from ascend_emu.api import forms
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.addressing import resolve
 from ascend_emu.api.reg.encoding import require_mask, require_registers, unsigned
-from ascend_emu.api.reg.values import MaskReg, RegTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import wiring
-from ascend_emu.core.machine import IN_UB
-from ascend_emu.core.ops import Op, Operand
-from ascend_emu.core.problems import Misuse
+from ascend_emu.api.registers import MaskReg, RegTensor
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import IN_UB
+from ascend_emu.core.reg import permute
+from ascend_emu.core.stream.ops import Op, Operand
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import S8, S16, U8, U16, U32, U64, DType, names
 from ascend_emu.isa import registers as own
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
 _INDICES = {1: {U16}, 2: {U16}, 4: {U32}, 8: {U32, U64}}  # by the width of an element
-_HANDLERS = {own.GATHER: wiring.gather, own.GATHER_B: wiring.gather_blocks, own.SCATTER: wiring.scatter}
+_HANDLERS = {own.GATHER: permute.gather, own.GATHER_B: permute.gather_blocks, own.SCATTER: permute.scatter}
 
 
 def _require_index(instruction: Instruction, dtype: DType, index: DType, allowed: set[DType]) -> None:
@@ -48,7 +48,7 @@ def _within_register_op(mode: Mode, dst: DType, src: DType, index: DType) -> Op:
     if dst.itemsize == 8:
         raise Misuse("parameter", f"Reg.Gather takes {dst.name} from UB, but not from a register")
     _require_index(own.GATHER, dst, index, {unsigned(dst)})
-    return Op(own.GATHER, wiring.gather_lanes, dst, labels={"mask": None})
+    return Op(own.GATHER, permute.gather_lanes, dst, labels={"mask": None})
 
 
 def Gather(dstReg: RegTensor, baseAddr: Pointer | RegTensor, index: RegTensor, mask: MaskReg | None = None) -> None:
@@ -59,7 +59,7 @@ def Gather(dstReg: RegTensor, baseAddr: Pointer | RegTensor, index: RegTensor, m
     if isinstance(baseAddr, RegTensor) and mask is None:
         core = current()
         op = core.ops[_within_register_op, dstReg.dtype, baseAddr.dtype, index.dtype]
-        core.issue(op, dstReg.ref, baseAddr.ref, index.ref, wiring.ABSENT)
+        core.issue(op, dstReg.ref, baseAddr.ref, index.ref, permute.ABSENT)
     else:
         _issue(own.GATHER, dstReg, baseAddr, index, mask)  # type: ignore[arg-type]
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from ascend_emu.api.reg.enums import MaskPattern
-from ascend_emu.api.reg.values import Counter, MaskReg, scope
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import registers
-from ascend_emu.core.machine import REPEAT
-from ascend_emu.core.ops import Op, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.api.registers import Counter, MaskReg, scope
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REPEAT
+from ascend_emu.core.reg import registers
+from ascend_emu.core.stream.ops import Op, require
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import DType, as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa import registers as own

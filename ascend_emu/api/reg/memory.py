@@ -9,19 +9,20 @@ from ascend_emu.api.reg.addressing import require_pointer, resolve
 from ascend_emu.api.reg.encoding import is_set, require_mask, require_registers, unsigned
 from ascend_emu.api.reg.enums import DataCopyMode, LoadDist, MaskDist, MemType, PostLiteral, StoreDist
 from ascend_emu.api.reg.rearranging import WiringOp, deinterleaved, interleaved
-from ascend_emu.api.reg.values import MaskReg, Register, RegTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import registers, sync, wiring
-from ascend_emu.core.handlers.wiring import ABSENT
-from ascend_emu.core.jit import Native
-from ascend_emu.core.loops import LaneFunction
-from ascend_emu.core.machine import BLOCK, IN_REGISTERS, IN_UB, REGION_BITS, REPEAT
-from ascend_emu.core.ops import Op, Operand, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.api.registers import MaskReg, Register, RegTensor
+from ascend_emu.core import sync
+from ascend_emu.core.jit.native import Native
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, IN_REGISTERS, IN_UB, REGION_BITS, REPEAT
+from ascend_emu.core.reg import permute, registers
+from ascend_emu.core.reg.permute import ABSENT
+from ascend_emu.core.stream.lane_functions import LaneFunction
+from ascend_emu.core.stream.ops import Op, Operand, require
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import BOOL, U8, U16, U32, U64, DType
 from ascend_emu.isa import control
 from ascend_emu.isa import registers as own
-from ascend_emu.isa.across import Wiring
+from ascend_emu.isa.cross_lane import Wiring
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.lanes import Lanes, bits_of, where
 from ascend_emu.isa.mode import Mode
@@ -157,8 +158,8 @@ def _blocks_op(mode: Mode, instruction: Instruction, dtype: DType) -> Op:
     if dtype.itemsize == 8:
         raise Misuse("parameter", f"{instruction.name} copies no blocks of {dtype.name}", "relabel them as 32-bit")
     if instruction is control.LOAD_ALIGN:
-        return Op(instruction, wiring.load_blocks, dtype, labels={"lanes": "dstReg", "address": "srcAddr"})
-    return Op(instruction, wiring.store_blocks, dtype, labels={"lanes": "srcReg", "address": "dstAddr"})
+        return Op(instruction, permute.load_blocks, dtype, labels={"lanes": "dstReg", "address": "srcAddr"})
+    return Op(instruction, permute.store_blocks, dtype, labels={"lanes": "srcReg", "address": "dstAddr"})
 
 
 def _copy_blocks(

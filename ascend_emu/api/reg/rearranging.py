@@ -9,18 +9,18 @@ import numpy as np
 from ascend_emu.api import forms
 from ascend_emu.api.reg.encoding import is_set, issue, register_op, require_mask, require_registers, unsigned
 from ascend_emu.api.reg.enums import GatherMaskMode, HighLowPart, IndexOrder
-from ascend_emu.api.reg.values import MaskReg, Register, RegTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import across, wiring
-from ascend_emu.core.handlers.wiring import ABSENT
-from ascend_emu.core.loops import LaneFunction
-from ascend_emu.core.machine import REPEAT
-from ascend_emu.core.ops import Op, Operand, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.api.registers import MaskReg, Register, RegTensor
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REPEAT
+from ascend_emu.core.reg import permute, reduce
+from ascend_emu.core.reg.permute import ABSENT
+from ascend_emu.core.stream.lane_functions import LaneFunction
+from ascend_emu.core.stream.ops import Op, Operand, require
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import DType, as_dtype
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa import registers as own
-from ascend_emu.isa.across import SIGN, ZERO, Wiring, count_below, count_up
+from ascend_emu.isa.cross_lane import SIGN, ZERO, Wiring, count_below, count_up
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.junk import any_source
 from ascend_emu.isa.mode import Mode
@@ -46,7 +46,7 @@ class WiringOp(Op):
         source_bytes = (max(lane % SIGN for lane in wires.lanes if lane != ZERO) + 1) * wires.width
         super().__init__(
             instruction,
-            wiring.rewire,
+            permute.rewire,
             dtype,
             name=name_of(instruction),
             options=(self._table.buffer_info()[0], len(wires.lanes), source_bytes, flags),
@@ -71,7 +71,7 @@ def _broadcast_op(mode: Mode, masked: bool, merging: bool, dst: DType, src: DTyp
     require(mode, table.DUPLICATE, dst, in_registers=True)
     wires = Wiring(dst.itemsize, (0,) * (REPEAT // dst.itemsize))
     names = ("dst", None, "src", "dst" if merging else None, "mask" if masked else None)
-    return WiringOp(table.DUPLICATE, dst, wires, names, flags=wiring.MERGING * merging)
+    return WiringOp(table.DUPLICATE, dst, wires, names, flags=permute.MERGING * merging)
 
 
 def broadcast(dst: RegTensor, src: RegTensor, mask: MaskReg | None, merging: bool) -> None:
@@ -99,7 +99,7 @@ def _resizing_op(mode: Mode, instruction: Instruction, part: HighLowPart, of_mas
         taken = range(half) if part == LOWEST else range(half, 2 * half)
         lanes = tuple(each for lane in taken for each in (lane, lane + SIGN if src.kind == "i" else ZERO))
     names = ("dst", None, "src", None, None)
-    return WiringOp(instruction, src, Wiring(width, lanes), names, flags=wiring.OF_MASKS * of_masks)
+    return WiringOp(instruction, src, Wiring(width, lanes), names, flags=permute.OF_MASKS * of_masks)
 
 
 def _are_masks(instruction: Instruction, *operands: Register) -> bool:
@@ -130,7 +130,7 @@ def _weaving_op(mode: Mode, instruction: Instruction, of_masks: bool, *dtypes: D
     require(mode, instruction, dtypes[0], in_registers=True)
     wires = (interleaved if instruction is own.INTERLEAVE else deinterleaved)(dtypes[0].itemsize)
     names = ("dst0", "dst1", "src0", "src1", None)
-    return WiringOp(instruction, dtypes[0], wires, names, flags=wiring.OF_MASKS * of_masks)
+    return WiringOp(instruction, dtypes[0], wires, names, flags=permute.OF_MASKS * of_masks)
 
 
 def _weave(instruction: Instruction, operands: Sequence[Register], dtype: Any) -> None:
@@ -156,7 +156,7 @@ def DeInterleave(dstReg0: Register, dstReg1: Register, srcReg0: Register, srcReg
 def _squeeze_op(mode: Mode, store: GatherMaskMode, dst: DType, src: DType) -> Op:
     forms.same_types("Reg.Squeeze", dst, src)
     require(mode, own.SQUEEZE, dst, in_registers=True)
-    return Op(own.SQUEEZE, wiring.squeeze, dst, options=(store,), labels={"index": None})
+    return Op(own.SQUEEZE, permute.squeeze, dst, options=(store,), labels={"index": None})
 
 
 def Squeeze(
@@ -172,7 +172,7 @@ def _unsqueeze_op(mode: Mode, dtype: DType) -> Op:
     require(mode, own.UNSQUEEZE, dtype, in_registers=True)
     operands = (dtype, unsigned(dtype), unsigned(dtype))
     lanes = LaneFunction(mode, operands, lambda _, mask: count_below(is_set(mask), dtype), any_source)
-    return register_op(own.UNSQUEEZE, dtype, lanes, ("dst", "src", "mask"), (1, REPEAT), across.reduce)
+    return register_op(own.UNSQUEEZE, dtype, lanes, ("dst", "src", "mask"), (1, REPEAT), reduce.reduce)
 
 
 def Unsqueeze(dstReg: RegTensor, mask: MaskReg) -> None:

@@ -5,16 +5,16 @@ from typing import Any
 
 from ascend_emu.api.reg.encoding import ZEROING, is_set, issue, register_op, require_mask, require_mode, unsigned
 from ascend_emu.api.reg.enums import MaskMergeMode, PairReduce
-from ascend_emu.api.reg.values import MaskReg, RegTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import across
-from ascend_emu.core.loops import LaneFunction
-from ascend_emu.core.machine import BLOCK, REPEAT
-from ascend_emu.core.ops import Op, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.api.registers import MaskReg, RegTensor
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, REPEAT
+from ascend_emu.core.reg.reduce import reduce as reduce_lanes
+from ascend_emu.core.stream.lane_functions import LaneFunction
+from ascend_emu.core.stream.ops import Op, require
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import S16, S32, U16, U32, DType
 from ascend_emu.isa import registers as own
-from ascend_emu.isa.across import reduce
+from ascend_emu.isa.cross_lane import reduce
 from ascend_emu.isa.enums import ReduceType
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.junk import any_source
@@ -38,7 +38,7 @@ def _reduce_op(mode: Mode, instruction: Instruction, kind: ReduceType, dst: DTyp
         return reduce(x, is_set(mask), kind, dst, groups).view(src)
 
     lanes = LaneFunction(mode, (src, src, unsigned(src)), compute, any_source)
-    op = register_op(instruction, src, lanes, ("dst", "src", "mask"), (groups, result_bytes), across.reduce)
+    op = register_op(instruction, src, lanes, ("dst", "src", "mask"), (groups, result_bytes), reduce_lanes)
     del op.loops["junk_loop"]  # junk that reaches a reduction is a fault
     return op
 

@@ -18,11 +18,11 @@ from ascend_emu.api.reg.encoding import (
 )
 from ascend_emu.api.reg.enums import HighLowPart, MaskMergeMode
 from ascend_emu.api.reg.rearranging import broadcast
-from ascend_emu.api.reg.values import MaskReg, Register, RegTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.loops import LaneFunction
-from ascend_emu.core.ops import Op, require
-from ascend_emu.core.problems import Misuse
+from ascend_emu.api.registers import MaskReg, Register, RegTensor
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.lane_functions import LaneFunction
+from ascend_emu.core.stream.ops import Op, require
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import DType
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.arithmetic import compare

@@ -7,15 +7,15 @@ from ascend_emu.api.reg.addressing import UPDATE, AddrReg, require_pointer, reso
 from ascend_emu.api.reg.encoding import require_registers, unsigned
 from ascend_emu.api.reg.enums import PostLiteral, SpecialPurposeReg
 from ascend_emu.api.reg.memory import lane_load_op, resized
-from ascend_emu.api.reg.values import MaskReg, Register, RegTensor, UnalignRegForLoad, UnalignRegForStore
+from ascend_emu.api.registers import MaskReg, Register, RegTensor, UnalignRegForLoad, UnalignRegForStore
 from ascend_emu.api.specials import read_special
-from ascend_emu.core.core import current
-from ascend_emu.core.handlers import registers, unaligned
-from ascend_emu.core.handlers.unaligned import ANYWHERE, BY_AR, BY_AR_UNCHANGED, BY_POINTER
-from ascend_emu.core.jit import Native
-from ascend_emu.core.machine import BLOCK, IN_UB, REPEAT
-from ascend_emu.core.ops import ELEMENT, Op, Operand, Within
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.jit.native import Native
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, IN_UB, REPEAT
+from ascend_emu.core.reg import registers, unaligned
+from ascend_emu.core.reg.unaligned import ANYWHERE, BY_AR, BY_AR_UNCHANGED, BY_POINTER
+from ascend_emu.core.stream.ops import ELEMENT, Op, Operand, Within
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import DType
 from ascend_emu.isa import registers as own
 from ascend_emu.isa.instruction import Instruction

@@ -100,7 +100,7 @@ from ascend_emu.api.routines.shaping import (
     UnPad,
     UnPadParams,
 )
-from ascend_emu.api.routines.shared import Axpy, Exp, MrgSort, ReduceMax, ReduceMin, ReduceSum, Select
+from ascend_emu.api.routines.shared_names import Axpy, Exp, MrgSort, ReduceMax, ReduceMin, ReduceSum, Select
 from ascend_emu.api.routines.softmax import (
     AdjustSoftMaxRes,
     LogSoftMax,

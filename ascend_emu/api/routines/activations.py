@@ -1,7 +1,7 @@
 """Activation functions. As the vendor's do, the ungated ones compute in the tensors' own type."""
 
 from ascend_emu.api.formula import Formula, Value, Values
-from ascend_emu.api.routines.calling import Form, Scratch, named, require_types, routine
+from ascend_emu.api.routines.overloads import Form, Scratch, named, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element, binary, unary
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.isa.types import BFLOAT, FLOAT

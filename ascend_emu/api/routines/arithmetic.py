@@ -6,11 +6,11 @@ from enum import IntEnum
 from typing import Any
 
 from ascend_emu.api.formula import Formula, Value, Values
-from ascend_emu.api.routines.calling import EVERY, ONLY_3510, RECENT, Form, Scratch, named, require_types, routine
+from ascend_emu.api.routines.overloads import EVERY, ONLY_3510, RECENT, Form, Scratch, named, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element, binary, unary
 from ascend_emu.api.routines.series import polynomial, with_sign
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F16, F32, S64
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.types import BFLOAT, FLOAT

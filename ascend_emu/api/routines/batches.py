@@ -4,13 +4,13 @@ from typing import Any
 
 from ascend_emu.api.elementwise import Add, Adds, Div, Mul, Muls, Sqrt, Sub
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.calling import RECENT, Scratch, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.normalizing import checked_shape, inverse_deviation
+from ascend_emu.api.routines.overloads import RECENT, Scratch, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.rows import Plane, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.routines.tilings import BatchNormTiling, GroupNormTiling, fields_of
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F32
 from ascend_emu.isa.types import FLOAT
 

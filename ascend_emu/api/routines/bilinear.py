@@ -7,8 +7,8 @@ from ascend_emu.api.masks import MAX_REPEAT_TIMES, Mask, ResetMask, SetMaskNorm
 from ascend_emu.api.params import within
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F16, U16
 
 _LANES, _PER_BLOCK = 128, 16

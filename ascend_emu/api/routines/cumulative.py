@@ -8,11 +8,11 @@ from ascend_emu.api.elementwise import Add, Adds, Muls
 from ascend_emu.api.gather import CreateVecIndex
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.calling import Scratch, has_registers, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.rows import Plane, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F32, S64
 from ascend_emu.isa.types import BASIC, FLOAT
 

@@ -7,13 +7,13 @@ from ascend_emu.api.elementwise import Muls
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.calling import Scratch, has_registers, require_shape, require_types, routine
+from ascend_emu.api.routines.overloads import Scratch, has_registers, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element
 from ascend_emu.api.routines.rows import run
 from ascend_emu.api.selection import Select
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.machine import BLOCK
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.dtypes import BOOL, S16, S32, U8, U16
 from ascend_emu.isa.enums import SELMODE
 from ascend_emu.isa.types import BFLOAT, FLOAT, INT8, INT16, INT32

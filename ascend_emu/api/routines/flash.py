@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ascend_emu.api.elementwise import Add, Div, Exp, Max, Mul, Sub
 from ascend_emu.api.params import as_struct
-from ascend_emu.api.routines.calling import EVERY, Scratch, require_types, routine
+from ascend_emu.api.routines.overloads import EVERY, Scratch, require_types, routine
 from ascend_emu.api.routines.rows import Plane
 from ascend_emu.api.routines.softmax import SoftmaxConfig, SoftmaxMode, by_rows, exponentials
 from ascend_emu.api.routines.tiles import Tile

@@ -8,11 +8,11 @@ from typing import Any
 
 from ascend_emu.api.formula import Condition, Formula, Value, Values
 from ascend_emu.api.params import as_struct
-from ascend_emu.api.routines.calling import EVERY, ONLY_3510, Form, Scratch, named, require_types, routine
+from ascend_emu.api.routines.overloads import EVERY, ONLY_3510, Form, Scratch, named, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element, binary, unary
 from ascend_emu.api.routines.rows import bytes_of, require_scratch
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import BOOL, U8, U32, DType
 from ascend_emu.isa.types import ANY, BFLOAT, FLOAT, INT16, INTEGER, NUMBER
 

@@ -10,12 +10,12 @@ from ascend_emu.api.elementwise import Duplicate, Muls
 from ascend_emu.api.gather import CreateVecIndex
 from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.calling import RECENT, Scratch, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.overloads import RECENT, Scratch, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.radix import SORT_FORMS
 from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F32, S32, U32, as_dtype
 from ascend_emu.isa.types import FLOAT
 

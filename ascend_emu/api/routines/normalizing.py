@@ -5,7 +5,7 @@ from typing import Any
 
 from ascend_emu.api.elementwise import Add, Adds, Mul, Muls, Sqrt, Sub
 from ascend_emu.api.params import as_struct
-from ascend_emu.api.routines.calling import Scratch, has_registers, require_shape, require_types, routine
+from ascend_emu.api.routines.overloads import Scratch, has_registers, require_shape, require_types, routine
 from ascend_emu.api.routines.reducing import ReducePattern
 from ascend_emu.api.routines.rows import Plane
 from ascend_emu.api.routines.tiles import Tile, in_tiles

@@ -8,9 +8,9 @@ from ascend_emu.api import reg
 from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
-from ascend_emu.api.routines.calling import ONLY_3510, require_types, routine
+from ascend_emu.api.routines.overloads import ONLY_3510, require_types, routine
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F32, S32, U32
 from ascend_emu.isa.enums import CMPMODE
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascend_emu.api.formula import Formula
-from ascend_emu.api.routines.calling import MOST, Form, Scratch, has_registers, named, require_types, routine, up
+from ascend_emu.api.routines.overloads import MOST, Form, Scratch, has_registers, named, require_types, routine, up
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.machine import BLOCK
-from ascend_emu.core.problems import Misuse
-from ascend_emu.core.sites import here
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.stream.sites import here
 from ascend_emu.dtypes import DType
 from ascend_emu.isa.types import FLOAT
 

@@ -10,12 +10,12 @@ from ascend_emu.api.elementwise import Add, Adds, Mul, Muls
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.calling import Scratch, has_registers, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element
 from ascend_emu.api.routines.rows import Plane, Primitive
 from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import BF16, F16, F32, S8, S32, U64, DType
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.types import BFLOAT, FLOAT

@@ -11,11 +11,11 @@ from ascend_emu.api.gather import CreateVecIndex, Gather
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
-from ascend_emu.api.routines.calling import Scratch, has_registers, in_blocks, require_types
+from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_types
 from ascend_emu.api.routines.pointwise import apply
 from ascend_emu.api.routines.rows import bytes_of, require_scratch
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import FLOATS, S32, U32, UNSIGNED_OF_BITS
 from ascend_emu.isa.enums import CMPMODE
 from ascend_emu.isa.types import INT32, INT64, NUMBER

@@ -11,8 +11,7 @@ from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.reductions import ReduceSum as ReduceWhole
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.across import reduce_each_column, reduce_each_row
-from ascend_emu.api.routines.calling import (
+from ascend_emu.api.routines.overloads import (
     RECENT,
     Form,
     Scratch,
@@ -24,11 +23,12 @@ from ascend_emu.api.routines.calling import (
     routine,
     up,
 )
+from ascend_emu.api.routines.reduce_registers import reduce_each_column, reduce_each_row
 from ascend_emu.api.routines.rows import Plane, Primitive, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.machine import BLOCK, REPEAT
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, REPEAT
 from ascend_emu.dtypes import F16, F32, S16, U8, DType, as_dtype
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.types import FLOAT, INT32, INT64, NUMBER

@@ -9,11 +9,11 @@ from ascend_emu.api.elementwise import Add, Adds, Max, Maxs, Min, Mins, Muls, Or
 from ascend_emu.api.gather import CreateVecIndex, Gather
 from ascend_emu.api.masks import MAX_REPEAT_TIMES
 from ascend_emu.api.reductions import WholeReduceMax, WholeReduceMin, WholeReduceSum
-from ascend_emu.api.routines.calling import Scratch, has_registers, up
+from ascend_emu.api.routines.overloads import Scratch, has_registers, up
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.machine import BLOCK, REPEAT
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, REPEAT
 from ascend_emu.dtypes import F32, S32, U8, U16, U32, DType
 from ascend_emu.isa.enums import ReduceOrder, RoundMode
 

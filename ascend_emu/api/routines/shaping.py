@@ -12,16 +12,16 @@ from ascend_emu.api.params import as_struct
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.across import MOST_TURNS
-from ascend_emu.api.routines.calling import Scratch, has_registers, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.reduce_registers import MOST_TURNS
 from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.routines.tilings import PadTiling, UnPadTiling, fields_of
 from ascend_emu.api.sync import PIPE_MTE3, PipeBarrier
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
 from ascend_emu.api.workspace import InitOutput
-from ascend_emu.core.machine import BLOCK, REPEAT
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, REPEAT
 from ascend_emu.dtypes import F16, UNSIGNED_OF_BITS
 from ascend_emu.isa.types import ANY, FLOAT, INT8, INT16, INT32, NUMBER
 

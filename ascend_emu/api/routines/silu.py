@@ -10,9 +10,9 @@ from ascend_emu.api.recall import issue_or_recall
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.machine import REPEAT
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REPEAT
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F16, F32
 
 

@@ -6,13 +6,13 @@ from enum import IntEnum
 from typing import Any
 
 from ascend_emu.api.elementwise import Add, Div, Duplicate, Exp, Ln, Max, Mul, Muls, Sub
-from ascend_emu.api.routines.calling import EVERY, Scratch, require_shape, require_types, routine
+from ascend_emu.api.routines.overloads import EVERY, Scratch, require_shape, require_types, routine
 from ascend_emu.api.routines.rows import Plane, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.routines.tilings import SoftMaxShapeInfo, softmax_shape
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.machine import BLOCK
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.dtypes import F32, UNSIGNED_OF_BITS
 from ascend_emu.isa.types import FLOAT
 

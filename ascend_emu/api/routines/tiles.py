@@ -8,12 +8,12 @@ from ascend_emu.api.elementwise import Add, Div, Duplicate, Mul, Muls
 from ascend_emu.api.gather import Brcb
 from ascend_emu.api.masks import MAX_REPEAT_TIMES
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.across import reduce_each_row
-from ascend_emu.api.routines.calling import Scratch, has_registers, in_blocks, up
+from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, up
+from ascend_emu.api.routines.reduce_registers import reduce_each_row
 from ascend_emu.api.routines.rows import Plane, Primitive, pieces
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.core import current
-from ascend_emu.core.machine import BLOCK, REPEAT
+from ascend_emu.core.machine.state import BLOCK, REPEAT
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F32, U8, DType
 
 _BRCB_ROWS = 8

@@ -6,7 +6,7 @@ from typing import Any
 
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 
 
 @dataclass

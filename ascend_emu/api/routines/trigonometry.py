@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Any
 
 from ascend_emu.api.formula import Formula, Value, Values
-from ascend_emu.api.routines.calling import ONLY_3510, Scratch, require_types, routine
+from ascend_emu.api.routines.overloads import ONLY_3510, Scratch, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, unary
 from ascend_emu.api.routines.series import clip, polynomial, with_sign
 from ascend_emu.api.tensors import LocalTensor

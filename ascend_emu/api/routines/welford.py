@@ -7,12 +7,12 @@ from ascend_emu.api.elementwise import Add, Duplicate, Mul, Muls, Sub
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.calling import Scratch, has_registers, require_types, routine
+from ascend_emu.api.routines.overloads import Scratch, has_registers, require_types, routine
 from ascend_emu.api.routines.pointwise import apply
 from ascend_emu.api.routines.rows import Plane, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.problems import Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F32, S32
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.types import BFLOAT, FLOAT

@@ -1,0 +1,274 @@
+"""Traces a vector function once, with symbols for its numbers and addresses, or refuses to.
+
+A loop's body is run twice with one symbolic index. It can stand for every iteration only if both runs issue the same
+records and leave Python's variables the same, and if nothing made inside the loop is used after it. A pointer that
+the body advances is the exception: the trace starts again, knowing that pointer as a function of the index.
+"""
+
+import struct
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
+
+import ml_dtypes
+import numpy as np
+
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.python.captures import Fingerprinter
+from ascend_emu.api.python.loops import Name, Variable, heads_for_statement, items_of, variables
+from ascend_emu.api.registers import Register
+from ascend_emu.core.machine.state import REGION_BITS, REGISTER_COUNT, REPEAT
+from ascend_emu.core.program import interpreter, terms
+from ascend_emu.core.program.fuse import fuse
+from ascend_emu.core.program.ir import Assign, Issue, Program, Repeat, Statement, float_bits, without_idle_declarations
+from ascend_emu.core.program.terms import REFUSALS, Symbol, Term, Untraceable
+from ascend_emu.core.reg import registers
+from ascend_emu.core.stream.ops import Op, Ops
+from ascend_emu.core.stream.scalar_unit import CURRENT, ScalarUnit
+from ascend_emu.core.stream.sites import here
+from ascend_emu.isa import control
+from ascend_emu.isa.mode import Mode
+
+FLOAT_TYPES = (float, np.floating, ml_dtypes.bfloat16)
+_RETIRED = Symbol(Term(terms.VARIABLE, 0))  # never live
+
+# For a loop's index, the bytes that each iteration advances a pointer by; the pointer is the nth within a variable.
+Strides = dict[Term, dict[tuple[Name, int], Any]]
+
+
+def loop_op(mode: Mode) -> Op:
+    return Op(control.LOOP, interpreter.enter_loop)
+
+
+def declare_op(mode: Mode) -> Op:
+    return Op(control.DECLARE, registers.declare, labels={"register": "dst"})
+
+
+class Call(Op):
+    """A traced vector function, as the op of one record."""
+
+    stacks: dict[int, tuple[Issue, Any]]  # the debugger's view of Python at each Issue, by its id
+
+    def __init__(self, name: str, codes: str, statements: list[Statement], registers: int, mode: Mode) -> None:
+        self.statements, self.program = statements, Program(fuse(statements, mode), len(codes))
+        steps, frame = self.program.steps, self.program.frame
+        options = (steps.buffer_info()[0], frame.buffer_info()[0], len(frame), registers)
+        super().__init__(control.CALL, interpreter.run_program, name=name, options=options, extra=codes)
+
+
+class _Again(BaseException):
+    """A loop has turned out to advance pointers."""
+
+
+def _stand_ins(arguments: Sequence[Any], fixed: frozenset[int]) -> tuple[list[Any], str]:
+    """Pointers and numbers become symbols, numbered in order, but for those in `fixed`. Also gives their codes."""
+    stand_ins, codes = [], ""
+    for argument in arguments:
+        kind, is_float = type(argument), isinstance(argument, FLOAT_TYPES)
+        if kind in (Pointer, int) or is_float:
+            term, symbolic = Term(terms.ARGUMENT, len(codes)), len(codes) not in fixed
+            if kind is Pointer:
+                argument = Pointer(Symbol(term) if symbolic else argument.ref, argument.dtype)
+            elif symbolic:
+                argument = Symbol(term, kind, opaque=is_float or terms.is_wide(argument))
+            codes += "d" if is_float else "q"
+        stand_ins.append(argument)
+    return stand_ins, codes
+
+
+def trace(
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    keywords: dict[str, Any],
+    fixed: frozenset[int],
+    core: ScalarUnit,
+) -> Call:
+    """Whether or not it succeeds, what the function captures is left as it was."""
+    surroundings, before = (function, *arguments, *keywords.values()), Fingerprinter()
+    fingerprint, strides, ops = before.whole(surroundings), Strides(), core.ops
+    while True:
+        stand_ins, codes = _stand_ins(arguments, fixed)
+        everything = frozenset(range(len(codes)))
+        if before.globals & {"type", "id"} and fixed != everything:
+            raise Untraceable("it could tell a symbol from a number", everything)
+        tracer, refusals = Tracer(ops, strides, surroundings), list[Untraceable]()
+        tracer.sampler = core.witness and core.witness.new_sampler()
+        previous, earlier = CURRENT.set(tracer), REFUSALS.set(refusals)  # type: ignore[arg-type]
+        try:
+            function(*stand_ins, **keywords)
+        except _Again:
+            continue
+        except Exception as error:  # a plain run will meet it too, with real values to show, if it is real
+            raise Untraceable(f"tracing it raised {type(error).__name__}", everything) from None
+        finally:
+            CURRENT.reset(previous)
+            REFUSALS.reset(earlier)
+            if changed := Fingerprinter().whole(surroundings) != fingerprint:
+                before.restore()
+        break
+    if refusals:  # the function swallowed it
+        raise refusals[0]
+    if tracer.open_loops:
+        raise Untraceable("it leaves a Reg.range loop early")
+    if changed or tracer.ops is not ops:
+        raise Untraceable("it changes state outside itself")
+    statements = without_idle_declarations(tracer.block)
+    call = Call(function.__name__, codes, statements, tracer.registers_made, ops.mode)
+    call.stacks = tracer.stacks
+    return call
+
+
+class Tracer:
+    """Stands in for the core, and is the scope, while a function is traced."""
+
+    def __init__(self, ops: Ops, strides: Strides, surroundings: object) -> None:
+        self.ops, self.scope = ops, self
+        self.sampler: Callable[[], Any] | None = None
+        self.stacks: dict[int, tuple[Issue, Any]] = {}
+        self.block: list[Statement] = []
+        self.open_loops = self.registers_made = 0
+        self._strides, self._surroundings = strides, surroundings
+        self._registers: list[Register] = []
+        self._moves: list[tuple[Pointer, Any]] = []  # in this iteration of the innermost loop, with their bytes
+        self._live: list[Term] = []  # the indices and variables that are in scope
+        self._made = 0  # how many there have been
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise Untraceable("it asks something of the core; pass that in as an argument")
+
+    def issue(self, op: Op, *fields: Any) -> int:
+        if not op.name.startswith("Reg."):
+            raise Untraceable(f"it calls {op.name}, which is no register instruction")
+        numbers = op.coerce([0 if type(each) is Symbol else each for each in fields])
+        words = [
+            self._word(field, number, code) for field, number, code in zip(fields, numbers, op.codes[2:], strict=True)
+        ]
+        self.block.append(issue := Issue(op, site := here(), tuple(words)))
+        if self.sampler:
+            self.stacks[id(issue)] = issue, self.sampler()
+        return site
+
+    def _word(self, field: Any, number: Any, code: str) -> Term | int:
+        if type(field) is not Symbol:
+            return float_bits(number) if code == "d" else number
+        if code == "d":
+            return field.term if field.is_float else Term(interpreter.AS_FLOAT, self._term(field))
+        return field.term if field.opaque and not field.is_float else self._term(field)
+
+    def _term(self, value: Any) -> Term | int:
+        if type(value) is not Symbol:
+            return int(struct.unpack("q", struct.pack("q", value))[0])
+        if value.opaque:
+            value.refuse()
+        if self._is_stale(value):
+            raise Untraceable("a value made in one iteration of a Reg.range loop is used in another, or after the loop")
+        return value.term
+
+    def _is_stale(self, value: Symbol) -> bool:
+        return any(leaf.action != terms.ARGUMENT and leaf not in self._live for leaf in terms.leaves(value.term))
+
+    def _leaf(self, kind: int) -> Term:
+        self._made += 1
+        self._live.append(Term(kind, self._made))
+        return self._live[-1]
+
+    def allocate(self, register: Register) -> int:
+        if self.registers_made == REGISTER_COUNT:
+            raise Untraceable("it makes too many registers")
+        self._registers.append(register)
+        ref = self.registers_made * REPEAT << REGION_BITS
+        self.registers_made += 1
+        if self.open_loops:  # it must not keep what the last iteration left in it
+            self.issue(self.ops[declare_op,], ref)
+        return ref
+
+    def alias(self, register: Register) -> None:
+        self._registers.append(register)
+
+    def release(self, ref: Any) -> None:
+        """A trace gives no register out twice."""
+
+    def variable(self, value: Any) -> Symbol:
+        term = self._term(value)
+        self.block.append(Assign(made := self._leaf(terms.VARIABLE), term))
+        return Symbol(made)
+
+    snapshot = variable
+
+    def count_down(self, variable: Symbol, by: int) -> Symbol:
+        self.block.append(Assign(variable.term, self._term((variable - by).at_least(0))))
+        return variable
+
+    def advance(self, pointer: Pointer, nbytes: Any) -> None:
+        self._term(nbytes)
+        pointer.ref += nbytes * (1 << REGION_BITS)
+        self._moves.append((pointer, nbytes))
+
+    def loop(self, count: Any) -> Iterator[Symbol]:
+        if not heads_for_statement(sys._getframe(2)):
+            raise Untraceable("Reg.range is not the direct subject of a for statement in an ordinary function")
+        self.issue(self.ops[loop_op,], count)
+        return self._iterate(count)
+
+    def _iterate(self, count: Any) -> Iterator[Symbol]:
+        limit, outer, moves = self._term(count), self.block, self._moves
+        registers, live, made, first_register = len(self._registers), len(self._live), self._made, self.registers_made
+        before, passes = variables(sys._getframe(1), trace.__code__), []
+        pointers = {(name, k): each for name, held in before.items() for k, each in enumerate(held.pointers)}
+        starts = {each: each.ref for each in pointers.values()}
+        self.open_loops += 1
+        for _ in range(2):
+            self.block, self._moves, self._made, self.registers_made = [], [], made, first_register
+            index = self._leaf(terms.INDEX)
+            strides = {pointers[key]: by for key, by in self._strides.get(index, {}).items() if key in pointers}
+            for pointer, stride in strides.items():
+                pointer.ref = starts[pointer] + Symbol(index) * stride * (1 << REGION_BITS)
+            yield Symbol(index)
+            del self._live[live:]
+            self._confirm_strides(index, pointers, strides)
+            for pointer, start in starts.items():
+                pointer.ref = start
+            state = {name: each.fingerprint for name, each in variables(sys._getframe(1), trace.__code__).items()}
+            passes.append((self.block, state, Fingerprinter().whole(self._surroundings)))
+            for register in self._registers[registers:]:
+                register.ref = _RETIRED
+            del self._registers[registers:]
+        if passes[0] != passes[1]:
+            raise Untraceable("a Python variable is carried round a Reg.range loop; compute it from the index")
+        for name, after in variables(sys._getframe(1), trace.__code__).items():
+            if name in before and not self._is_harmless(before[name], after):
+                raise Untraceable(f"a Reg.range loop changes the variable {name[1]}, but might run no times")
+        self.open_loops -= 1
+        self.block, self._moves = [*outer, Repeat(index, limit, self.block)], moves
+        for pointer, stride in strides.items():
+            self.advance(pointer, count * stride)
+
+    def _confirm_strides(
+        self, index: Term, pointers: dict[tuple[Name, int], Pointer], expected: dict[Pointer, Any]
+    ) -> None:
+        found = {}
+        for pointer in pointers.values():
+            if steps := [nbytes for moved, nbytes in self._moves if moved is pointer]:
+                found[pointer] = sum(steps)
+        if any(type(stride) is Symbol and self._is_stale(stride) for stride in found.values()):
+            raise Untraceable("it advances a pointer by an amount that changes from one iteration to the next")
+        if found and index not in self._strides:
+            self._strides[index] = {key: found[each] for key, each in pointers.items() if each in found}
+            raise _Again
+        if {each: self._term(by) for each, by in found.items()} != {
+            each: self._term(by) for each, by in expected.items()
+        }:
+            raise Untraceable("it advances different pointers in different iterations")
+
+    def _is_harmless(self, before: Variable, after: Variable) -> bool:
+        """Whether it makes no difference if the loop runs: a variable is as it was, or no use of it can be traced."""
+        if before.fingerprint == after.fingerprint:
+            return True
+        old, new = list(items_of(before.value)), list(items_of(after.value))
+        if len(old) != len(new) or not any(map(self._is_stale, after.symbols)):
+            return False
+        for was, item in zip(old, new, strict=True):
+            walk = Fingerprinter()
+            if walk(item) != Fingerprinter()(was) and (was is None or not any(map(self._is_stale, walk.symbols))):
+                return False
+        return True

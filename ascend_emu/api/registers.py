@@ -1,0 +1,143 @@
+"""What a vector function computes with: registers and counters. They live no longer than its call."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REGION_BITS, REGISTERS, REPEAT
+from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.dtypes import U8, DType, as_dtype
+from ascend_emu.errors import EmulatorError
+
+
+class Scope(Protocol):
+    """One call of a vector function, plain or traced."""
+
+    def allocate(self, register: "Register") -> Any:
+        """The ref of a register that holds junk."""
+
+    def alias(self, register: "Register") -> None:
+        """Takes note of another view of a register."""
+
+    def release(self, ref: Any) -> None: ...
+
+    def variable(self, value: Any) -> Any:
+        """A scalar that may change from one iteration to the next."""
+
+    def count_down(self, variable: Any, by: int) -> Any:
+        """The variable after it has been lowered, stopping at 0."""
+
+    def snapshot(self, variable: Any) -> Any:
+        """The variable's present value."""
+
+    def advance(self, pointer: Pointer, nbytes: Any) -> None:
+        """Moves a pointer in place."""
+
+    def loop(self, count: Any) -> Iterator[Any]: ...
+
+
+def scope() -> Scope:
+    inside: Scope | None = current().scope
+    if inside is None:
+        raise Misuse(
+            "parameter", "Reg calls belong inside a vector function", "decorate the function with @vector_function"
+        )
+    return inside
+
+
+class Register:
+    __slots__ = ("_scope", "dtype", "owner", "ref")
+    dtype: DType
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.owner = as_dtype(dtype), None
+        inside = scope()
+        self.ref = inside.allocate(self)
+        self._scope = inside
+
+    def __del__(self) -> None:
+        if hasattr(self, "_scope"):
+            self._scope.release(self.ref)
+
+    def numpy(self) -> Array:
+        """A copy of the current lanes, for debugging."""
+        core = current()
+        memory = np.frombuffer(core.look().memory, np.uint8, REPEAT, REGISTERS + (self.ref >> REGION_BITS))
+        return memory.copy().view(self.dtype)
+
+    def _show(self) -> str:
+        return f"{self.dtype.name}: {np.array2string(self.numpy(), separator=', ')}"
+
+    def __repr__(self) -> str:
+        try:
+            return f"<{type(self).__name__} {self._show()}>"
+        except EmulatorError:
+            return f"<{type(self).__name__}>"
+
+
+class RegTensor(Register):
+    """A vector register of 256 bytes."""
+
+    __slots__ = ()
+
+    def ReinterpretCast(self, dtype: Any) -> Self:
+        """The same register as another element type: C++'s `(RegTensor<T>&)`."""
+        view = object.__new__(type(self))
+        view.dtype, view.ref, view.owner = as_dtype(dtype), self.ref, self  # type: ignore[assignment]
+        scope().alias(view)
+        return view
+
+
+class MaskReg(Register):
+    """A mask register: 256 bits, one for each byte. A lane is governed by the bit of its first byte."""
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        super().__init__(U8)
+
+    def _show(self) -> str:
+        return "".join(map(str, self.numpy() & 1))
+
+
+class UnalignRegForLoad(Register):
+    """Holds the block in which the next load of an unaligned stream starts."""
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        super().__init__(U8)
+
+
+class UnalignRegForStore(Register):
+    """Holds back the unfinished block of an unaligned stream of stores."""
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        super().__init__(U8)
+
+
+class Counter:
+    """The number of elements left, for `UpdateMask` to count down: C++'s `uint32_t&`."""
+
+    __slots__ = ("left",)
+
+    def __init__(self, count: Any) -> None:
+        self.left = scope().variable(count)
+
+    @property
+    def value(self) -> Any:
+        return scope().snapshot(self.left)
+
+    def __repr__(self) -> str:
+        return f"Counter({self.left})"
+
+
+def range(count: Any) -> Iterator[Any]:
+    """A hardware loop of up to 65535 iterations. Use it directly in a `for` statement, so that it can be traced."""
+    return scope().loop(count)

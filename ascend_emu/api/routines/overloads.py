@@ -1,0 +1,179 @@
+"""How a routine is called: the choice among its overloads, and the checks that all routines share."""
+
+import inspect
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import wraps
+from typing import Any, get_args
+
+from ascend_emu.api.forms import same_types
+from ascend_emu.api.masks import ResetMask, SetMaskNorm
+from ascend_emu.api.recall import issue_or_recall
+from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.dtypes import U8, DType, names
+from ascend_emu.isa.mode import REGISTER_ARCH
+
+Form = Callable[..., Any]
+Scratch = LocalTensor | None  # `sharedTmpBuffer`, which a call may leave out wherever it stands
+
+MOST = (2002, 2201, REGISTER_ARCH)
+EVERY = (*MOST, 3002)
+RECENT = (2201, REGISTER_ARCH)
+ONLY_3510 = (REGISTER_ARCH,)
+_SCRATCH = "sharedTmpBuffer"
+_BYTES = object()  # the kind of a uint8 tensor in UB
+
+
+def routine(*overloads: Form, arches: Collection[int] = MOST, recall: bool = True) -> Callable[[Form], Form]:
+    """Publishes a function, with any other overloads of its name. A call takes the first that its arguments fit.
+
+    `recall` is for routines whose only effect is the instructions that they issue.
+    """
+
+    def publish(main: Form) -> Form:
+        forms, name = (main, *overloads), main.__name__
+        chosen: dict[tuple[Any, ...], tuple[Form, list[str]]] = {}
+
+        def issue(arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+            if (arch := current().ops.mode.arch) not in arches:
+                raise Misuse("parameter", f"arch {arch} has no {name} routine", f"it is on {_listed(arches)}")
+            key = (*map(_kind, arguments), *((keyword, _kind(value)) for keyword, value in keywords.items()))
+            if key not in chosen:
+                chosen[key] = _choose(name, forms, arguments, keywords)
+            form, parameters = chosen[key]
+            given = dict.fromkeys(parameters) | dict(zip(parameters, arguments, strict=False)) | keywords
+            if given.get(_SCRATCH) is not None and arch != REGISTER_ARCH and not given.get("isReuseSource"):
+                _require_own_scratch(name, given)
+            SetMaskNorm()
+            result = form(**given)
+            ResetMask()
+            return result
+
+        @wraps(main)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            if not recall:
+                return issue(arguments, keywords)
+            core, operands = current(), map(_identity, (*arguments, *keywords.values()))
+            key = (main, core.ub_top, core.pipe and core.pipe.top, *keywords, *operands)
+            return issue_or_recall(core, key, issue, arguments, keywords)
+
+        others = "".join(f"\n\n{spelled(name, form)}\n{inspect.getdoc(form)}" for form in overloads)
+        call.__doc__ = f"{inspect.getdoc(main)}{others}"
+        return call
+
+    return publish
+
+
+def named(form: Form, name: str, summary: str) -> Form:
+    """Gives a made-up function its name and its help."""
+    form.__name__ = form.__qualname__ = name
+    form.__doc__ = summary
+    return form
+
+
+def _listed(arches: Collection[int]) -> str:
+    return ", ".join(map(str, sorted(arches)))
+
+
+def _identity(argument: Any) -> Any:
+    if isinstance(argument, Tensor):
+        return argument.ref, argument.dtype, argument.traits and repr(argument.traits)
+    return argument if type(argument) is int else repr(argument)
+
+
+def _kind(argument: Any) -> Any:
+    return _BYTES if isinstance(argument, LocalTensor) and argument.dtype == U8 else type(argument)
+
+
+def spelled(name: str, form: Form) -> str:
+    positional, keywords = [], []
+    for each in inspect.signature(form).parameters.values():
+        optional = each.default is not each.empty or each.name == _SCRATCH
+        if each.kind != each.KEYWORD_ONLY:
+            positional.append(f"[{each.name}]" if optional else each.name)
+        elif not optional:
+            keywords.append(f"{each.name}=...")
+    return f"{name}({', '.join(positional + keywords)})"
+
+
+def _candidates(forms: Sequence[Form]) -> Iterator[tuple[Form, inspect.Signature, bool]]:
+    """Each form with and without its scratch. Scratch of a type other than uint8 is the last resort."""
+    for form in forms:
+        signature = inspect.signature(form)
+        yield form, signature, True
+        yield form, signature.replace(parameters=[p for p in signature.parameters.values() if p.name != _SCRATCH]), True
+    for form in forms:
+        yield form, inspect.signature(form), False
+
+
+def _fits(parameter: inspect.Parameter, value: Any, strict: bool) -> bool:
+    if parameter.name == _SCRATCH:
+        return value is None or (_kind(value) is _BYTES if strict else isinstance(value, LocalTensor))
+    allowed = get_args(parameter.annotation) or (parameter.annotation,)
+    if isinstance(value, Tensor):
+        return Any in allowed or any(
+            kind in allowed and isinstance(value, kind) for kind in (LocalTensor, GlobalTensor)
+        )
+    return parameter.annotation not in (LocalTensor, GlobalTensor) and (value is None or allowed != get_args(Scratch))
+
+
+def _choose(
+    name: str, forms: Sequence[Form], arguments: Sequence[Any], keywords: dict[str, Any]
+) -> tuple[Form, list[str]]:
+    """The form, and the names of the positional arguments, followed by that of the scratch if it is left out."""
+    for form, signature, strict in _candidates(forms):
+        try:
+            given = signature.bind(*arguments, **keywords).arguments
+        except TypeError:
+            continue
+        if all(_fits(signature.parameters[each], value, strict) for each, value in given.items()):
+            omitted = _SCRATCH in inspect.signature(form).parameters and _SCRATCH not in given
+            return form, [*signature.parameters][: len(arguments)] + [_SCRATCH] * omitted
+    kinds = [type(each).__name__ for each in arguments] + [f"{keyword}=..." for keyword in keywords]
+    cure = " or ".join(spelled(name, form) for form in forms)
+    raise Misuse("parameter", f"no overload of {name} takes ({', '.join(kinds)})", f"call {cure}")
+
+
+def _require_own_scratch(name: str, given: dict[str, Any]) -> None:
+    scratch = given[_SCRATCH]
+    start = int(scratch.GetPhyAddr())
+    span = range(start, start + scratch.GetSize() * scratch.dtype.itemsize)
+    for parameter, each in given.items():
+        if parameter != _SCRATCH and isinstance(each, LocalTensor) and int(each.GetPhyAddr()) in span:
+            raise Misuse("overlap", f"{name}: {parameter} lies within {_SCRATCH}", "give the scratch its own buffer")
+
+
+def require_types(name: str, accepted: Collection[DType], *tensors: Tensor) -> DType:
+    """The one type of these tensors."""
+    same_types(name, *(each.dtype for each in tensors))
+    if (dtype := tensors[0].dtype) not in accepted:
+        arch = current().ops.mode.arch
+        raise Misuse("parameter", f"{name} takes {names(accepted)} on arch {arch}, not {dtype.name}")
+    return dtype
+
+
+def require_shape(name: str, rows: int, width: int, pitch: int, dtype: DType) -> None:
+    """Rows of `width` elements that start `pitch` elements apart."""
+    if rows <= 0 or not 0 < width <= pitch:
+        message = f"{name} is given {rows} rows of {width} elements, stored {pitch} apart"
+        raise Misuse("parameter", message, "all three must be positive, and a row must fit its place")
+    if (rows - 1) * pitch + width > current().grid.chip.ub_bytes // dtype.itemsize:
+        raise Misuse("bounds", f"{name} is given {rows} rows of {pitch} elements, more than UB can hold")
+    if pitch * dtype.itemsize % BLOCK:
+        message = f"{name} is given rows of {pitch * dtype.itemsize} bytes, which is no multiple of {BLOCK}"
+        raise Misuse("alignment", message, "pad each row")
+
+
+def has_registers() -> bool:
+    return current().ops.mode.has_registers
+
+
+def up(size: int, step: int) -> int:
+    return -(-size // step) * step
+
+
+def in_blocks(count: int, dtype: DType) -> int:
+    """A count of elements, rounded up to whole blocks."""
+    return up(count, BLOCK // dtype.itemsize)

@@ -1,0 +1,1 @@
+"""The instructions that reach GM: copies, and the scalar unit's reads and writes."""

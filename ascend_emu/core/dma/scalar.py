@@ -1,0 +1,75 @@
+"""The scalar unit's own reads and writes."""
+
+from typing import Annotated
+
+from ascend_emu.core.dma.transfers import load_burst, may_write, store_burst
+from ascend_emu.core.jit.native import native
+from ascend_emu.core.jit.structs import struct
+from ascend_emu.core.machine.memory import NOWHERE, consume, fill, locate, read_bits, region_of, touch
+from ascend_emu.core.machine.state import COMBINE, IN_GM, IN_UB, READ, SCRATCH, WRITE, Machine, OpRow
+from ascend_emu.core.stream.ops import ELEMENT, Operand, Record
+
+ATOMIC = 0  # an option: the access is half of an atomic update
+Element = Annotated[int, Operand(IN_UB | IN_GM, ELEMENT)]
+
+
+@struct
+class ReadRecord(Record):
+    element: Element
+
+
+@struct
+class WriteRecord(Record):
+    element: Element
+    bits: int
+
+
+@struct
+class ExpectRecord(Record):
+    bits: int
+
+
+@struct
+class HintRecord(Record):
+    tensor: Annotated[int, Operand(IN_GM)]
+
+
+@native
+def hint(m: Machine, op: OpRow, r: HintRecord) -> None:
+    """Changes only how long copies take. The options are the `CacheRwMode`, and whether L2 is bypassed."""
+
+
+@native
+def get_value(m: Machine, op: OpRow, r: ReadRecord) -> None:
+    place, m.scalar = locate(m, r.element, 0, op.width), 0
+    if place == NOWHERE:
+        return
+    if region_of(m, r.element).space == IN_GM:
+        touch(m, r.element, COMBINE if op.options[ATOMIC] else READ, place, op.width, 0, 1)
+        if m.executing:
+            load_burst(m, SCRATCH, r.element, place, op.width)
+        place = SCRATCH
+    else:
+        consume(m, r.element, place, op.width)
+    m.scalar = read_bits(m, place, op.width)
+
+
+@native
+def set_value(m: Machine, op: OpRow, r: WriteRecord) -> None:
+    place = locate(m, r.element, 0, op.width)
+    if place == NOWHERE:
+        return
+    if region_of(m, r.element).space != IN_GM:
+        fill(m, r.element, place, op.width, r.bits, op.width)
+    elif may_write(m, r.element):
+        touch(m, r.element, COMBINE if op.options[ATOMIC] else WRITE, place, op.width, 0, 1)
+        fill(m, r.element, SCRATCH, op.width, r.bits, op.width)
+        if m.executing:
+            store_burst(m, r.element, place, r.element, SCRATCH, op.width)
+
+
+@native
+def expect(m: Machine, op: OpRow, r: ExpectRecord) -> None:
+    """Follows each read in a recording: the rest of the stream holds only for the value that Python saw."""
+    if m.executing and m.scalar != r.bits:
+        m.diverged = m.pause = 1

@@ -1,1 +1,0 @@
-"""The forms of record, each with the compiled function that runs it."""

@@ -1,0 +1,1 @@
+"""Compiling with Numba. No other folder imports Numba's internals."""

@@ -1,0 +1,1 @@
+"""One vector core as compiled code sees it: its state, its memory and the dispatch of records."""

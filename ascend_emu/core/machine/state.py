@@ -1,0 +1,212 @@
+"""The state of one vector core, as compiled code sees it.
+
+A *place* names one byte. Places from 0 are UB; the vector registers and some staging space follow in the same
+memory, so that they are moved, shadowed and traced by the same code. Array n of a launch starts at `GM * (n + 1)`.
+
+A *ref* is an operand in a record: `offset << REGION_BITS | region`, a byte offset into a tensor's `Region`.
+"""
+
+from ctypes import Structure, c_int64, c_uint8
+from typing import Annotated, Any
+
+from ascend_emu.chips import MAX_UB_BYTES
+from ascend_emu.core.jit.simd import AHEAD
+from ascend_emu.core.jit.structs import numba_type, struct
+
+BLOCK = 32
+REPEAT = 256  # bytes in a repeat, and in a register
+REGISTER_COUNT = 512  # the device spills beyond 32, which costs only time
+MAX_OPERANDS = 5
+
+REGISTERS = MAX_UB_BYTES + 2 * REPEAT  # a whole-register access at the end of UB spills into the gap
+STAGING = REGISTERS + REGISTER_COUNT * REPEAT  # a repeat for each operand
+SCRATCH = STAGING + MAX_OPERANDS * REPEAT  # any handler's, until it returns
+SCRATCH_BYTES = 64 * 1024
+MEMORY_BYTES = SCRATCH + SCRATCH_BYTES
+SHADOW = MEMORY_BYTES  # from a byte's address to that of its junk bits
+GM = 1 << 44
+
+JUNK_BYTE = 0x7B  # fresh memory: large and finite in each float type, so that junk neither hides nor vanishes
+REGION_BITS = 20
+REGION_MASK = (1 << REGION_BITS) - 1
+
+# A mask register has a byte for each of its 256 bits. Bit 0 is the bit; the next says that no data went into it.
+DATA_INDEPENDENT = 2
+
+IN_REGISTERS, IN_UB, IN_GM = 1, 2, 4  # spaces
+READ, WRITE, OVER_READ, COMBINE = range(4)  # OVER_READ may pass what is used; COMBINE is an atomic update
+WORK, SIGNAL, WAIT, BARRIER, AWAITED = range(5)  # roles; the last is work that the scalar unit waits for
+
+MAX_BUFFERS = 64
+EVENT_IDS = 8
+# What SIGNAL and WAIT records meet on: flags by (setter, waiter, id), mutexes, then two for each queue buffer.
+MUTEX_CHANNELS = 4 * 4 * EVENT_IDS
+QUEUE_CHANNELS = MUTEX_CHANNELS + 32
+CHANNELS = QUEUE_CHANNELS + 2 * (MAX_BUFFERS + 1)
+
+MAX_ACCESSES = 2048
+MAX_FEEDS = 4096
+MAX_REPORTS = 64
+FRAME_WORDS = 32768
+
+
+@struct
+class Region(Structure):
+    """The bytes that a tensor may touch. Region 0 is the register file."""
+
+    start: int
+    size: int
+    space: int
+    buffer: int  # the queue buffer that holds it, from 1; or 0
+    writable: int
+
+
+@struct
+class Check(Structure):
+    """A rule for one word of a record: a range, or for an operand its spaces and alignment."""
+
+    word: int
+    spaces: int
+    low: int
+    high: int
+
+
+@struct
+class OpRow(Structure):
+    """An instruction specialised to its types and options."""
+
+    id: int
+    words: int
+    handler: int
+    pipe: int
+    role: int
+    width: int  # bytes in an element
+    options: Annotated[Any, c_int64 * 4]  # the handler's own
+    loop: int  # see `loops`
+    junk_loop: int
+    lanes: int  # in a repeat
+    operands: int  # the destination, then the sources
+    bits: Annotated[Any, c_int64 * MAX_OPERANDS]  # in a lane of each
+    selector: int  # the operand that chooses between the next two, or 0
+    governor: int  # the operand that is a mask register, or 0
+    junk_reads_values: int
+    heat: int  # work done slowly for want of `loop`
+    check_count: int
+    checks: Annotated[Any, Check * 32]
+
+
+@struct
+class Access(Structure):
+    """`count` runs of `nbytes`, `pitch` apart, that an instruction touched in UB or GM."""
+
+    place: int
+    nbytes: int
+    pitch: int
+    count: int
+    kind: int
+    region: int
+    site: int
+    op: int
+
+
+@struct
+class Feed(Structure):
+    """Bytes that went into the probed byte."""
+
+    place: int
+    nbytes: int
+
+
+@struct
+class RawFault(Structure):
+    """A fault, as numbers; `problems` gives it words."""
+
+    problem: int
+    site: int
+    call_site: int
+    op: int
+    word: int  # of the record, if one is to blame
+    region: int
+    a: int
+    b: int
+    c: int
+    other_site: int
+    step: int
+    count: int
+
+
+@struct
+class Strides(Structure):
+    """How a vector instruction walks one operand, in bytes."""
+
+    ref: int
+    place: int
+    block: int
+    repeat: int
+
+
+@struct
+class Machine(Structure):
+    memory: Annotated[Any, c_uint8 * MEMORY_BYTES]
+    junk: Annotated[Any, c_uint8 * MEMORY_BYTES]  # a set bit for each bit of memory that holds junk
+    suspect: Annotated[Any, c_uint8 * (MEMORY_BYTES // BLOCK)]  # the blocks that have any
+    origin: Annotated[Any, c_int64 * (MEMORY_BYTES // BLOCK)]  # and where it arose; see `shadow`
+
+    # Set for a launch.
+    core: int
+    ub_bytes: int
+    has_registers: int
+    ops: int  # addresses of tables: OpRow,
+    regions: int  # Region,
+    hosts: int  # and where each array lies
+    executing: int  # 0 only walks the addresses, for estimates
+    checking: int
+    fusing: int
+    observer: int  # native (machine, op, record), called after each record
+    observer_state: int
+    capture: int  # if not 0, vector functions write their records here instead of running them
+    capture_end: int
+    probe: int  # a place whose sources are wanted in `feeds`, or -1
+
+    # What a kernel sets. From here to `probe_hit` all starts at 0, but for the mask.
+    mask_low: int
+    mask_high: int
+    counter_site: int  # where counter mode was switched on, or 0
+    atomic_site: int
+    atomic_op: int
+    scalar: int  # the bits that the scalar unit last read
+    flags: Annotated[Any, c_int64 * CHANNELS]  # where each pending flag was set
+    freed: Annotated[Any, c_int64 * (MAX_BUFFERS + 1)]  # where each free queue buffer was freed
+    special: Annotated[Any, c_int64 * 32]  # other special registers; their handlers name the indices
+
+    # Progress.
+    step: int  # records finished, a vector function counting as one
+    site: int
+    call_site: int  # of the vector function that is running, or 0
+    op: int
+    record: int
+    pause: int  # return to Python after this record
+    diverged: int  # a replay read another value than the recorded run did
+    faulted: int  # a fault made an instruction do less than was meant, so junk that follows is no news
+    data_dependent: int  # other data could give the checks another verdict
+    report_count: int
+    access_count: int
+    feed_count: int
+    probe_hit: int
+
+    # The instruction in hand.
+    repeats: int
+    run_count: int
+    runs: Annotated[Any, c_int64 * (REPEAT + 2)]  # its active lanes, as start and stop
+    strides: Annotated[Any, Strides * MAX_OPERANDS]
+    arguments: Annotated[Any, c_int64 * (128 + 2 * AHEAD)]  # for its loop
+    ahead: Annotated[Any, c_int64 * (2 * AHEAD)]  # the address and length of what each array will likely move next
+    reports: Annotated[Any, RawFault * MAX_REPORTS]
+    accesses: Annotated[Any, Access * MAX_ACCESSES]
+    feeds: Annotated[Any, Feed * MAX_FEEDS]
+    frame: Annotated[Any, c_int64 * FRAME_WORDS]  # a vector function's scalars and records
+    stamp: int
+    stamps: Annotated[Any, c_int64 * (MEMORY_BYTES // BLOCK)]  # which repeat last wrote each block
+
+
+REGION, OP_ROW = numba_type(Region), numba_type(OpRow)

@@ -1,0 +1,1 @@
+"""Traced vector functions: their IR, its interpreter and its loop compiler."""

@@ -1,0 +1,1 @@
+"""The register instructions of arch 3510: each family's record, handler and op."""

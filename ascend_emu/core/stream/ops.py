@@ -1,0 +1,236 @@
+"""Records, and the table that says how each kind is checked and run.
+
+A record is a run of 64-bit words: an op, a site, then the fields of the op's form.
+"""
+
+import ctypes
+import inspect
+import struct as packing
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args
+
+from ascend_emu.core.jit.native import Native
+from ascend_emu.core.jit.simd import Loop
+from ascend_emu.core.jit.structs import allocate, struct
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK, IN_GM, IN_REGISTERS, IN_UB, WORK, Check, OpRow
+from ascend_emu.core.stream.lane_functions import LaneFunction
+from ascend_emu.dtypes import FLOATS, DType, names
+from ascend_emu.isa import junk
+from ascend_emu.isa.enums import Pipe
+from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.lanes import bits_of
+from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.registers import name_of
+
+MAX_OPS = 1 << 16
+ELEMENT = 0  # as an alignment: the width of the op's elements
+
+
+@dataclass(frozen=True)
+class Within:
+    low: int
+    high: int
+
+
+@dataclass(frozen=True)
+class Operand:
+    spaces: int
+    alignment: int = BLOCK
+
+
+UInt8 = Annotated[int, Within(0, 2**8 - 1)]
+UInt16 = Annotated[int, Within(0, 2**16 - 1)]
+UInt32 = Annotated[int, Within(0, 2**32 - 1)]
+Count = Annotated[int, Within(0, 2**31 - 1)]
+InUB = Annotated[int, Operand(IN_UB)]
+InRegister = Annotated[int, Operand(IN_REGISTERS)]
+Anywhere = Annotated[int, Operand(IN_UB | IN_GM)]  # alignment is asked of the UB side only
+
+
+@struct
+class Record(ctypes.Structure):
+    """The head of every form. A field named `scalar` is a value of the op's scalar type: a double if a float."""
+
+    op: int
+    site: int
+
+
+OPS: list["Op"] = []
+ROWS = allocate(OpRow * MAX_OPS)
+ROWS_ADDRESS = ctypes.addressof(ROWS)
+_lock = threading.RLock()
+unlinked: list["Op"] = []
+
+
+class Op:
+    """One instruction in one form, for one set of types and options.
+
+    The form is the handler's last annotation. `labels` renames fields as the vendor does, or with None leaves them
+    unused; `rules` overrides their annotations. `extra` counts words that follow the form's own.
+    """
+
+    def __init__(
+        self,
+        instruction: Instruction,
+        handler: Native,
+        dtype: DType | None = None,
+        *,
+        name: str | None = None,
+        pipe: Pipe | None = None,
+        role: int = WORK,
+        lanes: LaneFunction | None = None,
+        options: Sequence[int] = (),
+        labels: Mapping[str, str | None] | None = None,
+        rules: Mapping[str, Within | Operand] | None = None,
+        scalar: DType | None = None,
+        extra: str = "",
+    ) -> None:
+        self.instruction, self.handler, self.dtype, self.lanes = instruction, handler, dtype, lanes
+        self.name = name or instruction.name
+        self.pipe = instruction.pipe if pipe is None else pipe
+        self.form: type[Record] = list(handler.hints.values())[-1]
+        self.scalar = scalar or (lanes.scalar if lanes else None)
+        hints = inspect.get_annotations(self.form) if self.form is not Record else {}
+        self.labels = [None, None, *((labels or {}).get(field, field) for field in hints)]
+        self.rules = [None, None, *((rules or {}).get(field) or _rule(hint) for field, hint in hints.items())]
+        if "scalar" in hints and self.scalar is not None and self.scalar not in FLOATS:
+            self.rules[2 + list(hints).index("scalar")] = (rules or {}).get("scalar") or _range_of(self.scalar)
+        self.codes = "qq" + "".join(_code(self.scalar) if field == "scalar" else "q" for field in hints) + extra
+        self.layout = packing.Struct("=" + self.codes)
+        self.pack = self.layout.pack
+        self.parts: dict[int, tuple[DType, int]] = {}  # operands whose lanes hold a narrower type, at some byte
+        self.loops: dict[str, Loop] = lanes.loops() if lanes else {}
+        with _lock:
+            if len(OPS) == MAX_OPS:
+                raise Misuse("resource", f"this process has made {MAX_OPS} different instructions and traces")
+            self.id = len(OPS)
+            self.row: OpRow = ROWS[self.id]
+            self._fill(role, options)
+            OPS.append(self)
+            unlinked.append(self)
+
+    def _fill(self, role: int, options: Sequence[int]) -> None:
+        row = self.row
+        row.id, row.words, row.pipe, row.role = self.id, len(self.codes), self.pipe, role
+        row.width = self.dtype.itemsize if self.dtype is not None else 1
+        row.options[: len(options)] = options
+        for word, (label, rule) in enumerate(zip(self.labels, self.rules, strict=True)):
+            if label and rule:
+                bounds = (
+                    (rule.spaces, rule.alignment or row.width, self.writes(word))
+                    if isinstance(rule, Operand)
+                    else (0, rule.low, rule.high)
+                )
+                row.checks[row.check_count] = Check(word, *bounds)
+                row.check_count += 1
+        if lanes := self.lanes:
+            row.lanes, row.operands = lanes.count, len(lanes.operands)
+            row.bits[: row.operands] = [bits_of(dtype) for dtype in lanes.operands]
+            row.selector = int(self.instruction.junk is junk.chosen_source)
+            row.junk_reads_values = self.instruction.junk in junk.READS_VALUES
+            row.governor = row.operands - 1 if lanes.governed else 0
+
+    def writes(self, word: int) -> bool:
+        """Whether an operand of a register instruction is a result. Its `Check` has this for `high`."""
+        label = self.labels[word] or ""
+        return label == "dst1" or (word == 2 and label.startswith(("dst", "mask")))
+
+    def fields(self, words: bytes, at: int = 0) -> dict[str, Any]:
+        """The used fields of a record, by the vendor's names."""
+        return {
+            label: value for label, value in zip(self.labels, self.layout.unpack_from(words, at), strict=False) if label
+        }
+
+    def coerce(self, values: Sequence[Any]) -> list[Any]:
+        """Fields that would not pack, converted as C would if nothing is lost; else the fault that names them."""
+        labels = [*self.labels[2:], *["an argument"] * len(values)]
+        return [
+            _coerce(f"{self.name}: {label}", *pair)
+            for label, *pair in zip(labels, self.codes[2:], values, strict=False)
+        ]
+
+    def __repr__(self) -> str:
+        return f"<{self.name}{f' {self.dtype}' if self.dtype is not None else ''}>"
+
+
+def _rule(hint: Any) -> Within | Operand | None:
+    return next((each for each in get_args(hint) if isinstance(each, Within | Operand)), None)
+
+
+def _code(scalar: DType | None) -> str:
+    return "d" if scalar in FLOATS else "q"
+
+
+def _range_of(dtype: DType) -> Within | None:
+    bits = 8 * dtype.itemsize
+    return (
+        None
+        if bits == 64
+        else Within(-(1 << bits - 1), (1 << bits - 1) - 1)
+        if dtype.kind == "i"
+        else Within(0, (1 << bits) - 1)
+    )
+
+
+def _coerce(what: str, code: str, value: Any) -> Any:
+    try:
+        number = float(value) if code == "d" else int(value)
+    except (TypeError, ValueError, OverflowError):
+        number = None
+    if number is None or isinstance(value, str) or (code == "q" and number != value):
+        kind = "number" if code == "d" else "whole number"
+        raise Misuse("parameter", f"{what} must be a {kind}, not {value!r}")
+    if code == "q" and not -(2**63) <= number < 2**64:
+        raise Misuse("parameter", f"{what} is {value}, which does not fit 64 bits")
+    return number - 2**64 if code == "q" and number >= 2**63 else number
+
+
+def link(with_loops: bool = True) -> None:
+    """Gives every op its machine code. A walk that computes nothing needs no loops."""
+    with _lock:
+        for op in list(unlinked):
+            op.row.handler = op.handler.address
+            if with_loops:
+                for field, loop in op.loops.items():
+                    setattr(op.row, field, loop.address(op.name))
+                unlinked.remove(op)
+
+
+def records(words: bytes) -> Iterator[tuple[Op, int]]:
+    """The op of each record in a stream, and the byte at which the record starts."""
+    view, at = memoryview(words).cast("q"), 0
+    while at < len(view):
+        op = OPS[view[at]]
+        yield op, 8 * at
+        at += len(op.codes)
+
+
+def require(mode: Mode, instruction: Instruction, dtype: DType, *, in_registers: bool = False) -> None:
+    """Refuses a call or an element type that the architecture lacks."""
+    known = instruction.in_registers if in_registers else instruction.dtypes_on(mode.arch)
+    if not known:
+        raise Misuse("parameter", f"arch {mode.arch} has no {instruction.name}", "run on a chip that has it")
+    if dtype not in known:
+        name = name_of(instruction) if in_registers else instruction.name
+        message = f"{name} does not take {dtype.name} on arch {mode.arch}"
+        raise Misuse("parameter", message, f"cast to one of {names(known)}")
+
+
+class Ops(dict[tuple[Any, ...], Op]):
+    """The ops of one mode, made on demand: `ops[build, *arguments]` is `build(mode, *arguments)`."""
+
+    def __init__(self, mode: Mode) -> None:
+        self.mode = mode
+
+    def __missing__(self, key: tuple[Any, ...]) -> Op:
+        return self.setdefault(key, key[0](self.mode, *key[1:]))
+
+
+_by_mode: dict[Mode, Ops] = {}
+
+
+def ops_of(mode: Mode) -> Ops:
+    return _by_mode[mode] if mode in _by_mode else _by_mode.setdefault(mode, Ops(mode))

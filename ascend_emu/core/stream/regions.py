@@ -1,0 +1,74 @@
+"""The tensors of one launch, as compiled code bounds them and as messages name them."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import (
+    GM,
+    IN_GM,
+    IN_REGISTERS,
+    IN_UB,
+    REGION_MASK,
+    REGISTER_COUNT,
+    REGISTERS,
+    REPEAT,
+    Region,
+)
+from ascend_emu.core.stream.sites import here
+from ascend_emu.dtypes import Spec
+
+Array = np.ndarray[Any, Any]
+MAKE_AFRESH = "make tensors, queues and buffers inside the kernel, and keep none in a global or a cache"
+_COUNT = Region.writable.offset // 8  # type: ignore[attr-defined]  # registers are writable; theirs counts the regions
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """A `machine.Region`, with its name and the site that sized it."""
+
+    start: int
+    size: int
+    space: int
+    buffer: int
+    writable: bool
+    label: str
+    site: int = 0
+
+
+class Regions:
+    """Region n + 1 is array n. All cores share the UB regions, since they mostly lay UB out alike."""
+
+    def __init__(self, arrays: Sequence[Array | Spec], names: Sequence[str]) -> None:
+        self.extents: list[Extent] = []
+        self.table = array("q")
+        self._in_ub: dict[tuple[int, int, int, str], int] = {}
+        self._add(Extent(REGISTERS, REGISTER_COUNT * REPEAT, IN_REGISTERS, 0, True, "a register"))
+        for number, (each, name) in enumerate(zip(arrays, names, strict=True), 1):
+            writable = isinstance(each, Spec) or each.flags.writeable
+            self._add(Extent(GM * number, each.nbytes, IN_GM, 0, writable, name))
+
+    def __getitem__(self, ref: int) -> Extent:
+        try:
+            return self.extents[ref & REGION_MASK]
+        except IndexError:
+            raise Misuse("bounds", "this tensor was made in an earlier launch", MAKE_AFRESH) from None
+
+    def in_ub(self, start: int, size: int, label: str, buffer: int = 0) -> int:
+        """The ref of the first of these bytes, as a tensor of its own."""
+        key = (start, size, buffer, label)
+        if key not in self._in_ub:
+            self._in_ub[key] = self._add(Extent(start, size, IN_UB, buffer, True, label, here()))
+        return self._in_ub[key]
+
+    def _add(self, extent: Extent) -> int:
+        if len(self.extents) > REGION_MASK:
+            raise Misuse("resource", f"the launch has made more than {REGION_MASK} differently placed tensors")
+        self.extents.append(extent)
+        self.table.extend((extent.start, extent.size, extent.space, extent.buffer, extent.writable))
+        self.table[_COUNT] = len(self.extents)
+        return len(self.extents) - 1

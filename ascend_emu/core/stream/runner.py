@@ -1,0 +1,126 @@
+"""Feeds streams to machines. A live launch, a replay, an estimate and the debugger all run through this."""
+
+from array import array
+from collections.abc import Sequence
+
+from ascend_emu.chips import Chip
+from ascend_emu.core.jit.structs import allocate
+from ascend_emu.core.machine.diagnostics import TEMPLATES
+from ascend_emu.core.machine.dispatch import execute, power_on
+from ascend_emu.core.machine.state import Machine
+from ascend_emu.core.program.dataflow import compile_hot_loops
+from ascend_emu.core.stream import ops
+from ascend_emu.core.stream.faults import explain
+from ascend_emu.core.stream.regions import Array, Regions
+from ascend_emu.dtypes import Spec
+from ascend_emu.errors import Fault
+from ascend_emu.isa.mode import REGISTER_ARCH
+
+_SPARE_MACHINES = 8
+_spare: list[Machine] = []
+
+
+class Observer:
+    """Watches an execution through `Machine.observer`. Cores may be watched from several threads at once."""
+
+    def start(self, machine: Machine) -> None:
+        """A core is about to run its first record."""
+
+    def pause(self, machine: Machine) -> None:
+        """Compiled code has returned, perhaps because the observer set `machine.pause` to have a buffer emptied."""
+
+    def stop(self, machine: Machine) -> None:
+        """A core has ended, and its machine will serve another."""
+
+    def barrier(self) -> None:
+        """Every core has reached a barrier between cores."""
+
+    def finish(self) -> list[Fault]:
+        """The launch is over."""
+        return []
+
+
+class Diverged(Exception):
+    """A recorded stream does not hold for these arrays, because the kernel read a value that is now another."""
+
+
+class Execution:
+    """If `dry`, or with `Spec`s for arrays, nothing is computed: addresses are only walked, for an observer's sake."""
+
+    def __init__(
+        self,
+        chip: Chip,
+        regions: Regions,
+        arrays: Sequence[Array | Spec],
+        *,
+        checking: bool = False,
+        observer: Observer | None = None,
+        fresh_memory: bool = True,
+        dry: bool = False,
+    ) -> None:
+        self.chip, self.regions, self.arrays = chip, regions, arrays
+        self.executing = not dry and Spec not in map(type, arrays)
+        self.checking, self.observer, self.fresh_memory = checking and self.executing, observer, fresh_memory
+        self.hosts = array("q", map(_address, arrays) if self.executing else ())  # type: ignore[arg-type]
+        self.faults: list[Fault] = []
+        self.batches = 0  # begun so far; the cores of one run in no fixed order
+        self.data_dependent = self.faulted = False
+        self.prints = False  # the kernel does, which no stream would
+
+    def nbytes(self) -> int:
+        return sum(each.nbytes for each in self.arrays)
+
+    def open(self, core: int) -> Machine:
+        """A machine in the launch state."""
+        try:
+            machine = _spare.pop()
+        except IndexError:
+            machine = allocate(Machine)
+        machine.core, machine.ub_bytes, machine.has_registers = (
+            core,
+            self.chip.ub_bytes,
+            self.chip.arch == REGISTER_ARCH,
+        )
+        machine.ops, machine.hosts = ops.ROWS_ADDRESS, self.hosts.buffer_info()[0]
+        machine.executing, machine.checking, machine.fusing = self.executing, self.checking, True
+        machine.observer, machine.capture, machine.probe = 0, 0, -1
+        power_on(machine, self.fresh_memory and self.executing)
+        if self.observer:
+            self.observer.start(machine)
+        return machine
+
+    def feed(self, machine: Machine, words: bytes) -> None:
+        if ops.unlinked:
+            ops.link(with_loops=self.executing)
+        machine.regions = self.regions.table.buffer_info()[0]
+        at = 0
+        while at < len(words):
+            at = execute.entry(machine, words, at, len(words))
+            if machine.report_count:
+                self._collect(machine)
+            if self.observer:
+                self.observer.pause(machine)
+            if machine.pause:
+                if machine.diverged:
+                    raise Diverged
+                compile_hot_loops()
+
+    def close(self, machine: Machine) -> None:
+        if machine.data_dependent:
+            self.data_dependent = True
+        if machine.faulted:
+            self.faulted = True
+        if self.observer:
+            self.observer.stop(machine)
+        if len(_spare) < _SPARE_MACHINES:
+            _spare.append(machine)
+
+    def _collect(self, machine: Machine) -> None:
+        for report in machine.reports[: machine.report_count]:
+            if self.checking or TEMPLATES[report.problem].fatal:
+                self.faults.append(explain(report, machine.core, self.regions))
+        machine.report_count = 0
+
+
+def _address(each: Array) -> int:
+    return each.ctypes.data

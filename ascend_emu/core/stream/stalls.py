@@ -1,0 +1,67 @@
+"""A WaitFlag that is issued before its SetFlag holds up only its own pipe, while the others run on.
+
+Records run in the order of the stream, so those of a waiting pipe are moved behind the SetFlag that releases it.
+"""
+
+from collections import Counter
+
+from ascend_emu.core.machine.state import MUTEX_CHANNELS, SIGNAL, WAIT
+from ascend_emu.core.stream.ops import OPS
+from ascend_emu.isa import control
+from ascend_emu.isa.enums import Pipe
+
+_FOLLOWS = {control.SET_PAD_VALUE: Pipe.MTE2, control.SET_ATOMIC: Pipe.MTE3}  # settings, and the pipe that uses them
+
+
+class Stall:
+    def __init__(self, flags: dict[int, int], first: int) -> None:
+        """`flags` are those that are set before record `first` of the core's next segment."""
+        self.flags, self.first = Counter(flags), first
+        self.held: list[bytes] = []
+        self.pipes: set[int] = set()  # that wait
+        self.channels: set[int] = set()  # on which a held record signals or waits
+        self.awaited: set[int] = set()  # flags that are the first thing their pipe waits for
+
+    def reorder(self, records: list[bytes]) -> list[bytes]:
+        """What can run now. If the scalar unit would have to wait, all does, and the wait reports its deadlock."""
+        ready, pending, self.first = records[: self.first], records[self.first :][::-1], 0
+        while pending:
+            record = pending.pop()
+            pipe, role, channel = _meaning(record)
+            blocked = pipe in self.pipes or (pipe == Pipe.ALL and self.held) or self._must_wait(pipe, role, channel)
+            if blocked and pipe in (Pipe.S, Pipe.ALL):
+                return [*ready, *self._release(), record, *reversed(pending)]
+            if blocked:
+                self.held.append(record)
+                self.pipes.add(pipe)
+                self.channels.add(channel)
+                continue
+            ready.append(record)
+            if 0 <= channel < MUTEX_CHANNELS:
+                self.flags[channel] += 1 if role == SIGNAL else -1
+                if channel in self.awaited:
+                    pending += reversed(self._release())
+        return ready
+
+    def _must_wait(self, pipe: int, role: int, channel: int) -> bool:
+        if role != WAIT:
+            return False
+        if channel >= MUTEX_CHANNELS:
+            return channel in self.channels
+        if self.flags[channel] <= 0:
+            self.awaited.add(channel)
+        return self.flags[channel] <= 0
+
+    def _release(self) -> list[bytes]:
+        held, self.held = self.held, []
+        self.pipes, self.channels, self.awaited = set(), set(), set()
+        return held
+
+
+def _meaning(record: bytes) -> tuple[int, int, int]:
+    words = memoryview(record).cast("q")
+    op = OPS[words[0]]
+    row = op.row
+    channel = row.options[0] + row.options[1] * words[2] if row.role in (SIGNAL, WAIT) else -1
+    pipe = Pipe.ALL if op.instruction is control.END else _FOLLOWS.get(op.instruction, op.pipe)
+    return pipe, row.role, channel

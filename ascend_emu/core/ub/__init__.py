@@ -1,0 +1,1 @@
+"""The vector instructions over UB: each family's record, handler and op."""

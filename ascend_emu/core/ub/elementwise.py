@@ -1,0 +1,151 @@
+"""The two forms of an elementwise instruction over UB: by count, and in repeats."""
+
+from typing import Annotated
+
+import numpy as np
+
+from ascend_emu.core.jit.intrinsics import address_of, peek
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.jit.structs import struct
+from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
+from ascend_emu.core.machine.memory import NOWHERE, consume, feed, fill, locate, read_bits
+from ascend_emu.core.machine.state import BLOCK, Machine, OpRow
+from ascend_emu.core.stream.ops import Count, InUB, Record, UInt8, Within
+from ascend_emu.core.ub.masks import (
+    BITS,
+    KEEP,
+    activate_masked,
+    counted,
+    end_count_form,
+    set_mask,
+    warn_if_idle,
+)
+from ascend_emu.core.ub.walk import activate_first, sweep
+
+SAME_BITS = 2  # an option: the selector's first bits serve every repeat
+SCALAR_BYTES = 3  # and another: if not 0, the scalar is the element at `c`
+
+RAGGED_COMPARE = problem(
+    "parameter",
+    "{name}: a count of {a} is not whole repeats of {b} elements, and this chip does not compare the last {c}",
+    "round the count up to a multiple of {b}",
+)
+
+
+@struct
+class CountRecord(Record):
+    dst: InUB
+    a: InUB
+    b: InUB
+    c: InUB
+    scalar: int
+    count: Count
+
+
+@struct
+class RepeatRecord(Record):
+    dst: InUB
+    a: InUB
+    b: InUB
+    c: InUB
+    scalar: int
+    given: Annotated[int, Within(KEEP, BITS)]
+    low: int
+    high: int
+    repeatTime: UInt8
+    dstBlk: UInt8
+    aBlk: UInt8
+    bBlk: UInt8
+    cBlk: UInt8
+    dstRep: UInt8
+    aRep: UInt8
+    bRep: UInt8
+    cRep: UInt8
+
+
+@inlined
+def word(record: int, index: int) -> int:
+    """A record's field by position."""
+    return peek(record + 16 + 8 * index, np.int64)
+
+
+@native
+def lay_out_densely(m: Machine, op: OpRow, record: int) -> None:
+    """Takes the operands from the first fields of a record."""
+    for k in range(op.operands):
+        strides = m.strides[k]
+        strides.ref, strides.block, strides.repeat = word(record, k), BLOCK, op.lanes * op.bits[k] // 8
+    if op.options[SAME_BITS]:
+        m.strides[1].repeat = 0
+
+
+@inlined
+def _take_scalar(m: Machine, op: OpRow, scalar: int, ref: int) -> int:
+    """Hands the loop its scalar. Returns the place that it came from, if any."""
+    nbytes = op.options[SCALAR_BYTES]
+    place = locate(m, ref, 0, nbytes) if nbytes else NOWHERE
+    if place != NOWHERE:
+        consume(m, ref, place, nbytes)
+        scalar = read_bits(m, place, nbytes)
+    m.arguments[2 * op.operands] = scalar
+    return place
+
+
+@inlined
+def _feed_element(m: Machine, op: OpRow, place: int) -> None:
+    if place != NOWHERE and m.probe_hit:
+        feed(m, place, op.options[SCALAR_BYTES])
+
+
+@native
+def by_count(m: Machine, op: OpRow, r: CountRecord) -> None:
+    element = _take_scalar(m, op, r.scalar, r.c)
+    lay_out_densely(m, op, address_of(r))
+    _sweep_count(m, op, r.count)
+    _feed_element(m, op, element)
+    end_count_form(m)
+
+
+@native
+def in_repeats(m: Machine, op: OpRow, r: RepeatRecord) -> None:
+    if not set_mask(m, r.given, r.low, r.high):
+        return
+    lay_out_densely(m, op, address_of(r))
+    for k in range(op.operands):
+        if op.bits[k] > 1:  # compare masks are always dense
+            m.strides[k].block, m.strides[k].repeat = (
+                BLOCK * word(address_of(r), 9 + k),
+                BLOCK * word(address_of(r), 13 + k),
+            )
+    element = _take_scalar(m, op, r.scalar, r.c)
+    if m.counter_site:
+        _sweep_count(m, op, counted(m))
+    else:
+        _sweep_masked(m, op, r)
+    _feed_element(m, op, element)
+
+
+@inlined
+def _sweep_masked(m: Machine, op: OpRow, r: RepeatRecord) -> None:
+    activate_masked(m, op.lanes)
+    warn_if_idle(m, not r.repeatTime * m.run_count)
+    if op.bits[0] == 1:
+        if not m.has_registers:
+            activate_first(m, op.lanes)  # these chips ignore the mask
+        elif m.run_count and m.runs[1] - m.runs[0] < op.lanes:
+            nbytes = r.repeatTime * op.lanes // 8
+            place = locate(m, r.dst, 0, nbytes)
+            if place != NOWHERE:
+                fill(m, r.dst, place, nbytes, 0, 1)
+    sweep(m, op, r.repeatTime, 0)
+
+
+@native
+def _sweep_count(m: Machine, op: OpRow, count: int) -> None:
+    warn_if_idle(m, count == 0)
+    tail = count % op.lanes
+    if tail and op.bits[0] == 1 and not m.has_registers:
+        report(m, RAGGED_COMPARE, NO_OPERAND, count, op.lanes, tail, 0)
+        m.faulted, tail = 1, 0
+    activate_first(m, op.lanes)
+    sweep(m, op, count // op.lanes, tail)

@@ -1,0 +1,99 @@
+"""The mask register of the memory-based instructions, and its two modes."""
+
+from typing import Annotated
+
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.jit.structs import struct
+from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
+from ascend_emu.core.machine.state import Machine, OpRow
+from ascend_emu.core.stream.ops import Record, Within
+from ascend_emu.core.ub.walk import activate, activate_first
+
+KEEP, LENGTH, BITS = range(3)  # how a call gives its mask
+
+BAD_MASK = problem(
+    "parameter",
+    "{name}: the mask is {a}, which is no number of elements",
+    "a mask or count cannot be negative or wider than 32 bits",
+    fatal=True,
+)
+NOTHING_TO_DO = problem(
+    "parameter",
+    "{name} has a count, mask or repeatTime of 0, which this chip does not promise to ignore",
+    "skip the call when there is nothing to do",
+    severity="warning",
+)
+
+
+@struct
+class MaskRecord(Record):
+    given: Annotated[int, Within(KEEP, BITS)]
+    low: int
+    high: int
+
+
+@native
+def set_mask(m: Machine, given: int, low: int, high: int) -> bool:
+    """Sets the mask as a call gives it. False if that was refused."""
+    if given == KEEP:
+        return True
+    if (given == LENGTH or m.counter_site) and not 0 <= low < 1 << 32:
+        report(m, BAD_MASK, NO_OPERAND, low, 0, 0, 0)
+        m.faulted = 1
+        return False
+    if given == BITS or m.counter_site:
+        m.mask_low, m.mask_high = low, high
+    else:
+        m.mask_low = -1 if low >= 64 else (1 << low) - 1
+        m.mask_high = -1 if low >= 128 else (1 << max(low - 64, 0)) - 1
+    return True
+
+
+@native
+def activate_masked(m: Machine, lanes: int) -> None:
+    """Makes active those of a repeat's `lanes` that the mask register enables."""
+    if m.mask_low == -1 and (m.mask_high == -1 or lanes <= 64):
+        activate_first(m, lanes)
+        return
+    m.run_count = 0
+    for lane in range(min(lanes, 128)):
+        if (m.mask_low if lane < 64 else m.mask_high) >> lane % 64 & 1:
+            activate(m, lane)
+
+
+@native
+def counted(m: Machine) -> int:
+    """The number of elements in counter mode; 0, with a fault, if the mask register holds no count."""
+    if 0 <= m.mask_low < 1 << 32:
+        return m.mask_low
+    report(m, BAD_MASK, NO_OPERAND, m.mask_low, 0, 0, 0)
+    m.faulted = 1
+    return 0
+
+
+@inlined
+def end_count_form(m: Machine) -> None:
+    """On the older chips a call with a count uses counter mode, and leaves the defaults behind."""
+    if not m.has_registers:
+        m.counter_site, m.mask_low, m.mask_high = 0, -1, -1
+
+
+@inlined
+def warn_if_idle(m: Machine, idle: bool) -> None:
+    if idle and m.has_registers:
+        report(m, NOTHING_TO_DO, NO_OPERAND, 0, 0, 0, 0)
+
+
+@native
+def set_vector_mask(m: Machine, op: OpRow, r: MaskRecord) -> None:
+    set_mask(m, r.given, r.low, r.high)
+
+
+@native
+def reset_mask(m: Machine, op: OpRow, r: Record) -> None:
+    m.mask_low = m.mask_high = -1
+
+
+@native
+def set_mask_mode(m: Machine, op: OpRow, r: Record) -> None:
+    m.counter_site = m.site if op.options[0] else 0

@@ -1,0 +1,138 @@
+"""Reduces a whole tensor to one result."""
+
+from typing import Annotated
+
+from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, poke
+from ascend_emu.core.jit.native import native
+from ascend_emu.core.jit.structs import struct
+from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
+from ascend_emu.core.machine.memory import NOWHERE, covers, feed, locate, produce, read_bits, spoil
+from ascend_emu.core.machine.moves import copy_element, spread_bits, store_element
+from ascend_emu.core.machine.shadow import CLOBBERED
+from ascend_emu.core.machine.state import BLOCK, REPEAT, Machine, OpRow
+from ascend_emu.core.stream.ops import InUB, Record, UInt16, Within
+from ascend_emu.core.ub.extent import COUNT, activate_extent
+from ascend_emu.core.ub.reductions import (
+    BATCH,
+    FLAGS,
+    IN_SEQUENCE,
+    INDEX,
+    INFINITY,
+    RESULTS,
+    STAGE,
+    SUMS,
+    feed_lanes,
+    fill_neutral,
+    find_bits,
+    first_lane,
+    fold_repeats,
+    open_source,
+    result_bytes,
+)
+from ascend_emu.core.ub.specials import LAST_EXTREME, LAST_SUM
+from ascend_emu.core.ub.tree import fold
+from ascend_emu.core.ub.walk import activate_first
+
+MOST_REPEATS = 8192
+
+TOO_MANY = problem("parameter", "{name}: {a} repeats are more than the {b} that it can combine", fatal=True)
+
+
+@struct
+class WholeRecord(Record):
+    dst: InUB
+    src: InUB
+    sharedTmpBuffer: InUB
+    given: int
+    low: int
+    high: int
+    repeatTime: Annotated[int, Within(0, MOST_REPEATS)]
+    srcRepStride: UInt16
+
+
+@native
+def reduce_whole(m: Machine, op: OpRow, r: WholeRecord) -> None:
+    counts = r.given == COUNT or m.counter_site != 0
+    repeats, tail = activate_extent(m, r, op.lanes)
+    flags, width, total = op.options[FLAGS], op.width, m.repeats
+    if total > MOST_REPEATS * 4 // max(width, 4):
+        report(m, TOO_MANY, NO_OPERAND, total, MOST_REPEATS * 4 // max(width, 4), 0, 0)
+        m.faulted = 1
+        return
+    if not total or not open_source(m, op, r.src, 1, r.srcRepStride, repeats, tail):
+        return
+    dst = locate(m, r.dst, 0, result_bytes(flags, width))
+    by_lane = flags & SUMS != 0 and m.has_registers != 0 and counts and 1 < total <= 4
+    bits = index = 0
+    if m.executing:
+        bits = _sum_by_lane(m, op, repeats, tail) if by_lane else _reduce_repeats(m, op, repeats, tail)
+        if flags & INDEX or (not flags & SUMS and covers(dst, width, m.probe)):
+            repeat = min(find_bits(m, op, RESULTS, total, bits), total - 1)
+            if repeat == repeats:
+                activate_first(m, tail)
+            index = repeat * r.srcRepStride * (BLOCK // width) + first_lane(m, op, repeat, bits)
+        m.special[LAST_SUM if flags & SUMS else LAST_EXTREME] = bits
+    if not (flags & IN_SEQUENCE or by_lane or (m.has_registers and (not flags & SUMS or total == 1 or width == 8))):
+        nbytes = total * width * (1 if flags & SUMS else 2)
+        work = locate(m, r.sharedTmpBuffer, 0, nbytes)
+        if work != NOWHERE:
+            spoil(m, r.sharedTmpBuffer, work, nbytes, CLOBBERED)
+    if dst == NOWHERE:
+        return
+    if produce(m, r.dst, dst, result_bytes(flags, width)):
+        _feed_whole(m, op, repeats, tail, index)
+    store_element(address_of(m) + dst, bits, width)
+    if flags & INDEX:
+        store_element(address_of(m) + dst + width, index, width)
+
+
+@native
+def _feed_whole(m: Machine, op: OpRow, repeats: int, tail: int, index: int) -> None:
+    """A sum comes from every lane, and an extreme from the lane that won."""
+    if not op.options[FLAGS] & SUMS:
+        feed(m, m.strides[1].place + index * op.width, op.width)
+        return
+    for repeat in range(repeats + (tail > 0)):
+        feed_lanes(m, op, repeat, 0, op.lanes if repeat < repeats else tail)
+
+
+@native
+def _reduce_repeats(m: Machine, op: OpRow, repeats: int, tail: int) -> int:
+    """Leaves the result of each repeat at `RESULTS`, and returns the bits of their result."""
+    base, width, count = address_of(m), op.width, repeats + (tail > 0)
+    for first in range(0, repeats, BATCH):
+        fold_repeats(m, op, first, min(BATCH, repeats - first), op.lanes)
+        copy_bytes(base + RESULTS + first * width, base + STAGE, BATCH * width)
+    if tail:
+        activate_first(m, tail)
+        fold_repeats(m, op, repeats, 1, op.lanes)
+        copy_element(base + RESULTS + repeats * width, base + STAGE, width)
+        activate_first(m, op.lanes)
+    if op.options[FLAGS] & IN_SEQUENCE:
+        copy_element(base + STAGE, base + RESULTS, width)
+        for k in range(1, count):
+            copy_element(base + STAGE + width, base + RESULTS + k * width, width)
+            fold(m, op, STAGE, STAGE, 2 * width, 2)
+        return read_bits(m, STAGE, width)
+    source = RESULTS
+    while count > 1:
+        fill_neutral(m, op, source + count * width, REPEAT)
+        count = (count + op.lanes - 1) // op.lanes
+        fold(m, op, STAGE, source, count * REPEAT, op.lanes)
+        source = STAGE
+    return read_bits(m, source, width)
+
+
+@native
+def _sum_by_lane(m: Machine, op: OpRow, repeats: int, tail: int) -> int:
+    """3510 adds up to four repeats lane by lane first: the same tree, over the repeats interleaved."""
+    base, width = address_of(m), op.width
+    nothing = spread_bits(1 << 8 * width - 1, width) if op.options[INFINITY] else 0  # adding -0 changes no float
+    for k in range(4 * REPEAT // 8):
+        poke(base + STAGE + 8 * k, nothing)
+    for repeat in range(repeats + (tail > 0)):
+        source = base + m.strides[1].place + repeat * m.strides[1].repeat
+        for lane in range(op.lanes if repeat < repeats else tail):
+            copy_element(base + STAGE + (4 * lane + repeat) * width, source + lane * width, width)
+    fold(m, op, STAGE, STAGE, 4 * REPEAT, 4 * op.lanes)
+    return read_bits(m, STAGE, width)

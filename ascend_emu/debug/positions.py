@@ -1,0 +1,145 @@
+"""The instructions of a recorded launch as one sequence, in which to find positions. Nothing here runs any."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ascend_emu.api.python.tracer import Call
+from ascend_emu.core.stream.ops import OPS, Op
+from ascend_emu.core.stream.regions import Array
+from ascend_emu.debug.calls import Expansion, expand, is_instruction
+from ascend_emu.debug.history import History
+from ascend_emu.debug.stacks import Stack, shared_depths
+from ascend_emu.isa import control
+
+
+class Position(NamedTuple):
+    """Before a record of the history; in a vector function's call, before a record of its expansion."""
+
+    record: int
+    inner: int = 0
+
+
+START = Position(0)
+
+
+class Positions:
+    def __init__(self, history: History) -> None:
+        self.history, self.end = history, Position(len(history))
+        self.is_call = self.where(lambda op: isinstance(op, Call))
+        self._is_shown = self.is_call | self.where(is_instruction)
+        self.shown = np.flatnonzero(self._is_shown)
+        self._expand, self.on_core = lru_cache(16)(expand), lru_cache(4)(self._on_core)
+        self.first = next(self.scan(Position(-1)), self.end)
+
+    def where(self, test: Callable[[Op], bool]) -> Array:
+        """For each record of the history, whether its op passes a test."""
+        return np.isin(self.history.ops, [each for each in np.unique(self.history.ops).tolist() if test(OPS[each])])
+
+    def expansion(self, record: int) -> Expansion | None:
+        if record >= len(self.history) or not self.is_call[record]:
+            return None
+        start = self.history.starts[record]
+        return self._expand(self.history.words[start : start + len(OPS[self.history.ops[record]].codes)].tobytes())
+
+    def core(self, at: Position) -> int:
+        history = self.history
+        if at < self.end:
+            return int(history.cores[at.record])
+        return history.last_core if history.last_core is not None else int(history.cores[-1]) if len(history) else 0
+
+    def record(self, at: Position) -> tuple[Op, dict[str, Any]]:
+        """The op at a position, and its fields."""
+        op, words = self.encoded(at)
+        return op, op.fields(words)
+
+    def encoded(self, at: Position) -> tuple[Op, bytes]:
+        inside = self.expansion(at.record)
+        words, start = (
+            (inside.words, inside.starts[at.inner]) if inside else (self.history.words, self.history.starts[at[0]])
+        )
+        op = OPS[words[start]]
+        return op, words[start : start + len(op.codes)].tobytes()
+
+    def stack(self, at: Position, *, with_values: bool = True) -> Stack:
+        if at >= self.end:
+            return self.history.last_stack or (self.history.stacks[-1] if len(self.history) else ())
+        outer, inside = self.history.stacks[at.record], self.expansion(at.record)
+        if not inside or inside.issues[at.inner] < 0:
+            return outer
+        return outer + (inside.stack(at.inner) if with_values else inside.function.stacks[inside.issues[at.inner]])
+
+    def following(self, at: Position) -> Position:
+        """The next record, be it an instruction or not."""
+        inside = self.expansion(at.record)
+        return Position(at.record, at.inner + 1) if inside and at.inner + 1 < len(inside) else Position(at.record + 1)
+
+    def scan(
+        self,
+        start: Position,
+        forward: bool = True,
+        records: Array | None = None,
+        within: Callable[[Expansion], Array] = lambda inside: inside.shown,
+    ) -> Iterator[Position]:
+        """The instructions after or before a position, nearest first. `records` and `within` narrow the choice."""
+        records = self.shown if records is None else records
+        split = np.searchsorted(records, start.record, "left" if forward else "right")
+        for record in map(int, records[split:] if forward else records[:split][::-1]):
+            inside = self.expansion(record)
+            inner = within(inside) if inside else _ONLY
+            if record == start.record:
+                inner = inner[inner > start.inner] if forward else inner[inner < start.inner]
+            for index in inner if forward else inner[::-1]:
+                yield Position(record, int(index))
+
+    def shifted(self, start: Position, count: int) -> Position:
+        """So many instructions later or earlier, or as far as there are any."""
+        if not count:
+            return start
+        beyond = self.end if count > 0 else self.first
+        return next(islice(self.scan(start, count > 0), min(abs(count), 1 << 62) - 1, None), beyond)
+
+    def at_or_after(self, at: Position) -> Position:
+        return next(self.scan(Position(at.record, at.inner - 1)), self.end)
+
+    def _on_core(self, core: int) -> Array:
+        records = self.history.records_of[core]
+        return records[self._is_shown[records]]
+
+    def previous_on_core(self, at: Position) -> Position | None:
+        return next(self.scan(at, False, self.on_core(self.core(at))), None)
+
+    def continuity(self, before: Position, after: Position) -> tuple[int, int]:
+        """For two instructions that follow each other on a core: `shared_depths` of their stacks."""
+        if self.record(after)[0].instruction is control.END:
+            return 0, 0
+        stacks, inside = self.history.stacks, self.expansion(after.record)
+        if not inside or before.record != after.record:
+            return shared_depths(stacks[before.record], stacks[after.record])
+        inner, outer = inside.function.stacks, len(stacks[after.record])
+        calls, lines = shared_depths(inner[inside.issues[before.inner]], inner[inside.issues[after.inner]])
+        if (depth := inside.looping_depth(before.inner, after.inner)) is not None:
+            calls, lines = min(calls, depth), min(lines, max(depth - 1, 0))
+        return outer + calls, outer + lines
+
+    def leaving(self, start: Position, depth: int, *, whole_call: bool) -> tuple[Position, int]:
+        """The core's first instruction after a frame has left its line or its call, and how many calls have lasted."""
+        if start >= self.end:
+            return start, depth + 1
+        records, before, lasting = self.on_core(self.core(start)), start, depth + 1
+
+        def within(inside: Expansion) -> Array:
+            return inside.shown[:1] if depth < len(self.history.stacks[before.record]) + whole_call else inside.shown
+
+        for at in self.scan(start, True, records, within):
+            calls, lines = self.continuity(before, at)
+            before, lasting = at, min(lasting, calls)
+            if (calls if whole_call else lines) <= depth:
+                return at, lasting
+        return (self.shifted(start, 1) if before == start else self.end), 0
+
+
+_ONLY = np.zeros(1, int)

@@ -1,0 +1,1 @@
+"""The debugger's prompt, whose commands follow gdb's."""

@@ -1,0 +1,1 @@
+"""Making cases from an operator's own signature and tiling."""

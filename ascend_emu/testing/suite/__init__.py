@@ -1,0 +1,1 @@
+"""Running many cases: workers, shrinking and reports."""

@@ -1,0 +1,79 @@
+"""Regression from Python, for tests of one's own."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ascend_emu import chips
+from ascend_emu.errors import InputError
+from ascend_emu.runtime.launch import Check, defaults
+from ascend_emu.runtime.operator import Operator
+from ascend_emu.testing.baseline import Entry, digest
+from ascend_emu.testing.case import Case, Suite, debug_command
+from ascend_emu.testing.casefiles.ttk import is_case_file, read_cases
+from ascend_emu.testing.generation.generating import generate
+from ascend_emu.testing.inputs.calls import Call
+from ascend_emu.testing.inputs.files import as_array, open_tensor, save
+from ascend_emu.testing.inputs.targets import Target
+from ascend_emu.testing.results import Result
+from ascend_emu.testing.verdicts.comparison import Comparison
+from ascend_emu.testing.verdicts.trial import Rules, Trial
+
+
+def assert_matches(op: Operator, *inputs: Any, tolerance: Rules = None, **options: Any) -> list[Comparison]:
+    """Run an operator and hold it to its reference, under its own tolerance unless one is given.
+
+    A failure names the core, tile and line that wrote the worst elements, and saves the inputs for the debugger.
+    """
+    __tracebackhide__ = True
+    if not op.reference:
+        raise InputError(f"{op.name} has no reference to be compared with")
+    settings = {name: options.pop(name, None) for name in ("chip", "check", "threads")}
+    trial = Trial(op, inputs, options, **settings)
+    trial.run()
+    found = trial.judge(tolerance)
+    if all(each.ok for each in found):
+        return found
+    folder = Path(tempfile.mkdtemp(prefix="ascend-emu-"))
+    saved = tuple(_saved(folder / f"{name}.npy", each) for name, each in zip(op.inputs, trial.inputs, strict=False))
+    command = debug_command(Target.of(op).text, Call(saved, options), trial.chip, found)
+    raise AssertionError(str(Result(op.name, "", "failed", outputs=found, command=command)))
+
+
+def _saved(path: Path, value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value
+    save(path, value)
+    return open_tensor(str(path))
+
+
+def cases(op: Operator | str, *, chip: str | chips.Chip | None = None, seed: int = 0) -> list[Case]:
+    """The cases that `ascend-emu regress` generates. Each has `verify()`, which raises, and `run()`, which does not."""
+    settings = defaults[-1].override(chip, None, None)
+    return [case for case in suite_of(op, settings.chip, seed, settings.check).cases if isinstance(case, Case)]
+
+
+def suite_of(source: Operator | str | os.PathLike[str], chip: chips.Chip, seed: int, check: Check) -> Suite:
+    source = os.fspath(source) if isinstance(source, os.PathLike) else source
+    if isinstance(source, str) and is_case_file(source):
+        suite = read_cases(Path(source), chip, seed)
+    else:
+        suite = generate(Target.of(source), chip, seed)
+    suite.cases = [replace(case, check=check) if isinstance(case, Case) else case for case in suite.cases]
+    return suite
+
+
+def entry_of(results: Sequence[Any], cycles: float | None) -> Entry:
+    """What a baseline keeps of a case, which must pass, or of some arrays."""
+    __tracebackhide__ = True
+    if len(results) == 1 and isinstance(results[0], Case):
+        return results[0].verify(cycles=True).entry()
+    if not results:
+        raise InputError("give the baseline a case, or arrays")
+    arrays = [as_array(array) for each in results for array in (each if isinstance(each, tuple) else (each,))]
+    return Result("", "", digest=digest(arrays), cycles=None if cycles is None else round(cycles)).entry()

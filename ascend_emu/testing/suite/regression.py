@@ -1,0 +1,139 @@
+"""A whole regression run: gather the cases, run them on a pool, hold them to a baseline, shrink the failures."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ascend_emu.chips import Chip
+from ascend_emu.errors import InputError
+from ascend_emu.runtime.launch import Check
+from ascend_emu.testing.baseline import SLOWDOWN, Baseline, section
+from ascend_emu.testing.case import Case, Suite
+from ascend_emu.testing.casefiles.ttk import is_case_file, read_cases
+from ascend_emu.testing.generation.generating import generate
+from ascend_emu.testing.inputs.targets import Target, installed
+from ascend_emu.testing.results import Result
+from ascend_emu.testing.suite.pools import DaskPool, LocalPool, Lost
+from ascend_emu.testing.suite.shrinking import shrink
+
+Progress = Callable[[str, int, int], None]  # what is going on, how much of it is done, and of how much
+
+_SHRUNK_IN_A_SUITE = 3
+_GENERATING = "generating cases"
+
+
+@dataclass
+class Regression:
+    pool: LocalPool | DaskPool
+    chip: Chip
+    seed: int
+    check: Check
+    tolerance: str | None
+    match: str
+    shard: tuple[int, int]
+    progress: Progress
+    suites: list[Suite] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+    typical: list[Result] = field(default_factory=list)  # the failures that stand for the rest
+    _cases: dict[int, Case] = field(default_factory=dict)  # by the index of their results
+
+    def gather(self, sources: Sequence[str], operators: Sequence[str] = (), encoding: str = "utf-8-sig") -> None:
+        """`sources` are operators and case files; none means every installed operator."""
+        own = {target.name: target for target in map(Target.named, operators)}
+        names = list(dict.fromkeys(sources or installed()))
+        found = {
+            name: read_cases(Path(name), self.chip, self.seed, own, encoding) for name in names if is_case_file(name)
+        }
+        targets = [Target.named(name) for name in names if name not in found]
+        # The operator's own code runs only in workers, where it cannot end or hang the judge.
+        jobs = [partial(generate, target, self.chip, self.seed) for target in targets]
+        for index, suite in self._map(_GENERATING, jobs):
+            if isinstance(suite, Lost) and suite.bad_call and sources:
+                raise InputError(suite.reason)
+            name = targets[index].name
+            lost = isinstance(suite, Lost) and Suite(name, [Result(name, _GENERATING, "error", [suite.reason])])
+            found[targets[index].text] = lost or suite
+        self.suites = [found[name] for name in names]
+        if twice := [name for name, count in Counter(suite.name for suite in self.suites).items() if count > 1]:
+            raise InputError(f"two targets are called {twice[0]}; run them one at a time")
+
+    def selected(self) -> list[Case | Result]:
+        """A suite whose cases could not be generated is an error in every shard and for every `match`."""
+        number, count = self.shard
+        every = [case for suite in self.suites for case in suite.cases]
+        matching = [case for case in every if self.match in f"{case.suite} {case.name}"][number - 1 :: count]
+        chosen = set(map(id, matching))
+        return [case for case in every if id(case) in chosen or case.name == _GENERATING]
+
+    def run(self, *, cycles: bool = False) -> None:
+        for case in self.selected():
+            if isinstance(case, Case):
+                self._cases[len(self.results)] = replace(case, check=self.check, rules=self.tolerance or case.rules)
+            self.results.append(case if isinstance(case, Result) else Result(case.suite, case.name, "error"))
+        places = list(self._cases)
+        for index, result in self._map("running cases", [partial(c.run, cycles=cycles) for c in self._cases.values()]):
+            if isinstance(result, Lost):
+                self.results[places[index]].problems.append(result.reason)
+            else:
+                self.results[places[index]] = result
+        self._shrink()
+        self._advise()
+
+    def _shrink(self) -> None:
+        """The smallest few failures of each suite, with different keys: the rest most likely have the same cause."""
+        chosen: dict[str, dict[int | None, int]] = {}
+        for place in sorted(self._cases, key=lambda place: self._cases[place].size):
+            result = self.results[place]
+            by_key = chosen.setdefault(result.suite, {})
+            if result.status == "failed" and len(by_key) < _SHRUNK_IN_A_SUITE:
+                by_key.setdefault(result.key, place)
+        places = [place for by_key in chosen.values() for place in by_key.values()]
+        for index, smaller in self._map("shrinking failures", [partial(shrink, self._cases[at]) for at in places]):
+            self.results[places[index]].shrunk = smaller if isinstance(smaller, Result) else None
+        self.typical = [self.results[place] for place in places]
+
+    def _advise(self) -> None:
+        for suite in (each for each in self.suites if each.reached):
+            failed = [at for at, result in enumerate(self.results) if result.bad and result.suite == suite.name]
+            if failed and all(self.results[at].outputs and self._cases[at].has_odd_values for at in failed):
+                suite.notes.append(
+                    "only large or special values fail; if that is by design, give it domain= or tolerance="
+                )
+
+    def hold_to(self, baseline: Baseline, slowdown: float = SLOWDOWN) -> None:
+        for title, result in self._recordable():
+            for problem in baseline.drift(title, result.name, result.entry(), slowdown):
+                result.fail(problem)
+        for suite in self.suites:
+            if gone := self._gone(baseline, suite):
+                suite.notes.append(f"{len(gone)} cases of the baseline no longer exist, such as {gone[0]}")
+
+    def update(self, baseline: Baseline) -> None:
+        """A case that failed, or was not selected, keeps its old record."""
+        for title, result in self._recordable():
+            baseline.record(title, result.name, result.entry())
+        for suite in self.suites:
+            if not any(result.bad for result in self.results if result.suite == suite.name):
+                for name in self._gone(baseline, suite):
+                    del baseline.sections[section(suite.name, self.chip, self.seed)][name]
+        baseline.save()
+
+    def _recordable(self) -> Iterator[tuple[str, Result]]:
+        for result in self.results:
+            if result.digest and not result.bad:
+                result.status, result.problems = "passed", []  # without a reference, it waited for this
+                yield section(result.suite, self.chip, self.seed), result
+
+    def _gone(self, baseline: Baseline, suite: Suite) -> list[str]:
+        recorded = baseline.sections.get(section(suite.name, self.chip, self.seed), {})
+        return sorted(recorded.keys() - {case.name for case in suite.cases})
+
+    def _map(self, what: str, jobs: Sequence[Callable[[], object]]) -> Iterator[tuple[int, Any]]:
+        if jobs:
+            self.progress(what, 0, len(jobs))
+            for done, outcome in enumerate(self.pool.map(jobs), 1):
+                self.progress(what, done, len(jobs))
+                yield outcome

@@ -1,0 +1,1 @@
+"""Judging outputs against expected ones, and saying what is wrong."""

@@ -1,0 +1,88 @@
+"""Errors in units in the last place, and the signature of a wrong rounding mode."""
+
+from functools import cache
+from typing import NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from ascend_emu.dtypes import BOOL, F64, FLOATS, DType
+from ascend_emu.testing.inputs.values import Array
+
+
+class Errors(NamedTuple):
+    """For each element of a stretch of output."""
+
+    expected: Array  # as float64, and 0 where it is not finite
+    difference: Array  # 0 where NaN or inf matches, and inf where it does not
+    ulp: Array
+    nearest: Array  # whether it is the expected value, correctly rounded
+
+    @property
+    def ulps(self) -> Array:
+        return self.difference / self.ulp
+
+
+@cache
+def _format(dtype: DType) -> tuple[float, float, float]:
+    info = ml_dtypes.finfo(dtype)
+    return float(info.eps), float(info.smallest_subnormal), float(info.max)
+
+
+def ulp_at(values: Array, dtype: DType) -> Array:
+    """The spacing of `dtype` at each float64 value."""
+    eps, least, _ = _format(dtype)
+    power_of_two = (values.view(np.int64) & 0x7FF0_0000_0000_0000).view(np.float64)
+    return np.maximum(power_of_two * eps, least)
+
+
+def measure(actual: Array, expected: Array, *, round_expected: bool = False) -> Errors:
+    """Call it with NumPy's floating-point warnings off."""
+    got, wanted = actual.astype(F64), expected.astype(F64)
+    if actual.dtype not in FLOATS:
+        same = actual == (np.rint(wanted) if expected.dtype in FLOATS and actual.dtype != BOOL else expected)
+        difference = np.nan_to_num(got - wanted, nan=np.inf, posinf=np.inf, neginf=np.inf)
+        difference = np.where(same, 0, np.where(difference == 0, 1, difference))  # float64 drops low bits
+        return Errors(np.nan_to_num(wanted, posinf=0, neginf=0), difference, np.ones(len(got)), same)
+
+    ulp = ulp_at(wanted, actual.dtype)
+    rounded = np.rint(wanted / ulp) * ulp
+    nearest, difference = got == rounded, got - (rounded if round_expected else wanted)
+    eps, _, most = _format(actual.dtype)
+    odd = np.flatnonzero(~(np.isfinite(got) & (np.abs(wanted) <= most)))
+    if len(odd):
+        a, g = got[odd], wanted[odd]
+        overflows = np.isinf(a) & (a * g > 0) & (np.abs(rounded[odd]) > most)
+        matches = (a == g) | (np.isnan(a) & np.isnan(g)) | overflows
+        # The largest finite value may still be within the bound of one that only just overflows.
+        finite = np.isfinite(difference[odd]) & (np.abs(rounded[odd]) <= most * (1 if round_expected else 1 + 32 * eps))
+        difference[odd] = np.where(finite, difference[odd], np.where(matches, 0, np.inf))
+        nearest[odd] = matches | (finite & nearest[odd])
+        wanted[odd[~finite]], ulp[odd[~finite]] = 0, 1
+    return Errors(wanted, difference, ulp, nearest)
+
+
+def one_way_rounding(actual: Array, expected: Array) -> str:
+    """Says so if the results look rounded in one direction, as by CAST_CEIL, CAST_FLOOR or CAST_TRUNC.
+
+    Such errors fill one side of zero, up to 1 ulp, and leave the other side empty. Inexact arithmetic scatters to
+    both sides, and a rounded constant shifts the errors by an amount that varies with the result.
+    """
+    sample = slice(None, None, len(actual) >> 13 | 1)
+    errors = measure(actual[sample], expected[sample])
+    _, distinct = np.unique(errors.expected, return_index=True)  # a repeated value is no further evidence
+    wanted, ulps, ulp = errors.expected[distinct], errors.ulps[distinct], errors.ulp[distinct]
+    telling = np.isfinite(ulps) & (ulp > _format(actual.dtype)[1]) & (wanted != 0)
+    between = telling & (wanted % ulp != 0)
+    if between.any():
+        telling, least_share = between, 0.25
+    elif actual.dtype.itemsize == 2:
+        least_share = 0.35
+    else:  # against rounded float32 values, a rounded constant looks just the same
+        return ""
+    ulps, sign = ulps[telling], np.sign(wanted[telling])
+    for way, signed in {"up": ulps, "down": -ulps, "toward zero": -ulps * sign, "away from zero": ulps * sign}.items():
+        wrong = np.count_nonzero(signed > 0.5)
+        if wrong >= max(16, least_share * len(ulps)) and np.mean((signed < -0.02) | (signed > 1.02)) <= 0.01:
+            return f"{wrong / len(ulps):.0%} of the results are rounded wrongly, all {way}: check the rounding mode"
+    return ""
