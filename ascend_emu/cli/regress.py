@@ -21,9 +21,9 @@ from ascend_emu.cli.output import print_json
 from ascend_emu.errors import InputError
 
 if TYPE_CHECKING:
-    from ascend_emu.testing.case import Suite
-    from ascend_emu.testing.results import Result
     from ascend_emu.testing.suite.regression import Regression
+    from ascend_emu.testing.verdicts.case import Suite
+    from ascend_emu.testing.verdicts.results import Result
 
 _MOST_WORKERS = 8  # unless asked for: each takes a second to start
 _ERRORS_IN_FULL, _LISTED = 2, 10  # in each suite
@@ -76,10 +76,10 @@ def _amount(text: str) -> float:
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.progress import progress_bar
     from ascend_emu.saving import check_writable
-    from ascend_emu.testing.baseline import Baseline
     from ascend_emu.testing.suite.junit import write_junit
     from ascend_emu.testing.suite.pools import DaskPool, LocalPool
     from ascend_emu.testing.suite.regression import Regression
+    from ascend_emu.testing.verdicts.baseline import Baseline
 
     start, chip = time.perf_counter(), options.chip_of(args)
     if args.update and not args.baseline:

@@ -43,7 +43,7 @@ def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.progress import launch_progress
     from ascend_emu.cli.target import Script, load
     from ascend_emu.runtime.launch import settings
-    from ascend_emu.testing.case import collecting
+    from ascend_emu.testing.verdicts.case import collecting
 
     faults: list[Fault] = []
     try:
@@ -94,8 +94,8 @@ def _run_script(script: "Script", args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str, Any]:
-    from ascend_emu.testing.case import debug_command
     from ascend_emu.testing.inputs.files import check_format, save
+    from ascend_emu.testing.verdicts.case import debug_command
     from ascend_emu.testing.verdicts.trial import Trial
     from ascend_emu.testing.verdicts.writers import split
 

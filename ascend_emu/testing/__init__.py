@@ -7,19 +7,19 @@ __all__ = ["Close", "Tolerance", "assert_close", "assert_matches", "cases", "com
 
 if TYPE_CHECKING:
     from ascend_emu.testing.inputs.files import load, save
+    from ascend_emu.testing.numerics.bounds import Close
+    from ascend_emu.testing.numerics.compare import assert_close, compare
     from ascend_emu.testing.suite.library import assert_matches, cases
-    from ascend_emu.testing.verdicts.bounds import Close
-    from ascend_emu.testing.verdicts.comparing import assert_close, compare
     from ascend_emu.tolerance import Tolerance
 else:
     # pytest imports this package for the plugin in every run, so NumPy must wait until it is needed.
     _HOMES = {
-        "Close": "verdicts.bounds",
-        "Tolerance": "verdicts.bounds",
-        "assert_close": "verdicts.comparing",
+        "Close": "numerics.bounds",
+        "Tolerance": "numerics.bounds",
+        "assert_close": "numerics.compare",
         "assert_matches": "suite.library",
         "cases": "suite.library",
-        "compare": "verdicts.comparing",
+        "compare": "numerics.compare",
         "load": "inputs.files",
         "save": "inputs.files",
     }

@@ -82,7 +82,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture
 def ascend_case(request: pytest.FixtureRequest) -> Any:
     """Each case of the test's `ascend_cases` mark in turn. Call its `verify()`."""
-    from ascend_emu.testing.results import Result
+    from ascend_emu.testing.verdicts.results import Result
 
     if not hasattr(request, "param"):
         pytest.fail("ascend_case needs @pytest.mark.ascend_cases(OPERATOR) on the test", pytrace=False)
@@ -107,8 +107,8 @@ def _ascend_baselines() -> dict[Path, Any]:
 @pytest.fixture
 def ascend_baseline(request: pytest.FixtureRequest, _ascend_baselines: dict[Path, Any]) -> Callable[..., None]:
     """Holds a case, or arrays, to their record in `<test file>.baseline.json`. --ascend-update writes it."""
-    from ascend_emu.testing.baseline import Baseline, section
     from ascend_emu.testing.suite.library import entry_of
+    from ascend_emu.testing.verdicts.baseline import Baseline, section
 
     option, path = request.config.option, request.path.with_suffix(".baseline.json")
     title = section(request.path.name, _chip(request.config), option.ascend_seed)
@@ -146,7 +146,7 @@ class _Recorder:
         self.records += getattr(report, "ascend_records", [])
 
     def pytest_sessionfinish(self) -> None:
-        from ascend_emu.testing.baseline import Baseline
+        from ascend_emu.testing.verdicts.baseline import Baseline
 
         for path in {record[0] for record in self.records} if self.writes else ():
             baseline = Baseline(Path(path), may_be_missing=True)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import ascend_emu as ae
-from ascend_emu.testing.baseline import Baseline, digest, section
-from ascend_emu.testing.results import Result
 from ascend_emu.testing.suite.junit import write_junit
+from ascend_emu.testing.verdicts.baseline import Baseline, digest, section
+from ascend_emu.testing.verdicts.results import Result
 
 RECORD = {"key": 300000001001100, "digest": "00ff", "cycles": 1000}
 

@@ -10,13 +10,13 @@ from typing import Any
 from ascend_emu.chips import Chip
 from ascend_emu.dtypes import U8, Spec, as_dtype
 from ascend_emu.errors import InputError
-from ascend_emu.testing.case import Case, Suite
 from ascend_emu.testing.casefiles.csv_rows import BadCell, Row, parse_literal, read_rows
 from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.inputs.targets import Target, installed
 from ascend_emu.testing.inputs.values import Filled, Range
-from ascend_emu.testing.results import Result
-from ascend_emu.testing.verdicts.bounds import Close
+from ascend_emu.testing.numerics.bounds import Close
+from ascend_emu.testing.verdicts.case import Case, Suite
+from ascend_emu.testing.verdicts.results import Result
 
 _NEEDED = ("op_name", "input_shapes", "input_dtypes")
 

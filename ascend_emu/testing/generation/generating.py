@@ -11,13 +11,13 @@ import numpy as np
 from ascend_emu.chips import CHIPS, Chip
 from ascend_emu.dtypes import F16, FLOATS, DType
 from ascend_emu.errors import InputError
-from ascend_emu.testing.case import Case, Suite
 from ascend_emu.testing.generation.edges import edges
 from ascend_emu.testing.generation.forms import Form, Shape, of_rank
 from ascend_emu.testing.generation.signatures import Probe
 from ascend_emu.testing.inputs.calls import Call, Input
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.inputs.values import Filled, Range
+from ascend_emu.testing.verdicts.case import Case, Suite
 
 _FEW_CORES = 3  # a first, a middle and a last core show every edge, on a twentieth of the elements
 _MOST_ELEMENTS = 1 << 22

@@ -13,15 +13,15 @@ from ascend_emu import chips
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.launch import Check, defaults
 from ascend_emu.runtime.operator import Operator
-from ascend_emu.testing.baseline import Entry, digest
-from ascend_emu.testing.case import Case, Suite, debug_command
 from ascend_emu.testing.casefiles.ttk import is_case_file, read_cases
 from ascend_emu.testing.generation.generating import generate
 from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.inputs.files import as_array, open_tensor, save
 from ascend_emu.testing.inputs.targets import Target
-from ascend_emu.testing.results import Result
-from ascend_emu.testing.verdicts.comparison import Comparison
+from ascend_emu.testing.numerics.report import Comparison
+from ascend_emu.testing.verdicts.baseline import Entry, digest
+from ascend_emu.testing.verdicts.case import Case, Suite, debug_command
+from ascend_emu.testing.verdicts.results import Result
 from ascend_emu.testing.verdicts.trial import Rules, Trial
 
 

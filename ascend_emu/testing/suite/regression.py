@@ -10,14 +10,14 @@ from typing import Any
 from ascend_emu.chips import Chip
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.launch import Check
-from ascend_emu.testing.baseline import SLOWDOWN, Baseline, section
-from ascend_emu.testing.case import Case, Suite
 from ascend_emu.testing.casefiles.ttk import is_case_file, read_cases
 from ascend_emu.testing.generation.generating import generate
 from ascend_emu.testing.inputs.targets import Target, installed
-from ascend_emu.testing.results import Result
 from ascend_emu.testing.suite.pools import DaskPool, LocalPool, Lost
 from ascend_emu.testing.suite.shrinking import shrink
+from ascend_emu.testing.verdicts.baseline import SLOWDOWN, Baseline, section
+from ascend_emu.testing.verdicts.case import Case, Suite
+from ascend_emu.testing.verdicts.results import Result
 
 Progress = Callable[[str, int, int], None]  # what is going on, how much of it is done, and of how much
 

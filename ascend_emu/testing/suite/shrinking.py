@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ascend_emu.dtypes import Spec
-from ascend_emu.testing.case import Case
 from ascend_emu.testing.inputs.values import Filled, Range
-from ascend_emu.testing.results import Result
+from ascend_emu.testing.verdicts.case import Case
+from ascend_emu.testing.verdicts.results import Result
 
 _MOST_RUNS = 80
 _LADDER = (1, 2, 3, 8, 9, 17, 33, 65, 72, 129)

@@ -1,1 +1,1 @@
-"""Judging outputs against expected ones, and saying what is wrong."""
+"""The verdict on one call of an operator: against its reference, and against a baseline."""

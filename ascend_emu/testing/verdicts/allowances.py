@@ -11,8 +11,8 @@ import numpy as np
 
 from ascend_emu.dtypes import BF16, F16, F32, F64, FLOATS
 from ascend_emu.testing.inputs.values import Array, limits
-from ascend_emu.testing.verdicts.bounds import DEFAULTS, scale
-from ascend_emu.testing.verdicts.comparing import compare
+from ascend_emu.testing.numerics.bounds import DEFAULTS, scale
+from ascend_emu.testing.numerics.compare import compare
 
 Reference = Callable[[Sequence[Any]], Array]
 

@@ -16,10 +16,10 @@ from ascend_emu.runtime.recording import Recording
 from ascend_emu.testing.inputs.calls import several
 from ascend_emu.testing.inputs.files import as_array
 from ascend_emu.testing.inputs.values import Array
+from ascend_emu.testing.numerics.bounds import Close, Rule
+from ascend_emu.testing.numerics.compare import compare
+from ascend_emu.testing.numerics.report import Comparison
 from ascend_emu.testing.verdicts.allowances import allowance
-from ascend_emu.testing.verdicts.bounds import Close, Rule
-from ascend_emu.testing.verdicts.comparing import compare
-from ascend_emu.testing.verdicts.comparison import Comparison
 from ascend_emu.testing.verdicts.writers import attribute
 from ascend_emu.tolerance import Tolerance
 

@@ -20,8 +20,8 @@ from ascend_emu.dtypes import Spec
 from ascend_emu.runtime.launch import Launch
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.testing.inputs.values import Array
-from ascend_emu.testing.verdicts.comparison import Comparison
-from ascend_emu.testing.verdicts.patterns import unlikely
+from ascend_emu.testing.numerics.patterns import unlikely
+from ascend_emu.testing.numerics.report import Comparison
 
 _FIELD = 23  # bits of the site, and of the tile, in an element's mark; the core stands above them
 _MASK = (1 << _FIELD) - 1

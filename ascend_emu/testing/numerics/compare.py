@@ -12,10 +12,10 @@ from ascend_emu.dtypes import ALL, BF16, F16, F32, F64, FLOATS
 from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.files import as_array
 from ascend_emu.testing.inputs.values import Array
-from ascend_emu.testing.verdicts.bounds import Bound, Rule, bound_for
-from ascend_emu.testing.verdicts.comparison import BUCKETS, ULP_STEPS, Comparison, Element
-from ascend_emu.testing.verdicts.patterns import patterns
-from ascend_emu.testing.verdicts.ulps import Errors, measure, one_way_rounding
+from ascend_emu.testing.numerics.bounds import Bound, Rule, bound_for
+from ascend_emu.testing.numerics.patterns import patterns
+from ascend_emu.testing.numerics.report import BUCKETS, ULP_STEPS, Comparison, Element
+from ascend_emu.testing.numerics.ulps import Errors, measure, one_way_rounding
 from ascend_emu.tolerance import Tolerance
 
 Inputs = Mapping[str, Any] | Sequence[Any]

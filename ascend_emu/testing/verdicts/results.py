@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ascend_emu.errors import Fault
-from ascend_emu.testing.baseline import Entry
-from ascend_emu.testing.verdicts.comparison import Comparison
+from ascend_emu.testing.numerics.report import Comparison
+from ascend_emu.testing.verdicts.baseline import Entry
 
 Status = Literal["passed", "failed", "error", "skipped"]
 

@@ -13,12 +13,12 @@ from ascend_emu.dtypes import Spec
 from ascend_emu.errors import EmulatorError, Fault, InputError, KernelFault, KernelWarning
 from ascend_emu.runtime.launch import Check
 from ascend_emu.runtime.operator import Operator
-from ascend_emu.testing.baseline import digest
 from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.inputs.tracebacks import users_traceback
-from ascend_emu.testing.results import Result
-from ascend_emu.testing.verdicts.comparison import Comparison
+from ascend_emu.testing.numerics.report import Comparison
+from ascend_emu.testing.verdicts.baseline import digest
+from ascend_emu.testing.verdicts.results import Result
 from ascend_emu.testing.verdicts.trial import OWN_ATOL, Rules, Trial
 
 
