@@ -3,6 +3,7 @@
 examples:
   ascend-emu regress                          every installed operator
   ascend-emu regress lerp my_ops.py:rms_norm
+  ascend-emu regress old.py:add@Ascend910B1 new.py:add@Ascend950PR
   ascend-emu regress cases.csv --junit report.xml
   ascend-emu regress --baseline baseline.json --update
 """
@@ -16,7 +17,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ascend_emu.cli import options
+from ascend_emu.cli import options, settings
 from ascend_emu.cli.output import print_json
 from ascend_emu.errors import InputError
 
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--list", action="store_true", help="name the cases without running them")
     options.add_seed(parser)
     options.add_chip(parser)
-    options.add_check(parser)
+    settings.add_settings(parser)
     options.add_tolerance(parser)
 
     add = parser.add_argument_group("case files").add_argument
@@ -75,6 +76,7 @@ def _amount(text: str) -> float:
 
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.progress import progress_bar
+    from ascend_emu.runtime.settings import current_settings
     from ascend_emu.saving import check_writable
     from ascend_emu.testing.suite.junit import write_junit
     from ascend_emu.testing.suite.pools import DaskPool, LocalPool
@@ -94,10 +96,8 @@ def execute(args: argparse.Namespace) -> int:
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = args.jobs or min(cpus, _MOST_WORKERS)
     pool = DaskPool(args.scheduler, args.timeout) if args.scheduler else LocalPool(workers, args.timeout)
-    with closing(pool), progress_bar() as progress:
-        run = Regression(
-            pool, chip, args.seed, options.check_of(args), args.tolerance, args.match, args.shard, progress
-        )
+    with closing(pool), progress_bar() as progress, settings.applied(args, chip):
+        run = Regression(pool, current_settings(), args.seed, args.tolerance, args.match, args.shard, progress)
         run.gather(args.targets, args.operator, args.encoding)
         if not args.list:
             run.run(cycles=bool(baseline))
@@ -144,6 +144,16 @@ def _tally(results: list["Result"]) -> str:
     return ", ".join(f"{count} {status}" for status, count in counts.items() if count or status == "passed")
 
 
+def _distinct_notes(results: list["Result"]) -> list[str]:
+    cases: dict[str, list[str]] = {}
+    for result in results:
+        for note in result.notes:
+            cases.setdefault(note, []).append(result.name)
+    return [
+        f"{note} ({names[0]}" + (f" and {len(names) - 1} more)" if names[1:] else ")") for note, names in cases.items()
+    ]
+
+
 def _print_suite(suite: "Suite", run: "Regression", verbose: bool) -> None:
     results = [result for result in run.results if result.suite == suite.name]
     bad = [result for result in results if result.bad]
@@ -162,13 +172,16 @@ def _print_suite(suite: "Suite", run: "Regression", verbose: bool) -> None:
             outputs = "; ".join(map(str, result.outputs)) or result.headline
             print(f"{result.status} {suite.name} {result.name}\n  key {result.key}, {outputs}")
 
-    keys = len(suite.reached) + len(suite.unreached)
-    print(f"{suite.name}: {_tally(results)}" + (f"; {len(suite.reached)} of {keys} keys reached" if keys else ""))
+    keys, reached = len(suite.reached) + len(suite.unreached), {result.key for result in results} & {*suite.reached}
+    print(f"{suite.name}: {_tally(results)}" + (f"; {len(reached)} of {keys} keys reached" if keys else ""))
     for key, meaning in suite.unreached.items():
         print(f"  never reached: key {key}  {meaning}".rstrip())
     skips = Counter(result.headline for result in results if result.status == "skipped")
-    notes = [*suite.notes, *(note for result in results for note in result.notes)]
-    for note in (*notes, *(f"{count} skipped: {reason}" for reason, count in skips.items())):
+    for note in (
+        *suite.notes,
+        *_distinct_notes(results),
+        *(f"{count} skipped: {reason}" for reason, count in skips.items()),
+    ):
         print(f"  note: {note}")
     warned = {(fault.file, fault.line, fault.kind): fault for each in results if not each.bad for fault in each.faults}
     for fault in warned.values():

@@ -60,7 +60,8 @@ def describe(target: "OperatorCall") -> dict[str, Any]:
 
 
 def rows(report: dict[str, Any]) -> list[tuple[str, object]]:
-    given = ", ".join(f"{name}={value}" for name, value in (report["inputs"] | report["attributes"]).items())
+    inputs = {name: f"[{', '.join(map(str, x))}]" if isinstance(x, list) else x for name, x in report["inputs"].items()}
+    given = ", ".join(f"{name}={value}" for name, value in (inputs | report["attributes"]).items())
     return [
         ("call", f"{report['operator']}({given}) -> {', '.join(map(str, report['outputs']))}"),
         ("chip", report["chip"]),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.core.stream.regions import Array
-from ascend_emu.dtypes import BF16, F32, FLOATS, S16, DType, Spec, as_dtype
+from ascend_emu.dtypes import BF16, S16, Spec, as_dtype
 from ascend_emu.errors import InputError
 
 
@@ -29,6 +29,11 @@ def from_torch(tensor: Any) -> Array:
 def to_torch(array: Array) -> Any:
     torch = sys.modules["torch"]
     return torch.from_numpy(array.view(S16)).view(torch.bfloat16) if array.dtype == BF16 else torch.from_numpy(array)
+
+
+def is_tensor(value: Any) -> bool:
+    """Whether it holds data for global memory."""
+    return isinstance(value, np.ndarray) or is_torch(value)
 
 
 def contiguous(array: Array) -> Array:
@@ -53,57 +58,68 @@ def as_global_memory(values: Sequence[Any]) -> list[Any]:
 
 
 @contextmanager
-def written_back(originals: Sequence[Array], arrays: Sequence[Array]) -> Iterator[None]:
-    """Carries changes to copies over to their originals. Only changes, since the originals may overlap."""
-    pairs = zip(originals, arrays, strict=True)
-    copies = [(to, copy, copy.copy()) for to, copy in pairs if to.flags.writeable and not np.may_share_memory(to, copy)]
+def written_back(originals: Sequence[Array], arrays: Sequence[Array], names: Sequence[str]) -> Iterator[None]:
+    """Carries changes to copies over to their originals.
+
+    A copy is cut off from the arguments that its original overlaps, so a write to what they share is refused.
+    """
+    copied = [k for k, original in enumerate(originals) if not np.may_share_memory(original, arrays[k])]
+    near = [
+        k
+        for k, original in enumerate(originals)
+        if any(arrays[j] is not arrays[k] and np.may_share_memory(original, originals[j]) for j in copied)
+    ]
+    changeable = [(originals[k], arrays[k], arrays[k].copy()) for k in copied if originals[k].flags.writeable]
     try:
         yield
     finally:
-        for to, copy, before in copies:
-            bits = f"u{copy.itemsize}"
-            np.copyto(to, copy, where=copy.view(bits) != before.view(bits))
+        seen = {k: arrays[k].copy() for k in near} | {k: arrays[k] for k in copied}
+        for original, copy, before in changeable:
+            np.copyto(original, copy, where=_bits(copy) != _bits(before))
+    for k, array in seen.items():
+        if not np.array_equal(_bits(contiguous(originals[k])), _bits(array)):
+            others = [names[j] for j, each in enumerate(originals) if j != k and np.shares_memory(each, originals[k])]
+            raise InputError(
+                f"the kernel wrote to memory that {names[k]} shares with {' and '.join(others) or 'itself'}, which "
+                "views that are not contiguous cannot do as they would on a device; pass contiguous views, or a copy"
+            )
 
 
-def operands(inputs: Sequence[Any]) -> list[Any]:
-    """An operator's inputs as arrays, Specs or None. A Python number takes the dtype of the first that has one."""
-    if all(type(each) is np.ndarray for each in inputs):
-        return list(inputs)
-    given = [
-        each if each is None or isinstance(each, np.ndarray | Spec | int | float) else _as_array(each)
-        for each in inputs
-    ]
-    dtype = next((each.dtype for each in given if isinstance(each, np.ndarray | Spec)), F32)
-    return [_from_number(each, dtype) if isinstance(each, int | float) else each for each in given]
+def _bits(array: Array) -> Array:
+    return array.view(f"u{array.itemsize}")
 
 
-def _as_array(value: Any) -> Array:
+def as_array(value: Any, name: str) -> Array:
+    """A plain array with the same values; a view, where there can be one."""
     if is_torch(value):
         return from_torch(value)
+    if type(value) is not np.ndarray and np.ma.is_masked(value):
+        raise InputError(f"{name} is a masked array, and a kernel would not see its mask; pass {name}.filled(...)")
     try:
         return np.asarray(value)
     except ValueError as error:
-        raise InputError(f"an input must be an array, a tensor or a number: {error}") from None
+        raise InputError(f"{name} must be an array, a tensor or a number: {error}") from None
 
 
-def _from_number(number: float, dtype: DType) -> Array:
-    try:
-        with np.errstate(all="ignore"):
-            array = np.array(float(number) if dtype in FLOATS else number, dtype)
-        if dtype in FLOATS or array == number:
-            return array
-    except (OverflowError, ValueError):
-        pass
-    raise InputError(f"the number {number} is taken as {dtype.name}, like the other inputs, which cannot hold it")
+def operands(inputs: Sequence[Any]) -> list[Any]:
+    dtype = next((as_array(each, "an input").dtype for each in inputs if is_tensor(each)), np.float32)
+    return [
+        each
+        if each is None or isinstance(each, list)
+        else np.array(each, dtype)
+        if isinstance(each, int | float)
+        else as_array(each, "an input")
+        for each in inputs
+    ]
 
 
 def spec_of(operand: Array | Spec | None) -> Spec | None:
-    if operand is None or isinstance(operand, Spec):
+    if not isinstance(operand, np.ndarray):
         return operand
     return Spec(operand.shape, operand.dtype if operand.dtype.isnative else operand.dtype.newbyteorder())
 
 
 def read_only(array: Array) -> Array:
-    view = contiguous(array).view()
+    view = array.view()
     view.flags.writeable = False
     return view

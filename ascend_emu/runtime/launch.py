@@ -1,20 +1,20 @@
 """Launching a kernel on arrays."""
 
 import inspect
-import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal, TypeVar
+from itertools import count
+from operator import is_
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
-from ascend_emu import chips
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
-from ascend_emu.chips import Chip, whole_number
+from ascend_emu.chips import whole_number
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.stream.faults import merge
 from ascend_emu.core.stream.regions import Array, Regions
@@ -22,13 +22,15 @@ from ascend_emu.core.stream.runner import Execution, Observer
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, is_debugging
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import Fault, InputError, KernelFault, KernelWarning
-from ascend_emu.runtime.arrays import as_global_memory, from_torch, is_torch, written_back
-from ascend_emu.runtime.lists import spread, spread_names, taking_spread
+from ascend_emu.runtime.arrays import as_array, as_global_memory, contiguous, is_tensor, written_back
+from ascend_emu.runtime.lists import grouped, marking_lists, spread, spread_names, taking_spread
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.runtime.scheduler import Scheduler
+from ascend_emu.runtime.settings import SETTINGS, Options, Scoped, current_settings
+from ascend_emu.runtime.settings import Settings as Settings
+from ascend_emu.runtime.settings import settings as settings
 
 F = TypeVar("F", bound=Callable[..., Any])
-Check = bool | Literal["warn"]
 MAX_BLOCK_DIM = 65535
 
 
@@ -39,48 +41,18 @@ def kernel(function: F) -> F:
     return function
 
 
-@dataclass(frozen=True)
-class Settings:
-    chip: Chip = field(default_factory=chips.chip)
-    check: Check = True
-    threads: int = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-    def override(self, chip: str | Chip | None, check: Check | None, threads: int | None) -> "Settings":
-        if chip is None and check is None and threads is None:
-            return self
-        if check not in (None, True, False, "warn"):
-            raise InputError(f"check must be True, False or 'warn', not {check!r}")
-        return Settings(
-            self.chip if chip is None else chips.chip(chip),
-            self.check if check is None else check,
-            self.threads if threads is None else whole_number("threads", threads, 1, 256),
-        )
+class _Defaults:
+    def __getitem__(self, index: int) -> Settings:
+        return SETTINGS.get() if index else Settings()
 
 
-defaults = [Settings()]  # the last applies
-interceptors: list[Callable[["Launch"], None]] = []
+defaults = _Defaults()
+INTERCEPTOR = Scoped[Callable[["Launch"], None] | None](None)
 
 
-@contextmanager
-def settings(
-    *, chip: str | Chip | None = None, check: Check | None = None, threads: int | None = None
-) -> Iterator[None]:
-    """Changes the defaults of launches and operators, for the whole process, while it lasts."""
-    defaults.append(defaults[-1].override(chip, check, threads))
-    try:
-        yield
-    finally:
-        defaults.pop()
-
-
-@contextmanager
-def intercept(handler: Callable[["Launch"], None]) -> Iterator[None]:
-    """Hands each launch, an operator's too, to `handler`, which must see to it that the launch is run."""
-    interceptors.append(handler)
-    try:
-        yield
-    finally:
-        interceptors.pop()
+def intercept(handler: Callable[["Launch"], None], *, whole_process: bool = False) -> AbstractContextManager[None]:
+    """Hands each launch of this thread or task, an operator's too, to `handler`, which must have it run."""
+    return INTERCEPTOR.holding(handler, whole_process=whole_process)
 
 
 class Workspace(GlobalTensor):
@@ -119,8 +91,8 @@ class Launch:
     names: list[str]
     block_dim: int
     settings: Settings
-    auto_sync: bool = True
-    outputs: Sequence[int] = ()  # the arguments that must be written in full
+    outputs: Sequence[int] = ()  # the arguments that hold an operator's results
+    in_place: Mapping[int, Any] = field(default_factory=dict)  # those that are inputs too, with the caller's arrays
     workspace: int | None = None
     plan: Any = None  # an operator's
     dry: bool = False  # compute nothing, even on real arrays
@@ -129,6 +101,25 @@ class Launch:
         self.positions = [k for k, each in enumerate(self.arguments) if isinstance(each, np.ndarray | Spec)]
         self.arrays: list[Array | Spec] = [self.arguments[k] for k in self.positions]
         self.used_workspace = False
+
+    @property
+    def auto_sync(self) -> bool:
+        return self.settings.auto_sync is not False
+
+    @auto_sync.setter
+    def auto_sync(self, value: bool) -> None:
+        self.settings = self.settings.override(auto_sync=value)
+
+    @property
+    def blank_outputs(self) -> list[int]:
+        """The outputs that hold nothing at first, and must be written in full."""
+        return [k for k in self.outputs if k not in self.in_place]
+
+    def afresh(self) -> "Launch":
+        """A prepared launch as it was before it ran, with outputs of its own."""
+        starts = {k: self.in_place.get(k, self.arguments[k]) for k in self.outputs}
+        arguments = [contiguous(starts[k]).copy() if k in starts else each for k, each in enumerate(self.arguments)]
+        return replace(self, arguments=arguments)
 
     def regions(self) -> Regions:
         return Regions(self.arrays, [self.names[k] for k in self.positions])
@@ -140,7 +131,7 @@ class Launch:
         chip, checking = self.settings.chip, bool(self.settings.check)
         execution = Execution(chip, regions, arrays or self.arrays, checking=checking, observer=observer, dry=self.dry)
         if execution.checking and not observer:
-            outputs = [self.positions.index(k) for k in self.outputs]
+            outputs = [self.positions.index(k) for k in self.blank_outputs]
             workspace = None if self.workspace is None else self.positions.index(self.workspace)
             execution.observer = Checker(
                 execution, self.kernel, self.auto_sync, outputs, workspace, eager=is_debugging()
@@ -190,7 +181,14 @@ class Launch:
 
     def start(self) -> None:
         """Runs it, unless someone has asked to intercept launches."""
-        (interceptors[-1] if interceptors else Launch.run)(self)
+        (INTERCEPTOR.get() or Launch.run)(self)
+
+    def start_on(self, originals: Sequence[Array]) -> None:
+        """As `start`, where some of its arrays may be contiguous copies of these."""
+        if all(map(is_, originals, self.arrays)):
+            return self.start()
+        with written_back(originals, self.arrays, [self.names[k] for k in self.positions]):  # type: ignore[arg-type]
+            return self.start()
 
 
 def bind(
@@ -207,38 +205,33 @@ def bind(
 
 
 def prepare_launch(
-    function: Callable[..., Any], arguments: Sequence[Any], block_dim: int, chosen: Settings, auto_sync: bool = True
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    block_dim: int,
+    chosen: Settings,
+    auto_sync: bool | None = None,
 ) -> Launch:
+    chosen = chosen.override(auto_sync=auto_sync)
     name = getattr(getattr(kernel(function), "func", function), "__name__", "kernel")
     names = [*bind(name, function, *arguments).arguments]
     if len(names) < len(arguments):  # the last takes the rest
         names[-1:] = [f"{names[-1]}[{k}]" for k in range(len(arguments) - len(names) + 1)]
-    function, names = taking_spread(function, arguments), spread_names(names, arguments)
-    values = [from_torch(each) if is_torch(each) else each for each in spread(arguments)]
-    values = as_global_memory(values)
-    return Launch(
-        name, function, values, names, whole_number("block_dim", block_dim, 1, MAX_BLOCK_DIM), chosen, auto_sync
-    )
+    arguments = marking_lists(arguments)
+    function, names = taking_spread(function, grouped(count(), arguments)), spread_names(names, arguments)
+    pairs = zip(spread(arguments), names, strict=True)
+    values = as_global_memory([as_array(each, name) if is_tensor(each) else each for each, name in pairs])
+    return Launch(name, function, values, names, whole_number("block_dim", block_dim, 1, MAX_BLOCK_DIM), chosen)
 
 
-def launch(
-    kernel: Callable[..., Any],
-    *arguments: Any,
-    block_dim: int = 1,
-    chip: str | Chip | None = None,
-    check: Check | None = None,
-    threads: int | None = None,
-    auto_sync: bool = True,
-) -> None:
+def launch(kernel: Callable[..., Any], *arguments: Any, block_dim: int = 1, **options: Unpack[Options]) -> None:
     """Runs a kernel on `block_dim` cores. Arrays and CPU torch tensors become GlobalTensors, and are written in place.
 
-    By default the chip is Ascend950PR, checks are on and all host threads are used. `check="warn"` reports faults
-    and carries on. `auto_sync` is the ordering that the vendor's compiler inserts.
+    By default `chip` is Ascend950PR, `check` is on and all host `threads` are used. `check="warn"` reports faults
+    and carries on. `auto_sync` is the ordering that the vendor's compiler inserts. With `deterministic`, a result
+    that depends on an order which the device does not promise is a race.
     """
-    given = spread(arguments)
+    given = spread(marking_lists(arguments))
     if any(isinstance(each, Spec) for each in given):
         raise InputError("a Spec holds no data to run on; pass an array, or ask for an estimate")
-    ready = prepare_launch(kernel, arguments, block_dim, defaults[-1].override(chip, check, threads), auto_sync)
-    originals = [from_torch(given[k]) if is_torch(given[k]) else given[k] for k in ready.positions]
-    with written_back(originals, ready.arrays):  # type: ignore[arg-type]
-        ready.start()
+    ready = prepare_launch(kernel, arguments, block_dim, current_settings(**options))
+    ready.start_on([as_array(given[k], ready.names[k]) for k in ready.positions])

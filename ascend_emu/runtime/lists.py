@@ -1,43 +1,54 @@
-"""Kernel arguments that are lists of arrays. A launch knows only single arrays, so each list is spread out."""
+"""Arguments that are lists of arrays. A launch knows only single arrays, so each list is spread out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from ascend_emu.dtypes import Spec
-from ascend_emu.runtime.arrays import is_torch
+from ascend_emu.runtime.arrays import is_tensor
 
 
-def _is_list(argument: Any) -> bool:
-    return type(argument) in (list, tuple) and any(
-        isinstance(each, np.ndarray | Spec) or is_torch(each) for each in argument
-    )
+class TensorList(list[Any]):
+    """A list that is one argument. Its type tells it from a list of numbers, even when it is empty."""
 
 
-def spread(arguments: Sequence[Any]) -> list[Any]:
-    return [each for argument in arguments for each in (argument if _is_list(argument) else [argument])]
+def marking_lists(arguments: Iterable[Any]) -> list[Any]:
+    return [TensorList(each) if _holds_tensors(each) else each for each in arguments]
 
 
-def spread_names(names: Sequence[str], arguments: Sequence[Any]) -> list[str]:
+def _holds_tensors(argument: Any) -> bool:
+    return type(argument) in (list, tuple) and any(isinstance(each, Spec) or is_tensor(each) for each in argument)
+
+
+def spread(arguments: Iterable[Any]) -> list[Any]:
+    return [each for argument in arguments for each in (argument if type(argument) is TensorList else [argument])]
+
+
+def spread_names(names: Iterable[str], arguments: Iterable[Any]) -> list[str]:
     return [
         each
         for name, argument in zip(names, arguments, strict=False)
-        for each in ([f"{name}[{k}]" for k in range(len(argument))] if _is_list(argument) else [name])
+        for each in ([f"{name}[{k}]" for k in range(len(argument))] if type(argument) is TensorList else [name])
     ]
 
 
-def taking_spread(function: Callable[..., Any], arguments: Sequence[Any]) -> Callable[..., Any]:
-    """The kernel as a function of the spread arguments."""
-    lengths = [len(argument) if _is_list(argument) else 0 for argument in arguments]
-    if not any(lengths):
+def grouped(values: Iterable[Any], like: Iterable[Any]) -> list[Any]:
+    """The inverse of `spread`: values in lists as long as those of `like`."""
+    rest = iter(values)
+    return [TensorList(next(rest) for _ in each) if type(each) is TensorList else next(rest) for each in like]
+
+
+def map_tensors(function: Callable[[Any], Any], arguments: Iterable[Any]) -> list[Any]:
+    return [TensorList(map(function, each)) if type(each) is TensorList else function(each) for each in arguments]
+
+
+def taking_spread(function: Callable[..., Any], places: Sequence[Any]) -> Callable[..., Any]:
+    """The kernel as a function of the spread arguments. `places` says where each of its own is among them."""
+    if list(places) == list(range(len(places))):
         return function
 
-    @wraps(function)
+    @wraps(getattr(function, "func", function))
     def with_lists(*values: Any) -> Any:
-        rest = iter(values)
-        return function(*[list(islice(rest, length)) if length else next(rest) for length in lengths])
+        return function(*[values[at] if isinstance(at, int) else [values[k] for k in at] for at in places])
 
     return with_lists

@@ -1,39 +1,40 @@
 """An operator: shapes and dtypes go to tiling, tiling gives a key, and the key picks a kernel."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import count
+from typing import Any
 
 import numpy as np
 
-from ascend_emu.chips import Chip, whole_number
+import ascend_emu.api  # noqa: F401  # before the core, which imports it in turn
+from ascend_emu.chips import CHIPS, Chip, whole_number
 from ascend_emu.core.stream.scalar_unit import is_debugging
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import InputError
-from ascend_emu.runtime.arrays import is_torch, operands, read_only, spec_of, to_torch
-from ascend_emu.runtime.launch import MAX_BLOCK_DIM, Check, Launch, Settings, bind, defaults, interceptors
+from ascend_emu.runtime.arrays import as_global_memory, contiguous, is_torch, read_only, spec_of, to_torch
+from ascend_emu.runtime.launch import INTERCEPTOR, MAX_BLOCK_DIM, Launch, bind
+from ascend_emu.runtime.lists import (
+    TensorList,
+    grouped,
+    map_tensors,
+    marking_lists,
+    spread,
+    spread_names,
+    taking_spread,
+)
+from ascend_emu.runtime.numbers import Route, typed
 from ascend_emu.runtime.plan import Plan
 from ascend_emu.runtime.replay import Replays, replay_key
+from ascend_emu.runtime.settings import SETTINGS, Options, Settings, current_settings
+from ascend_emu.runtime.signature import Signature
 
-if TYPE_CHECKING:
-    from ascend_emu.timing.result import Estimate
+_MOST_ROUTES = 1024
 
 
 class Operator:
-    """Call it with arrays, CPU torch tensors or numbers; it returns its output, or a tuple of them.
-
-    `outputs(*specs, **attributes)` gives the Spec of each output, and refuses bad inputs with an InputError.
-    `tiling(*specs, chip=, **attributes)` gives a Plan. `kernels[plan.key]` is then launched with the inputs, the
-    outputs, the workspace and `plan.data`. An optional input that is left out is None throughout.
-
-    With `replay`, a call like an earlier one reruns that call's instructions without running the kernel's Python.
-    That would hide an edit to the kernel made since, so it is off by default. A replay is checked again if values
-    in UB chose addresses or lanes; `recheck=False` promises that those values come from the shapes alone.
-
-    The rest is for regression tests. `tolerance` is a Tolerance, a tuple of one for each output, or a function
-    `(*arrays, chip=, **attributes)` that gives either. `domain` gives the (low, high) of inputs that may not take
-    any value. `examples` are calls as the command line spells them, for shapes and attributes that cannot be guessed.
-    """
+    """All of an operator that needs no timing model. `ascend_emu.Operator` adds the rest, and describes both."""
 
     def __init__(
         self,
@@ -44,144 +45,219 @@ class Operator:
         kernels: Mapping[int, Callable[..., None]],
         reference: Callable[..., Any] | None = None,
         meanings: Mapping[int, str] | None = None,
+        lists: Iterable[str] = (),
+        in_place: Mapping[str, int] | Iterable[str] = (),
+        auto_sync: bool | None = None,
+        deterministic: bool | None = None,
         replay: bool = False,
         recheck: bool = True,
+        dtypes: Any = (),
         tolerance: Any = None,
         domain: Mapping[str, Sequence[float]] | None = None,
         examples: Sequence[str] = (),
     ) -> None:
         self.name, self.kernels, self.meanings = name, kernels, meanings or {}
-        self._outputs, self._tiling, self._reference = outputs, tiling, reference
+        self._tiling, self._reference = tiling, reference
         self.tolerance, self.domain, self.examples = tolerance, domain or {}, examples
-        self._replays = Replays(recheck) if replay else None
-        self.signature = inspect.signature(outputs)
-        parameters = self.signature.parameters.values()
-        self.inputs = tuple(each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)
-        self.__doc__ = outputs.__doc__ or Operator.__doc__
+        self._signature = signature = Signature(name, outputs, lists, in_place)
+        self.signature, self.inputs = signature.python, signature.inputs
+        self.lists, self.in_place = signature.lists, signature.in_place
+        self.dtypes = signature.expand_dtypes(dtypes)
+        declared = Settings().override(auto_sync=auto_sync, deterministic=deterministic)
+        self.auto_sync, self.deterministic = declared.auto_sync, declared.deterministic
+        self._options = Options.__optional_keys__ - ({"auto_sync", "deterministic"} & self.signature.parameters.keys())
+        self._replays = Replays(recheck) if replay and not (self.lists or self.in_place) else None
+        self._routes: dict[Hashable, Any] = {}
+        self.__doc__ = outputs.__doc__ or type(self).__doc__
 
     def __repr__(self) -> str:
         return f"<Operator {self.name}({', '.join(self.inputs)})>"
 
-    def __call__(
-        self,
-        *inputs: Any,
-        chip: str | Chip | None = None,
-        check: Check | None = None,
-        threads: int | None = None,
-        **attributes: Any,
-    ) -> Any:
-        settings, (arrays, attributes) = defaults[-1].override(chip, check, threads), self._bind(inputs, attributes)
-        if Spec in map(type, arrays):
+    def __call__(self, *inputs: Any, **attributes: Any) -> Any:
+        settings = self.take_settings(attributes)
+        given, attributes = self._signature.bind(inputs, attributes)
+        operands = self._operands(given, attributes, settings.chip)
+        if Spec in map(type, spread(operands) if self.lists else operands):
             raise InputError("a Spec holds no data to run on; pass an array, or ask for the tiling or an estimate")
-        replays = None if interceptors or is_debugging() else self._replays
-        key = replays and replay_key(arrays, attributes, settings)
-        results = replays.run(key, arrays, settings.threads) if replays and key else None
+        replays = None if INTERCEPTOR.get() or is_debugging() else self._replays
+        key = replays and replay_key(operands, attributes, settings)
+        key = key and (key, settings)
+        results: Any = replays.run(key, operands, settings.threads) if replays and key else None
         if results is None:
-            specs = self._output_specs(arrays, attributes)
-            results = [_allocate(spec) for spec in specs]
-            if any(spec.size for spec in specs):
-                launch = self._launch(arrays, results, attributes, settings)
-                replays.record(key, launch) if replays and key else launch.start()
-        if any(map(is_torch, inputs)):
-            results = [to_torch(each) for each in results]
-        return results[0] if len(results) == 1 else tuple(results)
+            self._signature.check_writable(operands)
+            results = self._results(operands, attributes, _allocate)
+            if any(each.size for each in spread(results)):
+                launch = self._launch(operands, results, attributes, settings)
+                if replays and key and TensorList not in map(type, results):
+                    replays.record(key, launch)
+                elif self.in_place:
+                    originals = [each for each in spread(operands) if each is not None]
+                    launch.start_on([*originals, *launch.arrays[len(originals) :]])
+                else:
+                    launch.start()
+        if any(map(is_torch, _members(given) if self.lists else given)):
+            results = map_tensors(to_torch, results)
+        if self.in_place:
+            for number, place in self._signature.updates(operands).items():
+                results[number] = given[place]
+        return _unpacked(results)
+
+    def operands(self, *inputs: Any, chip: str | Chip | None = None, **attributes: Any) -> list[Any]:
+        """The inputs as the operator takes them: an array, a Spec, a list of those or None for each."""
+        return self._bind(inputs, attributes, current_settings(chip=chip).chip if chip else None)[0]
 
     def outputs(self, *inputs: Any, **attributes: Any) -> Any:
         """The Spec of the output, or a tuple of them."""
-        specs = self._output_specs(*self._bind(inputs, attributes))
-        return specs[0] if len(specs) == 1 else specs
+        return _unpacked(self._signature.outputs(*self._bind(inputs, attributes, None)))
 
     def tiling(self, *inputs: Any, chip: str | Chip | None = None, **attributes: Any) -> Plan:
         """The key, the number of cores and the tiling data for these arrays or Specs."""
-        arrays, attributes = self._bind(inputs, attributes)
-        self._output_specs(arrays, attributes)
-        return self._plan(arrays, attributes, defaults[-1].override(chip, None, None).chip)
+        on = current_settings(chip=chip).chip
+        operands, attributes = self._bind(inputs, attributes, on)
+        self._signature.outputs(operands, attributes)
+        return self._plan(operands, attributes, on)
 
     @property
     def reference(self) -> Callable[..., Any] | None:
-        """The independent NumPy formula, taking inputs as the operator does; or None."""
+        """The independent NumPy formula, taking inputs as the operator does; or None. It changes no input."""
         return self._reference and self._call_reference
 
-    def prepare(
-        self,
-        *inputs: Any,
-        chip: str | Chip | None = None,
-        check: Check | None = None,
-        threads: int | None = None,
-        **attributes: Any,
-    ) -> Launch:
-        """The launch that a call would make. If any input is a Spec, so are the outputs, and nothing is computed."""
-        arrays, attributes = self._bind(inputs, attributes)
-        specs, dry = self._output_specs(arrays, attributes), any(isinstance(each, Spec) for each in arrays)
-        results = specs if dry else [_allocate(spec) for spec in specs]
-        return self._launch(arrays, results, attributes, defaults[-1].override(chip, check, threads))
+    def prepare(self, *inputs: Any, **attributes: Any) -> Launch:
+        """The launch that a call would make, but on copies of what it updates in place.
 
-    def estimate(
-        self, *inputs: Any, chip: str | Chip | None = None, launch: Any = "op_profiler", **attributes: Any
-    ) -> "Estimate":
-        """How long a call would take on the device, as `ascend_emu.estimate` tells it. Specs can stand for arrays."""
+        If any input is a Spec, so are the outputs, and nothing is computed.
+        """
+        settings = self.take_settings(attributes)
+        originals, attributes = self._bind(inputs, attributes, settings.chip)
+        operands, dry = self._with_copies(originals), Spec in map(type, spread(originals))
+        results = self._results(operands, attributes, spec_of if dry else _allocate)
+        launch = self._launch(operands, results, attributes, settings)
+        launch.in_place = {k: spread(originals)[k] for k in launch.in_place}
+        return launch
+
+    def estimate(self, *inputs: Any, launch: Any = "op_profiler", **attributes: Any) -> Any:
         from ascend_emu.timing.estimate import estimate_launch
 
-        return estimate_launch(self.prepare(*inputs, chip=chip, **attributes), launch)
+        return estimate_launch(self.prepare(*inputs, **attributes), launch)
 
     def _call_reference(self, *inputs: Any, **attributes: Any) -> Any:
-        arrays, attributes = self._bind(inputs, attributes)
+        operands, attributes = self._bind(inputs, attributes, None)
         assert self._reference
-        return self._reference(*arrays, **attributes)
+        return self._reference(*self._with_copies(operands), **attributes)
 
-    def _bind(self, inputs: Sequence[Any], attributes: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        """One operand for each input, whether given by position, by name or not at all; and the attributes."""
-        if attributes or len(inputs) != len(self.inputs):
-            given = bind(self.name, self.signature, *inputs, **attributes).arguments
-            defaults = self.signature.parameters
-            inputs = [*(given.get(name, defaults[name].default) for name in self.inputs), *inputs[len(self.inputs) :]]
-            attributes = {name: value for name, value in attributes.items() if name not in self.inputs}
-        for name, each in zip(self.inputs, inputs, strict=False):
-            if each is None and self.signature.parameters[name].default is not None:
-                raise InputError(f"{self.name} needs an array for {name}, not None")
-        return operands(inputs), attributes
+    def take_settings(self, keywords: dict[str, Any]) -> Settings:
+        """Takes them out of a call's keywords. What the operator declares holds where nobody has chosen."""
+        options = keywords and {name: keywords.pop(name) for name in self._options & keywords.keys()}
+        chosen = current_settings(**options) if options else SETTINGS.get()
+        if self.auto_sync is None and self.deterministic is None:
+            return chosen
+        return _filled_in(chosen, self.auto_sync, self.deterministic)
 
-    def _output_specs(self, arrays: Sequence[Any], attributes: dict[str, Any]) -> tuple[Spec, ...]:
-        given = self._outputs(*map(spec_of, arrays), **attributes)
-        specs = tuple(given) if isinstance(given, tuple | list) else (given,)
-        if not all(isinstance(each, Spec) for each in specs):
-            raise InputError(f"{self.name}: `outputs` must return a Spec or a tuple of them, not {given!r}")
-        return specs
+    def _bind(
+        self, inputs: Sequence[Any], attributes: dict[str, Any], chip: Chip | None
+    ) -> tuple[list[Any], dict[str, Any]]:
+        given, attributes = self._signature.bind(inputs, attributes)
+        return self._operands(given, attributes, chip), attributes
 
-    def _plan(self, arrays: Sequence[Any], attributes: dict[str, Any], chip: Chip) -> Plan:
-        bind(f"{self.name}'s tiling", self._tiling, *arrays, chip=chip, **attributes)
-        plan = self._tiling(*map(spec_of, arrays), chip=chip, **attributes)
+    def _operands(self, given: list[Any], attributes: dict[str, Any], chip: Chip | None) -> list[Any]:
+        if not self.lists and all(type(each) is np.ndarray for each in given):
+            return given
+        operands = self._signature.operands(given)
+        return typed(operands, self._signature.names(operands), partial(self._route, attributes, chip))
+
+    def _route(self, attributes: dict[str, Any], chip: Chip | None, specs: list[Any]) -> Route | None:
+        """Where no chip is named, that of the settings is asked first, and then the others."""
+        chips = (chip,) if chip else (current_settings().chip, *CHIPS)
+        call = (chips[0], len(chips), repr(attributes), *(tuple(s) if type(s) is TensorList else s for s in specs))
+        route = self._routes.get(call, call)
+        if route is call:
+            if len(self._routes) > _MOST_ROUTES:
+                self._routes.clear()
+            route = self._routes[call] = next(filter(None, (self._try(specs, attributes, on) for on in chips)), None)
+        return route
+
+    def _try(self, specs: list[Any], attributes: dict[str, Any], chip: Chip) -> Route | None:
+        try:
+            outputs, key = self._signature.outputs(specs, attributes), self._plan(specs, attributes, chip).key
+        except Exception:  # users refuse with assert, KeyError or a failed unpacking as well
+            return None
+        declared = [
+            dtypes
+            for dtypes in self.dtypes
+            if all(spec.dtype == dtypes[k] for k, each in enumerate(specs) for spec in spread([each]) if spec)
+        ]
+        return Route(outputs, (key, declared)) if key in self.kernels else None
+
+    def _with_copies(self, operands: list[Any]) -> list[Any]:
+        updated = spread(operands[place] for place in self._signature.updates(operands).values())
+        copies = {id(each): np.array(contiguous(each)) for each in updated if isinstance(each, np.ndarray)}
+        return map_tensors(lambda each: copies.get(id(each), each), operands)
+
+    def _results(self, operands: list[Any], attributes: dict[str, Any], make: Callable[[Spec], Any]) -> list[Any]:
+        updates, specs = self._signature.updates(operands), self._signature.outputs(operands, attributes)
+        return [operands[updates[n]] if n in updates else map_tensors(make, [each])[0] for n, each in enumerate(specs)]
+
+    def _plan(self, operands: Sequence[Any], attributes: dict[str, Any], chip: Chip) -> Plan:
+        bind(f"{self.name}'s tiling", self._tiling, *operands, chip=chip, **attributes)
+        plan = self._tiling(*map_tensors(spec_of, operands), chip=chip, **attributes)
         if not isinstance(plan, Plan):
             raise InputError(f"{self.name}: `tiling` must return a Plan, not {plan!r}")
         return plan
 
-    def _launch(
-        self, arrays: Sequence[Any], results: Sequence[Any], attributes: dict[str, Any], settings: Settings
-    ) -> Launch:
-        plan = self._plan(arrays, attributes, settings.chip)
+    def _launch(self, operands: list[Any], results: list[Any], attributes: dict[str, Any], chosen: Settings) -> Launch:
+        plan = self._plan(operands, attributes, chosen.chip)
         if plan.key not in self.kernels:
             raise InputError(
                 f"{self.name} has no kernel for tiling key {plan.key}; its keys are {sorted(self.kernels)}"
             )
-        workspace = Spec(plan.workspace, U8)
-        inputs = [read_only(each) if isinstance(each, np.ndarray) else each for each in arrays]
-        arguments = [*inputs, *results, workspace if isinstance(results[0], Spec) else _allocate(workspace), plan.data]
-        bind(f"{self.name}'s kernel for key {plan.key}", self.kernels[plan.key], *arguments)
-        names = [*self.inputs, *(f"input {k}" for k in range(len(self.inputs), len(inputs)))]
-        names += [*_output_names(self.kernels[plan.key], names, len(results)), "workspace", "tiling"]
+        kernel, updates = self.kernels[plan.key], self._signature.updates(operands)
+        bind(f"{self.name}'s kernel for key {plan.key}", kernel, *operands, *results, None, None)
         block_dim = whole_number(f"{self.name}: the plan's block_dim", plan.block_dim, 1, MAX_BLOCK_DIM)
-        outputs = range(len(inputs), len(inputs) + len(results))
-        return Launch(
-            self.name, self.kernels[plan.key], arguments, names, block_dim, settings, True, outputs, outputs.stop, plan
-        )
+
+        # An output that is an input is one argument of the launch, which the kernel is handed twice.
+        counter = count()
+        places = grouped(counter, operands)
+        places += [
+            places[updates[n]] if n in updates else grouped(counter, [each])[0] for n, each in enumerate(results)
+        ]
+        outputs, workspace = spread(places[len(operands) :]), next(counter)
+        inputs = as_global_memory(spread(operands))
+        in_place = {k: inputs[k] for k in outputs if k < len(inputs)}
+        arguments = [
+            read_only(x) if isinstance(x, np.ndarray) and k not in in_place else x for k, x in enumerate(inputs)
+        ]
+        blank = {n: each for n, each in enumerate(results) if n not in updates}
+        arguments += spread(blank.values())
+        scratch = Spec(plan.workspace, U8)
+        arguments += [scratch if Spec in map(type, arguments) else _allocate(scratch), plan.data]
+        names = self._signature.names(operands)
+        names += [name for n, name in enumerate(_output_names(kernel, len(names), len(results))) if n in blank]
+        names = [*spread_names(names, [*operands, *blank.values()]), "workspace", "tiling"]
+        kernel = taking_spread(kernel, [*places, workspace, workspace + 1])
+        return Launch(self.name, kernel, arguments, names, block_dim, chosen, outputs, in_place, workspace, plan)
 
 
-def _output_names(kernel: Callable[..., None], inputs: Sequence[str], count: int) -> Sequence[str]:
+@lru_cache(64)
+def _filled_in(chosen: Settings, auto_sync: bool | None, deterministic: bool | None) -> Settings:
+    declared = replace(chosen, auto_sync=auto_sync, deterministic=deterministic)
+    return declared.override(auto_sync=chosen.auto_sync, deterministic=chosen.deterministic)
+
+
+def _members(given: Sequence[Any]) -> list[Any]:
+    return spread(marking_lists(given))
+
+
+def _unpacked(results: list[Any]) -> Any:
+    plain = [list(each) if type(each) is TensorList else each for each in results]
+    return plain[0] if len(plain) == 1 else tuple(plain)
+
+
+def _output_names(kernel: Callable[..., None], inputs: int, outputs: int) -> Sequence[str]:
     """The kernel's own names for the outputs, if it spells them out."""
     code = getattr(getattr(kernel, "func", kernel), "__code__", None)
-    skipped = len(inputs) + len(getattr(kernel, "args", ()))
-    names = code.co_varnames[: code.co_argcount][skipped : skipped + count] if code else ()
-    return names if len(names) == count else ["y", *(f"y{k}" for k in range(1, count))]
+    skipped = inputs + len(getattr(kernel, "args", ()))
+    names = code.co_varnames[: code.co_argcount][skipped : skipped + outputs] if code else ()
+    return names if len(names) == outputs else [f"y{k or ''}" for k in range(outputs)]
 
 
 def _allocate(spec: Spec) -> Any:

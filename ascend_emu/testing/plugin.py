@@ -18,6 +18,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("ascend-emu").addoption
     add("--ascend-chip", metavar="NAME", help=f"the chip of launches that name none (default {DEFAULT_CHIP})")
     add("--ascend-check", choices=tuple(_CHECKS), help="the checking of launches that do not say (default on)")
+    add("--ascend-auto-sync", choices=("on", "off"), help="assume the ordering that the vendor's compiler inserts")
+    add("--ascend-deterministic", action="store_true", help="a result that depends on an unpromised order is a race")
     add("--ascend-pyasc", action="store_true", help="make `import asc` give the emulator")
     add("--ascend-seed", type=int, default=0, metavar="N", help="the seed of generated cases (default 0)")
     add("--ascend-update", action="store_true", help="record what ascend_baseline is given, instead of comparing")
@@ -35,19 +37,24 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
-        "markers", "ascend_cases(*targets): run the test for each case of these operators or case files, as ascend_case"
+        "markers",
+        "ascend_cases(*targets, chip=None): run the test for each ascend_case of these operators or files",
     )
     defaults: dict[str, Any] = {}
     if config.option.ascend_chip:
         defaults["chip"] = _chip(config)
     if config.option.ascend_check:
         defaults["check"] = _CHECKS[config.option.ascend_check]
+    if config.option.ascend_auto_sync:
+        defaults["auto_sync"] = config.option.ascend_auto_sync == "on"
+    if config.option.ascend_deterministic:
+        defaults["deterministic"] = True
     if defaults:
-        from ascend_emu.runtime.launch import settings
+        from ascend_emu.runtime.settings import process_settings
 
         stack = ExitStack()
         config.add_cleanup(stack.close)
-        stack.enter_context(settings(**defaults))
+        stack.enter_context(process_settings(**defaults))
     if config.option.ascend_update:
         config.pluginmanager.register(_Recorder(config))
 
@@ -59,23 +66,36 @@ def _chip(config: pytest.Config) -> Chip:
         raise pytest.UsageError(f"--ascend-chip: {error}") from None
 
 
+def _chip_of_test(test: pytest.Item) -> Chip:
+    mark = test.get_closest_marker("ascend_cases")
+    return chip(mark.kwargs["chip"]) if mark and mark.kwargs.get("chip") else _chip(test.config)
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "ascend_case" not in metafunc.fixturenames or not (
         mark := metafunc.definition.get_closest_marker("ascend_cases")
     ):
         return
     from ascend_emu.testing.suite.library import suite_of
+    from ascend_emu.testing.verdicts.results import Result
 
-    option, parameters = metafunc.config.option, []
+    if unknown := mark.kwargs.keys() - {"chip"}:
+        raise InputError(f"ascend_cases takes chip=, not {min(unknown)}=")
+    option, parameters, on = metafunc.config.option, [], _chip_of_test(metafunc.definition)
     for target in mark.args:
-        suite = suite_of(target, _chip(metafunc.config), option.ascend_seed, _CHECKS[option.ascend_check or "on"])
+        try:
+            suite = suite_of(target, on, option.ascend_seed, _CHECKS[option.ascend_check or "on"])
+            if not suite.cases:
+                raise InputError(f"{suite.name} has no cases")
+        except InputError as error:  # one test fails, where an error in collection would stop them all
+            name = getattr(target, "name", str(target))
+            parameters.append(pytest.param(Result(name, "", "error", [str(error)]), id=name))
+            continue
         parameters += [pytest.param(case, id=f"{suite.name} {case.name}") for case in suite.cases]
         gaps = [*suite.notes, *(f"key {key} is never reached" for key in suite.unreached)]
         parameters += [
             pytest.param(None, id=suite.name, marks=pytest.mark.skip(f"{suite.name}: {gap}")) for gap in gaps
         ]
-        if not suite.cases:
-            raise InputError(f"{suite.name} has no cases")
     metafunc.parametrize("ascend_case", parameters, indirect=True)
 
 
@@ -111,7 +131,7 @@ def ascend_baseline(request: pytest.FixtureRequest, _ascend_baselines: dict[Path
     from ascend_emu.testing.verdicts.baseline import Baseline, section
 
     option, path = request.config.option, request.path.with_suffix(".baseline.json")
-    title = section(request.path.name, _chip(request.config), option.ascend_seed)
+    title = section(request.path.name, _chip_of_test(request.node), option.ascend_seed)
     records = request.node.stash.setdefault(_RECORDS, [])
     if path not in _ascend_baselines:
         _ascend_baselines[path] = Baseline(path, may_be_missing=True)

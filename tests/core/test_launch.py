@@ -79,10 +79,28 @@ def test_a_strided_view_given_twice_is_one_piece_of_memory():
     assert_array_equal(whole, [5, 0, 6, 0, 0, 0, 0, 0])
 
 
-def test_a_strided_input_does_not_undo_writes_to_an_array_that_it_overlaps():
+def test_a_strided_view_may_overlap_another_argument_where_nothing_is_written():
     whole = np.zeros(8, np.int32)
-    ae.launch(lambda a, b: a.SetValue(2, 5), whole, whole[::2])
-    assert whole[2] == 5
+    ae.launch(lambda a, b: (a.SetValue(1, 5), b.SetValue(3, 6)), whole[:4], whole[::2])
+    assert_array_equal(whole, [0, 5, 0, 0, 0, 0, 6, 0])
+
+
+@pytest.mark.parametrize("a, b", [(np.s_[:], np.s_[::2]), (np.s_[::2], np.s_[:]), (np.s_[:6:2], np.s_[::2])])
+def test_a_write_that_a_strided_view_would_miss_is_refused(a, b):
+    whole = np.zeros(8, np.int32)
+    with pytest.raises(ae.InputError, match="memory that b shares with a"):
+        ae.launch(lambda a, b: a.SetValue(0, 5), whole[a], whole[b])
+
+
+def test_a_write_to_a_view_that_repeats_an_element_is_refused():
+    repeated = np.lib.stride_tricks.as_strided(np.zeros(1, np.int32), (8,), (0,))
+    with pytest.raises(ae.InputError, match="a shares with itself"):
+        ae.launch(lambda a: a.SetValue(0, 5), repeated)
+
+
+def test_a_mask_is_not_dropped_in_silence():
+    with pytest.raises(ae.InputError, match="a is a masked array"):
+        ae.launch(lambda a: None, np.ma.array([1, 2], mask=[0, 1]))
 
 
 def test_torch_tensors_are_written_in_place():

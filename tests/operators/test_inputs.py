@@ -19,9 +19,14 @@ def test_views_and_read_only_arrays_are_read_and_left_alone(chip):
     assert all(map(np.array_equal, inputs, before))
 
 
-def test_python_numbers_take_the_dtype_of_the_arrays():
+def test_python_numbers_take_the_dtype_of_the_arrays_unless_a_wider_one_has_a_kernel():
     start, end = draw("lerp", [100, 100], [F16] * 2)
-    assert_same_bits(lerp(start, end, 0.3), lerp_bits(start, end, np.array(0.3, F16), CHIPS[0]))
+    assert_same_bits(lerp(start, end, 0.3), lerp_bits(start, end, np.array(0.3, F32), CHIPS[0]))
+    assert lerp.operands(start, end, 0.5)[2].dtype == pow.operands(start, 0.3)[1].dtype == F16
+    assert lerp(np.float16([0, 1]), np.float16([2**-10, 1]), 2.0**17).tolist() == [128, 1]
+    for number in (1e5, 1e-9):
+        with pytest.raises(ValueError, match=r"exponent is taken as float16.* cannot hold"):
+            pow(start, number)
     assert_same_bits(pow(2, np.arange(5, dtype=np.int16)), np.array([1, 2, 4, 8, 16], np.int16))
 
 

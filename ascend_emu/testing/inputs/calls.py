@@ -3,11 +3,11 @@
 import ast
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from ascend_emu.dtypes import Spec
 from ascend_emu.errors import InputError
+from ascend_emu.runtime.lists import TensorList, grouped, map_tensors, spread
 from ascend_emu.testing.inputs.files import Stored, is_file, open_tensor
 from ascend_emu.testing.inputs.memory import require_memory
 from ascend_emu.testing.inputs.values import Filled, number
@@ -15,7 +15,7 @@ from ascend_emu.testing.inputs.values import Filled, number
 if TYPE_CHECKING:
     from ascend_emu.runtime.operator import Operator
 
-Input = Filled | Stored | float | None
+Input = Filled | Stored | TensorList | float | None
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -35,7 +35,7 @@ class Call:
         if len(unnamed) > len(places):
             raise InputError(f"{op.name} takes only the inputs {', '.join(op.inputs)}")
         texts = dict(zip(places, unnamed, strict=False)) | named
-        inputs = tuple(_input(texts.get(name, "none"), name) for name in op.inputs)
+        inputs = tuple((_list if name in op.lists else _input)(texts.get(name, "none"), name) for name in op.inputs)
         call = cls(inputs, {name: _attribute(text) for name, text in named.items() if name not in op.inputs}, seed)
         needed = required(op)
         if missing := [name for name in op.inputs if name in needed and name not in texts]:
@@ -46,21 +46,30 @@ class Call:
 
     def words(self) -> list[str]:
         """The inverse of `parse`, but for the seed."""
-        inputs = ["none" if each is None else str(each) for each in self.inputs]
-        return [*inputs, *(f"{name}={value!r}" for name, value in self.attrs.items())]
+        return [*map(spelled, self.inputs), *(f"{name}={value!r}" for name, value in self.attrs.items())]
+
+    def tensors(self) -> list[Filled | Stored]:
+        """The inputs that are tensors, with the members of each list in its place."""
+        return [each for each in spread(self.inputs) if isinstance(each, Filled | Stored)]
+
+    def with_tensors(self, tensors: Iterable[Filled | Stored]) -> "Call":
+        """The same call with others in the places of `tensors()`."""
+        rest = iter(tensors)
+        inputs = map_tensors(lambda each: next(rest) if isinstance(each, Filled | Stored) else each, self.inputs)
+        return replace(self, inputs=tuple(inputs))
 
     def specs(self) -> list[Any]:
-        return [each.spec if isinstance(each, Filled | Stored) else each for each in self.inputs]
+        return map_tensors(lambda each: each.spec if isinstance(each, Filled | Stored) else each, self.inputs)
 
     def arrays(self, op: "Operator", *, with_reference: bool = False) -> list[Any]:
         specs = self.specs()
-        tensors = [each for each in (*specs, *several(op.outputs(*specs, **self.attrs))) if isinstance(each, Spec)]
+        tensors = [*(each.spec for each in self.tensors()), *several(op.outputs(*specs, **self.attrs))]
         largest = max((each.size for each in tensors), default=0)
         # A reference and a tolerance hold a few float64 temporaries for each tensor; this fits the five operators'.
         judging = with_reference * (16 + 20 * len(tensors)) * largest
         require_memory(sum(each.nbytes for each in tensors), "this call")
         require_memory(sum(each.nbytes for each in tensors) + judging, "comparing this call's result")
-        return [self._array(position, each) for position, each in enumerate(self.inputs)]
+        return grouped((self._array(position, each) for position, each in enumerate(spread(self.inputs))), self.inputs)
 
     def _array(self, position: int, given: Input) -> Any:
         if isinstance(given, Filled):
@@ -69,14 +78,34 @@ class Call:
 
 
 def several(outputs: Any) -> tuple[Any, ...]:
-    """An operator's outputs as a tuple, even if it has only one."""
-    return tuple(outputs) if isinstance(outputs, tuple | list) else (outputs,)
+    """Each tensor of an operator's outputs, however many there are and whether or not they stand in lists."""
+    return tuple(t for each in outputs for t in several(each)) if isinstance(outputs, tuple | list) else (outputs,)
+
+
+def spelled(given: Any) -> str:
+    """An input or its Spec as one word."""
+    if isinstance(given, list):
+        return ",".join(map(str, given)) or "[]"
+    return "none" if given is None else str(given)
 
 
 def required(op: "Operator") -> set[str]:
     """The inputs and attributes that have no default."""
     parameters = op.signature.parameters
     return {name for name, each in parameters.items() if each.default is each.empty}
+
+
+def _list(text: str, name: str) -> Input:
+    """Commas part its tensors. Those within a shape or a fill are followed by a number, and part nothing."""
+    if text.lower() == "none":
+        return None
+    members: list[str] = []
+    for piece in filter(None, map(str.strip, text.removeprefix("[").removesuffix("]").split(","))):
+        if not members or is_file(piece) or re.match(r"[^\W\d]\w*:", piece):
+            members.append(piece)
+        else:
+            members[-1] += f",{piece}"
+    return TensorList(_input(each, f"{name}[{k}]") for k, each in enumerate(members))
 
 
 def _input(text: str, name: str) -> Input:

@@ -11,11 +11,12 @@ import numpy as np
 
 from ascend_emu import chips
 from ascend_emu.errors import InputError
-from ascend_emu.runtime.launch import Check, defaults
+from ascend_emu.runtime.lists import grouped, spread, spread_names
 from ascend_emu.runtime.operator import Operator
+from ascend_emu.runtime.settings import SETTINGS, Check, current_settings
 from ascend_emu.testing.casefiles.ttk import is_case_file, read_cases
 from ascend_emu.testing.generation.generating import generate
-from ascend_emu.testing.inputs.calls import Call
+from ascend_emu.testing.inputs.calls import Call, several
 from ascend_emu.testing.inputs.files import as_array, open_tensor, save
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.numerics.report import Comparison
@@ -33,15 +34,16 @@ def assert_matches(op: Operator, *inputs: Any, tolerance: Rules = None, **option
     __tracebackhide__ = True
     if not op.reference:
         raise InputError(f"{op.name} has no reference to be compared with")
-    settings = {name: options.pop(name, None) for name in ("chip", "check", "threads")}
-    trial = Trial(op, inputs, options, **settings)
-    trial.run()
-    found = trial.judge(tolerance)
-    if all(each.ok for each in found):
-        return found
-    folder = Path(tempfile.mkdtemp(prefix="ascend-emu-"))
-    saved = tuple(_saved(folder / f"{name}.npy", each) for name, each in zip(op.inputs, trial.inputs, strict=False))
-    command = debug_command(Target.of(op).text, Call(saved, options), trial.chip, found)
+    with SETTINGS.holding(op.take_settings(options)):
+        trial = Trial(op, inputs, options)
+        trial.run()
+        found = trial.judge(tolerance)
+        if all(each.ok for each in found):
+            return found
+        folder = Path(tempfile.mkdtemp(prefix="ascend-emu-"))
+        named = zip(spread_names(op.inputs, trial.inputs), spread(trial.inputs), strict=False)
+        saved = grouped((_saved(folder / f"{name}.npy", each) for name, each in named), trial.inputs[: len(op.inputs)])
+        command = debug_command(Target.of(op).text, Call(tuple(saved), options), trial.chip, found)
     raise AssertionError(str(Result(op.name, "", "failed", outputs=found, command=command)))
 
 
@@ -54,7 +56,7 @@ def _saved(path: Path, value: Any) -> Any:
 
 def cases(op: Operator | str, *, chip: str | chips.Chip | None = None, seed: int = 0) -> list[Case]:
     """The cases that `ascend-emu regress` generates. Each has `verify()`, which raises, and `run()`, which does not."""
-    settings = defaults[-1].override(chip, None, None)
+    settings = current_settings(chip=chip)
     return [case for case in suite_of(op, settings.chip, seed, settings.check).cases if isinstance(case, Case)]
 
 
@@ -75,5 +77,5 @@ def entry_of(results: Sequence[Any], cycles: float | None) -> Entry:
         return results[0].verify(cycles=True).entry()
     if not results:
         raise InputError("give the baseline a case, or arrays")
-    arrays = [as_array(array) for each in results for array in (each if isinstance(each, tuple) else (each,))]
+    arrays = [as_array(array) for each in results for array in (several(each) if isinstance(each, tuple) else (each,))]
     return Result("", "", digest=digest(arrays), cycles=None if cycles is None else round(cycles)).entry()

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ascend_emu.chips import Chip
+from ascend_emu.chips import Chip, chip
 from ascend_emu.errors import InputError
-from ascend_emu.runtime.launch import Check
+from ascend_emu.runtime.settings import SETTINGS, Settings
 from ascend_emu.testing.casefiles.ttk import is_case_file, read_cases
 from ascend_emu.testing.generation.generating import generate
 from ascend_emu.testing.inputs.targets import Target, installed
@@ -28,9 +28,8 @@ _GENERATING = "generating cases"
 @dataclass
 class Regression:
     pool: LocalPool | DaskPool
-    chip: Chip
+    settings: Settings
     seed: int
-    check: Check
     tolerance: str | None
     match: str
     shard: tuple[int, int]
@@ -38,27 +37,46 @@ class Regression:
     suites: list[Suite] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     typical: list[Result] = field(default_factory=list)  # the failures that stand for the rest
+    _titles: dict[str, str] = field(default_factory=dict)  # of each suite's section in a baseline
     _cases: dict[int, Case] = field(default_factory=dict)  # by the index of their results
 
     def gather(self, sources: Sequence[str], operators: Sequence[str] = (), encoding: str = "utf-8-sig") -> None:
-        """`sources` are operators and case files; none means every installed operator."""
+        """`sources` are operators and case files; none means every installed operator. Each may end in `@CHIP`."""
         own = {target.name: target for target in map(Target.named, operators)}
-        names = list(dict.fromkeys(sources or installed()))
+        wanted = list(dict.fromkeys(map(self._with_chip, sources or installed())))
         found = {
-            name: read_cases(Path(name), self.chip, self.seed, own, encoding) for name in names if is_case_file(name)
+            (text, on): read_cases(Path(text), on, self.seed, own, encoding)
+            for text, on in wanted
+            if is_case_file(text)
         }
-        targets = [Target.named(name) for name in names if name not in found]
+        targets = [(Target.named(text), on) for text, on in wanted if (text, on) not in found]
         # The operator's own code runs only in workers, where it cannot end or hang the judge.
-        jobs = [partial(generate, target, self.chip, self.seed) for target in targets]
+        jobs = [partial(generate, target, on, self.seed) for target, on in targets]
         for index, suite in self._map(_GENERATING, jobs):
+            target, on = targets[index]
             if isinstance(suite, Lost) and suite.bad_call and sources:
-                raise InputError(suite.reason)
-            name = targets[index].name
+                hint = f"\nIf it is for another chip, name that, as in {target.text}@CHIP"
+                raise InputError(suite.reason + hint * (f" on {on}" in suite.reason))
+            name = target.name
             lost = isinstance(suite, Lost) and Suite(name, [Result(name, _GENERATING, "error", [suite.reason])])
-            found[targets[index].text] = lost or suite
-        self.suites = [found[name] for name in names]
+            found[target.text, on] = lost or suite
+        for text, on in wanted:
+            self._add(found[text, on], on)
         if twice := [name for name, count in Counter(suite.name for suite in self.suites).items() if count > 1]:
             raise InputError(f"two targets are called {twice[0]}; run them one at a time")
+
+    def _with_chip(self, source: str) -> tuple[str, Chip]:
+        text, _, name = source.rpartition("@")
+        return (text, chip(name)) if text and name.isalnum() else (source, self.settings.chip)
+
+    def _add(self, suite: Suite, on: Chip) -> None:
+        """A suite for another chip says so in its name, and shares its records with a run under `--chip`."""
+        title = section(suite.name, on, self.seed)
+        if on != self.settings.chip:
+            suite.name += f"@{on}"
+            suite.cases = [replace(case, suite=suite.name) for case in suite.cases]
+        self.suites.append(suite)
+        self._titles[suite.name] = title
 
     def selected(self) -> list[Case | Result]:
         """A suite whose cases could not be generated is an error in every shard and for every `match`."""
@@ -71,7 +89,9 @@ class Regression:
     def run(self, *, cycles: bool = False) -> None:
         for case in self.selected():
             if isinstance(case, Case):
-                self._cases[len(self.results)] = replace(case, check=self.check, rules=self.tolerance or case.rules)
+                self._cases[len(self.results)] = replace(
+                    case, check=self.settings.check, rules=self.tolerance or case.rules
+                )
             self.results.append(case if isinstance(case, Result) else Result(case.suite, case.name, "error"))
         places = list(self._cases)
         for index, result in self._map("running cases", [partial(c.run, cycles=cycles) for c in self._cases.values()]):
@@ -118,22 +138,27 @@ class Regression:
         for suite in self.suites:
             if not any(result.bad for result in self.results if result.suite == suite.name):
                 for name in self._gone(baseline, suite):
-                    del baseline.sections[section(suite.name, self.chip, self.seed)][name]
+                    del baseline.sections[self._titles[suite.name]][name]
         baseline.save()
 
     def _recordable(self) -> Iterator[tuple[str, Result]]:
         for result in self.results:
             if result.digest and not result.bad:
                 result.status, result.problems = "passed", []  # without a reference, it waited for this
-                yield section(result.suite, self.chip, self.seed), result
+                yield self._titles[result.suite], result
 
     def _gone(self, baseline: Baseline, suite: Suite) -> list[str]:
-        recorded = baseline.sections.get(section(suite.name, self.chip, self.seed), {})
+        recorded = baseline.sections.get(self._titles[suite.name], {})
         return sorted(recorded.keys() - {case.name for case in suite.cases})
 
     def _map(self, what: str, jobs: Sequence[Callable[[], object]]) -> Iterator[tuple[int, Any]]:
         if jobs:
             self.progress(what, 0, len(jobs))
-            for done, outcome in enumerate(self.pool.map(jobs), 1):
+            for done, outcome in enumerate(self.pool.map([partial(_under, self.settings, job) for job in jobs]), 1):
                 self.progress(what, done, len(jobs))
                 yield outcome
+
+
+def _under(settings: Settings, job: Callable[[], object]) -> object:
+    with SETTINGS.holding(settings):
+        return job()

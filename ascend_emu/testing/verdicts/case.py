@@ -11,8 +11,8 @@ from typing import Any
 from ascend_emu.chips import Chip, chip
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import EmulatorError, Fault, InputError, KernelFault, KernelWarning
-from ascend_emu.runtime.launch import Check
 from ascend_emu.runtime.operator import Operator
+from ascend_emu.runtime.settings import Check, current_settings
 from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.inputs.tracebacks import users_traceback
@@ -41,11 +41,11 @@ class Case:
 
     @property
     def size(self) -> int:
-        return sum(getattr(spec, "size", 0) for spec in self.call.specs())
+        return sum(each.spec.size for each in self.call.tensors())
 
     @property
     def has_odd_values(self) -> bool:
-        return any(getattr(each, "fill", "") for each in self.call.inputs)
+        return any(getattr(each, "fill", "") for each in self.call.tensors())
 
     def __str__(self) -> str:
         return f"{self.suite} {self.name}"
@@ -143,6 +143,6 @@ def debug_command(target: str, call: Call, on: Chip, outputs: list[Comparison]) 
         words += ["--ub-bytes", str(on.ub_bytes)]
     if call.seed:
         words += ["--seed", str(call.seed)]
-    words += ["-ex", "continue"]
+    words += [*current_settings().words(), "-ex", "continue"]
     questions = [f"why {each.name}[{each.worst[0].flat}]" for each in outputs if each.worst]
     return shlex.join([*words, "-ex", questions[0]] if questions else words)
