@@ -1,13 +1,16 @@
 import os
 import signal
+import subprocess
 import sys
 import time
 from contextlib import closing
 from functools import partial
 
+import psutil
 import pytest
 
 from ascend_emu.errors import InputError
+from ascend_emu.testing.suite import pools
 from ascend_emu.testing.suite.pools import DaskPool, LocalPool, Lost
 
 
@@ -28,3 +31,33 @@ def test_a_malformed_address_is_refused_before_a_client_is_made(monkeypatch, add
     monkeypatch.setattr(pytest.importorskip("distributed"), "Client", lambda *_, **__: pytest.fail("it was made"))
     with pytest.raises(InputError, match="no Dask scheduler"):
         DaskPool(address, 1)
+
+
+@pytest.mark.parametrize("free_gib, need_gib, workers", [(0.5, 0, 1), (8, 5, 1), (8, 3, 2)])
+def test_jobs_run_side_by_side_only_while_they_fit_in_memory(monkeypatch, free_gib, need_gib, workers):
+    monkeypatch.setattr(pools, "available_memory", lambda: int(free_gib * 2**30))
+    with closing(LocalPool(3, timeout=120)) as pool:
+        assert len({pid for _, pid in pool.map([os.getpid] * 3, [need_gib << 30] * 3)}) == workers
+
+
+def test_a_worker_that_died_while_idle_costs_no_job():
+    with closing(LocalPool(1, timeout=120)) as pool:
+        ((_, pid),) = pool.map([os.getpid])
+        os.kill(pid, signal.SIGKILL)
+        (pipe,) = pool.processes
+        pipe.poll(60)
+        assert list(pool.map([partial(pow, 2, 3)])) == [(0, 8)]
+
+
+def test_a_busy_worker_dies_with_its_parent():
+    spin = "import os; print(os.getpid(), flush=True)\nwhile True: pass"
+    script = f"from {pools.__name__} import *; from functools import partial\n"
+    script += f"list(LocalPool(1, 100).map([partial(exec, {spin!r}, {{}})]))"
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as parent:
+        worker = psutil.Process(int(parent.stderr.readline()))
+        parent.kill()
+        try:
+            parent.communicate(timeout=60)  # the pipe stays open while the worker lives
+        except subprocess.TimeoutExpired:
+            worker.kill()
+            raise

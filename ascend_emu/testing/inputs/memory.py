@@ -7,14 +7,17 @@ import psutil
 from ascend_emu.errors import InputError
 
 _ALWAYS_FITS = 2**24
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")  # psutil sees only the host, and CI jobs run in containers
+_CONTAINER = Path("/sys/fs/cgroup")  # psutil sees only the host, and CI jobs run in containers
+
+
+def available_memory() -> int:
+    available = psutil.virtual_memory().available
+    if (_CONTAINER / "memory.max").exists() and (limit := (_CONTAINER / "memory.max").read_text().strip()).isdigit():
+        used = dict(map(str.split, (_CONTAINER / "memory.stat").read_text().splitlines()))
+        return min(available, int(limit) - int(used.get("anon", 0)))
+    return available
 
 
 def require_memory(nbytes: int, what: str) -> None:
-    if nbytes <= _ALWAYS_FITS:
-        return
-    available = psutil.virtual_memory().available
-    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        available = min(available, int(limit))
-    if nbytes > available:
+    if nbytes > _ALWAYS_FITS and nbytes > (available := available_memory()):
         raise InputError(f"{what} needs about {nbytes >> 20:,} MiB of memory, and {available >> 20:,} MiB is available")

@@ -18,11 +18,13 @@ from pathlib import Path
 from typing import Any
 
 from ascend_emu.errors import InputError
+from ascend_emu.testing.inputs.memory import available_memory
 from ascend_emu.testing.inputs.targets import installed
 from ascend_emu.testing.inputs.tracebacks import users_traceback
 
 Job = Callable[[], Any]
 
+_WORKER_BYTES = 400 << 20  # of Python, NumPy and Numba while it compiles
 _one_at_a_time = threading.Lock()  # Dask workers have threads, and warning filters are global
 
 
@@ -44,19 +46,22 @@ def _attempt(job: Job) -> Any:
 class LocalPool:
     """Each worker holds one job at a time, so that a death or a hang is charged to that job alone.
 
-    The standard library's pools cannot do that: one dead worker fails every job, or is waited for for ever.
+    The standard library's pools cannot do that: one dead worker fails every job, or is waited for for ever. Pebble's
+    misses a worker that exits with 0, breaks when an idle one is killed, and takes 3 s to stop each that is computing.
     """
 
     def __init__(self, workers: int, timeout: float) -> None:
-        self.workers, self.timeout = workers, timeout
+        self.workers, self.timeout, self.memory = workers, timeout, available_memory()
         self.processes: dict[Any, Any] = {}  # by their pipes
 
-    def map(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        """Each job's index and outcome, as it ends."""
-        waiting = deque(enumerate(jobs))
+    def map(self, jobs: Sequence[Job], needs: Sequence[int] = ()) -> Iterator[tuple[int, Any]]:
+        """Each job's index and outcome, as it ends. Jobs run side by side only while their `needs` fit in memory."""
+        waiting, needs = deque(enumerate(jobs)), needs or [0] * len(jobs)
         busy: dict[Any, tuple[int, float]] = {}
         while waiting or busy:
-            while waiting and len(busy) < self.workers:
+            while waiting and self._has_room([needs[index] for index, _ in (waiting[0], *busy.values())]):
+                for pipe in [each for each in self.processes if each not in busy and each.poll()]:
+                    self._bury(pipe)  # it died while idle
                 pipe = next((each for each in self.processes if each not in busy), None) or self._start()
                 index, job = waiting.popleft()
                 try:
@@ -77,6 +82,10 @@ class LocalPool:
     def close(self) -> None:
         for pipe in list(self.processes):
             self._bury(pipe)
+
+    def _has_room(self, needs: list[int]) -> bool:
+        together = sum(needs) + _WORKER_BYTES * max(len(needs), len(self.processes))
+        return len(needs) == 1 or (len(needs) <= self.workers and together <= self.memory)
 
     def _start(self) -> Any:
         context = multiprocessing.get_context("spawn")
@@ -104,6 +113,7 @@ class LocalPool:
 
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     os.dup2(2, 1)  # what a kernel prints must not mix with the report
     while True:
         try:
@@ -112,6 +122,14 @@ def _serve(pipe: Connection) -> None:
             pipe.send(outcome)
         except (EOFError, BrokenPipeError):
             return
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot end a worker whose kernel hangs."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
 
 
 class DaskPool:
@@ -128,8 +146,8 @@ class DaskPool:
             raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
         self.timeout = timeout
 
-    def map(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        """Each job's index and outcome, as it ends."""
+    def map(self, jobs: Sequence[Job], needs: Sequence[int] = ()) -> Iterator[tuple[int, Any]]:
+        """Each job's index and outcome, as it ends. The cluster looks after its own memory."""
         suspects = []
         for index, outcome in self._submit(jobs):
             if isinstance(outcome, Exception):

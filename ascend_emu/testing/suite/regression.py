@@ -1,5 +1,6 @@
 """A whole regression run: gather the cases, run them on a pool, hold them to a baseline, shrink the failures."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,13 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ascend_emu.chips import Chip, chip
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.settings import SETTINGS, Settings
 from ascend_emu.testing.casefiles.ttk import is_case_file, read_cases
 from ascend_emu.testing.generation.generating import generate
 from ascend_emu.testing.inputs.targets import Target, installed
-from ascend_emu.testing.suite.pools import DaskPool, LocalPool, Lost
+from ascend_emu.testing.suite.pools import DaskPool, Job, LocalPool, Lost
 from ascend_emu.testing.suite.shrinking import shrink
 from ascend_emu.testing.verdicts.baseline import SLOWDOWN, Baseline, section
 from ascend_emu.testing.verdicts.case import Case, Suite
@@ -94,7 +97,8 @@ class Regression:
                 )
             self.results.append(case if isinstance(case, Result) else Result(case.suite, case.name, "error"))
         places = list(self._cases)
-        for index, result in self._map("running cases", [partial(c.run, cycles=cycles) for c in self._cases.values()]):
+        jobs = [partial(case.run, cycles=cycles) for case in self._cases.values()]
+        for index, result in self._map("running cases", jobs, places):
             if isinstance(result, Lost):
                 self.results[places[index]].problems.append(result.reason)
             else:
@@ -111,7 +115,8 @@ class Regression:
             if result.status == "failed" and len(by_key) < _SHRUNK_IN_A_SUITE:
                 by_key.setdefault(result.key, place)
         places = [place for by_key in chosen.values() for place in by_key.values()]
-        for index, smaller in self._map("shrinking failures", [partial(shrink, self._cases[at]) for at in places]):
+        jobs = [partial(shrink, self._cases[at]) for at in places]
+        for index, smaller in self._map("shrinking failures", jobs, places):
             self.results[places[index]].shrunk = smaller if isinstance(smaller, Result) else None
         self.typical = [self.results[place] for place in places]
 
@@ -151,14 +156,26 @@ class Regression:
         recorded = baseline.sections.get(self._titles[suite.name], {})
         return sorted(recorded.keys() - {case.name for case in suite.cases})
 
-    def _map(self, what: str, jobs: Sequence[Callable[[], object]]) -> Iterator[tuple[int, Any]]:
+    def _map(self, what: str, jobs: Sequence[Job], places: Sequence[int] = ()) -> Iterator[tuple[int, Any]]:
+        """`places` are those of the jobs' cases."""
         if jobs:
             self.progress(what, 0, len(jobs))
-            for done, outcome in enumerate(self.pool.map([partial(_under, self.settings, job) for job in jobs]), 1):
+            jobs = [partial(_under, self.settings, job) for job in jobs]
+            for done, outcome in enumerate(self.pool.map(jobs, [_memory_for(self._cases[at]) for at in places]), 1):
                 self.progress(what, done, len(jobs))
                 yield outcome
 
 
-def _under(settings: Settings, job: Callable[[], object]) -> object:
+def _memory_for(case: Case) -> int:
+    """Its inputs, outputs as large as they broadcast to, and a reference in float64 with its temporaries."""
+    specs = [each.spec for each in case.call.tensors()]
+    try:
+        largest = math.prod(np.broadcast_shapes(*(spec.shape for spec in specs)))
+    except ValueError:
+        largest = max(spec.size for spec in specs)
+    return sum(spec.nbytes + 8 * spec.size for spec in specs) + 32 * largest
+
+
+def _under(settings: Settings, job: Job) -> object:
     with SETTINGS.holding(settings):
         return job()

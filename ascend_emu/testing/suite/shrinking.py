@@ -69,13 +69,13 @@ def _symptom(result: Result) -> object:
 
 
 def _tensors(case: Case) -> list[Filled]:
-    return [each for each in case.call.inputs if isinstance(each, Filled)]
+    return [each for each in case.call.tensors() if isinstance(each, Filled)]
 
 
 def _with(case: Case, tensors: list[Filled]) -> Case:
     rest = iter(tensors)
-    inputs = tuple(next(rest) if isinstance(each, Filled) else each for each in case.call.inputs)
-    return replace(case, call=replace(case.call, inputs=inputs), title="")
+    call = case.call.with_tensors(next(rest) if isinstance(each, Filled) else each for each in case.call.tensors())
+    return replace(case, call=call, title="")
 
 
 def _reshaped(tensor: Filled, shape: tuple[int, ...]) -> Filled:
