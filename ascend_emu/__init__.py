@@ -13,6 +13,8 @@ from ascend_emu.errors import KernelFault as KernelFault
 from ascend_emu.errors import KernelWarning as KernelWarning
 from ascend_emu.missing import explain_missing
 
+__frames__ = "hidden"  # a fault names the line that called the emulator
+
 if TYPE_CHECKING:
     from ascend_emu.debug import debug as debug
     from ascend_emu.public import *

@@ -8,6 +8,18 @@ from typing import Any, Literal
 Kind = Literal["bounds", "alignment", "parameter", "overlap", "uninitialized", "race", "sync", "resource"]
 
 
+_CALLERS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A line whose call led to another."""
+
+    file: str
+    line: int
+    function: str
+
+
 @dataclass(frozen=True)
 class Note:
     """Another source line that a fault involves."""
@@ -15,6 +27,7 @@ class Note:
     file: str
     line: int
     message: str
+    stack: tuple[Caller, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -31,8 +44,11 @@ class Fault:
     bytes: tuple[int, int] | None = None  # half-open, from the start of UB or of the GM array
     notes: tuple[Note, ...] = ()
     count: int = 1
-    severity: Literal["error", "warning"] = "error"
+    severity: Literal["error", "warning", "waived"] = "error"
     step: int = -1  # how many of its records the core had finished when it first struck
+    function: str = ""  # that holds the line
+    stack: tuple[Caller, ...] = ()  # its callers, innermost first
+    waiver: str = ""  # where it was waived, and why
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -40,14 +56,24 @@ class Fault:
     def __str__(self) -> str:
         times = f", {self.count} times" if self.count > 1 else ""
         headline = f"{self.severity}: {self.kind}: {self.message} (core {self.core}{times})"
-        lines = [_quote(self.file, self.line, headline)]
-        lines += [_quote(note.file, note.line, f"note: {note.message}") for note in self.notes]
-        return "\n".join([*lines, f"  fix: {self.cure}"] if self.cure else lines)
+        lines = [_quote(self, headline)]
+        lines += [_quote(note, f"note: {note.message}") for note in self.notes]
+        if self.waiver or self.cure:
+            lines.append(f"  waived: {self.waiver}" if self.waiver else f"  fix: {self.cure}")
+        return "\n".join(lines)
 
 
-def _quote(file: str, line: int, message: str) -> str:
-    source = linecache.getline(file, line).strip()
-    return f"{file}:{line}: {message}" + (f"\n    {source}" if source else "")
+def _quote(place: Fault | Note, message: str) -> str:
+    lines = [f"{place.file}:{place.line}: {message}", _source(place, 4)]
+    for caller in place.stack[:_CALLERS_SHOWN]:
+        lines += [f"    called from {caller.file}:{caller.line}, in {caller.function}", _source(caller, 6)]
+    if hidden := place.stack[_CALLERS_SHOWN:]:
+        lines.append(f"    and from {len(hidden)} more")
+    return "\n".join(filter(str.strip, lines))
+
+
+def _source(place: Fault | Note | Caller, indent: int) -> str:
+    return " " * indent + linecache.getline(place.file, place.line).strip()
 
 
 class EmulatorError(Exception):

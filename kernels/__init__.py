@@ -7,3 +7,5 @@ from ascend_emu.kernels.silu import silu
 from ascend_emu.kernels.silu_grad import silu_grad
 
 __all__ = ["lerp", "pow", "relu_v2", "silu", "silu_grad"]
+
+__frames__ = "user"  # the five operators are kernels like any other

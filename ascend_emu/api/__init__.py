@@ -138,7 +138,7 @@ from ascend_emu.api.reductions import (
 from ascend_emu.api.reg.enums import SpecialPurposeReg
 from ascend_emu.api.reg.function import asc_vf_call, vector_function
 from ascend_emu.api.reg.unaligned import ClearSpr, GetSpr
-from ascend_emu.api.relocation import relocatable
+from ascend_emu.api.reuse import relocatable
 from ascend_emu.api.routines import *
 from ascend_emu.api.routines.bilinear import BilinearInterpolation
 from ascend_emu.api.routines.power import Power, PowerAlgo, PowerConfig, portable_power

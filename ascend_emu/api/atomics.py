@@ -48,7 +48,7 @@ def _mode_op(mode: Mode, combine: Instruction | None, dtype: DType) -> Op:
 def _set_mode(combine: Instruction | None, dtype: Any) -> None:
     core = current()
     core.issue(core.ops[_mode_op, combine, as_dtype(dtype)])
-    core.kept["atomic"] = combine
+    core.private.atomic = combine
     core.ordered |= combine is not None
 
 
@@ -69,7 +69,7 @@ def SetAtomicMin(dtype: Any) -> None:
 
 def SetAtomicType(dtype: Any) -> None:
     """Changes the type of the atomic mode that is on."""
-    _set_mode(current().kept.get("atomic"), dtype)
+    _set_mode(current().private.atomic, dtype)
 
 
 def DisableDmaAtomic() -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.api.events import EventIds
+from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.queues import Slot, TQueBind
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core import sync
@@ -14,8 +15,7 @@ from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BARRIER, BLOCK, MAX_BUFFERS
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
-from ascend_emu.core.stream.sites import here
-from ascend_emu.dtypes import as_dtype
+from ascend_emu.dtypes import U8, as_dtype
 from ascend_emu.errors import Kind
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import HardEvent, Pipe, TPosition
@@ -33,28 +33,29 @@ class TBuf:
     """Scratch space. Getting a tensor from it orders nothing."""
 
     def __init__(self, position: TPosition = TPosition.VECCALC) -> None:
-        self.position, self._ref = TPosition(position), 0
+        self.position = TPosition(position)
+        self._start: Pointer | None = None
 
     def Get(self, dtype: Any, len: Any = None) -> LocalTensor:
         """The whole buffer, or its first `len` elements. The dtype may also come last, as in `GetWithOffset`."""
-        if len is None and self._ref:
-            return LocalTensor.at(self._ref, as_dtype(dtype))
+        if len is None and self._start:
+            return LocalTensor.at(self._start.ref, as_dtype(dtype))
         if isinstance(dtype, int | np.integer):
             dtype, len = len, dtype
         return self.GetWithOffset(len or 0, 0, dtype)
 
     def GetWithOffset(self, size: int, bufOffset: int, dtype: Any) -> LocalTensor:
         """`size` elements from byte `bufOffset`."""
-        if not self._ref:
+        if not self._start:
             raise Misuse("resource", "this TBuf has no memory", "call TPipe.InitBuffer on it first")
         regions, dtype, start = current().grid.regions, as_dtype(dtype), operator.index(bufOffset)
-        whole, nbytes = regions[self._ref], operator.index(size) * dtype.itemsize
+        whole, nbytes = regions[self._start.ref], operator.index(size) * dtype.itemsize
         if min(start, nbytes) < 0 or start + nbytes > whole.size:
             message = f"bytes {start} to {start + nbytes} are asked of {whole.label}, which holds {whole.size}"
             raise Misuse("bounds", message, "enlarge the buffer", ((whole.site, "it was sized here"),))
         # The vendor's tensor ends on a whole block.
         return LocalTensor.at(
-            regions.in_ub(whole.start + start, min(whole_blocks(nbytes), whole.size - start), whole.label), dtype
+            current().region(whole.start + start, min(whole_blocks(nbytes), whole.size - start), whole.label), dtype
         )
 
 
@@ -64,7 +65,8 @@ class _Arena:
     _name = "UB"
 
     def _open(self, pipe: "TPipe", start: int, stop: int) -> None:
-        self._pipe, self._start, self._stop, self.top = pipe, start, stop, start
+        self._pipe, self._start, self._stop = pipe, start, stop
+        self._move_top(start)
         self.queues: list[TQueBind] = []
         self._pools: list[TBufPool] = []
         self.buffers: list[int] = []  # refs
@@ -75,7 +77,7 @@ class _Arena:
             raise Misuse("parameter", "InitBuffer takes (queue, buffers, bytes) or (tbuf, bytes)")
         if isinstance(owner, TBuf):
             self._reserve(1, num)
-            owner._ref = self._place(num, f"{owner.position.name} TBuf", 0)
+            owner._start = Pointer(self._place(num, f"{owner.position.name} TBuf", 0), U8)
             return True
         self._reserve(num, len)
         numbers = [self._pipe.take_number() for _ in range(num)]
@@ -114,9 +116,14 @@ class _Arena:
 
     def _place(self, nbytes: Any, kind: str, number: int) -> int:
         size = whole_blocks(operator.index(nbytes))
-        self.buffers.append(self._pipe.core.grid.regions.in_ub(self.top, size, f"the {kind} at {self.top}", number))
-        self.top += size
+        self.buffers.append(self._pipe.core.region(self.top, size, f"the {kind} at {self.top}", number))
+        self._move_top(self.top + size)
         return self.buffers[-1]
+
+    def _move_top(self, top: int) -> None:
+        self.top = top
+        if self._pipe.core.pipe is self:
+            self._pipe.core.pipe_top = top
 
     def _clear(self) -> None:
         for pool in self._pools:
@@ -162,6 +169,7 @@ class TPipe(_Arena):
         self.core.pipe = self
         self.spare_numbers: list[int] = []  # of queue buffers
         self._numbered = 0
+        self.uses = 0  # how often the kernel has reached it through the core
         self.ids = EventIds()
         self.in_use: dict[HardEvent, list[Slot]] = {}  # the buffers that need an id of each event
         self._open(self, 0, self.core.grid.chip.ub_bytes)
@@ -176,6 +184,7 @@ class TPipe(_Arena):
 
     def FetchEventID(self, event: HardEvent) -> int:
         """A free id, which is not reserved: two calls give the same one."""
+        self.uses += 1
         return self.ids.peek(event)
 
     def AllocEventID(self, event: HardEvent) -> int:
@@ -185,11 +194,15 @@ class TPipe(_Arena):
     def ReleaseEventID(self, event: HardEvent, id: int) -> None:
         self.ids.release(event, id)
 
+    def warn_if_held(self, event: HardEvent, id: int) -> None:
+        self.uses += 1
+        self.ids.warn_if_held(self.core, event, id)
+
     def Reset(self) -> None:
         """Also gives back all event ids, and resets the mask, its mode and atomic mode."""
         super().Reset()
         self.ids, self.in_use = EventIds(), {}
-        self.core.kept.pop("atomic", None)
+        self.core.private.atomic = None
 
     Destroy = Reset
 
@@ -199,23 +212,24 @@ def GetTPipePtr() -> TPipe:
     pipe: TPipe | None = current().pipe
     if pipe is None:
         raise Misuse("resource", "the kernel has no TPipe", "create one first")
+    pipe.uses += 1
     return pipe
 
 
 def require_select_reserve(core: ScalarUnit) -> None:
     """On 2201, Select in modes 1 and 2 works in the last 8 KiB of UB."""
-    top, room = max(core.ub_top, core.pipe.top if core.pipe else 0), core.grid.chip.ub_bytes - _SELECT_RESERVE
-    if top > room and core.ops.mode.arch == 2201 and not core.kept.get("Select has no room"):
-        core.kept["Select has no room"] = True
+    top, room = core.free_ub, core.grid.chip.ub_bytes - _SELECT_RESERVE
+    if top > room and core.ops.mode.arch == 2201 and not core.private.was_told_of_select:
+        core.private.was_told_of_select = True
         message = (
             f"Select overwrites the last {_SELECT_RESERVE} bytes of UB, and buffers reach {top - room} bytes into them"
         )
-        core.grid.complain(core, Misuse("resource", message, "leave 8 KiB of UB free"), here())
+        core.complain(Misuse("resource", message, "leave 8 KiB of UB free"))
 
 
 def PopStackBuffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> LocalTensor:
     """All of UB that no buffer or tensor has been given, as scratch."""
     core = current()
-    start = whole_blocks(max(core.ub_top, core.pipe.top if core.pipe else 0))
+    start = whole_blocks(core.free_ub)
     nbytes = max(0, core.grid.chip.ub_bytes - start) // BLOCK * BLOCK
-    return LocalTensor.at(core.grid.regions.in_ub(start, nbytes, "the free UB"), as_dtype(dtype))
+    return LocalTensor.at(core.region(start, nbytes, "the free UB"), as_dtype(dtype))

@@ -14,7 +14,6 @@ from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.core.stream.sites import here
 from ascend_emu.core.ub.masks import BITS
 from ascend_emu.dtypes import F16, S4, S32, DType, names
 from ascend_emu.isa import compound
@@ -24,7 +23,6 @@ from ascend_emu.isa.convert import convert
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.mode import Mode
 
-DEQ_SCALE = "deq scale"  # in `core.kept`
 _EVEN_BITS = 0x5555_5555_5555_5555
 
 
@@ -99,15 +97,15 @@ def Truncate(dst: LocalTensor, src: LocalTensor, count: int, *, roundMode: Round
 
 def SetDeqScale(scale: Any) -> None:
     """Sets the float16 factor of CastDequant, AddDeqRelu, and Cast from int32 to float16."""
-    current().kept[DEQ_SCALE] = scale
+    current().private.deq_scale = scale
 
 
 def _scale() -> Any:
     core = current()
-    if DEQ_SCALE not in core.kept and not core.ops.mode.has_registers:
+    if (scale := core.private.deq_scale) is None and not core.ops.mode.has_registers:
         unset = Misuse("uninitialized", "the dequantisation scale was never set, and is taken as 1", "call SetDeqScale")
-        core.grid.complain(core, unset, here(), warning=True)
-    return core.kept.get(DEQ_SCALE, 1.0)
+        core.complain(unset, warning=True)
+    return 1.0 if scale is None else scale
 
 
 def CastDequant(

@@ -13,7 +13,6 @@ from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, REGION_BITS
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import Meeting, ScalarUnit, current
-from ascend_emu.core.stream.sites import here
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
 from ascend_emu.isa.mode import Mode
@@ -36,9 +35,10 @@ def _take_op(mode: Mode, name: str) -> Op:
 
 def _next_meeting(core: ScalarUnit, side: str, place: Hashable) -> Meeting:
     """A core's nth signal at a place answers the nth wait there."""
-    turn = core.kept[side, place] = core.kept.get((side, place), 0) + 1
+    turns = core.private.turns
+    turns[side, place] += 1
     core.ordered = True
-    return core.grid.meeting((place, turn))
+    return core.grid.meeting((place, turns[side, place]))
 
 
 def _post(core: ScalarUnit, name: str, place: Hashable, pipe: Pipe = Pipe.ALL) -> None:
@@ -68,7 +68,7 @@ def _require_zeros(core: ScalarUnit, name: str, gm: GlobalTensor, start: int, st
     if core.grid.execution.checking and gm.ReinterpretCast("uint8").numpy()[start:stop].any():
         message = f"{name}: its workspace in {core.grid.regions[gm.ref].label} does not start out as zeros"
         misuse = Misuse("sync", f"{message}, so the device would hang or let cores through early", "zero it first")
-        core.grid.complain(core, misuse, here())
+        core.complain(misuse)
 
 
 def SyncAll(
@@ -89,8 +89,8 @@ def SyncAll(
         raise Misuse(
             "sync", "deadlock: SyncAll waits for cube cores, and a vector kernel has none", "leave isAIVOnly on"
         )
-    if not core.index < cores <= core.grid.block_dim:
-        message = f"SyncAll of {cores} cores is called by core {core.index} of {core.grid.block_dim}"
+    if not core.private.index < cores <= core.grid.block_dim:
+        message = f"SyncAll of {cores} cores is called by core {core.private.index} of {core.grid.block_dim}"
         raise Misuse("parameter", message, "call it on the first usedCores cores only")
     if gmWorkspace is not None:
         _require_room(core, "SyncAll", gmWorkspace, GlobalTensor, cores * BLOCK)
@@ -101,7 +101,7 @@ def SyncAll(
     else:
         _post(core, "SyncAll", cores, trigger)
         _take(core, "SyncAll", cores, cores)
-    if gmWorkspace is not None and not core.index:
+    if gmWorkspace is not None and not core.private.index:
         _require_zeros(core, "SyncAll", gmWorkspace, 0, cores * BLOCK)
 
 
@@ -141,7 +141,7 @@ def _group(core: ScalarUnit, modeId: int, flagId: int) -> tuple[Hashable, int]:
     if modeId not in (0, 1) or flagId not in _FLAG_IDS:
         message = f"vector cores have flags 0 to 15 in modes 0 and 1, not flag {flagId} in mode {modeId}"
         raise Misuse("parameter", message)
-    return (("pair", core.index // 2, flagId), 2) if modeId else (("all", flagId), core.grid.block_dim)
+    return (("pair", core.private.index // 2, flagId), 2) if modeId else (("all", flagId), core.grid.block_dim)
 
 
 def CrossCoreSetFlag(modeId: int, pipe: Pipe, flagId: int) -> None:
@@ -150,11 +150,11 @@ def CrossCoreSetFlag(modeId: int, pipe: Pipe, flagId: int) -> None:
     if pipe not in (Pipe.V, Pipe.MTE2, Pipe.MTE3):
         raise Misuse("parameter", f"CrossCoreSetFlag takes PIPE_V, PIPE_MTE2 or PIPE_MTE3, not {pipe!r}")
     _post(core, "CrossCoreSetFlag", _group(core, modeId, flagId)[0], pipe)
-    core.kept["flag mode", flagId] = modeId
+    core.private.flag_modes[flagId] = modeId
 
 
 def CrossCoreWaitFlag(flagId: int, *, modeId: int | None = None, pipe: Pipe = Pipe.S) -> None:
     """Issues nothing more until each core that shares the flag has set it."""
     core = current()
-    modeId = core.kept.get(("flag mode", flagId), 0) if modeId is None else modeId
+    modeId = core.private.flag_modes.get(flagId, 0) if modeId is None else modeId
     _take(core, "CrossCoreWaitFlag", *_group(core, modeId, flagId))

@@ -5,7 +5,6 @@ from heapq import heappop, heappush
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import EVENT_IDS, MAX_BUFFERS
 from ascend_emu.core.stream.scalar_unit import ScalarUnit
-from ascend_emu.core.stream.sites import here
 from ascend_emu.isa.enums import HardEvent
 
 # More than there are, so that a kernel that has been told of running out can carry on.
@@ -42,4 +41,4 @@ class EventIds(dict[HardEvent, list[int]]):
         if event in self and id not in self[event] and (event, id) not in self.reserved and id in range(EVENT_IDS):
             message = f"id {id} of {event.name} is in use by a queue, so the device would mix up the two flags"
             misuse = Misuse("sync", message, "take the id from TPipe.FetchEventID or AllocEventID")
-            core.grid.complain(core, misuse, here(), warning=True)
+            core.complain(misuse, warning=True)

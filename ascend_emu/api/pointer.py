@@ -3,10 +3,19 @@
 import operator
 from typing import Any
 
-from ascend_emu.core.machine.state import REGION_BITS
+from ascend_emu.core.machine.state import IN_GM, REGION_BITS
 from ascend_emu.core.program.terms import Symbol
+from ascend_emu.core.stream.regions import Extent
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import DType, as_dtype
+
+
+def extent_of(ref: int) -> Extent:
+    """The tensor or array that a ref lies in."""
+    core = current()
+    extent = core.grid.regions[ref]
+    core.impurities += extent.space == IN_GM  # how far into its array a tensor lies differs from core to core
+    return extent
 
 
 class Pointer:
@@ -16,6 +25,7 @@ class Pointer:
 
     def __init__(self, ref: Any, dtype: DType) -> None:
         self.ref, self.dtype = ref, dtype
+        current().addresses.append(self)
 
     def __add__(self, elements: Any) -> "Pointer":
         count = elements if type(elements) is Symbol else operator.index(elements)
@@ -32,7 +42,7 @@ class Pointer:
 
     def __int__(self) -> int:
         """The byte address in UB."""
-        return int(current().grid.regions[self.ref].start + (self.ref >> REGION_BITS))
+        return int(extent_of(self.ref).start + (self.ref >> REGION_BITS))
 
     def __repr__(self) -> str:
         return f"<Pointer to {self.dtype.name}, {self.ref >> REGION_BITS} bytes into its tensor>"

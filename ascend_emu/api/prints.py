@@ -16,7 +16,6 @@ from ascend_emu.api.tensors import GlobalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import GM, REGION_BITS
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.core.stream.sites import here
 
 _DEVICE_ROOM = 30 * 1024  # bytes that one call can print by default
 _ROW = 30  # a plain dump breaks its line after each element whose index is a multiple of this
@@ -25,9 +24,8 @@ _CONVERSION = re.compile(r"%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(hh|h|ll|l|)(.?)", re
 
 def _is_printing() -> bool:
     """Prints are silent in an estimate, and with ASCENDC_DUMP=0."""
-    execution = current().grid.execution
-    execution.prints = True
-    return execution.executing and os.environ.get("ASCENDC_DUMP") != "0"
+    current().show()
+    return current().grid.execution.executing and os.environ.get("ASCENDC_DUMP") != "0"
 
 
 def printf(fmt: str, *args: Any) -> None:
@@ -85,7 +83,7 @@ def DumpTensor(tensor: Tensor, desc: int, dumpSize: int, shapeInfo: ShapeInfo | 
         return
     if dumpSize * tensor.dtype.itemsize > _DEVICE_ROOM:
         misuse = Misuse("resource", "by default the device prints nothing of a dump above 30 KB", "dump it in parts")
-        current().grid.complain(current(), misuse, here(), warning=True)
+        current().complain(misuse, warning=True)
     is_whole = tensor.dtype.kind in "iub"
     values = [str(int(each)) if is_whole else f"{float(each):f}" for each in tensor.numpy()[:dumpSize]]
     position = "GM" if isinstance(tensor, GlobalTensor) else "UB"

@@ -11,7 +11,6 @@ from ascend_emu.core.machine.state import EVENT_IDS, MAX_BUFFERS, QUEUE_CHANNELS
 from ascend_emu.core.stream.ops import Op, Within
 from ascend_emu.core.stream.regions import MAKE_AFRESH
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
-from ascend_emu.core.stream.sites import here
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import HardEvent, Pipe, TPosition
@@ -41,8 +40,8 @@ class Route(NamedTuple):
 
 
 def _queue_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
-    role = WAIT if instruction in (control.ALLOC_TENSOR, control.DEQUE) else SIGNAL
-    channel = QUEUE_CHANNELS + (instruction in (control.ALLOC_TENSOR, control.FREE_TENSOR))
+    role = SIGNAL if instruction in (control.ENQUE, control.FREE_TENSOR) else WAIT
+    channel = QUEUE_CHANNELS + (instruction not in (control.ENQUE, control.DEQUE))
     rules, labels = {"index": Within(1, MAX_BUFFERS)}, {"index": "buffer"}
     return Op(instruction, sync.queue_signal, pipe=pipe, role=role, options=(channel, 2), rules=rules, labels=labels)
 
@@ -183,7 +182,7 @@ class TQueBind:
         """Waits for the flags that FreeTensor has set, and gives their ids back."""
         for slot in self.slots:
             if slot.state is _FREE and slot.site:
-                self._core.issue(self._alloc, slot.number)
+                self._core.issue(self._core.ops[_queue_op, control.FREE_ALL_EVENT, self._pipes[0]], slot.number)
                 self._pipe.in_use[self._route.backward].remove(slot)
                 heappush(slot.ids, slot.event)
                 slot.site, slot.ids = 0, []
@@ -227,18 +226,19 @@ class TQueBind:
         if slot.site:
             heappush(slot.ids, slot.event)
         else:
-            slot.site = here()
+            slot.site = self._core.here()
             self._first_use(slot)
 
     def _complain(self, message: str, cure: str, notes: tuple[tuple[int, str], ...] = ()) -> None:
-        self._core.grid.complain(self._core, Misuse("resource", message, cure, notes), here())
+        self._core.complain(Misuse("resource", message, cure, notes))
 
     def report_leaks(self) -> None:
         for slot in self.slots:
             if slot.state is not _FREE:
                 message = f"this {self.position.name} buffer is never freed: it is still {slot.state} at the end"
                 misuse = Misuse("resource", message, "call FreeTensor on every path")
-                self._core.grid.complain(self._core, misuse, slot.site)
+                misuse.site = slot.site
+                self._core.complain(misuse)
 
 
 class TQue(TQueBind):

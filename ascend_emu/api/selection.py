@@ -26,7 +26,6 @@ from ascend_emu.isa.lanes import where
 from ascend_emu.isa.mode import Mode
 
 _BITS = Operand(IN_UB | IN_REGISTERS)
-_COMPARED = "the compare register is set"  # in `core.kept`
 
 
 def _compare_op(mode: Mode, repeats: bool, placing: Placing, relation: CMPMODE, *sources: DType) -> Op:
@@ -73,7 +72,7 @@ def Compare(
     core, to = current(), dst.ref
     if isinstance(src1, CMPMODE):
         to, src0, src1, cmpMode, mask, repeatTime = COMPARE_REGISTER, dst, src0, src1, cmpMode, 1
-        repeatParams, core.kept[_COMPARED] = repeatParams or count, True
+        repeatParams, core.private.has_compared = repeatParams or count, True
     op = core.ops[_compare_op, repeatTime is not None, PLAIN, cmpMode, src0.dtype, src1.dtype]
     if repeatTime is None:
         core.issue(op, to, src0.ref, src1.ref, 0, 0, count)
@@ -173,7 +172,7 @@ def _select_by_register(dst: Tensor, first: Tensor, second: Tensor, times: Any, 
 
 
 def _compared(name: str) -> int:
-    if _COMPARED not in current().kept:
+    if not current().private.has_compared:
         message = f"{name} reads the compare register, which was never set"
         raise Misuse("uninitialized", message, "call SetCmpMask, or Compare without a destination")
     return COMPARE_REGISTER
@@ -187,7 +186,7 @@ def _register_op(mode: Mode, instruction: Instruction) -> Op:
 def SetCmpMask(src: LocalTensor) -> None:
     """Loads the compare register with the first 16 bytes of src."""
     core = current()
-    core.kept[_COMPARED] = True
+    core.private.has_compared = True
     core.issue(core.ops[_register_op, control.SET_CMP_MASK], COMPARE_REGISTER, src.ref)
 
 

@@ -70,7 +70,7 @@ def SetFlag(event: HardEvent, eventID: int) -> None:
     channel = _CHANNELS[event] + eventID
     core.flags[channel] = core.flags.get(channel, 0) + 1
     if core.pipe:
-        core.pipe.ids.warn_if_held(core, event, eventID)
+        core.pipe.warn_if_held(event, eventID)
 
 
 def WaitFlag(event: HardEvent, eventID: int) -> None:
@@ -84,7 +84,7 @@ def WaitFlag(event: HardEvent, eventID: int) -> None:
     core.flags[channel] = pending - 1
     core.issue(op, eventID)
     if core.pipe:
-        core.pipe.ids.warn_if_held(core, event, eventID)
+        core.pipe.warn_if_held(event, eventID)
 
 
 def PipeBarrier(pipe: Pipe) -> None:
@@ -125,7 +125,7 @@ class TQueSync:
 
 def AllocMutexID() -> int:
     """Reserves an id for `Mutex` until `ReleaseMutexID`."""
-    taken: set[int] = current().kept.setdefault("mutexes", set())
+    taken = current().private.mutexes
     free = min(set(range(_MUTEXES + 1)) - taken)
     if free == _MUTEXES:
         raise Misuse("resource", f"all {_MUTEXES} mutex ids are reserved", "call ReleaseMutexID")
@@ -134,7 +134,7 @@ def AllocMutexID() -> int:
 
 
 def ReleaseMutexID(id: int) -> None:
-    current().kept.get("mutexes", set()).discard(id)
+    current().private.mutexes.discard(id)
 
 
 class Mutex:

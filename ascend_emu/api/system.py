@@ -20,7 +20,7 @@ _OVERRIDE_BIT = 60
 
 def GetBlockIdx() -> int:
     """This core's number, from 0."""
-    return current().index
+    return current().private.index
 
 
 def GetBlockNum() -> int:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from ascend_emu.api.params import as_struct, within
-from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.pointer import Pointer, extent_of
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.shapes import ShapeInfo
 from ascend_emu.api.specials import expect_op
@@ -51,6 +51,7 @@ class Tensor:
     def at(cls, ref: int, dtype: DType, traits: dict[str, Any] | None = None) -> Self:
         tensor = _new(cls)
         tensor.ref, tensor.dtype, tensor.traits = ref, dtype, traits
+        current().addresses.append(tensor)
         return tensor
 
     def __getitem__(self, start: int | slice) -> Self:
@@ -61,6 +62,7 @@ class Tensor:
         view.dtype = dtype = self.dtype
         offset = _pairs(start) if dtype is S4 else start * dtype.itemsize
         view.ref, view.traits = self.ref + (offset << REGION_BITS), self.traits
+        current().addresses.append(view)
         return view
 
     def ReinterpretCast(self, dtype: Any) -> Self:
@@ -93,6 +95,7 @@ class Tensor:
             bits = core.grid.settle(core).scalar
         if core.grid.keeps_records:
             core.issue(core.ops[expect_op,], bits)
+        core.impurities += 1
         core.grid.notice(core, (work, bits), site, ref)
         return from_bits(bits, self.dtype)
 
@@ -115,7 +118,7 @@ class Tensor:
         return self.ref + (operator.index(index) * self.dtype.itemsize << REGION_BITS)
 
     def _extent(self) -> Extent:
-        return current().grid.regions[self.ref]
+        return extent_of(self.ref)
 
     def _declare(self, **traits: Any) -> None:
         self.traits = {**(self.traits or {}), **traits}
@@ -187,15 +190,16 @@ class LocalTensor(Tensor):
         if start < 0 or start + nbytes > core.grid.chip.ub_bytes:
             message = f"a tensor at bytes {start} to {start + nbytes} leaves the {core.grid.chip.ub_bytes} bytes of UB"
             raise Misuse("bounds", message, "place it lower, or make it smaller")
-        self.ref = core.grid.regions.in_ub(start, nbytes, f"the {TPosition(position).name} tensor at {start}")
-        core.ub_top = max(core.ub_top, start + nbytes)
+        self.ref = core.region(start, nbytes, f"the {TPosition(position).name} tensor at {start}")
+        core.tensors_top = max(core.tensors_top, start + nbytes)
+        core.addresses.append(self)
 
     @classmethod
     def at_address(cls, what: str, address: Any, dtype: DType) -> Self:
         """A tensor of which only the address is known, so that all of UB bounds it."""
-        grid = current().grid
-        offset = within(what, address, grid.chip.ub_bytes)
-        return cls.at(grid.regions.in_ub(0, grid.chip.ub_bytes, "UB") + (offset << REGION_BITS), dtype)
+        core = current()
+        offset = within(what, address, core.grid.chip.ub_bytes)
+        return cls.at(core.region(0, core.grid.chip.ub_bytes, "UB") + (offset << REGION_BITS), dtype)
 
     def SetAddrWithOffset(self, src: "LocalTensor", offset: int) -> None:
         """Points this tensor at element `offset` of another."""
@@ -219,10 +223,10 @@ class LocalTensor(Tensor):
 
     def SetUserTag(self, tag: int) -> None:
         """Marks the buffer. The mark goes through its queue with it."""
-        current().kept["tag", self._extent().start] = tag
+        current().private.tags[self._extent().start] = tag
 
     def GetUserTag(self) -> int:
-        return int(current().kept.get(("tag", self._extent().start), 0))
+        return current().private.tags.get(self._extent().start, 0)
 
     def _bytes(self, core: ScalarUnit, extent: Extent) -> Array:
         return np.frombuffer(core.look().memory, np.uint8, extent.size, extent.start)
@@ -235,6 +239,7 @@ class GlobalTensor(Tensor):
 
     def __init__(self, dtype: Any = None) -> None:
         self.traits = None
+        current().addresses.append(self)
         if dtype is not None:
             self.dtype = as_dtype(dtype)
 

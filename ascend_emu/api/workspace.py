@@ -18,7 +18,6 @@ from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.isa.enums import DataCopyMVType, HardEvent
 
 T = TypeVar("T")
-_SYSTEM = "system workspace"  # in `core.kept`
 
 
 def GetUserWorkspace(workspace: T) -> T:
@@ -28,12 +27,12 @@ def GetUserWorkspace(workspace: T) -> T:
 
 def SetSysWorkspace(workspace: Any) -> None:
     """Names what GetSysWorkSpacePtr gives."""
-    current().kept[_SYSTEM] = workspace
+    current().private.system_workspace = workspace
 
 
 def GetSysWorkSpacePtr() -> Any:
     """What SetSysWorkspace was given, or None."""
-    return current().kept.get(_SYSTEM)
+    return current().private.system_workspace
 
 
 def _order(event: HardEvent) -> None:

@@ -4,12 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 
-from ascend_emu.api.python.source import is_poll
 from ascend_emu.check.messages import LINE, Findings
 from ascend_emu.check.state import FLUSH, S
 from ascend_emu.check.traffic import Runs, join, nearest, pair_up, visits
 from ascend_emu.core.machine.state import COMBINE, READ, WRITE
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.sites import is_poll
 from ascend_emu.core.sync import ALL_LINES
 from ascend_emu.errors import Fault
 

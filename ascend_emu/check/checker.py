@@ -11,7 +11,7 @@ from weakref import proxy
 
 import numpy as np
 
-from ascend_emu.api.python.source import site_of_function
+from ascend_emu.api.python.frames import site_of_function
 from ascend_emu.check.gm_log import follow_workspace, is_tidy
 from ascend_emu.check.gm_races import GmAnalysis
 from ascend_emu.check.messages import race_in_ub

@@ -8,7 +8,7 @@ import numpy as np
 from ascend_emu.check.state import CheckerState, Race
 from ascend_emu.check.traffic import Pairs, Runs
 from ascend_emu.core.machine.state import COMBINE, OVER_READ, READ, WRITE
-from ascend_emu.core.stream.faults import describe, fault_at, note_at, spots
+from ascend_emu.core.stream.faults import describe, fault_at, note_at, routine_note
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.regions import Array, Regions
 from ascend_emu.errors import Fault, Kind, Note
@@ -47,7 +47,7 @@ def race_in_ub(state: CheckerState, race: Race, core: int, regions: Regions) -> 
     note = f"{OPS[other.op].name} {_VERBS[rival_kind]} them on {Pipe(rival).name}, and nothing orders the two"
     notes = note_at(other.site, note, other.call_site)
     if other.call_site != this.call_site:
-        notes += [Note(spot.file, spot.line, text) for spot, text in spots(other.site, other.call_site)[1]]
+        notes += routine_note(other.site, other.call_site)
     details = {
         "cure": cure,
         "tensor": extent.label,

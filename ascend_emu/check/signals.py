@@ -5,11 +5,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from ascend_emu.api.python.source import is_poll
 from ascend_emu.check.state import EXAMINE, PIPES, S
 from ascend_emu.check.traffic import Pairs
 from ascend_emu.core.machine.state import COMBINE, READ, WRITE
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.sites import is_poll
 
 _TIME_BITS = 46
 Flag = tuple[int, int]  # the bytes that are polled; or a meeting's number and 0

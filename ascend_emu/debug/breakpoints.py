@@ -14,11 +14,11 @@ from ascend_emu.api.python.tracer import Call
 from ascend_emu.core.stream.faults import explain
 from ascend_emu.core.stream.ops import OPS, Op
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.stacks import Frame, Stack
 from ascend_emu.debug.calls import Expansion, Function, function_of, is_instruction
 from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.positions import Position, Positions
 from ascend_emu.debug.scope import Scope, UnknownName, compiled, hint
-from ascend_emu.debug.stacks import Frame, Stack
 from ascend_emu.errors import Fault, InputError
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import INSTRUCTIONS
@@ -133,7 +133,7 @@ def breakpoint_at(
         return NonFinite("nan", condition, core)
     functions = [function_of(OPS[each]) for each in np.unique(positions.history.ops[positions.is_call])]
     stacks = [*positions.history.stacks, *(stack for function in functions for stack in function.stacks)]
-    frames = {(id(each.code), each.offset): each for stack in stacks for each in stack}.values()
+    frames = {id(each.site): each for stack in stacks for each in stack}.values()
     if match := re.fullmatch(r"(?:(.+):)?(\d+)", where):
         file = _file(match[1] or (frame.file if frame else ""), sorted({each.file for each in frames}))
         line = min((each.line for each in frames if each.file == file and each.line >= int(match[2])), default=None)
@@ -146,13 +146,13 @@ def breakpoint_at(
         issue.op for each in functions for issue in each.issues
     ]
     issued = {spelling for op in ops if is_instruction(op) for spelling in _spellings(op)}
-    called = {spelling for each in frames for spelling in (each.code.co_name, each.code.co_qualname)}
+    called = {spelling for each in frames for spelling in (each.name, each.site.function)}
     if name in called and name not in issued:
         return Breakpoint(
             name,
             condition,
             core,
-            of_frame=lambda each: name in (each.code.co_name, each.code.co_qualname),
+            of_frame=lambda each: name in (each.name, each.site.function),
             whole_call=True,
         )
     known = issued | {

@@ -19,9 +19,9 @@ from ascend_emu.core.program.terms import Symbol, Term
 from ascend_emu.core.stream import ops
 from ascend_emu.core.stream.ops import Op, ops_of
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.stacks import Stack
 from ascend_emu.debug.copies import View, leaves, rebuild
 from ascend_emu.debug.search import record_starts
-from ascend_emu.debug.stacks import Stack
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import REGISTER_ARCH, Mode
 

@@ -36,7 +36,7 @@ def _scalars(before: Scope, after: Scope) -> Iterator[str]:
     if before.core != after.core:
         return
     for frames in zip(before.stack, after.stack, strict=False):
-        if frames[0].code is frames[1].code and frames[0] is not frames[1]:
+        if frames[0].site.function == frames[1].site.function and frames[0] is not frames[1]:
             old, new = (
                 {
                     path: leaf

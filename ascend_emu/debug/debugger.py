@@ -245,7 +245,7 @@ class Debugger:
         else:
             lines += [*views.location(scope), *instruction(scope)]
         name = None if self.ended else session.positions.record(scope.position)[0].name
-        where = (scope.frame.file, scope.frame.line, scope.frame.code.co_name) if scope.frame else ("", 0, "")
+        where = (scope.frame.file, scope.frame.line, scope.frame.name) if scope.frame else ("", 0, "")
         return Stop(scope.core, *where, name, reasons, faults, RawFault.of(lines))
 
     def _ending(self) -> views.Lines:

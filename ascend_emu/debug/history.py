@@ -6,10 +6,10 @@ from operator import itemgetter
 import numpy as np
 
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.stacks import Stack
 from ascend_emu.debug.memory import Heap
 from ascend_emu.debug.recorder import Layout, Recorder
 from ascend_emu.debug.search import record_starts
-from ascend_emu.debug.stacks import Stack
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.launch import Launch
 
@@ -59,12 +59,12 @@ class History:
     def step_of(self, core: int, record: int) -> int:
         return int(np.searchsorted(self.records_of[core], record))
 
-    def layout(self, core: int, record: int) -> tuple[Layout, set[int]]:
-        """The layout of a core's UB, and the steps whose AllocTensor takes no buffer."""
+    def layout(self, core: int, record: int) -> Layout:
+        """The layout of a core's UB."""
         witness, now = self._witnesses.get(core), self.step_of(core, record)
         if witness is None:
-            return Layout(), set()
-        return witness.layouts[max(step for step in witness.layouts if step <= now)], witness.idle
+            return Layout()
+        return witness.layouts[max(step for step in witness.layouts if step <= now)]
 
     def _on_copies(self) -> Launch:
         """The launch carries on past faults, on one thread, so that the order of the records is that of their work."""

@@ -8,15 +8,15 @@ import numpy as np
 from rich.text import Text
 
 from ascend_emu.core.machine.state import EVENT_IDS, GM, MUTEX_CHANNELS, QUEUE_CHANNELS, REGISTERS
-from ascend_emu.core.stream.faults import spots
+from ascend_emu.core.stream.faults import place_of
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.regions import Extent
+from ascend_emu.core.stream.stacks import Frame
 from ascend_emu.debug import views
 from ascend_emu.debug.copies import leaves
 from ascend_emu.debug.positions import Position
 from ascend_emu.debug.scope import Scope, innermost
 from ascend_emu.debug.session import Session
-from ascend_emu.debug.stacks import Frame
 from ascend_emu.debug.views import Lines, table
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
@@ -33,8 +33,8 @@ _STATES = {
 
 
 def _at(site: int) -> str:
-    spot = spots(site)[0]
-    return f"{spot.file.rpartition('/')[2]}:{spot.line}" if spot else ""
+    file, line, *_ = place_of(site)
+    return f"{file.rpartition('/')[2]}:{line}" if line else ""
 
 
 def mask_state(low: int, high: int, counting: int) -> str:
@@ -65,12 +65,12 @@ def _buffer_states(session: Session) -> dict[int, tuple[str, int]]:
     history, scope = session.history, session.scope
     records = history.records_of[scope.core][: history.step_of(scope.core, scope.position.record)]
     relevant = session.positions.where(lambda op: op.instruction in (*_STATES, control.RESET_PIPE))[records]
-    states, idle = {}, history.layout(scope.core, scope.position.record)[1]
+    states = {}
     for step in np.flatnonzero(relevant)[::-1].tolist():
         op, fields = session.positions.record(Position(int(records[step])))
         if op.instruction is control.RESET_PIPE:
             break
-        if step not in idle and fields["buffer"] not in states:
+        if fields["buffer"] not in states:
             states[fields["buffer"]] = _STATES[op.instruction], int(records[step])
     return states
 
@@ -82,7 +82,7 @@ def _names_of(scope: Scope, extent: Extent) -> str:
 def queues(session: Session) -> Lines:
     """each queue, and the state of its buffers"""
     scope, history, states = session.scope, session.history, _buffer_states(session)
-    layout = history.layout(scope.core, scope.position.record)[0]
+    layout = history.layout(scope.core, scope.position.record)
     names = {id(leaf): path for name, value in reversed(scope.variables.items()) for path, leaf in leaves(name, value)}
     for queue, buffers in layout.queues:
         waiting = sum(states.get(number, ("",))[0] == "queued" for number, _ in buffers)
@@ -154,7 +154,7 @@ def ub(session: Session) -> Lines:
     scope, history, states = session.scope, session.history, _buffer_states(session)
     capacity = session.launch.settings.chip.ub_bytes
     refs = [
-        *history.layout(scope.core, scope.position.record)[0].buffers,
+        *history.layout(scope.core, scope.position.record).buffers,
         *(each.view.ref for each in scope.named if each.start < REGISTERS),
     ]
     extents = sorted({history.regions[ref]: None for ref in refs}, key=lambda each: (each.start, -each.size))

@@ -10,9 +10,9 @@ import numpy as np
 from ascend_emu.api.python.tracer import Call
 from ascend_emu.core.stream.ops import OPS, Op
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.stacks import Stack, shared_depths
 from ascend_emu.debug.calls import Expansion, expand, is_instruction
 from ascend_emu.debug.history import History
-from ascend_emu.debug.stacks import Stack, shared_depths
 from ascend_emu.isa import control
 
 

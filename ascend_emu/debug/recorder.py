@@ -10,12 +10,12 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ascend_emu.api.python.sampler import StackSampler
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
-from ascend_emu.core.stream.sites import KNOWN_SITES
-from ascend_emu.debug.stacks import Stack, StackSampler
+from ascend_emu.core.stream.stacks import Stack
+from ascend_emu.debug.copies import Copier
 from ascend_emu.errors import EmulatorError
-from ascend_emu.isa import control
 from ascend_emu.runtime.launch import Launch, Outcome
 
 
@@ -48,15 +48,13 @@ class Recorder(io.TextIOBase):
         self.notes: list[tuple[int, int, str | None]] = []  # a core, its step, and a print or else a breakpoint()
         self.last_core: int | None = None  # the one that raised,
         self.last_stack: Stack = ()  # and where
-        self.routine_stacks: dict[int, tuple[bytes, Stack]] = {}  # by the id of a record that a routine issued
-        self.recalled: dict[int, tuple[list[bytes], dict[int, list[Stack]]]] = {}  # by the id of their list, then by op
 
     def run(self) -> Outcome:
         with redirect_stdout(self), self._watching():
             return replace(self._launch, kernel=self._run_core).attempt(keep_bytes=math.inf, prepare=self._prepare)
 
     def write(self, text: str | None) -> int:
-        if isinstance(core := current(), ScalarUnit):  # a trace is no run
+        if isinstance(core := current(), ScalarUnit) and isinstance(core.listener, Witness):  # a trace is no run
             self.notes.append((core.index, self.witnesses[core.index].step, text))
         return len(text or "")
 
@@ -67,7 +65,7 @@ class Recorder(io.TextIOBase):
         try:
             yield
         finally:
-            sys.breakpointhook, self.routine_stacks, self.recalled = hook, {}, {}
+            sys.breakpointhook = hook
             if not gc.get_freeze_count():  # makes them old at once, which spares the first steps a long pause
                 gc.freeze()
                 gc.unfreeze()
@@ -75,8 +73,7 @@ class Recorder(io.TextIOBase):
                 gc.enable()
 
     def _prepare(self, core: ScalarUnit) -> None:
-        witness: Any = self.witnesses.setdefault(core.index, Witness(core, self))
-        core.witness, core.sites, core.issue = witness, witness, witness.issue  # type: ignore[method-assign]
+        core.listener = self.witnesses[core.index] = Witness(core, self)
 
     def _run_core(self, *arguments: Any) -> None:
         core = current()
@@ -93,67 +90,50 @@ class Recorder(io.TextIOBase):
 
 
 class Witness:
-    """Stands in for one core's `issue` and `sites`, and so sees every record being issued."""
-
-    new_sampler = StackSampler  # for a trace
+    """The listener of one core."""
 
     def __init__(self, core: ScalarUnit, recorder: Recorder) -> None:
-        self._core, self._recorder, self.sampler = core, recorder, StackSampler(Recorder._run_core.__code__)
+        self._core, self._recorder, self.sampler = core, recorder, self.new_sampler()
         self.layouts = {0: Layout()}  # by the step from which each holds
-        self.idle: set[int] = set()  # steps that wait for a queue's buffer without taking it
-        self._stacks: defaultdict[int, list[Stack]] = defaultdict(list)  # by op: a stall reorders only different ops
+        self._heard: list[tuple[int, Stack]] = []  # the op of each record, as they were issued
         self._buffers: list[int] = []
-        self._site = 0
 
     @property
     def step(self) -> int:
         return self._core.handed_in + len(self._core.records)
 
-    def issue(self, op: Op, *fields: Any) -> int:
-        core, caller = self._core, sys._getframe(2)
+    def new_sampler(self) -> StackSampler:
+        return StackSampler(Copier())
+
+    def hear(self, op: Op, site: int, fields: tuple[Any, ...]) -> bool:
         self._take_room(1)
-        self._stacks[op.id].append(stack := self.sampler())
-        if core.pipe and core.pipe.buffers != self._buffers:
-            self._buffers = list(core.pipe.buffers)
-            queues = (Queue(each, tuple((slot.number, slot.ref) for slot in each.slots)) for each in core.pipe.queues)
+        self._heard.append((op.id, self.sampler()))
+        if (pipe := self._core.pipe) and pipe.buffers != self._buffers:
+            self._buffers = list(pipe.buffers)
+            queues = (Queue(each, tuple((slot.number, slot.ref) for slot in each.slots)) for each in pipe.queues)
             self.layouts[self.step] = Layout(tuple(self._buffers), tuple(queues))
-        if op.instruction is control.ALLOC_TENSOR and sys._getframe(1).f_code.co_name != "AllocTensor":
-            self.idle.add(self.step)
-        self._site = KNOWN_SITES[key := id(caller.f_code) + caller.f_lasti]
-        site = ScalarUnit.issue(core, op, *fields)
-        if core.records and stack and (key not in KNOWN_SITES or not stack[-1].offset):
-            self._recorder.routine_stacks[id(core.records[-1])] = core.records[-1], stack
-        return site
+        return False
 
-    def __getitem__(self, key: int) -> int:
-        return self._site
+    def memo(self, count: int) -> list[tuple[int, Stack]]:
+        """The frames within a routine, which will be the same each time."""
+        depth = len(self.sampler())
+        return [(op, stack[depth:]) for op, stack in self._heard[len(self._heard) - count :]]
 
-    def see_again(self, records: list[bytes]) -> None:
-        """A routine repeats its records without running. Its frames are as they were, and its callers' are new."""
-        self._take_room(len(records))
-        outer, known = _split(self.sampler())[0], self._recorder.recalled
-        if id(records) not in known:
-            known[id(records)] = records, defaultdict(list)
-            for record in records:
-                stack = self._recorder.routine_stacks.get(id(record), (record, ()))[1]
-                known[id(records)][1][memoryview(record).cast("q")[0]].append(_split(stack)[1])
-        for op, inner in known[id(records)][1].items():
-            self._stacks[op] += [outer + frames for frames in inner]
+    def hear_again(self, memo: list[tuple[int, Stack]]) -> None:
+        self._take_room(len(memo))
+        outer = self.sampler()
+        self._heard += [(op, outer + inner) for op, inner in memo]
 
     def hand_over(self, ops: Iterable[int]) -> Iterator[Stack]:
         """The stack of each of the core's records. Its end, which no call issued, gets the kernel's frame."""
-        waiting, stack = {op: iter(stacks) for op, stacks in self._stacks.items()}, Stack()
-        self._stacks.clear()
+        waiting, stack = defaultdict[int, list[Stack]](list), Stack()  # by op: a stall reorders only different ops
+        while self._heard:
+            op, heard = self._heard.pop()
+            waiting[op].append(heard)
         for op in ops:
-            yield (stack := next(waiting[op], stack) if op in waiting else stack[:1])
+            yield (stack := waiting[op].pop() if waiting[op] else stack[:1])
 
     def _take_room(self, count: int) -> None:
         self._recorder.room -= count
         if self._recorder.room < 0:
             raise _Full
-
-
-def _split(stack: Stack) -> tuple[Stack, Stack]:
-    """The frames of the kernel, and those of the routine or formula that it has called."""
-    depth = max((k + 1 for k, frame in enumerate(stack) if frame.offset and not frame.is_routine), default=0)
-    return stack[:depth], stack[depth:]

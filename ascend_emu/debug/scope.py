@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_emu.core.machine.state import GM, IN_GM, IN_REGISTERS, REGION_BITS, REGISTER_COUNT, REGISTERS, REPEAT
+from ascend_emu.core.stream.stacks import Frame, Stack
 from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.copies import View, leaves, rebuild
 from ascend_emu.debug.elements import Elements
 from ascend_emu.debug.positions import Position
-from ascend_emu.debug.stacks import Frame, Stack
 from ascend_emu.dtypes import ALL, U8, DType
 from ascend_emu.errors import InputError
 
@@ -50,7 +50,7 @@ def compiled(expression: str) -> CodeType:
 
 def innermost(stack: Stack) -> int:
     """The depth of the user's own innermost frame."""
-    return max((depth for depth, frame in enumerate(stack) if not frame.is_routine), default=0)
+    return max((depth for depth, frame in enumerate(stack) if not frame.site.in_routine), default=0)
 
 
 def source_of(frame: Frame, line: int = 0) -> str:

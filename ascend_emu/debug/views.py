@@ -11,9 +11,9 @@ from rich.text import Text
 
 from ascend_emu.core.machine.state import BLOCK, GM, REGISTERS
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.stacks import Frame
 from ascend_emu.debug.elements import Elements, number
 from ascend_emu.debug.scope import Scope, source_of
-from ascend_emu.debug.stacks import Frame
 from ascend_emu.debug.why import Link
 from ascend_emu.isa import control
 
@@ -55,7 +55,7 @@ def source_line(frame: Frame, line: int = 0, marker: str = "") -> Text:
 
 
 def frame_title(frame: Frame) -> Text:
-    return Text.assemble((frame.code.co_name, "yellow"), " at ", (str(frame), "green"))
+    return Text.assemble((frame.name, "yellow"), " at ", (str(frame), "green"))
 
 
 def location(scope: Scope) -> Lines:

@@ -43,6 +43,7 @@ ALLOC_TENSOR = sync("AllocTensor", "takes a queue's next free buffer, once its l
 ENQUE = sync("EnQue", "hands a buffer on, once its writer has finished")
 DEQUE = sync("DeQue", "takes the oldest buffer that was handed on")
 FREE_TENSOR = sync("FreeTensor", "gives a buffer back, once its reader has finished")
+FREE_ALL_EVENT = sync("FreeAllEvent", "waits until a free buffer's last reader has finished")
 RESET_PIPE = sync("TPipe.Reset", "forgets the layout of UB")
 
 SET_VECTOR_MASK = setting("SetVectorMask", "sets the mask register")

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
+from ascend_emu.api.python.frames import is_debugging
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
 from ascend_emu.chips import whole_number
@@ -19,7 +20,7 @@ from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.stream.faults import merge
 from ascend_emu.core.stream.regions import Array, Regions
 from ascend_emu.core.stream.runner import Execution, Observer
-from ascend_emu.core.stream.scalar_unit import ScalarUnit, is_debugging
+from ascend_emu.core.stream.scalar_unit import ScalarUnit
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import Fault, InputError, KernelFault, KernelWarning
 from ascend_emu.runtime.arrays import as_array, as_global_memory, contiguous, is_tensor, written_back
@@ -183,7 +184,7 @@ class Launch:
         """Runs it, unless someone has asked to intercept launches."""
         (INTERCEPTOR.get() or Launch.run)(self)
 
-    def start_on(self, originals: Sequence[Array]) -> None:
+    def start_on(self, originals: Sequence[Any]) -> None:
         """As `start`, where some of its arrays may be contiguous copies of these."""
         if all(map(is_, originals, self.arrays)):
             return self.start()

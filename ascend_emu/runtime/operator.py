@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-import ascend_emu.api  # noqa: F401  # before the core, which imports it in turn
+from ascend_emu.api.python.frames import is_debugging
+from ascend_emu.api.python.keys import key_of
 from ascend_emu.chips import CHIPS, Chip, whole_number
-from ascend_emu.core.stream.scalar_unit import is_debugging
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.arrays import as_global_memory, contiguous, is_torch, read_only, spec_of, to_torch
@@ -26,7 +26,7 @@ from ascend_emu.runtime.lists import (
 )
 from ascend_emu.runtime.numbers import Route, typed
 from ascend_emu.runtime.plan import Plan
-from ascend_emu.runtime.replay import Replays, replay_key
+from ascend_emu.runtime.replay import Replays
 from ascend_emu.runtime.settings import SETTINGS, Options, Settings, current_settings
 from ascend_emu.runtime.signature import Signature
 
@@ -66,7 +66,9 @@ class Operator:
         declared = Settings().override(auto_sync=auto_sync, deterministic=deterministic)
         self.auto_sync, self.deterministic = declared.auto_sync, declared.deterministic
         self._options = Options.__optional_keys__ - ({"auto_sync", "deterministic"} & self.signature.parameters.keys())
-        self._replays = Replays(recheck) if replay and not (self.lists or self.in_place) else None
+        self._replays = None
+        if replay and not (self.lists or self.in_place):
+            self._replays = Replays((outputs, tiling), kernels, recheck)
         self._routes: dict[Hashable, Any] = {}
         self.__doc__ = outputs.__doc__ or type(self).__doc__
 
@@ -80,8 +82,7 @@ class Operator:
         if Spec in map(type, spread(operands) if self.lists else operands):
             raise InputError("a Spec holds no data to run on; pass an array, or ask for the tiling or an estimate")
         replays = None if INTERCEPTOR.get() or is_debugging() else self._replays
-        key = replays and replay_key(operands, attributes, settings)
-        key = key and (key, settings)
+        key = replays and replays.key(operands, attributes, settings)
         results: Any = replays.run(key, operands, settings.threads) if replays and key else None
         if results is None:
             self._signature.check_writable(operands)
@@ -168,8 +169,9 @@ class Operator:
     def _route(self, attributes: dict[str, Any], chip: Chip | None, specs: list[Any]) -> Route | None:
         """Where no chip is named, that of the settings is asked first, and then the others."""
         chips = (chip,) if chip else (current_settings().chip, *CHIPS)
-        call = (chips[0], len(chips), repr(attributes), *(tuple(s) if type(s) is TensorList else s for s in specs))
-        route = self._routes.get(call, call)
+        known = key_of((self._tiling, attributes))
+        call = (chips[0], len(chips), known, *(tuple(s) if type(s) is TensorList else s for s in specs))
+        route: Any = self._routes.get(call, call) if known else call
         if route is call:
             if len(self._routes) > _MOST_ROUTES:
                 self._routes.clear()

@@ -1,46 +1,36 @@
 """Reruns an operator's recorded instructions on new arrays, without its Python.
 
-A stream depends only on shapes, dtypes, attributes and chip, and on any values that the kernel read; a replay
-stops where one of those differs. Checks that passed, and that no data could change, are not repeated.
+A stream depends on shapes, dtypes, attributes and settings, on whatever the operator's functions can reach, and on any
+values that the kernel read; a replay stops where one of those differs.
+Checks that passed, and that no data could change, are not repeated.
 """
 
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ascend_emu.api.python.keys import key_of
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.runner import Diverged, Execution
 from ascend_emu.dtypes import Spec
 from ascend_emu.runtime.arrays import contiguous, spec_of
-from ascend_emu.runtime.launch import Launch, Settings
+from ascend_emu.runtime.launch import Launch
 from ascend_emu.runtime.recording import Recording
+from ascend_emu.runtime.settings import Settings
 
 _MOST_BYTES = 48 << 20  # of all the streams that one operator keeps
 _MOST_ENTRIES = 256
 _NO_WORKSPACE = np.empty(0, np.uint8)
 
 
-def replay_key(arrays: Sequence[Array | None], attributes: dict[str, Any], settings: Settings) -> Hashable | None:
-    """None if an attribute is of a kind whose text might not tell two values apart."""
-    if attributes and not _is_plain(tuple(attributes.values())):
-        return None
-    shapes = [None if each is None else (each.shape, each.dtype) for each in arrays]
-    return (*shapes, repr(attributes) if attributes else None, settings.chip, settings.check)
-
-
-def _is_plain(value: Any) -> bool:
-    if isinstance(value, tuple | list):
-        return all(map(_is_plain, value))
-    return value is None or isinstance(value, int | float | str | np.generic)
-
-
 @dataclass(frozen=True)
 class _Entry:
     launch: Launch  # with Specs for its arrays
+    kernel: Hashable  # the key of its kernel
     outputs: list[Spec]
     recording: Recording
     workspace: int  # the bytes of it that the kernel may use
@@ -48,23 +38,37 @@ class _Entry:
 
 
 class Replays:
-    def __init__(self, recheck: bool) -> None:
-        self._recheck = recheck
+    def __init__(self, host: tuple[Any, ...], kernels: Mapping[int, Callable[..., None]], recheck: bool) -> None:
+        """`host` is the functions that decide the outputs and the plan."""
+        self._host, self._kernels, self._recheck = host, kernels, recheck
         self._entries: dict[Hashable, _Entry] = {}
         self._lock = threading.Lock()
 
+    def key(self, arrays: Sequence[Array | None], attributes: dict[str, Any], settings: Settings) -> Hashable | None:
+        """None if the call depends on something that could change unseen."""
+        host = key_of((*self._host, attributes) if attributes else self._host)
+        return host and (host, settings, *[None if each is None else (each.shape, each.dtype) for each in arrays])
+
+    def _kernel_key(self, launch: Launch) -> Hashable | None:
+        return key_of((self._kernels.get(launch.plan.key),))
+
     def record(self, key: Hashable, launch: Launch) -> None:
         """Runs a launch, and keeps its stream if all went well."""
+        kernel = self._kernel_key(launch)
         outcome = launch.attempt(keep_bytes=_MOST_BYTES)
         launch.conclude(outcome)
-        if outcome.faults or outcome.execution.prints or not outcome.recording:
+        if outcome.faults or not outcome.execution.is_replayable or not outcome.recording:
+            return
+        if kernel is None or kernel != self._kernel_key(launch):
             return
         hollow = replace(
             launch, arguments=[spec_of(each) if isinstance(each, np.ndarray) else each for each in launch.arguments]
         )
         verified = bool(launch.settings.check) and not (self._recheck and outcome.execution.data_dependent)
         workspace = launch.plan.workspace if launch.used_workspace else 0
-        entry = _Entry(hollow, [hollow.arguments[k] for k in launch.outputs], outcome.recording, workspace, verified)
+        entry = _Entry(
+            hollow, kernel, [hollow.arguments[k] for k in launch.outputs], outcome.recording, workspace, verified
+        )
         with self._lock:
             self._entries[key] = entry
             while (
@@ -76,7 +80,7 @@ class Replays:
     def run(self, key: Hashable, inputs: Sequence[Array | None], threads: int) -> list[Array] | None:
         """The outputs; or None if there is no such stream, or if the kernel itself must have the last word."""
         entry = self._entries.get(key)
-        if entry is None:
+        if entry is None or entry.kernel != self._kernel_key(entry.launch):
             return None
         results = [np.empty(spec.shape, spec.dtype) for spec in entry.outputs]
         workspace = np.full(entry.workspace, JUNK_BYTE, np.uint8) if entry.workspace else _NO_WORKSPACE

@@ -4,27 +4,28 @@ The Python of the cores runs in order on the caller's thread. Streams wait until
 those of cores that have ended then run side by side.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
-from types import TracebackType
 from typing import Any
 
 from greenlet import getcurrent, greenlet
 
 from ascend_emu import progress
+from ascend_emu.api.python.frames import run_on
+from ascend_emu.api.tensors import Tensor
 from ascend_emu.core import sync
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import Machine
 from ascend_emu.core.stream.faults import fault_at, merge, note_at
-from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.ops import Op, ops_of
 from ascend_emu.core.stream.runner import Execution
-from ascend_emu.core.stream.scalar_unit import CURRENT, Meeting, ScalarUnit
-from ascend_emu.core.stream.sites import Frame, here, is_library, site_of
+from ascend_emu.core.stream.scalar_unit import Meeting, ScalarUnit
 from ascend_emu.errors import KernelFault
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode
+from ascend_emu.runtime.addresses import Addresses
 from ascend_emu.runtime.plan import by_value
 from ascend_emu.runtime.recording import Batch, Player, Recording, Segment
 from ascend_emu.runtime.waits import BARRIER, Polls, Wait, deadlock
@@ -56,13 +57,15 @@ class Scheduler:
     def run(self, kernel: partial[Any]) -> None:
         self._home = getcurrent()
         live: dict[int, greenlet] = {}
-        started = 0
+        started, self._addresses = 0, Addresses([each for each in kernel.args if isinstance(each, Tensor)])
         try:
             while live or started < self.block_dim:
                 if started < self.block_dim and len(live) < self.chip.cores:
                     task, started = greenlet(self._run_core), started + 1
                     task.gr_context = copy_context()
-                    task.switch(kernel, ScalarUnit(self, started - 1))
+                    core = ScalarUnit(self, started - 1, ops_of(Mode(self.chip.arch)))
+                    core.addresses = self._addresses.made
+                    task.switch(kernel, core)
                     if task:
                         live[started - 1] = task
                     for listener in progress.listeners:
@@ -77,6 +80,7 @@ class Scheduler:
         finally:
             for task in live.values():
                 task.throw()
+            self._addresses.retire()
 
     def _runnable(self, started: int) -> list[int]:
         self._flush()
@@ -94,30 +98,22 @@ class Scheduler:
         return released or sorted(index for index, wait in waits.items() if not wait.meeting)
 
     def _run_core(self, kernel: partial[Any], core: ScalarUnit) -> None:
-        CURRENT.set(core)
-        core.is_stepped()
         if self.prepare:
             self.prepare(core)
         try:
-            kernel.func(*map(by_value, kernel.args), **kernel.keywords)
+            run_on(core, partial(kernel.func, *map(by_value, kernel.args), **kernel.keywords))
             if core.pipe:
                 core.pipe.report_leaks()
             end = core.ops[_end_op,]
             core.records.append(end.pack(end.id, 0))
-        except (Misuse, AttributeError) as error:
-            self._fail(core, error)
+        except Misuse as misuse:
+            self._fail(core, misuse)
         self._hand_in(core, last=True)
         self._polls.forget(core.index)
 
-    def _fail(self, core: ScalarUnit, error: Misuse | AttributeError) -> None:
+    def _fail(self, core: ScalarUnit, misuse: Misuse) -> None:
         """Ends the launch at a call that could not be encoded, with any faults that came before it."""
-        entries = list(_entries(error.__traceback__))
-        if isinstance(error, AttributeError):
-            if error.name not in ("ref", "dtype") or not is_library(entries[-1][0]):
-                raise error
-            message = f"this call takes a tensor or register that has memory, not this {type(error.obj).__name__}"
-            error = Misuse("parameter", message, "check the order of the arguments")
-        self.complain(core, error, site_of(reversed(entries)), always=True)
+        self.complain(core, misuse, misuse.site, always=True)
         self._hand_in(core, last=False)
         self._flush()
         raise KernelFault(merge(self.execution.faults)) from None
@@ -150,14 +146,14 @@ class Scheduler:
                 f"deadlock: SyncAll waits for {self.block_dim} cores, and the chip runs {self.chip.cores} at a time"
             )
             raise Misuse("sync", message, "launch no more blocks than the chip has cores")
-        self._suspend(core, Wait("waits in SyncAll", here(), self._issued(core) - 1, BARRIER, 1))
+        self._suspend(core, Wait("waits in SyncAll", core.here(), self._issued(core) - 1, BARRIER, 1))
 
     def meeting(self, name: Hashable) -> Meeting:
         return self._meetings.setdefault(name, Meeting(len(self._meetings) + 1))
 
     def wait(self, core: ScalarUnit, meeting: Meeting, arrivals: int, what: str) -> None:
         if meeting.arrivals < arrivals:
-            self._suspend(core, Wait(f"waits in {what}", here(), self._issued(core), meeting, arrivals))
+            self._suspend(core, Wait(f"waits in {what}", core.here(), self._issued(core), meeting, arrivals))
 
     def notice(self, core: ScalarUnit, read: Hashable, site: int, ref: int) -> None:
         if self._polls.should_yield(core.index, (read, site, ref), site):
@@ -175,6 +171,8 @@ class Scheduler:
         words = b"".join(records)
         core.handed_in += len(records)
         core.records.clear()
+        core.impurities += 1
+        self._addresses.prune()
         return Segment(core.index, words, last)
 
     def _hand_in(self, core: ScalarUnit, last: bool) -> None:
@@ -197,9 +195,3 @@ class Scheduler:
             if self.recording.nbytes > self._keep_bytes:
                 self.keeps_records, self.recording = False, Recording(self.regions)
         self._player.run(batch)
-
-
-def _entries(entry: TracebackType | None) -> Iterator[Frame]:
-    while entry:
-        yield entry.tb_frame, entry.tb_lasti
-        entry = entry.tb_next

@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from ascend_emu.api.python.source import is_poll
 from ascend_emu.core.stream.faults import fault_at, note_at
 from ascend_emu.core.stream.scalar_unit import Meeting
+from ascend_emu.core.stream.sites import is_poll
 from ascend_emu.errors import Fault
 
 BARRIER = Meeting(0)  # SyncAll over the whole launch, which the scheduler ends itself

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascend_emu.core.stream.faults import place_of
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.timing.events import MTE2, MTE3, PIPES, Kind, S, V
 from ascend_emu.timing.figures import figures_of
-from ascend_emu.timing.lines import place_of
 from ascend_emu.timing.model import Times, Work, run_pipes
 
 _MATTERS = 0.1  # a share of the task's time
@@ -26,7 +26,7 @@ class Advice(NamedTuple):
 
 
 def _at(event: Array, kind: str, message: str) -> Advice:
-    return Advice(kind, message, *place_of(int(event["site"])))
+    return Advice(kind, message, *place_of(int(event["site"]))[:2])
 
 
 def _overlap(first: Array, second: Array) -> float:

@@ -171,7 +171,7 @@ def _share(w: EventRecorder, site: int, cycles: int) -> None:
 @native
 def _time_call(w: EventRecorder, m: Machine, op: OpRow, record: int) -> None:
     key = op.id + 1
-    for word in range(2, op.words):
+    for word in range(1, op.words):  # with the site, since shares of a walk name their callers
         key = (key ^ key >> 29) * 0x2545F4914F6CDD1D + peek(record + 8 * word, np.int64)
     walk = w.walks[(key * 0x2545F4914F6CDD1D >> 40) % _WALKS]
     if walk.key != key:

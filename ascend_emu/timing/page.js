@@ -39,8 +39,8 @@ function showSource() {
       const costs = data.lines.filter((each) => each.file === file && each.line === number);
       const us = costs.reduce((sum, each) => sum + each.us, 0);
       add(row, "td", costs.length ? micro(us) : "", "number");
-      add(row, "td", costs.map((each) => each.pipe).join("+"), "faint");
-      addBar(add(row, "td"), us && us / data.lines[0].us, costs[0]?.pipe);
+      add(row, "td", [...new Set(costs.map((each) => each.pipe))].join("+"), "faint");
+      addBar(add(row, "td"), us && Math.min(1, us / data.lines[0].us), costs[0]?.pipe);
       add(row, "td", number, "number faint");
       add(row, "td", text, "code");
       row.onclick = () => chooseLine(file, number, false);

@@ -106,7 +106,7 @@ _KINDS = {
     control.TAKE: Kind.TAKE,
     control.L2_CACHE_HINT: Kind.HINT,
 }
-_QUEUE = (control.ALLOC_TENSOR, control.ENQUE, control.DEQUE, control.FREE_TENSOR)
+_QUEUE = (control.ALLOC_TENSOR, control.ENQUE, control.DEQUE, control.FREE_TENSOR, control.FREE_ALL_EVENT)
 _MOVES_ONLY = ("load", "store", "transfer", "move", "duplicate", "mask", "select", "logic", "cast")
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -60,7 +61,7 @@ class Estimate:
             "bound": self.bound,
             "explanation": self.explanation,
             "advice": [each._asdict() for each in self.advice],
-            "lines": [each._asdict() for each in self.lines],
+            "lines": [each._asdict() | {"stack": [*map(asdict, each.stack)]} for each in self.lines],
         }
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:

@@ -1,9 +1,11 @@
 """An estimate as text, for the terminal."""
 
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
+from ascend_emu.timing.lines import Line
 from ascend_emu.timing.result import Estimate
 
 _LINES_SHOWN = 6
@@ -34,6 +36,12 @@ def _where(file: str, line: int) -> str:
     return f"{Path(file).name}:{line}"
 
 
+def _hot_line(line: Line, task_us: float, width: int) -> Iterator[str]:
+    yield f"{line.us / task_us:4.0%} {line.pipe:<7}{_where(line.file, line.line):<{width}}  {line.source}"
+    if line.stack:
+        yield f"{'':12}  from {', '.join(_where(each.file, each.line) for each in line.stack)}"
+
+
 def summary(estimate: Estimate) -> str:
     lines, task = estimate.lines[:_LINES_SHOWN], estimate.task_us
     width = max((len(_where(each.file, each.line)) for each in lines), default=0)
@@ -44,10 +52,7 @@ def summary(estimate: Estimate) -> str:
         "pipes": [_bar(*each, task) for each in estimate.pipe_us.items()],
         "memory": [_bar(*each, task) for each in estimate.memory_us.items()],
         "cores": [balance(estimate)],
-        "hottest": [
-            f"{each.us / task:4.0%} {each.pipe:<7}{_where(each.file, each.line):<{width}}  {each.source}"[:_WIDTH]
-            for each in lines
-        ],
+        "hottest": [row[:_WIDTH] for each in lines for row in _hot_line(each, task, width)],
         "bound": [estimate.explanation],
         "try": [
             row for text in advice for row in textwrap.wrap(text, _WIDTH, initial_indent="- ", subsequent_indent="  ")

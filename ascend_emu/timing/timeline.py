@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ascend_emu.core.stream.faults import place_of
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.timing.events import Kind
-from ascend_emu.timing.lines import place_of
 from ascend_emu.timing.model import Times, Work
 
 _IDLE = (Kind.WAIT, Kind.DRAIN, Kind.MEET, Kind.TAKE, Kind.END)
@@ -64,7 +64,7 @@ def _slices(work: Work, first: int, stop: int) -> Iterator[Slice]:
         start = max(event["start"], reached[pipe])
         reached[pipe] = max(event["end"], start)
         if site not in places:
-            places[site] = place_of(site)
+            places[site] = place_of(site)[:2]
         name = "set-up" if kind == Kind.SET_UP else OPS[event["op"]].name
         cause = index - event["after"] if kind == Kind.WAIT and event["after"] else -1
         yield Slice(pipe, start, reached[pipe], name, *places[site], _detail(work, event), kind in _IDLE, cause)

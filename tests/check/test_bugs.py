@@ -58,7 +58,7 @@ def test_a_row_pitch_of_the_wrong_dtype():
 
     fault = only(broken_then_mended(kernel, ramp(1), np.full(96, 7, F32)), fill, "bounds")
     assert fault.bytes == (384, 480)
-    assert line(kernel, "call") in [note.line for note in fault.notes]
+    assert line(kernel, "call") in [caller.line for caller in fault.stack]
 
 
 def test_hand_carved_ub():

@@ -190,7 +190,7 @@ WITHOUT_RESULT = {
     **dict.fromkeys(("SetFlag", "WaitFlag"), _flags),
     **dict.fromkeys(("CrossCoreSetFlag", "CrossCoreWaitFlag"), _across_cores),
     **dict.fromkeys(("Mutex.Lock", "Mutex.Unlock"), _mutex),
-    **dict.fromkeys(("AllocTensor", "EnQue", "DeQue", "FreeTensor", "TPipe.Reset"), _queue),
+    **dict.fromkeys(("AllocTensor", "EnQue", "DeQue", "FreeTensor", "FreeAllEvent", "TPipe.Reset"), _queue),
     **dict.fromkeys(("SetMaskCount", "SetVectorMask", "SetMaskNorm", "ResetMask"), _mask_modes),
     **dict.fromkeys(("SetPadValue", "SetAtomicAdd", "SetLoopModePara"), _copy_modes),
     **dict.fromkeys(("Reg.ClearSpr", "Reg.LocalMemBar", "Reg.LoadUnAlignPre"), _register_state),

@@ -98,7 +98,7 @@ def test_every_signature_fits_its_primitive(asc):
     """Each of pyasc's overloads, with and without its optional arguments, can be passed on."""
     from ascend_emu.pyasc import calls, routines
 
-    bound = [each for each in (*vars(calls).values(), *vars(routines).values()) if hasattr(each, "overloads")]
+    bound = [each for each in (*vars(calls).values(), *vars(routines).values()) if hasattr(each, "target")]
     assert len(bound) > 100
     for call in bound:
         for overload in call.overloads:

@@ -295,7 +295,9 @@ def inner(y, value):
 def calling_another_by_value(y, n):
     for i in Reg.range(n):
         inner(y + 64 * i, value=i)
+        Reg.LocalMemBar(Reg.MemType.VEC_STORE, Reg.MemType.VEC_STORE)
         inner(y, i + 1)
+        Reg.LocalMemBar(Reg.MemType.VEC_STORE, Reg.MemType.VEC_STORE)
 
 
 @case("traced")

@@ -8,9 +8,11 @@ from ascend_emu.api.buffers import PopStackBuffer
 from ascend_emu.api.formula import planes, registers
 from ascend_emu.api.formula.operands import Condition as Condition
 from ascend_emu.api.formula.operands import Value as Value
-from ascend_emu.api.formula.program import Argument, Program, Slot, caller_at, pruned
+from ascend_emu.api.formula.program import MOST_PROGRAMS, Argument, Program, Slot, pruned
 from ascend_emu.api.formula.values import Values as Values
-from ascend_emu.api.recall import issue_or_recall
+from ascend_emu.api.python.frames import call_as_root, site_of_function
+from ascend_emu.api.python.keys import key_of
+from ascend_emu.api.reuse import issue_or_recall
 from ascend_emu.api.tensors import LocalTensor, Tensor
 from ascend_emu.chips import Chip
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -24,7 +26,7 @@ Sources = tuple[DType | None, ...]  # None stands for a number
 class Formula:
     """Decorates `function(v, *values, **constants)`, which returns a Value or a Condition, or a tuple of them.
 
-    The function is traced once for each set of dtypes and constants, so it must depend on nothing else.
+    The function is traced once for each set of dtypes, constants and values that it captures.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -46,9 +48,7 @@ class Formula:
         the intermediate values lie in `scratch`, or else in the free UB.
         """
         results, core = dst if type(dst) is tuple else (dst,), current()
-        operands = [(each.ref, each.dtype) if isinstance(each, Tensor) else repr(each) for each in (*results, *sources)]
-        place = (core.ub_top, core.pipe and core.pipe.top) if scratch is None else scratch.ref
-        key = (self, count, place, (constants and repr(constants)) or None, *operands)
+        key = key_of((self._function, count, scratch, constants or None, len(results), *results, *sources))
         issue_or_recall(core, key, self._issue, results, sources, count, scratch, constants)
 
     def scratch_bits(self, chip: Chip, dst: Any, *sources: Any, **constants: Hashable) -> int:
@@ -92,14 +92,17 @@ class Formula:
     def _program(
         self, arch: int, results: tuple[DType, ...], sources: Sources, copies: bool, constants: dict[str, Hashable]
     ) -> Program:
-        key = (arch, results, sources, copies, repr(constants))
-        if key not in self._programs:
-            program = self._trace(arch, arch == REGISTER_ARCH, results, sources, copies, constants)
+        key = key_of((self._function, arch, results, sources, copies, constants))
+        if not (program := self._programs.get(key)):
+            program = call_as_root(self._trace, arch, arch == REGISTER_ARCH, results, sources, copies, constants)
             if program.in_registers and any(result.dtype == BOOL for result in program.results):
                 # Only the comparisons on UB pack their bits.
-                program = self._trace(arch, False, results, sources, copies, constants)
-            self._programs[key] = program
-        return self._programs[key]
+                program = call_as_root(self._trace, arch, False, results, sources, copies, constants)
+            if len(self._programs) == MOST_PROGRAMS:
+                self._programs.clear()
+            if key:
+                self._programs[key] = program
+        return program
 
     def _trace(
         self,
@@ -110,8 +113,7 @@ class Formula:
         copies: bool,
         constants: dict[str, Hashable],
     ) -> Program:
-        code = self._function.__code__
-        definition = caller_at(code, code.co_firstlineno, self._function.__globals__)
+        definition = site_of_function(self._function)
         v = Values(arch, in_registers, definition)
         inputs = {k: Slot(k, dtype) for k, dtype in enumerate(sources) if dtype is not None}
         of_numbers = next((slot.dtype for slot in inputs.values()), results[0])
@@ -121,7 +123,7 @@ class Formula:
         if copies:
             values = [v.Copy(value) if value.scalar is None else value for value in values]
         slots = _stored(v, self._function(v, *values, **constants), results)
-        return pruned(Program(in_registers, definition, tuple(inputs.values()), tuple(v.steps), slots))
+        return pruned(Program(in_registers, definition, self.__module__, tuple(inputs.values()), tuple(v.steps), slots))
 
 
 def _stored(v: Values, returned: Any, dtypes: Sequence[DType]) -> tuple[Slot, ...]:

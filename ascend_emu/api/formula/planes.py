@@ -1,12 +1,13 @@
 """Runs a formula one instruction at a time over UB. Each intermediate value has a plane of scratch while it lives."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from ascend_emu.api import casts, elementwise, selection
-from ascend_emu.api.formula.program import Program, Slot, Step
+from ascend_emu.api.formula.cursor import cursor, running
+from ascend_emu.api.formula.program import MOST_PROGRAMS, Program, Slot, Step, lifetimes
 from ascend_emu.api.masks import MASK_PLACEHOLDER, in_repeats
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
@@ -37,10 +38,10 @@ def in_whole_repeats(count: int, dtype: DType) -> int:
     return _up(count, REPEAT // dtype.itemsize)
 
 
-@cache
+@lru_cache(MOST_PROGRAMS)
 def layout_of(program: Program) -> Layout:
     """A step works in place where it is the last to read a plane as wide as its result."""
-    layout, last_uses = Layout([], {}), program.last_uses()
+    layout, last_uses = Layout([], {}), lifetimes(program).last
     results = {slot.number for slot in program.results}
     free: list[int] = []
     for index, step in enumerate(program.steps):
@@ -78,7 +79,8 @@ def run(
         tensors |= {slot.number: sources[slot.number][first] for slot in program.inputs}
         for slot, dst in zip(program.results, results, strict=True):
             tensors[slot.number] = dst.ReinterpretCast(U8)[first * _bits(slot.dtype) // 8]
-        _run_round(program.steps, min(size, count - first), tensors, sources)
+        with running(program, current().here()):
+            _run_round(program.steps, min(size, count - first), tensors, sources)
 
 
 def _plane_bytes(bits: int, size: int) -> int:
@@ -95,7 +97,8 @@ def _round_size(planes: Sequence[int], wanted: int, step: int, available: int) -
 
 
 def _run_round(steps: Sequence[Step], count: int, tensors: dict[int, LocalTensor], sources: Sequence[Any]) -> None:
-    has_registers = current().ops.mode.has_registers
+    has_registers, position = current().ops.mode.has_registers, cursor()
+    position.held, position.loop = tensors, {"count": count}
 
     def issue(step: Step, at: int, *extent: int, as_dtype: DType | None = None, **form: bool) -> None:
         def view(slot: Slot) -> LocalTensor:
@@ -107,9 +110,11 @@ def _run_round(steps: Sequence[Step], count: int, tensors: dict[int, LocalTensor
         options = step.arguments(sources)
         if step.name == "Select":
             options.append(SELMODE.VSEL_TENSOR_SCALAR_MODE if options else SELMODE.VSEL_TENSOR_TENSOR_MODE)
-        step.call(primitive, *map(view, (step.result, *step.sources)), *options, *extent, **form)
+        position.move_to(step)
+        primitive(*map(view, (step.result, *step.sources)), *options, *extent, **form)
         if not has_registers:
-            step.call(PipeBarrier, PIPE_V)
+            PipeBarrier(PIPE_V)
+        position.move_to(None)
 
     for walk, group in groupby(steps, key=partial(_walk, has_registers)):
         run_of_steps = list(group)

@@ -1,19 +1,13 @@
 """A traced formula: a list of steps, each of which fills a new slot."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from types import CodeType, FunctionType
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ascend_emu.dtypes import BOOL, DType
 
-Caller = Callable[..., None]
-_CALL = (lambda primitive, *operands, **options: primitive(*operands, **options)).__code__
-
-
-def caller_at(code: CodeType, line: int, module: dict[str, Any]) -> Caller:
-    """A function that calls a primitive from this line of a formula, for faults, profiles and debuggers to name."""
-    return FunctionType(_CALL.replace(co_filename=code.co_filename, co_name=code.co_name, co_firstlineno=line), module)
+MOST_PROGRAMS = 256  # that are kept
 
 
 class Slot(NamedTuple):
@@ -36,7 +30,7 @@ class Step(NamedTuple):
     result: Slot
     sources: tuple[Slot, ...]
     options: tuple[Any, ...]
-    call: Caller
+    site: int  # within the formula
     names: tuple[tuple[str, Slot], ...] = ()  # the formula's variables, for the debugger
 
     def arguments(self, sources: Sequence[Any]) -> list[Any]:
@@ -48,15 +42,11 @@ class Program:
     """Sources that are tensors hold the slots numbered by their positions; the steps' slots are negative."""
 
     in_registers: bool
-    call: Caller  # from the formula's first line
+    site: int  # of the formula's first line
+    module: str
     inputs: tuple[Slot, ...]
     steps: tuple[Step, ...]
     results: tuple[Slot, ...]
-
-    def last_uses(self) -> dict[int, int]:
-        """The last step that reads each slot. A result is read after them all."""
-        uses = {source.number: i for i, step in enumerate(self.steps) for source in step.sources}
-        return uses | {result.number: len(self.steps) for result in self.results}
 
     def widest(self) -> DType:
         slots = (*self.inputs, *(step.result for step in self.steps))
@@ -72,4 +62,23 @@ def pruned(program: Program) -> Program:
             kept.append(step)
     return replace(
         program, inputs=tuple(slot for slot in program.inputs if slot.number in needed), steps=tuple(kept[::-1])
+    )
+
+
+class Lifetimes(NamedTuple):
+    first: dict[int, int]  # the step that fills each slot
+    last: dict[int, int]  # the last that reads it; a result is read after them all
+    named: dict[int, tuple[str, Slot]]  # each slot, with the first name that the formula gives it
+
+
+@lru_cache(MOST_PROGRAMS)
+def lifetimes(program: Program) -> Lifetimes:
+    steps = program.steps
+    last = {source.number: index for index, step in enumerate(steps) for source in step.sources}
+    names = {slot.number: name for step in reversed(steps) for name, slot in step.names}
+    slots = (*program.inputs, *(step.result for step in steps))
+    return Lifetimes(
+        {step.result.number: index for index, step in enumerate(steps)},
+        last | {result.number: len(steps) for result in program.results},
+        {slot.number: (names.get(slot.number, ""), slot) for slot in slots},
     )

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascend_emu.api import reg
-from ascend_emu.api.formula.program import Program, Slot, Step
+from ascend_emu.api.formula.cursor import cursor, running
+from ascend_emu.api.formula.program import Program, Slot, Step, lifetimes
 from ascend_emu.api.reg import LoadDist, StoreDist
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.core.machine.state import REPEAT
@@ -26,30 +27,38 @@ _EXACT_DIV = reg.DivSpecificMode(precisionMode=True, algo=DivAlgo.PRECISION_0ULP
 @vector_function
 def run(program: Program, count: int, *operands: Any) -> None:
     """`operands` are a pointer for each result, then a pointer or a number for each source."""
-    results, sources = operands[: len(program.results)], operands[len(program.results) :]
-    wide, last_uses = program.widest(), program.last_uses()
+    with running(program, 0):
+        _loop(program, count, operands[: len(program.results)], operands[len(program.results) :])
+
+
+def _loop(program: Program, count: int, results: Sequence[Any], sources: Sequence[Any]) -> None:
+    wide, last_uses = program.widest(), lifetimes(program).last
     lanes, left = REPEAT // wide.itemsize, reg.Counter(count)
-    constants = {}
+    cursor().held = constants = {}
     for step in program.steps:
         if step.name == "Duplicate":
+            cursor().move_to(step)
             constants[step.result.number] = register = reg.RegTensor(step.result.dtype)
-            step.call(reg.Duplicate, register, *step.arguments(sources))
+            reg.Duplicate(register, *step.arguments(sources))
+    cursor().move_to(None)
     for i in reg.range((count + lanes - 1) // lanes):
         mask, held = reg.UpdateMask(left, wide), dict(constants)
+        cursor().held, cursor().loop = held, {"i": i, "mask": mask, "count": count}
         for slot in program.inputs:
             held[slot.number] = reg.RegTensor(slot.dtype)
             unpack, _ = _UNPACKING.get((slot.dtype.itemsize, wide.itemsize), _AS_STORED)
-            program.call(reg.LoadAlign, held[slot.number], sources[slot.number] + lanes * i, dist=unpack)
+            reg.LoadAlign(held[slot.number], sources[slot.number] + lanes * i, dist=unpack)
         for index, step in enumerate(program.steps):
             if step.name != "Duplicate":
-                inputs = [_view(held, slot) for slot in step.sources]
                 spent = {slot.number for slot in step.sources if last_uses[slot.number] == index} - constants.keys()
-                held[step.result.number] = _compute(step, inputs, step.arguments(sources), mask, spent)
+                _compute(step, held, step.arguments(sources), mask, spent)
                 for number in spent:
                     del held[number]
+        cursor().move_to(None)
         for slot, pointer in zip(program.results, results, strict=True):
             _, pack = _UNPACKING.get((slot.dtype.itemsize, wide.itemsize), _AS_STORED)
-            program.call(reg.StoreAlign, pointer + lanes * i, _view(held, slot), mask, dist=pack)
+            reg.StoreAlign(pointer + lanes * i, _view(held, slot), mask, dist=pack)
+        cursor().held, cursor().loop = constants, {}
 
 
 def _view(held: dict[int, Any], slot: Slot) -> Any:
@@ -57,27 +66,29 @@ def _view(held: dict[int, Any], slot: Slot) -> Any:
     return register if slot.dtype in (register.dtype, BOOL) else register.ReinterpretCast(slot.dtype)
 
 
-def _compute(step: Step, inputs: Sequence[Any], options: Sequence[Any], mask: reg.MaskReg, spent: set[int]) -> Any:
-    primitive = getattr(reg, _RENAMED.get(step.name, step.name))
+def _compute(step: Step, held: dict[int, Any], options: Sequence[Any], mask: reg.MaskReg, spent: set[int]) -> None:
+    cursor().move_to(step)
+    primitive, inputs = getattr(reg, _RENAMED.get(step.name, step.name)), [_view(held, slot) for slot in step.sources]
     if step.name == "MulAddDst" and step.sources[0].number in spent:
-        step.call(primitive, *inputs, mask)
-        return inputs[0]
+        held[step.result.number] = inputs[0]
+        primitive(*inputs, mask)
+        return
     dst: Any = reg.MaskReg() if step.result.dtype == BOOL else reg.RegTensor(step.result.dtype)
+    held[step.result.number] = dst
     match step.name:
         case "MulAddDst":
-            step.call(reg.Move, dst, inputs[0])
-            step.call(primitive, dst, *inputs[1:], mask)
+            reg.Move(dst, inputs[0])
+            primitive(dst, *inputs[1:], mask)
         case "Compare" | "Compares":
-            step.call(primitive, dst, *inputs, *options[:-1], mask, mode=options[-1])
+            primitive(dst, *inputs, *options[:-1], mask, mode=options[-1])
         case "Select":
-            step.call(primitive, dst, *inputs[1:], inputs[0])
+            primitive(dst, *inputs[1:], inputs[0])
         case "Cast":
             trait = reg.CastTrait(reg.RegLayout.ZERO, reg.SatMode.NO_SAT, reg.MaskMergeMode.ZEROING, *options)
-            step.call(primitive, dst, *inputs, mask, trait)
+            primitive(dst, *inputs, mask, trait)
         case "Truncate":
-            step.call(primitive, dst, *inputs, mask, roundMode=options[0])
+            primitive(dst, *inputs, mask, roundMode=options[0])
         case "ExactDiv":
-            step.call(primitive, dst, *inputs, mask, mode=_EXACT_DIV)
+            primitive(dst, *inputs, mask, mode=_EXACT_DIV)
         case _:
-            step.call(primitive, dst, *inputs, *options, mask)
-    return dst
+            primitive(dst, *inputs, *options, mask)

@@ -1,10 +1,14 @@
 """The primitives of a formula. Each is recorded as the instructions that the chip has for it."""
 
-import sys
+from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
 from ascend_emu.api.formula.operands import Condition, Value
-from ascend_emu.api.formula.program import Argument, Caller, Slot, Step, caller_at
+from ascend_emu.api.formula.program import Argument, Slot, Step
+from ascend_emu.api.python.frames import calling_frame
+from ascend_emu.api.python.keys import key_of
 from ascend_emu.dtypes import (
     BF16,
     BOOL,
@@ -28,17 +32,16 @@ Operand = Value | float
 _COMMUTING = {"Add", "Mul", "Max", "Min"}
 _MIRRORED = {"LT": "GT", "GT": "LT", "LE": "GE", "GE": "LE", "EQ": "EQ", "NE": "NE"}
 _HOLDER = {BF16: F32, S8: F16, U8: F16}  # the older chips compute on these types only after an exact cast
-_OWN_MODULES = (__name__, Value.__module__)
 _BYTE_CASTS_OF_3510 = {(S8, S16), (U8, U16), (S16, U8), (U16, U8)}
 
 
 class Values:
     """The `v` of a formula. A number may stand for any operand, and takes the dtype of the others."""
 
-    def __init__(self, arch: int, in_registers: bool, definition: Caller) -> None:
+    def __init__(self, arch: int, in_registers: bool, definition: int) -> None:
         self.arch, self.in_registers, self._definition = arch, in_registers, definition
         self.steps: list[Step] = []
-        self._known: dict[str, Value] = {}
+        self._known: dict[Hashable, Value] = {}
 
     def Duplicate(self, number: Any, dtype: Any) -> Value:
         return self._emit("Duplicate", as_dtype(dtype), (), number, scalar=number)
@@ -222,19 +225,16 @@ class Values:
     def _emit(self, name: str, dtype: DType, sources: tuple[Value, ...], *options: Any, scalar: Any = None) -> Value:
         """Record a step, unless the same one is there already."""
         slots = tuple(source.slot for source in sources)
-        key = repr((name, dtype, slots, options))  # as text, -0.0 differs from 0.0 and NaN equals NaN
+        options = tuple(each.item() if hasattr(each, "reshape") and not np.isscalar(each) else each for each in options)
+        key = key_of((name, dtype, slots, options)) or object()
         if key not in self._known:
             result = Slot(~len(self.steps), dtype)
             self.steps.append(Step(name, result, slots, options, *self._caller()))
             self._known[key] = Value(self, result, scalar)
         return self._known[key]
 
-    def _caller(self) -> tuple[Caller, tuple[tuple[str, Slot], ...]]:
-        frame = sys._getframe()
-        while frame.f_globals.get("__name__") in _OWN_MODULES and frame.f_back:
-            frame = frame.f_back
-        if frame.f_globals.get("__name__") == __package__:  # the steps around the formula's own
-            return self._definition, ()
-        held = {name: each.mask if isinstance(each, Condition) else each for name, each in frame.f_locals.items()}
+    def _caller(self) -> tuple[int, tuple[tuple[str, Slot], ...]]:
+        site, variables = calling_frame()
+        held = {name: each.mask if isinstance(each, Condition) else each for name, each in variables.items()}
         names = tuple((name, each.slot) for name, each in held.items() if isinstance(each, Value))
-        return caller_at(frame.f_code, frame.f_lineno, frame.f_globals), names
+        return site or self._definition, names

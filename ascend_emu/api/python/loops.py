@@ -3,13 +3,13 @@
 import dis
 import inspect
 from collections.abc import Hashable, Iterable
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NamedTuple
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.captures import Fingerprinter
+from ascend_emu.api.python.frames import outward
 from ascend_emu.core.program.terms import Symbol
-from ascend_emu.core.stream.sites import outward
 
 Name = tuple[int, str]  # how many frames out, and the name there
 
@@ -38,12 +38,10 @@ class Variable(NamedTuple):
     pointers: list[Pointer]
 
 
-def variables(frame: FrameType, outermost: CodeType) -> dict[Name, Variable]:
-    """The locals of each frame from this one out to the one that runs `outermost`."""
+def variables(frame: FrameType) -> dict[Name, Variable]:
+    """The locals of each frame from this one out to the traced function's."""
     found = {}
-    for depth, (each, _) in enumerate(outward(frame)):
-        if each.f_code is outermost:
-            break
+    for depth, each in enumerate(outward(frame)):
         for name, value in each.f_locals.items():
             walk = Fingerprinter()
             found[depth, name] = Variable(value, walk(value), walk.symbols, walk.pointers)

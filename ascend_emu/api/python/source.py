@@ -1,21 +1,24 @@
 """Reads the kernel's own source: what it calls a tensor, and whether it is waiting for a value to change."""
 
 import ast
-import inspect
 import linecache
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import islice
+from types import CodeType
 from typing import Any
 
-from ascend_emu.core.stream.sites import SITES, Site, Spot, intern
+from ascend_emu.core.stream.sites import Site
 
 _LONGEST_NAME = 40
 
 
-def site_of_function(function: Callable[..., Any]) -> int:
-    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
-    return intern(Site(Spot(code, 0))) if code else 0
+def site_in_source(code: CodeType, offset: int, *, in_routine: bool) -> Site:
+    line, end_line, _, end_column = next(islice(code.co_positions(), offset // 2, None))
+    site = Site(code.co_filename, line or code.co_firstlineno, code.co_qualname.rpartition("<locals>.")[2])
+    path = _path_to_call(code.co_filename, end_line, end_column) if not in_routine else []
+    site = site._replace(in_routine=in_routine)
+    return site._replace(**_spelling(path[-1]), is_poll=partial(_is_poll, path)) if path else site
 
 
 @lru_cache(16)
@@ -26,12 +29,11 @@ def _parse(text: str) -> ast.Module | None:
         return None
 
 
-def _path_to_call(spot: Spot | None) -> list[ast.AST]:
-    """The nodes from the module down to the call at a spot; none if its source is not to be had."""
-    node: ast.AST | None = spot and _parse("".join(linecache.getlines(spot.file)))
-    if not spot or not node:
+def _path_to_call(file: str, line: int | None, column: int | None) -> list[Any]:
+    """The nodes from the module down to the call that ends there; none if its source is not to be had."""
+    node: ast.AST | None = _parse("".join(linecache.getlines(file)))
+    if not node:
         return []
-    _, line, _, column = next(islice(spot.code.co_positions(), spot.offset // 2, None))
     paths: list[list[ast.AST]] = [[node]]
     for path in paths:
         node = path[-1]
@@ -45,16 +47,13 @@ def _spans(node: ast.AST, line: int) -> bool:
     return bool(getattr(node, "lineno", 0) <= line <= getattr(node, "end_lineno", line))
 
 
-@lru_cache(1024)
-def argument_names(site: int, callee: str) -> tuple[str, ...]:
-    """What the user's call of `callee` passes by position, without offsets; for a method, its object comes first."""
-    path = _path_to_call(None if SITES[site].routine else SITES[site].user)
-    call = path[-1] if path else None
-    if not isinstance(call, ast.Call) or ast.unparse(call.func).rpartition(".")[2] != callee.rpartition(".")[2]:
-        return ()
+def _spelling(call: ast.Call) -> dict[str, Any]:
+    """What a call passes by position, without offsets; for GetValue and SetValue, their object."""
+    callee, operands = ast.unparse(call.func).rpartition(".")[2], call.args
     if callee in ("GetValue", "SetValue") and isinstance(call.func, ast.Attribute):
-        return (_name(call.func.value),)
-    return () if any(isinstance(each, ast.Starred) for each in call.args) else tuple(map(_name, call.args))
+        operands = [call.func.value]
+    is_unpacked = any(isinstance(each, ast.Starred) for each in operands)
+    return {"callee": callee, "operand_names": () if is_unpacked else tuple(map(_name, operands))}
 
 
 def _name(node: ast.expr) -> str:
@@ -64,12 +63,8 @@ def _name(node: ast.expr) -> str:
     return text if len(text) <= _LONGEST_NAME else ""
 
 
-@lru_cache(1024)
-def is_poll(site: int) -> bool:
-    """Whether the value of the call at a site decides when a loop ends. Without the source it is taken to."""
-    path = _path_to_call(SITES[site].routine or SITES[site].user)
-    if not path:
-        return True
+def _is_poll(path: list[ast.AST]) -> bool:
+    """Whether the value of a call decides when a loop ends."""
     functions = [node for node in path if isinstance(node, ast.FunctionDef)]
     scope = functions[-1] if functions else path[0]
     deciding = _deciding(scope)

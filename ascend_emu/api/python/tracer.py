@@ -8,6 +8,7 @@ the body advances is the exception: the trace starts again, knowing that pointer
 import struct
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import ml_dtypes
@@ -15,6 +16,7 @@ import numpy as np
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.captures import Fingerprinter
+from ascend_emu.api.python.frames import run_on
 from ascend_emu.api.python.loops import Name, Variable, heads_for_statement, items_of, variables
 from ascend_emu.api.registers import Register
 from ascend_emu.core.machine.state import REGION_BITS, REGISTER_COUNT, REPEAT
@@ -24,12 +26,12 @@ from ascend_emu.core.program.ir import Assign, Issue, Program, Repeat, Statement
 from ascend_emu.core.program.terms import REFUSALS, Symbol, Term, Untraceable
 from ascend_emu.core.reg import registers
 from ascend_emu.core.stream.ops import Op, Ops
-from ascend_emu.core.stream.scalar_unit import CURRENT, ScalarUnit
-from ascend_emu.core.stream.sites import here
+from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode
 
 FLOAT_TYPES = (float, np.floating, ml_dtypes.bfloat16)
+_ASKS_THE_CORE = "it asks something of the core; pass that in as an argument"
 _RETIRED = Symbol(Term(terms.VARIABLE, 0))  # never live
 
 # For a loop's index, the bytes that each iteration advances a pointer by; the pointer is the nth within a variable.
@@ -54,6 +56,13 @@ class Call(Op):
         steps, frame = self.program.steps, self.program.frame
         options = (steps.buffer_info()[0], frame.buffer_info()[0], len(frame), registers)
         super().__init__(control.CALL, interpreter.run_program, name=name, options=options, extra=codes)
+
+
+class _NoLaunch:
+    """A trace serves every launch, and so can know of none."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise Untraceable(_ASKS_THE_CORE)
 
 
 class _Again(BaseException):
@@ -92,16 +101,18 @@ def trace(
         if before.globals & {"type", "id"} and fixed != everything:
             raise Untraceable("it could tell a symbol from a number", everything)
         tracer, refusals = Tracer(ops, strides, surroundings), list[Untraceable]()
-        tracer.sampler = core.witness and core.witness.new_sampler()
-        previous, earlier = CURRENT.set(tracer), REFUSALS.set(refusals)  # type: ignore[arg-type]
+        tracer.sampler = core.listener.new_sampler() if core.listener else None
+        unit = ScalarUnit(_NoLaunch(), core.index, ops)  # type: ignore[arg-type]
+        unit.scope = tracer
+        unit.listener = unit.scope
+        earlier = REFUSALS.set(refusals)
         try:
-            function(*stand_ins, **keywords)
+            run_on(unit, partial(function, *stand_ins, **keywords))
         except _Again:
             continue
         except Exception as error:  # a plain run will meet it too, with real values to show, if it is real
             raise Untraceable(f"tracing it raised {type(error).__name__}", everything) from None
         finally:
-            CURRENT.reset(previous)
             REFUSALS.reset(earlier)
             if changed := Fingerprinter().whole(surroundings) != fingerprint:
                 before.restore()
@@ -110,7 +121,9 @@ def trace(
         raise refusals[0]
     if tracer.open_loops:
         raise Untraceable("it leaves a Reg.range loop early")
-    if changed or tracer.ops is not ops:
+    if unit.impurities:
+        raise Untraceable(_ASKS_THE_CORE)
+    if changed or unit.ops is not ops:
         raise Untraceable("it changes state outside itself")
     statements = without_idle_declarations(tracer.block)
     call = Call(function.__name__, codes, statements, tracer.registers_made, ops.mode)
@@ -119,10 +132,10 @@ def trace(
 
 
 class Tracer:
-    """Stands in for the core, and is the scope, while a function is traced."""
+    """The listener and the scope of a scalar unit on which a function is traced."""
 
     def __init__(self, ops: Ops, strides: Strides, surroundings: object) -> None:
-        self.ops, self.scope = ops, self
+        self.ops = ops
         self.sampler: Callable[[], Any] | None = None
         self.stacks: dict[int, tuple[Issue, Any]] = {}
         self.block: list[Statement] = []
@@ -133,20 +146,17 @@ class Tracer:
         self._live: list[Term] = []  # the indices and variables that are in scope
         self._made = 0  # how many there have been
 
-    def __getattr__(self, name: str) -> NoReturn:
-        raise Untraceable("it asks something of the core; pass that in as an argument")
-
-    def issue(self, op: Op, *fields: Any) -> int:
+    def hear(self, op: Op, site: int, fields: tuple[Any, ...]) -> bool:
         if not op.name.startswith("Reg."):
             raise Untraceable(f"it calls {op.name}, which is no register instruction")
         numbers = op.coerce([0 if type(each) is Symbol else each for each in fields])
         words = [
             self._word(field, number, code) for field, number, code in zip(fields, numbers, op.codes[2:], strict=True)
         ]
-        self.block.append(issue := Issue(op, site := here(), tuple(words)))
+        self.block.append(issue := Issue(op, site, tuple(words)))
         if self.sampler:
             self.stacks[id(issue)] = issue, self.sampler()
-        return site
+        return True
 
     def _word(self, field: Any, number: Any, code: str) -> Term | int:
         if type(field) is not Symbol:
@@ -179,7 +189,7 @@ class Tracer:
         ref = self.registers_made * REPEAT << REGION_BITS
         self.registers_made += 1
         if self.open_loops:  # it must not keep what the last iteration left in it
-            self.issue(self.ops[declare_op,], ref)
+            current().issue(self.ops[declare_op,], ref)
         return ref
 
     def alias(self, register: Register) -> None:
@@ -207,13 +217,13 @@ class Tracer:
     def loop(self, count: Any) -> Iterator[Symbol]:
         if not heads_for_statement(sys._getframe(2)):
             raise Untraceable("Reg.range is not the direct subject of a for statement in an ordinary function")
-        self.issue(self.ops[loop_op,], count)
+        current().issue(self.ops[loop_op,], count)
         return self._iterate(count)
 
     def _iterate(self, count: Any) -> Iterator[Symbol]:
         limit, outer, moves = self._term(count), self.block, self._moves
         registers, live, made, first_register = len(self._registers), len(self._live), self._made, self.registers_made
-        before, passes = variables(sys._getframe(1), trace.__code__), []
+        before, passes = variables(sys._getframe(1)), []
         pointers = {(name, k): each for name, held in before.items() for k, each in enumerate(held.pointers)}
         starts = {each: each.ref for each in pointers.values()}
         self.open_loops += 1
@@ -228,14 +238,14 @@ class Tracer:
             self._confirm_strides(index, pointers, strides)
             for pointer, start in starts.items():
                 pointer.ref = start
-            state = {name: each.fingerprint for name, each in variables(sys._getframe(1), trace.__code__).items()}
+            state = {name: each.fingerprint for name, each in variables(sys._getframe(1)).items()}
             passes.append((self.block, state, Fingerprinter().whole(self._surroundings)))
             for register in self._registers[registers:]:
                 register.ref = _RETIRED
             del self._registers[registers:]
         if passes[0] != passes[1]:
             raise Untraceable("a Python variable is carried round a Reg.range loop; compute it from the index")
-        for name, after in variables(sys._getframe(1), trace.__code__).items():
+        for name, after in variables(sys._getframe(1)).items():
             if name in before and not self._is_harmless(before[name], after):
                 raise Untraceable(f"a Reg.range loop changes the variable {name[1]}, but might run no times")
         self.open_loops -= 1

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.api.pointer import Pointer
-from ascend_emu.api.python.captures import token
+from ascend_emu.api.python.frames import call_as_root, is_debugging
+from ascend_emu.api.python.keys import token
 from ascend_emu.api.python.tracer import FLOAT_TYPES, Call, declare_op, loop_op, trace
 from ascend_emu.api.registers import Register
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -20,7 +21,6 @@ from ascend_emu.core.program import interpreter
 from ascend_emu.core.program.terms import Untraceable, is_wide
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
-from ascend_emu.core.stream.sites import here
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
@@ -49,7 +49,7 @@ def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
             bound = inspect.signature(function).bind(*arguments, **keywords)
             arguments, keywords = bound.args, bound.kwargs
         try:
-            if core.limit == 1 or (sys.gettrace() and core.is_stepped()):
+            if core.is_stepped() or (sys.gettrace() and is_debugging()):
                 raise Untraceable("")  # a Python debugger is watching
             op, words = _traced(core, function, traces, arguments, keywords)
         except Untraceable as refusal:
@@ -76,7 +76,7 @@ def _traced(
     keywords: dict[str, Any],
 ) -> tuple[Call, list[Any]]:
     kinds, words = [core.ops.mode, token(function), token(tuple(keywords.items())) if keywords else 0], []
-    kinds.append(core.witness is None)  # the debugger's traces remember their variables
+    kinds.append(core.listener is None)  # the debugger's traces remember their variables
     for argument in arguments:
         kind = type(argument)
         if kind is Pointer:
@@ -141,17 +141,17 @@ def marker_op(mode: Mode, instruction: Instruction) -> Op:
 def _run_plainly(
     core: ScalarUnit, function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any], reason: str
 ) -> None:
-    core.issue(core.ops[marker_op, control.ENTER])
+    core.call_site = core.issue(core.ops[marker_op, control.ENTER])
     core.scope = scope = PlainScope(core)
     try:
-        function(*map(_by_value, arguments), **keywords)
+        call_as_root(function, *map(_by_value, arguments), **keywords)
     finally:
-        core.scope = None
+        core.scope, core.call_site = None, 0
     core.issue(core.ops[marker_op, control.LEAVE])
     before, core.plain_iterations = core.plain_iterations, core.plain_iterations + scope.iterations
     if reason and before < _SLOW_ITERATIONS <= core.plain_iterations:
         message = f"{function.__name__} runs about a hundred times slower than it could, untraced, because {reason}"
-        core.grid.complain(core, Misuse("resource", message), here(), warning=True)
+        core.complain(Misuse("resource", message), warning=True)
 
 
 class PlainScope:

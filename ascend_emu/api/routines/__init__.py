@@ -166,3 +166,5 @@ LogicalOrsConfig = LogicalAndsConfig
 BitwiseAndConfig = BitwiseOrConfig = BitwiseXorConfig = BitwiseNotConfig = ReuseConfig
 LogicalAndConfig = LogicalOrConfig = LogicalXorConfig = LogicalNotConfig = ReuseConfig
 ClampConfig = FmaConfig = IsInfConfig = IsNanConfig = RintConfig = SinCosConfig = ReuseConfig
+
+__frames__ = "routine"

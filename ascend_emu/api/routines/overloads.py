@@ -7,7 +7,8 @@ from typing import Any, get_args
 
 from ascend_emu.api.forms import same_types
 from ascend_emu.api.masks import ResetMask, SetMaskNorm
-from ascend_emu.api.recall import issue_or_recall
+from ascend_emu.api.python.keys import key_of
+from ascend_emu.api.reuse import issue_or_recall
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
@@ -55,9 +56,8 @@ def routine(*overloads: Form, arches: Collection[int] = MOST, recall: bool = Tru
         def call(*arguments: Any, **keywords: Any) -> Any:
             if not recall:
                 return issue(arguments, keywords)
-            core, operands = current(), map(_identity, (*arguments, *keywords.values()))
-            key = (main, core.ub_top, core.pipe and core.pipe.top, *keywords, *operands)
-            return issue_or_recall(core, key, issue, arguments, keywords)
+            key = key_of((*arguments, keywords or None))
+            return issue_or_recall(current(), key and (main, key), issue, arguments, keywords)
 
         others = "".join(f"\n\n{spelled(name, form)}\n{inspect.getdoc(form)}" for form in overloads)
         call.__doc__ = f"{inspect.getdoc(main)}{others}"
@@ -75,12 +75,6 @@ def named(form: Form, name: str, summary: str) -> Form:
 
 def _listed(arches: Collection[int]) -> str:
     return ", ".join(map(str, sorted(arches)))
-
-
-def _identity(argument: Any) -> Any:
-    if isinstance(argument, Tensor):
-        return argument.ref, argument.dtype, argument.traits and repr(argument.traits)
-    return argument if type(argument) is int else repr(argument)
 
 
 def _kind(argument: Any) -> Any:

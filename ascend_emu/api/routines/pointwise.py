@@ -11,7 +11,6 @@ from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.core.stream.sites import here
 from ascend_emu.dtypes import DType
 from ascend_emu.isa.types import FLOAT
 
@@ -72,7 +71,7 @@ def _check_overlap(name: str, dst: LocalTensor, src: LocalTensor, count: int, in
         raise Misuse("overlap", f"{name}'s destination overlaps part of a source", cure)
     if not in_place:
         core, message = current(), f"the manual does not let {name} work in place; the device's may give wrong values"
-        core.grid.complain(core, Misuse("overlap", message, cure), here(), warning=True)
+        core.complain(Misuse("overlap", message, cure), warning=True)
     return True
 
 

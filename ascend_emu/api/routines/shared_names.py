@@ -16,6 +16,8 @@ from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.isa.elementwise import AXPY, EXP
 from ascend_emu.isa.enums import SELMODE, ReduceType
 
+__frames__ = "hidden"  # these only pick an overload
+
 
 def _as_both(primitive: Form, routine: Form) -> Callable[[Form], Form]:
     """Gives a function the primitive's signature, and the help of both."""

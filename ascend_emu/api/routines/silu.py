@@ -6,8 +6,9 @@ from typing import Any
 from ascend_emu.api import elementwise, reg
 from ascend_emu.api.masks import MASK_PLACEHOLDER, in_repeats
 from ascend_emu.api.pointer import Pointer
-from ascend_emu.api.recall import issue_or_recall
+from ascend_emu.api.python.keys import key_of
 from ascend_emu.api.reg.function import vector_function
+from ascend_emu.api.reuse import issue_or_recall
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -36,7 +37,7 @@ def _in_registers(dst: Pointer, src: Pointer, count: int) -> None:
 
 def Silu(dstLocal: LocalTensor, srcLocal: LocalTensor, dataSize: int, *, isReuseSource: bool = False) -> None:
     """dst = src / (exp(-src) + 1), computed in the tensors' own type. The two must not overlap."""
-    key = (Silu, dstLocal.ref, dstLocal.dtype, srcLocal.ref, srcLocal.dtype, dataSize)
+    key = key_of((Silu, dstLocal, srcLocal, dataSize))
     issue_or_recall(current(), key, _issue, dstLocal, srcLocal, dataSize)
 
 

@@ -65,7 +65,7 @@ def _linker() -> Any:
 
 def _compile(function: Callable[..., Any], signature: Any, name: str) -> ObjectCode:
     function.__qualname__ = name  # the entry's symbol is made from it
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, _OPTIONS)
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, _OPTIONS)
     with _without_collection():
         compiled.compile()
     return ObjectCode(compiled.native_name, compiled._library._get_compiled_object())

@@ -20,6 +20,7 @@ class Misuse(EmulatorError):
     def __init__(self, kind: Kind, message: str, cure: str = "", notes: tuple[tuple[int, str], ...] = ()) -> None:
         super().__init__(f"{message}; {cure}" if cure else message)
         self.kind, self.message, self.cure, self.notes = kind, message, cure, notes  # notes: (site, text)
+        self.site = 0  # where it happened, once that is known
 
 
 @dataclass(frozen=True)

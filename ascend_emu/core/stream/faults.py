@@ -3,46 +3,54 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from ascend_emu.api.python.source import argument_names
 from ascend_emu.core.machine.diagnostics import TEMPLATES
 from ascend_emu.core.machine.state import IN_GM, RawFault
 from ascend_emu.core.stream.ops import OPS, Op, Operand
 from ascend_emu.core.stream.regions import Extent, Regions
-from ascend_emu.core.stream.sites import SITES, Spot
-from ascend_emu.errors import Fault, Kind, Note
+from ascend_emu.core.stream.sites import UNKNOWN, site_at, stack_of, user_stack
+from ascend_emu.errors import Caller, Fault, Kind, Note
 
 _PARTICULARS = re.compile(r"[-\d\]]|`.*?` \[|the ")  # numbers, and whether a tensor's name is known
 
 
-def spots(site: int, call_site: int = 0) -> tuple[Spot | None, list[tuple[Spot, str]]]:
-    """The user's line for a site, and the lines inside or around it."""
-    (user, routine), caller = SITES[site], SITES[call_site].user
-    others = [(routine, f"inside {routine.code.co_name}")] if routine else []
-    if user and caller:
-        others.append((caller, "the vector function was called here"))
-    return user or caller or routine, others
+class Place(NamedTuple):
+    file: str
+    line: int
+    function: str
+    stack: tuple[Caller, ...]
+
+
+def place_of(site: int, call_site: int = 0) -> Place:
+    """The user's line for a site, with its callers."""
+    first, *callers = user_stack(site, call_site) or stack_of(site, call_site) or [UNKNOWN]
+    return Place(first.file, first.line, first.function, tuple(Caller(*each[:3]) for each in callers))
 
 
 def note_at(site: int, message: str, call_site: int = 0) -> list[Note]:
-    spot = spots(site, call_site)[0]
-    return [Note(spot.file, spot.line, message)] if spot else []
+    file, line, _, stack = place_of(site, call_site)
+    return [Note(file, line, message, stack)] if line else []
+
+
+def routine_note(site: int, call_site: int = 0) -> list[Note]:
+    """The line within one of the emulator's routines, if the site lies in one."""
+    inner = next(iter(stack_of(site, call_site)), UNKNOWN)
+    return [Note(inner.file, inner.line, f"inside {inner.function}")] if inner.in_routine else []
 
 
 def fault_at(
     site: int, kind: Kind, message: str, core: int, notes: Sequence[Note] = (), call_site: int = 0, **details: Any
 ) -> Fault:
-    spot, others = spots(site, call_site)
-    around = [Note(other.file, other.line, text) for other, text in others]
-    file, line = (spot.file, spot.line) if spot else ("<kernel>", 0)
-    return Fault(kind, message, file, line, core, notes=(*notes, *around), **details)
+    (file, line, function, stack), notes = place_of(site, call_site), (*notes, *routine_note(site, call_site))
+    return Fault(kind, message, file, line, core, notes=notes, function=function, stack=stack, **details)
 
 
 def describe(extent: Extent, site: int, op: Op, operand: str | None) -> str:
     """A tensor of UB as the kernel's call spells it, if that can be told; arrays have their parameter's name."""
     operands = [label for label, rule in zip(op.labels, op.rules, strict=True) if label and isinstance(rule, Operand)]
-    operands, names = [*dict.fromkeys(operands)], argument_names(site, op.name)
+    operands, call = [*dict.fromkeys(operands)], site_at(site)
+    names = call.operand_names if call.callee == op.name.rpartition(".")[2] else ()
     if extent.space == IN_GM or operand not in operands[: len(names)]:
         return extent.label
     name = names[operands.index(operand)]
@@ -84,11 +92,12 @@ def explain(report: RawFault, core: int, regions: Regions) -> Fault:
 
 
 def merge(faults: Iterable[Fault]) -> list[Fault]:
-    """The same trouble on the same lines is one fault, whichever cores, tiles and buffers it struck."""
+    """The same trouble on the same lines under the same callers is one fault, whichever cores and tiles it struck."""
     merged: dict[object, Fault] = {}
     for fault in sorted(faults, key=lambda fault: (fault.core, fault.step < 0, fault.step)):
         wording = _PARTICULARS.sub("", fault.message)
-        cause = (fault.kind, fault.file, fault.line, wording, *((note.file, note.line) for note in fault.notes[:1]))
+        places = [(fault.file, fault.line, fault.stack), *((n.file, n.line, n.stack) for n in fault.notes[:1])]
+        cause = (fault.kind, fault.severity, fault.waiver, wording, *places)
         known = merged.get(cause)
         merged[cause] = replace(known, count=known.count + fault.count) if known else fault
     return list(merged.values())

@@ -1,7 +1,7 @@
 """The tensors of one launch, as compiled code bounds them and as messages name them."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,6 @@ from ascend_emu.core.machine.state import (
     REPEAT,
     Region,
 )
-from ascend_emu.core.stream.sites import here
 from ascend_emu.dtypes import Spec
 
 Array = np.ndarray[Any, Any]
@@ -58,7 +57,7 @@ class Regions:
         except IndexError:
             raise Misuse("bounds", "this tensor was made in an earlier launch", MAKE_AFRESH) from None
 
-    def in_ub(self, start: int, size: int, label: str, buffer: int = 0) -> int:
+    def in_ub(self, start: int, size: int, label: str, buffer: int, here: Callable[[], int]) -> int:
         """The ref of the first of these bytes, as a tensor of its own."""
         key = (start, size, buffer, label)
         if key not in self._in_ub:
@@ -66,7 +65,7 @@ class Regions:
         return self._in_ub[key]
 
     def _add(self, extent: Extent) -> int:
-        if len(self.extents) > REGION_MASK:
+        if len(self.extents) == REGION_MASK:
             raise Misuse("resource", f"the launch has made more than {REGION_MASK} differently placed tensors")
         self.extents.append(extent)
         self.table.extend((extent.start, extent.size, extent.space, extent.buffer, extent.writable))

@@ -65,7 +65,7 @@ class Execution:
         self.faults: list[Fault] = []
         self.batches = 0  # begun so far; the cores of one run in no fixed order
         self.data_dependent = self.faulted = False
-        self.prints = False  # the kernel does, which no stream would
+        self.is_replayable = True  # the kernel has done nothing but issue records
 
     def nbytes(self) -> int:
         return sum(each.nbytes for each in self.arrays)

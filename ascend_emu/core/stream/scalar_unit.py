@@ -1,23 +1,23 @@
 """The scalar unit's side of a core: where a kernel's calls become records."""
 
 import struct
-import sys
-from collections.abc import Hashable
+from collections import Counter, deque
+from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from dataclasses import dataclass
-from sys import _getframe
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
 
 from ascend_emu.chips import Chip
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import Machine
-from ascend_emu.core.stream.ops import Op, ops_of
+from ascend_emu.core.stream.ops import Op, Ops
 from ascend_emu.core.stream.regions import Regions
 from ascend_emu.core.stream.runner import Execution
-from ascend_emu.core.stream.sites import KNOWN_SITES, Sites
+from ascend_emu.core.stream.sites import graft
+from ascend_emu.core.stream.stacks import Stack
 from ascend_emu.core.stream.stalls import Stall
 from ascend_emu.errors import EmulatorError
-from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.instruction import Instruction
 
 CHUNK_RECORDS = 1 << 14
 
@@ -58,58 +58,132 @@ class Grid(Protocol):
         """Reports a fault that the kernel can carry on from."""
 
 
-def is_debugging() -> bool:
-    """Whether a Python debugger is attached. Coverage tools trace too, but do not count."""
-    tracer, monitoring = sys.gettrace(), getattr(sys, "monitoring", None)
-    if monitoring and monitoring.get_tool(monitoring.DEBUGGER_ID):
-        return True
-    return tracer is not None and "coverage" not in (getattr(tracer, "__module__", None) or type(tracer).__module__)
+class Listener(Protocol):
+    """Hears what a core issues. The debugger listens, and so does the tracer of vector functions."""
+
+    def hear(self, op: Op, site: int, fields: tuple[Any, ...]) -> bool:
+        """Returns whether it has taken the record, which then stays out of the stream."""
+
+    def memo(self, count: int) -> Any:
+        """What `hear_again` needs, should the last so many records be reissued."""
+
+    def hear_again(self, memo: Any) -> None: ...
+
+    def new_sampler(self) -> Callable[[], Stack] | None:
+        """What gives the kernel's stack within a trace, if the listener wants that kept."""
+
+
+class Inlined(Protocol):
+    """A body that runs as data, such as a formula, and so has no frame to be found in."""
+
+    site: int  # of the step in hand, with its callers
+    module: dict[str, Any]
+
+    def variables(self) -> dict[str, Any]: ...
+
+
+@dataclass
+class Private:
+    """What a core alone knows. Records that depend on any of it are never reused."""
+
+    index: int
+    atomic: Instruction | None = None  # what copies to GM combine by
+    deq_scale: Any = None
+    has_compared: bool = False  # the compare register is set
+    was_told_of_select: bool = False  # that it has no room
+    system_workspace: Any = None
+    tags: dict[int, int] = field(default_factory=dict)  # by the start of each buffer
+    mutexes: set[int] = field(default_factory=set)  # the ids that are reserved
+    flag_modes: dict[int, int] = field(default_factory=dict)  # by the id of a flag between cores
+    turns: Counter[Hashable] = field(default_factory=Counter)  # how often it has signalled or waited at each place
 
 
 class ScalarUnit:
-    def __init__(self, grid: Grid, index: int) -> None:
-        self.grid, self.index = grid, index
-        self.ops = ops_of(Mode(grid.chip.arch))
-        self.sites: Sites = KNOWN_SITES
+    locate: Callable[[int], int]  # the front end's: the site of the call that lies so many frames above it
+
+    def __init__(self, grid: Grid, index: int, ops: Ops) -> None:
+        self.grid, self.index, self.ops = grid, index, ops
         self.records: list[bytes] = []
         self.limit = CHUNK_RECORDS  # run the stream when it is this long
-        self.handed_in = 0  # records that have left `records`
+        self.handed_in = 0  # records that `records` does not count
         self.ordered = False  # it meets other cores in GM, so it must not run beside them
         self.flags: dict[int, int] = {}  # by channel, how many more SetFlag than WaitFlag it has issued
         self.stall: Stall | None = None  # while a pipe waits for a flag that has yet to be set
         self.pipe: Any = None  # the kernel's TPipe
-        self.ub_top = 0  # no tensor has been placed above this
-        self.kept: dict[Any, Any] = {}  # what only the scalar unit remembers, such as user tags
-        self.scope: Any = None  # the vector function that is running
-        self.witness: Any = None  # the debugger's, which takes note of Python's frames
+        self.tensors_top = self.pipe_top = 0  # how far up in UB tensors and the TPipe's buffers have been placed
+        self.scope: Any = None  # the vector function that is running,
+        self.call_site = 0  # and where it was called
         self.plain_iterations = 0  # of vector functions that could not be traced
+        self.listener: Listener | None = None
+        self.inlined: Inlined | None = None
+        self.impurities = 0  # how often the kernel has seen or done what no record shows
+        self.addresses: list[Any] = []  # the tensors and pointers that it has made, and may still hold
+        self._private: Private | None = None
 
     def issue(self, op: Op, *fields: Any) -> int:
         """Appends a record and returns its site. Quickest when a primitive calls it directly."""
-        frame = _getframe(2)
-        site = self.sites[id(frame.f_code) + frame.f_lasti]
+        site = self.inlined.site if self.inlined else self.locate(3)
+        if self.listener and self.listener.hear(op, site, fields):
+            return site
         records = self.records
         try:
             records.append(op.pack(op.id, site, *fields))
         except (struct.error, OverflowError):
             records.append(op.pack(op.id, site, *op.coerce(fields)))
-        if len(records) >= self.limit or (frame.f_trace and self.is_stepped()):
-            self.grid.settle(self)
+        if len(records) >= self.limit:
+            self.grid.settle(self, looking=not self.is_stepped())
         return site
+
+    def reissue(self, pieces: list[bytes], count: int) -> None:
+        """Appends `count` records that were encoded before."""
+        self.records += pieces
+        self.handed_in += count - len(pieces)
+        if len(self.records) + count >= self.limit:
+            self.grid.settle(self, looking=True)
+
+    def here(self) -> int:
+        """The site of the call that is running, with all its callers."""
+        site = self.inlined.site if self.inlined else self.locate(2)
+        return graft(site, self.call_site) if self.call_site else site
 
     def is_stepped(self) -> bool:
         """Whether each record runs at once, as it does from the moment that a Python debugger is noticed."""
-        if is_debugging():
-            self.limit = 1
         return self.limit == 1
+
+    @property
+    def private(self) -> Private:
+        self.impurities += 1
+        self._private = self._private or Private(self.index)
+        return self._private
+
+    @property
+    def free_ub(self) -> int:
+        """Where the UB starts that no buffer or tensor has been given."""
+        return max(self.tensors_top, self.pipe_top)
+
+    def region(self, start: int, size: int, label: str, buffer: int = 0) -> int:
+        """The ref of the first of these bytes of UB, as a tensor of its own."""
+        return self.grid.regions.in_ub(start, size, label, buffer, self.here)
 
     def look(self) -> Machine:
         """The machine as the calls so far have left it, for printing. A fault does not hide it, and is raised later."""
-        self.is_stepped()
+        self.show()
         return self.grid.settle(self, looking=True)
+
+    def show(self) -> None:
+        """Notes that the kernel shows or looks at values, which no stream would do again."""
+        self.impurities += 1
+        self.grid.execution.is_replayable = False
+
+    def complain(self, misuse: Misuse, *, warning: bool = False) -> None:
+        """Reports a fault that the kernel can carry on from, by default at the call that is running."""
+        self.impurities += 1
+        self.grid.complain(self, misuse, misuse.site or self.here(), warning=warning)
 
 
 class _NoCore:
+    addresses: ClassVar[deque[Any]] = deque(maxlen=0)
+
     def __getattr__(self, name: str) -> Any:
         raise EmulatorError("this call belongs inside a kernel; run the kernel with ascend_emu.launch")
 

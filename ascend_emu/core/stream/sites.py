@@ -1,112 +1,78 @@
-"""Source locations, interned as small integers. Lines are worked out only when someone asks."""
+"""Where instructions come from. A record holds the number of a site, and each site names its caller's.
 
-import sys
+A front end makes the sites. It may defer the work, since few are ever reported.
+"""
+
 import threading
-from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
-from types import CodeType, FrameType
-from typing import Any, NamedTuple
-
-_LIBRARY = (
-    "ascend_emu.api",
-    "ascend_emu.core",
-    "ascend_emu.debug",
-    "ascend_emu.pyasc",
-    "ascend_emu.runtime",
-    "contextlib",
-)
-_ROUTINES = ("ascend_emu.api.routines", "ascend_emu.api.formula")
-_TRACER = "ascend_emu.api.python.tracer"
-
-Frame = tuple[FrameType, int]  # with the offset of its current instruction
-
-
-class Spot(NamedTuple):
-    code: CodeType
-    offset: int
-
-    @property
-    def file(self) -> str:
-        return self.code.co_filename
-
-    @property
-    def line(self) -> int:
-        return next(islice(self.code.co_positions(), self.offset // 2, None))[0] or self.code.co_firstlineno
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
 
 
 class Site(NamedTuple):
-    user: Spot | None  # None in a library's own vector function, whose trace serves every caller
-    routine: Spot | None = None  # the line within a library routine, if the user called one
+    """A call in a kernel's source. Sites within a vector function or a formula lead out only as far as its body."""
+
+    file: str
+    line: int
+    function: str
+    caller: int = 0  # the site of the call of `function`, or 0
+    in_routine: bool = False  # the line is the emulator's own
+    callee: str = ""
+    operand_names: tuple[str, ...] = ()  # what the call passes to `callee` by position, without offsets
+    is_poll: Callable[[], bool] = lambda: True
 
 
-SITES: list[Site] = [Site(None)]
-_ids: dict[tuple[int, int], int] = {(0, 0): 0}
-_in_library: dict[int, tuple[int, CodeType]] = {}  # calls seen in library code: the key again if in a routine, else 0
+UNKNOWN = Site("<kernel>", 0, "")
+_sites: list[Site | Callable[[], Site]] = [UNKNOWN]
 _lock = threading.Lock()
 
 
-def is_library(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).startswith(_LIBRARY)
+def defer(resolve: Callable[[], Site]) -> int:
+    """A new number, for a site that is worked out when someone asks."""
+    with _lock:
+        _sites.append(resolve)
+        return len(_sites) - 1
 
 
-def outward(frame: FrameType | None) -> Iterator[Frame]:
-    while frame:
-        yield frame, frame.f_lasti
-        frame = frame.f_back
-
-
-def site_of(frames: Iterable[Frame]) -> int:
-    """The site of a stack, given from the innermost frame outward."""
-    user = routine = None
-    for frame, offset in frames:
-        module = frame.f_globals.get("__name__") or ""
-        if not module.startswith(_LIBRARY):
-            user = Spot(frame.f_code, offset)
-            break
-        if routine is None and module.startswith(_ROUTINES):
-            routine = Spot(frame.f_code, offset)
-        if module == _TRACER and frame.f_code.co_name == "trace":
-            break
-    return intern(Site(user, routine))
-
-
+@cache
 def intern(site: Site) -> int:
-    # A code object holds its bytecode, so its address plus an offset is unique while SITES keeps it alive.
-    user, routine = site
-    key = (id(user.code) + user.offset if user else 0, id(routine.code) + routine.offset if routine else 0)
-    if key not in _ids:
-        with _lock:
-            SITES.append(site)
-            _ids[key] = len(SITES) - 1
-    return _ids[key]
+    return defer(lambda: site)
 
 
-def here() -> int:
-    """The site of the user's line that is running."""
-    return site_of(outward(sys._getframe(1)))
+def site_at(number: int) -> Site:
+    site = _sites[number]
+    if not isinstance(site, Site):
+        site = _sites[number] = site()
+    return site
 
 
-class Sites(dict[int, int]):
-    """From `id(code) + f_lasti` of a primitive's caller to its site. Only the user's own frames are kept."""
-
-    def __missing__(self, key: int) -> int:
-        caller = sys._getframe(3)  # this, `issue`, the primitive
-        frame: Any = caller
-        routine = 0
-        while key in _in_library:
-            routine = routine or _in_library[key][0]
-            frame = frame.f_back
-            key = id(frame.f_code) + frame.f_lasti
-        return (_ids.get((key, routine)) if frame is not caller else 0) or self._learn(caller)
-
-    def _learn(self, caller: FrameType) -> int:
-        for frame, offset in takewhile(lambda pair: is_library(pair[0]) and pair[0].f_back, outward(caller)):
-            key = id(frame.f_code) + offset
-            _in_library[key] = (key if frame.f_globals["__name__"].startswith(_ROUTINES) else 0, frame.f_code)
-        site = site_of(outward(caller))
-        if not is_library(caller):
-            self[id(caller.f_code) + caller.f_lasti] = site
-        return site
+def chained(sites: Sequence[Site], caller: int) -> Site:
+    """The first of `sites`, each of which is called from the next, and the last from `caller`."""
+    for site in reversed(sites):
+        caller = intern(site._replace(caller=caller))
+    return site_at(caller)
 
 
-KNOWN_SITES = Sites()
+@cache
+def graft(inner: int, outer: int) -> int:
+    """The site `inner` of a body that was called at `outer`."""
+    return defer(lambda: chained(stack_of(inner), outer)) if inner and outer else inner or outer
+
+
+def stack_of(number: int, call_site: int = 0) -> list[Site]:
+    """A site and its callers, innermost first. `call_site` is that of the vector function which holds it."""
+    stack = []
+    while (site := site_at(number)) is not UNKNOWN:
+        stack.append(site)
+        number = site.caller
+    return stack + stack_of(call_site) if call_site else stack
+
+
+def user_stack(number: int, call_site: int = 0) -> list[Site]:
+    """The same without the lines of the emulator's routines."""
+    return [site for site in stack_of(number, call_site) if not site.in_routine]
+
+
+@cache
+def is_poll(number: int) -> bool:
+    return site_at(number).is_poll()

@@ -102,9 +102,7 @@ class Shell(cmd.Cmd):
         words = [*scope, *(path for each in scope.variables.items() for path, _ in leaves(*each) if "[" not in path)]
         if name == "break" and " if " not in line:
             words = [*(each for each in INSTRUCTIONS if " " not in each), "nan", "core", "if"]
-            words += [
-                word for frame in scope.stack for word in (frame.code.co_name, str(frame).rpartition(":")[0] + ":")
-            ]
+            words += [word for frame in scope.stack for word in (frame.name, str(frame).rpartition(":")[0] + ":")]
         choices: Iterable[str] = {"info": info.TOPICS, "help": COMMANDS}.get(name, words)
         return sorted({each for each in choices if each.startswith(text)})
 

@@ -14,7 +14,7 @@ from ascend_emu.core.jit.intrinsics import item, peek, poke
 from ascend_emu.core.jit.native import native
 from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.core.machine.state import COMBINE, GM, WRITE, Machine
-from ascend_emu.core.stream.faults import spots
+from ascend_emu.core.stream.faults import place_of
 from ascend_emu.core.stream.runner import Execution, Observer
 from ascend_emu.dtypes import Spec
 from ascend_emu.runtime.launch import Launch
@@ -98,7 +98,7 @@ def attribute(launch: Launch, comparisons: list[Comparison]) -> None:
 
 
 def _writer(mark: int) -> dict[str, Any] | None:
-    spot = spots(mark & _MASK)[0] if mark >= 0 else None
+    spot = place_of(mark & _MASK) if mark >= 0 else None
     return spot and {"core": mark >> 2 * _FIELD, "tile": mark >> _FIELD & _MASK, "file": spot.file, "line": spot.line}
 
 

@@ -1,0 +1,129 @@
+"""Keys for reuse: copies that cannot change, and that are equal only for values which would act alike."""
+
+import struct
+from collections.abc import Callable, Hashable
+from enum import Enum
+from functools import cache
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ascend_emu.api.python.captures import Fingerprinter, is_fixed, is_plain_record
+from ascend_emu.api.tensors import GlobalTensor, LocalTensor
+from ascend_emu.core.program.terms import Untraceable
+
+_OWN_KEYS = frozenset({int, str, bytes, type(None)})  # equal to nothing of another type that a key holds
+_MOST_KEPT = 5000
+_DEPTH = 6  # past that, a value may hold itself
+
+
+class _Snapshot(NamedTuple):
+    value: Any  # held, so that its id is never another's
+    watched: list[tuple[Callable[[], Any], Any]]
+    number: int
+    refs: list[int]
+    refusal: str = ""
+
+
+_numbers: dict[Hashable, int] = {}
+_next_number = count()
+_snapshots: tuple[dict[int, _Snapshot], ...] = ({}, {})
+
+
+def _snapshot(value: Any, ignores_logs: bool) -> _Snapshot:
+    """Cheap while nothing that the value reaches has changed."""
+    snapshots = _snapshots[ignores_logs]
+    if known := snapshots.get(id(value)):
+        for read, held in known.watched:
+            if read() is not held:
+                break
+        else:
+            return known
+    for kept in (_numbers, snapshots):
+        if len(kept) > _MOST_KEPT:
+            kept.clear()
+    walk = Fingerprinter(ignores_logs=ignores_logs)
+    try:
+        number = _numbers.setdefault(walk.whole(value), next(_next_number))
+    except Untraceable as refusal:
+        return _Snapshot(None, [], -1, [], str(refusal))
+    snapshots[id(value)] = snapshot = _Snapshot(value, walk.watched, number, walk.refs)
+    return snapshot
+
+
+def token(value: Any) -> int:
+    """A number that is the same for values that would trace alike."""
+    snapshot = _snapshot(value, False)
+    if snapshot.refusal:
+        raise Untraceable(snapshot.refusal)
+    return snapshot.number
+
+
+class _Unkeyable(Exception):
+    pass
+
+
+def key_of(values: tuple[Any, ...], refs: list[int] | None = None) -> Hashable | None:
+    """None if one of the values has state that cannot be seen. `refs` is given those of the tensors among them.
+
+    A list that a function only appends to is no part of the key, since the function cannot depend on it.
+    """
+    try:
+        return _items(values, [] if refs is None else refs, _DEPTH)
+    except _Unkeyable:
+        return None
+
+
+Way = Callable[[Any, list[int], int], Any]
+
+
+def _items(values: Any, refs: list[int], depth: int) -> tuple[Any, ...]:
+    if _OWN_KEYS.issuperset(map(type, values)):
+        return (type(values), *values)
+    if not depth:
+        return (_walked(values, refs, depth),)
+    keys = [each if type(each) in _OWN_KEYS else _way(type(each))(each, refs, depth - 1) for each in values]
+    return (type(values), *keys)
+
+
+def _tensor(tensor: Any, refs: list[int], depth: int) -> Any:
+    try:
+        refs.append(tensor.ref)
+        return type(tensor), tensor.ref, tensor.dtype, tensor.traits and _dict(tensor.traits, refs, depth)
+    except AttributeError:  # it has no memory yet
+        raise _Unkeyable from None
+
+
+def _dict(value: dict[Any, Any], refs: list[int], depth: int) -> Hashable:
+    return dict, _items((*value, *value.values()), refs, depth)
+
+
+def _record(value: Any, refs: list[int], depth: int) -> Hashable:
+    return _walked(type(value), refs, depth), _dict(vars(value), refs, depth)
+
+
+def _walked(value: Any, refs: list[int], depth: int) -> Hashable:
+    snapshot = _snapshot(value, True)
+    if snapshot.refusal:
+        raise _Unkeyable
+    refs += snapshot.refs
+    return _Snapshot, snapshot.number
+
+
+def _choose_way(kind: type) -> Way:
+    """Values that are made afresh for each call are taken apart here, which is far quicker than a first walk."""
+    if kind in (tuple, list) or (issubclass(kind, tuple) and is_fixed(kind)):
+        return _items
+    if kind in (LocalTensor, GlobalTensor):
+        return _tensor
+    if kind is float:
+        return lambda value, *_: (float, struct.pack("d", value))
+    if kind is bool or issubclass(kind, np.dtype) or (issubclass(kind, Enum) and is_fixed(kind)):
+        return lambda value, *_: (kind, value)
+    if issubclass(kind, np.number):
+        return lambda value, *_: (kind, value.tobytes())
+    return _dict if kind is dict else _record if is_plain_record(kind) else _walked
+
+
+_way: Callable[[type], Way] = cache(_choose_way)

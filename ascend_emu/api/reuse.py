@@ -1,0 +1,145 @@
+"""Python that would issue the same records again need not run: a routine on the same operands, or a core's share of
+the work at other offsets in GM.
+
+Records are reused only under a key that holds all that they depend on, and only if their first run asked nothing else
+of the core and left nothing else changed.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial, wraps
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ascend_emu.api.python.keys import key_of
+from ascend_emu.api.tensors import GlobalTensor
+from ascend_emu.core.machine.state import IN_GM, REGION_BITS, REGION_MASK
+from ascend_emu.core.stream.ops import Operand, records
+from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.scalar_unit import Grid, ScalarUnit, current
+
+_MOST_CALLS, _MOST_SHARES = 1024, 64  # kept for one launch
+
+
+class _Span(NamedTuple):
+    """What one call issued and left behind."""
+
+    records: list[bytes]
+    tops: tuple[int, int]  # of UB
+
+
+class _Share(NamedTuple):
+    words: Array  # with the tensors at offset 0
+    records: int
+    tops: tuple[int, int]
+    movable: Array  # the words that address a tensor argument,
+    tensors: Array  # and which one
+
+
+_calls: WeakKeyDictionary[Grid, dict[Hashable, tuple[_Span, Any]]] = WeakKeyDictionary()
+_shares: WeakKeyDictionary[Grid, dict[Hashable, _Share]] = WeakKeyDictionary()
+
+
+def _state(core: ScalarUnit) -> Hashable:
+    """What a call's records may depend on besides its arguments."""
+    flags = frozenset(core.flags.items()) if any(core.flags.values()) else None
+    return core.here(), core.ops.mode, core.tensors_top, core.pipe_top, core.pipe is None, flags
+
+
+def _run(core: ScalarUnit, call: Callable[[], Any]) -> _Span | None:
+    """None if running it again could give other records, or would do more than issue them."""
+
+    def untouched() -> Hashable:
+        flags = {channel: count for channel, count in core.flags.items() if count}
+        return core.handed_in, core.impurities, core.ops.mode, core.stall, pipe and pipe.uses, flags  # type: ignore[return-value]
+
+    first, pipe = len(core.records), core.pipe
+    before = untouched()
+    if call() is not None or core.stall or untouched() != before:
+        return None
+    return _Span(core.records[first:], (core.tensors_top, core.pipe_top))
+
+
+def issue_or_recall(core: ScalarUnit, key: Hashable | None, routine: Callable[..., None], *arguments: Any) -> None:
+    """Runs a routine, or issues its records again. `key` stands for the routine and its arguments, if anything can."""
+    known, listener = _calls.setdefault(core.grid, {}), core.listener
+    if key is None or core.stall or core.is_stepped():
+        routine(*arguments)
+    elif recalled := known.get(key := (key, _state(core))):
+        span, memo = recalled
+        if listener:
+            listener.hear_again(memo)
+        core.tensors_top, core.pipe_top = span.tops
+        core.reissue(span.records, len(span.records))
+    elif (new := _run(core, partial(routine, *arguments))) and len(known) < _MOST_CALLS:
+        known[key] = new, listener and listener.memo(len(new.records))
+
+
+def relocatable(function: Callable[..., None]) -> Callable[..., None]:
+    """Marks a function that does a core's whole share of work, from making its TPipe to freeing its last tensor.
+
+    When only the offsets of its GlobalTensors differ from an earlier call's in the launch, that call's instructions
+    are issued again at the new offsets without running the Python. They are executed, checked and timed as ever.
+    A function that asks for its core, reads a value or changes what it was given runs every time.
+    """
+
+    @wraps(function)
+    def call(*arguments: Any) -> None:
+        core = current()
+        refs = [each.ref for each in arguments if isinstance(each, GlobalTensor)]
+        key = None if core.listener or core.stall or core.is_stepped() else _share_key(function, arguments)
+        known, body = _shares.setdefault(core.grid, {}), partial(_with_own_pipe, core, function, arguments)
+        if key is None:
+            body()
+        elif share := known.get((key, state := _state(core))):
+            words = share.words.copy()
+            words[share.movable] += np.array(refs, np.int64)[share.tensors]
+            core.tensors_top, core.pipe_top = share.tops
+            core.reissue([words.tobytes()], share.records)
+        elif (span := _run(core, body)) and len(known) < _MOST_SHARES:
+            after = [each.ref for each in arguments if isinstance(each, GlobalTensor)]
+            if after == refs and _share_key(function, arguments) == key:
+                known[key, state] = _movable(span, refs)
+
+    return call
+
+
+def _with_own_pipe(core: ScalarUnit, function: Callable[..., None], arguments: Sequence[Any]) -> None:
+    """A TPipe that the function makes ends with it, as a local one does in C++."""
+    outer = core.pipe
+    function(*arguments)
+    if core.pipe is not outer:
+        core.pipe.report_leaks()
+        core.pipe = outer
+
+
+def _share_key(function: Callable[..., None], arguments: Sequence[Any]) -> Hashable | None:
+    """None if two tensors lie in one array, since a record would not tell which of them it came from."""
+    moved, rest, held = [], [function], list[int]()
+    for each in arguments:
+        if isinstance(each, GlobalTensor):
+            moved.append(each.ref & REGION_MASK)
+            traits = each.traits and {**each.traits}
+            if traits and "end" in traits:
+                traits["end"] -= each.ref >> REGION_BITS
+            rest.append((GlobalTensor, moved[-1], each.dtype, traits))  # type: ignore[arg-type]
+        else:
+            rest.append(each)
+    key = key_of(tuple(rest), held)
+    return key if len({*moved} - {ref & REGION_MASK for ref in held}) == len(moved) else None
+
+
+def _movable(span: _Span, refs: list[int]) -> _Share:
+    stream = b"".join(span.records)
+    words, movable, tensors = np.frombuffer(stream, np.int64).copy(), [], []
+    tensor_of = {ref & REGION_MASK: k for k, ref in enumerate(refs)}
+    for op, at in records(stream):
+        for word, rule in enumerate(op.rules, at // 8):
+            is_in_gm = type(rule) is Operand and rule.spaces & IN_GM
+            if is_in_gm and (region := int(words[word]) & REGION_MASK) in tensor_of:
+                movable.append(word)
+                tensors.append(tensor_of[region])
+    share = _Share(words, len(span.records), span.tops, np.array(movable, np.intp), np.array(tensors, np.intp))
+    words[share.movable] -= np.array(refs, np.int64)[share.tensors]
+    return share
