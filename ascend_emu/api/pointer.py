@@ -4,7 +4,6 @@ import operator
 from typing import Any
 
 from ascend_emu.core.machine.state import IN_GM, REGION_BITS
-from ascend_emu.core.program.terms import Symbol
 from ascend_emu.core.stream.regions import Extent
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import DType, as_dtype
@@ -28,7 +27,7 @@ class Pointer:
         current().addresses.append(self)
 
     def __add__(self, elements: Any) -> "Pointer":
-        count = elements if type(elements) is Symbol else operator.index(elements)
+        count = elements if isinstance(elements, int) else operator.index(elements)  # a trace's symbols pass for ints
         return Pointer(self.ref + count * (self.dtype.itemsize << REGION_BITS), self.dtype)
 
     __radd__ = __add__

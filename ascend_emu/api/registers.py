@@ -37,7 +37,8 @@ class Scope(Protocol):
     def advance(self, pointer: Pointer, nbytes: Any) -> None:
         """Moves a pointer in place."""
 
-    def loop(self, count: Any) -> Iterator[Any]: ...
+    def loop(self, count: Any, *, once: bool = False) -> Iterator[Any]:
+        """The indices of a hardware loop. With `once`, the caller knows that the body carries no Python state round."""
 
 
 def scope() -> Scope:

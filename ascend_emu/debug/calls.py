@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ascend_emu.api.python.symbols import Symbol
 from ascend_emu.api.python.tracer import Call, declare_op
 from ascend_emu.api.reg.function import marker_op
 from ascend_emu.core import sync
@@ -15,7 +16,7 @@ from ascend_emu.core.machine.dispatch import perform
 from ascend_emu.core.machine.state import REGION_BITS, REPEAT, Machine
 from ascend_emu.core.program import interpreter
 from ascend_emu.core.program.ir import Issue, Program, Repeat, Statement, issues_in
-from ascend_emu.core.program.terms import Symbol, Term
+from ascend_emu.core.program.terms import Term
 from ascend_emu.core.stream import ops
 from ascend_emu.core.stream.ops import Op, ops_of
 from ascend_emu.core.stream.regions import Array

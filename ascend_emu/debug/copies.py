@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.python.symbols import Symbol
 from ascend_emu.api.registers import Counter, MaskReg, Register
 from ascend_emu.api.tensors import Tensor
-from ascend_emu.core.program.terms import Symbol
 from ascend_emu.dtypes import DType
 from ascend_emu.runtime.plan import TilingData
 

@@ -12,16 +12,16 @@ from numpy.testing import assert_array_equal
 
 import ascend_emu as ae
 from ascend_emu import Reg
+from ascend_emu.api.python.symbols import Untraceable
 from ascend_emu.api.reg import function
 from ascend_emu.core.program import dataflow
 from ascend_emu.core.program.guards import run_nest
-from ascend_emu.core.program.terms import Untraceable
 
 UPDATE = Reg.PostLiteral.POST_MODE_UPDATE
 
 
 def plainly():
-    return mock.patch.object(function, "_traced", side_effect=Untraceable(""))
+    return mock.patch.object(function.Traces, "find", side_effect=Untraceable(""))
 
 
 def run(body, *arrays, scalars=(), plain=False, **options):

@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from harness import on_core
 from reg.registers import UPDATE, calling, every_way, loaded, run, store
 
 import ascend_emu as ae
 from ascend_emu import Reg
+from ascend_emu.api.reg.function import closed_vector_function
+from ascend_emu.api.registers import scope
 from ascend_emu.dtypes import F32, S32
 
 Y = np.zeros(64 * 40, S32)
@@ -500,3 +503,32 @@ def test_slow_functions_are_pointed_out():
 
     with pytest.warns(ae.KernelWarning, match="loop index"):
         run(body, Y, scalars=[20_000])
+
+
+def test_generated_code_is_traced_in_one_pass_for_all_values():
+    visits = []
+
+    @closed_vector_function
+    def body(y, n):
+        assert type(y) is Reg.Pointer
+        for i in scope().loop(2, once=True):
+            for j in scope().loop(n, once=True):
+                visits.append(None)
+                put(y, i * n + j, 10 * i + j)
+
+    for n in (1, 3):
+        (y,) = on_core(lambda y, n=n: body(y.GetPhyAddr(), n), Y)
+    assert y[: 64 * 7 : 64].tolist() == [0, 1, 2, 10, 11, 12, 0]
+    assert len(visits) == len(body.traces) == 1
+
+
+def test_a_loop_that_is_traced_once_may_advance_pointers():
+    @closed_vector_function
+    def body(y, n):
+        for i in scope().loop(2, once=True):
+            for j in scope().loop(n, once=True):
+                append(y, 10 * i + j)
+        append(y, -1)
+
+    ways = every_way(lambda: lambda y: body(y.GetPhyAddr(), 2), Y, fuse=False)
+    assert (ways.arrays[0][: 64 * 6 : 64].tolist(), ways.how) == ([0, 1, 10, 11, -1, 0], "traced")

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.python.symbols import Symbol, Untraceable
 from ascend_emu.api.registers import Counter, Register
 from ascend_emu.api.tensors import Tensor
-from ascend_emu.core.program.terms import Symbol, Untraceable
 
 _PLAIN = (type(None), bool, int, str, bytes, range, np.ufunc, types.CodeType, type(...))
 _FIXED_PACKAGES = {

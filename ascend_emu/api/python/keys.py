@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_emu.api.python.captures import Fingerprinter, is_fixed, is_plain_record
+from ascend_emu.api.python.symbols import Untraceable
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
-from ascend_emu.core.program.terms import Untraceable
 
 _OWN_KEYS = frozenset({int, str, bytes, type(None)})  # equal to nothing of another type that a key holds
 _MOST_KEPT = 5000

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.captures import Fingerprinter
 from ascend_emu.api.python.frames import outward
-from ascend_emu.core.program.terms import Symbol
+from ascend_emu.api.python.symbols import Symbol
 
 Name = tuple[int, str]  # how many frames out, and the name there
 

@@ -3,11 +3,12 @@
 A loop's body is run twice with one symbolic index. It can stand for every iteration only if both runs issue the same
 records and leave Python's variables the same, and if nothing made inside the loop is used after it. A pointer that
 the body advances is the exception: the trace starts again, knowing that pointer as a function of the index.
+A compiler knows what its functions capture and what its loops carry, so generated code is spared these tests.
 """
 
 import struct
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
@@ -18,12 +19,13 @@ from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.captures import Fingerprinter
 from ascend_emu.api.python.frames import run_on
 from ascend_emu.api.python.loops import Name, Variable, heads_for_statement, items_of, variables
+from ascend_emu.api.python.symbols import REFUSALS, Symbol, Untraceable, is_wide
 from ascend_emu.api.registers import Register
 from ascend_emu.core.machine.state import REGION_BITS, REGISTER_COUNT, REPEAT
 from ascend_emu.core.program import interpreter, terms
 from ascend_emu.core.program.fuse import fuse
 from ascend_emu.core.program.ir import Assign, Issue, Program, Repeat, Statement, float_bits, without_idle_declarations
-from ascend_emu.core.program.terms import REFUSALS, Symbol, Term, Untraceable
+from ascend_emu.core.program.terms import Term
 from ascend_emu.core.reg import registers
 from ascend_emu.core.stream.ops import Op, Ops
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
@@ -34,8 +36,8 @@ FLOAT_TYPES = (float, np.floating, ml_dtypes.bfloat16)
 _ASKS_THE_CORE = "it asks something of the core; pass that in as an argument"
 _RETIRED = Symbol(Term(terms.VARIABLE, 0))  # never live
 
-# For a loop's index, the bytes that each iteration advances a pointer by; the pointer is the nth within a variable.
-Strides = dict[Term, dict[tuple[Name, int], Any]]
+# For a loop's index, the bytes that each iteration advances a pointer by; a key finds the pointer again.
+Strides = dict[Term, dict[Hashable, Any]]
 
 
 def loop_op(mode: Mode) -> Op:
@@ -79,7 +81,7 @@ def _stand_ins(arguments: Sequence[Any], fixed: frozenset[int]) -> tuple[list[An
             if kind is Pointer:
                 argument = Pointer(Symbol(term) if symbolic else argument.ref, argument.dtype)
             elif symbolic:
-                argument = Symbol(term, kind, opaque=is_float or terms.is_wide(argument))
+                argument = Symbol(term, kind, opaque=is_float or is_wide(argument))
             codes += "d" if is_float else "q"
         stand_ins.append(argument)
     return stand_ins, codes
@@ -91,9 +93,11 @@ def trace(
     keywords: dict[str, Any],
     fixed: frozenset[int],
     core: ScalarUnit,
+    *,
+    closed: bool = False,
 ) -> Call:
     """Whether or not it succeeds, what the function captures is left as it was."""
-    surroundings, before = (function, *arguments, *keywords.values()), Fingerprinter()
+    surroundings, before = (None if closed else function, *arguments, *keywords.values()), Fingerprinter()
     fingerprint, strides, ops = before.whole(surroundings), Strides(), core.ops
     while True:
         stand_ins, codes = _stand_ins(arguments, fixed)
@@ -103,7 +107,7 @@ def trace(
         tracer, refusals = Tracer(ops, strides, surroundings), list[Untraceable]()
         tracer.sampler = core.listener.new_sampler() if core.listener else None
         unit = ScalarUnit(_NoLaunch(), core.index, ops)  # type: ignore[arg-type]
-        unit.scope = tracer
+        unit.scope, unit.addresses = tracer, [each for each in stand_ins if type(each) is Pointer]
         unit.listener = unit.scope
         earlier = REFUSALS.set(refusals)
         try:
@@ -126,7 +130,10 @@ def trace(
     if changed or unit.ops is not ops:
         raise Untraceable("it changes state outside itself")
     statements = without_idle_declarations(tracer.block)
-    call = Call(function.__name__, codes, statements, tracer.registers_made, ops.mode)
+    try:
+        call = Call(function.__name__, codes, statements, tracer.registers_made, ops.mode)
+    except OverflowError as error:
+        raise Untraceable(str(error)) from None
     call.stacks = tracer.stacks
     return call
 
@@ -214,20 +221,25 @@ class Tracer:
         pointer.ref += nbytes * (1 << REGION_BITS)
         self._moves.append((pointer, nbytes))
 
-    def loop(self, count: Any) -> Iterator[Symbol]:
-        if not heads_for_statement(sys._getframe(2)):
+    def loop(self, count: Any, *, once: bool = False) -> Iterator[Symbol]:
+        if not once and not heads_for_statement(sys._getframe(2)):
             raise Untraceable("Reg.range is not the direct subject of a for statement in an ordinary function")
         current().issue(self.ops[loop_op,], count)
-        return self._iterate(count)
+        return self._iterate(count, once)
 
-    def _iterate(self, count: Any) -> Iterator[Symbol]:
+    def _iterate(self, count: Any, once: bool) -> Iterator[Symbol]:
         limit, outer, moves = self._term(count), self.block, self._moves
         registers, live, made, first_register = len(self._registers), len(self._live), self._made, self.registers_made
-        before, passes = variables(sys._getframe(1)), []
-        pointers = {(name, k): each for name, held in before.items() for k, each in enumerate(held.pointers)}
+        look = dict[Name, Variable] if once else partial(variables, sys._getframe(1))
+        before, passes = look(), []
+        pointers: dict[Hashable, Pointer] = {
+            (name, k): each for name, held in before.items() for k, each in enumerate(held.pointers)
+        }
+        if once:
+            pointers = {k: each for k, each in enumerate(current().addresses) if type(each) is Pointer}
         starts = {each: each.ref for each in pointers.values()}
         self.open_loops += 1
-        for _ in range(2):
+        for _ in range(1 if once else 2):
             self.block, self._moves, self._made, self.registers_made = [], [], made, first_register
             index = self._leaf(terms.INDEX)
             strides = {pointers[key]: by for key, by in self._strides.get(index, {}).items() if key in pointers}
@@ -238,14 +250,14 @@ class Tracer:
             self._confirm_strides(index, pointers, strides)
             for pointer, start in starts.items():
                 pointer.ref = start
-            state = {name: each.fingerprint for name, each in variables(sys._getframe(1)).items()}
+            state = {name: each.fingerprint for name, each in look().items()}
             passes.append((self.block, state, Fingerprinter().whole(self._surroundings)))
             for register in self._registers[registers:]:
                 register.ref = _RETIRED
             del self._registers[registers:]
-        if passes[0] != passes[1]:
+        if passes[0] != passes[-1]:
             raise Untraceable("a Python variable is carried round a Reg.range loop; compute it from the index")
-        for name, after in variables(sys._getframe(1)).items():
+        for name, after in look().items():
             if name in before and not self._is_harmless(before[name], after):
                 raise Untraceable(f"a Reg.range loop changes the variable {name[1]}, but might run no times")
         self.open_loops -= 1
@@ -253,9 +265,7 @@ class Tracer:
         for pointer, stride in strides.items():
             self.advance(pointer, count * stride)
 
-    def _confirm_strides(
-        self, index: Term, pointers: dict[tuple[Name, int], Pointer], expected: dict[Pointer, Any]
-    ) -> None:
+    def _confirm_strides(self, index: Term, pointers: dict[Hashable, Pointer], expected: dict[Pointer, Any]) -> None:
         found = {}
         for pointer in pointers.values():
             if steps := [nbytes for moved, nbytes in self._moves if moved is pointer]:

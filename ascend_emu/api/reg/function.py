@@ -6,19 +6,19 @@ import struct
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.frames import call_as_root, is_debugging
 from ascend_emu.api.python.keys import token
+from ascend_emu.api.python.symbols import Untraceable, is_wide
 from ascend_emu.api.python.tracer import FLOAT_TYPES, Call, declare_op, loop_op, trace
 from ascend_emu.api.registers import Register
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REGION_BITS, REGISTER_COUNT, REPEAT
 from ascend_emu.core.program import interpreter
-from ascend_emu.core.program.terms import Untraceable, is_wide
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.isa import control
@@ -32,7 +32,21 @@ _traces: dict[object, dict[object, Call | Untraceable]] = {}  # by code, since a
 
 def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
     """Marks register code, which runs on the V pipe of arch 3510 and takes UB pointers and scalars."""
-    traces = _traces.setdefault(getattr(function, "__code__", function), {})
+    return _caller(Traces(function, _traces.setdefault(getattr(function, "__code__", function), {}), closed=False))
+
+
+def closed_vector_function(function: Callable[..., Any]) -> Callable[..., None]:
+    """The same for generated code that depends on nothing but its arguments, and never asks for their types."""
+    return _caller(Traces(function, {}, closed=True))
+
+
+def asc_vf_call(function: Callable[..., Any], *arguments: Any) -> None:
+    """Calls a function as a vector function."""
+    vector_function(getattr(function, "__wrapped__", function))(*arguments)
+
+
+def _caller(traces: "Traces") -> Callable[..., None]:
+    function = traces.function
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -51,7 +65,7 @@ def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
         try:
             if core.is_stepped() or (sys.gettrace() and is_debugging()):
                 raise Untraceable("")  # a Python debugger is watching
-            op, words = _traced(core, function, traces, arguments, keywords)
+            op, words = traces.find(core, arguments, keywords)
         except Untraceable as refusal:
             reason = str(refusal)
         else:
@@ -60,51 +74,56 @@ def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
         _run_plainly(core, function, arguments, keywords, reason)
         return None
 
+    call.traces = traces.known  # type: ignore[attr-defined]
     return call
 
 
-def asc_vf_call(function: Callable[..., Any], *arguments: Any) -> None:
-    """Calls a function as a vector function."""
-    vector_function(getattr(function, "__wrapped__", function))(*arguments)
+class Traces(NamedTuple):
+    function: Callable[..., Any]
+    known: dict[object, Call | Untraceable]
+    closed: bool
 
+    def find(self, core: ScalarUnit, arguments: Sequence[Any], keywords: dict[str, Any]) -> tuple[Call, list[Any]]:
+        """The trace for a call, and the fields of its record."""
+        function, known, closed = self
+        kinds, words = [core.ops.mode, closed or token(function), token(tuple(keywords.items())) if keywords else 0], []
+        kinds.append(core.listener is None)  # the debugger's traces remember their variables
+        for argument in arguments:
+            kind = type(argument)
+            if kind is Pointer:
+                kinds.append(argument.dtype)
+                words.append(argument.ref)
+            elif kind is int or _is_numpy_integer(argument):
+                kinds.append("wide" if is_wide(argument) else "int")
+                words.append(argument)
+            elif isinstance(argument, FLOAT_TYPES):
+                kinds.append((kind,))
+                words.append(argument)
+            else:
+                kinds.append(token(argument))
+        key: object = tuple(kinds)
+        fixed: frozenset[int] = frozenset()
+        while True:
+            found = known.get(key)
+            if found is None:
+                found = known[key] = self._attempt(core, arguments, keywords, fixed)
+            if isinstance(found, Call):
+                return found, words
+            if found.arguments <= fixed:
+                raise Untraceable(str(found))
+            fixed |= found.arguments
+            values = (words[k] for k in sorted(fixed))
+            key = (key, *(struct.pack("d", each) if isinstance(each, FLOAT_TYPES) else each for each in values))
 
-def _traced(
-    core: ScalarUnit,
-    function: Callable[..., Any],
-    traces: dict[object, Call | Untraceable],
-    arguments: Sequence[Any],
-    keywords: dict[str, Any],
-) -> tuple[Call, list[Any]]:
-    kinds, words = [core.ops.mode, token(function), token(tuple(keywords.items())) if keywords else 0], []
-    kinds.append(core.listener is None)  # the debugger's traces remember their variables
-    for argument in arguments:
-        kind = type(argument)
-        if kind is Pointer:
-            kinds.append(argument.dtype)
-            words.append(argument.ref)
-        elif kind is int or _is_numpy_integer(argument):
-            kinds.append("wide" if is_wide(argument) else "int")
-            words.append(argument)
-        elif isinstance(argument, FLOAT_TYPES):
-            kinds.append((kind,))
-            words.append(argument)
-        else:
-            kinds.append(token(argument))
-    key: object = tuple(kinds)
-    fixed: frozenset[int] = frozenset()
-    while True:
-        found = traces.get(key)
-        if found is None:
-            found = traces[key] = _attempt(core, function, traces, arguments, keywords, fixed)
-        if isinstance(found, Call):
-            return found, words
-        if found.arguments <= fixed:
-            raise Untraceable(str(found))
-        fixed |= found.arguments
-        key = (
-            key,
-            *(struct.pack("d", words[k]) if isinstance(words[k], FLOAT_TYPES) else words[k] for k in sorted(fixed)),
-        )
+    def _attempt(
+        self, core: ScalarUnit, arguments: Sequence[Any], keywords: dict[str, Any], fixed: frozenset[int]
+    ) -> Call | Untraceable:
+        if len(self.known) >= _MOST_TRACES:
+            raise Untraceable(f"it has been traced for {_MOST_TRACES} sets of values; pass what varies as an argument")
+        try:
+            return trace(self.function, [*map(_by_value, arguments)], keywords, fixed, core, closed=self.closed)
+        except Untraceable as refusal:
+            return refusal.with_traceback(None)
 
 
 def _is_numpy_integer(value: Any) -> bool:
@@ -116,22 +135,6 @@ def _by_value(argument: Any) -> Any:
     if type(argument) is Pointer:
         return Pointer(argument.ref, argument.dtype)
     return operator.index(argument) if _is_numpy_integer(argument) else argument
-
-
-def _attempt(
-    core: ScalarUnit,
-    function: Callable[..., Any],
-    traces: dict[object, Call | Untraceable],
-    arguments: Sequence[Any],
-    keywords: dict[str, Any],
-    fixed: frozenset[int],
-) -> Call | Untraceable:
-    if len(traces) >= _MOST_TRACES:
-        raise Untraceable(f"it has been traced for {_MOST_TRACES} sets of values; pass what varies as an argument")
-    try:
-        return trace(function, [*map(_by_value, arguments)], keywords, fixed, core)
-    except Untraceable as refusal:
-        return refusal.with_traceback(None)
 
 
 def marker_op(mode: Mode, instruction: Instruction) -> Op:
@@ -182,7 +185,7 @@ class PlainScope:
     def advance(self, pointer: Pointer, nbytes: int) -> None:
         pointer.ref += operator.index(nbytes) << REGION_BITS
 
-    def loop(self, count: Any) -> Iterator[int]:
+    def loop(self, count: Any, *, once: bool = False) -> Iterator[int]:
         self._core.issue(self._core.ops[loop_op,], count)
         self.iterations += max(count, 0)
         return iter(range(count if count <= 0xFFFF else 0))

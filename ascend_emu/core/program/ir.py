@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ascend_emu.core.machine.state import FRAME_WORDS, IN_REGISTERS, REGION_BITS, REPEAT
 from ascend_emu.core.program import interpreter
-from ascend_emu.core.program.terms import ARGUMENT, Term, Untraceable
+from ascend_emu.core.program.terms import ARGUMENT, Term
 from ascend_emu.core.stream.ops import Op, Operand
 from ascend_emu.isa.control import DECLARE
 
@@ -102,7 +102,7 @@ class Program:
         self._assemble(statements)
         self._step(interpreter.STOP)
         if len(self.frame) > FRAME_WORDS:
-            raise Untraceable("it unrolls to too many instructions; loop with Reg.range")
+            raise OverflowError("it unrolls to too many instructions; loop with Reg.range")
 
     def _assemble(self, statements: list[Statement]) -> None:
         for statement in statements:
@@ -148,7 +148,7 @@ class Program:
 
     def _word(self, value: int = 0) -> int:
         if not -(2**63) <= value < 2**63:
-            raise Untraceable("a constant is wider than 64 bits")
+            raise OverflowError("a constant is wider than 64 bits")
         self.frame.append(value)
         return len(self.frame) - 1
 

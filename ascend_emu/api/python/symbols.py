@@ -1,0 +1,114 @@
+"""Scalars of a vector function that is being traced: its arguments, its loop indices, and arithmetic on them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ascend_emu.core.program import interpreter
+from ascend_emu.core.program.terms import ARGUMENT, Term, leaves
+
+_MOST_OPERATIONS = 200  # in one term
+REFUSALS: ContextVar[list[Untraceable]] = ContextVar("refusals")  # of the trace in hand
+
+
+class Untraceable(BaseException):
+    """A trace would not do what a plain run does. If only `arguments` are in the way, their values can be fixed.
+
+    Not an Exception, so that a kernel's own handlers do not swallow it; and noted, in case a bare one does.
+    """
+
+    def __init__(self, reason: str, arguments: frozenset[int] = frozenset()) -> None:
+        super().__init__(reason)
+        self.arguments = arguments
+        REFUSALS.get([]).append(self)
+
+
+def is_wide(number: int) -> bool:
+    """Whether arithmetic on it could leave 64 bits, where Python's own would not."""
+    return not -(2**31) <= number < 2**31
+
+
+def _combine(action: int, left: Term | int, right: Term | int) -> Term | int:
+    if action in (interpreter.ADD, interpreter.MULTIPLY):
+        if isinstance(left, int):
+            left, right = right, left
+        if right == (action == interpreter.MULTIPLY):
+            return left
+        if isinstance(right, int) and isinstance(left, Term) and left.action == action and isinstance(left.right, int):
+            return Term(action, left.left, left.right + right if action == interpreter.ADD else left.right * right)
+    return Term(action, left, right)
+
+
+def _arithmetic(action: int, swapped: bool = False) -> Callable[[Symbol, Any], Symbol]:
+    def method(self: Symbol, other: Any) -> Symbol:
+        for each in (self, other):
+            if type(each) is Symbol and each.opaque:
+                each.refuse()
+        term: Term | int
+        if type(other) is Symbol:
+            term, size = other.term, self.size + other.size
+        elif isinstance(other, int | np.int64):  # NumPy's other integers wrap round
+            term, size = operator.index(other), self.size + (action != interpreter.ADD)
+            if action == interpreter.MULTIPLY and is_wide(term):
+                self.refuse()
+        else:
+            return self.refuse() if hasattr(other, "__float__") else NotImplemented
+        combined = _combine(action, term, self.term) if swapped else _combine(action, self.term, term)
+        assert isinstance(combined, Term)
+        result = Symbol(combined, size=size)
+        return result.refuse() if size > _MOST_OPERATIONS else result
+
+    return method
+
+
+class Symbol:
+    """A number that is not known until the call. Anything that needs its value refuses the trace."""
+
+    __array_ufunc__ = None  # NumPy's scalars then leave arithmetic to the methods below
+
+    def __init__(self, term: Term, kind: type = int, *, opaque: bool = False, size: int = 1) -> None:
+        self.term, self.kind, self.is_float, self.size = term, kind, kind is not int, size
+        self.opaque = opaque  # it can be handed to an instruction, but not computed with
+
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
+        parts = set(leaves(self.term))
+        if all(part.action == ARGUMENT for part in parts):
+            raise Untraceable("it needs the value of an argument", frozenset(part.left for part in parts))  # type: ignore[misc]
+        raise Untraceable("Python code uses the value of a loop index or a counter")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        self.refuse()
+
+    __add__, __radd__ = _arithmetic(interpreter.ADD), _arithmetic(interpreter.ADD, True)
+    __sub__, __rsub__ = _arithmetic(interpreter.SUBTRACT), _arithmetic(interpreter.SUBTRACT, True)
+    __mul__, __rmul__ = _arithmetic(interpreter.MULTIPLY), _arithmetic(interpreter.MULTIPLY, True)
+    __floordiv__, __rfloordiv__ = _arithmetic(interpreter.DIVIDE), _arithmetic(interpreter.DIVIDE, True)
+    __mod__, __rmod__ = _arithmetic(interpreter.MODULO), _arithmetic(interpreter.MODULO, True)
+    __xor__ = __rxor__ = _arithmetic(interpreter.XOR)
+    __and__ = __rand__ = _arithmetic(interpreter.AND)
+    __or__ = __ror__ = _arithmetic(interpreter.OR)
+    at_least, at_most = _arithmetic(interpreter.MAXIMUM), _arithmetic(interpreter.MINIMUM)
+
+    def __neg__(self) -> Symbol:
+        return 0 - self
+
+    def __lshift__(self, by: int) -> Symbol:
+        return self * (1 << by)
+
+    def __rshift__(self, by: int) -> Symbol:
+        return self // (1 << by)
+
+    __bool__ = __index__ = __int__ = __float__ = __hash__ = __str__ = __format__ = __round__ = refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __abs__ = __pos__ = __invert__ = refuse
+    __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __rlshift__ = __rrshift__ = refuse
+    __divmod__ = __rdivmod__ = __repr__ = __trunc__ = __floor__ = __ceil__ = refuse
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Answers `isinstance` as the number that it stands for would."""
+        return self.kind
