@@ -1,5 +1,6 @@
 """How far an operator's result may lie from its reference."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,3 +30,17 @@ class Tolerance:
                 raise InputError(
                     f"a tolerance's {name} must be made of numbers that are not negative or NaN: {value!r}"
                 )
+
+    @staticmethod
+    def per_element(rule: Callable[..., "Tolerance"], *arrays: Any) -> "PerElement":
+        """`rule(*arrays)`, worked out for a few elements at a time, so that a large output costs no memory.
+
+        The arrays broadcast to the output, and `rule` gets the same elements of each, as flat arrays.
+        """
+        return PerElement(rule, arrays)
+
+
+@dataclass(frozen=True)
+class PerElement:
+    rule: Callable[..., Tolerance]
+    arrays: tuple[Any, ...]

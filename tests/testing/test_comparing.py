@@ -109,6 +109,61 @@ def test_a_rounded_constant_is_not_taken_for_a_rounding_mode(constant, dtype):
     assert_close(x * dtype(constant), x.astype(np.float64) * constant)
 
 
+@given(st.integers(3, 20000), st.sampled_from([(-4, 4), (1, 2), (100, 101)]), st.sampled_from(FLOATS))
+def test_a_mean_by_a_rounded_reciprocal_is_not_taken_for_a_rounding_mode(count, span, dtype):
+    total = np.random.default_rng(count).uniform(*span, 2000).astype(np.float32)
+    assert_close((total * np.float32(1 / count)).astype(dtype), total.astype(np.float64) / count)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("low, high", [(0.01, 4), (1, 2), (700, 1100)])
+def test_a_mean_that_is_rounded_one_way_still_fails(dtype, way, low, high):
+    exact = np.random.default_rng(0).uniform(low, high, 2000) / 768
+    assert "check the rounding mode" in str(compare(rounded(exact, dtype, way), exact))
+
+
+def test_a_comparison_is_true_only_if_it_passes():
+    assert compare(np.ones(4, np.float32), np.ones(4))
+    assert not compare(np.zeros(4, np.float32), np.ones(4))
+    assert not compare(np.ones(3, np.float32), np.ones(4))
+
+
+@pytest.mark.parametrize("rule", ["close", "mixed", Close(ptol=0.5)])
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_tolerated_fraction_never_covers_nan(rule, side):
+    pair = np.ones((2, 10_000), np.float32)
+    pair[side, 77] = 1.005
+    assert compare(*pair, rule)
+    pair[side, 77] = np.nan
+    assert "which no tolerated fraction covers" in str(compare(*pair, rule))
+
+
+@pytest.mark.parametrize(
+    "value, rule, weak",
+    [
+        (1e-9, None, False),
+        (0, None, True),
+        (1e-9, "close", True),
+        (1e-9, Tolerance(atol=1e-6), True),
+        (1, "mixed", False),
+    ],
+)
+def test_it_says_when_zeros_would_pass(value, rule, weak):
+    found = compare(np.full(9, value, np.float32), np.full(9, value, np.float32), rule)
+    assert (found.ok, found.zeros_pass, "zeros would pass" in str(found)) == (True, weak, weak)
+
+
+@given(st.integers(0, 39_999))
+def test_a_bound_for_each_element_may_be_worked_out_in_pieces(place):
+    rows, columns = np.arange(200.0)[:, None], np.arange(200.0)
+    rule = Tolerance.per_element(lambda row, column: Tolerance(atol=row + column), rows, columns)
+    actual = (rows + columns).astype(np.float32)
+    assert compare(actual, np.zeros((200, 200)), rule)
+    actual.flat[place] += 1
+    assert [each.flat for each in compare(actual, np.zeros((200, 200)), rule).worst] == [place]
+
+
 def test_the_vendors_criteria_keep_their_blind_spots():
     expected = np.ones(100_000, np.float32)
     tail = np.where(np.arange(100_000) < 99_992, expected, 1.005).astype(np.float32)

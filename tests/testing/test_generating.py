@@ -72,7 +72,7 @@ def test_what_the_device_does_to_any_kernel_is_excused():
     assert not failures(user_ops.binary("div", ae.Div, lambda a, b: a.astype(float) / b.astype(float)))
     assert not failures(user_ops.binary("add", ae.Add, lambda a, b: a.astype(float) + b.astype(float)))
     op = user_ops.unary("softplus", "float32", softplus, lambda x: np.logaddexp(0, x.astype(float)))
-    assert_matches(op, np.float32([-20]))
+    assert_matches(op, np.float32([-20, -5]))
     with pytest.raises(AssertionError, match="inf, expected 100"):
         assert_matches(op, np.float32([100]))
 

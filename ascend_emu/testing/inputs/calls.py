@@ -62,11 +62,9 @@ class Call:
         return map_tensors(lambda each: each.spec if isinstance(each, Filled | Stored) else each, self.inputs)
 
     def arrays(self, op: "Operator", *, with_reference: bool = False) -> list[Any]:
-        specs = self.specs()
-        tensors = [*(each.spec for each in self.tensors()), *several(op.outputs(*specs, **self.attrs))]
-        largest = max((each.size for each in tensors), default=0)
-        # A reference and a tolerance hold a few float64 temporaries for each tensor; this fits the five operators'.
-        judging = with_reference * (16 + 20 * len(tensors)) * largest
+        tensors = [*(each.spec for each in self.tensors()), *several(op.outputs(*self.specs(), **self.attrs))]
+        # A reference holds each tensor in float64, and a temporary or two.
+        judging = with_reference * 8 * (sum(each.size for each in tensors) + 2 * max([0, *(t.size for t in tensors)]))
         require_memory(sum(each.nbytes for each in tensors), "this call")
         require_memory(sum(each.nbytes for each in tensors) + judging, "comparing this call's result")
         return grouped((self._array(position, each) for position, each in enumerate(spread(self.inputs))), self.inputs)

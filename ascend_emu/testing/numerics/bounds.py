@@ -1,7 +1,7 @@
 """The rules that an output is judged by: the default, a declared tolerance, or one of the vendor's criteria."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from ascend_emu.dtypes import BF16, F16, F32, F64, FLOATS, DType
 from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.values import Array
-from ascend_emu.tolerance import Tolerance
+from ascend_emu.testing.numerics.stretches import largest
+from ascend_emu.testing.numerics.ulps import Errors
+from ascend_emu.tolerance import PerElement, Tolerance
 
 # Ulps, and an absolute allowance for results near zero. Float16's is its smallest normal: the device flushes below it.
 DEFAULTS = {F16: (3, 2.0**-14), BF16: (2, 2.0**-20), F32: (8, 2.0**-20), F64: (8, 2.0**-49)}
@@ -31,7 +33,7 @@ class Close:
     atol: float = 1e-8
 
 
-Rule = Tolerance | Close | str | None
+Rule = Tolerance | PerElement | Close | str | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,13 @@ class Bound:
     share: float = 0  # of the elements, which may lie outside
     limit: float | None = None  # that none of those may pass, unless it is within 32 ulp
     mean_relative: float = math.inf
+    wants_substance: bool = False  # whether an output of zeros, NaN or the wrong sign fails, however small it is
+    per_element: PerElement | None = None  # gives the sizes anew for each stretch of the output
+
+    def allowed(self, errors: Errors) -> Array:
+        """How far each element may be off."""
+        allowed = self.ulps * errors.ulp + self.atol
+        return allowed + self.rtol * np.abs(errors.expected) if np.any(self.rtol) else allowed
 
     def __str__(self) -> str:
         terms = [(self.ulps, " ulp"), (self.rtol, " of the expected value"), (self.atol, "")]
@@ -60,6 +69,9 @@ class Bound:
 
 
 def bound_for(rule: Rule, dtype: DType, expected: Array) -> Bound:
+    if isinstance(rule, PerElement):
+        first = rule.rule(*(each.flat[:1] for each in np.broadcast_arrays(*rule.arrays)))
+        return replace(bound_for(first, dtype, expected), per_element=rule)
     if not isinstance(rule, Tolerance | Close | None) and rule not in CRITERIA:
         raise InputError(f"a tolerance is a Tolerance, a Close or one of {', '.join(CRITERIA)}; not {rule!r}")
     if rule is None or rule == "default":
@@ -86,15 +98,11 @@ def _declared(rule: Tolerance, dtype: DType, expected: Array) -> Bound:
     if rule.ulps is rule.rtol is rule.atol is None:
         name, (ulps, atol) = "default", DEFAULTS.get(dtype, (0, 0))
         atol *= scale(expected) if atol else 0
-    return Bound(name, ulps, rtol, atol, rule.bias, rule.signed_zeros, nearest_passes=True)
+    return Bound(
+        name, ulps, rtol, atol, rule.bias, rule.signed_zeros, nearest_passes=True, wants_substance=name == "default"
+    )
 
 
 def scale(values: Array) -> float:
     """The largest finite magnitude, up to 1: a tensor of tiny values is not excused for being all wrong."""
-    flat, largest = values.reshape(-1), 0.0
-    for start in range(0, flat.size, 1 << 14):
-        part = np.abs(flat[start : start + (1 << 14)].astype(F64))
-        largest = max(largest, part.max(where=np.isfinite(part), initial=0))
-        if largest >= 1:
-            return 1
-    return largest
+    return largest(values, 1)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ascend_emu.dtypes import F64, FLOATS
 from ascend_emu.testing.inputs.values import Array
+from ascend_emu.testing.numerics.stretches import STRETCH, sample
 
-_SAMPLE = 1 << 14
 _CHANCE = 0.01  # a pattern is told only if it is less likely than this to be a coincidence
 
 _CLASSES: dict[str, Callable[[Array, float], Array]] = {
@@ -24,10 +24,10 @@ _CLASSES: dict[str, Callable[[Array, float], Array]] = {
 
 
 def patterns(wrong: Array, actual: Array, inputs: Mapping[str, Array]) -> list[str]:
-    """`wrong` holds flat indices in order. The inputs have the output's shape."""
+    """`wrong` is a flat mask. The inputs have the output's shape."""
     if actual.size == 1:
         return []
-    some = wrong[:: len(wrong) // _SAMPLE + 1]
+    some = sample(wrong)
     found = [_place(wrong, actual), _results(actual.flat[some].astype(F64))]
     found += [next(_values(name, array, some), "") for name, array in inputs.items()]
     return [each for each in found if each]
@@ -40,25 +40,32 @@ def unlikely(share: float, count: int) -> bool:
 
 def _place(wrong: Array, actual: Array) -> str:
     """The smallest region that holds them all. The tail comes first, and wins unless another is half its size."""
-    first, last, count, size = int(wrong[0]), int(wrong[-1]), len(wrong), actual.size
+    count, size = int(np.count_nonzero(wrong)), actual.size
     if count == size:
         return "every element"
+    first, last = int(wrong.argmax()), wrong.tobytes().rfind(1)
     width, lanes = actual.shape[-1], 256 // actual.itemsize
     regions = [
         ((size - first) / size, f"only the tail: the last {size - first:,} of {size:,} elements"),
         ((last + 1) / size, f"only the first {last + 1:,} elements"),
     ]
     if last - first >= width:
-        columns = width - (wrong % width).min()
+        columns = width - _columns(wrong, width)[0]
         regions.append((columns / width, f"only the tail of each row: the last {columns:,} of {width:,} columns"))
     if count > 2:
         regions.append(((last + 1 - first) / size, f"only elements {first:,} to {last:,}"))
     if count > 2 and last - first >= lanes:
-        low, high = (wrong % lanes).min(), (wrong % lanes).max()
+        low, high = _columns(wrong, lanes)[[0, -1]]
         regions.append(((high + 1 - low) / lanes, f"only lanes {low} to {high} of each 256-byte repeat"))
     least = min(share for share, _ in regions)
     share, text = next(region for region in regions if region[0] < 2 * least)
     return text if count >= round(share * size) or (share < 0.9 and unlikely(share, count - 1)) else ""
+
+
+def _columns(wrong: Array, width: int) -> Array:
+    """Those that hold a wrong element, if the elements are laid out in rows of that width."""
+    whole = wrong.size - wrong.size % width
+    return np.union1d(np.flatnonzero(wrong[:whole].reshape(-1, width).any(0)), np.flatnonzero(wrong[whole:]))
 
 
 def _results(values: Array) -> str:
@@ -69,7 +76,7 @@ def _results(values: Array) -> str:
 
 def _values(name: str, array: Array, some: Array) -> Iterator[str]:
     tiny = float(ml_dtypes.finfo(array.dtype).smallest_normal) if array.dtype in FLOATS else 0
-    at_fault, everywhere = array.flat[some].astype(F64), array.flat[:: array.size // _SAMPLE | 1].astype(F64)
+    at_fault, everywhere = array.flat[some].astype(F64), array.flat[:: array.size // STRETCH | 1].astype(F64)
     for kind, holds in _CLASSES.items():
         if holds(at_fault, tiny).all() and unlikely(holds(everywhere, tiny).mean(), len(some)):
             yield f"only where {name} is {kind}"

@@ -47,11 +47,15 @@ class Comparison:
     histogram: dict[str, int] = field(default_factory=dict)
     worst: list[Element] = field(default_factory=list)
     patterns: list[str] = field(default_factory=list)
-    wrong: Array | None = field(default=None, repr=False)  # the flat indices of the elements at fault
+    zeros_pass: bool = False  # whether an output of zeros would pass as well
+    wrong: Array | None = field(default=None, repr=False)  # a flat mask of the elements at fault
 
     @property
     def ok(self) -> bool:
         return not self.reasons
+
+    def __bool__(self) -> bool:
+        return self.ok
 
     def to_dict(self) -> dict[str, Any]:
         return {"ok": self.ok} | {key: value for key, value in vars(self).items() if key != "wrong"}
@@ -62,7 +66,8 @@ class Comparison:
     def __str__(self) -> str:
         if self.ok:
             spared = f", {self.outside:,} outside" if self.outside else ""
-            return f"{self.name}: ok, {self._errors()} ({self.bound}{spared})"
+            weak = "; zeros would pass too" if self.zeros_pass else ""
+            return f"{self.name}: ok, {self._errors()} ({self.bound}{spared}){weak}"
         lines = [f"{self.name}: {'; '.join(self.reasons)}"]
         if self.histogram:
             lines += [f"  bound    {self.bound}", *(f"  pattern  {pattern}" for pattern in self.patterns)]

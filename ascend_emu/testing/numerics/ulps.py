@@ -1,4 +1,4 @@
-"""Errors in units in the last place, and the signature of a wrong rounding mode."""
+"""Errors in units in the last place."""
 
 from functools import cache
 from typing import NamedTuple
@@ -62,27 +62,6 @@ def measure(actual: Array, expected: Array, *, round_expected: bool = False) -> 
     return Errors(wanted, difference, ulp, nearest)
 
 
-def one_way_rounding(actual: Array, expected: Array) -> str:
-    """Says so if the results look rounded in one direction, as by CAST_CEIL, CAST_FLOOR or CAST_TRUNC.
-
-    Such errors fill one side of zero, up to 1 ulp, and leave the other side empty. Inexact arithmetic scatters to
-    both sides, and a rounded constant shifts the errors by an amount that varies with the result.
-    """
-    sample = slice(None, None, len(actual) >> 13 | 1)
-    errors = measure(actual[sample], expected[sample])
-    _, distinct = np.unique(errors.expected, return_index=True)  # a repeated value is no further evidence
-    wanted, ulps, ulp = errors.expected[distinct], errors.ulps[distinct], errors.ulp[distinct]
-    telling = np.isfinite(ulps) & (ulp > _format(actual.dtype)[1]) & (wanted != 0)
-    between = telling & (wanted % ulp != 0)
-    if between.any():
-        telling, least_share = between, 0.25
-    elif actual.dtype.itemsize == 2:
-        least_share = 0.35
-    else:  # against rounded float32 values, a rounded constant looks just the same
-        return ""
-    ulps, sign = ulps[telling], np.sign(wanted[telling])
-    for way, signed in {"up": ulps, "down": -ulps, "toward zero": -ulps * sign, "away from zero": ulps * sign}.items():
-        wrong = np.count_nonzero(signed > 0.5)
-        if wrong >= max(16, least_share * len(ulps)) and np.mean((signed < -0.02) | (signed > 1.02)) <= 0.01:
-            return f"{wrong / len(ulps):.0%} of the results are rounded wrongly, all {way}: check the rounding mode"
-    return ""
+def rounds_to_zero(values: Array, dtype: DType) -> Array:
+    """Whether each float64 value is zero once it is rounded to `dtype`."""
+    return np.abs(values) <= (_format(dtype)[1] / 2 if dtype in FLOATS else 0.5)

@@ -1,67 +1,110 @@
-"""What the default bound is widened by for an operator, whose reference can be asked about other inputs.
+"""What a bound that nobody chose for an operator is widened by.
 
-Each part excuses what the device's arithmetic does to any kernel, however well written.
+Each part excuses what the device's arithmetic does to any kernel, however well written. None can excuse a whole
+output of zeros, NaN or the wrong sign, which the default bound refuses apart from its elements.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
-from ascend_emu.dtypes import BF16, F16, F32, F64, FLOATS
+from ascend_emu.dtypes import F64, FLOATS
 from ascend_emu.testing.inputs.values import Array, limits
 from ascend_emu.testing.numerics.bounds import DEFAULTS, scale
-from ascend_emu.testing.numerics.compare import compare
+from ascend_emu.testing.numerics.ulps import measure, rounds_to_zero
+from ascend_emu.testing.verdicts.sensitivity import Rows, Sensitivity, is_float
+from ascend_emu.tolerance import PerElement, Tolerance
 
-Reference = Callable[[Sequence[Any]], Array]
+OWN_ATOL = "the operator's own atol"
+_DEVICE = "what cancellation and flushing explain"
 
-_INPUT_ULPS = {F16: 1, BF16: 1, F32: 8}  # a float32 kernel may chain several steps; narrower ones mostly widen first
-_NUDGES = 4
-
-
-@np.errstate(all="ignore")
-def allowance(output: Array, expected: Array, inputs: Sequence[Any], reference: Reference) -> Any:
-    """For each element; infinite where it is not to be judged."""
-    if output.dtype not in FLOATS:  # a float reference does not say whether an integer wraps or saturates
-        low, high = limits(output.dtype)
-        beyond = expected.dtype in FLOATS and np.isfinite(expected) & ((expected < low) | (expected > high))
-        return np.where(beyond, np.inf, 0)
-    floats = {n: each for n, each in enumerate(inputs) if each is not None and each.dtype in _INPUT_ULPS}
-    # A tiny result of ordinary inputs, as of ln(1 + exp(-20)), has passed through values of ordinary size.
-    slack: Any = DEFAULTS[output.dtype][1] * max(0, max(map(scale, floats.values()), default=0) - scale(expected))
-    for position in floats:
-        slack = slack + _sensitivity(expected.astype(F64), inputs, position, reference)
-    flushed = [_flushed(each) if n in floats else each for n, each in enumerate(inputs)]
-    if any(flushed[n].tobytes() != floats[n].tobytes() for n in floats):
-        other = reference(flushed)
-        found, excused = compare(output, other, slack=slack), np.array(other != expected)
-        if found.outside and found.wrong is not None:
-            excused.flat[found.wrong] = False
-        slack = np.where(excused, np.inf, slack)
-    return slack
+_ABSORBED, _FLUSHED = 1 / 64, 1 / 4  # the most that each may cost, as a share of the largest expected value
+_EXAMINED = 1 << 16  # elements of rows that have failed; for the rest of the output, the allowance is only estimated
 
 
-def _flushed(values: Array) -> Array:
-    """Div, Sqrt and Ln on the 950 take a subnormal for zero."""
-    tiny = np.abs(values) < ml_dtypes.finfo(values.dtype).smallest_normal
-    return np.where(tiny, values * values.dtype.type(0), values)
+class DeviceAllowance:
+    """Widens the default bound, by asking the reference about other inputs."""
+
+    def __init__(self, output: Array, expected: Array, rows: Callable[[], Rows]) -> None:
+        self.output, self.expected, self.find_rows = output, expected, rows
+        self.name, self.failed = _DEVICE, 0
+        self.estimate: float | None = None
+        self.latest: tuple[bytes, Sensitivity] | None = None
+
+    def slack(self, places: Array, excess: Array) -> Array:
+        got, wanted = self.output.flat[places], self.expected.flat[places]
+        if got.dtype not in FLOATS:  # a float reference does not say whether an integer wraps or saturates
+            low, high = limits(got.dtype)
+            beyond = np.isfinite(wanted) & ((wanted < low) | (wanted > high)) if wanted.dtype in FLOATS else False
+            return np.where(beyond, np.inf, np.zeros(len(places)))
+        size = np.abs(wanted.astype(F64))
+        flushed = (got == 0) & (size < min(float(ml_dtypes.finfo(got.dtype).smallest_normal), _FLUSHED * self._scale))
+        slack = np.where(flushed, size, self._absorbed)
+        if self.estimate is not None:
+            return slack + self.estimate
+        doubtful = np.flatnonzero(excess > slack)
+        for rows, members, within in self._rows.batches(places[doubtful]) if len(doubtful) else ():
+            at, sensitivity = doubtful[members], self._sensitivity(rows)
+            slack[at] = self._with_flushing(sensitivity, within, got[at], slack[at])
+            if not (hopeless := sensitivity.is_hopeless(excess[at] - slack[at])):
+                slack[at] += sensitivity.moves(within, excess[at] - slack[at])
+                slack[at] = self._with_flushing(sensitivity, within, got[at], slack[at])
+            if self._rows.axes and (excess[at] > slack[at]).any():
+                self.failed += max(each.size for each in (sensitivity.base, *sensitivity.floats.values()))
+            if hopeless or self.failed > _EXAMINED:
+                self.estimate, self.name = sensitivity.largest_move, f"{_DEVICE}, estimated after the first failures"
+                slack[doubtful[members.stop :]] += self.estimate
+                break
+        return slack
+
+    def _with_flushing(self, sensitivity: Sensitivity, places: Array, got: Array, slack: Array) -> Array:
+        """An element is not judged if it is what the reference gives with subnormal inputs taken for zero."""
+        if (other := sensitivity.flushed) is None:
+            return slack
+        (ulps, atol), errors = DEFAULTS[got.dtype], measure(got, other[places])
+        matches = np.abs(errors.difference) <= ulps * errors.ulp + atol * self._scale + slack
+        return np.where(matches & (other[places] != sensitivity.base[places]), np.inf, slack)
+
+    @cached_property
+    def _scale(self) -> float:
+        return scale(self.expected)
+
+    @cached_property
+    def _absorbed(self) -> float:
+        """A small result of ordinary inputs, as of ln(1 + exp(-9)), has passed through values of ordinary size."""
+        ordinary = max((scale(each) for each in self._rows.inputs if is_float(each)), default=0)
+        absorbed = DEFAULTS[self.output.dtype][1] * max(0, ordinary - self._scale)
+        if rounds_to_zero(np.array(self._scale), self.output.dtype):  # there is no result that this could hide
+            return absorbed
+        return min(absorbed, _ABSORBED * self._scale)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return self.find_rows()
+
+    def _sensitivity(self, rows: Array) -> Sensitivity:
+        """A long row spans many calls, so the latest rows are kept."""
+        if not self.latest or self.latest[0] != rows.tobytes():
+            self.latest = rows.tobytes(), Sensitivity(self._rows, rows)
+        return self.latest[1]
 
 
-def _sensitivity(expected: Array, inputs: Sequence[Any], position: int, reference: Reference) -> Array:
-    """How far the reference moves when one input moves by its last bits.
+class OwnAtol:
+    """Widens a case file's default bound. The vendor's references work in float32, and so overflow and cancel where
+    its kernels do; ours do not."""
 
-    Where terms cancel, no kernel is accurate in ulps of the result; this tells such elements from wrong ones.
-    The smaller of two opposite moves counts, so that a step, as at a threshold, excuses nothing.
-    """
-    given, most = inputs[position], np.zeros(expected.shape)
+    name = OWN_ATOL
 
-    def moved(towards: Array) -> Array:
-        nudged = np.asarray(np.nextafter(given, towards.astype(given.dtype)))
-        return np.abs(reference([*inputs[:position], nudged, *inputs[position + 1 :]]).astype(F64) - expected)
+    def __init__(self, shape: tuple[int, ...], declared: Callable[[], Any]) -> None:
+        self.shape, self.declared = shape, declared
 
-    bits = np.random.PCG64(position).random_raw(given.size).reshape(given.shape)
-    for nudge in range(_NUDGES):
-        towards = np.where(bits >> nudge & 1, np.inf, -np.inf)
-        most = np.fmax(most, np.minimum(moved(towards), moved(-towards)))
-    return _INPUT_ULPS[given.dtype] * np.where(np.isfinite(most), most, 0)
+    def slack(self, places: Array, excess: Array) -> Array:
+        own = self.declared()
+        if isinstance(own, PerElement):
+            own = own.rule(*(np.broadcast_to(each, self.shape).flat[places] for each in own.arrays))
+            return np.broadcast_to(0 if own.atol is None else own.atol, len(places))
+        atol = own.atol if isinstance(own, Tolerance) and own.atol is not None else 0
+        return np.broadcast_to(atol, self.shape).flat[places]

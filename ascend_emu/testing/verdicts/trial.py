@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.errors import EmulatorError
-from ascend_emu.runtime.arrays import operands
-from ascend_emu.runtime.launch import Launch, defaults
+from ascend_emu.runtime.launch import Launch
+from ascend_emu.runtime.lists import TensorList, grouped, spread, spread_names
 from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.testing.inputs.calls import several
@@ -19,13 +20,12 @@ from ascend_emu.testing.inputs.values import Array
 from ascend_emu.testing.numerics.bounds import Close, Rule
 from ascend_emu.testing.numerics.compare import compare
 from ascend_emu.testing.numerics.report import Comparison
-from ascend_emu.testing.verdicts.allowances import allowance
+from ascend_emu.testing.numerics.tally import Widening
+from ascend_emu.testing.verdicts.allowances import DeviceAllowance, OwnAtol
+from ascend_emu.testing.verdicts.sensitivity import Rows, agree
 from ascend_emu.testing.verdicts.writers import attribute
-from ascend_emu.tolerance import Tolerance
 
-Rules = Rule | tuple[Rule, ...]  # for every output, or for each
-
-OWN_ATOL = "the operator's own atol"
+Rules = Rule | tuple[Rule, ...]  # for every output, or for each; a list of tensors is one output
 
 
 def reference(op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> tuple[Array, ...]:
@@ -35,24 +35,30 @@ def reference(op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> 
 
 
 class Trial:
-    """One call of an operator. Its kernel runs afresh, never from a replay."""
+    """One call of an operator. Its kernel runs afresh, never from a replay, and on copies of what it updates."""
 
     def __init__(self, op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any], **settings: Any) -> None:
-        self.op, self.inputs, self.attrs = op, operands(inputs), attrs
-        self.chip = defaults[-1].override(settings.get("chip"), None, None).chip
+        self.op, self.chip = op, op.take_settings(dict(settings)).chip
+        self.inputs = op.operands(*inputs, chip=self.chip, **attrs)
+        self.attrs = {name: value for name, value in attrs.items() if name not in op.inputs}
         self.launch: Launch | None = None  # an empty result needs none
-        specs = several(op.outputs(*self.inputs, **attrs))
-        if any(spec.size for spec in specs):
-            launch = self.launch = op.prepare(*self.inputs, **settings, **attrs)
+        specs = op.outputs(*self.inputs, **self.attrs)
+        self._places = [  # of each tensor: the number of its output, and its index if that is a list
+            (number, member)
+            for number, each in enumerate(specs if isinstance(specs, tuple) else [specs])
+            for member in (range(len(each)) if isinstance(each, list) else [None])
+        ]
+        if any(spec.size for spec in several(specs)):
+            launch = self.launch = op.prepare(*self.inputs, **settings, **self.attrs)
             self.outputs: dict[str, Array] = {launch.names[k]: launch.arguments[k] for k in launch.outputs}
         else:
-            self.outputs = {f"y{k or ''}": np.empty(spec.shape, spec.dtype) for k, spec in enumerate(specs)}
+            self.outputs = {f"y{k or ''}": np.empty(spec.shape, spec.dtype) for k, spec in enumerate(several(specs))}
 
     def run(self, keep_bytes: float = 0) -> Recording | None:
         if not self.launch:
             return None
-        for output in self.outputs.values():  # without checks, what is left unwritten might hold an earlier result
-            output.reshape(-1).view(np.uint8).fill(JUNK_BYTE)
+        for k in self.launch.blank_outputs:  # without checks, what is left unwritten might hold an earlier result
+            self.launch.arguments[k].reshape(-1).view(np.uint8).fill(JUNK_BYTE)
         outcome = self.launch.attempt(keep_bytes=keep_bytes)
         self.launch.conclude(outcome)
         return outcome.recording
@@ -64,23 +70,34 @@ class Trial:
 
         `trace` finds out who wrote the wrong elements.
         """
-        op, inputs, attrs = self.op, self.inputs, self.attrs
-        wanted = reference(op, inputs, attrs) if expected is None else expected
+        wanted = reference(self.op, self.inputs, self.attrs) if expected is None else expected
         if len(wanted) != len(self.outputs):
-            raise EmulatorError(f"{op.name} has {len(self.outputs)} outputs, but its reference gives {len(wanted)}")
-        named = {name: value for name, value in zip(op.inputs, inputs, strict=False) if value is not None}
-        found = []
-        for number, (name, output) in enumerate(self.outputs.items()):
-            rule = _of_output(self._declared if rules is None else rules, number)
-            judge = partial(compare, output, wanted[number], rule, inputs=named, name=name)
-            result = judge()
-            if result.outside and not result.ok and (wider := self._widening(rule, number, output, wanted[number])):
-                result = judge(slack=wider[0])
-                result.bound += f" + {wider[1]}"
-            found.append(result)
+            raise EmulatorError(
+                f"{self.op.name} has {len(self.outputs)} outputs, but its reference gives {len(wanted)}"
+            )
+        found = [self._compare(k, name, wanted[k], rules) for k, name in enumerate(self.outputs)]
+        del wanted  # tracing needs as much room for outputs of its own
         if trace and self.launch:
             attribute(self.launch, found)
         return found
+
+    def _compare(self, k: int, name: str, expected: Array, rules: Rules) -> Comparison:
+        op, output, (number, member) = self.op, self.outputs[name], self._places[k]
+        rule = _of_output(self._declared if rules is None else rules, number)
+        widening: Widening | None = None
+        if op.reference and rule in (None, "default"):
+            widening = DeviceAllowance(output, expected, partial(self._rows, k, expected))
+        elif op.reference and op.tolerance and isinstance(rule, Close) and rule.rtol is None:
+            widening = OwnAtol(output.shape, lambda: _of_output(self._declared, number))
+        named = {
+            title: value
+            for given, each in zip(op.inputs, self.inputs, strict=False)
+            for title, value in zip(spread_names([given], [each]), spread([each]), strict=True)
+            if value is not None and (member is None or title in (given, f"{given}[{member}]"))
+        }
+        junk = np.full(output.itemsize, JUNK_BYTE, np.uint8).view(output.dtype).reshape(())
+        before = self.launch.in_place.get(self.launch.outputs[k], junk) if self.launch else None
+        return compare(output, expected, rule, inputs=named, name=name, widening=widening, before=before)
 
     @cached_property
     def _declared(self) -> Rules:
@@ -89,23 +106,19 @@ class Trial:
         with np.errstate(all="ignore"):
             return self.op.tolerance(*self.inputs, chip=self.chip, **self.attrs)
 
-    def _widening(self, rule: Rule, number: int, output: Array, expected: Array) -> tuple[Any, str] | None:
-        """What a bound that nobody chose for this operator is widened by, and the name of that."""
-        if not self.op.reference:
-            return None
-        if rule in (None, "default"):
-            slack = allowance(
-                output, expected, self.inputs, lambda given: reference(self.op, given, self.attrs)[number]
-            )
-            return slack, "what cancellation and flushing explain"
-        # The vendor's references work in float32, and so overflow and cancel where its kernels do. Ours do not.
-        if (
-            isinstance(rule, Close)
-            and rule.rtol is None
-            and isinstance(own := _of_output(self._declared, number), Tolerance)
-        ):
-            return None if own.atol is None else (own.atol, OWN_ATOL)
-        return None
+    def _rows(self, k: int, expected: Array) -> Rows:
+        """The call behind one output. A member of a list mostly depends only on the same member of each input."""
+
+        def ask(like: Sequence[Any], output: int, tensors: Sequence[Any]) -> Array:
+            return reference(self.op, grouped(tensors, like), self.attrs)[output]
+
+        number, member = self._places[k]
+        if member is not None:
+            with suppress(Exception):  # the lists may be of other lengths, or the reference may need them whole
+                alone = [TensorList([each[member]]) if isinstance(each, list) else each for each in self.inputs]
+                if agree(ask(alone, number, spread(alone)), expected):
+                    return Rows.of(spread(alone), expected, partial(ask, alone, number))
+        return Rows.of(spread(self.inputs), expected, partial(ask, self.inputs, k))
 
 
 def _of_output(rules: Rules, number: int) -> Rule:
