@@ -99,12 +99,14 @@ def execute(args: argparse.Namespace) -> int:
     with closing(pool), progress_bar() as progress, settings.applied(args, chip):
         run = Regression(pool, current_settings(), args.seed, args.tolerance, args.match, args.shard, progress)
         run.gather(args.targets, args.operator, args.encoding)
+        if baseline and not args.update:
+            run.recall(baseline)
         if not args.list:
             run.run(cycles=bool(baseline))
     if args.list:
         return _list([f"{case.suite} {case.name}" for case in run.selected()], args.json)
     if args.update:
-        run.update(Baseline(args.baseline, may_be_missing=True))  # afresh: another shard may have written since
+        run.update(baseline)
     elif baseline:
         run.hold_to(baseline, args.max_slowdown)
 

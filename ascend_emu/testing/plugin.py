@@ -12,6 +12,8 @@ from ascend_emu.errors import InputError
 
 _CHECKS: dict[str, Any] = {"on": True, "warn": "warn", "off": False}
 _RECORDS = pytest.StashKey[list[tuple[str, str, str, dict[str, Any]]]]()  # file, section, name and entry
+_BASELINES = pytest.StashKey[dict[Path, Any]]()
+_ADVICE = "ascend-emu baseline"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -76,7 +78,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         mark := metafunc.definition.get_closest_marker("ascend_cases")
     ):
         return
-    from ascend_emu.testing.suite.library import suite_of
+    from ascend_emu.testing.suite.library import suite_of, with_recorded_tests
     from ascend_emu.testing.verdicts.results import Result
 
     if unknown := mark.kwargs.keys() - {"chip"}:
@@ -87,6 +89,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             suite = suite_of(target, on, option.ascend_seed, _CHECKS[option.ascend_check or "on"])
             if not suite.cases:
                 raise InputError(f"{suite.name} has no cases")
+            if "ascend_baseline" in metafunc.fixturenames and not option.ascend_update:
+                test = metafunc.definition
+                suite = with_recorded_tests(suite, test.nodeid.partition("::")[2], _baseline_of(test)[2])
         except InputError as error:  # one test fails, where an error in collection would stop them all
             name = getattr(target, "name", str(target))
             parameters.append(pytest.param(Result(name, "", "error", [str(error)]), id=name))
@@ -119,33 +124,49 @@ def ascend_chip(pytestconfig: pytest.Config) -> Chip:
     return _chip(pytestconfig)
 
 
-@pytest.fixture(scope="session")
-def _ascend_baselines() -> dict[Path, Any]:
-    return {}
+def _baseline_of(test: pytest.Item) -> tuple[Path, str, dict[str, Any]]:
+    """Its file, its section there, and the records of that."""
+    from ascend_emu.testing.verdicts.baseline import Baseline, section
+
+    path, read = test.path.with_suffix(".baseline.json"), test.config.stash.setdefault(_BASELINES, {})
+    if path not in read:
+        read[path] = Baseline(path, may_be_missing=True)
+    title = section(test.path.name, _chip_of_test(test), test.config.option.ascend_seed)
+    return path, title, read[path].sections.get(title, {})
 
 
 @pytest.fixture
-def ascend_baseline(request: pytest.FixtureRequest, _ascend_baselines: dict[Path, Any]) -> Callable[..., None]:
+def ascend_baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
     """Holds a case, or arrays, to their record in `<test file>.baseline.json`. --ascend-update writes it."""
-    from ascend_emu.testing.suite.library import entry_of
-    from ascend_emu.testing.verdicts.baseline import Baseline, section
+    from ascend_emu.testing.suite.library import result_of
+    from ascend_emu.testing.verdicts import drift
 
-    option, path = request.config.option, request.path.with_suffix(".baseline.json")
-    title = section(request.path.name, _chip_of_test(request.node), option.ascend_seed)
+    option, (path, title, recorded) = request.config.option, _baseline_of(request.node)
     records = request.node.stash.setdefault(_RECORDS, [])
-    if path not in _ascend_baselines:
-        _ascend_baselines[path] = Baseline(path, may_be_missing=True)
 
     def hold(*results: Any, cycles: float | None = None) -> None:
         __tracebackhide__ = True
         name = request.node.nodeid.partition("::")[2] + (f" #{len(records) + 1}" if records else "")
-        entry = entry_of(results, cycles)
-        records.append((str(path), title, name, entry))
-        drift = _ascend_baselines[path].drift(title, name, entry, option.ascend_max_slowdown)
-        if drift and not option.ascend_update:
-            raise AssertionError("; ".join(drift) + ". If that is meant, run pytest --ascend-update")
+        result, hint = result_of(results, cycles), ""
+        records.append((str(path), title, name, drift.entry(result)))
+        if not option.ascend_update:
+            hint = "" if result.bad else f"\nIf that is meant, run pytest --ascend-update to record it in {path}"
+            if advice := drift.advice(recorded):
+                request.node.add_report_section("call", _ADVICE, f"{path.name}: {advice}")
+            is_new_case = bool(advice and result.operator)
+            drift.hold(result, recorded.get(name), option.ascend_max_slowdown, may_be_new=is_new_case)
+        if result.bad:
+            raise AssertionError(f"{result.suite} {result.name}\n{result}{hint}".lstrip())
+        if result.status == "skipped" and not option.ascend_update:
+            pytest.skip("; ".join([*result.notes, *result.problems]))
 
     return hold
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    sections = (section for report in terminalreporter.getreports("passed") for section in report.sections)
+    for advice in sorted({text for title, text in sections if _ADVICE in title}):
+        terminalreporter.write_line(advice, yellow=True)
 
 
 class _Recorder:

@@ -81,7 +81,7 @@ def test_a_baseline_catches_one_bit_and_a_slowdown(cli):
     operator("ae.Muls(y, x, 3.0, n)")
     assert cli(f"{line} --update").status == 0
     recorded = Path("baseline.json").read_text()
-    assert set(json.loads(recorded)["suites"]["op on Ascend950PR"]["float32:4099"]) == {"key", "digest", "cycles"}
+    assert set(json.loads(recorded)["suites"]["op on Ascend950PR"]["float32:4099"]) >= {"key", "digest", "cycles"}
     assert cli(line).status == 0
 
     operator("ae.Muls(y, x, 3.0000002, n)")

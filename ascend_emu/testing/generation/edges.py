@@ -1,7 +1,8 @@
 """The sizes at which an operator's plan changes: another key, one more core, one more tile."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 from ascend_emu.runtime.plan import Plan
@@ -21,24 +22,30 @@ def edges(plan_at: Callable[[int], Plan | None], limit: int) -> list[int]:
         plan = plan_at(size)
         return dict(_flattened("", plan.to_dict())) if plan else {}
 
+    def field(name: str, size: int) -> Any:
+        return fields(size).get(name)
+
     samples = [max(limit * sevenths // 7, 1) for sevenths in (1, 3, 5)]
-    steady = [name for name in fields(1) if sum(fields(n).get(name) == fields(n + 1).get(name) for n in samples) >= 2]
-    found = set()
-    for name in steady:
-        low = 1
-        for _ in range(_STEPS_OF_EACH_FIELD):
-            value, high = fields(low).get(name), low
-            while high < limit and fields(high).get(name) == value:
-                low, high = high, min(2 * high, limit)
-            if fields(high).get(name) == value:
-                break
-            while high - low > 1:
-                middle = (low + high) // 2
-                low, high = (middle, high) if fields(middle).get(name) == value else (low, middle)
-            found.add(low := high)
+    steady = [name for name in fields(1) if sum(field(name, n) == field(name, n + 1) for n in samples) >= 2]
+    found = {size for name in steady for size in islice(changes(partial(field, name), limit), _STEPS_OF_EACH_FIELD)}
     ordered = sorted(found)
     spread = {ordered[n * (len(ordered) - 1) // (_MOST_EDGES - 1)] for n in range(_MOST_EDGES if ordered else 0)}
     return sorted(spread)
+
+
+def changes(value_at: Callable[[int], Any], limit: int) -> Iterator[int]:
+    """Ascending sizes n, up to `limit`, whose value differs from that of n - 1. Doubling may step over some."""
+    low = 1
+    while True:
+        value, high = value_at(low), low
+        while high < limit and value_at(high) == value:
+            low, high = high, min(2 * high, limit)
+        if value_at(high) == value:
+            return
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if value_at(middle) == value else (low, middle)
+        yield (low := high)
 
 
 def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -67,7 +67,7 @@ class _Generator:
             notes.append(f"only the default is tested of {', '.join(untried)}; give other values in examples=")
         unreached = {key: self.op.meanings.get(key, "") for key in self._missing()}
         reached = [key for key in self.op.kernels if key in self.keys]
-        return Suite(self.op.name, list(self.cases.values()), notes, reached, unreached)
+        return Suite(self.op.name, list(self.cases.values()), notes, reached, unreached, True)
 
     def _untried(self) -> list[str]:
         """A kernel could ignore these attributes, and pass."""

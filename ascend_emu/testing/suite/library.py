@@ -1,8 +1,10 @@
 """Regression from Python, for tests of one's own."""
 
 import os
+import re
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,8 +22,10 @@ from ascend_emu.testing.inputs.calls import Call, several
 from ascend_emu.testing.inputs.files import as_array, open_tensor, save
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.numerics.report import Comparison
-from ascend_emu.testing.verdicts.baseline import Entry, digest
+from ascend_emu.testing.verdicts.baseline import Records
 from ascend_emu.testing.verdicts.case import Case, Suite, debug_command
+from ascend_emu.testing.verdicts.digests import digest, version_1_digests
+from ascend_emu.testing.verdicts.drift import case_named, with_recorded
 from ascend_emu.testing.verdicts.results import Result
 from ascend_emu.testing.verdicts.trial import Rules, Trial
 
@@ -70,12 +74,34 @@ def suite_of(source: Operator | str | os.PathLike[str], chip: chips.Chip, seed: 
     return suite
 
 
-def entry_of(results: Sequence[Any], cycles: float | None) -> Entry:
-    """What a baseline keeps of a case, which must pass, or of some arrays."""
-    __tracebackhide__ = True
-    if len(results) == 1 and isinstance(results[0], Case):
-        return results[0].verify(cycles=True).entry()
-    if not results:
+def result_of(given: Sequence[Any], cycles: float | None) -> Result:
+    """Of a case, or of some arrays, for a baseline."""
+    if len(given) == 1 and isinstance(given[0], Case):
+        return given[0].run(cycles=True)
+    if not given:
         raise InputError("give the baseline a case, or arrays")
-    arrays = [as_array(array) for each in results for array in (several(each) if isinstance(each, tuple) else (each,))]
-    return Result("", "", digest=digest(arrays), cycles=None if cycles is None else round(cycles)).entry()
+    arrays = [as_array(array) for each in given for array in (several(each) if _holds_arrays(each) else (each,))]
+    estimate = None if cycles is None else round(cycles)
+    return Result("", "", digest=digest(arrays), cycles=estimate, version_1_digests=version_1_digests(arrays))
+
+
+def _holds_arrays(value: Any) -> bool:
+    return isinstance(value, tuple) or (isinstance(value, list) and len({np.shape(each) for each in value}) > 1)
+
+
+def with_recorded_tests(suite: Suite, test: str, records: Records) -> Suite:
+    """As `with_recorded`, where records are named by the ids of a test, which other parameters may extend."""
+    model = next((case for case in suite.cases if isinstance(case, Case) and not case.title), None)
+    known, named = {case.name for case in suite.cases}, {}
+    for title, record in records.items() if model else ():
+        if found := re.fullmatch(rf"{re.escape(test)}\[(?:.*-)?{re.escape(suite.name)} (.*)\]", title):
+            names = [found[1].rsplit("-", cut)[0] for cut in range(found[1].count("-") + 1)]
+            readable = (name for name in names if _is_case(name, model))
+            named[next((name for name in names if name in known), None) or next(readable, names[0])] = record
+    return with_recorded(suite, named)
+
+
+def _is_case(name: str, model: Case | None) -> bool:
+    with suppress(InputError):
+        return bool(case_named(name, model))
+    return False

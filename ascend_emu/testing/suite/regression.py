@@ -18,7 +18,8 @@ from ascend_emu.testing.generation.generating import generate
 from ascend_emu.testing.inputs.targets import Target, installed
 from ascend_emu.testing.suite.pools import DaskPool, Job, LocalPool, Lost
 from ascend_emu.testing.suite.shrinking import shrink
-from ascend_emu.testing.verdicts.baseline import SLOWDOWN, Baseline, section
+from ascend_emu.testing.verdicts import drift
+from ascend_emu.testing.verdicts.baseline import Baseline, Records, section
 from ascend_emu.testing.verdicts.case import Case, Suite
 from ascend_emu.testing.verdicts.results import Result
 
@@ -128,33 +129,32 @@ class Regression:
                     "only large or special values fail; if that is by design, give it domain= or tolerance="
                 )
 
-    def hold_to(self, baseline: Baseline, slowdown: float = SLOWDOWN) -> None:
-        for title, result in self._recordable():
-            for problem in baseline.drift(title, result.name, result.entry(), slowdown):
-                result.fail(problem)
+    def recall(self, baseline: Baseline) -> None:
+        """Add the cases that only the baseline knows."""
+        jobs = [partial(drift.with_recorded, suite, self._records(baseline, suite)) for suite in self.suites]
+        for index, suite in self._map("reading the baseline", jobs):
+            if isinstance(suite, Lost):
+                raise InputError(f"the cases of {baseline.path} cannot be made: {suite.reason}")
+            self.suites[index] = suite
+
+    def hold_to(self, baseline: Baseline, slowdown: float = drift.SLOWDOWN) -> None:
         for suite in self.suites:
-            if gone := self._gone(baseline, suite):
-                suite.notes.append(f"{len(gone)} cases of the baseline no longer exist, such as {gone[0]}")
+            records = self._records(baseline, suite)
+            if advice := drift.advice(records):
+                suite.notes.append(advice)
+            for result in self._results_of(suite):
+                drift.hold(result, records.get(result.name), slowdown, may_be_new=bool(advice))
 
     def update(self, baseline: Baseline) -> None:
-        """A case that failed, or was not selected, keeps its old record."""
-        for title, result in self._recordable():
-            baseline.record(title, result.name, result.entry())
         for suite in self.suites:
-            if not any(result.bad for result in self.results if result.suite == suite.name):
-                for name in self._gone(baseline, suite):
-                    del baseline.sections[self._titles[suite.name]][name]
+            drift.record(baseline, self._titles[suite.name], suite, self._results_of(suite))
         baseline.save()
 
-    def _recordable(self) -> Iterator[tuple[str, Result]]:
-        for result in self.results:
-            if result.digest and not result.bad:
-                result.status, result.problems = "passed", []  # without a reference, it waited for this
-                yield self._titles[result.suite], result
+    def _records(self, baseline: Baseline, suite: Suite) -> Records:
+        return baseline.sections.get(self._titles[suite.name], {})
 
-    def _gone(self, baseline: Baseline, suite: Suite) -> list[str]:
-        recorded = baseline.sections.get(self._titles[suite.name], {})
-        return sorted(recorded.keys() - {case.name for case in suite.cases})
+    def _results_of(self, suite: Suite) -> list[Result]:
+        return [result for result in self.results if result.suite == suite.name]
 
     def _map(self, what: str, jobs: Sequence[Job], places: Sequence[int] = ()) -> Iterator[tuple[int, Any]]:
         """`places` are those of the jobs' cases."""

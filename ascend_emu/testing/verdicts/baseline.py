@@ -1,33 +1,26 @@
-"""A file of what each case gave last time: its tiling key, a digest of its outputs, and its estimated cycles."""
+"""A file of what each case gave last time: its tiling key, a digest of its outputs, and its estimated cycles.
 
-import hashlib
+Each record names the emulator that made it. A record of version 1 names none, and keeps standing in a newer file.
+"""
+
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from filelock import SoftFileLock, Timeout
 
 from ascend_emu.chips import Chip, chip
-from ascend_emu.dtypes import Spec
 from ascend_emu.errors import InputError
-from ascend_emu.saving import replacing
-from ascend_emu.testing.inputs.values import Array
+from ascend_emu.saving import check_writable, replacing
 
-VERSION = 1
-SLOWDOWN = 5.0  # per cent
+VERSION = 2
 
 Entry = dict[str, Any]
-_FIELDS = {"key": int, "digest": str, "cycles": int}
+Records = dict[str, Entry]  # by name
+Sections = dict[str, Records]
 
-
-def digest(outputs: Iterable[Array]) -> str:
-    """Of the dtypes, the shapes and every bit."""
-    state = hashlib.sha256()
-    for array in outputs:
-        state.update(f"{Spec(array.shape, array.dtype)};".encode())
-        state.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-    return state.hexdigest()[:16]
+_FIELDS = {"key": int, "digest": str, "cycles": int, "emulator": str}
+_LOCK_SECONDS = 60
 
 
 def section(suite: str, on: Chip, seed: int) -> str:
@@ -39,29 +32,36 @@ def section(suite: str, on: Chip, seed: int) -> str:
 class Baseline:
     def __init__(self, path: Path, *, may_be_missing: bool = False) -> None:
         self.path = path
-        self.sections: dict[str, dict[str, Entry]] = {} if may_be_missing and not path.exists() else self._read()
+        self.sections: Sections = {} if may_be_missing and not path.exists() else self._read()
+        self._changes: dict[tuple[str, str], Entry | None] = {}  # None removes a record
 
-    def drift(self, section: str, name: str, now: Entry, slowdown: float = SLOWDOWN) -> list[str]:
-        """The ways in which a result is worse than its record, or just different."""
-        before = self.sections.get(section, {}).get(name)
-        if before is None:
-            return [f"it is not in the baseline {self.path}"]
-        found = [
-            f"the {what} is {now.get(field)}, but the baseline has {before.get(field)}"
-            for field, what in (("key", "tiling key"), ("digest", "digest of the outputs"))
-            if now.get(field) != before.get(field)
-        ]
-        if "cycles" in before and "cycles" not in now:
-            found.append("its cycles can no longer be estimated")
-        elif "cycles" in before and now["cycles"] > before["cycles"] * (1 + slowdown / 100):
-            more = now["cycles"] / max(before["cycles"], 1) - 1
-            found.append(f"it takes {now['cycles']:,} cycles, {more:.1%} more than the baseline's {before['cycles']:,}")
-        return found
+    def record(self, section: str, name: str, entry: Entry) -> None:
+        self._changes[section, name] = entry
 
-    def record(self, section: str, name: str, now: Entry) -> None:
-        self.sections.setdefault(section, {})[name] = now
+    def forget(self, section: str, name: str) -> None:
+        self._changes[section, name] = None
 
     def save(self) -> None:
+        """Make the changes to the file as it is now, since another shard may have written since it was read."""
+        check_writable(self.path)
+        final = self.path.resolve()
+        lock = SoftFileLock(final.with_name(f".{final.name}.lock"), _LOCK_SECONDS)  # this kind leaves no file behind
+        try:
+            with lock:
+                self.sections = self._read() if self.path.exists() else {}
+                for (section, name), entry in self._changes.items():
+                    if entry is None:
+                        self.sections.get(section, {}).pop(name, None)
+                    else:
+                        self.sections.setdefault(section, {})[name] = entry
+                self._write()
+        except Timeout:
+            raise InputError(f"{self.path} is locked; if nothing is updating it, delete {lock.lock_file}") from None
+        except OSError as error:
+            raise InputError(f"{self.path} cannot be written: {error.strerror}") from None
+        self._changes.clear()
+
+    def _write(self) -> None:
         """One case to a line, in order, so that a change is a small diff."""
         sections = []
         for title, cases in sorted(self.sections.items()):
@@ -70,7 +70,7 @@ class Baseline:
         with replacing(self.path) as draft:
             draft.write_bytes((f'{{"version": {VERSION}, "suites": {{\n' + ",\n".join(sections) + "\n}}\n").encode())
 
-    def _read(self) -> dict[str, dict[str, Entry]]:
+    def _read(self) -> Sections:
         try:
             content = json.loads(self.path.read_bytes(), object_pairs_hook=_without_repeats)
         except OSError as error:
@@ -79,8 +79,10 @@ class Baseline:
             raise InputError(f"the baseline {self.path} is damaged: {error}; mend it or delete it") from None
         if not isinstance(content, dict) or not isinstance(sections := content.get("suites"), dict):
             raise InputError(f'{self.path} is not a baseline: it has no "suites"')
-        if content.get("version") != VERSION:
-            raise InputError(f"the baseline {self.path} has version {content.get('version')!r}, not {VERSION}")
+        if content.get("version") not in (1, VERSION):
+            raise InputError(
+                f"the baseline {self.path} has version {content.get('version')!r}, but only 1 to {VERSION} are known"
+            )
         for title, cases in sections.items():
             for name, each in cases.items() if isinstance(cases, dict) else [("its cases", None)]:
                 if not isinstance(each, dict) or any(type(each[key]) is not _FIELDS.get(key) for key in each):

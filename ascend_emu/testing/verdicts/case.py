@@ -17,9 +17,10 @@ from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.inputs.tracebacks import users_traceback
 from ascend_emu.testing.numerics.report import Comparison
-from ascend_emu.testing.verdicts.baseline import digest
+from ascend_emu.testing.verdicts.allowances import OWN_ATOL
+from ascend_emu.testing.verdicts.digests import digest, version_1_digests
 from ascend_emu.testing.verdicts.results import Result
-from ascend_emu.testing.verdicts.trial import OWN_ATOL, Rules, Trial
+from ascend_emu.testing.verdicts.trial import Rules, Trial
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Case:
     rules: Rules = None  # in place of the operator's own tolerance
     where: str = ""  # the file and line that it comes from
     declared: tuple[Spec | None, ...] = ()  # what that line says the outputs are
+    provisional: bool = False  # whether a failure is only told of
 
     @property
     def name(self) -> str:
@@ -59,7 +61,7 @@ class Case:
         return result
 
     def run(self, *, cycles: bool = False, trace: bool = True) -> Result:
-        """Whatever goes wrong is in the result. `trace` finds out who wrote the wrong elements."""
+        """Whatever goes wrong is in the result. `cycles` is for a baseline; `trace` finds who wrote wrong elements."""
         result, start = Result(self.suite, self.name, operator=self.target.name), time.perf_counter()
         on = replace(self.chip, cores=self.cores or self.chip.cores)
         try:
@@ -71,7 +73,9 @@ class Case:
             result.fail(f"{self.where}: {error}" if self.where else str(error), "error")
         except (Exception, SystemExit) as error:
             result.fail(f"{error!r}\n{users_traceback(error)}", "error")
-        if result.bad:
+        if result.bad and self.provisional:
+            result.defer()
+        elif result.bad:
             result.command = debug_command(self.target.text, self.call, on, result.outputs)
         result.seconds = time.perf_counter() - start
         return result
@@ -81,8 +85,8 @@ class Case:
         trial = Trial(op, inputs, self.call.attrs, chip=on, check=self.check, threads=1)
         result.key = trial.launch.plan.key if trial.launch else None
         trial.run()
-        outputs = trial.outputs.values()
-        result.digest = digest(outputs)
+        outputs = list(trial.outputs.values())
+        result.digest, result.version_1_digests = digest(outputs), version_1_digests(outputs) if cycles else []
         for declared, output in zip(self.declared, outputs, strict=False):
             if declared and declared != (given := Spec(output.shape, output.dtype)):
                 result.notes.append(f"{self.where}: it declares the output {declared}, but its inputs give {given}")
@@ -92,6 +96,8 @@ class Case:
             result.status, result.problems = "skipped", [f"{op.name} has no reference, so only a baseline can judge it"]
         if self.where and any(each.ok and each.bound.endswith(OWN_ATOL) for each in result.outputs):
             result.notes.append(f"{self.where}: it passes only with {OWN_ATOL} added to the vendor's default bound")
+        if weak := [each.name for each in result.outputs if each.zeros_pass]:
+            result.notes.append(f"zeros would pass as {' and '.join(weak)}, so the case says little about the values")
         if not all(each.ok for each in result.outputs):
             result.status = "failed"
             for each in result.outputs:
@@ -109,6 +115,7 @@ class Suite:
     notes: list[str] = field(default_factory=list)
     reached: list[int] = field(default_factory=list)
     unreached: dict[int, str] = field(default_factory=dict)  # tiling keys, with their meanings
+    guessed: bool = False  # whether the operator neither declares its dtypes nor refuses any
 
 
 @contextmanager

@@ -5,9 +5,13 @@ from typing import Any, Literal
 
 from ascend_emu.errors import Fault
 from ascend_emu.testing.numerics.report import Comparison
-from ascend_emu.testing.verdicts.baseline import Entry
 
 Status = Literal["passed", "failed", "error", "skipped"]
+
+_DEFERRED = (
+    "failed, on a kind of call that the older baseline never had, and will count once that is updated; "
+    "mend the kernel, refuse such calls in `outputs`, or declare dtypes="
+)
 
 
 @dataclass
@@ -26,6 +30,7 @@ class Result:
     notes: list[str] = field(default_factory=list)
     command: str = ""  # that reproduces a failure in the debugger
     shrunk: "Result | None" = None
+    version_1_digests: list[str] = field(default_factory=list)
 
     @property
     def bad(self) -> bool:
@@ -46,13 +51,13 @@ class Result:
         ]
         return causes[0] if causes else self.status
 
-    def entry(self) -> Entry:
-        """What a baseline keeps of it."""
-        fields = {"key": self.key, "digest": self.digest, "cycles": self.cycles}
-        return {name: value for name, value in fields.items() if value is not None}
+    def defer(self) -> None:
+        """Tell of its failure without counting it."""
+        self.notes.append(f"it fails with {self.headline}")
+        self.status, self.problems, self.outputs, self.faults, self.digest = "skipped", [_DEFERRED], [], [], ""
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self)
+        return {name: value for name, value in vars(self).items() if name != "version_1_digests"}
 
     def __str__(self) -> str:
         parts = [*self.problems, *map(str, self.faults), *(str(each) for each in self.outputs if not each.ok)]
