@@ -24,6 +24,11 @@ ae.launch(kernel, np.zeros(8, np.float32), block_dim=2)
 """
 
 
+def test_json_says_who_wrote_a_wrong_element_and_who_called_that(cli):
+    writer = cli("run OPS:bad_tail float32:200 --json").json["comparisons"][0]["worst"][0]["writer"]
+    assert [each["function"] for each in (writer, *writer["stack"])] == ["copy", "walk", "kernel"]
+
+
 def test_run_prints_the_key_the_split_and_the_error(cli):
     result = cli("run silu_grad float16:64x1000 float32:1000")
     assert result.status == 0

@@ -137,6 +137,9 @@ def test_a_failure_on_ones_own_arrays_names_the_writer_and_saves_them_for_the_de
     text = str(failure.value)
     file, line = re.search(r"written by core 1, tile 1, at (.*):(\d+)", text).groups()
     assert "DataCopyPad" in linecache.getline(file, int(line))
+    callers = re.findall(r"called from (.*):(\d+), in (\w+)", text)
+    assert [function for *_, function in callers] == ["walk", "kernel"]
+    assert "copy(y[" in linecache.getline(callers[0][0], int(callers[0][1]))
     command = shlex.split(text.partition("reproduce: ")[2])
     assert command[2].endswith("user_ops.py:bad_tail")
     assert load(command[3]).tolist() == x.tolist()

@@ -19,18 +19,24 @@ class Element:
     expected: float
     ulps: float
     inputs: dict[str, float]
-    writer: dict[str, Any] | None = None  # its core, tile, file and line
+    writer: dict[str, Any] | None = None  # its core, tile, file, line and function, and the stack of its callers
+
+    @property
+    def stack(self) -> list[dict[str, Any]]:
+        return self.writer["stack"] if self.writer else []
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self)
 
-    def describe(self, name: str) -> str:
+    def describe(self, name: str, callers: bool = True) -> str:
         off = f" ({self.ulps:+.4g} ulp)" if np.isfinite(self.ulps) else ""
         text = f"{name}{list(self.index)} = {_show(self.actual)}, expected {_show(self.expected)}{off}"
         if self.inputs:
             text += " for " + ", ".join(f"{key}={_show(value)}" for key, value in self.inputs.items())
         if self.writer:
             text += "\n  written by core {core}, tile {tile}, at {file}:{line}".format_map(self.writer)
+        for caller in self.stack if callers else ():
+            text += "\n    called from {file}:{line}, in {function}".format_map(caller)
         return text
 
 
@@ -75,10 +81,10 @@ class Comparison:
             for bucket, count in self.histogram.items():
                 if count:
                     lines.append(f"    {bucket:<11}{count:>12,}  {'#' * -(-30 * count // self.size)}")
-            lines += [
-                "  worst",
-                *(f"    {line}" for each in self.worst for line in each.describe(self.name).split("\n")),
-            ]
+            lines.append("  worst")
+            for number, each in enumerate(self.worst):
+                is_new = not number or each.stack != self.worst[number - 1].stack
+                lines += [f"    {line}" for line in each.describe(self.name, callers=is_new).split("\n")]
         return "\n".join(lines)
 
 

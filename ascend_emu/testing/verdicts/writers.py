@@ -5,7 +5,7 @@ A core's tiles are its transfers to that output, counted from 0.
 
 from collections.abc import Mapping
 from ctypes import Structure, addressof
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Any
 
@@ -141,8 +141,11 @@ def attribute(launch: Launch, comparisons: list[Comparison]) -> None:
 
 
 def _writer(mark: int) -> dict[str, Any] | None:
-    spot = place_of(mark & _MASK) if mark >= 0 else None
-    return spot and {"core": mark >> 2 * _FIELD, "tile": mark >> _FIELD & _MASK, "file": spot.file, "line": spot.line}
+    if mark < 0:
+        return None
+    file, line, function, stack = place_of(mark & _MASK)
+    place = {"file": file, "line": line, "function": function, "stack": [asdict(caller) for caller in stack]}
+    return {"core": mark >> 2 * _FIELD, "tile": mark >> _FIELD & _MASK, **place}
 
 
 def _pattern(writers: _Output, wrong: Array, usual: Array) -> str:
