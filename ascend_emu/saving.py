@@ -33,8 +33,8 @@ def check_outputs(
     ]
     for _, path in outputs:
         check_writable(path)
-    if any(path.exists() for _, path in outputs):
-        reads = [*reads, *(getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))]
+    modules = list(sys.modules.values()) if any(path.exists() for _, path in outputs) else []
+    reads = [*reads, *(getattr(module, "__dict__", {}).get("__file__", "") for module in modules)]
     taken = {_identity(path): f"{path}, which is read" for path in reads if path}
     for option, path in outputs:
         if (file := _identity(path)) in taken:

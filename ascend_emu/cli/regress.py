@@ -5,6 +5,7 @@ examples:
   ascend-emu regress lerp my_ops.py:rms_norm
   ascend-emu regress old.py:add@Ascend910B1 new.py:add@Ascend950PR
   ascend-emu regress cases.csv --junit report.xml
+  ascend-emu regress atk_aclnnRmsNorm.json --operator my_ops.py:rms_norm
   ascend-emu regress --baseline baseline.json --update
 """
 
@@ -32,7 +33,7 @@ _ERRORS_IN_FULL, _LISTED = 2, 10  # in each suite
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("targets", metavar="TARGET", nargs="*", default=[], help="an installed operator, file.py:name or cases.csv")
+    add("targets", metavar="TARGET", nargs="*", default=[], help="an installed operator, file.py:name or a case file")
     add("-k", "--match", default="", metavar="TEXT", help="only the cases whose names contain TEXT")
     add("--list", action="store_true", help="name the cases without running them")
     options.add_seed(parser)
@@ -41,7 +42,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_tolerance(parser)
 
     add = parser.add_argument_group("case files").add_argument
-    add("--operator", action="append", default=[], metavar="FILE.py:NAME", help="for the rows whose op_name is NAME")
+    add(
+        "--operator",
+        action="append",
+        default=[],
+        metavar="[ALIAS=]FILE.py:NAME",
+        help="for the cases of NAME, or of ALIAS",
+    )
     add("--encoding", default="utf-8-sig", metavar="NAME", help="such as gbk (default UTF-8)")
 
     add = parser.add_argument_group("baseline").add_argument
@@ -77,8 +84,8 @@ def _amount(text: str) -> float:
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.progress import progress_bar
     from ascend_emu.runtime.settings import current_settings
-    from ascend_emu.saving import check_writable
-    from ascend_emu.testing.suite.junit import write_junit
+    from ascend_emu.saving import check_outputs
+    from ascend_emu.testing.suite.junit import check_replaceable, write_junit
     from ascend_emu.testing.suite.pools import DaskPool, LocalPool
     from ascend_emu.testing.suite.regression import Regression
     from ascend_emu.testing.verdicts.baseline import Baseline
@@ -90,8 +97,9 @@ def execute(args: argparse.Namespace) -> int:
         raise InputError(f"there is no baseline {args.baseline}; create it with --update")
     if args.junit and args.baseline and args.junit.resolve() == args.baseline.resolve():
         raise InputError(f"--junit would overwrite the baseline {args.baseline}")
-    for path in filter(None, [args.junit, args.update and args.baseline]):
-        check_writable(path)
+    check_outputs({"--junit": args.junit, "--update": args.baseline if args.update else None}, args.targets)
+    if args.junit:
+        check_replaceable(args.junit)
     baseline = args.baseline and Baseline(args.baseline, may_be_missing=args.update)
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = args.jobs or min(cpus, _MOST_WORKERS)

@@ -40,7 +40,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "ascend_cases(*targets, chip=None): run the test for each ascend_case of these operators or files",
+        "ascend_cases(*targets, chip=None, operators=()): run the test for each ascend_case of these targets",
     )
     defaults: dict[str, Any] = {}
     if config.option.ascend_chip:
@@ -81,12 +81,14 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     from ascend_emu.testing.suite.library import suite_of, with_recorded_tests
     from ascend_emu.testing.verdicts.results import Result
 
-    if unknown := mark.kwargs.keys() - {"chip"}:
-        raise InputError(f"ascend_cases takes chip=, not {min(unknown)}=")
+    if unknown := mark.kwargs.keys() - {"chip", "operators"}:
+        raise InputError(f"ascend_cases takes chip= and operators=, not {min(unknown)}=")
     option, parameters, on = metafunc.config.option, [], _chip_of_test(metafunc.definition)
     for target in mark.args:
         try:
-            suite = suite_of(target, on, option.ascend_seed, _CHECKS[option.ascend_check or "on"])
+            suite = suite_of(
+                target, on, option.ascend_seed, _CHECKS[option.ascend_check or "on"], mark.kwargs.get("operators", ())
+            )
             if not suite.cases:
                 raise InputError(f"{suite.name} has no cases")
             if "ascend_baseline" in metafunc.fixturenames and not option.ascend_update:

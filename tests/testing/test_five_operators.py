@@ -3,7 +3,7 @@
 import pytest
 
 import ascend_emu as ae
-from ascend_emu.testing.casefiles.ttk import read_cases
+from ascend_emu.testing.casefiles.reading import read_cases
 from ascend_emu.testing.generation.generating import generate
 from ascend_emu.testing.inputs.targets import Target
 

@@ -60,7 +60,7 @@ def test_a_wrong_rounding_mode_fails():
 def test_a_nan_on_the_wrong_branch_fails_and_shrinks_to_that_element():
     (case, result), *_ = failures(user_ops.threshold_grad_losing_nan)
     assert "only where x is NaN" in result.outputs[0].patterns
-    assert re.fullmatch(r"float32:1:\S+ float32:1:nan", shrink(case).name)
+    assert re.fullmatch(r"float32:1:\S+ float32:1:nan", shrink(case, case.run()).name)
 
 
 def test_what_the_device_does_to_any_kernel_is_excused():

@@ -1,11 +1,15 @@
 import csv
 import io
+import pickle
 
+import numpy as np
 import pytest
+import stateful_ops
 
 import ascend_emu as ae
 from ascend_emu.testing import Close
-from ascend_emu.testing.casefiles.ttk import read_cases
+from ascend_emu.testing.casefiles.reading import read_cases
+from ascend_emu.testing.inputs.targets import Target
 
 ROW = {
     "testcase_name": "first",
@@ -127,3 +131,79 @@ def test_row_filters(read, change, runs):
 def test_a_file_without_the_header_is_refused(read, text, cause):
     with pytest.raises(ae.InputError, match=cause):
         read(text)
+
+
+LISTS = {"op_name": "scale_all", "input_shapes": "(((3,), (2, 5)), (1,))", "output_shapes": "(((3,), (2, 5)),)"}
+STATEFUL = {name: Target.of(getattr(stateful_ops, name)) for name in ("append", "scale_all")}
+
+
+@pytest.mark.parametrize(
+    "dtypes, ranges",
+    [
+        ("('float',)", "(((0, 1), (2, 3)), (4, 5))"),
+        ("(('float', 'float'), 'float')", "((0, 1), (2, 3), (4, 5))"),
+        ("('float', 'float', 'float')", "(((0, 1), (2, 3)), (4, 5))"),
+    ],
+)
+def test_a_list_of_tensors_is_nested_or_spread(read, dtypes, ranges):
+    (case,) = read(table(LISTS | {"input_dtypes": dtypes, "input_data_ranges": ranges}), operators=STATEFUL)
+    assert case.call.words() == ["float32:3:0..1,float32:2x5:2..3", "float32:1:4..5"]
+    assert case.verify().notes == []
+
+
+def test_an_attribute_that_is_named_like_an_input_is_its_value(read):
+    row = {"op_name": "append", "input_shapes": "((4, 3), (3,))", "attributes": "{'new': [7, 8, 9], 'row': 2, '!x': 1}"}
+    case, short, unknown = read(
+        table(row, row | {"attributes": "{'new': [7, 8]}"}, row | {"attributes": "{'col': 2}"}), operators=STATEFUL
+    )
+    assert (case.call.arrays(stateful_ops.append)[1].tolist(), case.call.attrs) == ([7, 8, 9], {"row": 2})
+    case.verify()
+    assert "expected 3 numbers" in str(short)
+    assert "no place for 'col'; its attributes are row" in str(unknown)
+
+
+@pytest.fixture
+def binaries(tmp_path):
+    x = np.arange(6, dtype=np.float32)
+    x.tofile(tmp_path / "x.bin")
+    np.save(tmp_path / "two.npy", np.float32(2))
+    (x * x).tofile(tmp_path / "squares.bin")
+    np.save(tmp_path / "cubes.npy", x.astype(np.float64) ** 3)
+    return {
+        "input_shapes": "((2, 3), ())",
+        "output_shapes": "((2, 3),)",
+        "manual_input_binaries": "('x.bin', 'two.npy')",
+    }
+
+
+BINARY_COLUMNS = (*ROW, "manual_input_binaries", "manual_golden_binaries")
+
+
+def test_a_row_is_run_on_its_own_files_and_judged_by_its_goldens(read, binaries):
+    rows = [binaries | {"manual_golden_binaries": name} for name in ("()", "('squares.bin',)", "'cubes.npy'")]
+    plain, right, wrong = (pickle.loads(pickle.dumps(case)) for case in read(table(*rows, columns=BINARY_COLUMNS)))
+    assert [each.tolist() for each in plain.call.arrays(plain.target.load())] == [[[0, 1, 2], [3, 4, 5]], 2]
+    assert [case.run().status for case in (plain, right, wrong)] == ["passed", "passed", "failed"]
+    assert "x.bin:float32:2x3" in wrong.run().command
+
+
+@pytest.mark.parametrize(
+    "change, cause",
+    [
+        ({"manual_input_binaries": "('lost.bin', 'two.npy')"}, "no file lost.bin"),
+        ({"manual_input_binaries": "('x.bin',)"}, "1 files for 2 tensors"),
+        ({"manual_input_binaries": "('x.bin', 'cubes.npy')"}, "holds float64"),
+        ({"input_shapes": "((2, 4), ())"}, "it has 24 bytes"),
+    ],
+)
+def test_a_file_that_does_not_fit_its_row_is_named(read, binaries, change, cause):
+    (bad,) = read(table(binaries | change, columns=BINARY_COLUMNS))
+    assert "(manual_input_binaries)" in str(bad)
+    assert cause in str(bad)
+
+
+def test_a_relative_path_that_could_be_two_files_is_refused(read, binaries, tmp_path, monkeypatch):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    (tmp_path / "here" / "x.bin").write_bytes(bytes(24))
+    assert "x.bin could be" in str(read(table(binaries, columns=BINARY_COLUMNS))[0])

@@ -11,15 +11,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ascend_emu.errors import InputError
+from ascend_emu.testing.casefiles.listing import BadValue
 
 T = TypeVar("T")
 
 _WORDS = {"nan": math.nan, "inf": math.inf, "none": None, "true": True, "false": False}
-_MOST_BYTES = 64 << 20
-
-
-class BadCell(Exception):
-    pass
 
 
 class Row:
@@ -33,19 +29,15 @@ class Row:
         try:
             return convert((parse_literal(text) if text else None) if literal else text)
         except (ValueError, TypeError, OverflowError) as error:
-            place = f"{self.where}, column {self.header.index(column) + 1} ({column})"
-            raise BadCell(f"{place}: {error}" + (f": {text[:200]}" if literal and text else "")) from None
+            raise BadValue(f"{self.place(column)}: {error}" + (f": {text[:200]}" if literal and text else "")) from None
+
+    def place(self, column: str) -> str:
+        number = f", column {self.header.index(column) + 1}" if column in self.header else ""
+        return f"{self.where}{number} ({column})"
 
 
-def read_rows(path: Path, encoding: str, needed: tuple[str, ...]) -> Iterator[Row]:
-    try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is larger than {_MOST_BYTES >> 20} MiB")
-        lines = io.StringIO(path.read_text(encoding)).readlines()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{path}: {error}; save it as CSV UTF-8, or give --encoding (gbk, utf-16 ...)") from None
+def read_rows(path: Path, text: str, needed: tuple[str, ...]) -> Iterator[Row]:
+    lines = io.StringIO(text).readlines()
     start, delimiter, header = _header(path, lines, needed)
     while start < len(lines):
         reader = csv.reader((lines[n] for n in range(start, len(lines))), delimiter=delimiter, skipinitialspace=True)

@@ -1,53 +1,42 @@
 """The vendor's TTK case files: CSV whose cells are Python literals."""
 
-import math
 import re
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ascend_emu.chips import Chip
-from ascend_emu.dtypes import U8, Spec, as_dtype
-from ascend_emu.errors import InputError
-from ascend_emu.testing.casefiles.csv_rows import BadCell, Row, parse_literal, read_rows
-from ascend_emu.testing.inputs.calls import Call
-from ascend_emu.testing.inputs.targets import Target, installed
+from ascend_emu.dtypes import U8, Spec
+from ascend_emu.runtime.lists import TensorList, grouped, spread
+from ascend_emu.testing.casefiles.csv_rows import Row, parse_literal, read_rows
+from ascend_emu.testing.casefiles.goldens import GoldenFiles
+from ascend_emu.testing.casefiles.listing import (
+    Argument,
+    BadValue,
+    Listing,
+    NoCase,
+    amount,
+    dtype_of,
+    flat,
+    locate,
+    stored,
+)
 from ascend_emu.testing.inputs.values import Filled, Range
 from ascend_emu.testing.numerics.bounds import Close
-from ascend_emu.testing.verdicts.case import Case, Suite
-from ascend_emu.testing.verdicts.results import Result
 
 _NEEDED = ("op_name", "input_shapes", "input_dtypes")
-
-_SHORT_DTYPES = {"fp16": "float16", "fp32": "float32", "bf16": "bfloat16", "double": "float64"}
 _DEFAULT_RANGE = (-2, 2)
+_OWN_ATTRIBUTES = ("!", "#", "@")  # how the names start that are meant for TTK itself
 
 
-def is_case_file(name: str) -> bool:
-    if name.lower().endswith((".xlsx", ".xls")):
-        raise InputError(f"{name}: save the sheet as CSV UTF-8")
-    return name.lower().endswith((".csv", ".tsv", ".txt"))
-
-
-def read_cases(
-    path: Path, chip: Chip, seed: int = 0, operators: Mapping[str, Target] | None = None, encoding: str = "utf-8-sig"
-) -> Suite:
-    """A case for each row, or a result for a row that is bad or filtered out. `operators` adds to those installed."""
-    known = {name: Target(name, name) for name in installed()} | dict(operators or {})
-    suite, times = Suite(path.name), Counter[str]()
-    for row in read_rows(path, encoding, _NEEDED):
-        title = row.cells.get("testcase_name") or f"row {len(suite.cases) + 1}"
-        times[title] += 1
-        title += f" #{times[title]}" if times[title] > 1 else ""
+def read_ttk(path: Path, text: str, chip: Chip) -> Iterator[Listing | NoCase]:
+    for number, row in enumerate(read_rows(path, text, _NEEDED), 1):
+        title = row.cells.get("testcase_name") or f"row {number}"
         try:
-            if reason := _filtered(row, chip):
-                suite.cases.append(Result(suite.name, title, "skipped", [reason]))
-            else:
-                suite.cases.append(_case(row, suite.name, title, known, chip, seed))
-        except BadCell as error:
-            suite.cases.append(Result(suite.name, title, "error", [str(error)]))
-    return suite
+            reason = _filtered(row, chip)
+            yield NoCase(title, "skipped", reason) if reason else _listing(row, title, path.parent)
+        except BadValue as error:
+            yield NoCase(title, "error", str(error))
 
 
 def _filtered(row: Row, chip: Chip) -> str:
@@ -60,46 +49,53 @@ def _filtered(row: Row, chip: Chip) -> str:
     return f"soc_series leaves out {chip}" if excluded else ""
 
 
-def _case(row: Row, suite: str, title: str, known: dict[str, Target], chip: Chip, seed: int) -> Case:
-    target = row.read("op_name", lambda name: _operator(name, known), literal=False)
-    shapes = row.read("input_shapes", _shapes)
-    dtypes = row.read("input_dtypes", lambda cell: [each and _dtype(each) for each in _each(cell, len(shapes))])
-    specs = row.read("input_dtypes", lambda _: _specs(shapes, dtypes))
-    ranges = row.read("input_data_ranges", lambda cell: _ranges(_nested(cell), len(shapes)))
-    declared = _outputs(row)
+def _listing(row: Row, title: str, folder: Path) -> Listing:
+    inputs, outputs = _inputs(row, folder), _outputs(row)
     attrs = row.read("attributes", _attributes)
-    pairs = row.read("precision_tolerances", lambda cell: list(map(_tolerance, _nested(cell))))
+    pairs = row.read("precision_tolerances", lambda cell: [_tolerance(_members(each)[0]) for each in _nested(cell)])
     atols = row.read("absolute_precision", _absolute, literal=False)
-    for column in ("manual_input_binaries", "manual_golden_binaries"):
-        row.read(column, _no_files)
+    goldens = row.read("manual_golden_binaries", lambda cell: _files(cell, folder))
     if row.surplus:
-        raise BadCell(f"{row.where}, column {len(row.header) + 1}: more cells than the header has; is a quote lost?")
+        raise BadValue(f"{row.where}, column {len(row.header) + 1}: more cells than the header has; is a quote lost?")
     count = max(len(pairs), len(atols))
     rules = tuple(Close(*pairs[min(n, len(pairs) - 1)], atols[min(n, len(atols) - 1)]) for n in range(count))
-    inputs = tuple(Filled(spec, span) if spec else None for spec, span in zip(specs, ranges, strict=True))
-    return Case(
-        target,
-        Call(inputs, attrs, seed),
-        chip,
-        suite,
-        title,
-        rules=rules,
-        where=row.where,
-        declared=declared,
-    )
+    arguments = [Argument("tensor", "", each) for each in inputs]
+    arguments += [Argument("attribute", *each) for each in attrs.items() if not each[0].startswith(_OWN_ATTRIBUTES)]
+    expected = GoldenFiles(goldens, outputs) if any(goldens) else None
+    names, at = [row.cells.get("op_name", "")], row.place("op_name")
+    return Listing(title, row.where, names, arguments, outputs, rules, expected=expected, operator_where=at)
+
+
+def _inputs(row: Row, folder: Path) -> list[Any]:
+    if row.cells.get("input_shapes") == row.cells.get("input_dtypes") == "()":
+        return []
+    layout = row.read("input_shapes", _shapes)
+    specs = row.read("input_dtypes", lambda cell: list(map(_input, spread(layout), _dtypes(cell, layout))))
+    ranges = row.read("input_data_ranges", lambda cell: _ranges(cell, layout))
+
+    def from_files(cell: Any) -> list[Any]:
+        """A tensor without a file is left out. One that is left out needs no None in its place."""
+        files, present = _files(cell, folder), [k for k, spec in enumerate(specs) if spec]
+        places = present if len(files) == len(present) and all(files) else range(len(specs))
+        if any(files) and not present[-1] < len(files) + (len(specs) - len(places)) <= len(specs):
+            raise ValueError(f"{len(files)} files for {len(present)} tensors")
+        named = dict(zip(places, files, strict=False))
+        return [spec and (path := named.get(k)) and stored(path, spec) for k, spec in enumerate(specs) if any(files)]
+
+    tensors = row.read("manual_input_binaries", from_files)
+    return grouped(tensors or [spec and Filled(spec, span) for spec, span in zip(specs, ranges, strict=True)], layout)
 
 
 def _outputs(row: Row) -> tuple[Spec | None, ...]:
     """Nothing is declared by an empty cell, an extent of -1, or a keyword that asks for the shape to be inferred."""
-    shapes = row.read("output_shapes", lambda cell: _shapes(cell, least=-2) if isinstance(cell, tuple) else ())
-    names = row.read("output_dtypes", lambda cell: _each(cell, len(shapes)))
-    return row.read("output_dtypes", lambda _: tuple(map(_output, shapes, names)))
+    layout = row.read("output_shapes", lambda cell: _shapes(cell, least=-2) if cell and isinstance(cell, tuple) else [])
+    return row.read("output_dtypes", lambda cell: tuple(map(_output, spread(layout), _dtypes(cell, layout))))
 
 
 def _nested(cell: Any) -> tuple[Any, ...]:
     """`((1, 2))` lacks the comma that would make it a tuple of one tuple."""
-    flat = not isinstance(cell, tuple) or not any(isinstance(each, tuple) for each in cell)
-    return (cell,) if flat else cell
+    is_flat = not isinstance(cell, tuple) or not any(isinstance(each, tuple) for each in cell)
+    return (cell,) if is_flat else cell
 
 
 def _each(cell: Any, count: int) -> tuple[Any, ...]:
@@ -110,37 +106,47 @@ def _each(cell: Any, count: int) -> tuple[Any, ...]:
     return entries * count if len(entries) == 1 else entries[:count]
 
 
-def _operator(name: str, known: dict[str, Target]) -> Target:
-    for each, target in known.items():
-        if each.replace("_", "").lower() == name.replace("_", "").lower():
-            return target
-    raise ValueError(f"unknown operator {name!r}; there are {', '.join(known)}; add one of your own with --operator")
+def _members(entry: Any) -> tuple[Any, ...]:
+    """Of an entry that is a tuple, or for a list of tensors a tuple of those."""
+    return _nested(entry) if isinstance(entry, tuple) else (entry,)
 
 
-def _shapes(cell: Any, least: int = 0) -> tuple[tuple[int, ...] | None, ...]:
-    given = [shape for shape in _nested(cell) if shape is not None]
+def _for_tensors(entries: tuple[Any, ...], layout: list[Any], members: Callable[[Any], Any]) -> list[Any]:
+    """An entry for each tensor, from one for each argument or one for each tensor."""
+    if len(entries) == len(spread(layout)) > len(layout) and all(len(members(each)) == 1 for each in entries):
+        return [members(each)[0] for each in entries]
+    pairs = zip(_each(entries, len(layout)), layout, strict=True)
+    return [each for entry, given in pairs for each in _each(members(entry), len(spread([given])))]
+
+
+def _shapes(cell: Any, least: int = 0) -> list[Any]:
+    """For each argument a shape, a TensorList of them or None."""
+    layout = [TensorList(each) if _members(each)[0] is not each else each for each in _nested(cell)]
+    given = [shape for shape in spread(layout) if shape is not None]
     if not given or not all(isinstance(s, tuple) and all(type(n) is int and n >= least for n in s) for s in given):
         raise ValueError("expected a shape for each tensor, as in ((64, 1024), (1024,))")
-    return _nested(cell)
+    return layout
 
 
-def _dtype(name: Any) -> Any:
-    return as_dtype(_SHORT_DTYPES.get(str(name).lower(), name)).name
+def _dtypes(cell: Any, layout: list[Any]) -> list[Any]:
+    return _for_tensors(cell if isinstance(cell, tuple) else (cell,), layout, lambda entry: tuple(flat(entry)))
 
 
-def _specs(shapes: tuple[Any, ...], dtypes: list[Any]) -> list[Spec | None]:
-    return [None if shape is None else Spec(shape, dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]
+def _input(shape: tuple[int, ...] | None, dtype: Any) -> Spec | None:
+    if shape and dtype == "uint1":
+        return Spec((*shape[:-1], -(-shape[-1] // 8)), U8)
+    return None if shape is None else Spec(shape, dtype_of(dtype))
 
 
 def _output(shape: tuple[int, ...] | None, dtype: Any) -> Spec | None:
-    if shape is None or dtype is None or min(shape, default=0) < 0:
-        return None
-    return Spec((*shape[:-1], -(-shape[-1] // 8)), U8) if shape and dtype == "uint1" else Spec(shape, _dtype(dtype))
+    return None if dtype is None or min(shape or (), default=0) < 0 else _input(shape, dtype)
 
 
-def _ranges(entries: tuple[Any, ...], count: int) -> list[Range]:
+def _ranges(cell: Any, layout: list[Any]) -> list[Range]:
     """Inputs past the last of several entries take the default."""
-    return list(map(_range, _each(entries + (None,) * count * (len(entries) > 1), count)))
+    entries = _nested(cell)
+    entries += (None,) * (len(layout) - len(entries)) * (len(entries) > 1)
+    return list(map(_range, _for_tensors(entries, layout, _members)))
 
 
 def _range(entry: Any) -> Range:
@@ -166,20 +172,14 @@ def _tolerance(entry: Any) -> tuple[float | None, float | None]:
         return None, None
     if not isinstance(entry, tuple) or len(entry) < 2:
         raise ValueError("expected (rtol, ptol) for each output")
-    return _amount(entry[0]), _amount(entry[1])
+    return amount(entry[0]), amount(entry[1])
 
 
 def _absolute(text: str) -> list[float]:
     """A spreadsheet takes this cell for a number, and may save it with a decimal comma."""
     cell = parse_literal(re.sub(r"^(\d),(\d+([eE][-+]?\d+)?)$", r"\1.\2", text) or "None")
-    amounts = map(_amount, cell if cell and isinstance(cell, tuple) else (cell if cell != () else None,))
+    amounts = [amount((flat(each) or [None])[0]) for each in (cell if cell and isinstance(cell, tuple) else [cell])]
     return [Close.atol if each is None else each for each in amounts]
-
-
-def _amount(value: Any) -> float | None:
-    if value is not None and not (isinstance(value, int | float) and 0 <= value < math.inf):
-        raise ValueError("a tolerance is a finite number that is not negative")
-    return value
 
 
 def _switch(text: str) -> bool:
@@ -189,6 +189,5 @@ def _switch(text: str) -> bool:
     return spelled in ("", "1", "true", "yes")
 
 
-def _no_files(cell: Any) -> None:
-    if cell:
-        raise ValueError("a row's own files are not read; give them to `ascend-emu run`")
+def _files(cell: Any, folder: Path) -> list[Path | None]:
+    return [locate(name, folder) if name else None for name in flat(cell or ())]

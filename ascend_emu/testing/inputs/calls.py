@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ascend_emu.errors import InputError
@@ -51,6 +52,9 @@ class Call:
     def tensors(self) -> list[Filled | Stored]:
         """The inputs that are tensors, with the members of each list in its place."""
         return [each for each in spread(self.inputs) if isinstance(each, Filled | Stored)]
+
+    def files(self) -> list[Path]:
+        return [each.path for each in self.tensors() if isinstance(each, Stored)]
 
     def with_tensors(self, tensors: Iterable[Filled | Stored]) -> "Call":
         """The same call with others in the places of `tensors()`."""

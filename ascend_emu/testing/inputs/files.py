@@ -36,6 +36,11 @@ class Stored:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def path(self) -> Path:
+        named = _NAMED.fullmatch(self.text)
+        return Path(named[1] if named else self.text)
+
     def array(self) -> Array:
         require_memory(self.spec.nbytes, self.text)
         with _naming(self.text):

@@ -15,10 +15,12 @@ import numpy as np
 
 from ascend_emu.dtypes import BF16, BOOL, F32, FLOATS, UNSIGNED_OF_BITS, DType, Spec
 from ascend_emu.errors import InputError
+from ascend_emu.testing.inputs.distributions import Distribution
 
 Array = np.ndarray[Any, Any]
 
 FILLS = ("", "wide", "special")
+_NUMBER = r"[-+]?(?:inf|nan|(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
 _CHUNK = 1 << 16
 _MOST_PLANTED = 10**7  # the vendor's test kit plants no values in a larger tensor
 
@@ -41,21 +43,25 @@ class Filled:
     """An input that is made from a seed."""
 
     spec: Spec
-    fill: Range | str = ""
+    fill: Range | Distribution | str = ""
 
     @classmethod
     def parse(cls, text: str) -> "Filled":
-        """`float16:64x1024`, perhaps followed by `:wide`, `:special`, `:0.5` or `:-1..1,nan`."""
+        """`float16:64x1024`, perhaps followed by `:wide`, `:special`, `:0.5`, `:-1..1,nan` or `:normal(0,1)`."""
         dtype, shape, fill = [*text.split(":", 2), "", ""][:3]
         spec = Spec(parse_shape(shape), dtype)
         if fill in FILLS:
             return cls(spec, fill)
+        if drawn := re.fullmatch(rf"(\w+)\(({_NUMBER}(,{_NUMBER})*)\)", fill):
+            return cls(spec, Distribution(drawn[1], tuple(map(number, drawn[2].split(",")))))
         bounds, *extras = fill.split(",")
         low, _, high = bounds.partition("..")
         try:
             return cls(spec, Range(number(low), number(high or low), tuple(map(number, extras))))
         except ValueError:
-            raise InputError(f"{text}: the fill is a constant, LOW..HIGH[,EXTRA...], wide or special") from None
+            raise InputError(
+                f"{text}: the fill is a constant, LOW..HIGH[,EXTRA...], wide, special or such as normal(0,1)"
+            ) from None
 
     def __str__(self) -> str:
         return f"{self.spec}:{self.fill}" if self.fill else str(self.spec)
@@ -66,6 +72,10 @@ class Filled:
         source = np.random.PCG64([seed, position, size])
         flat = np.empty(size, dtype)
         with np.errstate(all="ignore"):
+            if isinstance(self.fill, Distribution):
+                drawn = self.fill.draw(source, size).reshape(self.spec.shape)
+                is_whole = drawn.dtype not in FLOATS and dtype not in FLOATS
+                return np.asarray(drawn.astype(dtype) if is_whole else _cast(np.asarray(drawn, np.float64), dtype))
             for start in range(0, size, _CHUNK):
                 bits = source.random_raw(min(_CHUNK, size - start))
                 if isinstance(self.fill, Range):

@@ -2,14 +2,24 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from ascend_emu.errors import InputError
 from ascend_emu.saving import replacing
 from ascend_emu.testing.verdicts.results import Result
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def check_replaceable(path: Path) -> None:
+    """Cases name many more files than the command line does, and none of those is XML."""
+    if path.is_file() and path.suffix.lower() != ".xml":
+        with suppress(OSError), path.open("rb") as stream:
+            if not b"<?xml".startswith(stream.read(5)):
+                raise InputError(f"--junit would overwrite {path}, which is not a report; name another file")
 
 
 def write_junit(path: Path, results: list[Result]) -> None:

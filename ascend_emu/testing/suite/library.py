@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from ascend_emu.errors import InputError
 from ascend_emu.runtime.lists import grouped, spread, spread_names
 from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.settings import SETTINGS, Check, current_settings
-from ascend_emu.testing.casefiles.ttk import is_case_file, read_cases
+from ascend_emu.testing.casefiles.reading import is_case_file, read_cases
 from ascend_emu.testing.generation.generating import generate
 from ascend_emu.testing.inputs.calls import Call, several
 from ascend_emu.testing.inputs.files import as_array, open_tensor, save
@@ -64,10 +64,19 @@ def cases(op: Operator | str, *, chip: str | chips.Chip | None = None, seed: int
     return [case for case in suite_of(op, settings.chip, seed, settings.check).cases if isinstance(case, Case)]
 
 
-def suite_of(source: Operator | str | os.PathLike[str], chip: chips.Chip, seed: int, check: Check) -> Suite:
+def suite_of(
+    source: Operator | str | os.PathLike[str],
+    chip: chips.Chip,
+    seed: int,
+    check: Check,
+    operators: Mapping[str, Operator | str] | Sequence[Operator | str] = (),
+) -> Suite:
+    """`operators` are for a case file's rows, perhaps by the names that it gives them."""
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
     if isinstance(source, str) and is_case_file(source):
-        suite = read_cases(Path(source), chip, seed)
+        targets = list(map(Target.of, operators.values() if isinstance(operators, Mapping) else operators))
+        names = operators if isinstance(operators, Mapping) else [target.name for target in targets]
+        suite = read_cases(Path(source), chip, seed, dict(zip(names, targets, strict=True)))
     else:
         suite = generate(Target.of(source), chip, seed)
     suite.cases = [replace(case, check=check) if isinstance(case, Case) else case for case in suite.cases]

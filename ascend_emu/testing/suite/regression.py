@@ -1,6 +1,7 @@
 """A whole regression run: gather the cases, run them on a pool, hold them to a baseline, shrink the failures."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ import numpy as np
 from ascend_emu.chips import Chip, chip
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.settings import SETTINGS, Settings
-from ascend_emu.testing.casefiles.ttk import is_case_file, read_cases
+from ascend_emu.testing.casefiles.reading import CaseFile, is_case_file
 from ascend_emu.testing.generation.generating import generate
 from ascend_emu.testing.inputs.targets import Target, installed
 from ascend_emu.testing.suite.pools import DaskPool, Job, LocalPool, Lost
@@ -46,32 +47,32 @@ class Regression:
 
     def gather(self, sources: Sequence[str], operators: Sequence[str] = (), encoding: str = "utf-8-sig") -> None:
         """`sources` are operators and case files; none means every installed operator. Each may end in `@CHIP`."""
-        own = {target.name: target for target in map(Target.named, operators)}
+        own = dict(map(_with_name, operators))
         wanted = list(dict.fromkeys(map(self._with_chip, sources or installed())))
-        found = {
-            (text, on): read_cases(Path(text), on, self.seed, own, encoding)
-            for text, on in wanted
-            if is_case_file(text)
-        }
-        targets = [(Target.named(text), on) for text, on in wanted if (text, on) not in found]
+        opened = [
+            CaseFile.open(Path(text), encoding) if is_case_file(text) else Target.named(text) for text, _ in wanted
+        ]
         # The operator's own code runs only in workers, where it cannot end or hang the judge.
-        jobs = [partial(generate, target, on, self.seed) for target, on in targets]
-        for index, suite in self._map(_GENERATING, jobs):
-            target, on = targets[index]
+        jobs = [
+            partial(each.suite, on, self.seed, own)
+            if isinstance(each, CaseFile)
+            else partial(generate, each, on, self.seed)
+            for each, (_, on) in zip(opened, wanted, strict=True)
+        ]
+        found = dict(self._map(_GENERATING, jobs))
+        for index, (text, on) in enumerate(wanted):
+            suite, name = found[index], opened[index].name
             if isinstance(suite, Lost) and suite.bad_call and sources:
-                hint = f"\nIf it is for another chip, name that, as in {target.text}@CHIP"
+                hint = f"\nIf it is for another chip, name that, as in {text}@CHIP"
                 raise InputError(suite.reason + hint * (f" on {on}" in suite.reason))
-            name = target.name
             lost = isinstance(suite, Lost) and Suite(name, [Result(name, _GENERATING, "error", [suite.reason])])
-            found[target.text, on] = lost or suite
-        for text, on in wanted:
-            self._add(found[text, on], on)
+            self._add(lost or suite, on)
         if twice := [name for name, count in Counter(suite.name for suite in self.suites).items() if count > 1]:
             raise InputError(f"two targets are called {twice[0]}; run them one at a time")
 
     def _with_chip(self, source: str) -> tuple[str, Chip]:
         text, _, name = source.rpartition("@")
-        return (text, chip(name)) if text and name.isalnum() else (source, self.settings.chip)
+        return (text, chip(name)) if text and re.fullmatch(r"\w+", name) else (source, self.settings.chip)
 
     def _add(self, suite: Suite, on: Chip) -> None:
         """A suite for another chip says so in its name, and shares its records with a run under `--chip`."""
@@ -93,9 +94,8 @@ class Regression:
     def run(self, *, cycles: bool = False) -> None:
         for case in self.selected():
             if isinstance(case, Case):
-                self._cases[len(self.results)] = replace(
-                    case, check=self.settings.check, rules=self.tolerance or case.rules
-                )
+                judged = replace(case, rules=self.tolerance, lenient=False, limit=None) if self.tolerance else case
+                self._cases[len(self.results)] = replace(judged, check=self.settings.check)
             self.results.append(case if isinstance(case, Result) else Result(case.suite, case.name, "error"))
         places = list(self._cases)
         jobs = [partial(case.run, cycles=cycles) for case in self._cases.values()]
@@ -116,7 +116,7 @@ class Regression:
             if result.status == "failed" and len(by_key) < _SHRUNK_IN_A_SUITE:
                 by_key.setdefault(result.key, place)
         places = [place for by_key in chosen.values() for place in by_key.values()]
-        jobs = [partial(shrink, self._cases[at]) for at in places]
+        jobs = [partial(shrink, self._cases[at], self.results[at]) for at in places]
         for index, smaller in self._map("shrinking failures", jobs, places):
             self.results[places[index]].shrunk = smaller if isinstance(smaller, Result) else None
         self.typical = [self.results[place] for place in places]
@@ -164,6 +164,13 @@ class Regression:
             for done, outcome in enumerate(self.pool.map(jobs, [_memory_for(self._cases[at]) for at in places]), 1):
                 self.progress(what, done, len(jobs))
                 yield outcome
+
+
+def _with_name(operator: str) -> tuple[str, Target]:
+    """`file.py:name`, perhaps after `NAME=` for what case files call it."""
+    alias = re.match(r"(\w+)=", operator)
+    target = Target.named(operator[alias.end() :] if alias else operator)
+    return alias[1] if alias else target.name, target
 
 
 def _memory_for(case: Case) -> int:

@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ascend_emu.dtypes import Spec
+from ascend_emu.testing.casefiles.goldens import GoldenFiles
 from ascend_emu.testing.inputs.values import Filled, Range
 from ascend_emu.testing.verdicts.case import Case
 from ascend_emu.testing.verdicts.results import Result
 
 _MOST_RUNS = 80
+_LARGE, _MOST_ELEMENTS = 1 << 20, 1 << 26  # cases that are large are tried only until so many elements have been run
 _LADDER = (1, 2, 3, 8, 9, 17, 33, 65, 72, 129)
 
 
-def shrink(case: Case) -> Result | None:
+def shrink(case: Case, result: Result) -> Result | None:
     """The result of a smaller case with the same key and the same kind of failure, if there is one."""
-    search = _Search(case)
-    if not search.result.bad:
+    if isinstance(case.expected, GoldenFiles):
         return None
+    search = _Search(case, result)
     found = [search.minimum()]
     for constants in _worst_element_alone(search.case, search.result):
         if search.attempt(constants):
@@ -26,24 +28,31 @@ def shrink(case: Case) -> Result | None:
 
 
 class _Search:
-    def __init__(self, case: Case) -> None:
-        self.case, self.result, self.runs = case, case.run(trace=False), 0
+    def __init__(self, case: Case, result: Result) -> None:
+        self.case, self.result, self.runs, self.elements = case, result, 0, 0
 
     def minimum(self) -> Case:
+        if self.case.size > _LARGE:
+            self._reduce_each()
         self.attempt(_flattened(self.case))
-        for extent in sorted({n for each in _tensors(self.case) for n in each.spec.shape}, reverse=True):
-            self._reduce(extent)
+        self._reduce_each()
         self.attempt(_squeezed(self.case))
         self.attempt(replace(self.case, cores=None))
         self.runs = 0
         return self.case
 
     def attempt(self, case: Case) -> bool:
-        self.runs += 1
-        if self.runs > _MOST_RUNS or _symptom(result := case.run(trace=False)) != _symptom(self.result):
+        if self.runs >= _MOST_RUNS or (case.size > _LARGE and self.elements + case.size > _MOST_ELEMENTS):
+            return False
+        self.runs, self.elements = self.runs + 1, self.elements + case.size
+        if _symptom(result := case.run(trace=False)) != _symptom(self.result):
             return False
         self.case, self.result = case, result
         return True
+
+    def _reduce_each(self) -> None:
+        for extent in sorted({n for each in _tensors(self.case) for n in each.spec.shape}, reverse=True):
+            self._reduce(extent)
 
     def _reduce(self, extent: int) -> None:
         """Equal extents shrink together, which keeps the relations between the inputs' shapes."""

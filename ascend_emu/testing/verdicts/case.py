@@ -3,9 +3,10 @@
 import shlex
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ascend_emu.chips import Chip, chip
@@ -16,6 +17,8 @@ from ascend_emu.runtime.settings import Check, current_settings
 from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.inputs.tracebacks import users_traceback
+from ascend_emu.testing.inputs.values import Array
+from ascend_emu.testing.numerics.bounds import Rule
 from ascend_emu.testing.numerics.report import Comparison
 from ascend_emu.testing.verdicts.allowances import OWN_ATOL
 from ascend_emu.testing.verdicts.digests import digest, version_1_digests
@@ -36,6 +39,9 @@ class Case:
     where: str = ""  # the file and line that it comes from
     declared: tuple[Spec | None, ...] = ()  # what that line says the outputs are
     provisional: bool = False  # whether a failure is only told of
+    expected: Callable[[Trial], Sequence[Array]] | None = None  # in place of the operator's reference
+    lenient: bool = False  # an output that misses `rules` may still pass by the operator's own tolerance
+    limit: Rule = None  # that even the elements which `rules` lets off must meet
 
     @property
     def name(self) -> str:
@@ -90,8 +96,8 @@ class Case:
         for declared, output in zip(self.declared, outputs, strict=False):
             if declared and declared != (given := Spec(output.shape, output.dtype)):
                 result.notes.append(f"{self.where}: it declares the output {declared}, but its inputs give {given}")
-        if op.reference:
-            result.outputs = trial.judge(self.rules, trace=trace)
+        if op.reference or self.expected:
+            result.outputs = self._compare(trial, result.notes, trace)
         else:
             result.status, result.problems = "skipped", [f"{op.name} has no reference, so only a baseline can judge it"]
         if self.where and any(each.ok and each.bound.endswith(OWN_ATOL) for each in result.outputs):
@@ -104,6 +110,17 @@ class Case:
                 each.wrong = None  # too large to send back
         elif cycles and result.key is not None:
             result.cycles = estimated_cycles(op, inputs, self.call.attrs, on)
+
+    def _compare(self, trial: Trial, notes: list[str], trace: bool) -> list[Comparison]:
+        judge = partial(trial.judge, expected=self.expected(trial) if self.expected else None)
+        found = judge(self.rules, trace=trace and not self.lenient)
+        if self.lenient and not all(each.ok for each in found):
+            found = [first if first.ok else own for first, own in zip(found, judge(trace=trace), strict=True)]
+            if self.rules and all(each.ok for each in found):
+                notes.append("it misses the vendor's criterion, and passes by the operator's own bound")
+        if self.limit and all(each.ok for each in found):
+            found = [first if far.ok else far for first, far in zip(found, judge(self.limit, trace=trace), strict=True)]
+        return found
 
 
 @dataclass
