@@ -75,18 +75,18 @@ class Trial:
             raise EmulatorError(
                 f"{self.op.name} has {len(self.outputs)} outputs, but its reference gives {len(wanted)}"
             )
-        found = [self._compare(k, name, wanted[k], rules) for k, name in enumerate(self.outputs)]
+        found = [self._compare(k, name, wanted[k], rules, expected is not None) for k, name in enumerate(self.outputs)]
         del wanted  # tracing needs as much room for outputs of its own
         if trace and self.launch:
             attribute(self.launch, found)
         return found
 
-    def _compare(self, k: int, name: str, expected: Array, rules: Rules) -> Comparison:
+    def _compare(self, k: int, name: str, expected: Array, rules: Rules, is_golden: bool) -> Comparison:
         op, output, (number, member) = self.op, self.outputs[name], self._places[k]
         rule = _of_output(self._declared if rules is None else rules, number)
         widening: Widening | None = None
         if op.reference and rule in (None, "default"):
-            widening = DeviceAllowance(output, expected, partial(self._rows, k, expected))
+            widening = DeviceAllowance(output, expected, partial(self._rows, k, None if is_golden else expected))
         elif op.reference and op.tolerance and isinstance(rule, Close) and rule.rtol is None:
             widening = OwnAtol(output.shape, lambda: _of_output(self._declared, number))
         named = {
@@ -106,13 +106,15 @@ class Trial:
         with np.errstate(all="ignore"):
             return self.op.tolerance(*self.inputs, chip=self.chip, **self.attrs)
 
-    def _rows(self, k: int, expected: Array) -> Rows:
+    def _rows(self, k: int, expected: Array | None) -> Rows:
         """The call behind one output. A member of a list mostly depends only on the same member of each input."""
 
         def ask(like: Sequence[Any], output: int, tensors: Sequence[Any]) -> Array:
             return reference(self.op, grouped(tensors, like), self.attrs)[output]
 
         number, member = self._places[k]
+        if expected is None:  # how far a golden lies from the reference is no sensitivity
+            expected = ask(self.inputs, k, spread(self.inputs))
         if member is not None:
             with suppress(Exception):  # the lists may be of other lengths, or the reference may need them whole
                 alone = [TensorList([each[member]]) if isinstance(each, list) else each for each in self.inputs]
