@@ -7,7 +7,6 @@ NumPy, Numba and rich only inside `execute`, so that `--help` is instant.
 import argparse
 import io
 import os
-import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -88,15 +87,24 @@ def _parse(words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf$)")  # -1e-3 and -inf are inputs, not options
     command.configure(parser)
     end = words.index("--") if "--" in words else len(words)
-    args = parser.parse_intermixed_args(words[1:end])
-    if passed_on := words[end + 1 :]:
-        if not hasattr(args, "inputs"):
-            parser.error(f"unrecognized arguments: {' '.join(passed_on)}")
-        args.inputs = [*args.inputs, *passed_on]
+    args = parser.parse_intermixed_args([*map(_shielded, words[1:end])])
+    args.passed_on = words[end + 1 :]
+    if hasattr(args, "inputs"):
+        args.inputs = [word.removeprefix(" ") for word in args.inputs]
+    elif args.passed_on:
+        parser.error(f"unrecognized arguments: {' '.join(args.passed_on)}")
     return command, args
+
+
+def _shielded(word: str) -> str:
+    """A space in front keeps argparse from taking a number such as -1e-3 or -inf for an option."""
+    try:
+        float(word)
+    except ValueError:
+        return word
+    return f" {word}" if word.startswith("-") else word
 
 
 def _report(error: BaseException, as_json: bool) -> None:

@@ -10,7 +10,7 @@ import argparse
 import traceback
 from typing import TYPE_CHECKING
 
-from ascend_emu.cli import options
+from ascend_emu.cli import options, settings
 
 if TYPE_CHECKING:
     from ascend_emu.cli.target import Script
@@ -29,17 +29,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--batch", "-batch", action="store_true", help="leave after the -ex commands, without reading any more")
     add("--limit", type=options.at_least(1), metavar="N", help="record at most this many instructions of a launch")
     options.add_chip(parser)
-    options.add_check(parser)
+    settings.add_settings(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.target import Script, load
     from ascend_emu.debug.prompt.commands import Commands
     from ascend_emu.debug.prompt.shell import Shell
-    from ascend_emu.runtime.launch import settings
 
     commands = [*args.commands, *["quit"] * args.batch]
-    with settings(chip=options.chip_of(args), check=options.check_of(args)):
+    with settings.applied(args, options.chip_of(args)):
         target = load(args)
         if isinstance(target, Script):
             _debug_script(target, commands, args.limit)
@@ -80,7 +79,7 @@ def _debug_script(script: "Script", commands: list[str], limit: int | None) -> N
         debugger.session.hand_back()
 
     try:
-        with intercept(stop_at):
+        with intercept(stop_at, whole_process=True):
             script.run()
         print("The script has ended.")
     except _Leave:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ascend_emu.chips import chip
-from ascend_emu.cli import options
+from ascend_emu.cli import options, settings
 from ascend_emu.cli.output import print_json
 from ascend_emu.errors import InputError, NeedsData
 
@@ -36,20 +36,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_chip(parser)
     add("--clock-mhz", type=float, metavar="F", help="override the clock")
     add("--l2-mib", type=float, metavar="N", help="override the size of L2")
-    options.add_check(parser)
+    settings.add_settings(parser)
     options.add_json(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.target import Script, load
-    from ascend_emu.runtime.launch import settings
 
     if args.output and args.output.exists() and not args.output.is_dir():
         raise InputError(f"-o takes a folder, and {args.output} is a file")
     chosen = chip(options.chip_of(args), clock_mhz=args.clock_mhz, l2_mib=args.l2_mib)
     with (
         redirect_stdout(sys.stderr) if args.json else nullcontext(),
-        settings(chip=chosen, check=options.check_of(args)),
+        settings.applied(args, chosen),
     ):
         target = load(args)
         estimates = _of_script(target, args) if isinstance(target, Script) else [_of_operator(target, args)]
@@ -91,7 +90,7 @@ def _of_script(script: "Script", args: argparse.Namespace) -> list["Estimate"]:
             estimates.append(estimate_launch(launch, args.launch))
             launch.run()
 
-    with intercept(profile):
+    with intercept(profile, whole_process=True):
         script.run()
     if not estimates:
         raise script.launched_nothing()

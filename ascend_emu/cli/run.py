@@ -13,14 +13,16 @@ from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ascend_emu.cli import options, tile
+from ascend_emu.cli import options, settings, tile
 from ascend_emu.cli.output import print_json, print_rows
 from ascend_emu.errors import Fault, InputError
+from ascend_emu.saving import check_outputs
 
 if TYPE_CHECKING:
     from ascend_emu.cli.target import OperatorCall, Script
     from ascend_emu.dtypes import Spec
     from ascend_emu.runtime.launch import Launch
+    from ascend_emu.testing.inputs.files import Stored
 
 _RECORDING_BYTES = 128 << 20  # past this, the split across cores is not shown
 _SHARES_SHOWN = 6
@@ -34,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--no-compare", action="store_true", help="do not compute the reference")
     options.add_tolerance(parser)
     options.add_chip(parser)
-    options.add_check(parser)
+    settings.add_settings(parser)
     add("--threads", type=int, metavar="N", help="host threads (default: all)")
     options.add_json(parser)
 
@@ -42,14 +44,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.progress import launch_progress
     from ascend_emu.cli.target import Script, load
-    from ascend_emu.runtime.launch import settings
     from ascend_emu.testing.verdicts.case import collecting
 
     faults: list[Fault] = []
     try:
         with (
             redirect_stdout(sys.stderr) if args.json else nullcontext(),
-            settings(chip=options.chip_of(args), check=options.check_of(args), threads=args.threads),
+            settings.applied(args, options.chip_of(args)),
             collecting(faults),
         ):
             target = load(args)
@@ -86,7 +87,7 @@ def _run_script(script: "Script", args: argparse.Namespace) -> dict[str, Any]:
         with launch_progress():
             launch.run()
 
-    with intercept(run):
+    with intercept(run, whole_process=True):
         script.run()
     if not launches:
         raise script.launched_nothing()
@@ -105,7 +106,9 @@ def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str,
     files = _shared_out(args.output, list(trial.outputs), "-o")
     for path, names in files.items():
         check_format(path, len(names))
-    expected = _expected(args.expect, dict(zip(trial.outputs, report["outputs"], strict=True)))
+    golden = _expected(args.expect, dict(zip(trial.outputs, report["outputs"], strict=True)))
+    check_outputs({"-o": args.output}, [*target.call.files(), *(each.path for each in golden)])
+    expected = [each.array() for each in golden]
 
     recording = trial.run(keep_bytes=_RECORDING_BYTES)
     report["split"] = split(trial.launch, recording) if trial.launch and recording else []
@@ -127,8 +130,8 @@ def _shared_out(files: list[Any], names: list[str], option: str) -> dict[Any, li
     return {file: names if len(files) == 1 else [name] for file, name in zip(files, names, strict=False)}
 
 
-def _expected(files: list[str], outputs: dict[str, "Spec"]) -> list[Any]:
-    """Read before the run, so that a wrong file costs no time and -o cannot replace it first."""
+def _expected(files: list[str], outputs: dict[str, "Spec"]) -> list["Stored"]:
+    """Opened before the run, so that a wrong file costs no time."""
     from ascend_emu.dtypes import FLOATS
     from ascend_emu.testing.inputs.files import open_tensor
 
@@ -142,7 +145,7 @@ def _expected(files: list[str], outputs: dict[str, "Spec"]) -> list[Any]:
             wider = (given.dtype in FLOATS) == (wanted.dtype in FLOATS) and given.dtype.itemsize > wanted.dtype.itemsize
             if given.shape != wanted.shape or not (given.dtype == wanted.dtype or wider):
                 raise InputError(f"{file} holds {given}, but the output {name} is {wanted}")
-            found.append(stored.array())
+            found.append(stored)
     return found
 
 

@@ -66,6 +66,6 @@ def load(args: argparse.Namespace) -> OperatorCall | Script:
     if args.target.endswith(".py"):
         if not Path(args.target).is_file():
             raise InputError(f"{args.target}: no such file")
-        return Script(Path(args.target), tuple(args.inputs))
+        return Script(Path(args.target), (*args.inputs, *args.passed_on))
     op = Target.named(args.target).load()
-    return OperatorCall(op, Call.parse(op, args.inputs, args.seed), chip)
+    return OperatorCall(op, Call.parse(op, [*args.inputs, *args.passed_on], args.seed), chip)

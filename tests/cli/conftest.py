@@ -9,12 +9,12 @@ from ascend_emu.cli import main
 
 @pytest.fixture
 def cli(capfd, tmp_path, monkeypatch):
-    """Runs a command line in a scratch folder. OPS stands for the file of users' operators."""
+    """Runs a command line in a scratch folder. OPS and STATEFUL stand for the files of users' operators."""
     monkeypatch.chdir(tmp_path)
-    operators = str(Path(__file__).parents[1] / "user_ops.py")
+    operators, stateful = (str(Path(__file__).parents[1] / name) for name in ("user_ops.py", "stateful_ops.py"))
 
     def run(line):
-        status = main([word.replace("OPS", operators) for word in line.split()])
+        status = main([word.replace("OPS", operators).replace("STATEFUL", stateful) for word in line.split()])
         out, err = capfd.readouterr()
         report = json.loads(out, parse_constant=pytest.fail) if "--json" in line else None
         return SimpleNamespace(status=status, out=out, err=err, json=report)

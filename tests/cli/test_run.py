@@ -66,7 +66,7 @@ def test_the_vendors_raw_files(cli):
     assert Path("out/y.bin").read_bytes() == Path("golden.bin").read_bytes()
 
     np.where(x == 7, np.nan, 3 * x).tofile("golden.bin")
-    result = cli("run OPS:triple x.bin:float32:3x4 --expect golden.bin -o golden.bin --json")
+    result = cli("run OPS:triple x.bin:float32:3x4 --expect golden.bin --json")
     (worst,) = result.json["comparisons"][0]["worst"]
     assert (result.status, worst["index"], worst["expected"], worst["inputs"]) == (1, [1, 3], "nan", {"x": 7})
 
@@ -128,3 +128,60 @@ def test_a_script_with_a_fault_can_be_profiled(cli):
 def test_a_scripts_own_failure_is_the_commands(cli, source, status):
     Path("script.py").write_text(f"import ascend_emu\nascend_emu.launch(lambda: None)\n{source}")
     assert cli("run script.py").status == status
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x.npy -o x.npy",
+        "x.npy -o link.npy",
+        "x.npy -o golden.npy --expect golden.npy",
+        "data.safetensors:x -o ./data.safetensors",
+    ],
+)
+def test_an_output_never_replaces_a_file_that_is_read(cli, line):
+    np.save("x.npy", np.ones(8, np.float32))
+    np.save("golden.npy", np.zeros(8, np.float32))
+    safetensors.numpy.save_file({"x": np.ones(8, np.float32), "other": np.ones(3, np.float32)}, "data.safetensors")
+    Path("link.npy").symlink_to("x.npy")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = cli(f"run OPS:triple {line}")
+    assert (result.status, "would overwrite" in result.err) == (2, True)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+UNORDERED = """
+import numpy as np
+import ascend_emu as ae
+
+def kernel(y):
+    t = ae.LocalTensor(ae.TPosition.VECCALC, 0, 8, np.float32)
+    pipe = ae.TPipe()
+    ae.Duplicate(t, 1.0, 8)
+    ae.Adds(t, t, 1.0, 8)  # on the 910B, only the compiler's barrier orders the two
+
+ae.launch(kernel, np.zeros(8, np.float32))
+"""
+
+
+@pytest.mark.parametrize("command", ["run", "profile", "debug -ex continue -ex continue --batch"])
+def test_auto_sync_reaches_a_scripts_launches(cli, command):
+    Path("unordered.py").write_text(UNORDERED)
+    on, off = (cli(f"{command} unordered.py --chip Ascend910B1 --auto-sync {choice}") for choice in ("on", "off"))
+    assert "race" not in on.out + on.err
+    assert "race" in off.out + off.err
+
+
+@pytest.mark.parametrize("command", ["run", "tile", "profile", "debug -ex continue --batch"])
+@pytest.mark.parametrize("call", ["append float32:4x8 float32:8 row=2", "scale_all float32:5,float32:3x70 float32:1"])
+def test_every_command_takes_updates_in_place_and_lists(cli, command, call):
+    result = cli(f"{command} STATEFUL:{call}")
+    assert (result.status, result.err) == (0, "")
+    assert call.split()[0] in result.out
+
+
+def test_an_input_that_is_updated_in_place_keeps_its_file(cli):
+    np.save("cache.npy", np.zeros((4, 8), np.float32))
+    assert cli("run STATEFUL:append cache.npy float32:8:5 row=2 -o old.npy -o new.npy").status == 0
+    assert not np.load("cache.npy").any()
+    assert np.load("new.npy")[:, 0].tolist() == [0, 0, 5, 0]
