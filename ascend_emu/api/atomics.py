@@ -84,7 +84,7 @@ def _scalar_op(mode: Mode, name: str, dtype: DType, writes: bool) -> Op:
     known = _SCALAR_TYPES.get(name, _INTEGERS | {F32})
     _require(mode, name, dtype, known if mode.arch in control.SCALAR_ATOMIC.arches else frozenset())
     handler, rules = scalar.set_value if writes else scalar.get_value, {"element": Operand(IN_GM, ELEMENT)}
-    return Op(control.SCALAR_ATOMIC, handler, dtype, name=name, options=(True,), rules=rules)
+    return Op(control.SCALAR_ATOMIC, handler, dtype, name=name, options={scalar.ATOMIC: True}, rules=rules)
 
 
 def _update(name: str, address: Pointer | GlobalTensor, change: Callable[..., Any], *values: Any) -> Any:

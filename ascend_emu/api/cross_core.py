@@ -15,6 +15,7 @@ from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import Meeting, ScalarUnit, current
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.mode import Mode
 
 _FLAG_IDS = range(16)
@@ -26,11 +27,11 @@ class SyncAllConfig(NamedTuple):
 
 
 def _post_op(mode: Mode, name: str, pipe: Pipe) -> Op:
-    return Op(control.POST, sync.meet, name=name, pipe=pipe, options=(1,))
+    return Op(control.POST, sync.meet, name=name, pipe=pipe, options={sync.DIRECTION: 1})
 
 
 def _take_op(mode: Mode, name: str) -> Op:
-    return Op(control.TAKE, sync.meet, name=name, options=(-1,))
+    return Op(control.TAKE, sync.meet, name=name, options={sync.DIRECTION: -1})
 
 
 def _next_meeting(core: ScalarUnit, side: str, place: Hashable) -> Meeting:
@@ -136,7 +137,7 @@ def IBWait(
 
 def _group(core: ScalarUnit, modeId: int, flagId: int) -> tuple[Hashable, int]:
     """The flag, and how many cores share it."""
-    if core.ops.mode.arch not in (2201, 3510):
+    if not core.ops.mode.has(Feature.CROSS_CORE_FLAGS):
         raise Misuse("parameter", f"arch {core.ops.mode.arch} has no flags between cores", "use SyncAll or IBSet")
     if modeId not in (0, 1) or flagId not in _FLAG_IDS:
         message = f"vector cores have flags 0 to 15 in modes 0 and 1, not flag {flagId} in mode {modeId}"

@@ -13,7 +13,7 @@ from ascend_emu.core.machine.state import BLOCK, IN_REGISTERS, IN_UB
 from ascend_emu.core.stream.lane_functions import LaneFunction
 from ascend_emu.core.stream.ops import ELEMENT, Op, Operand, Within, require
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
-from ascend_emu.core.ub import elementwise
+from ascend_emu.core.ub import elementwise, overlap
 from ascend_emu.core.ub.extent import COUNT
 from ascend_emu.dtypes import BOOL, F16, F32, UNSIGNED_OF_BITS, DType, names
 from ascend_emu.isa import compound
@@ -96,12 +96,12 @@ def lane_op(
         handler or (elementwise.in_repeats if repeats else elementwise.by_count),
         element,
         lanes=kind(mode, tuple(operands), compute, instruction.junk, scalar),
-        options=(
-            "dst" in instruction.sources,
-            2 * instruction.accumulates,
-            same_bits,
-            placing.element * element.itemsize,
-        ),
+        options={
+            overlap.OLD_RESULT: 1 if "dst" in instruction.sources else 0,
+            overlap.ACCUMULATOR: 2 if instruction.accumulates else 0,
+            elementwise.SAME_BITS: same_bits,
+            elementwise.SCALAR_BYTES: element.itemsize if placing.element else 0,
+        },
         labels=labels,
         rules=rules,
     )

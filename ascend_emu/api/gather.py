@@ -8,11 +8,13 @@ from ascend_emu.api.params import BrcbRepeatParams, CopyRepeatParams, GatherRepe
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.stream.ops import Op, Within, require
+from ascend_emu.core.machine.state import IN_UB
+from ascend_emu.core.stream.ops import Op, Operand, Within, require
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.ub import broadcast, gather
 from ascend_emu.dtypes import U32, DType
 from ascend_emu.isa import rearranging as table
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
@@ -32,9 +34,11 @@ def _indexed_op(mode: Mode, instruction: Instruction, by_count: bool, dst: DType
     dense, indexed = ("src", "dst") if scatters else ("dst", "src")
     labels, rules = forms.extent_fields(by_count, "repStride")
     named = {"dense": dense, "indexed": indexed, "offsets": f"{indexed}Offset", "base": f"{indexed}BaseAddr"}
-    limit = dst.itemsize << 16 if mode.arch in (3002, 3510) and dst.itemsize <= 2 else 1 << 32
+    limit = dst.itemsize << 16 if mode.has(Feature.SHORT_GATHER_OFFSETS) and dst.itemsize <= 2 else 1 << 32
     labels = {**named, "repStride": f"{dense}RepStride", **labels}
-    return Op(instruction, gather.move_indexed, dst, options=(scatters, limit), labels=labels, rules=rules)
+    rules["indexed" if scatters else "dense"] = Operand(IN_UB, writes=True)
+    options = {gather.SCATTERS: scatters, gather.OFFSET_LIMIT: limit}
+    return Op(instruction, gather.move_indexed, dst, options=options, labels=labels, rules=rules)
 
 
 def Gather(

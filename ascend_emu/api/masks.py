@@ -12,13 +12,13 @@ from ascend_emu.core.ub import masks
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import MaskMode
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
 Mask = int | Sequence[int]
 MASK_PLACEHOLDER = 0
 MAX_REPEAT_TIMES = 255
-_COUNTER_MODE_ARCHES = (2002, 2201)
 
 
 def mask_fields(mask: Any, isSetMask: bool = True) -> tuple[int, Any, Any]:
@@ -33,7 +33,7 @@ def mask_fields(mask: Any, isSetMask: bool = True) -> tuple[int, Any, Any]:
 
 
 def _mask_op(mode: Mode, instruction: Instruction, handler: Native) -> Op:
-    return Op(instruction, handler, options=(instruction is control.SET_MASK_COUNT,))
+    return Op(instruction, handler, options={masks.COUNTS: instruction is control.SET_MASK_COUNT})
 
 
 def SetMaskCount() -> None:
@@ -70,7 +70,7 @@ def in_repeats(count: int, dtype: Any) -> Iterator[tuple[int, int]]:
     On 2201 and 2002 that is one turn in counter mode. Elsewhere it is groups of 255 repeats, the leftover repeats,
     and one repeat under a tail mask. The mask is reset afterwards. `dtype` is that of the widest operand.
     """
-    if current().ops.mode.arch in _COUNTER_MODE_ARCHES:
+    if current().ops.mode.has(Feature.COUNTS_BY_MASK):
         SetMaskCount()
         SetVectorMask(0, count)
         yield 0, 1

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core import sync
-from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.diagnostics import MAKE_AFRESH, Misuse
 from ascend_emu.core.machine.state import EVENT_IDS, MAX_BUFFERS, QUEUE_CHANNELS, SIGNAL, WAIT
 from ascend_emu.core.stream.ops import Op, Within
-from ascend_emu.core.stream.regions import MAKE_AFRESH
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.isa import control
@@ -43,7 +42,15 @@ def _queue_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
     role = SIGNAL if instruction in (control.ENQUE, control.FREE_TENSOR) else WAIT
     channel = QUEUE_CHANNELS + (instruction not in (control.ENQUE, control.DEQUE))
     rules, labels = {"index": Within(1, MAX_BUFFERS)}, {"index": "buffer"}
-    return Op(instruction, sync.queue_signal, pipe=pipe, role=role, options=(channel, 2), rules=rules, labels=labels)
+    return Op(
+        instruction,
+        sync.queue_signal,
+        pipe=pipe,
+        role=role,
+        options=sync.channels(channel, 2),
+        rules=rules,
+        labels=labels,
+    )
 
 
 _routes: dict[tuple[Mode, tuple[Pipe, Pipe]], Route] = {}

@@ -16,7 +16,6 @@ from ascend_emu.core.machine.state import AWAITED, BLOCK, IN_UB, REPEAT, WORK
 from ascend_emu.core.stream.ops import ELEMENT, Op, Operand, require
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.ub import reductions as handlers
-from ascend_emu.core.ub import specials
 from ascend_emu.core.ub.reduce_parts import reduce_parts
 from ascend_emu.core.ub.reduce_whole import reduce_whole
 from ascend_emu.core.ub.reductions import INDEX, INDEX_FIRST, VALUE
@@ -24,6 +23,7 @@ from ascend_emu.core.ub.tree import Tree
 from ascend_emu.dtypes import FLOATS, S16, S32, U16, U32, DType, as_dtype
 from ascend_emu.isa import reductions as table
 from ascend_emu.isa.enums import ReduceOrder, ReduceType
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
@@ -37,12 +37,17 @@ _ORDERS = {
 _ONLY_ORDERS = {2002: ReduceOrder.ORDER_INDEX_VALUE, 3002: ReduceOrder.ORDER_ONLY_VALUE}  # besides the default
 
 
-def _options(kind: ReduceType, dtype: DType, group: int, flags: int) -> tuple[int, ...]:
+def _options(kind: ReduceType, dtype: DType, group: int, flags: int) -> dict[int, int]:
     def bits(value: float) -> int:
         return int.from_bytes(np.array(value, dtype).tobytes(), "little", signed=dtype.itemsize == 8)
 
     flags |= handlers.SUMS * (kind == ReduceType.SUM) | handlers.SIGNED * (dtype.kind == "i")
-    return bits(table.neutral(dtype, kind)), bits(np.inf) if dtype in FLOATS else 0, group, flags
+    return {
+        handlers.NEUTRAL: bits(table.neutral(dtype, kind)),
+        handlers.INFINITY: bits(np.inf) if dtype in FLOATS else 0,
+        handlers.GROUP: group,
+        handlers.FLAGS: flags,
+    }
 
 
 def _parts_op(mode: Mode, instruction: Instruction, kind: ReduceType, order: ReduceOrder, dst: DType, src: DType) -> Op:
@@ -52,7 +57,7 @@ def _parts_op(mode: Mode, instruction: Instruction, kind: ReduceType, order: Red
         raise Misuse("parameter", f"{name} does not take the reduceType {getattr(kind, 'name', kind)}")
     forms.same_types(name, dst, {S16: S32, U16: U32}.get(src, src) if kind == ReduceType.SUM else src)
     group = {table.REDUCE_PAIR_ELEM: 2, table.REDUCE_DATA_BLOCK: lanes // 8}.get(instruction, lanes)
-    if group < lanes and mode.arch in (2002, 2201):
+    if group < lanes and mode.has(Feature.KEEPS_IDLE_RESULTS):
         flags |= handlers.KEEPS_IDLE
     elif group == lanes and kind != ReduceType.SUM:
         if order not in _ORDERS or (order and _ONLY_ORDERS.get(mode.arch, order) != order):
@@ -79,7 +84,7 @@ def whole_op(mode: Mode, kind: ReduceType, form: bool | None, index: bool, dst: 
     forms.same_types(instruction.name, dst, src)
     require(mode, instruction, src)
     forms.require_form(instruction, form is False, src.itemsize == 8, src)
-    in_sequence = kind == ReduceType.SUM and form is not False and mode.arch == 2201
+    in_sequence = kind == ReduceType.SUM and form is not False and mode.has(Feature.SEQUENTIAL_SUM)
     flags = VALUE | INDEX * index | handlers.IN_SEQUENCE * in_sequence
     labels, rules = forms.extent_fields(bool(form), "srcRepStride")
     rules["dst"] = rules["sharedTmpBuffer"] = Operand(IN_UB, ELEMENT)
@@ -107,7 +112,7 @@ def ReduceSum(
     `sharedTmpBuffer` needs an element for each repeat, is left undefined, and may be `src`.
     """
     core, form = current(), repeatTime is None
-    if form and not isSetMask and core.ops.mode.arch == 2201:
+    if form and not isSetMask and core.ops.mode.has(Feature.SEQUENTIAL_SUM):
         op, extent = core.ops[whole_op, ReduceType.SUM, None, False, dst.dtype, src.dtype], (*mask_fields(0, False), 1)
     else:
         op = core.ops[whole_op, ReduceType.SUM, form, False, dst.dtype, src.dtype]
@@ -237,7 +242,7 @@ def RepeatReduceSum(
     WholeReduceSum(dst, src, mask, repeatTime, dstRepStride, srcBlkStride, srcRepStride, isSetMask=isSetMask)
 
 
-def _read(name: str, arches: tuple[int, ...], register: int, dtype: Any) -> Any:
+def _read(name: str, arches: tuple[int, ...], register: str, dtype: Any) -> Any:
     mode, dtype = current().ops.mode, as_dtype(dtype)
     if mode.arch not in arches:
         raise Misuse("parameter", f"arch {mode.arch} has no {name}", "read the destination with GetValue")
@@ -247,7 +252,7 @@ def _read(name: str, arches: tuple[int, ...], register: int, dtype: Any) -> Any:
 
 def GetReduceRepeatSumSpr(dtype: Any) -> Any:
     """The result of the last ReduceSum with a count."""
-    return _read("GetReduceRepeatSumSpr", (2201, 3510), specials.LAST_SUM, dtype)
+    return _read("GetReduceRepeatSumSpr", (2201, 3510), "last_sum", dtype)
 
 
 def GetReduceRepeatMaxMinSpr(dtype: Any) -> tuple[Any, Any]:
@@ -256,8 +261,7 @@ def GetReduceRepeatMaxMinSpr(dtype: Any) -> tuple[Any, Any]:
     After ReduceMax or ReduceMin only the value holds.
     """
     value, index = (
-        _read("GetReduceRepeatMaxMinSpr", (2002, 2201), register, dtype)
-        for register in (specials.LAST_EXTREME, specials.LAST_INDEX)
+        _read("GetReduceRepeatMaxMinSpr", (2002, 2201), register, dtype) for register in ("last_extreme", "last_index")
     )
     return value, index
 

@@ -164,7 +164,7 @@ def _select_by_register(dst: Tensor, first: Tensor, second: Tensor, times: Any, 
     if selMode == SELMODE.VSEL_TENSOR_SCALAR_MODE:
         bits, sources, scalar, placing = first, [second], register, Placing(element=True)
     elif selMode == SELMODE.VSEL_TENSOR_TENSOR_MODE:
-        address = read_special("Select", specials.COMPARE_WORD) & 0xFFFF_FFFF
+        address = read_special("Select", "compare_word") & 0xFFFF_FFFF
         bits = LocalTensor.at_address("Select: the address in the compare register", address, U8)
     op = core.ops[select_op, True, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
     refs = [dst.ref, bits.ref, *[each.ref for each in sources]]

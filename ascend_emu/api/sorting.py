@@ -11,7 +11,7 @@ from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REPEAT
 from ascend_emu.core.stream.ops import Op, Within, require
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.core.ub import gather_mask, sorting, specials
+from ascend_emu.core.ub import gather_mask, sorting
 from ascend_emu.dtypes import UNSIGNED_OF_BITS, DType
 from ascend_emu.isa import rearranging as table
 from ascend_emu.isa.mode import Mode
@@ -32,7 +32,7 @@ def _merge_op(mode: Mode, *dtypes: DType) -> Op:
     forms.same_types("MrgSort", *dtypes)
     require(mode, table.MRG_SORT, dtypes[0])
     unused = dict.fromkeys(f"{field}{k}" for field in ("src", "length") for k in range(len(dtypes), 5))
-    return Op(table.MRG_SORT, sorting.merge, dtypes[0], options=(len(dtypes) - 1,), labels=unused)
+    return Op(table.MRG_SORT, sorting.merge, dtypes[0], options={sorting.LISTS: len(dtypes) - 1}, labels=unused)
 
 
 def MrgSort(dst: LocalTensor, src: Any, params: Any) -> None:
@@ -55,7 +55,7 @@ def MrgSort(dst: LocalTensor, src: Any, params: Any) -> None:
 
 def GetMrgSortResult() -> tuple[int, ...]:
     """How many records the last MrgSort took from each of its four lists."""
-    counts = read_special("GetMrgSortResult", specials.MERGED_COUNTS)
+    counts = read_special("GetMrgSortResult", "merged_counts")
     return tuple(counts >> 16 * k & 0xFFFF for k in range(4))
 
 
@@ -72,7 +72,9 @@ def _pack_op(mode: Mode, fixed: int, pattern: DType | None, dst: DType, src: DTy
     unused = dict.fromkeys(("src1Pattern", "src1RepeatStride") if fixed else ())
     bits = int.from_bytes(bytes([_PATTERNS.get(fixed, 0) * 0x11] * 8), signed=True)
     rules = {"total": Within(0, 2**28)}
-    return Op(table.GATHER_MASK, gather_mask.pack, dst, options=(bits,), labels=labels | unused, rules=rules)
+    return Op(
+        table.GATHER_MASK, gather_mask.pack, dst, options={gather_mask.FIXED: bits}, labels=labels | unused, rules=rules
+    )
 
 
 def GatherMask(
@@ -98,7 +100,7 @@ def GatherMask(
         *(params.src0BlockStride, repeats, params.src0RepeatStride, params.src1RepeatStride),
     )
     if by_tensor:
-        return read_special("GatherMask", specials.KEPT_COUNT)
+        return read_special("GatherMask", "kept_count")
 
     def kept(count: int) -> int:
         four = _PATTERNS[src1Pattern]

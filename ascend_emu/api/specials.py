@@ -1,6 +1,7 @@
 """Reading the special registers that vector instructions leave results in."""
 
 from ascend_emu.core.dma import scalar
+from ascend_emu.core.machine.state import Special
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.ub import specials
@@ -10,16 +11,17 @@ from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.reductions import READ_SPECIAL
 
 
-def _read_op(mode: Mode, name: str, register: int) -> Op:
-    return Op(READ_SPECIAL, specials.read_special, name=name, options=(register,))
+def _read_op(mode: Mode, name: str, register: str) -> Op:
+    offset = getattr(Special, register).offset
+    return Op(READ_SPECIAL, specials.read_special, name=name, options={specials.OFFSET: offset})
 
 
 def expect_op(mode: Mode) -> Op:
     return Op(control.EXPECT, scalar.expect)
 
 
-def read_special(name: str, register: int) -> int:
-    """The bits of a special register, for the call `name`."""
+def read_special(name: str, register: str) -> int:
+    """The bits of a field of `Special`, for the call `name`."""
     core = current()
     core.issue(core.ops[_read_op, name, register])
     if not core.grid.execution.executing:

@@ -29,7 +29,7 @@ def _flag_op(mode: Mode, instruction: Instruction, event: HardEvent) -> Op:
         raise Misuse("parameter", f"{instruction.name} takes a HardEvent first, not {event!r}")
     setter, waiter = event.pipes
     pipe, role = (setter, SIGNAL) if instruction is control.SET_FLAG else (waiter, WAIT)
-    name, options = f"{instruction.name}({event.name})", (_CHANNELS[event], 1)
+    name, options = f"{instruction.name}({event.name})", sync.channels(_CHANNELS[event])
     return Op(instruction, sync.flag, name=name, pipe=pipe, role=role, options=options, labels={"index": "eventID"})
 
 
@@ -44,7 +44,9 @@ def _scalar_barrier_op(mode: Mode) -> Op:
 
 
 def _clean_op(mode: Mode, entireType: CacheLine) -> Op:
-    return Op(control.CLEAN_CACHE, sync.clean_cache, options=(entireType == CacheLine.ENTIRE_DATA_CACHE,))
+    return Op(
+        control.CLEAN_CACHE, sync.clean_cache, options={sync.WHOLE_CACHE: entireType == CacheLine.ENTIRE_DATA_CACHE}
+    )
 
 
 def _mutex_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
@@ -58,7 +60,13 @@ def _mutex_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
         {"index": "id"},
     )
     return Op(
-        instruction, sync.mutex, pipe=Pipe(pipe), role=role, options=(MUTEX_CHANNELS, 1), rules=rules, labels=labels
+        instruction,
+        sync.mutex,
+        pipe=Pipe(pipe),
+        role=role,
+        options=sync.channels(MUTEX_CHANNELS),
+        rules=rules,
+        labels=labels,
     )
 
 

@@ -38,7 +38,8 @@ def _write_op(mode: Mode, dtype: DType) -> Op:
 def _hint_op(mode: Mode, cache: CacheMode, sides: CacheRwMode) -> Op:
     if not isinstance(cache, CacheMode) or not isinstance(sides, CacheRwMode):
         raise Misuse("parameter", f"SetL2CacheHint takes a CacheMode and a CacheRwMode, not {cache!r} and {sides!r}")
-    return Op(control.L2_CACHE_HINT, scalar.hint, options=(sides, cache == CacheMode.CACHE_MODE_DISABLE))
+    options = {scalar.SIDES: sides, scalar.BYPASSES: cache == CacheMode.CACHE_MODE_DISABLE}
+    return Op(control.L2_CACHE_HINT, scalar.hint, options=options)
 
 
 class Tensor:

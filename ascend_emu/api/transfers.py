@@ -26,6 +26,7 @@ from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import S4, U8, DType, as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import DataCopyMVType, PaddingMode, Pipe
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
@@ -56,19 +57,25 @@ def _copy_op(mode: Mode, handler: Native, to: type, source: type, dst: DType, sr
 
 def _pad_op(mode: Mode, layout: PaddingMode, to: type, source: type, dst: DType, src: DType) -> Op:
     pipe = _pipe_between(mode, control.DATA_COPY_PAD, to, source, dst, src)
-    if layout != PaddingMode.Normal and not mode.has_registers:
+    if layout != PaddingMode.Normal and not mode.has(Feature.COMPACT_PADDING):
         raise Misuse("parameter", f"arch {mode.arch} has no PaddingMode.Compact")
     wide = Within(-(2**21), 2**40 - 1)  # 3510 may step back in GM, to read a burst again
     rules = (
         {}
-        if not mode.has_registers
+        if not mode.has(Feature.WIDE_STRIDES)
         else {"srcStride": wide}
         if pipe == Pipe.MTE2
         else {"dstStride": Within(0, wide.high)}
     )
     labels = dict.fromkeys(_PADDING) if pipe == Pipe.MTE3 else None
     return Op(
-        control.DATA_COPY_PAD, transfers.copy_padded, dst, pipe=pipe, options=(layout,), rules=rules, labels=labels
+        control.DATA_COPY_PAD,
+        transfers.copy_padded,
+        dst,
+        pipe=pipe,
+        options={transfers.COMPACT: layout},
+        rules=rules,
+        labels=labels,
     )
 
 
@@ -175,9 +182,11 @@ def SetPadValue(paddingValue: Any, dtype: Any = None) -> None:
 
 
 def _loop_op(mode: Mode, name: str, direction: DataCopyMVType) -> Op:
-    if not mode.has_registers:
+    if not mode.has(Feature.LOOP_MODE):
         raise Misuse("parameter", f"arch {mode.arch} has no {name}", "write the loops round the copy")
-    return Op(control.SET_LOOP_MODE, loop_mode.set_loops, name=name, options=(DataCopyMVType(direction),))
+    return Op(
+        control.SET_LOOP_MODE, loop_mode.set_loops, name=name, options={loop_mode.INBOUND: DataCopyMVType(direction)}
+    )
 
 
 def SetLoopModePara(loopParams: Any, type: DataCopyMVType) -> None:

@@ -34,7 +34,8 @@ def _images_op(mode: Mode, kind: TransposeType, dst: DType, src: DType) -> Op:
         raise Misuse("parameter", f"Transpose with TransposeParamsExt does not take {getattr(kind, 'name', kind)}")
     forms.same_types("Transpose", dst, src)
     require(mode, table.TRANSPOSE_IMAGES, dst)
-    options, labels = (kind == TransposeType.TRANSPOSE_NCHW2NHWC, mode.arch != 2002), {"pixels": "hSize * wSize"}
+    options = {handlers.TO_NHWC: kind == TransposeType.TRANSPOSE_NCHW2NHWC, handlers.NEEDS_SCRATCH: mode.arch != 2002}
+    labels = {"pixels": "hSize * wSize"}
     return Op(table.TRANSPOSE_IMAGES, handlers.transpose_images, dst, name="Transpose", options=options, labels=labels)
 
 
@@ -104,7 +105,8 @@ def _weave_op(mode: Mode, instruction: Instruction, *dtypes: DType) -> Op:
     require(mode, instruction, dtypes[0])
     alone = len(dtypes) == 3
     labels = {"src0": "src", "src1": None, "count": "srcCount"} if alone else None
-    return Op(instruction, handlers.weave, dtypes[0], options=(instruction is table.INTERLEAVE, alone), labels=labels)
+    options = {handlers.INTERLEAVES: instruction is table.INTERLEAVE, handlers.ONE_SOURCE: alone}
+    return Op(instruction, handlers.weave, dtypes[0], options=options, labels=labels)
 
 
 def Interleave(dst0: LocalTensor, dst1: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int) -> None:

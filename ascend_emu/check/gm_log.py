@@ -34,7 +34,7 @@ from ascend_emu.core.machine.state import (
     Access,
     Machine,
 )
-from ascend_emu.core.sync import ALL_LINES, CLEANED, MEETING
+from ascend_emu.core.sync import ALL_LINES
 
 _ENTRY_BYTES = ctypes.sizeof(Entry)
 
@@ -53,8 +53,8 @@ def _open_entry(m: Machine, w: CheckerState, pipe: int, kind: int) -> None:
 @inlined
 def log_signal(m: Machine, w: CheckerState, pipe: int) -> None:
     """A core's arrival at a meeting counts as a write there, and its wait as a poll."""
-    meeting, cleaned = m.special[MEETING], m.special[CLEANED]
-    m.special[MEETING] = m.special[CLEANED] = 0
+    meeting, cleaned = m.meeting, m.cleaned
+    m.meeting = m.cleaned = 0
     _open_entry(m, w, pipe, FLUSH if cleaned else WRITE if meeting > 0 else READ)
     entry = w.log[w.log_count - 1]
     if meeting:

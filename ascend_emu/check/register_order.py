@@ -18,8 +18,7 @@ from ascend_emu.core.machine.state import (
     Machine,
     OpRow,
 )
-from ascend_emu.core.program.guards import HAS_RUN, PORT, PORTS
-from ascend_emu.core.sync import FENCES
+from ascend_emu.core.program.guards import PORT, PORTS
 
 
 @inlined
@@ -31,12 +30,12 @@ def _number(ref: int) -> int:
 @native
 def follow_registers(m: Machine, w: CheckerState, op: OpRow, record: int) -> None:
     """Loads are taken to finish in order. A result, or a register being stored, waits for what any operand does."""
-    fences, m.special[FENCES] = m.special[FENCES], 0
+    fences, m.fences = m.fences, 0
     for k in range(4):
         if not w.inside or fences >> k & 1:
             w.fences[k] = w.now - 1
     awaited = w.now if m.access_count and m.accesses[0].kind != WRITE else 0
-    ports, m.special[HAS_RUN] = op.options[PORTS] * m.special[HAS_RUN], 0
+    ports, m.has_fused = op.options[PORTS] * m.has_fused, 0
     for k in range(ports):  # a fused loop counts as one instruction
         port = item(PORT, m.record + 32, k)
         if port.nbytes and not port.writes:
@@ -51,7 +50,7 @@ def follow_registers(m: Machine, w: CheckerState, op: OpRow, record: int) -> Non
         for k in range(op.check_count):
             check = op.checks[k]
             number = _number(peek(record + 8 * check.word, np.int64)) if check.spaces & IN_REGISTERS else 0
-            if number and turn and (check.high or stores):
+            if number and turn and (check.writes or stores):
                 w.awaited[number - 1], stores = awaited, False
             elif number:
                 awaited = max(awaited, w.awaited[number - 1])

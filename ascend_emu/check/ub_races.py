@@ -12,7 +12,7 @@ from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since,
 from ascend_emu.check.state import CHECKER_STATE, IMPLIED, MAX_RACES, PIPES, PLANES, RECENT, CheckerState, S, V
 from ascend_emu.core.jit.intrinsics import item, peek
 from ascend_emu.core.jit.native import inlined, native
-from ascend_emu.core.machine.memory import place_of, region_of
+from ascend_emu.core.machine.memory import field_of, place_of, region_of
 from ascend_emu.core.machine.state import (
     AWAITED,
     BARRIER,
@@ -29,7 +29,7 @@ from ascend_emu.core.machine.state import (
     Machine,
     OpRow,
 )
-from ascend_emu.core.sync import CHANNEL_STEP, CLEANED, FIRST_CHANNEL, HUNG, MEETING
+from ascend_emu.core.sync import channel_of
 
 
 @native
@@ -44,7 +44,7 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
         follow_registers(m, w, op, record)
     w.inside = m.call_site
     # Where V can race with itself, writes go first: the stamps of an instruction's reads would hide older ones.
-    strict = not (w.auto_sync or m.has_registers)
+    strict = not (w.auto_sync or m.orders_vector)
     for turn in range(1 - strict, 2):
         for k in range(m.access_count):
             access = m.accesses[k]
@@ -56,7 +56,7 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
                 _visit(m, w, op, access)
     if not record:
         return
-    if m.special[MEETING] or m.special[CLEANED]:
+    if m.meeting or m.cleaned:
         log_signal(m, w, op.pipe)
     elif op.role == BARRIER:
         _drain(w, op.pipe)
@@ -64,7 +64,7 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
         _post(w, IMPLIED, op.pipe, w.now)
         _wait(w, IMPLIED, S)
     elif op.role:
-        channel = op.options[FIRST_CHANNEL] + op.options[CHANNEL_STEP] * peek(record + 16, np.int64)
+        channel = channel_of(op, field_of(record, 0))
         if op.role == SIGNAL:
             _post(w, channel, op.pipe, w.now)
         elif not MUTEX_CHANNELS <= channel < QUEUE_CHANNELS or w.signallers[channel] != op.pipe:
@@ -104,7 +104,7 @@ def _finished(m: Machine, w: CheckerState, pipe: int, plane: int, writes: int) -
         return w.clocks[pipe, plane // 2]
     if pipe == V and w.inside:
         return w.fences[2 * (plane % 2) + writes]
-    return w.now if pipe == S or w.auto_sync or m.has_registers else w.clocks[V, V]
+    return w.now if pipe == S or w.auto_sync or m.orders_vector else w.clocks[V, V]
 
 
 @native
@@ -168,7 +168,7 @@ def _check(
                 rival, theirs, place = other, plane, found
         if not rival:
             return
-        if not (w.auto_sync and S in (pipe, theirs // 2)) and not m.special[HUNG]:
+        if not (w.auto_sync and S in (pipe, theirs // 2)) and not m.hung:
             _report(m, w, access, stamp, ours, theirs, place, stop)
         # From here on, as if the missing flag were there: the compiler inserts it, or it has been reported.
         if theirs // 2 == pipe and w.inside:

@@ -21,12 +21,10 @@ from ascend_emu.core.machine.state import (
 )
 from ascend_emu.core.stream.ops import Operand, Record, Within
 
-FIRST_CHANNEL, CHANNEL_STEP = 0, 1  # options: a record's channel is `first + step * index`
-# In `m.special`. The first three are for the checker, which clears them.
-FENCES = 26  # a bit for each order of load (0) and store (1) that LocalMemBar has just set: `2 * earlier + later`
-MEETING = 27  # the meeting of cores that the record arrives at; negative if it waits there
-CLEANED = 28  # the ref of the cache line that the record sends back, or ALL_LINES
-HUNG = 29  # the device would have got no further
+FIRST_CHANNEL, CHANNEL_STEP = 0, 1  # options of a SIGNAL or WAIT
+ORDERS = 0  # the option of a fence: see `Machine.fences`
+DIRECTION = 0  # of a meeting: 1 arrives, and -1 waits
+WHOLE_CACHE = 0  # of a cleaning
 ALL_LINES = -1
 
 NEVER_SET = problem(
@@ -81,17 +79,27 @@ class SyncRecord(Record):
     index: Annotated[int, Within(0, EVENT_IDS - 1)]
 
 
+def channels(first: int, step: int = 1) -> dict[int, int]:
+    return {FIRST_CHANNEL: first, CHANNEL_STEP: step}
+
+
+@inlined
+def channel_of(op: OpRow, index: int) -> int:
+    """What a SIGNAL or WAIT record meets on, given its first field."""
+    return op.options[FIRST_CHANNEL] + op.options[CHANNEL_STEP] * index
+
+
 @inlined
 def _hang(m: Machine, code: int, index: int, other_site: int) -> None:
     """What follows a deadlock is no news."""
-    if not m.special[HUNG]:
+    if not m.hung:
         report(m, code, NO_OPERAND, index, 0, 0, other_site)
-    m.special[HUNG] = m.faulted = 1
+    m.hung = m.faulted = 1
 
 
 @native
 def flag(m: Machine, op: OpRow, r: SyncRecord) -> None:
-    channel = op.options[FIRST_CHANNEL] + r.index
+    channel = channel_of(op, r.index)
     if op.role == SIGNAL and m.flags[channel]:
         report(m, SET_TWICE, NO_OPERAND, r.index, 0, 0, m.flags[channel])
     elif op.role != SIGNAL and not m.flags[channel]:
@@ -101,7 +109,7 @@ def flag(m: Machine, op: OpRow, r: SyncRecord) -> None:
 
 @native
 def mutex(m: Machine, op: OpRow, r: SyncRecord) -> None:
-    channel = op.options[FIRST_CHANNEL] + r.index
+    channel = channel_of(op, r.index)
     if op.role == SIGNAL and not m.flags[channel]:
         report(m, NOT_LOCKED, NO_OPERAND, r.index, 0, 0, 0)
     elif op.role != SIGNAL and m.flags[channel]:
@@ -123,17 +131,17 @@ def nothing(m: Machine, op: OpRow, r: Record) -> None:
 
 @native
 def fence(m: Machine, op: OpRow, r: Record) -> None:
-    m.special[FENCES] = op.options[2]
+    m.fences = op.options[ORDERS]
 
 
 @native
 def meet(m: Machine, op: OpRow, r: MeetingRecord) -> None:
-    m.special[MEETING] = r.meeting * op.options[0]
+    m.meeting = r.meeting * op.options[DIRECTION]
 
 
 @native
 def clean_cache(m: Machine, op: OpRow, r: CleanRecord) -> None:
-    m.special[CLEANED] = ALL_LINES if op.options[0] else r.dst
+    m.cleaned = ALL_LINES if op.options[WHOLE_CACHE] else r.dst
 
 
 @native
@@ -144,7 +152,7 @@ def reset_modes(m: Machine, op: OpRow, r: Record) -> None:
 
 @native
 def end_kernel(m: Machine, op: OpRow, r: Record) -> None:
-    for channel in range(0 if m.special[HUNG] else QUEUE_CHANNELS):
+    for channel in range(0 if m.hung else QUEUE_CHANNELS):
         if m.flags[channel]:
             m.site = m.flags[channel]
             if channel < MUTEX_CHANNELS:

@@ -24,6 +24,7 @@ from ascend_emu.core.stream.stacks import Stack
 from ascend_emu.debug.copies import View, leaves, rebuild
 from ascend_emu.debug.search import record_starts
 from ascend_emu.isa import control
+from ascend_emu.isa.instruction import Unit
 from ascend_emu.isa.mode import REGISTER_ARCH, Mode
 
 _MOST_WORDS = 1 << 23  # a call that expands to more is one step
@@ -32,7 +33,7 @@ _OPS = ops_of(Mode(REGISTER_ARCH))
 
 def is_instruction(op: Op) -> bool:
     """Whether execution stops before it. Other records only mark the structure of a stream."""
-    return op.instruction.cost != "none" or op.instruction is control.END
+    return op.unit is not Unit.MARKER or op.instruction is control.END
 
 
 @cache
@@ -56,7 +57,7 @@ class _Variant(Op):
             return [each for each in changed if each is not None]
 
         self.program = code = Program(rewrite(call.statements), len(call.codes) - 2)
-        options = (code.steps.buffer_info()[0], code.frame.buffer_info()[0], len(code.frame), 0)
+        options = interpreter.call_options(code.steps, code.frame, 0)
         super().__init__(control.CALL, interpreter.run_program, options=options, extra=call.codes[2:])
         self.row.handler = self.handler.address
 

@@ -15,6 +15,7 @@ from ascend_emu.debug.elements import number
 from ascend_emu.debug.scope import Scope, innermost
 from ascend_emu.debug.views import Lines, frame_title, lanes, picture, table
 from ascend_emu.isa import control
+from ascend_emu.isa.instruction import Family, Unit
 
 Row = Sequence[object]
 
@@ -63,7 +64,7 @@ def _as_called(op: Op, record: bytes) -> dict[str, Any]:
 
 def _selection(scope: Scope, op: Op, operands: dict[str, int], repeats_alike: bool) -> Iterator[Row]:
     """The instruction is run to find out, and then undone."""
-    checkpoints, in_registers = scope.checkpoints, op.name.startswith("Reg.")
+    checkpoints, in_registers = scope.checkpoints, op.unit is Unit.REG
     checkpoints.seek(scope.position)
     here, repeats_alike = checkpoints.mark(), repeats_alike and not checkpoints.machine.counter_site
     if in_registers and "mask" in operands and next(iter(operands)) != "mask":
@@ -72,7 +73,7 @@ def _selection(scope: Scope, op: Op, operands: dict[str, int], repeats_alike: bo
         yield "lanes", scope.operand_name(operands["mask"]), lanes(bits[::width])
     effect = checkpoints.perform(scope.position)
     checkpoints.restore(here)
-    walks_lanes = repeats_alike or (op.lanes and "reduce" not in op.instruction.cost)
+    walks_lanes = repeats_alike or (op.lanes and op.instruction.family is not Family.REDUCE)
     if effect.lanes is not None and effect.repeats and walks_lanes and not in_registers:
         yield "lanes", "", _lanes(op, effect, repeats_alike)
     groups: dict[tuple[bool, int], list[Access]] = {}

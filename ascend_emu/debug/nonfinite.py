@@ -11,7 +11,7 @@ import numpy as np
 from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, item, peek
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import allocate, numba_type, struct
-from ascend_emu.core.machine.memory import place_of, read_bits, region_of
+from ascend_emu.core.machine.memory import field_of, place_of, read_bits, region_of
 from ascend_emu.core.machine.state import (
     IN_REGISTERS,
     MAX_OPERANDS,
@@ -28,6 +28,7 @@ from ascend_emu.core.stream.ops import MAX_OPS, OPS, Op
 from ascend_emu.core.ub import elementwise
 from ascend_emu.core.ub.walk import lane_place
 from ascend_emu.dtypes import BF16, F16, F32, F64, DType
+from ascend_emu.isa.instruction import Family
 
 IGNORED, OVER_UB, IN_LANES, REDUCTION = range(4)
 _EXPONENTS: dict[DType | None, int] = {F16: 0x7C00, BF16: 0x7F80, F32: 0x7F800000, F64: 0x7FF << 52}
@@ -59,7 +60,7 @@ def float_table() -> Any:
         if types := operand_types(op):
             row.exponents[: len(types)] = [_EXPONENTS.get(dtype, 0) << 8 * byte for dtype, byte in types]
             row.kind, row.scalar = IN_LANES if op.handler is registers.on_registers else OVER_UB, op.codes.find("d")
-        elif "reduce" in op.instruction.cost:
+        elif op.instruction.family is Family.REDUCE:
             row.kind, row.exponents[0] = REDUCTION, _EXPONENTS.get(op.dtype, 0)
         row.kind = row.kind if row.exponents[0] else IGNORED
     return table
@@ -105,7 +106,7 @@ def first_nonfinite(m: Machine, op: OpRow, record: int, table: int, before: int)
 @inlined
 def _lane(m: Machine, op: OpRow, record: int, in_registers: bool, k: int, repeat: int, lane: int) -> int:
     if in_registers:
-        return registers.register(elementwise.word(record, k)) + lane * op.bits[k] // 8
+        return registers.register(field_of(record, k)) + lane * op.bits[k] // 8
     return lane_place(m, op, k, repeat, lane)
 
 
@@ -141,15 +142,15 @@ def _is_written(m: Machine, place: int) -> bool:
 @native
 def _in_reduction(m: Machine, op: OpRow, record: int, exponent: int, before: int) -> int:
     """Any NaN or infinity that a reduction reads excuses all its results."""
-    found, is_result = -1, True
+    found = -1
     for k in range(m.access_count + op.check_count):
         if k < m.access_count:
             access = m.accesses[k]
             start, nbytes, pitch, count, kind = access.place, access.nbytes, access.pitch, access.count, access.kind
         else:
             start = _register(m, op, record, k - m.access_count)
-            nbytes, pitch, count, kind = REPEAT, 0, 1 if start else 0, WRITE if is_result else READ
-            is_result = is_result and not start
+            nbytes, pitch, count = REPEAT, 0, 1 if start else 0
+            kind = WRITE if op.checks[k - m.access_count].writes else READ
         for run in range(count):
             for place in range(start + run * pitch, start + run * pitch + nbytes, op.width):
                 if kind != WRITE and _is_special(before + place, exponent):

@@ -9,10 +9,9 @@ from ascend_emu.debug.nonfinite import operand_types
 from ascend_emu.debug.scope import Scope
 from ascend_emu.dtypes import BOOL, U8, UNSIGNED_OF_BITS, DType
 from ascend_emu.isa import control
+from ascend_emu.isa.instruction import Family
 
 Feed = tuple[int, int]  # a place and a length
-
-_CHOOSING = ("select", "move")  # cost classes whose result is one of their sources, of whatever type
 
 
 class Element(NamedTuple):
@@ -27,13 +26,13 @@ class Element(NamedTuple):
 
 
 def _reduces(op: Op) -> bool:
-    return "reduce" in op.instruction.cost
+    return op.instruction.family is Family.REDUCE
 
 
 def as_written(op: Op, wanted: Element, byte: int) -> Element:
     """The element that an instruction wrote over a byte of the wanted one. A mere move has no type of its own."""
     types, dtype = operand_types(op), wanted.dtype
-    if types and not (op.instruction.cost in _CHOOSING and types[0][0].itemsize == dtype.itemsize):
+    if types and not (op.instruction.family is Family.MOVE and types[0][0].itemsize == dtype.itemsize):
         dtype = U8 if types[0][0] == BOOL else types[0][0]
     elif _reduces(op) or op.instruction is control.SET_VALUE:
         dtype = min(dtype, dtype if op.dtype is None else op.dtype, key=lambda each: each.itemsize)
@@ -59,7 +58,7 @@ def sources_of(scope: Scope, op: Op, fields: dict[str, int], result: Element, fe
 def _in_lanes(
     scope: Scope, op: Op, fields: dict[str, int], result: Element, feeds: Sequence[Feed]
 ) -> Iterator[Element]:
-    types, cost = operand_types(op), op.instruction.cost
+    types, family = operand_types(op), op.instruction.family
     if types[0][0] == BOOL and result.bit is not None and not len(feeds) % 8:  # a byte of a mask is eight lanes
         feeds = feeds[result.bit * len(feeds) // 8 :][: len(feeds) // 8]
     refs = [
@@ -72,10 +71,10 @@ def _in_lanes(
         dtype, byte = types[k]
         if dtype == BOOL:
             yield Element(place, U8, result.place // result.dtype.itemsize % 8)
-        elif cost in _CHOOSING and k != op.row.selector and dtype.itemsize == result.dtype.itemsize:
+        elif family is Family.MOVE and k != op.row.selector and dtype.itemsize == result.dtype.itemsize:
             yield result._replace(place=place)
         else:
-            yield Element(place + byte, dtype, result.bit if cost == "logic" else None)
+            yield Element(place + byte, dtype, result.bit if family is Family.BITWISE else None)
 
 
 def _in_bytes(scope: Scope, op: Op, result: Element, place: int, nbytes: int) -> Iterator[Element]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ascend_emu.core.machine.state import BLOCK, GM, REGISTERS, REPEAT
-from ascend_emu.core.reg.registers import register
+from ascend_emu.core.reg.registers import MASK_BYTE, register
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.elements import number
@@ -163,7 +163,7 @@ class _Tracer:
 
 def _is_masked_off(scope: Scope, op: Op, fields: dict[str, int], result: Element) -> bool:
     width = REPEAT // op.row.lanes
-    lane = (result.place - REGISTERS) % REPEAT // width * width + op.row.options[0]
+    lane = (result.place - REGISTERS) % REPEAT // width * width + op.row.options[MASK_BYTE]
     scope.checkpoints.seek(scope.position)
     return not scope.checkpoints.machine.memory[register(fields["mask"]) + lane] & 1
 

@@ -11,6 +11,7 @@ import numpy as np
 from ascend_emu.dtypes import F32, S32, S64, DType
 from ascend_emu.isa.convert import as_double, narrow_float
 from ascend_emu.isa.enums import CMPMODE, RoundMode
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.lanes import HALVES, Lanes, bits_of, where
 
 # ln 2 in two parts; the first is short enough that its product with any exponent is exact.
@@ -74,7 +75,7 @@ def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     """a * b + c in c's type: rounded once on 3510, and after the product too on the older chips."""
     if a.dtype != c.dtype:
         a, b = a.widen(), b.widen()
-    if not (a.is_float and a.mode.has_registers):
+    if not (a.is_float and a.mode.has(Feature.FUSED_MULTIPLY_ADD)):
         return add(multiply(a, b), c)
     if a.dtype not in HALVES:
         return a.call("fma", b, c)
@@ -91,7 +92,7 @@ def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
 
 def compare(a: Lanes, b: Lanes, relation: CMPMODE) -> Lanes:
     if relation == CMPMODE.NE:
-        return ~a.equals(b) if a.mode.has_registers else a.differs(b)
+        return ~a.equals(b) if a.mode.has(Feature.IEEE_SPECIALS) else a.differs(b)
     if relation == CMPMODE.EQ:
         return a.equals(b)
     return getattr(operator, relation.name.lower())(a, b)
@@ -126,14 +127,14 @@ def sqrt(x: Lanes, flush: bool = True) -> Lanes:
 
 
 def reciprocal(x: Lanes, flush: bool = True) -> Lanes:
-    if x.mode.has_registers:
+    if x.mode.has(Feature.EXACT_RECIPROCAL):
         return divide(x.like(1), x, flush)
     return _estimate(lambda wide: wide.like(1) / wide, x, 8, 2.0**32)
 
 
 def rsqrt(x: Lanes, flush: bool = True) -> Lanes:
     """3510 rounds the root before it divides."""
-    if x.mode.has_registers:
+    if x.mode.has(Feature.EXACT_RECIPROCAL):
         return reciprocal(sqrt(x, flush), flush)
     return _estimate(lambda wide: wide.like(1) / wide.call("sqrt"), x, 7, 2.0**16)
 
@@ -156,7 +157,7 @@ def _estimate(function: Callable[[Lanes], Lanes], x: Lanes, index_bits: int, res
 
 def _in_float32(function: Callable[..., Lanes], flush: bool, *operands: Lanes, flush_inputs: bool = True) -> Lanes:
     """Runs an instruction that on 3510 takes subnormals for zero, unless it is asked not to."""
-    dtype, flush = operands[0].dtype, flush and operands[0].mode.has_registers
+    dtype, flush = operands[0].dtype, flush and operands[0].mode.has(Feature.FLUSHES_SUBNORMALS)
     wide = [_flushed(x.widen(), dtype) if flush and flush_inputs else x.widen() for x in operands]
     result = function(*wide)
     return (_flushed(result, dtype) if flush else result).rounded(dtype)

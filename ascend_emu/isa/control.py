@@ -3,16 +3,17 @@
 from functools import partial
 
 from ascend_emu.isa.enums import Pipe
-from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.instruction import Family, Instruction, Unit
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.isa.types import ANY, NUMBER
 
 _ONLY_3510 = (REGISTER_ARCH,)
-transfer = partial(Instruction, cost="transfer", dtypes=ANY, pipe=Pipe.MTE2)
-sync = partial(Instruction, cost="sync", pipe=Pipe.S)
-setting = partial(Instruction, cost="mask")
-structure = partial(Instruction, cost="none", arches=_ONLY_3510)
-in_registers = partial(Instruction, arches=_ONLY_3510, in_registers=NUMBER)
+transfer = partial(Instruction, cost="transfer", dtypes=ANY, pipe=Pipe.MTE2, unit=Unit.DMA, family=Family.MOVE)
+sync = partial(Instruction, cost="sync", pipe=Pipe.S, unit=Unit.SYNC)
+setting = partial(Instruction, cost="mask", unit=Unit.SCALAR)
+scalar = partial(Instruction, cost="scalar", pipe=Pipe.S, unit=Unit.SCALAR)
+structure = partial(Instruction, cost="none", arches=_ONLY_3510, unit=Unit.MARKER)
+in_registers = partial(Instruction, arches=_ONLY_3510, in_registers=NUMBER, unit=Unit.REG)
 
 DATA_COPY = transfer("DataCopy", "copies whole 32-byte blocks")
 DATA_COPY_PAD = transfer(
@@ -22,12 +23,12 @@ NDDMA = transfer("DataCopy.NdDma", "copies from GM to UB over up to five strided
 SET_PAD_VALUE = setting("SetPadValue", "sets what DataCopyPad pads with", dtypes=NUMBER, pipe=Pipe.S)
 L2_CACHE_HINT = setting("SetL2CacheHint", "lets copies of a GM tensor bypass L2", dtypes=ANY, pipe=Pipe.S)
 SET_ATOMIC = setting("SetAtomicAdd", "makes copies to GM combine with what is there", pipe=Pipe.S)
-SCALAR_ATOMIC = Instruction("AtomicAdd", "updates one element of GM at once", "scalar", pipe=Pipe.S, arches=_ONLY_3510)
+SCALAR_ATOMIC = scalar("AtomicAdd", "updates one element of GM at once", arches=_ONLY_3510)
 SET_LOOP_MODE = setting(
     "SetLoopModePara", "wraps two loops round each copy in one direction", pipe=Pipe.S, arches=_ONLY_3510
 )
-GET_VALUE = Instruction("GetValue", "reads one element into the scalar unit", "scalar", ANY, pipe=Pipe.S)
-SET_VALUE = Instruction("SetValue", "writes one element from the scalar unit", "scalar", ANY, pipe=Pipe.S)
+GET_VALUE = scalar("GetValue", "reads one element into the scalar unit", dtypes=ANY)
+SET_VALUE = scalar("SetValue", "writes one element from the scalar unit", dtypes=ANY)
 
 SET_FLAG = sync("SetFlag", "sets a flag once the setting pipe has finished its earlier work")
 WAIT_FLAG = sync("WaitFlag", "holds the waiting pipe until the flag is set, and clears it")

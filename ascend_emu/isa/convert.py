@@ -5,6 +5,7 @@ import numpy as np
 
 from ascend_emu.dtypes import E4M3, E5M2, F16, F32, F64, FLOATS, S4, S8, S32, S64, DType
 from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.lanes import HALVES, Lanes, where
 from ascend_emu.isa.minifloats import from_float8, to_float8
 
@@ -33,7 +34,7 @@ def convert(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool | None =
         return _float_to_integer(x, dtype, rounding, saturate) if x.is_float else _resize_integer(x, dtype, saturate)
     if x.dtype == dtype:
         whole = round_to_whole(x, rounding)
-        return whole if x.mode.has_registers else whole + 0.0  # the older chips lose the sign of zero
+        return whole if x.mode.has(Feature.IEEE_SPECIALS) else whole + 0.0  # which loses the sign of zero
     exact = x.widen() if x.is_float else _integer_to_float(x)
     if dtype in HALVES and (x.mode.saturates_floats if saturate is None else saturate):
         exact = exact.clamped(dtype)

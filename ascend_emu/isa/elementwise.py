@@ -7,13 +7,14 @@ from ascend_emu.dtypes import F64, S32, S64
 from ascend_emu.isa import arithmetic as lane
 from ascend_emu.isa import junk
 from ascend_emu.isa.convert import convert, round_to_whole
-from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.instruction import Family, Instruction
 from ascend_emu.isa.lanes import where
 from ascend_emu.isa.types import ANY, BASIC, BFLOAT, FLOAT, INT8, INT16, INT32, INT64, INTEGER, NONE, NUMBER, SIGNED
 
 unary = partial(Instruction, sources=("src",))
 binary = partial(Instruction, sources=("src0", "src1"))
 with_scalar = partial(Instruction, sources=("src",), scalar=True)
+bitwise = partial(binary, family=Family.BITWISE)
 into_dst = partial(Instruction, sources=("dst", "src0", "src1"))
 
 _WIDE = NUMBER - INT8
@@ -27,9 +28,9 @@ MUL = binary("Mul", "dst = src0 * src1", "mul", BASIC, _WIDE, _WIDE, lane=lane.m
 DIV = binary("Div", "dst = src0 / src1", "div", FLOAT, _WIDE - BFLOAT, _WIDE - BFLOAT, lane=lane.divide)
 MAX = binary("Max", "dst = max(src0, src1)", "max", BASIC, NUMBER, NUMBER, lane=lane.maximum, accumulates=True)
 MIN = binary("Min", "dst = min(src0, src1)", "max", BASIC, NUMBER, NUMBER, lane=lane.minimum, accumulates=True)
-AND = binary("And", "dst = src0 & src1", "logic", INT16, INTEGER, INTEGER, lane=operator.and_, junk=junk.unless_zero)
-OR = binary("Or", "dst = src0 | src1", "logic", INT16, INTEGER, INTEGER, lane=operator.or_, junk=junk.unless_one)
-XOR = binary("Xor", "dst = src0 ^ src1", "logic", NONE, NONE, INTEGER, lane=operator.xor, junk=junk.bit_for_bit)
+AND = bitwise("And", "dst = src0 & src1", "logic", INT16, INTEGER, INTEGER, lane=operator.and_, junk=junk.unless_zero)
+OR = bitwise("Or", "dst = src0 | src1", "logic", INT16, INTEGER, INTEGER, lane=operator.or_, junk=junk.unless_one)
+XOR = bitwise("Xor", "dst = src0 ^ src1", "logic", NONE, NONE, INTEGER, lane=operator.xor, junk=junk.bit_for_bit)
 
 ADDS = with_scalar("Adds", "dst = src + scalar", "add", BASIC, BFLOAT | INT8 | INT64, NUMBER, lane=lane.add)
 MULS = with_scalar("Muls", "dst = src * scalar", "mul", BASIC, BFLOAT | INT64, _WIDE - BFLOAT, lane=lane.multiply)
@@ -49,8 +50,9 @@ SQRT = unary("Sqrt", "dst = the square root of src", "sqrt", FLOAT, NONE, FLOAT,
 RSQRT = unary("Rsqrt", "dst = 1 / the square root of src", "reciprocal", FLOAT, lane=lane.rsqrt)
 RECIPROCAL = unary("Reciprocal", "dst = 1 / src", "reciprocal", FLOAT, INT64, lane=lane.reciprocal)
 NOT = unary("Not", "dst = ~src", "logic", INT16, INTEGER | FLOAT, INTEGER | FLOAT,
-            lane=lambda x: (~x.bits).view(x.dtype), junk=junk.bit_for_bit)
-MOVE = unary("Move", "dst = src", "move", NONE, NONE, NUMBER, lane=lambda x: x, junk=junk.bit_for_bit)
+            lane=lambda x: (~x.bits).view(x.dtype), junk=junk.bit_for_bit, family=Family.BITWISE)
+MOVE = unary("Move", "dst = src", "move", NONE, NONE, NUMBER, lane=lambda x: x, junk=junk.bit_for_bit,
+             family=Family.MOVE)
 TRUNCATE = unary("Truncate", "dst = src rounded to a whole number", "cast", NONE, FLOAT | BFLOAT, FLOAT | BFLOAT,
                  lane=round_to_whole)
 CAST = unary("Cast", "dst = src as another type", "cast", NUMBER, NONE, NUMBER, lane=convert)
@@ -69,5 +71,5 @@ COMPARE = binary("Compare", "bit i of dst = src0[i] compared with src1[i]", "com
 COMPARES = with_scalar("Compares", "bit i of dst = src[i] compared with scalar", "compare", FLOAT | {S32}, _REAL,
                        NUMBER, lane=lane.compare)
 SELECT = Instruction("Select", "dst = src0 where the selector's bit is set, else src1", "select", FLOAT, NUMBER, NUMBER,
-                     lane=where, sources=("selMask", "src0", "src1"), junk=junk.chosen_source)
+                     lane=where, sources=("selMask", "src0", "src1"), junk=junk.chosen_source, family=Family.MOVE)
 # fmt: on

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from ascend_emu.dtypes import BF16, DType
 from ascend_emu.isa.enums import Pipe
@@ -11,6 +12,26 @@ from ascend_emu.isa.mode import REGISTER_ARCH
 
 ARCHES = (2002, 2201, 3002, REGISTER_ARCH)
 INSTRUCTIONS: dict[str, "Instruction"] = {}
+
+
+class Unit(Enum):
+    """What carries an instruction out."""
+
+    UB = auto()  # the vector unit, over UB
+    REG = auto()  # the vector unit, over registers
+    DMA = auto()
+    SCALAR = auto()
+    SYNC = auto()
+    MARKER = auto()  # nothing: it marks the structure of a stream
+
+
+class Family(Enum):
+    """How a result follows from the sources."""
+
+    COMPUTE = auto()
+    BITWISE = auto()  # each bit from the same bit of the sources
+    REDUCE = auto()
+    MOVE = auto()  # each result is one of the sources, of whatever type
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +44,8 @@ class Instruction:
     in_registers: frozenset[DType] = frozenset()
     pipe: Pipe = Pipe.V
     arches: tuple[int, ...] = ARCHES
+    unit: Unit = Unit.UB  # an op may take a row over UB to the registers
+    family: Family = Family.COMPUTE
     # The rest is for instructions that work lane by lane.
     lane: Callable[..., Lanes] | None = None  # takes the sources, then the scalar, then any options by keyword
     sources: tuple[str, ...] = ()  # "dst" among them means that the old result is read

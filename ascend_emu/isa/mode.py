@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from ascend_emu.isa.features import FEATURES, Feature
+
 REGISTER_ARCH = 3510
 LAUNCH_CTRL = 1 << 48 | 1 << 60
 
@@ -10,9 +12,12 @@ class Mode(NamedTuple):
     arch: int
     ctrl: int = LAUNCH_CTRL  # the CTRL special register
 
+    def has(self, feature: Feature) -> bool:
+        return feature in FEATURES[self.arch]
+
     @property
     def has_registers(self) -> bool:
-        return self.arch == REGISTER_ARCH
+        return self.has(Feature.REGISTERS)
 
     @property
     def saturates_floats(self) -> bool:

@@ -2,7 +2,7 @@
 
 from ascend_emu.dtypes import F16, S8, S64, U16, U32
 from ascend_emu.isa import junk
-from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.instruction import Family, Instruction
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT8, INT16, INT32, NUMBER
 
@@ -12,11 +12,11 @@ _ONLY_3510 = (REGISTER_ARCH,)
 # Each row: name, summary, cost class, types on 2201, types that 3510 adds.
 # fmt: off
 COPY = Instruction("Copy", "dst = src", "move", _WORDS, NUMBER, arches=(2201, 3002, REGISTER_ARCH),
-                   lane=lambda x: x, sources=("src",), junk=junk.bit_for_bit)
+                   lane=lambda x: x, sources=("src",), junk=junk.bit_for_bit, family=Family.MOVE)
 CREATE_VEC_INDEX = Instruction("CreateVecIndex", "dst[i] = firstValue + i", "duplicate", BASIC, frozenset({S8, S64}),
                                scalar=True)
 BRCB = Instruction("Brcb", "fills a block with each element", "move", _WORDS, NUMBER,
-                   arches=(2002, 2201, REGISTER_ARCH))
+                   arches=(2002, 2201, REGISTER_ARCH), family=Family.MOVE)
 GATHER = Instruction("Gather", "dst[i] = the element of src at a byte offset", "gather", _WORDS, NUMBER)
 GATHERB = Instruction("Gatherb", "block i of dst = the block of src at a byte offset", "gather_blocks",
                       frozenset({U16, U32}), NUMBER, arches=(2201, 3002, REGISTER_ARCH))

@@ -8,20 +8,26 @@ from llvmlite import ir
 from ascend_emu.dtypes import FLOATS, DType
 from ascend_emu.isa.arithmetic import maximum, minimum
 from ascend_emu.isa.enums import Pipe, ReduceType
-from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.instruction import Family, Instruction, Unit
 from ascend_emu.isa.lanes import Lanes
 from ascend_emu.isa.types import FLOAT, INT16, INT32, INT64
 
-_whole = partial(Instruction, cost="reduce_all", dtypes=FLOAT)
+_reduction = partial(Instruction, family=Family.REDUCE)
+_whole = partial(_reduction, cost="reduce_all", dtypes=FLOAT)
 
 REDUCE_SUM = _whole("ReduceSum", "dst[0] = the sum of src", added=INT32 | INT64)
 REDUCE_MAX = _whole("ReduceMax", "dst[0] = the largest of src; dst[1] = its index", added=INT16 | INT32 | INT64)
 REDUCE_MIN = _whole("ReduceMin", "dst[0] = the smallest of src; dst[1] = its index", added=INT16 | INT32 | INT64)
-REDUCE_REPEAT = Instruction("ReduceRepeat", "reduces each repeat to one result", "reduce", FLOAT, INT16 | INT32)
-REDUCE_DATA_BLOCK = Instruction("ReduceDataBlock", "reduces each 32-byte block to one value", "block_reduce", FLOAT)
-REDUCE_PAIR_ELEM = Instruction("ReducePairElem", "adds each two neighbouring elements", "pair_reduce", FLOAT)
+REDUCE_REPEAT = _reduction("ReduceRepeat", "reduces each repeat to one result", "reduce", FLOAT, INT16 | INT32)
+REDUCE_DATA_BLOCK = _reduction("ReduceDataBlock", "reduces each 32-byte block to one value", "block_reduce", FLOAT)
+REDUCE_PAIR_ELEM = _reduction("ReducePairElem", "adds each two neighbouring elements", "pair_reduce", FLOAT)
 READ_SPECIAL = Instruction(
-    "GetSpr", "reads what a reduction, GatherMask or MrgSort left in a special register", "scalar", FLOAT, pipe=Pipe.S
+    "GetSpr",
+    "reads what a reduction, GatherMask or MrgSort left in a special register",
+    "scalar",
+    FLOAT,
+    pipe=Pipe.S,
+    unit=Unit.SCALAR,
 )
 
 

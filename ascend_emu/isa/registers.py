@@ -1,6 +1,8 @@
 """The instructions that exist only on registers."""
 
-from ascend_emu.isa.instruction import Instruction
+from typing import Any
+
+from ascend_emu.isa.instruction import Family, Instruction, Unit
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.isa.types import ANY, BFLOAT, FLOAT, INT8, INT16, INT32, INT64, INTEGER, NUMBER, SIGNED, Types
 
@@ -13,8 +15,8 @@ def name_of(instruction: Instruction) -> str:
     return f"Reg.{_RENAMED.get(name, name).removesuffix('.Tensor')}"
 
 
-def _row(name: str, summary: str, cost: str, types: Types = NUMBER, **rest: object) -> Instruction:
-    return Instruction(f"Reg.{name}", summary, cost, in_registers=types, arches=(REGISTER_ARCH,), **rest)  # type: ignore[arg-type]
+def _row(name: str, summary: str, cost: str, types: Types = NUMBER, **rest: Any) -> Instruction:
+    return Instruction(f"Reg.{name}", summary, cost, in_registers=types, arches=(REGISTER_ARCH,), unit=Unit.REG, **rest)
 
 
 _NARROW = NUMBER - INT64
@@ -25,10 +27,11 @@ ADD_C = _row("AddC", "dst = src0 + src1 + a carry, and the carry out", "add", IN
 SUB_C = _row("SubC", "dst = src0 + ~src1 + a carry, and the carry out", "add", INT32, sources=ADD_C.sources)
 
 REDUCE = _row("Reduce", "lane 0 = the sum, maximum or minimum; lane 1 = the index of the extreme", "reduce",
-              NUMBER - INT8 - BFLOAT)
+              NUMBER - INT8 - BFLOAT, family=Family.REDUCE)
 REDUCE_DATA_BLOCK = _row("ReduceDataBlock", "lane i = the sum, maximum or minimum of block i", "block_reduce",
-                         FLOAT | INT16 | INT32)
-PAIR_REDUCE_ELEM = _row("PairReduceElem", "lane i = the sum of lanes 2i and 2i + 1", "pair_reduce", FLOAT)
+                         FLOAT | INT16 | INT32, family=Family.REDUCE)
+PAIR_REDUCE_ELEM = _row("PairReduceElem", "lane i = the sum of lanes 2i and 2i + 1", "pair_reduce", FLOAT,
+                        family=Family.REDUCE)
 
 ARANGE = _row("Arange", "lane i = scalar + i", "duplicate", FLOAT | SIGNED, scalar=True)
 PACK = _row("Pack", "one half of dst = the low halves of src's lanes", "shuffle", INTEGER - INT8)

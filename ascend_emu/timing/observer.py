@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from ascend_emu.core.dma.scalar import BYPASSES, SIDES
 from ascend_emu.core.jit.intrinsics import address_of, call, item, peek, set_bytes
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, struct
+from ascend_emu.core.machine.memory import field_of
 from ascend_emu.core.machine.state import (
     AWAITED,
     CHANNELS,
@@ -21,6 +23,7 @@ from ascend_emu.core.machine.state import (
     Machine,
     OpRow,
 )
+from ascend_emu.core.sync import channel_of
 from ascend_emu.isa.enums import CacheRwMode, Pipe
 from ascend_emu.timing.banks import conflict_factor
 from ascend_emu.timing.engine import Engine, begin, schedule
@@ -124,11 +127,11 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
 def _connect(w: EventRecorder, op: OpRow, record: int, event: Event) -> None:
     """Notes what a record says about others."""
     kind = event.kind
-    field = peek(record + 16, np.int64) if op.words > 2 else 0
+    field = field_of(record, 0) if op.words > 2 else 0
     if kind == Kind.SIGNAL:
-        w.signals[op.options[0] + op.options[1] * field] = w.count
+        w.signals[channel_of(op, field)] = w.count
     elif kind == Kind.WAIT:
-        signal = w.signals[op.options[0] + op.options[1] * field]
+        signal = w.signals[channel_of(op, field)]
         event.after = w.count - signal if signal > w.block_start else 0
     elif kind == Kind.MEET:
         w.barriers += 1
@@ -137,7 +140,7 @@ def _connect(w: EventRecorder, op: OpRow, record: int, event: Event) -> None:
         event.place = field
     elif kind == Kind.HINT:
         array = (field & REGION_MASK) % _ARRAYS
-        w.uncached[array] = w.uncached[array] & ~op.options[0] | op.options[0] * op.options[1]
+        w.uncached[array] = w.uncached[array] & ~op.options[SIDES] | op.options[SIDES] * op.options[BYPASSES]
 
 
 @native

@@ -10,6 +10,7 @@ from ascend_emu.core.stream.ops import MAX_OPS, OPS, Op, Operand
 from ascend_emu.dtypes import FLOATS
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
+from ascend_emu.isa.instruction import Unit
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.timing.events import Kind
 from ascend_emu.timing.figures import Real
@@ -128,7 +129,7 @@ def price_of(op: Op, arch: int) -> Price:
         price.cycles, price.latency, price.single = cost.cycles * _factor(op, cost), cost.latency, cost.single
     for word, (label, rule) in enumerate(zip(op.labels, op.rules, strict=True)):
         if label and isinstance(rule, Operand) and rule.spaces & IN_REGISTERS:
-            if label == "dst1" or (word == 2 and price.kind != Kind.REGISTER_STORE):
+            if rule.writes:
                 price.writes |= 1 << word
             else:
                 price.reads |= 1 << word
@@ -151,9 +152,9 @@ def _kind_of(op: Op) -> Kind:
     instruction, cost, role = op.instruction, op.instruction.cost, op.row.role
     if instruction in _KINDS:
         return _KINDS[instruction]
-    if cost == "none":
+    if op.unit is Unit.MARKER:
         return Kind.NOTHING
-    if op.name.startswith("Reg."):
+    if op.unit is Unit.REG:
         if cost in ("load", "gather", "gather_blocks") and _touches_ub(op):
             return Kind.REGISTER_LOAD
         if cost in ("store", "scatter"):

@@ -30,6 +30,7 @@ from ascend_emu.core.reg import registers
 from ascend_emu.core.stream.ops import Op, Ops
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.isa import control
+from ascend_emu.isa.instruction import Unit
 from ascend_emu.isa.mode import Mode
 
 FLOAT_TYPES = (float, np.floating, ml_dtypes.bfloat16)
@@ -56,7 +57,7 @@ class Call(Op):
     def __init__(self, name: str, codes: str, statements: list[Statement], registers: int, mode: Mode) -> None:
         self.statements, self.program = statements, Program(fuse(statements, mode), len(codes))
         steps, frame = self.program.steps, self.program.frame
-        options = (steps.buffer_info()[0], frame.buffer_info()[0], len(frame), registers)
+        options = interpreter.call_options(steps, frame, registers)
         super().__init__(control.CALL, interpreter.run_program, name=name, options=options, extra=codes)
 
 
@@ -154,7 +155,7 @@ class Tracer:
         self._made = 0  # how many there have been
 
     def hear(self, op: Op, site: int, fields: tuple[Any, ...]) -> bool:
-        if not op.name.startswith("Reg."):
+        if op.unit is not Unit.REG:
             raise Untraceable(f"it calls {op.name}, which is no register instruction")
         numbers = op.coerce([0 if type(each) is Symbol else each for each in fields])
         words = [

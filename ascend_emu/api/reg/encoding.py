@@ -16,7 +16,7 @@ from ascend_emu.core.stream.ops import Op, Within, require
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import U8, UNSIGNED_OF_BITS, DType
 from ascend_emu.isa import elementwise as table
-from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.instruction import Instruction, Unit
 from ascend_emu.isa.junk import JunkRule
 from ascend_emu.isa.lanes import Lanes, bits_of, where
 from ascend_emu.isa.mode import Mode
@@ -41,7 +41,7 @@ def register_op(
     element: DType,
     lanes: LaneFunction,
     names: Sequence[str],
-    options: Sequence[int] = (),
+    options: dict[int, int] | None = None,
     handler: Native = registers.on_registers,
 ) -> Op:
     labels: dict[str, str | None] = dict(zip(_FIELDS, [*names, *[None] * len(_FIELDS)], strict=False))
@@ -52,7 +52,7 @@ def register_op(
         instruction,
         handler,
         element,
-        name=name_of(instruction),
+        unit=Unit.REG,
         lanes=lanes,
         labels=labels,
         rules=rules,
@@ -89,7 +89,11 @@ def governed_op(
     lanes = LaneFunction(mode, all_operands, masked, masked_junk, scalar, governed=True)
     names = ("dst", *instruction.sources[:count], *["dst"] * merging, "mask")
     handler = reduce.two_results if companion else registers.on_registers
-    options = (mask_byte, merging, 0, companion.id if companion else 0)
+    options = {
+        registers.MASK_BYTE: mask_byte,
+        registers.MERGES: merging,
+        reduce.COMPANION: companion.id if companion else 0,
+    }
     return register_op(instruction, scalar or operands[-1], lanes, names, options, handler)
 
 

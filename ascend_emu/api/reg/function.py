@@ -138,7 +138,7 @@ def _by_value(argument: Any) -> Any:
 
 
 def marker_op(mode: Mode, instruction: Instruction) -> Op:
-    return Op(instruction, interpreter.mark_plain_call, options=(instruction is control.ENTER,))
+    return Op(instruction, interpreter.mark_plain_call, options={interpreter.ENTERS: instruction is control.ENTER})
 
 
 def _run_plainly(

@@ -31,7 +31,7 @@ def _indexed_op(mode: Mode, instruction: Instruction, lanes: DType, element: DTy
     _require_index(instruction, element, index, {U32} if instruction is own.GATHER_B else _INDICES[element.itemsize])
     base, label = ("dst", "dstAddr") if instruction is own.SCATTER else ("src", "srcAddr")
     handler, rules = _HANDLERS[instruction], {base: Operand(IN_UB)}
-    return Op(instruction, handler, element, options=(index.itemsize,), labels={base: label}, rules=rules)
+    return Op(instruction, handler, element, options={permute.WIDTH: index.itemsize}, labels={base: label}, rules=rules)
 
 
 def _issue(instruction: Instruction, lanes: RegTensor, base: Pointer, index: RegTensor, mask: MaskReg | None) -> None:

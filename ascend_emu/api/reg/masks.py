@@ -17,7 +17,7 @@ from ascend_emu.isa.mode import Mode
 
 
 def _first_lanes_op(mode: Mode, instruction: Instruction, dtype: DType, every: int) -> Op:
-    return Op(instruction, registers.first_lanes, dtype, options=(every,))
+    return Op(instruction, registers.first_lanes, dtype, options={registers.EVERY: every})
 
 
 def UpdateMask(counter: Counter, dtype: Any) -> MaskReg:

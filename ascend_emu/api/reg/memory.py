@@ -148,7 +148,7 @@ def _store_op(mode: Mode, dist: Any, dtype: DType, *kinds: type) -> Op:
         registers.store,
         dtype,
         lanes=_lanes(mode, how),
-        options=(unmasked,),
+        options={registers.UNMASKED: unmasked},
         labels={"dst": "dstAddr", "src": "srcReg", "mask": None if unmasked else "mask"},
         rules={"dst": _in_ub(REPEAT * bits_of(how[0]) // bits_of(how[1]))},
     )
@@ -158,8 +158,10 @@ def _blocks_op(mode: Mode, instruction: Instruction, dtype: DType) -> Op:
     if dtype.itemsize == 8:
         raise Misuse("parameter", f"{instruction.name} copies no blocks of {dtype.name}", "relabel them as 32-bit")
     if instruction is control.LOAD_ALIGN:
-        return Op(instruction, permute.load_blocks, dtype, labels={"lanes": "dstReg", "address": "srcAddr"})
-    return Op(instruction, permute.store_blocks, dtype, labels={"lanes": "srcReg", "address": "dstAddr"})
+        labels, rules = {"lanes": "dstReg", "address": "srcAddr"}, {"lanes": Operand(IN_REGISTERS, writes=True)}
+        return Op(instruction, permute.load_blocks, dtype, labels=labels, rules=rules)
+    labels, rules = {"lanes": "srcReg", "address": "dstAddr"}, {"address": Operand(IN_UB, writes=True)}
+    return Op(instruction, permute.store_blocks, dtype, labels=labels, rules=rules)
 
 
 def _copy_blocks(
@@ -269,7 +271,7 @@ def MaskGenWithRegTensor(dst: MaskReg, srcReg: RegTensor, *, offset: int) -> Non
 def _barrier_op(mode: Mode, src: MemType, dst: MemType) -> Op:
     kinds = {MemType.VEC_LOAD: (0,), MemType.VEC_STORE: (1,), MemType.VEC_ALL: (0, 1)}
     fences = sum(1 << 2 * earlier + later for earlier in kinds.get(src, ()) for later in kinds.get(dst, ()))
-    return Op(control.LOCAL_MEM_BAR, sync.fence, options=(src, dst, fences & ~1))  # loads keep their order anyway
+    return Op(control.LOCAL_MEM_BAR, sync.fence, options={sync.ORDERS: fences & ~1})  # loads keep their order anyway
 
 
 def LocalMemBar(src: MemType, dst: MemType) -> None:

@@ -21,10 +21,9 @@ from ascend_emu.dtypes import DType, as_dtype
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa import registers as own
 from ascend_emu.isa.cross_lane import SIGN, ZERO, Wiring, count_below, count_up
-from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.instruction import Instruction, Unit
 from ascend_emu.isa.junk import any_source
 from ascend_emu.isa.mode import Mode
-from ascend_emu.isa.registers import name_of
 
 LOWEST = HighLowPart.LOWEST
 
@@ -48,8 +47,13 @@ class WiringOp(Op):
             instruction,
             permute.rewire,
             dtype,
-            name=name_of(instruction),
-            options=(self._table.buffer_info()[0], len(wires.lanes), source_bytes, flags),
+            unit=Unit.REG,
+            options={
+                permute.TABLE: self._table.buffer_info()[0],
+                permute.LANES: len(wires.lanes),
+                permute.SOURCE_BYTES: source_bytes,
+                permute.FLAGS: flags,
+            },
             labels=dict(zip(("dst0", "dst1", "src0", "src1", "mask"), names, strict=True)),
             rules=rules,
         )
@@ -156,7 +160,7 @@ def DeInterleave(dstReg0: Register, dstReg1: Register, srcReg0: Register, srcReg
 def _squeeze_op(mode: Mode, store: GatherMaskMode, dst: DType, src: DType) -> Op:
     forms.same_types("Reg.Squeeze", dst, src)
     require(mode, own.SQUEEZE, dst, in_registers=True)
-    return Op(own.SQUEEZE, permute.squeeze, dst, options=(store,), labels={"index": None})
+    return Op(own.SQUEEZE, permute.squeeze, dst, options={permute.KEEPS_COUNT: store}, labels={"index": None})
 
 
 def Squeeze(
@@ -172,7 +176,8 @@ def _unsqueeze_op(mode: Mode, dtype: DType) -> Op:
     require(mode, own.UNSQUEEZE, dtype, in_registers=True)
     operands = (dtype, unsigned(dtype), unsigned(dtype))
     lanes = LaneFunction(mode, operands, lambda _, mask: count_below(is_set(mask), dtype), any_source)
-    return register_op(own.UNSQUEEZE, dtype, lanes, ("dst", "src", "mask"), (1, REPEAT), reduce.reduce)
+    options = {reduce.GROUPS: 1, reduce.RESULT_BYTES: REPEAT}
+    return register_op(own.UNSQUEEZE, dtype, lanes, ("dst", "src", "mask"), options, reduce.reduce)
 
 
 def Unsqueeze(dstReg: RegTensor, mask: MaskReg) -> None:

@@ -8,6 +8,7 @@ from ascend_emu.api.reg.enums import MaskMergeMode, PairReduce
 from ascend_emu.api.registers import MaskReg, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, REPEAT
+from ascend_emu.core.reg.reduce import GROUPS, RESULT_BYTES
 from ascend_emu.core.reg.reduce import reduce as reduce_lanes
 from ascend_emu.core.stream.lane_functions import LaneFunction
 from ascend_emu.core.stream.ops import Op, require
@@ -38,7 +39,8 @@ def _reduce_op(mode: Mode, instruction: Instruction, kind: ReduceType, dst: DTyp
         return reduce(x, is_set(mask), kind, dst, groups).view(src)
 
     lanes = LaneFunction(mode, (src, src, unsigned(src)), compute, any_source)
-    op = register_op(instruction, src, lanes, ("dst", "src", "mask"), (groups, result_bytes), reduce_lanes)
+    options = {GROUPS: groups, RESULT_BYTES: result_bytes}
+    op = register_op(instruction, src, lanes, ("dst", "src", "mask"), options, reduce_lanes)
     del op.loops["junk_loop"]  # junk that reaches a reduction is a fault
     return op
 

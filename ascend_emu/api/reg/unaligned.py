@@ -46,9 +46,11 @@ def _stream_op(mode: Mode, instruction: Instruction, handler: Native, dtype: DTy
     }
     rules: dict[str, Within | Operand] = {
         "count": Within(0, REPEAT // dtype.itemsize),
-        "address": Operand(IN_UB, BLOCK // dtype.itemsize if of_masks else ELEMENT),
+        "address": Operand(
+            IN_UB, BLOCK // dtype.itemsize if of_masks else ELEMENT, instruction is not own.LOAD_UNALIGN_PRE
+        ),
     }
-    return Op(instruction, handler, dtype, options=(where,), labels=labels, rules=rules)
+    return Op(instruction, handler, dtype, options={unaligned.WHERE: where}, labels=labels, rules=rules)
 
 
 def Load(dstReg: RegTensor, srcAddr: Pointer) -> None:
@@ -147,7 +149,7 @@ def ClearSpr(spr: SpecialPurposeReg = SpecialPurposeReg.AR) -> None:
 
 def GetSpr(spr: SpecialPurposeReg = SpecialPurposeReg.AR) -> int:
     """After a vector function: the bytes that it has squeezed and stored since `ClearSpr`."""
-    return read_special("GetSpr", unaligned.AR)
+    return read_special("GetSpr", "appended")
 
 
 def DataCopyUnAlign(dst: Any, *arguments: Any, **keywords: Any) -> None:

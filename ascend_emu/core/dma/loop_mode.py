@@ -7,8 +7,8 @@ from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.memory import region_of
 from ascend_emu.core.machine.state import IN_GM, REGION_BITS, Machine, OpRow
 from ascend_emu.core.stream.ops import Record, Within
-from ascend_emu.core.ub.specials import LOOPS
 
+INBOUND = 0  # an option
 Size = Annotated[int, Within(0, 2**21 - 1)]
 Stride = Annotated[int, Within(0, 2**40 - 1)]
 _FARTHEST = 1 << 42  # beyond any array, and still within a ref
@@ -26,11 +26,9 @@ class LoopRecord(Record):
 
 @native
 def set_loops(m: Machine, op: OpRow, r: LoopRecord) -> None:
-    """Option 0 is 1 for the way in. Sizes are kept less 1, since special registers start at 0."""
-    at = LOOPS + 6 * op.options[0]
-    m.special[at], m.special[at + 1] = r.loop1Size - 1, r.loop2Size - 1
-    m.special[at + 2], m.special[at + 3] = r.loop1SrcStride, r.loop2SrcStride
-    m.special[at + 4], m.special[at + 5] = r.loop1DstStride, r.loop2DstStride
+    loops = m.special.loops[op.options[INBOUND]]
+    loops.inner, loops.inner_src, loops.inner_dst = r.loop1Size - 1, r.loop1SrcStride, r.loop1DstStride
+    loops.outer, loops.outer_src, loops.outer_dst = r.loop2Size - 1, r.loop2SrcStride, r.loop2DstStride
 
 
 @inlined
@@ -39,7 +37,8 @@ def turns(m: Machine, dst: int, src: int) -> int:
     inbound = region_of(m, src).space == IN_GM
     if not inbound and region_of(m, dst).space != IN_GM:
         return 1
-    return (m.special[LOOPS + 6 * inbound] + 1) * (m.special[LOOPS + 6 * inbound + 1] + 1)
+    loops = m.special.loops[int(inbound)]
+    return (loops.inner + 1) * (loops.outer + 1)
 
 
 @inlined
@@ -47,8 +46,8 @@ def in_turn(m: Machine, dst: int, src: int, turn: int) -> tuple[int, int]:
     """The operands of one of those times."""
     if not turn:
         return dst, src
-    at = LOOPS + 6 * (region_of(m, src).space == IN_GM)
-    outer, inner = divmod(turn, m.special[at] + 1)
-    to = min(inner * m.special[at + 4] + outer * m.special[at + 5], _FARTHEST)
-    source = min(inner * m.special[at + 2] + outer * m.special[at + 3], _FARTHEST)
+    loops = m.special.loops[int(region_of(m, src).space == IN_GM)]
+    outer, inner = divmod(turn, loops.inner + 1)
+    to = min(inner * loops.inner_dst + outer * loops.outer_dst, _FARTHEST)
+    source = min(inner * loops.inner_src + outer * loops.outer_src, _FARTHEST)
     return dst + (to << REGION_BITS), src + (source << REGION_BITS)

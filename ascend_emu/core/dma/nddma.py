@@ -29,7 +29,7 @@ TOO_MANY = problem("parameter", "{name} would move more than {a} elements into U
 
 @struct
 class NdDmaRecord(Record):
-    dst: Annotated[int, Operand(IN_UB, ELEMENT)]
+    dst: Annotated[int, Operand(IN_UB, ELEMENT, writes=True)]
     src: Annotated[int, Operand(IN_GM)]
     constantValue: int
     isNearestValueMode: int

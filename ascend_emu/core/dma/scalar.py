@@ -10,6 +10,7 @@ from ascend_emu.core.machine.state import COMBINE, IN_GM, IN_UB, READ, SCRATCH, 
 from ascend_emu.core.stream.ops import ELEMENT, Operand, Record
 
 ATOMIC = 0  # an option: the access is half of an atomic update
+SIDES, BYPASSES = 0, 1  # options of a hint: its `CacheRwMode`, and whether those copies bypass L2
 Element = Annotated[int, Operand(IN_UB | IN_GM, ELEMENT)]
 
 
@@ -20,7 +21,7 @@ class ReadRecord(Record):
 
 @struct
 class WriteRecord(Record):
-    element: Element
+    element: Annotated[int, Operand(IN_UB | IN_GM, ELEMENT, writes=True)]
     bits: int
 
 
@@ -36,7 +37,7 @@ class HintRecord(Record):
 
 @native
 def hint(m: Machine, op: OpRow, r: HintRecord) -> None:
-    """Changes only how long copies take. The options are the `CacheRwMode`, and whether L2 is bypassed."""
+    """Changes only how long copies take."""
 
 
 @native

@@ -35,11 +35,19 @@ from ascend_emu.core.machine.state import (
     Machine,
     OpRow,
 )
-from ascend_emu.core.stream.ops import Anywhere, Count, Record, UInt8, UInt16, UInt32, Within
+from ascend_emu.core.stream.ops import (
+    Anywhere,
+    Count,
+    Record,
+    ToAnywhere,
+    UInt8,
+    UInt16,
+    UInt32,
+    Within,
+)
 
 Bursts = Annotated[int, Within(0, 4095)]
 COMPACT = 0  # an option of DataCopyPad: the bursts lie end to end in UB
-PAD_VALUE, HAS_PAD_VALUE = 0, 1  # in `m.special`
 
 ROUNDED_DOWN = problem(
     "parameter",
@@ -59,14 +67,14 @@ READ_ONLY = problem(
 
 @struct
 class CopyRecord(Record):
-    dst: Anywhere
+    dst: ToAnywhere
     src: Anywhere
     count: Count
 
 
 @struct
 class BlocksRecord(Record):
-    dst: Anywhere
+    dst: ToAnywhere
     src: Anywhere
     blockCount: Bursts
     blockLen: UInt16
@@ -76,7 +84,7 @@ class BlocksRecord(Record):
 
 @struct
 class PadRecord(Record):
-    dst: Anywhere
+    dst: ToAnywhere
     src: Anywhere
     blockCount: Bursts
     blockLen: Annotated[int, Within(0, 2**21 - 1)]
@@ -155,8 +163,8 @@ def _pad(m: Machine, op: OpRow, r: PadRecord, place: int, nbytes: int, burst: in
     """Fills the same bytes of each row."""
     touch(m, r.dst, WRITE, place, nbytes, pitch, rows)
     asked = r.leftPadding + r.rightPadding
-    defined = asked and (r.isPad or m.special[HAS_PAD_VALUE])
-    bits = JUNK_BYTE * 0x0101010101010101 if not defined else r.paddingValue if r.isPad else m.special[PAD_VALUE]
+    defined = asked and (r.isPad or m.special.has_pad_value)
+    bits = JUNK_BYTE * 0x0101010101010101 if not defined else r.paddingValue if r.isPad else m.special.pad_value
     for start in range(place, place + rows * pitch if m.executing else place, pitch):
         if not asked:  # the manual says that the burst's first element fills the block, but its own samples disagree
             bits = read_bits(m, burst + start - place, op.width)
@@ -171,7 +179,7 @@ def _pad(m: Machine, op: OpRow, r: PadRecord, place: int, nbytes: int, burst: in
 
 @native
 def set_pad_value(m: Machine, op: OpRow, r: ValueRecord) -> None:
-    m.special[PAD_VALUE], m.special[HAS_PAD_VALUE] = r.bits, 1
+    m.special.pad_value, m.special.has_pad_value = r.bits, 1
 
 
 @native

@@ -12,6 +12,7 @@ from ascend_emu.core.machine.state import MAX_REPORTS, OP_ROW, REGION_MASK, Mach
 from ascend_emu.errors import EmulatorError, Kind
 
 NO_OPERAND = -1
+MAKE_AFRESH = "make tensors, queues and buffers inside the kernel, and keep none in a global or a cache"
 
 
 class Misuse(EmulatorError):

@@ -5,7 +5,7 @@ import numpy as np
 from ascend_emu.core.jit.intrinsics import address_of, call, item, peek, set_bytes
 from ascend_emu.core.jit.native import native
 from ascend_emu.core.jit.structs import Buffer
-from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
+from ascend_emu.core.machine.diagnostics import MAKE_AFRESH, NO_OPERAND, problem, report
 from ascend_emu.core.machine.memory import is_stale, place_of, region_of
 from ascend_emu.core.machine.state import (
     BLOCK,
@@ -16,7 +16,6 @@ from ascend_emu.core.machine.state import (
     SHADOW,
     Machine,
 )
-from ascend_emu.core.stream.regions import MAKE_AFRESH
 
 TOO_WIDE = problem(
     "parameter",
@@ -72,8 +71,8 @@ def perform(m: Machine, record: int) -> None:
             sound = False
         elif region.space != IN_GM:
             place = place_of(m, value)
-            if place & check.low - 1:
-                report(m, MISALIGNED, value, place, place & check.low - 1, check.low, 0)
+            if place & check.alignment - 1:
+                report(m, MISALIGNED, value, place, place & check.alignment - 1, check.alignment, 0)
             if m.freed[region.buffer]:
                 report(m, AFTER_FREE, value, 0, 0, 0, m.freed[region.buffer])
     m.repeats = 0

@@ -54,9 +54,15 @@ PAST_ARRAY = problem(
 
 
 @inlined
+def field_of(record: int, index: int) -> int:
+    """A record's field by position, after its op and its site."""
+    return peek(record + 16 + 8 * index, np.int64)
+
+
+@inlined
 def is_stale(m: Machine, ref: int) -> bool:
-    """Whether it names a region that this launch lacks. `Regions` keeps their number in the first."""
-    return ref & REGION_MASK >= item(REGION, m.regions, 0).writable
+    """Whether it names a region that this launch lacks."""
+    return ref & REGION_MASK >= m.region_count
 
 
 @inlined

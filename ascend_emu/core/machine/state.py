@@ -63,12 +63,14 @@ class Region(Structure):
 
 @struct
 class Check(Structure):
-    """A rule for one word of a record: a range, or for an operand its spaces and alignment."""
+    """A rule for one word of a record: a range, or for an operand its spaces, alignment and role."""
 
     word: int
     spaces: int
     low: int
     high: int
+    alignment: int
+    writes: int
 
 
 @struct
@@ -81,8 +83,8 @@ class OpRow(Structure):
     pipe: int
     role: int
     width: int  # bytes in an element
-    options: Annotated[Any, c_int64 * 4]  # the handler's own
-    loop: int  # see `loops`
+    options: Annotated[Any, c_int64 * 4]  # the handler's own, which names their indices
+    loop: int  # see `jit.simd`
     junk_loop: int
     lanes: int  # in a repeat
     operands: int  # the destination, then the sources
@@ -119,7 +121,7 @@ class Feed(Structure):
 
 @struct
 class RawFault(Structure):
-    """A fault, as numbers; `problems` gives it words."""
+    """A fault, as numbers; `diagnostics` gives it words."""
 
     problem: int
     site: int
@@ -146,6 +148,35 @@ class Strides(Structure):
 
 
 @struct
+class CopyLoops(Structure):
+    """The two loops round each copy in one direction. Sizes are kept less 1, since special registers start at 0."""
+
+    inner: int
+    outer: int
+    inner_src: int  # strides
+    inner_dst: int
+    outer_src: int
+    outer_dst: int
+
+
+@struct
+class Special(Structure):
+    """The special registers, besides those that a `Mode` holds."""
+
+    pad_value: int
+    has_pad_value: int
+    last_sum: int
+    last_extreme: int
+    last_index: int
+    kept_count: int  # by GatherMask
+    merged_counts: int  # by MrgSort
+    compare_word: int
+    appended: int  # AR: the bytes that have been appended since ClearSpr
+    squeezed: int  # the bytes that Squeeze kept, for the next StoreUnAlign
+    loops: Annotated[Any, CopyLoops * 2]  # outbound, then inbound
+
+
+@struct
 class Machine(Structure):
     memory: Annotated[Any, c_uint8 * MEMORY_BYTES]
     junk: Annotated[Any, c_uint8 * MEMORY_BYTES]  # a set bit for each bit of memory that holds junk
@@ -155,10 +186,12 @@ class Machine(Structure):
     # Set for a launch.
     core: int
     ub_bytes: int
-    has_registers: int
+    has_registers: int  # the features that handlers and the checker ask for
+    orders_vector: int
     ops: int  # addresses of tables: OpRow,
     regions: int  # Region,
     hosts: int  # and where each array lies
+    region_count: int
     executing: int  # 0 only walks the addresses, for estimates
     checking: int
     fusing: int
@@ -177,7 +210,13 @@ class Machine(Structure):
     scalar: int  # the bits that the scalar unit last read
     flags: Annotated[Any, c_int64 * CHANNELS]  # where each pending flag was set
     freed: Annotated[Any, c_int64 * (MAX_BUFFERS + 1)]  # where each free queue buffer was freed
-    special: Annotated[Any, c_int64 * 32]  # other special registers; their handlers name the indices
+    special: Annotated[Any, Special]
+
+    # What the last record has to tell the checker, which clears it.
+    fences: int  # a bit for each order of load (0) and store (1) that LocalMemBar has set: `2 * earlier + later`
+    meeting: int  # the meeting of cores that the record arrives at; negative if it waits there
+    cleaned: int  # the ref of the cache line that the record sends back, or ALL_LINES
+    has_fused: int  # a fused loop has run
 
     # Progress.
     step: int  # records finished, a vector function counting as one
@@ -187,6 +226,7 @@ class Machine(Structure):
     record: int
     pause: int  # return to Python after this record
     diverged: int  # a replay read another value than the recorded run did
+    hung: int  # the device would have got no further
     faulted: int  # a fault made an instruction do less than was meant, so junk that follows is no news
     data_dependent: int  # other data could give the checks another verdict
     report_count: int

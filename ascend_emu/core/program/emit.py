@@ -23,10 +23,11 @@ from ascend_emu.core.program.dataflow import (
     dataflow_of,
     empty_mask,
 )
-from ascend_emu.core.program.guards import run_nest
+from ascend_emu.core.program.guards import INSTRUCTIONS, PORTS, run_nest
 from ascend_emu.core.program.ir import Assign, Issue, Repeat, Result, Statement, issues_in
 from ascend_emu.core.program.terms import Term, can_fail, leaves, new_variable, substitute
 from ascend_emu.core.reg import registers
+from ascend_emu.core.reg.registers import EVERY
 from ascend_emu.core.stream.ops import Op, Within
 from ascend_emu.dtypes import S32, S64, U8, UNSIGNED_OF_BITS, DType
 from ascend_emu.isa.control import DECLARE, FUSED, LOCAL_MEM_BAR, LOOP
@@ -99,7 +100,7 @@ class Nest:
         for leaf in self.own:
             bases = [substitute(ref, leaf, 0) for ref in bases]
         words = (*self.inputs, *bases)
-        op = Op(FUSED, run_nest, options=(len(bases), len(self.flows)), extra="q" * len(words))
+        op = Op(FUSED, run_nest, options={PORTS: len(bases), INSTRUCTIONS: len(self.flows)}, extra="q" * len(words))
         compile_when_hot(op, Loop(self.mode, lambda turn: _Emitter(self, turn).run()))
         done, _, *outputs = results = tuple(new_variable() for _ in range(2 + len(self.inputs)))
         return [
@@ -245,7 +246,7 @@ class _Emitter:
                 self.values[part.ref] = lanes
 
     def _first_lanes(self, op: Op, count: Iteration) -> Lanes:
-        empty, every = empty_mask(self.unit, op.row.width), op.row.options[0] or 1
+        empty, every = empty_mask(self.unit, op.row.width), op.row.options[EVERY] or 1
         limit = count.scalar(0, S64, empty.count).call("smin", REPEAT).resize(S32)
         numbers = numbered(empty, S32, [REPEAT if lane % every else lane for lane in range(empty.count)])
         return empty | (numbers < limit).resize(empty.dtype)

@@ -20,7 +20,7 @@ from ascend_emu.core.program.dataflow import (
     in_registers,
 )
 from ascend_emu.core.program.emit import Nest
-from ascend_emu.core.program.guards import run_fused
+from ascend_emu.core.program.guards import INSTRUCTIONS, PORTS, run_fused
 from ascend_emu.core.program.ir import Assign, Issue, Repeat, Result, Statement, issues_in, mentions_in
 from ascend_emu.core.program.terms import VARIABLE, Term, can_fail, is_linear, leaves, new_variable, substitute
 from ascend_emu.core.reg import registers
@@ -55,7 +55,7 @@ def fuse(statements: list[Statement], mode: Mode) -> list[Statement]:
 
 
 def _is_full_mask(record: Issue) -> bool:
-    if record.op.handler is not registers.first_lanes or record.op.row.options[0]:
+    if record.op.handler is not registers.first_lanes or record.op.row.options[registers.EVERY]:
         return False
     return isinstance(record.fields[1], int) and record.fields[1] * record.op.row.width >= REPEAT
 
@@ -151,7 +151,9 @@ class _Fusion:
         words = [word for port in self.ports for word in port]
         if not self.steps or any(leaf in self.counters for word in words for leaf in leaves(word)):
             raise Unfusable
-        op = Op(FUSED, run_fused, options=(len(self.ports), len(self.steps)), extra="q" * len(words))
+        op = Op(
+            FUSED, run_fused, options={PORTS: len(self.ports), INSTRUCTIONS: len(self.steps)}, extra="q" * len(words)
+        )
         compile_when_hot(op, Loop(self.mode, self._emit))
         iterations, done = self.loop.count, new_variable()
         for limit in self.limits:

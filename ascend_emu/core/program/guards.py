@@ -18,7 +18,6 @@ from ascend_emu.core.machine.state import IN_GM, IN_UB, READ, REGION_BITS, REGIS
 from ascend_emu.core.stream.ops import Record
 
 PORTS, INSTRUCTIONS = 0, 1  # options
-HAS_RUN = 30  # in `m.special`, for the checker, which clears it
 WORTH_COMPILING = 50_000  # instructions run singly; about as long as loading the loop from disk takes
 
 
@@ -105,7 +104,7 @@ def run_fused(m: Machine, op: OpRow, r: FusedRecord) -> None:
         m.ahead[2 * run] += m.arguments[2 * k + 1] * count * PREFETCHES
         m.ahead[2 * run + 1] -= m.arguments[2 * k + 1] * count * PREFETCHES
     call(op.loop, address_of(m.arguments), count, 0)
-    m.op, r.done, m.special[HAS_RUN] = op.id, count, 1
+    m.op, r.done, m.has_fused = op.id, count, 1
 
 
 @native

@@ -5,6 +5,7 @@ arithmetic writes straight into the records' fields. What runs is therefore what
 """
 
 from ctypes import Structure
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ascend_emu.core.reg.registers import forget
 from ascend_emu.core.stream.ops import Record, UInt16
 
 STEPS, FRAME, FRAME_SIZE, REGISTERS_USED = range(4)  # options of a call's op
+ENTERS = 0  # the option of the marks round a plain call
 
 # frame[a] = frame[b] (op) frame[c]
 ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO, MINIMUM, MAXIMUM, AND, OR, XOR = range(10)
@@ -59,7 +61,7 @@ def enter_loop(m: Machine, op: OpRow, r: LoopRecord) -> None:
 @native
 def mark_plain_call(m: Machine, op: OpRow, r: Record) -> None:
     """Opens, or without the option closes, the records of a vector function that was not traced."""
-    m.call_site = m.site if op.options[0] else 0
+    m.call_site = m.site if op.options[ENTERS] else 0
 
 
 @native
@@ -129,3 +131,9 @@ def _capture(m: Machine, record: int) -> None:
     if m.capture + nbytes <= m.capture_end:
         copy_bytes(m.capture, record, nbytes)
     m.capture += nbytes
+
+
+def call_options(steps: Any, frame: Any, registers: int) -> dict[int, int]:
+    """`steps` and `frame` are arrays that the op keeps alive."""
+    addresses = {STEPS: steps.buffer_info()[0], FRAME: frame.buffer_info()[0]}
+    return addresses | {FRAME_SIZE: len(frame), REGISTERS_USED: registers}

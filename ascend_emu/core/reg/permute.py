@@ -27,14 +27,14 @@ from ascend_emu.core.machine.state import (
     OpRow,
 )
 from ascend_emu.core.reg.registers import activate_governed, is_active, register, skim
-from ascend_emu.core.stream.ops import InRegister, InUB, Record, UInt16
+from ascend_emu.core.stream.ops import InRegister, InUB, Record, ToRegister, UInt16
 from ascend_emu.isa.cross_lane import SIGN, ZERO
 
 ABSENT = -1  # an operand
 TABLE, LANES, SOURCE_BYTES, FLAGS = range(4)  # options of a wiring
 WIDTH = 0  # the option of Gather and Scatter: bytes in an index
 OF_MASKS, MERGING = 1, 2  # flags
-SQUEEZED = 21  # a special register: the bytes that Squeeze kept, for the next StoreUnAlign
+KEEPS_COUNT = 0  # the option of Squeeze
 
 _PLACES = SCRATCH
 _RESULT = SCRATCH + 2 * REPEAT * 8
@@ -53,8 +53,8 @@ ODD_OFFSET = problem(
 
 @struct
 class WiringRecord(Record):
-    dst0: InRegister
-    dst1: InRegister
+    dst0: ToRegister
+    dst1: ToRegister
     src0: InRegister
     src1: InRegister
     mask: InRegister
@@ -62,7 +62,7 @@ class WiringRecord(Record):
 
 @struct
 class IndexedRecord(Record):
-    dst: InRegister
+    dst: ToRegister
     src: InRegister
     index: InRegister
     mask: InRegister
@@ -221,8 +221,8 @@ def squeeze(m: Machine, op: OpRow, r: IndexedRecord) -> None:
                 _list(m, kept, register(r.src) + lane * op.width)
                 kept += 1
         _fill_register(m, r.dst, r.src, op.width)
-    if op.options[0]:
-        m.special[SQUEEZED] = kept * op.width
+    if op.options[KEEPS_COUNT]:
+        m.special.squeezed = kept * op.width
 
 
 @native

@@ -7,7 +7,7 @@ from ascend_emu.core.machine.memory import consume, covers, feed, produce
 from ascend_emu.core.machine.shadow import copy_junk, is_suspect
 from ascend_emu.core.machine.state import OP_ROW, REGION_BITS, REGISTERS, REPEAT, SCRATCH, STAGING, Machine, OpRow
 from ascend_emu.core.reg.registers import LanesRecord, activate_governed, on_registers, register
-from ascend_emu.core.stream.ops import InRegister, Record
+from ascend_emu.core.stream.ops import InRegister, Record, ToRegister
 
 GROUPS, RESULT_BYTES = 0, 1  # options of a reduction
 COMPANION = 3  # an option: the op that computes the second result
@@ -17,13 +17,13 @@ _LANES_RECORD = numba_type(LanesRecord)
 
 @struct
 class PairRecord(Record):
-    dst: InRegister
+    dst: ToRegister
     a: InRegister
     b: InRegister
     c: InRegister
     d: InRegister
     scalar: int
-    second: InRegister
+    second: ToRegister
 
 
 @native

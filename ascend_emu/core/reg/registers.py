@@ -5,7 +5,18 @@ import numpy as np
 from ascend_emu.core.jit.intrinsics import address_of, call, peek, poke, set_bytes
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
-from ascend_emu.core.machine.memory import NOWHERE, locate, move, place_of, probed, produce, region_of, spoil, touch
+from ascend_emu.core.machine.memory import (
+    NOWHERE,
+    field_of,
+    locate,
+    move,
+    place_of,
+    probed,
+    produce,
+    region_of,
+    spoil,
+    touch,
+)
 from ascend_emu.core.machine.shadow import OUTSIDE, blame_idle_store, demand_sound, is_suspect, mark_sound, review
 from ascend_emu.core.machine.state import (
     BLOCK,
@@ -20,11 +31,13 @@ from ascend_emu.core.machine.state import (
     Machine,
     OpRow,
 )
-from ascend_emu.core.stream.ops import InRegister, InUB, Record, UInt32
-from ascend_emu.core.ub.elementwise import lay_out_densely, word
+from ascend_emu.core.stream.ops import InRegister, Record, ToRegister, ToUB, UInt32
+from ascend_emu.core.ub.elementwise import lay_out_densely
 from ascend_emu.core.ub.walk import activate, activate_first, follow_junk, sweep, trace_lanes
 
 UNMASKED = 0  # an option of a store
+MASK_BYTE, MERGES = 0, 1  # options of a lane function: the byte of a lane whose mask bit governs it; the mask's mode
+EVERY = 0  # the option of a new mask: only one lane in so many, or 0
 
 _EACH_BYTE = 0x0101010101010101
 _LANE_STARTS = (0, _EACH_BYTE, 0x0001000100010001, 0, 0x0000000100000001, 0, 0, 0, 1)  # by lane width
@@ -32,7 +45,7 @@ _LANE_STARTS = (0, _EACH_BYTE, 0x0001000100010001, 0, 0x0000000100000001, 0, 0, 
 
 @struct
 class LanesRecord(Record):
-    dst: InRegister
+    dst: ToRegister
     a: InRegister
     b: InRegister
     c: InRegister
@@ -42,20 +55,20 @@ class LanesRecord(Record):
 
 @struct
 class StoreRecord(Record):
-    dst: InUB
+    dst: ToUB
     src: InRegister
     mask: InRegister
 
 
 @struct
 class FirstLanesRecord(Record):
-    mask: InRegister
+    mask: ToRegister
     count: UInt32
 
 
 @struct
 class RegisterRecord(Record):
-    register: InRegister
+    register: ToRegister
 
 
 @inlined
@@ -82,7 +95,7 @@ def on_registers(m: Machine, op: OpRow, r: LanesRecord) -> None:
         return
     suspect = False
     for k in range(op.operands):
-        place = register(word(address_of(r), k))
+        place = register(field_of(address_of(r), k))
         m.arguments[2 * k] = address_of(m) + place
         suspect |= k > 0 and _register_is_suspect(m, place)
     m.arguments[2 * op.operands] = r.scalar
@@ -140,9 +153,9 @@ def _finish(m: Machine, op: OpRow, r: LanesRecord, suspect: bool) -> None:
 def _trace(m: Machine, op: OpRow) -> None:
     byte = m.probe - m.strides[0].place
     if op.governor and 0 <= byte < REPEAT:
-        start = byte - byte % (REPEAT // op.lanes) + op.options[0]
+        start = byte - byte % (REPEAT // op.lanes) + op.options[MASK_BYTE]
         if not is_active(m, m.strides[op.governor].place, start):
-            if not op.options[1]:  # zeroed, rather than merged
+            if not op.options[MERGES]:
                 probed(m, m.probe, 1)
             return
     trace_lanes(m, op, 0, 1)
@@ -197,8 +210,8 @@ def first_lanes(m: Machine, op: OpRow, r: FirstLanesRecord) -> None:
     for byte in range(0, REPEAT, 8):
         bits = starts if byte + 8 <= enabled else starts & (1 << 8 * max(enabled - byte, 0)) - 1
         poke(address_of(m) + mask + byte, bits | DATA_INDEPENDENT * _EACH_BYTE)
-    for lane in range(op.options[0] and REPEAT // op.width):
-        if lane % op.options[0]:
+    for lane in range(op.options[EVERY] and REPEAT // op.width):
+        if lane % op.options[EVERY]:
             m.memory[mask + lane * op.width] = DATA_INDEPENDENT
     probed(m, mask, REPEAT)
     if m.checking and _register_is_suspect(m, mask):

@@ -15,12 +15,11 @@ from ascend_emu.core.machine.diagnostics import problem, report
 from ascend_emu.core.machine.memory import NOWHERE, covers, locate, move, place_of
 from ascend_emu.core.machine.shadow import first_junk, mark_junk, mark_sound, origin_of
 from ascend_emu.core.machine.state import BLOCK, IN_UB, REPEAT, SCRATCH, Machine, OpRow
-from ascend_emu.core.reg.permute import SQUEEZED
 from ascend_emu.core.reg.registers import LanesRecord, load, register
 from ascend_emu.core.stream.ops import ELEMENT, InRegister, Operand, Record
 
-AR = 20  # a special register: the bytes that have been appended since ClearSpr
-BY_POINTER, BY_AR, BY_AR_UNCHANGED, ANYWHERE = range(4)  # the option that says where a store goes
+WHERE = 0  # the option that says where a store goes:
+BY_POINTER, BY_AR, BY_AR_UNCHANGED, ANYWHERE = range(4)
 
 NOT_PREPARED = problem(
     "uninitialized",
@@ -115,12 +114,12 @@ def _append(m: Machine, r: StreamRecord, offset: int, source: int, nbytes: int) 
 @native
 def append(m: Machine, op: OpRow, r: StreamRecord) -> None:
     m.repeats = 1
-    if op.options[0] == BY_POINTER:
+    if op.options[WHERE] == BY_POINTER:
         _append(m, r, 0, register(r.src), r.count * op.width)
         return
-    _append(m, r, m.special[AR], register(r.src), m.special[SQUEEZED])
-    m.special[AR] += m.special[SQUEEZED] if op.options[0] == BY_AR else 0
-    m.special[SQUEEZED] = 0
+    _append(m, r, m.special.appended, register(r.src), m.special.squeezed)
+    m.special.appended += m.special.squeezed if op.options[WHERE] == BY_AR else 0
+    m.special.squeezed = 0
 
 
 @native
@@ -148,8 +147,8 @@ def append_mask(m: Machine, op: OpRow, r: StreamRecord) -> None:
 def flush(m: Machine, op: OpRow, r: StreamRecord) -> None:
     m.repeats = 1
     start, stop = _held(m, r.ureg)
-    if op.options[0] != ANYWHERE:
-        stop = place_of(m, r.address) + (m.special[AR] if op.options[0] == BY_AR else 0)
+    if op.options[WHERE] != ANYWHERE:
+        stop = place_of(m, r.address) + (m.special.appended if op.options[WHERE] == BY_AR else 0)
         start = _held_before(m, r, stop)
     if start < stop and m.executing:
         move(m, r.address, start, r.ureg, register(r.ureg) + start % BLOCK, stop - start)
@@ -159,4 +158,4 @@ def flush(m: Machine, op: OpRow, r: StreamRecord) -> None:
 @native
 def clear_ar(m: Machine, op: OpRow, r: Record) -> None:
     m.repeats = 1
-    m.special[AR] = m.special[SQUEEZED] = 0
+    m.special.appended = m.special.squeezed = 0

@@ -8,7 +8,7 @@ import inspect
 import struct as packing
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, get_args
 
 from ascend_emu.core.jit.native import Native
@@ -20,7 +20,7 @@ from ascend_emu.core.stream.lane_functions import LaneFunction
 from ascend_emu.dtypes import FLOATS, DType, names
 from ascend_emu.isa import junk
 from ascend_emu.isa.enums import Pipe
-from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.instruction import Instruction, Unit
 from ascend_emu.isa.lanes import bits_of
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.registers import name_of
@@ -39,6 +39,7 @@ class Within:
 class Operand:
     spaces: int
     alignment: int = BLOCK
+    writes: bool = False
 
 
 UInt8 = Annotated[int, Within(0, 2**8 - 1)]
@@ -48,6 +49,9 @@ Count = Annotated[int, Within(0, 2**31 - 1)]
 InUB = Annotated[int, Operand(IN_UB)]
 InRegister = Annotated[int, Operand(IN_REGISTERS)]
 Anywhere = Annotated[int, Operand(IN_UB | IN_GM)]  # alignment is asked of the UB side only
+ToUB = Annotated[int, Operand(IN_UB, writes=True)]
+ToRegister = Annotated[int, Operand(IN_REGISTERS, writes=True)]
+ToAnywhere = Annotated[int, Operand(IN_UB | IN_GM, writes=True)]
 
 
 @struct
@@ -69,7 +73,8 @@ class Op:
     """One instruction in one form, for one set of types and options.
 
     The form is the handler's last annotation. `labels` renames fields as the vendor does, or with None leaves them
-    unused; `rules` overrides their annotations. `extra` counts words that follow the form's own.
+    unused; `rules` overrides their annotations, though a result stays one. `options` are by the handler's names for
+    their indices. `extra` counts words that follow the form's own.
     """
 
     def __init__(
@@ -78,24 +83,26 @@ class Op:
         handler: Native,
         dtype: DType | None = None,
         *,
+        unit: Unit | None = None,
         name: str | None = None,
         pipe: Pipe | None = None,
         role: int = WORK,
         lanes: LaneFunction | None = None,
-        options: Sequence[int] = (),
+        options: Mapping[int, int] | None = None,
         labels: Mapping[str, str | None] | None = None,
         rules: Mapping[str, Within | Operand] | None = None,
         scalar: DType | None = None,
         extra: str = "",
     ) -> None:
         self.instruction, self.handler, self.dtype, self.lanes = instruction, handler, dtype, lanes
-        self.name = name or instruction.name
+        self.unit = unit or instruction.unit
+        self.name = name or (name_of(instruction) if self.unit is Unit.REG else instruction.name)
         self.pipe = instruction.pipe if pipe is None else pipe
         self.form: type[Record] = list(handler.hints.values())[-1]
         self.scalar = scalar or (lanes.scalar if lanes else None)
         hints = inspect.get_annotations(self.form) if self.form is not Record else {}
         self.labels = [None, None, *((labels or {}).get(field, field) for field in hints)]
-        self.rules = [None, None, *((rules or {}).get(field) or _rule(hint) for field, hint in hints.items())]
+        self.rules = [None, None, *(_rule(hint, (rules or {}).get(field)) for field, hint in hints.items())]
         if "scalar" in hints and self.scalar is not None and self.scalar not in FLOATS:
             self.rules[2 + list(hints).index("scalar")] = (rules or {}).get("scalar") or _range_of(self.scalar)
         self.codes = "qq" + "".join(_code(self.scalar) if field == "scalar" else "q" for field in hints) + extra
@@ -108,24 +115,25 @@ class Op:
                 raise Misuse("resource", f"this process has made {MAX_OPS} different instructions and traces")
             self.id = len(OPS)
             self.row: OpRow = ROWS[self.id]
-            self._fill(role, options)
+            self._fill(role, options or {})
             OPS.append(self)
             unlinked.append(self)
 
-    def _fill(self, role: int, options: Sequence[int]) -> None:
+    def _fill(self, role: int, options: Mapping[int, int]) -> None:
         row = self.row
         row.id, row.words, row.pipe, row.role = self.id, len(self.codes), self.pipe, role
         row.width = self.dtype.itemsize if self.dtype is not None else 1
-        row.options[: len(options)] = options
+        for index, value in options.items():
+            row.options[index] = value
         for word, (label, rule) in enumerate(zip(self.labels, self.rules, strict=True)):
             if label and rule:
-                bounds = (
-                    (rule.spaces, rule.alignment or row.width, self.writes(word))
+                row.checks[row.check_count] = (
+                    Check(word, rule.spaces, alignment=rule.alignment or row.width, writes=rule.writes)
                     if isinstance(rule, Operand)
-                    else (0, rule.low, rule.high)
+                    else Check(word, low=rule.low, high=rule.high)
                 )
-                row.checks[row.check_count] = Check(word, *bounds)
                 row.check_count += 1
+                self.writes(word)  # TEMP
         if lanes := self.lanes:
             row.lanes, row.operands = lanes.count, len(lanes.operands)
             row.bits[: row.operands] = [bits_of(dtype) for dtype in lanes.operands]
@@ -134,9 +142,13 @@ class Op:
             row.governor = row.operands - 1 if lanes.governed else 0
 
     def writes(self, word: int) -> bool:
-        """Whether an operand of a register instruction is a result. Its `Check` has this for `high`."""
+        """Whether a word of the record is an operand that takes a result."""
+        rule = self.rules[word]
+        new = bool(self.labels[word]) and isinstance(rule, Operand) and rule.writes
         label = self.labels[word] or ""
-        return label == "dst1" or (word == 2 and label.startswith(("dst", "mask")))
+        if label and isinstance(rule, Operand) and rule.spaces == IN_REGISTERS:  # TEMP
+            assert new == (label == "dst1" or (word == 2 and label.startswith(("dst", "mask")))), (self.name, label)
+        return new
 
     def fields(self, words: bytes, at: int = 0) -> dict[str, Any]:
         """The used fields of a record, by the vendor's names."""
@@ -156,8 +168,11 @@ class Op:
         return f"<{self.name}{f' {self.dtype}' if self.dtype is not None else ''}>"
 
 
-def _rule(hint: Any) -> Within | Operand | None:
-    return next((each for each in get_args(hint) if isinstance(each, Within | Operand)), None)
+def _rule(hint: Any, given: Within | Operand | None) -> Within | Operand | None:
+    own = next((each for each in get_args(hint) if isinstance(each, Within | Operand)), None)
+    if isinstance(given, Operand) and isinstance(own, Operand) and own.writes:
+        return replace(given, writes=True)
+    return given or own
 
 
 def _code(scalar: DType | None) -> str:

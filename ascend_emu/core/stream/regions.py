@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.diagnostics import MAKE_AFRESH, Misuse
 from ascend_emu.core.machine.state import (
     GM,
     IN_GM,
@@ -17,13 +17,11 @@ from ascend_emu.core.machine.state import (
     REGISTER_COUNT,
     REGISTERS,
     REPEAT,
-    Region,
+    Machine,
 )
 from ascend_emu.dtypes import Spec
 
 Array = np.ndarray[Any, Any]
-MAKE_AFRESH = "make tensors, queues and buffers inside the kernel, and keep none in a global or a cache"
-_COUNT = Region.writable.offset // 8  # type: ignore[attr-defined]  # registers are writable; theirs counts the regions
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +62,13 @@ class Regions:
             self._in_ub[key] = self._add(Extent(start, size, IN_UB, buffer, True, label, here()))
         return self._in_ub[key]
 
+    def attach(self, machine: Machine) -> None:
+        """Before each run, since the table moves as it grows."""
+        machine.regions, machine.region_count = self.table.buffer_info()[0], len(self.extents)
+
     def _add(self, extent: Extent) -> int:
         if len(self.extents) == REGION_MASK:
             raise Misuse("resource", f"the launch has made more than {REGION_MASK} differently placed tensors")
         self.extents.append(extent)
         self.table.extend((extent.start, extent.size, extent.space, extent.buffer, extent.writable))
-        self.table[_COUNT] = len(self.extents)
         return len(self.extents) - 1

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
+from functools import cache
 
 from ascend_emu.chips import Chip
 from ascend_emu.core.jit.structs import allocate
@@ -14,7 +15,7 @@ from ascend_emu.core.stream.faults import explain
 from ascend_emu.core.stream.regions import Array, Regions
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import Fault
-from ascend_emu.isa.mode import REGISTER_ARCH
+from ascend_emu.isa.features import FEATURES, Feature
 
 _SPARE_MACHINES = 8
 _spare: list[Machine] = []
@@ -42,6 +43,11 @@ class Observer:
 
 class Diverged(Exception):
     """A recorded stream does not hold for these arrays, because the kernel read a value that is now another."""
+
+
+@cache
+def _switches(arch: int) -> tuple[bool, bool]:
+    return Feature.REGISTERS in FEATURES[arch], Feature.ORDERED_VECTOR in FEATURES[arch]
 
 
 class Execution:
@@ -76,11 +82,8 @@ class Execution:
             machine = _spare.pop()
         except IndexError:
             machine = allocate(Machine)
-        machine.core, machine.ub_bytes, machine.has_registers = (
-            core,
-            self.chip.ub_bytes,
-            self.chip.arch == REGISTER_ARCH,
-        )
+        machine.core, machine.ub_bytes = core, self.chip.ub_bytes
+        machine.has_registers, machine.orders_vector = _switches(self.chip.arch)
         machine.ops, machine.hosts = ops.ROWS_ADDRESS, self.hosts.buffer_info()[0]
         machine.executing, machine.checking, machine.fusing = self.executing, self.checking, True
         machine.observer, machine.capture, machine.probe = 0, 0, -1
@@ -92,7 +95,7 @@ class Execution:
     def feed(self, machine: Machine, words: bytes) -> None:
         if ops.unlinked:
             ops.link(with_loops=self.executing)
-        machine.regions = self.regions.table.buffer_info()[0]
+        self.regions.attach(machine)
         at = 0
         while at < len(words):
             at = execute.entry(machine, words, at, len(words))

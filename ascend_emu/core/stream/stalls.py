@@ -7,6 +7,7 @@ from collections import Counter
 
 from ascend_emu.core.machine.state import MUTEX_CHANNELS, SIGNAL, WAIT
 from ascend_emu.core.stream.ops import OPS
+from ascend_emu.core.sync import channel_of
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
 
@@ -62,6 +63,6 @@ def _meaning(record: bytes) -> tuple[int, int, int]:
     words = memoryview(record).cast("q")
     op = OPS[words[0]]
     row = op.row
-    channel = row.options[0] + row.options[1] * words[2] if row.role in (SIGNAL, WAIT) else -1
+    channel = channel_of(row, words[2]) if row.role in (SIGNAL, WAIT) else -1
     pipe = Pipe.ALL if op.instruction is control.END else _FOLLOWS.get(op.instruction, op.pipe)
     return pipe, row.role, channel

@@ -13,7 +13,7 @@ from ascend_emu.core.machine.moves import follow, is_watched, keep_apart, spread
 from ascend_emu.core.machine.shadow import is_suspect
 from ascend_emu.core.machine.state import BLOCK, REPEAT, SHADOW, WRITE, Machine, OpRow
 from ascend_emu.core.stream.lane_functions import LaneFunction
-from ascend_emu.core.stream.ops import InUB, Record, UInt8, UInt16
+from ascend_emu.core.stream.ops import InUB, Record, ToUB, UInt8, UInt16
 from ascend_emu.core.ub.elementwise import RepeatRecord, in_repeats
 from ascend_emu.core.ub.masks import counted, set_mask, warn_if_idle
 from ascend_emu.core.ub.walk import activate_first, reach, run_repeats
@@ -23,7 +23,7 @@ from ascend_emu.isa.lanes import Lanes, vector_type
 
 @struct
 class BrcbRecord(Record):
-    dst: InUB
+    dst: ToUB
     src: InUB
     repeatTime: UInt8
     dstBlkStride: UInt16

@@ -2,15 +2,13 @@
 
 from typing import Annotated
 
-import numpy as np
-
-from ascend_emu.core.jit.intrinsics import address_of, peek
+from ascend_emu.core.jit.intrinsics import address_of
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
-from ascend_emu.core.machine.memory import NOWHERE, consume, feed, fill, locate, read_bits
+from ascend_emu.core.machine.memory import NOWHERE, consume, feed, field_of, fill, locate, read_bits
 from ascend_emu.core.machine.state import BLOCK, Machine, OpRow
-from ascend_emu.core.stream.ops import Count, InUB, Record, UInt8, Within
+from ascend_emu.core.stream.ops import Count, InUB, Record, ToUB, UInt8, Within
 from ascend_emu.core.ub.masks import (
     BITS,
     KEEP,
@@ -34,7 +32,7 @@ RAGGED_COMPARE = problem(
 
 @struct
 class CountRecord(Record):
-    dst: InUB
+    dst: ToUB
     a: InUB
     b: InUB
     c: InUB
@@ -44,7 +42,7 @@ class CountRecord(Record):
 
 @struct
 class RepeatRecord(Record):
-    dst: InUB
+    dst: ToUB
     a: InUB
     b: InUB
     c: InUB
@@ -63,18 +61,12 @@ class RepeatRecord(Record):
     cRep: UInt8
 
 
-@inlined
-def word(record: int, index: int) -> int:
-    """A record's field by position."""
-    return peek(record + 16 + 8 * index, np.int64)
-
-
 @native
 def lay_out_densely(m: Machine, op: OpRow, record: int) -> None:
     """Takes the operands from the first fields of a record."""
     for k in range(op.operands):
         strides = m.strides[k]
-        strides.ref, strides.block, strides.repeat = word(record, k), BLOCK, op.lanes * op.bits[k] // 8
+        strides.ref, strides.block, strides.repeat = field_of(record, k), BLOCK, op.lanes * op.bits[k] // 8
     if op.options[SAME_BITS]:
         m.strides[1].repeat = 0
 
@@ -114,8 +106,8 @@ def in_repeats(m: Machine, op: OpRow, r: RepeatRecord) -> None:
     for k in range(op.operands):
         if op.bits[k] > 1:  # compare masks are always dense
             m.strides[k].block, m.strides[k].repeat = (
-                BLOCK * word(address_of(r), 9 + k),
-                BLOCK * word(address_of(r), 13 + k),
+                BLOCK * field_of(address_of(r), 9 + k),
+                BLOCK * field_of(address_of(r), 13 + k),
             )
     element = _take_scalar(m, op, r.scalar, r.c)
     if m.counter_site:

@@ -10,7 +10,7 @@ from ascend_emu.core.machine.memory import NOWHERE, consume, covers, feed, locat
 from ascend_emu.core.machine.moves import arrived, carry, copy_element, is_watched, keep_apart
 from ascend_emu.core.machine.shadow import is_suspect
 from ascend_emu.core.machine.state import BLOCK, REPEAT, Machine, OpRow
-from ascend_emu.core.stream.ops import InUB, Record, UInt8, UInt16, UInt32
+from ascend_emu.core.stream.ops import InUB, Record, ToUB, UInt8, UInt16, UInt32
 from ascend_emu.core.ub.extent import COUNT, activate_extent, all_active
 from ascend_emu.core.ub.masks import warn_if_idle
 from ascend_emu.core.ub.walk import activate_first
@@ -40,7 +40,7 @@ class IndexedRecord(Record):
 
 @struct
 class BlocksRecord(Record):
-    dst: InUB
+    dst: ToUB
     src: InUB
     offset: InUB
     repeatTime: UInt8

@@ -9,15 +9,14 @@ from ascend_emu.core.machine.memory import NOWHERE, locate, touch
 from ascend_emu.core.machine.moves import arrived, carry, carry_run
 from ascend_emu.core.machine.shadow import demand_sound, is_suspect
 from ascend_emu.core.machine.state import BLOCK, READ, REPEAT, Machine, OpRow
-from ascend_emu.core.stream.ops import InUB, Record, UInt8, UInt16, UInt32
-from ascend_emu.core.ub.specials import KEPT_COUNT
+from ascend_emu.core.stream.ops import InUB, Record, ToUB, UInt8, UInt16, UInt32
 
 FIXED = 0  # an option: 64 bits of a built-in pattern, or 0 if a tensor holds it
 
 
 @struct
 class PackRecord(Record):
-    dst: InUB
+    dst: ToUB
     src0: InUB
     src1Pattern: InUB
     lanes: UInt32  # in a repeat
@@ -71,7 +70,7 @@ def _use_pattern(m: Machine, r: PackRecord) -> int:
 
 @native
 def pack(m: Machine, op: OpRow, r: PackRecord) -> None:
-    m.counter_site = m.special[KEPT_COUNT] = 0
+    m.counter_site = m.special.kept_count = 0
     if not r.total:
         return
     width, pitch, apart, last = op.width, r.src0RepeatStride * BLOCK, r.src1RepeatStride * BLOCK, r.repeatTimes - 1
@@ -86,7 +85,7 @@ def pack(m: Machine, op: OpRow, r: PackRecord) -> None:
     dst = locate(m, r.dst, 0, kept * width)
     if dst == NOWHERE:
         return
-    m.special[KEPT_COUNT], m.repeats = kept, r.repeatTimes * ((r.lanes * width + REPEAT - 1) // REPEAT)
+    m.special.kept_count, m.repeats = kept, r.repeatTimes * ((r.lanes * width + REPEAT - 1) // REPEAT)
     touch(m, r.src0, READ, src, _span(r, r.lanes * width), pitch, last)
     touch(m, r.src0, READ, src + last * pitch, _span(r, _lanes_of(r, last) * width), 0, 1)
     watched = m.probe >= 0 or (m.checking != 0 and is_suspect(m, src, reach) != 0)

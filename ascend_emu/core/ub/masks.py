@@ -10,6 +10,7 @@ from ascend_emu.core.stream.ops import Record, Within
 from ascend_emu.core.ub.walk import activate, activate_first
 
 KEEP, LENGTH, BITS = range(3)  # how a call gives its mask
+COUNTS = 0  # the option of a change of mode
 
 BAD_MASK = problem(
     "parameter",
@@ -96,4 +97,4 @@ def reset_mask(m: Machine, op: OpRow, r: Record) -> None:
 
 @native
 def set_mask_mode(m: Machine, op: OpRow, r: Record) -> None:
-    m.counter_site = m.site if op.options[0] else 0
+    m.counter_site = m.site if op.options[COUNTS] else 0

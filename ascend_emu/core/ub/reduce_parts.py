@@ -7,7 +7,7 @@ from ascend_emu.core.machine.memory import NOWHERE, locate, probed, read_bits, t
 from ascend_emu.core.machine.moves import store_element
 from ascend_emu.core.machine.shadow import mark_sound
 from ascend_emu.core.machine.state import REPEAT, WRITE, Machine, OpRow
-from ascend_emu.core.stream.ops import InUB, Record, UInt8, UInt16
+from ascend_emu.core.stream.ops import InUB, Record, ToUB, UInt8, UInt16
 from ascend_emu.core.ub.extent import activate_extent
 from ascend_emu.core.ub.reductions import (
     BATCH,
@@ -28,14 +28,13 @@ from ascend_emu.core.ub.reductions import (
     open_source,
     result_bytes,
 )
-from ascend_emu.core.ub.specials import LAST_EXTREME, LAST_INDEX
 from ascend_emu.core.ub.tree import fold
 from ascend_emu.core.ub.walk import activate_first, has_active
 
 
 @struct
 class PartsRecord(Record):
-    dst: InUB
+    dst: ToUB
     src: InUB
     given: int
     low: int
@@ -131,10 +130,10 @@ def _note_extreme(m: Machine, op: OpRow, first: int, repeats: int) -> None:
     work, width = STAGE + 4 * REPEAT, op.width
     fill_neutral(m, op, work, REPEAT)
     if first:
-        store_element(address_of(m) + work, m.special[LAST_EXTREME], width)
+        store_element(address_of(m) + work, m.special.last_extreme, width)
     copy_bytes(address_of(m) + work + width, address_of(m) + STAGE, repeats * width)
     fold(m, op, work, work, 2 * BATCH * width, 2 * BATCH)
     bits = read_bits(m, work, width)
-    if not first or bits != m.special[LAST_EXTREME]:
+    if not first or bits != m.special.last_extreme:
         repeat = first + min(find_bits(m, op, STAGE, repeats, bits), repeats - 1)
-        m.special[LAST_EXTREME], m.special[LAST_INDEX] = bits, repeat * op.lanes + first_lane(m, op, repeat, bits)
+        m.special.last_extreme, m.special.last_index = bits, repeat * op.lanes + first_lane(m, op, repeat, bits)

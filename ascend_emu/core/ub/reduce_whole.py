@@ -10,7 +10,7 @@ from ascend_emu.core.machine.memory import NOWHERE, covers, feed, locate, produc
 from ascend_emu.core.machine.moves import copy_element, spread_bits, store_element
 from ascend_emu.core.machine.shadow import CLOBBERED
 from ascend_emu.core.machine.state import BLOCK, REPEAT, Machine, OpRow
-from ascend_emu.core.stream.ops import InUB, Record, UInt16, Within
+from ascend_emu.core.stream.ops import InUB, Record, ToUB, UInt16, Within
 from ascend_emu.core.ub.extent import COUNT, activate_extent
 from ascend_emu.core.ub.reductions import (
     BATCH,
@@ -29,7 +29,6 @@ from ascend_emu.core.ub.reductions import (
     open_source,
     result_bytes,
 )
-from ascend_emu.core.ub.specials import LAST_EXTREME, LAST_SUM
 from ascend_emu.core.ub.tree import fold
 from ascend_emu.core.ub.walk import activate_first
 
@@ -40,9 +39,9 @@ TOO_MANY = problem("parameter", "{name}: {a} repeats are more than the {b} that 
 
 @struct
 class WholeRecord(Record):
-    dst: InUB
+    dst: ToUB
     src: InUB
-    sharedTmpBuffer: InUB
+    sharedTmpBuffer: ToUB
     given: int
     low: int
     high: int
@@ -71,7 +70,10 @@ def reduce_whole(m: Machine, op: OpRow, r: WholeRecord) -> None:
             if repeat == repeats:
                 activate_first(m, tail)
             index = repeat * r.srcRepStride * (BLOCK // width) + first_lane(m, op, repeat, bits)
-        m.special[LAST_SUM if flags & SUMS else LAST_EXTREME] = bits
+        if flags & SUMS:
+            m.special.last_sum = bits
+        else:
+            m.special.last_extreme = bits
     if not (flags & IN_SEQUENCE or by_lane or (m.has_registers and (not flags & SUMS or total == 1 or width == 8))):
         nbytes = total * width * (1 if flags & SUMS else 2)
         work = locate(m, r.sharedTmpBuffer, 0, nbytes)

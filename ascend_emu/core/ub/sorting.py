@@ -7,25 +7,24 @@ import numpy as np
 from ascend_emu.core.jit.intrinsics import address_of, peek, poke
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
-from ascend_emu.core.machine.memory import NOWHERE, consume, locate, read_bits
+from ascend_emu.core.machine.memory import NOWHERE, consume, field_of, locate, read_bits
 from ascend_emu.core.machine.moves import arrived, carry, is_watched, keep_apart
 from ascend_emu.core.machine.shadow import demand_sound, mark_sound
 from ascend_emu.core.machine.state import IN_UB, REPEAT, SCRATCH, Machine, OpRow
-from ascend_emu.core.stream.ops import InUB, Operand, Record, UInt8, Within
-from ascend_emu.core.ub.elementwise import word
+from ascend_emu.core.stream.ops import InUB, Operand, Record, ToUB, UInt8, Within
 from ascend_emu.core.ub.masks import warn_if_idle
-from ascend_emu.core.ub.specials import MERGED_COUNTS
 
 RECORD = 8
 _EXHAUSTED = -(1 << 62)
 
+LISTS = 0  # the option of MrgSort: how many it merges
 Records = Annotated[int, Operand(IN_UB, RECORD)]
 Length = Annotated[int, Within(0, 4095)]
 
 
 @struct
 class SortRecord(Record):
-    dst: InUB
+    dst: ToUB
     src0: InUB
     src1: InUB
     repeatTime: UInt8
@@ -33,7 +32,7 @@ class SortRecord(Record):
 
 @struct
 class MergeRecord(Record):
-    dst: InUB
+    dst: ToUB
     src1: Records
     src2: Records
     src3: Records
@@ -86,9 +85,9 @@ def sort32(m: Machine, op: OpRow, r: SortRecord) -> None:
 @native
 def merge(m: Machine, op: OpRow, r: MergeRecord) -> None:
     """Option 0 is the number of lists. In `m.arguments` each has its place, its end and its first key."""
-    lists, nbytes, watched = op.options[0], 0, False
+    lists, nbytes, watched = op.options[LISTS], 0, False
     for k in range(lists):
-        nbytes += RECORD * word(address_of(r), 5 + k)
+        nbytes += RECORD * field_of(address_of(r), 5 + k)
     warn_if_idle(m, not r.repeatTimes)
     dst = locate(m, r.dst, 0, nbytes * r.repeatTimes)
     if dst == NOWHERE:
@@ -96,7 +95,7 @@ def merge(m: Machine, op: OpRow, r: MergeRecord) -> None:
     to = dst
     for repeat in range(r.repeatTimes):
         for k in range(lists):
-            ref, size = word(address_of(r), 1 + k), RECORD * word(address_of(r), 5 + k)
+            ref, size = field_of(address_of(r), 1 + k), RECORD * field_of(address_of(r), 5 + k)
             place = locate(m, ref, repeat * nbytes, repeat * nbytes + size)
             if place == NOWHERE:
                 return
@@ -109,10 +108,10 @@ def merge(m: Machine, op: OpRow, r: MergeRecord) -> None:
     m.repeats = (nbytes * r.repeatTimes + REPEAT - 1) // REPEAT
     if r.ifExhaustedSuspension or (watched and m.checking):
         m.data_dependent = 1
-    m.special[MERGED_COUNTS] = 0
+    m.special.merged_counts = 0
     for k in range(lists if r.repeatTimes else 0):
-        used = word(address_of(r), 5 + k) - (m.arguments[4 + k] - m.arguments[k]) // RECORD
-        m.special[MERGED_COUNTS] |= used << 16 * k
+        used = field_of(address_of(r), 5 + k) - (m.arguments[4 + k] - m.arguments[k]) // RECORD
+        m.special.merged_counts |= used << 16 * k
 
 
 @inlined
@@ -126,8 +125,8 @@ def _merge_lists(m: Machine, op: OpRow, r: MergeRecord, to: int, watched: bool) 
     """Returns the end of what it wrote."""
     width, heads = op.width, m.arguments
     for k in range(4):
-        heads[8 + k] = _head(m, k, width) if k < op.options[0] else _EXHAUSTED
-        if r.ifExhaustedSuspension and k < op.options[0] and heads[8 + k] == _EXHAUSTED:
+        heads[8 + k] = _head(m, k, width) if k < op.options[LISTS] else _EXHAUSTED
+        if r.ifExhaustedSuspension and k < op.options[LISTS] and heads[8 + k] == _EXHAUSTED:
             return to
     while True:
         best = max(max(heads[8], heads[9]), max(heads[10], heads[11]))
@@ -135,8 +134,8 @@ def _merge_lists(m: Machine, op: OpRow, r: MergeRecord, to: int, watched: bool) 
             return to
         k = 3 - (best & 3)
         if watched and m.checking:
-            demand_sound(m, heads[k], width, word(address_of(r), 1 + k))
-        carry(m, watched, word(address_of(r), 1 + k), to, heads[k], RECORD)
+            demand_sound(m, heads[k], width, field_of(address_of(r), 1 + k))
+        carry(m, watched, field_of(address_of(r), 1 + k), to, heads[k], RECORD)
         to += RECORD
         heads[k] += RECORD
         heads[8 + k] = _head(m, k, width)

@@ -10,13 +10,12 @@ from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.simd import Iteration, Loop
 from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
-from ascend_emu.core.machine.memory import NOWHERE, locate, spoil, touch
+from ascend_emu.core.machine.memory import NOWHERE, field_of, locate, spoil, touch
 from ascend_emu.core.machine.moves import arrived, carry_run, follow, is_watched, keep_apart
 from ascend_emu.core.machine.shadow import CLOBBERED, copy_junk, mark_sound, review
 from ascend_emu.core.machine.state import BLOCK, READ, REPEAT, SCRATCH, WRITE, Machine, OpRow
 from ascend_emu.core.stream.lane_functions import LaneFunction
-from ascend_emu.core.stream.ops import Count, InUB, Record, UInt16, Within
-from ascend_emu.core.ub.elementwise import word
+from ascend_emu.core.stream.ops import Count, InUB, Record, ToUB, UInt16, Within
 from ascend_emu.core.ub.masks import warn_if_idle
 from ascend_emu.isa.lanes import Lanes
 
@@ -31,7 +30,7 @@ RAGGED_IMAGE = problem("parameter", "{name}: hSize * wSize is {a} bytes, which i
 
 @struct
 class SquareRecord(Record):
-    dst: InUB
+    dst: ToUB
     src: InUB
 
 
@@ -39,7 +38,7 @@ class ListsRecord(Record):
     """The block of each row, first in the destination and then in the source."""
 
     __annotations__ = {
-        **{f"{side}List{row}": InUB for side in ("dst", "src") for row in range(ROWS)},
+        **{f"{side}List{row}": kind for side, kind in (("dst", ToUB), ("src", InUB)) for row in range(ROWS)},
         **dict.fromkeys(("dstHighHalf", "srcHighHalf", "repeatTimes", "dstRepStride", "srcRepStride"), int),
     }
 
@@ -49,9 +48,9 @@ struct(ListsRecord)
 
 @struct
 class ImagesRecord(Record):
-    dst: InUB
+    dst: ToUB
     src: InUB
-    sharedTmpBuffer: InUB
+    sharedTmpBuffer: ToUB
     nSize: UInt16
     cSize: Annotated[int, Within(0, 4095)]
     pixels: Annotated[int, Within(0, 4095)]
@@ -59,8 +58,8 @@ class ImagesRecord(Record):
 
 @struct
 class WeaveRecord(Record):
-    dst0: InUB
-    dst1: InUB
+    dst0: ToUB
+    dst1: ToUB
     src0: InUB
     src1: InUB
     count: Count
@@ -139,9 +138,9 @@ def transpose_lists(m: Machine, op: OpRow, r: ListsRecord) -> None:
     if not repeats:
         return
     for k in range(2 * ROWS - 1, -1, -1):
-        ref, side = word(address_of(r), k), k // ROWS
-        pitch = BLOCK * word(address_of(r), 2 * ROWS + 3 + side)
-        start = ROWS * (op.width == 1 and word(address_of(r), 2 * ROWS + side) != 0)
+        ref, side = field_of(address_of(r), k), k // ROWS
+        pitch = BLOCK * field_of(address_of(r), 2 * ROWS + 3 + side)
+        start = ROWS * (op.width == 1 and field_of(address_of(r), 2 * ROWS + side) != 0)
         start += pitch if repeats == 1 else 0  # a single repeat is moved by its stride
         place = locate(m, ref, start, start + (repeats - 1) * pitch + nbytes)
         if place == NOWHERE:
@@ -153,7 +152,7 @@ def transpose_lists(m: Machine, op: OpRow, r: ListsRecord) -> None:
         watched = m.probe >= 0
         for k in range(ROWS, 2 * ROWS if m.checking else 0):
             watched |= m.suspect[m.arguments[k] // BLOCK] != 0
-        _transpose_blocks(m, op, word(address_of(r), ROWS), watched)
+        _transpose_blocks(m, op, field_of(address_of(r), ROWS), watched)
         for k in range(2 * ROWS):
             m.arguments[k] += m.arguments[2 * ROWS + k]
 
@@ -193,7 +192,7 @@ def weave(m: Machine, op: OpRow, r: WeaveRecord) -> None:
     warn_if_idle(m, not r.count)
     watched, written = False, sources * half * width
     for k in range(2 + sources):
-        ref = word(address_of(r), k)
+        ref = field_of(address_of(r), k)
         m.arguments[k] = place = locate(m, ref, 0, written if k < 2 else 2 * half * width)
         if place == NOWHERE:
             return
@@ -204,9 +203,9 @@ def weave(m: Machine, op: OpRow, r: WeaveRecord) -> None:
     m.repeats = (written + REPEAT - 1) // REPEAT
     for i in range(2):
         for j in range(sources):
-            ref, to, source = word(address_of(r), 2 + j), m.arguments[i], m.arguments[2 + j]
+            ref, to, source = field_of(address_of(r), 2 + j), m.arguments[i], m.arguments[2 + j]
             if op.options[INTERLEAVES]:
                 carry_run(m, watched, ref, to + j * width, 2 * width, source + i * half * width, width, half, width)
             else:
                 carry_run(m, watched, ref, to + j * half * width, width, source + i * width, 2 * width, half, width)
-        arrived(m, watched, word(address_of(r), i), m.arguments[i], written)
+        arrived(m, watched, field_of(address_of(r), i), m.arguments[i], written)
