@@ -116,6 +116,7 @@ from ascend_emu.api.params import (
     TransposeParamsExt,
     UnaryRepeatParams,
 )
+from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.prints import PRINTF, DumpAccChkPoint, DumpTensor, printf
 from ascend_emu.api.queues import TQue, TQueBind
 from ascend_emu.api.reductions import (

@@ -64,7 +64,8 @@ class Checkpoints:
         self.conditions: StopConditions = allocate(StopConditions)
         self.conditions.heap, self.conditions.heap_size = self.heap.bytes.ctypes.data, self.heap.size
         self.conditions.dirty, self.conditions.writers = self.heap.dirty.ctypes.data, self.writers.ctypes.data
-        machine.regions, machine.fusing = history.regions.table.buffer_info()[0], False
+        machine.fusing = False
+        history.regions.attach(machine)
         machine.observer, machine.observer_state = observe.address, ctypes.addressof(self.conditions)
         unused = slice(machine.ub_bytes, MEMORY_BYTES)  # another launch may have left something there
         self.memory[unused], self.memory[SHADOW:][unused] = JUNK_BYTE, 0

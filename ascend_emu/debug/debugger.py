@@ -31,13 +31,13 @@ if TYPE_CHECKING:
 _MOST_STEPS = 1 << 62
 
 
-class RawFault(str):
+class Report(str):
     """Text that a notebook or a terminal shows in colour."""
 
     styled: Text
 
     @classmethod
-    def of(cls, lines: Iterable[Text]) -> "RawFault":
+    def of(cls, lines: Iterable[Text]) -> "Report":
         styled = Text("\n").join(lines)
         report = cls(styled.plain)
         report.styled = styled
@@ -63,7 +63,7 @@ class Stop:
     instruction: str | None
     reasons: tuple[str, ...]  # the breakpoints and watchpoints that were hit
     faults: tuple[Fault, ...]  # those of this instruction
-    report: RawFault
+    report: Report
 
     def __repr__(self) -> str:
         return self.report
@@ -81,8 +81,8 @@ class Chain(list[Link]):
         return {link.element: link.value for link in self if link.is_input}
 
     @property
-    def report(self) -> RawFault:
-        return RawFault.of(views.chain(self))
+    def report(self) -> Report:
+        return Report.of(views.chain(self))
 
     def __repr__(self) -> str:
         return self.report
@@ -192,7 +192,7 @@ class Debugger:
             self.session.checkpoints.seek(scope.position)
         return self.chain
 
-    def execute(self, command: str) -> RawFault:
+    def execute(self, command: str) -> Report:
         """Runs any command of the prompt, and returns what it shows. A bad one raises InputError."""
         return self._commands.run(command)
 
@@ -246,7 +246,7 @@ class Debugger:
             lines += [*views.location(scope), *instruction(scope)]
         name = None if self.ended else session.positions.record(scope.position)[0].name
         where = (scope.frame.file, scope.frame.line, scope.frame.name) if scope.frame else ("", 0, "")
-        return Stop(scope.core, *where, name, reasons, faults, RawFault.of(lines))
+        return Stop(scope.core, *where, name, reasons, faults, Report.of(lines))
 
     def _ending(self) -> views.Lines:
         history = self.session.history

@@ -1,3 +1,6 @@
+import importlib
+from functools import partial
+
 import numpy as np
 import pytest
 from harness import A310B, A310P, A910, A950, bits, issued, on_core
@@ -101,3 +104,18 @@ def test_faults_name_the_callers_line(chip, kind, body):
         on_core(body, np.zeros(64, np.float32), np.ones(64, np.float32), chip=chip)
     fault = raised.value.faults[0]
     assert (fault.kind, fault.file, fault.line) == (kind, __file__, body.__code__.co_firstlineno)
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_the_written_out_kernel_gives_the_bits_of_the_routine(chip, dtype):
+    written = importlib.import_module("ascend_emu.kernels.silu")
+    form = written.in_registers if chip == A950 else written.over_ub
+    for count in boundaries(256 // np.dtype(dtype).itemsize):
+        x = np.random.default_rng(count).normal(0, 6, count + 40).astype(dtype)
+        x[:4] = np.inf, -np.inf, np.nan, -0.0
+        ours, vendors = (
+            on_core(partial(lambda y, x, run, n: run(y, x, n), run=each, n=count), np.full_like(x, 7), x, chip=chip)[0]
+            for each in (form, ae.Silu)
+        )
+        assert ours.tobytes() == vendors.tobytes()

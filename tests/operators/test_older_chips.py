@@ -24,7 +24,7 @@ def issued(name, inputs, chip):
     return [(op.name, op.fields(words, at)) for op, at in records(words)]
 
 
-@pytest.mark.parametrize("name", KEYS)
+@pytest.mark.parametrize("name", sorted(KEYS.keys() - {"silu"}))  # which gives its masks itself
 def test_the_910b_counts_and_the_310b_masks_its_tail(name):
     inputs = draw(name, [200] * 3, [F32] * len(KEYS[name].inputs))
     counting, masking = issued(name, inputs, A910B), issued(name, inputs, A310B)

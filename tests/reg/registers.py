@@ -149,6 +149,17 @@ def _compiled(loops):
             op.row.loop = 0
 
 
+@contextlib.contextmanager
+def hot(run):
+    """Within it, the loops that `run` meets are fused, however cold they are."""
+    for traces in function._traces.values():
+        traces.clear()
+    with mock.patch.object(dataflow, "_waiting", []) as loops:
+        run()
+        with _compiled(loops):
+            yield
+
+
 def every_way(make_kernel, *arrays, fuse=True):
     """Runs a fresh kernel plainly, traced, and fused with and without checks, and asserts that they agree."""
     with plainly():

@@ -155,7 +155,7 @@ class Tracer:
         self._made = 0  # how many there have been
 
     def hear(self, op: Op, site: int, fields: tuple[Any, ...]) -> bool:
-        if op.unit is not Unit.REG:
+        if op.unit not in (Unit.REG, Unit.MARKER):
             raise Untraceable(f"it calls {op.name}, which is no register instruction")
         numbers = op.coerce([0 if type(each) is Symbol else each for each in fields])
         words = [

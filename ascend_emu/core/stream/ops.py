@@ -133,7 +133,6 @@ class Op:
                     else Check(word, low=rule.low, high=rule.high)
                 )
                 row.check_count += 1
-                self.writes(word)  # TEMP
         if lanes := self.lanes:
             row.lanes, row.operands = lanes.count, len(lanes.operands)
             row.bits[: row.operands] = [bits_of(dtype) for dtype in lanes.operands]
@@ -144,11 +143,7 @@ class Op:
     def writes(self, word: int) -> bool:
         """Whether a word of the record is an operand that takes a result."""
         rule = self.rules[word]
-        new = bool(self.labels[word]) and isinstance(rule, Operand) and rule.writes
-        label = self.labels[word] or ""
-        if label and isinstance(rule, Operand) and rule.spaces == IN_REGISTERS:  # TEMP
-            assert new == (label == "dst1" or (word == 2 and label.startswith(("dst", "mask")))), (self.name, label)
-        return new
+        return bool(self.labels[word]) and isinstance(rule, Operand) and rule.writes
 
     def fields(self, words: bytes, at: int = 0) -> dict[str, Any]:
         """The used fields of a record, by the vendor's names."""

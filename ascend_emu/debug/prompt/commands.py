@@ -9,7 +9,7 @@ from rich.text import Text
 
 from ascend_emu.core.machine.state import GM, REGISTERS
 from ascend_emu.debug import info, views
-from ascend_emu.debug.debugger import Debugger, RawFault, Stop
+from ascend_emu.debug.debugger import Debugger, Report, Stop
 from ascend_emu.debug.decoding import instruction
 from ascend_emu.debug.elements import Elements
 from ascend_emu.debug.prompt.syntax import (
@@ -67,15 +67,15 @@ class Commands:
         self._listed = 0  # the line at which `list` goes on
         self._displays: list[str] = []
 
-    def run(self, line: str) -> RawFault:
+    def run(self, line: str) -> Report:
         word, argument = split_command(line)
         if not word:
-            return RawFault.of([])
+            return Report.of([])
         name = command_named(word)
         self.again = name if name == "list" else line if name in _REPEATED else ""
         self._listed = self._listed if name == "list" else 0
         self.debugger.session.checkpoints.seek(self.debugger.session.position)
-        return RawFault.of(getattr(self, f"do_{name.replace('-', '_')}")(argument) or ())
+        return Report.of(getattr(self, f"do_{name.replace('-', '_')}")(argument) or ())
 
     def _shown(self, stop: Stop) -> Lines:
         yield stop.report.styled
