@@ -22,6 +22,7 @@ _UPSTREAM = {
         r"(GET|COPY|REGISTER)_\w*TILING\w*|TILING_KEY_\w+": "an Operator picks the kernel and gives it TilingData",
         r"ICPU_\w+|GmAlloc|GmFree|SetKernelMode": "run kernels with ae.launch, on NumPy arrays",
         r"GetSystemCycle|GetProgramCounter|MarkStamp|PrintTimeStamp|MetricsProf\w+": "time kernels with ae.estimate",
+        r"Get\w+(TmpSize|FactorSize|(?<!Broadcast)Till?ingInfo)|\w+TilingFunc": "it runs on the host; see ae.sizes",
         r"Trap|NumericLimits|Std": "use Python's own assert, math or numpy.finfo",
         r"TensorTrait|Make(TensorTrait|Tensor|\w*Layout|Shape|Stride|Coord|MemPtr)|Layout|Crd2Idx|LocalMemAllocator"
         r"|ICachePreLoad|GetICachePreloadStatus|DataCachePreload|SetNextTaskStart|WaitPreTaskEnd|NotifyNextBlock"
@@ -33,6 +34,7 @@ _UPSTREAM = {
         r"Histograms\w*|Log2|Log10|Log\w*SpecificMode|(Fused)?MulsCast": _NOT_YET,
         r"RegTrait\w*": "a RegTensor is always one register, which holds 32 lanes of 64 bits",
     },
+    "ae.sizes": {},
     "TPosition": {r"[ABC][12]|CO[12]|C2PIPE2GM|TSCM|SPM|SHM": _CUBE},
     "HardEvent": {r"(M|MTE1|FIX)_(S|V|M|MTE[123]|FIX)|(S|V|MTE[23])_(M|MTE1|FIX)": _CUBE},
 }

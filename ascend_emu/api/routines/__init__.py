@@ -112,22 +112,7 @@ from ascend_emu.api.routines.softmax import (
     SoftmaxMode,
 )
 from ascend_emu.api.routines.special import Digamma, Erf, ErfAlgo, Erfc, ErfConfig, Lgamma
-from ascend_emu.api.routines.tilings import (
-    BatchNormTiling,
-    DeepNormTiling,
-    GroupNormTiling,
-    LayerNormGradBetaTiling,
-    LayerNormGradTiling,
-    LayerNormSeparateTiling,
-    LayerNormTiling,
-    LogSoftMaxTiling,
-    PadTiling,
-    RmsNormTiling,
-    SoftMaxShapeInfo,
-    SoftMaxTiling,
-    TopkTiling,
-    UnPadTiling,
-)
+from ascend_emu.api.routines.tilings import SoftMaxShapeInfo
 from ascend_emu.api.routines.trigonometry import (
     Acos,
     Acosh,
@@ -160,6 +145,22 @@ from ascend_emu.api.routines.welford import (
     WelfordUpdate,
     WelfordUpdateConfig,
     WelfordUpdateParam,
+)
+from ascend_emu.sizes.structs import (
+    BatchNormTiling,
+    ConfusionTransposeTiling,
+    DeepNormTiling,
+    GroupNormTiling,
+    LayerNormGradBetaTiling,
+    LayerNormGradTiling,
+    LayerNormSeparateTiling,
+    LayerNormTiling,
+    LogSoftMaxTiling,
+    PadTiling,
+    RmsNormTiling,
+    SoftMaxTiling,
+    TopkTiling,
+    UnPadTiling,
 )
 
 LogicalOrsConfig = LogicalAndsConfig

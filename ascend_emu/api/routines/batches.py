@@ -8,7 +8,7 @@ from ascend_emu.api.routines.normalizing import checked_shape, inverse_deviation
 from ascend_emu.api.routines.overloads import RECENT, Scratch, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.rows import Plane, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
-from ascend_emu.api.routines.tilings import BatchNormTiling, GroupNormTiling, fields_of
+from ascend_emu.api.routines.tilings import BatchShape, GroupShape, fields_of
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F32
@@ -44,7 +44,7 @@ def BatchNorm(
 ) -> None:
     """Normalises each column over the batch. `gamm` and `beta` have an element for each row."""
     dtype = require_types("BatchNorm", FLOAT, output, outputMean, outputVariance, inputX, gamm, beta)
-    shape, lanes = fields_of(BatchNormTiling, tiling), in_blocks(1, dtype)
+    shape, lanes = fields_of(BatchShape, tiling), in_blocks(1, dtype)
     pitch = shape.meanVarSize or outputMean.GetSize()
     rows = shape.originalBLength or inputX.GetSize() // max(pitch, 1)
     require_shape("BatchNorm", rows, pitch, pitch, dtype)
@@ -82,7 +82,7 @@ def GroupNorm(
 ) -> None:
     """Normalises each group of channels of each sample. `gamma` and `beta` have an element for each channel."""
     dtype = require_types("GroupNorm", FLOAT, output, outputMean, outputVariance, inputX, gamma, beta)
-    shape = fields_of(GroupNormTiling, tiling)
+    shape = fields_of(GroupShape, tiling)
     require_shape("GroupNorm", shape.n * shape.c, shape.hw, pitch := in_blocks(shape.hw, dtype), dtype)
     if shape.g <= 0 or shape.c % shape.g:
         raise Misuse("parameter", f"GroupNorm cannot split {shape.c} channels into {shape.g} groups")

@@ -16,7 +16,7 @@ from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks,
 from ascend_emu.api.routines.reduce_registers import MOST_TURNS
 from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.routines.tiles import Tile, in_tiles
-from ascend_emu.api.routines.tilings import PadTiling, UnPadTiling, fields_of
+from ascend_emu.api.routines.tilings import PadShape, UnPadShape, fields_of
 from ascend_emu.api.sync import PIPE_MTE3, PipeBarrier
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
 from ascend_emu.api.workspace import InitOutput
@@ -190,7 +190,7 @@ def Pad(
 ) -> None:
     """Pads dense rows on both sides to 32 bytes; or overwrites the spare end of rows that are that long already."""
     dtype = require_types("Pad", _WORDS, dstTensor, srcTensor)
-    pads, shape = as_struct(PadParams, padParams), fields_of(PadTiling, tiling)
+    pads, shape = as_struct(PadParams, padParams), fields_of(PadShape, tiling)
     rows, width, pitch = shape.srcHeight, shape.srcOriWidth or shape.srcWidth, in_blocks(shape.srcWidth, dtype)
     require_shape("Pad", rows, width, pitch, dtype)
     end, dst = pads.leftPad + width, Plane(dstTensor, pitch)
@@ -211,7 +211,7 @@ def UnPad(
     dstTensor: LocalTensor, srcTensor: LocalTensor, unPadParams: UnPadParams, sharedTmpBuffer: Scratch, tiling: object
 ) -> None:
     """Drops the last `rightPad` elements of each row, and closes up the rest."""
-    shape, dropped = fields_of(UnPadTiling, tiling), as_struct(UnPadParams, unPadParams).rightPad
+    shape, dropped = fields_of(UnPadShape, tiling), as_struct(UnPadParams, unPadParams).rightPad
     rows, width = shape.srcHeight, shape.srcWidth - dropped
     require_shape("UnPad", rows, width, shape.srcWidth, require_types("UnPad", _WORDS, dstTensor, srcTensor))
     matrix.require_scratch("UnPad", matrix.LEAST_FOR_OFFSETS, scratch := matrix.bytes_of(sharedTmpBuffer))

@@ -1,7 +1,7 @@
 """The tiling structs of the routines. Only shapes are read from them: a routine splits its work by its scratch."""
 
 import math
-from dataclasses import dataclass, make_dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from ascend_emu.api.params import as_struct
@@ -38,77 +38,30 @@ class NormTiling:
 
 
 @dataclass
-class LayerNormSeparateTiling:
-    """It may be left empty: LayerNormPara gives the shape."""
-
-    aLength: int = 0
-    rLength: int = 0
-
-
-@dataclass
-class PadTiling:
-    """`srcHeight` rows of `srcOriWidth` elements, stored `srcWidth` apart."""
-
+class PadShape:
     srcHeight: int = 0
     srcWidth: int = 0
     srcOriWidth: int = 0
 
 
 @dataclass
-class UnPadTiling:
+class UnPadShape:
     srcHeight: int = 0
     srcWidth: int = 0
 
 
 @dataclass
-class TopkTiling:
-    """Nothing is read from it: TopKInfo gives the shape."""
-
-
-@dataclass
-class BatchNormTiling:
-    """`originalBLength` rows of `meanVarSize` elements."""
-
+class BatchShape:
     originalBLength: int = 0
     meanVarSize: int = 0
 
 
 @dataclass
-class GroupNormTiling:
-    """`n` samples of `c` channels in `g` groups. A channel has `hw` elements, padded to 32 bytes."""
-
+class GroupShape:
     n: int = 0
     c: int = 0
     hw: int = 0
     g: int = 0
-
-
-def _extended(name: str, base: type, unread: str) -> Any:
-    fields = [(each, int, 0) for each in unread.split()]
-    return make_dataclass(name, fields, bases=(base,), namespace={"__doc__": base.__doc__, "__module__": __name__})
-
-
-SoftMaxTiling = LogSoftMaxTiling = _extended(
-    "SoftMaxTiling",
-    RowsTiling,
-    "srcSize outMaxM outMaxK outMaxSize splitM splitK splitSize reduceM reduceK reduceSize rangeM tailM "
-    "tailSplitSize tailReduceSize",
-)
-RmsNormTiling = _extended(
-    "RmsNormTiling",
-    NormTiling,
-    "reciprocalOfHLength mainBshLength mainBsLength mainBsLengthAlign loopRound inputTailPos tailBshLength "
-    "tailBsLength",
-)
-LayerNormTiling = DeepNormTiling = _extended(
-    "LayerNormTiling",
-    NormTiling,
-    "inputXSize meanVarSize numberOfTmpBuf meanTmpTensorPos meanTmpTensorSize varianceTmpTensorPos "
-    "varianceTmpTensorSize tmpBufSize oneTmpSize firstTmpStartPos secondTmpStartPos thirdTmpStartPos loopRound "
-    "inputRoundSize inputTailSize inputTailPos meanVarRoundSize meanVarTailSize meanVarTailPos bshCurLength "
-    "bsCurLength lastDimValueBack",
-)
-LayerNormGradTiling = LayerNormGradBetaTiling = NormTiling
 
 
 def fields_of(kind: type, tiling: Any) -> Any:
