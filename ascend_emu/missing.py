@@ -8,7 +8,7 @@ from ascend_emu.errors import NotEmulated
 
 _CUBE = "it belongs to the cube unit, and only the vector cores are emulated"
 _SIMT = "it belongs to SIMT code, and only SIMD code is emulated"
-_NOT_YET = "the vendor has it, but few operators use it"
+NOT_YET = "the vendor has it, but few operators use it"
 
 # For each namespace, patterns of the vendor's names, with the reason or the way round.
 _UPSTREAM = {
@@ -24,26 +24,30 @@ _UPSTREAM = {
         r"GetSystemCycle|GetProgramCounter|MarkStamp|PrintTimeStamp|MetricsProf\w+": "time kernels with ae.estimate",
         r"Get\w+(TmpSize|FactorSize|(?<!Broadcast)Till?ingInfo)|\w+TilingFunc": "it runs on the host; see ae.sizes",
         r"Trap|NumericLimits|Std": "use Python's own assert, math or numpy.finfo",
-        r"TensorTrait|Make(TensorTrait|Tensor|\w*Layout|Shape|Stride|Coord|MemPtr)|Layout|Crd2Idx|LocalMemAllocator"
+        r"TensorTrait|Make(TensorTrait|Tensor|\w*Layout|Shape|Stride|Coord|MemPtr)|Layout|Crd2Idx"
         r"|ICachePreLoad|GetICachePreloadStatus|DataCachePreload|SetNextTaskStart|WaitPreTaskEnd|NotifyNextBlock"
         r"|WaitPreBlock|InitDetermineComputeWorkspace|VectorPadding|MrgSort4|Proposal(Concat|Extract)|RpSort16|Mull"
         r"|[GS]etStoreAtomicConfig|(Read|Write)GmByPassDCache|Nop|Async|GetArchVersion|CheckLocalMemoryIA|TransData"
-        r"|SoftmaxFlashV3|(Anti|De)?[qQ]uantize": _NOT_YET,
+        r"|SoftmaxFlashV3|(Anti|De)?[qQ]uantize": NOT_YET,
     },
     "Reg": {
-        r"Histograms\w*|Log2|Log10|Log\w*SpecificMode|(Fused)?MulsCast": _NOT_YET,
+        r"Histograms\w*|Log2|Log10|Log\w*SpecificMode|(Fused)?MulsCast": NOT_YET,
         r"RegTrait\w*": "a RegTensor is always one register, which holds 32 lanes of 64 bits",
     },
     "ae.sizes": {},
     "TPosition": {r"[ABC][12]|CO[12]|C2PIPE2GM|TSCM|SPM|SHM": _CUBE},
+    "Hardware": {r"L1|L0[ABC]|BIAS|FIXBUF": _CUBE},
     "HardEvent": {r"(M|MTE1|FIX)_(S|V|M|MTE[123]|FIX)|(S|V|MTE[23])_(M|MTE1|FIX)": _CUBE},
 }
 
 
+def reason_for(namespace: str, name: str) -> str | None:
+    return next((why for pattern, why in _UPSTREAM.get(namespace, {}).items() if re.fullmatch(pattern, name)), None)
+
+
 def explain_missing(namespace: str, name: str, known: Iterable[str]) -> AttributeError:
-    for pattern, reason in _UPSTREAM[namespace].items():
-        if re.fullmatch(pattern, name):
-            return NotEmulated(f"{namespace}.{name} is not emulated: {reason}")
+    if reason := reason_for(namespace, name):
+        return NotEmulated(f"{namespace}.{name} is not emulated: {reason}")
     spellings = {each.lower(): each for each in known if not each.startswith("_")}
     near = [] if name.startswith("_") else get_close_matches(name.lower(), spellings, 1, 0.75)
     hint = f"; did you mean {spellings[near[0]]}?" if near else ""

@@ -27,7 +27,7 @@ from ascend_emu.api.bits import (
     ToBfloat16,
     ToFloat,
 )
-from ascend_emu.api.buffers import GetTPipePtr, PopStackBuffer, TBuf, TBufPool, TPipe
+from ascend_emu.api.buffers import GetTPipePtr, LocalMemAllocator, PopStackBuffer, TBuf, TBufPool, TPipe
 from ascend_emu.api.casts import (
     AddDeqRelu,
     AddReluCast,
@@ -208,6 +208,7 @@ from ascend_emu.isa.enums import (
     DivAlgo,
     ExpAlgo,
     HardEvent,
+    Hardware,
     LnAlgo,
     MaskMode,
     OverrideStrategy,
@@ -223,4 +224,4 @@ from ascend_emu.isa.enums import (
     TransposeType,
 )
 
-MicroAPI = Reg
+MicroAPI, QuePosition = Reg, TPosition

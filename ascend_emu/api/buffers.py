@@ -18,7 +18,7 @@ from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.dtypes import U8, as_dtype
 from ascend_emu.errors import Kind
 from ascend_emu.isa import control
-from ascend_emu.isa.enums import HardEvent, Pipe, TPosition
+from ascend_emu.isa.enums import HardEvent, Hardware, Pipe, TPosition
 from ascend_emu.isa.mode import Mode
 
 _SELECT_RESERVE = 8192
@@ -122,7 +122,7 @@ class _Arena:
 
     def _move_top(self, top: int) -> None:
         self.top = top
-        if self._pipe.core.pipe is self:
+        if self._pipe is self and self._pipe.core.pipe is self:
             self._pipe.core.pipe_top = top
 
     def _clear(self) -> None:
@@ -158,7 +158,7 @@ class TBufPool(_Arena):
     _name = "the pool"
 
     def __init__(self, position: TPosition = TPosition.VECCALC, bufIDSize: int = 4) -> None:
-        self._open(GetTPipePtr(), 0, 0)
+        self._open(current().pipe, 0, 0)  # as a member of a class, it may be made before the TPipe
 
 
 class TPipe(_Arena):
@@ -205,6 +205,25 @@ class TPipe(_Arena):
         self.core.private.atomic = None
 
     Destroy = Reset
+
+
+class LocalMemAllocator:
+    """Places tensors one after another from the start of UB, in place of a TPipe. It neither pads nor frees them."""
+
+    def __init__(self, hard: Hardware = Hardware.UB) -> None:
+        if hard != Hardware.UB:
+            raise Misuse("parameter", f"a vector core allocates only in Hardware.UB, not in {hard!r}")
+        self._next = 0
+
+    def Alloc(self, dtype: Any, tileSize: int, pos: TPosition = TPosition.VECCALC) -> LocalTensor:
+        """`tileSize` elements."""
+        tensor = LocalTensor(pos, self._next, tileSize, dtype)
+        self._next += tensor.GetLength()
+        return tensor
+
+    def GetCurAddr(self) -> int:
+        """The byte at which the next tensor will start."""
+        return self._next
 
 
 def GetTPipePtr() -> TPipe:

@@ -30,19 +30,22 @@ def _is_printing() -> bool:
 
 def printf(fmt: str, *args: Any) -> None:
     """Prints as C does, with %d %i %u %x %f %s and %p. Outside a vector function the core's number comes first."""
-    core, values = current(), iter(args)
+    core = current()
     if not isinstance(fmt, str):
         raise Misuse("parameter", f"printf takes a format first, not {type(fmt).__name__}")
-    if not _is_printing():
-        return
-    wanted = sum(match[3] != "%" for match in _CONVERSION.finditer(fmt))
-    if wanted != len(args):
-        raise Misuse("parameter", f"printf: the format takes {wanted} values, and {len(args)} were given")
-    text = _CONVERSION.sub(lambda match: "%" if match[3] == "%" else _convert(match, next(values)), fmt)
-    print(text if core.scope else f"[AIV Block {core.index}/{core.grid.block_dim}] {text}", end="")
+    if _is_printing():
+        text = formatted(fmt, args)
+        print(text if core.scope else f"[AIV Block {core.index}/{core.grid.block_dim}] {text}", end="")
 
 
 PRINTF = printf
+
+
+def formatted(fmt: str, args: Sequence[Any]) -> str:
+    values, wanted = iter(args), sum(match[3] != "%" for match in _CONVERSION.finditer(fmt))
+    if wanted != len(args):
+        raise Misuse("parameter", f"printf: the format takes {wanted} values, and {len(args)} were given")
+    return _CONVERSION.sub(lambda match: "%" if match[3] == "%" else _convert(match, next(values)), fmt)
 
 
 def _convert(conversion: re.Match[str], value: Any) -> str:

@@ -186,6 +186,7 @@ class LocalTensor(Tensor):
     ) -> None:
         core, self.dtype, self.traits = current(), as_dtype(dtype), None
         start, nbytes = operator.index(addr), operator.index(tileSize) * self.dtype.itemsize
+        nbytes = _pairs(nbytes) if self.dtype is S4 else nbytes
         if nbytes < 0:
             raise Misuse("parameter", f"a tensor cannot have {tileSize} elements")
         if start < 0 or start + nbytes > core.grid.chip.ub_bytes:

@@ -33,6 +33,11 @@ class TPosition(IntEnum, metaclass=_Partial):
     VECCALC = 11
 
 
+class Hardware(IntEnum, metaclass=_Partial):
+    GM = 0
+    UB = 1
+
+
 class HardEvent(IntEnum, metaclass=_Partial):
     """`A_B` is set by pipe A and awaited by pipe B."""
 

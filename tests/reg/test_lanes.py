@@ -123,6 +123,14 @@ def test_carries(rng, call, flip):
     assert_same(carry, np.kron(total >> 32, [1, 0, 0, 0]))
 
 
+def test_add_and_sub_leave_a_carry_in_a_mask_that_comes_first(rng):
+    (a, b), every = operands(rng, U32, 2), np.ones(256, bool)
+    for call, low, carried in ((Reg.Add, a + b, a + b < a), (Reg.Sub, a - b, a >= b)):
+        carry, found = on_registers(call, [bool, U32], a, b, every)
+        assert_same(found, low)
+        assert_same(carry, np.kron(carried, [1, 0, 0, 0]))
+
+
 @pytest.mark.parametrize(("relation", "dtype"), [("LT", F32), ("NE", F16), ("GE", S8), ("EQ", U64)])
 def test_compare_writes_a_bit_for_each_lane(rng, relation, dtype):
     (a, b), mask = operands(rng, dtype, 2), masks(rng)[0]

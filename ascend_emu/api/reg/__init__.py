@@ -30,6 +30,7 @@ from ascend_emu.api.reg.arithmetic import (
     Min,
     Mins,
     Mul,
+    Mula,
     MulAddDst,
     MulDstAdd,
     Mull,
@@ -91,6 +92,7 @@ from ascend_emu.api.reg.rearranging import (
 )
 from ascend_emu.api.reg.reductions import (
     PairReduceElem,
+    PairReduceSum,
     Reduce,
     ReduceDataBlock,
     ReduceMax,

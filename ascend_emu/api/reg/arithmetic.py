@@ -1,7 +1,7 @@
 """Register instructions that work lane by lane. Inactive lanes become 0, unless the mode is MERGING."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 from ascend_emu.api import forms
@@ -12,7 +12,8 @@ from ascend_emu.api.reg.encoding import (
     issue,
     require_mask,
 )
-from ascend_emu.api.reg.enums import RegLayout
+from ascend_emu.api.reg.enums import MaskPattern, RegLayout
+from ascend_emu.api.reg.masks import CreateMask
 from ascend_emu.api.registers import MaskReg, Register, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.ops import Op, require
@@ -54,8 +55,6 @@ def with_scalar(instruction: Instruction) -> Callable[..., None]:
     return _publish(call, instruction)
 
 
-Add = binary(table.ADD)
-Sub = binary(table.SUB)
 Mul = binary(table.MUL)
 Div = binary(table.DIV)
 Max = binary(table.MAX)
@@ -63,7 +62,7 @@ Min = binary(table.MIN)
 And = MaskAnd = binary(table.AND)
 Or = MaskOr = binary(table.OR)
 Xor = MaskXor = binary(table.XOR)
-MulAddDst = binary(table.MUL_ADD_DST)
+MulAddDst = Mula = binary(table.MUL_ADD_DST)
 MulDstAdd = FusedMulDstAdd = binary(table.FUSED_MUL_ADD)
 
 AbsSub = FusedAbsSub = binary(compound.ABS_SUB)
@@ -182,3 +181,20 @@ def _with_carry(instruction: Instruction) -> Callable[..., None]:
 
 
 AddC, SubC = _with_carry(own.ADD_C), _with_carry(own.SUB_C)
+
+
+def _or_with_carry(plain: Callable[..., None], chained: Callable[..., None], into: MaskPattern) -> Callable[..., None]:
+    def first_word(carry: MaskReg, dstReg: RegTensor, srcReg0: RegTensor, srcReg1: RegTensor, mask: MaskReg) -> None:
+        chained(carry, dstReg, srcReg0, srcReg1, CreateMask(U32, into), mask)
+
+    @wraps(plain)
+    def call(*operands: Any, **keywords: Any) -> None:
+        (first_word if len(operands) == 5 else plain)(*operands, **keywords)
+
+    call.__doc__ = f"{plain.__doc__} Given a MaskReg first, it also leaves the carry there, as {chained.__name__} does."
+    call.overloads = (plain, first_word)  # type: ignore[attr-defined]
+    return call
+
+
+Add = _or_with_carry(binary(table.ADD), AddC, MaskPattern.ALLF)
+Sub = _or_with_carry(binary(table.SUB), SubC, MaskPattern.ALL)

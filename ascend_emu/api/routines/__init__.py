@@ -163,6 +163,7 @@ from ascend_emu.sizes.structs import (
     UnPadTiling,
 )
 
+ArithProgression, InitGlobalMemory = Arange, Fill
 LogicalOrsConfig = LogicalAndsConfig
 BitwiseAndConfig = BitwiseOrConfig = BitwiseXorConfig = BitwiseNotConfig = ReuseConfig
 LogicalAndConfig = LogicalOrConfig = LogicalXorConfig = LogicalNotConfig = ReuseConfig

@@ -61,6 +61,7 @@ def routine(*overloads: Form, arches: Collection[int] = MOST, recall: bool = Tru
 
         others = "".join(f"\n\n{spelled(name, form)}\n{inspect.getdoc(form)}" for form in overloads)
         call.__doc__ = f"{inspect.getdoc(main)}{others}"
+        call.overloads = forms  # type: ignore[attr-defined]
         return call
 
     return publish

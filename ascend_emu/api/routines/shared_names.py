@@ -26,6 +26,7 @@ def _as_both(primitive: Form, routine: Form) -> Callable[[Form], Form]:
         function = wraps(primitive)(function)
         heading = f"The high-level routine is {spelled(primitive.__name__, routine)}:"
         function.__doc__ = f"{inspect.getdoc(primitive)}\n\n{heading}\n{inspect.getdoc(routine)}"
+        function.overloads = (primitive, *routine.overloads)  # type: ignore[attr-defined]
         return function
 
     return publish

@@ -1,0 +1,87 @@
+"""The headers that C++ kernels are compiled against. With a warm cache, nothing here imports NumPy."""
+
+import atexit
+import hashlib
+import os
+import shutil
+import tempfile
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ascend_emu.chips import Chip
+from ascend_emu.core.jit.cache import cache_folder
+from ascend_emu.cpp.declare.refusals import explain as explain
+
+_PACKAGE = Path(__file__).parents[2]
+_INCLUDE = _PACKAGE / "cpp" / "include"
+_SOURCES = ("cpp/declare/**/*.py", "api/**/*.py", "isa/enums.py")
+_SEAL = "digest"
+# For each architecture: __CCE_AICORE__, and the macros that name it.
+_ARCHES = {
+    2002: (200, "__DAV_M200__"),
+    2201: (220, "__DAV_C220__ __DAV_C220_VEC__ __DAV_VEC__"),
+    3002: (300, "__DAV_M300__"),
+    3510: (310, "__DAV_C310__ __DAV_C310_VEC__ __DAV_VEC__"),
+}
+
+
+def flags(chip: Chip) -> list[str]:
+    """What Clang needs to compile for a chip."""
+    generation, names = _ARCHES[chip.arch]
+    defines = {"__NPU_ARCH__": chip.arch, "__CCE_AICORE__": generation, **dict.fromkeys(names.split(), 1)}
+    defines |= {"ASC_DEVKIT_MAJOR": 9, "ASC_DEVKIT_MINOR": 1, "AE_UB_BYTES": chip.ub_bytes}
+    folders = [word for folder in include_directories() for word in ("-isystem", str(folder))]
+    return [*folders, *(f"-D{name}={value}" for name, value in defines.items()), "-include", "ae_builtins.h"]
+
+
+@cache
+def include_directories() -> tuple[Path, Path]:
+    """The written headers and the generated ones. A cache that is damaged, full or read-only only costs time."""
+    sources = sorted(path for pattern in _SOURCES for path in _PACKAGE.glob(pattern))
+    folder = cache_folder() / "cpp" / f"headers-{_digest(sources)[:24]}"
+    if not _is_whole(folder):
+        try:
+            _write(folder)
+        except OSError:
+            folder = Path(tempfile.mkdtemp(prefix="ascend-emu-")) / "headers"
+            atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
+            _write(folder)
+    return _INCLUDE, folder
+
+
+def _digest(paths: list[Path]) -> str:
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def _seal_of(folder: Path) -> str:
+    return _digest(sorted(folder.rglob("*.h")))
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return (folder / _SEAL).read_bytes() == _seal_of(folder).encode()
+    except OSError:
+        return False
+
+
+def _write(folder: Path) -> None:
+    """Each file appears whole, since other processes may be writing the same ones or compiling against them."""
+    from ascend_emu.cpp.declare.headers import generate
+
+    def put(name: str, text: str) -> None:
+        draft = (folder / name).with_suffix(f".{os.urandom(8).hex()}")
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text)
+        draft.replace(folder / name)
+
+    for name, text in generate().items():
+        put(name, text)
+    put(_SEAL, _seal_of(folder))
+
+
+def __getattr__(name: str) -> Any:
+    if name == "NAMES":  # the globals that the headers' Python needs
+        return {"cpp": import_module("ascend_emu.cpp.declare.glue")}
+    raise AttributeError(name)

@@ -1,0 +1,136 @@
+"""What the headers' Python knows as `cpp`: the few steps between C++'s values and the API's."""
+
+from enum import Enum
+from typing import Any, NoReturn, Self
+from weakref import WeakSet
+
+import ascend_emu as ae
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.prints import formatted
+from ascend_emu.api.scalars import from_bits, to_bits
+from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.cpp.declare.refusals import why_not
+from ascend_emu.cpp.declare.structs import enum_members, in_python
+from ascend_emu.dtypes import DType, as_dtype
+from ascend_emu.errors import InputError, NotEmulated
+
+__all__ = ["from_bits", "to_bits", "why_not"]
+_ended_pipes: WeakSet[ae.TPipe] = WeakSet()
+
+
+class _Unset:
+    """A tensor that has no memory yet. It may be copied, offset and asked for its size, as on the device."""
+
+    __slots__ = ()
+    _cure = ""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("ref", "dtype", "traits"):
+            raise Misuse("uninitialized", "a tensor here has never been given memory", self._cure)
+        raise AttributeError(name)
+
+    def __getitem__(self, start: Any) -> Self:
+        return self
+
+    ReinterpretCast = __getitem__
+
+    def GetSize(self) -> int:
+        return 0
+
+    GetLength = GetSize
+
+    def GetPhyAddr(self) -> None:
+        return None
+
+    def __repr__(self) -> str:
+        return "<a tensor with no memory>"
+
+
+class _UnsetLocal(_Unset, LocalTensor):  # type: ignore[misc]
+    __slots__ = ()
+    _cure = "assign it the result of AllocTensor, DeQue or TBuf::Get first"
+
+
+class _UnsetGlobal(_Unset, GlobalTensor):  # type: ignore[misc]
+    __slots__ = ()
+    _cure = "call SetGlobalBuffer on it first"
+
+
+UNSET_LOCAL, UNSET_GLOBAL = object.__new__(_UnsetLocal), object.__new__(_UnsetGlobal)
+
+
+def if_set(tensor: LocalTensor) -> LocalTensor | None:
+    return None if tensor is UNSET_LOCAL else tensor
+
+
+def after(method: str, tensor: Tensor, argument: Any) -> Tensor:
+    """A copy of the tensor, changed by one of its methods."""
+    if isinstance(tensor, _Unset):
+        return tensor
+    copy = tensor.at(tensor.ref, tensor.dtype, tensor.traits)
+    getattr(copy, method)(argument)
+    return copy
+
+
+def in_ub(pointer: Pointer) -> LocalTensor:
+    return LocalTensor.at(pointer.ref, pointer.dtype)
+
+
+def in_gm(pointer: Pointer, size: int | None = None) -> GlobalTensor:
+    tensor = GlobalTensor.at(pointer.ref, pointer.dtype)
+    if size is not None:
+        tensor.SetGlobalBuffer(pointer, size)
+    return tensor
+
+
+def dtype(name: str) -> DType:
+    try:
+        return as_dtype(name)
+    except InputError:
+        raise NotEmulated(f"the element type {name} is not emulated") from None
+
+
+class members(dict[int, Enum]):
+    """An enum's members by their values. One that only C++ has is refused by name."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__({int(each.value): each for each in in_python(path)})
+        self._path = path
+
+    def __missing__(self, value: int) -> NoReturn:
+        enum = self._path.split(".")[-1]
+        for name, each in enum_members(self._path).items():
+            if each == value:
+                raise NotEmulated(why_not(f"PIPE_{name}" if enum == "Pipe" else f"{enum}::{name}"))
+        raise Misuse("parameter", f"{enum} has no member with the value {value}")
+
+
+def padding_from_bits(params: Any, dtype: DType) -> Any:
+    """C++'s DataCopyPadParams holds the bits of the padding."""
+    value = from_bits(params.paddingValue & (1 << 63) - 1, dtype)
+    return ae.DataCopyPadExtParams(params.isPad, params.leftPadding, params.rightPadding, value)
+
+
+def new_pipe() -> ae.TPipe:
+    if (last := current().pipe) in _ended_pipes:
+        last.Destroy()
+    return ae.TPipe()
+
+
+def end_pipe(pipe: ae.TPipe) -> None:
+    """Only a later TPipe can tell that this one is gone, so a kernel issues just what its Python twin does."""
+    _ended_pipes.add(pipe)
+
+
+def tiling_key() -> int:
+    key = current().private.tiling_key
+    if key is None:
+        raise Misuse("parameter", "the kernel reads its tiling key, and none was given", "define TILING_KEY_VAR")
+    return key
+
+
+def failed(condition: str, fmt: str = "", *values: Any) -> NoReturn:
+    message = formatted(fmt, values).strip()
+    raise Misuse("parameter", f"the assertion {condition} failed" + f": {message}" * bool(message))

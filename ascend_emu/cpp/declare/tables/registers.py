@@ -1,0 +1,167 @@
+"""Instructions on the registers of arch 3510. As in the vendor's, explicit element types are only for the reader."""
+
+from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row, Struct
+
+_T, _TU = "_T = DefaultType", "_T = DefaultType, _U = DefaultType"
+_ZEROING = "MaskMergeMode mode = MaskMergeMode::ZEROING"
+_ONLY_ZEROING = "MaskMergeMode _mode = MaskMergeMode::ZEROING"
+_IS_ZEROING = "_mode == MaskMergeMode::ZEROING"
+_SPECIFIC = "auto mode = MaskMergeMode::ZEROING"
+_MASK = "const MaskReg& mask"
+_ONE, _TWO = "R& dstReg, const R& srcReg", "R& dstReg, const R& srcReg0, const R& srcReg1"
+_OTHER = "R& dstReg, const S& srcReg"
+_PAIRS = "R& dstReg0, R& dstReg1, const R& srcReg0, const R& srcReg1"
+_PART = "HighLowPart part = HighLowPart::LOWEST"
+_TRAIT, _IS_SINGLE = "const RegTrait& _regTrait = RegTraitNumOne", "_regTrait.REG_NUM == 1"
+_LOAD, _STORE = "LoadAlign DataCopy", "StoreAlign DataCopy"
+_LOAD_DIST, _STORE_DIST = "LoadDist dist = LoadDist::DIST_NORM", "StoreDist dist = StoreDist::DIST_NORM"
+_MASK_DIST = "MaskDist dist = MaskDist::DIST_NORM"
+_POST, _UPDATE = "PostLiteral postMode", "PostLiteral postMode = PostLiteral::POST_MODE_UPDATE"
+_BLOCKS = "DataCopyMode dataMode"
+_LOAD_ANY, _STORE_ANY = "LoadUnAlign DataCopyUnAlign", "StoreUnAlign DataCopyUnAlign"
+_FLUSH = "StoreUnAlignPost DataCopyUnAlignPost"
+_KIND = "ReduceType type = ReduceType::SUM"
+
+STRUCTS = [
+    Struct(
+        "CastTrait",
+        "RegLayout layoutMode, SatMode satMode, MaskMergeMode mrgMode, RoundMode roundMode",
+        constants="castTrait",
+    ),
+    *(
+        Struct(f"{name}SpecificMode", f"MaskMergeMode mrgMode = MaskMergeMode::ZEROING, {name}Algo algo")
+        for name in ("Exp", "Ln", "Log", "Log2", "Log10")
+    ),
+    *(
+        Struct(f"{name}SpecificMode", f"MaskMergeMode mrgMode, bool precisionMode, {name}Algo algo")
+        for name in ("Div", "Sqrt")
+    ),
+]
+
+_AXES = [f"u16 index{k}, u32 stride{k}" for k in range(4)]
+
+ROWS = [
+    # Masks and addresses.
+    Row("UpdateMask", f"<T, {_TRAIT}>(Counter count) -> MaskReg", "$(count, T)", only_if=_IS_SINGLE),
+    Row(
+        "CreateMask",
+        f"<T, MaskPattern mode = MaskPattern::ALL, {_TRAIT}>() -> MaskReg",
+        "$(T, mode)",
+        only_if=_IS_SINGLE,
+    ),
+    Row("MoveMask", "<T>() -> MaskReg", "$(T)"),
+    Row("MaskGenWithRegTensor", f"<{_T}, i16 offset, R>(MaskReg& dst, const R& srcReg)"),
+    *(Row("CreateAddrReg", f"<T>({', '.join(_AXES[:n])}) -> AddrReg", "$(..., T)") for n in (1, 2, 3, 4)),
+    Row("LocalMemBar", "<MemType src, MemType dst>()"),
+    Row("ClearSpr", "<SpecialPurposeReg spr>()"),
+    # Lane by lane.
+    Row("Abs Neg Relu Not MaskNot", f"<{_T}, {_ZEROING}, R>({_ONE}, {_MASK})"),
+    Row("Abs", f"<{_TU}, {_ZEROING}, R, S>({_OTHER}, {_MASK})", REFUSED),
+    Row("Exp Ln Log Sqrt", f"<{_T}, {_SPECIFIC}, R>({_ONE}, {_MASK})"),
+    Row("Log2 Log10", f"<{_T}, {_SPECIFIC}, R>({_ONE}, {_MASK})", REFUSED),
+    Row(
+        "Add Sub Mul Max Min And Or Xor MaskAnd MaskOr MaskXor Prelu MulAddDst Mula MulDstAdd FusedMulDstAdd AbsSub "
+        "FusedAbsSub",
+        f"<{_T}, {_ZEROING}, R>({_TWO}, {_MASK})",
+    ),
+    Row("Div", f"<{_T}, {_SPECIFIC}, R>({_TWO}, {_MASK})"),
+    Row(
+        "Adds Muls Maxs Mins Axpy LeakyRelu",
+        f"<{_TU}, {_ZEROING}, R>({_ONE}, Lane<R> scalarValue, {_MASK})",
+    ),
+    Row("ShiftLefts ShiftRights", f"<{_TU}, {_ZEROING}, R>({_ONE}, i16 scalarValue, {_MASK})"),
+    Row(
+        "ShiftLeft ShiftRight",
+        f"<{_TU}, {_ONLY_ZEROING}, R, S>({_ONE}, const S& distances, {_MASK})",
+        only_if=_IS_ZEROING,
+    ),
+    Row(
+        "ExpSub FusedExpSub",
+        f"<{_TU}, RegLayout layout = RegLayout::ZERO, {_ONLY_ZEROING}, R, S>({_OTHER}, const S& srcReg1, {_MASK})",
+        only_if=_IS_ZEROING,
+    ),
+    Row(
+        "MulsCast FusedMulsCast",
+        f"<{_TU}, V, RegLayout layout = RegLayout::ZERO, R, S>({_OTHER}, V scalarValue, {_MASK})",
+        REFUSED,
+    ),
+    Row("Mull", f"<{_T}, R>({_PAIRS}, {_MASK})"),
+    Row("AddC SubC", f"<{_T}, R>(MaskReg& carry, {_TWO}, const MaskReg& carrySrc, {_MASK})"),
+    Row("Add Sub", f"<{_T}, R>(MaskReg& carry, {_TWO}, {_MASK})"),
+    Row("Cast", f"<{_TU}, CastTrait trait = castTrait, R, S>({_OTHER}, {_MASK})"),
+    Row("Truncate", f"<{_T}, RoundMode roundMode = RoundMode::CAST_NONE, {_ZEROING}, R>({_ONE}, {_MASK})"),
+    Row("Move Copy MaskMov", f"<{_T}, MaskMergeMode mode = MaskMergeMode::MERGING, R>({_ONE}, [{_MASK}])"),
+    Row("Duplicate", f"<{_TU}, R>(R& dstReg, Lane<R> scalarValue)"),
+    Row("Duplicate", f"<{_T}, {_ZEROING}, _U = DefaultType, R>(R& dstReg, Lane<R> scalarValue, {_MASK})"),
+    Row("Duplicate", f"<{_T}, HighLowPart pos = HighLowPart::LOWEST, {_ZEROING}, R>({_ONE}, {_MASK})"),
+    Row(
+        "Arange",
+        f"<{_T}, IndexOrder order = IndexOrder::INCREASE_ORDER, _U = DefaultType, R>(R& dstReg, Lane<R> scalarValue)",
+    ),
+    Row("Compare", f"<{_T}, CMPMODE mode = CMPMODE::EQ, R>(MaskReg& dst, const R& srcReg0, const R& srcReg1, {_MASK})"),
+    Row(
+        "Compares CompareScalar",
+        f"<{_T}, CMPMODE mode = CMPMODE::EQ, R, _S = void>(MaskReg& dst, const R& srcReg, Lane<R> scalar, {_MASK})",
+    ),
+    Row("Select MaskSel", f"<{_T}, R>({_TWO}, {_MASK})"),
+    # Across lanes.
+    Row("Reduce ReduceDataBlock", f"<{_KIND}, {_TU}, {_ZEROING}, R, S>({_OTHER}, {_MASK})"),
+    Row("ReduceDataBlock", f"<ReduceType type, _T, MaskMergeMode mode, R>({_ONE}, {_MASK})"),
+    Row("PairReduceElem", f"<PairReduce type = PairReduce::SUM, {_T}, {_ZEROING}, R>({_ONE}, {_MASK})"),
+    Row("ReduceSum", f"<{_TU}, {_ZEROING}, R, S>({_OTHER}, {_MASK})"),
+    Row(
+        "ReduceMax ReduceMin ReduceSumWithDataBlock ReduceMaxWithDataBlock ReduceMinWithDataBlock PairReduceSum",
+        f"<{_T}, {_ZEROING}, R>({_ONE}, {_MASK})",
+    ),
+    Row("Pack UnPack", f"<{_TU}, {_PART}, R, S>({_OTHER})"),
+    Row("Pack UnPack MaskPack MaskUnPack", f"<{_PART}>(MaskReg& dst, const MaskReg& src)"),
+    Row("Interleave DeInterleave", f"<{_T}, R>({_PAIRS})"),
+    Row(
+        "Interleave DeInterleave MaskInterleave MaskDeInterleave",
+        "<T>(MaskReg& dst0, MaskReg& dst1, const MaskReg& src0, const MaskReg& src1)",
+        "$(..., T)",
+    ),
+    Row("Squeeze GatherMask", f"<{_T}, GatherMaskMode store = GatherMaskMode::NO_STORE_REG, R>({_ONE}, {_MASK})"),
+    Row("Unsqueeze PrefixSum", f"<{_T}, R>(R& dstReg, {_MASK})"),
+    Row("Gather", f"<{_TU}, R, S>({_ONE}, const S& indexReg)"),
+    Row("Histograms", f"<{_TU}, HistogramsBinType mode, HistogramsType type, R, S>({_OTHER}, {_MASK})", REFUSED),
+    # Aligned loads and stores.
+    Row(_LOAD, f"<T, {_LOAD_DIST}, R>(R& dstReg, T* srcAddr, [AddrReg offset])"),
+    Row(_LOAD, "<T, LoadDist dist, R>(R& dstReg0, R& dstReg1, T* address, [AddrReg offset])"),
+    Row(_LOAD, f"<T, {_POST}, {_LOAD_DIST}, R>(R& dstReg, Moving<T> srcAddr, i32 postUpdateStride)"),
+    Row(_LOAD, f"<T, {_POST}, LoadDist dist, R>(R& dstReg0, R& dstReg1, Moving<T> address, i32 postUpdateStride)"),
+    Row(_LOAD, f"<T, {_BLOCKS}, R>(R& dstReg, T* srcAddr, u32 dataBlockStride, {_MASK})"),
+    Row(_LOAD, f"<T, {_BLOCKS}, {_POST}, R>(R& dstReg, Moving<T> srcAddr, u32 blockStride, u32 repeatStride, {_MASK})"),
+    Row(_LOAD, f"<T, {_MASK_DIST}>(MaskReg& dst, T* srcAddr, [AddrReg offset])"),
+    Row(_LOAD, f"<T, {_POST}, {_MASK_DIST}>(MaskReg& dst, Moving<T> srcAddr, i32 offset)"),
+    Row(_STORE, f"<T, {_STORE_DIST}, R>(T* dstAddr, const R& srcReg, [AddrReg offset], {_MASK})"),
+    Row(_STORE, f"<T, StoreDist dist, R>(T* dstAddr, const R& srcReg0, const R& srcReg1, [AddrReg offset], {_MASK})"),
+    Row(_STORE, f"<T, {_POST}, {_STORE_DIST}, R>(Moving<T> dstAddr, const R& srcReg, i32 postUpdateStride, {_MASK})"),
+    Row(_STORE, f"<T, {_BLOCKS}, R>(T* dstAddr, const R& srcReg, u32 dataBlockStride, {_MASK})"),
+    Row(
+        _STORE,
+        f"<T, {_BLOCKS}, {_POST}, R>(Moving<T> dstAddr, const R& srcReg, u32 blockStride, u32 repeatStride, {_MASK})",
+    ),
+    Row(_STORE, f"<T, {_MASK_DIST}>(T* dstAddr, const MaskReg& src, [AddrReg offset])"),
+    Row(_STORE, f"<T, {_POST}, {_MASK_DIST}>(Moving<T> dstAddr, const MaskReg& src, i32 offset)"),
+    # Other loads and stores.
+    Row("Load", "<T, R>(R& dstReg, T* srcAddr)"),
+    Row("Store", "<T, R>(T* dstAddr, const R& srcReg, [u32 count])"),
+    Row("LoadUnAlignPre DataCopyUnAlignPre", "<T>(Loading ureg, T* srcAddr, [AddrReg areg])"),
+    Row(_LOAD_ANY, "<T, R>(R& dstReg, Loading ureg, T* srcAddr)"),
+    Row(_LOAD_ANY, "<T, R>(R& dstReg, Loading ureg, T* srcAddr, AddrReg areg, u32 inc)"),
+    Row(_LOAD_ANY, f"<T, {_UPDATE}, R>(R& dstReg, Loading ureg, Moving<T> srcAddr, u32 postUpdateStride)"),
+    Row(_STORE_ANY, f"<T, {_UPDATE}, R>(Moving<T> dstAddr, const R& srcReg, Storing ureg, u32 postUpdateStride)"),
+    Row(_STORE_ANY, f"<T, {_UPDATE}, R>(T* dstAddr, const R& srcReg, Storing ureg, [AddrReg areg])"),
+    Row(_STORE_ANY, "<T>(Moving<T> dstAddr, const MaskReg& src, Storing ureg)"),
+    Row(_FLUSH, f"<T, {_UPDATE}>(Moving<T> dstAddr, Storing ureg, i32 postUpdateStride)"),
+    Row(_FLUSH, "<T>(T* dstAddr, Storing ureg, [AddrReg areg])"),
+    Row("Gather DataCopyGather", f"<{_T}, U, _V = DefaultType, R, S>(R& dstReg, U* baseAddr, const S& index, {_MASK})"),
+    Row("GatherB DataCopyGatherB", f"<T, R, S>(R& dstReg, T* baseAddr, const S& index, {_MASK})"),
+    Row(
+        "Scatter DataCopyScatter",
+        f"<T, _U = DefaultType, R, S>(T* baseAddr, const R& srcReg, const S& index, {_MASK})",
+    ),
+]
+
+REGISTERS = Namespace("ae_reg.h", "AscendC::Reg", "ae.Reg", ROWS, STRUCTS)

@@ -1,0 +1,57 @@
+// Calls that a row cannot describe, or that are other calls under another name.
+#pragma once
+
+namespace AscendC {
+
+// Nothing here needs the system's share of the workspace. See GetUserWorkspace in Python.
+inline GM_ADDR __system_workspace = nullptr;
+AE_WRAP GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace; }
+AE_WRAP void SetSysWorkspace(GM_ADDR workspace) { __system_workspace = workspace; }
+AE_WRAP void SetSysWorkspaceForce(GM_ADDR workspace) { __system_workspace = workspace; }
+AE_WRAP GM_ADDR GetSysWorkSpacePtr() { return __system_workspace; }
+
+template <class T, bool isExhaustedSuspension = false>
+AE_WRAP void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& sortList, const uint16_t elementCountList[4],
+                     uint32_t sortedNum[4], uint16_t validBit, int32_t repeatTime) {
+    auto counts =
+        __ae::call<__ae::Object>("ae.MrgSort({}, {}, {}, None, {}, {}, isExhaustedSuspension={})", dst, sortList,
+                                 __ae::items(elementCountList, 4), validBit, repeatTime, isExhaustedSuspension);
+    if constexpr (isExhaustedSuspension) {
+        for (int k = 0; k < 4; ++k) sortedNum[k] = __ae::pure<uint32_t>("{}[{}]", counts, k);
+    }
+}
+
+template <class T, int constRank = -1, uint32_t* constDstShape = nullptr, uint32_t* constSrcShape = nullptr>
+AE_WRAP void GetBroadcastTilingInfo(uint32_t rank, const uint32_t* dstShape, const uint32_t* srcShape, bool srcInnerPad,
+                                    BroadcastTiling& tiling) {
+    __ae::call("ae.GetBroadcastTilingInfo({*})", rank, __ae::items(dstShape, rank), __ae::items(srcShape, rank),
+               srcInnerPad);
+    tiling.oriRank = rank;
+}
+
+class AscendCUtils {
+public:
+    static AE_WRAP constexpr int32_t GetBitSize(int32_t bytes) { return bytes * ONE_BYTE_BIT_SIZE; }
+    static AE_WRAP constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
+    static AE_WRAP constexpr int32_t GetC0Count(int32_t bytes) { return DEFAULT_C0_SIZE / bytes; }
+    static AE_WRAP constexpr int32_t GetDefaultBlockNum() { return DEFAULT_BLK_NUM; }
+
+    template <class T, bool isSetMask = true> static AE_WRAP void SetMask(uint64_t maskHigh, uint64_t maskLow) {
+        if constexpr (isSetMask) SetVectorMask<T>(maskHigh, maskLow);
+    }
+    template <class T, bool isSetMask = true> static AE_WRAP void SetMask(int32_t len) {
+        if constexpr (isSetMask) SetVectorMask<T>(len);
+    }
+    template <bool isSetMask = true> static AE_WRAP void ResetMask() {
+        if constexpr (isSetMask) AscendC::ResetMask();
+    }
+    template <class T> static AE_WRAP void SetMaskCount() { AscendC::SetMaskCount(); }
+    template <class T> static AE_WRAP void SetMaskNorm() { AscendC::SetMaskNorm(); }
+    template <class = void> static AE_WRAP void SetOverflow(uint64_t toInfinity) {
+        SetSaturationFlag<SaturationMode::FLOAT>(toInfinity != 1);
+    }
+};
+
+}  // namespace AscendC
+
+using AscendC::GetSysWorkSpacePtr;

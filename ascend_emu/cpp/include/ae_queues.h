@@ -1,0 +1,155 @@
+// TPipe, queues and buffers, each of which holds its Python object.
+#pragma once
+
+namespace __ae {
+
+struct Holder {
+    Object __held;
+    friend AE_WRAP Object __object(const Holder& holder) { return holder.__held; }
+};
+
+// What TPipe and TBufPool share.
+struct Arena : Holder {
+    template <class Queue> AE_WRAP bool InitBuffer(Queue& que, uint8_t num, uint32_t len) {
+        return call<bool>("{}.InitBuffer({}, {}, {})", __held, que, num, len);
+    }
+    template <class Buffer> AE_WRAP bool InitBuffer(Buffer& buf, uint32_t len) {
+        return call<bool>("{}.InitBuffer({}, {})", __held, buf, len);
+    }
+    template <class Pool, class... Shared> AE_WRAP bool InitBufPool(Pool& bufPool, uint32_t len, Shared&... shareBuf) {
+        return call<bool>("{}.InitBufPool({*})", __held, bufPool, len, shareBuf...);
+    }
+    template <class = void> AE_WRAP void Reset() { call("{}.Reset()", __held); }
+};
+
+}  // namespace __ae
+
+namespace AscendC {
+
+// A queue's options concern the cube unit and the vendor's bookkeeping.
+struct TQueConfig {
+    bool nd2nz = false, nz2nd = false, scmBlockGroup = false;
+    uint32_t bufferLen = 0, bufferNumber = 0, consumerSize = 0;
+    TPosition consumer[8] = {};
+    bool enableStaticEvtId = false, enableLoopQueue = false;
+};
+constexpr TQueConfig GetTQueConfig(bool nd2nz, bool nz2nd, bool scmBlockGroup, uint32_t bufferLen,
+                                   uint32_t bufferNumber, uint32_t consumerSize, const TPosition*,
+                                   bool enableStaticEvtId = false, bool enableLoopQueue = false) {
+    return {nd2nz, nz2nd, scmBlockGroup, bufferLen, bufferNumber, consumerSize, {}, enableStaticEvtId, enableLoopQueue};
+}
+
+template <TPosition src, TPosition dst, int32_t depth, auto mask = 0> class TQueBind : public __ae::Holder {
+public:
+    AE_WRAP TQueBind() : Holder{__ae::call<__ae::Object>("ae.TQueBind({}, {}, {})", src, dst, depth)} {}
+    AE_WRAP explicit TQueBind(__ae::Object queue) : Holder{queue} {}
+
+    template <class T> AE_WRAP LocalTensor<T> AllocTensor() {
+        return LocalTensor<T>(__ae::call<__ae::Object>("{}.AllocTensor({})", __held, __ae::dtype<PrimT<T>>()));
+    }
+    template <class T> AE_WRAP void AllocTensor(LocalTensor<T>& tensor) { tensor = AllocTensor<T>(); }
+    template <class T> AE_WRAP void FreeTensor(const LocalTensor<T>& tensor) {
+        __ae::call("{}.FreeTensor({})", __held, tensor);
+    }
+    template <class T> AE_WRAP bool EnQue(const LocalTensor<T>& tensor) {
+        __ae::call("{}.EnQue({})", __held, tensor);
+        return true;
+    }
+    template <TPosition from, TPosition to, class T> AE_WRAP bool EnQue(const LocalTensor<T>& tensor) {
+        return __ae::call<bool>("{}.EnQue({}, {}, {})", __held, from, to, tensor);
+    }
+    template <class T> AE_WRAP LocalTensor<T> DeQue() {
+        return LocalTensor<T>(__ae::call<__ae::Object>("{}.DeQue({})", __held, __ae::dtype<PrimT<T>>()));
+    }
+    template <class T> AE_WRAP void DeQue(LocalTensor<T>& tensor) { __ae::call("{}.DeQue({})", __held, tensor); }
+    template <TPosition from, TPosition to, class T> AE_WRAP LocalTensor<T> DeQue() {
+        return LocalTensor<T>(
+            __ae::call<__ae::Object>("{}.DeQue({}, {}, {})", __held, from, to, __ae::dtype<PrimT<T>>()));
+    }
+    AE_WRAP bool VacantInQue() { return __ae::call<bool>("{}.VacantInQue()", __held); }
+    AE_WRAP bool HasTensorInQue() { return __ae::call<bool>("{}.HasTensorInQue()", __held); }
+    AE_WRAP bool HasIdleBuffer() { return __ae::call<bool>("{}.HasIdleBuffer()", __held); }
+    AE_WRAP int32_t GetTensorCountInQue() { return __ae::call<int32_t>("{}.GetTensorCountInQue()", __held); }
+    AE_WRAP void FreeAllEvent() { __ae::call("{}.FreeAllEvent()", __held); }
+};
+
+template <TPosition pos, int32_t depth, auto mask = 0>
+class TQue : public TQueBind<pos == TPosition::VECIN ? TPosition::GM : pos,
+                             pos == TPosition::VECOUT ? TPosition::GM : pos, depth, mask> {
+public:
+    AE_WRAP TQue() : TQue::TQueBind(__ae::call<__ae::Object>("ae.TQue({}, {})", pos, depth)) {}
+};
+
+template <TPosition pos = TPosition::LCM> class TBuf : public __ae::Holder {
+public:
+    AE_WRAP TBuf() : Holder{__ae::call<__ae::Object>("ae.TBuf({})", pos)} {}
+
+    template <class T> AE_WRAP LocalTensor<T> Get() const {
+        return LocalTensor<T>(__ae::call<__ae::Object>("{}.Get({})", __held, __ae::dtype<PrimT<T>>()));
+    }
+    template <class T> AE_WRAP LocalTensor<T> Get(uint32_t len) const { return GetWithOffset<T>(len, 0); }
+    template <class T> AE_WRAP LocalTensor<T> GetWithOffset(uint32_t size, uint32_t bufOffset) const {
+        return LocalTensor<T>(
+            __ae::call<__ae::Object>("{}.GetWithOffset({}, {}, {})", __held, size, bufOffset, __ae::dtype<PrimT<T>>()));
+    }
+
+    // A TBuf takes a queue's calls, and they order nothing.
+    template <class T> AE_WRAP LocalTensor<T> AllocTensor() { return Get<T>(); }
+    template <class T> AE_WRAP LocalTensor<T> DeQue() { return Get<T>(); }
+    template <class T> AE_WRAP void EnQue(const LocalTensor<T>&) {}
+    template <class T> AE_WRAP void FreeTensor(const LocalTensor<T>&) {}
+};
+
+template <TPosition pos, uint32_t bufIDSize = 4> class TBufPool : public __ae::Arena {
+public:
+    AE_WRAP TBufPool() : Arena{{__ae::call<__ae::Object>("ae.TBufPool({}, {})", pos, bufIDSize)}} {}
+};
+
+class TPipe : public __ae::Arena {
+public:
+    static inline TPipe* __newest = nullptr;
+
+    AE_WRAP TPipe() { Init(); }
+    AE_WRAP ~TPipe() { __ae::call("cpp.end_pipe({})", __held); }
+    AE_WRAP void Init() {
+        __held = __ae::call<__ae::Object>("cpp.new_pipe()");
+        __newest = this;
+    }
+    template <class = void> AE_WRAP void Destroy() { __ae::call("{}.Destroy()", __held); }
+
+    template <class = void> AE_WRAP TEventID FetchEventID(HardEvent event) {
+        return __ae::call<TEventID>("{}.FetchEventID({})", __held, event);
+    }
+    template <HardEvent event> AE_WRAP TEventID FetchEventID() { return FetchEventID(event); }
+    template <HardEvent event> AE_WRAP TEventID AllocEventID() {
+        return __ae::call<TEventID>("{}.AllocEventID({})", __held, event);
+    }
+    template <HardEvent event> AE_WRAP void ReleaseEventID(TEventID id) {
+        __ae::call("{}.ReleaseEventID({}, {})", __held, event, id);
+    }
+    template <class = void> AE_WRAP MutexID AllocMutexID() { return AscendC::AllocMutexID(); }
+    template <class = void> AE_WRAP void ReleaseMutexID(MutexID id) { AscendC::ReleaseMutexID(id); }
+};
+
+template <pipe_t src, pipe_t dst> class TQueSync {
+public:
+    AE_WRAP void SetFlag(TEventID id) { __ae::call("ae.TQueSync({}, {}).SetFlag({})", src, dst, id); }
+    AE_WRAP void WaitFlag(TEventID id) { __ae::call("ae.TQueSync({}, {}).WaitFlag({})", src, dst, id); }
+};
+
+class Mutex {
+public:
+    template <pipe_t pipe> static AE_WRAP void Lock(MutexID id) { __ae::call("ae.Mutex.Lock({}, {})", pipe, id); }
+    template <pipe_t pipe> static AE_WRAP void Unlock(MutexID id) { __ae::call("ae.Mutex.Unlock({}, {})", pipe, id); }
+};
+
+}  // namespace AscendC
+
+AE_WRAP AscendC::TPipe* GetTPipePtr() {
+    if (!AscendC::TPipe::__newest) __ae::call("ae.GetTPipePtr()");
+    return AscendC::TPipe::__newest;
+}
+
+namespace AscendC {
+using ::GetTPipePtr;
+}
