@@ -4,7 +4,8 @@ import numpy as np
 
 import ascend_emu as ae
 from ascend_emu.core.stream.ops import records
-from ascend_emu.runtime.launch import defaults, prepare_launch
+from ascend_emu.runtime.launch import prepare_launch
+from ascend_emu.runtime.settings import current_settings
 
 A950, A910, A310B, A310P = "Ascend950PR", "Ascend910B1", "Ascend310B1", "Ascend310P3"
 
@@ -39,7 +40,7 @@ def on_core(body, *arrays, chip=A950, **options):
 def issued(body, *arrays, chip=A950):
     """The op and the fields of each record that `body` issues."""
     kernel = _in_ub(body, [array.dtype for array in arrays])
-    launch = prepare_launch(kernel, [*map(_whole_blocks, arrays)], 1, defaults[-1].override(chip, None, None))
+    launch = prepare_launch(kernel, [*map(_whole_blocks, arrays)], 1, current_settings(chip=chip))
     outcome = launch.attempt(keep_bytes=np.inf)
     launch.conclude(outcome)
     words = b"".join(segment.words for segment in outcome.recording.segments())

@@ -10,7 +10,6 @@ examples:
 """
 
 import argparse
-import os
 import re
 import time
 from collections import Counter
@@ -57,7 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-slowdown", type=_amount, default=5, metavar="PERCENT", help="of estimated cycles (default 5)")
 
     add = parser.add_argument_group("where cases run").add_argument
-    add("-j", "--jobs", type=options.at_least(1), metavar="N", help="local processes (default: one a CPU, up to 8)")
+    add("-j", "--jobs", type=options.at_least(1), metavar="N", help="at most N processes (default: one a CPU, up to 8)")
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster to use instead")
     add("--shard", type=_shard, default=(1, 1), metavar="K/N", help="only the Kth of every N cases")
     add("--timeout", type=_amount, default=600, metavar="SECONDS", help="for one case (default 600)")
@@ -83,7 +82,7 @@ def _amount(text: str) -> float:
 
 def execute(args: argparse.Namespace) -> int:
     from ascend_emu.cli.progress import progress_bar
-    from ascend_emu.runtime.settings import current_settings
+    from ascend_emu.runtime.settings import CPUS, current_settings
     from ascend_emu.saving import check_outputs
     from ascend_emu.testing.suite.junit import check_replaceable, write_junit
     from ascend_emu.testing.suite.pools import DaskPool, LocalPool
@@ -97,12 +96,13 @@ def execute(args: argparse.Namespace) -> int:
         raise InputError(f"there is no baseline {args.baseline}; create it with --update")
     if args.junit and args.baseline and args.junit.resolve() == args.baseline.resolve():
         raise InputError(f"--junit would overwrite the baseline {args.baseline}")
-    check_outputs({"--junit": args.junit, "--update": args.baseline if args.update else None}, args.targets)
+    check_outputs(
+        {"--junit": args.junit, "--update": args.baseline if args.update else None}, [*args.targets, *args.waivers]
+    )
     if args.junit:
         check_replaceable(args.junit)
     baseline = args.baseline and Baseline(args.baseline, may_be_missing=args.update)
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = args.jobs or min(cpus, _MOST_WORKERS)
+    workers = args.jobs or min(CPUS, _MOST_WORKERS)
     pool = DaskPool(args.scheduler, args.timeout) if args.scheduler else LocalPool(workers, args.timeout)
     with closing(pool), progress_bar() as progress, settings.applied(args, chip):
         run = Regression(pool, current_settings(), args.seed, args.tolerance, args.match, args.shard, progress)
@@ -121,13 +121,16 @@ def execute(args: argparse.Namespace) -> int:
     counts = _counts(run.results)
     ok = counts["passed"] > 0 and not counts["failed"] + counts["error"]
     if args.junit:
-        write_junit(args.junit, run.results)
+        write_junit(args.junit, run.results, run.unused_waivers)
     if args.json:
         suites = [{key: value for key, value in vars(suite).items() if key != "cases"} for suite in run.suites]
-        print_json({"ok": ok, "chip": chip, "seed": args.seed, **counts, "suites": suites, "cases": run.results})
+        details = {"suites": suites, "unused_waivers": run.unused_waivers, "cases": run.results}
+        print_json({"ok": ok, "chip": chip, "seed": args.seed, **counts, **details})
     else:
         for suite in run.suites:
             _print_suite(suite, run, args.verbose)
+        for line in run.unused_waivers:
+            print(line)
         if args.update:
             print(f"recorded {counts['passed']} cases in {args.baseline}")
         verdict = "PASSED" if ok else "FAILED" if counts["failed"] + counts["error"] else "FAILED, as no case ran"
@@ -193,6 +196,6 @@ def _print_suite(suite: "Suite", run: "Regression", verbose: bool) -> None:
         *(f"{count} skipped: {reason}" for reason, count in skips.items()),
     ):
         print(f"  note: {note}")
-    warned = {(fault.file, fault.line, fault.kind): fault for each in results if not each.bad for fault in each.faults}
-    for fault in warned.values():
+    let_through = [fault for each in results for fault in each.faults if fault.waiver or not each.bad]
+    for fault in {(fault.file, fault.line, fault.kind, fault.waiver): fault for fault in let_through}.values():
         print(fault)

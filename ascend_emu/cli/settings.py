@@ -2,6 +2,7 @@
 
 import argparse
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from ascend_emu.chips import Chip
 from ascend_emu.cli import options
@@ -16,6 +17,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         help="assume the ordering that the vendor's compiler inserts (default: as the operator says, or on)",
     )
     add("--deterministic", action="store_true", help="a result that depends on an unpromised order is a race")
+    add("--waivers", action="append", default=[], type=Path, metavar="FILE", help="faults that are accepted, in TOML")
 
 
 def applied(args: argparse.Namespace, chip: Chip) -> AbstractContextManager[None]:
@@ -28,4 +30,5 @@ def applied(args: argparse.Namespace, chip: Chip) -> AbstractContextManager[None
         threads=getattr(args, "threads", None),
         auto_sync=args.auto_sync and args.auto_sync == "on",
         deterministic=args.deterministic or None,
+        waivers=args.waivers,
     )

@@ -15,7 +15,7 @@ from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.inputs.targets import Target
 
 if TYPE_CHECKING:
-    from ascend_emu.runtime.operator import Operator
+    from ascend_emu.timing.operator import Operator
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from enum import Enum
 
 from ascend_emu import chips
 from ascend_emu.pyasc.devices import map_npu_to_cpu
-from ascend_emu.runtime.launch import defaults
+from ascend_emu.runtime.settings import current_settings
 
 __all__ = [
     "Backend",
@@ -57,7 +57,8 @@ def set_platform(
 
 def chip() -> chips.Chip:
     """The program's choice, unless the emulator's own default has been changed, as by `--chip`."""
-    return chips.chip(_CHIPS[current_platform()]) if defaults[-1].chip == defaults[0].chip else defaults[-1].chip
+    chosen = current_settings().chip
+    return chips.chip(_CHIPS[current_platform()]) if chosen == chips.chip() else chosen
 
 
 def get_soc_version() -> Platform:

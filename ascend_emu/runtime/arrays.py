@@ -101,18 +101,6 @@ def as_array(value: Any, name: str) -> Array:
         raise InputError(f"{name} must be an array, a tensor or a number: {error}") from None
 
 
-def operands(inputs: Sequence[Any]) -> list[Any]:
-    dtype = next((as_array(each, "an input").dtype for each in inputs if is_tensor(each)), np.float32)
-    return [
-        each
-        if each is None or isinstance(each, list)
-        else np.array(each, dtype)
-        if isinstance(each, int | float)
-        else as_array(each, "an input")
-        for each in inputs
-    ]
-
-
 def spec_of(operand: Array | Spec | None) -> Spec | None:
     if not isinstance(operand, np.ndarray):
         return operand

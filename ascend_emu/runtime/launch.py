@@ -17,6 +17,7 @@ from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
 from ascend_emu.chips import whole_number
 from ascend_emu.core.machine.state import JUNK_BYTE
+from ascend_emu.core.stream import waivers
 from ascend_emu.core.stream.faults import merge
 from ascend_emu.core.stream.regions import Array, Regions
 from ascend_emu.core.stream.runner import Execution, Observer
@@ -27,7 +28,7 @@ from ascend_emu.runtime.arrays import as_array, as_global_memory, contiguous, is
 from ascend_emu.runtime.lists import grouped, marking_lists, spread, spread_names, taking_spread
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.runtime.scheduler import Scheduler
-from ascend_emu.runtime.settings import SETTINGS, Options, Scoped, current_settings
+from ascend_emu.runtime.settings import Options, Scoped, current_settings
 from ascend_emu.runtime.settings import Settings as Settings
 from ascend_emu.runtime.settings import settings as settings
 
@@ -42,12 +43,6 @@ def kernel(function: F) -> F:
     return function
 
 
-class _Defaults:
-    def __getitem__(self, index: int) -> Settings:
-        return SETTINGS.get() if index else Settings()
-
-
-defaults = _Defaults()
 INTERCEPTOR = Scoped[Callable[["Launch"], None] | None](None)
 
 
@@ -107,10 +102,6 @@ class Launch:
     def auto_sync(self) -> bool:
         return self.settings.auto_sync is not False
 
-    @auto_sync.setter
-    def auto_sync(self, value: bool) -> None:
-        self.settings = self.settings.override(auto_sync=value)
-
     @property
     def blank_outputs(self) -> list[int]:
         """The outputs that hold nothing at first, and must be written in full."""
@@ -130,7 +121,15 @@ class Launch:
     ) -> Execution:
         """Checks are on as the settings say; but another observer takes the place of the one that finds races."""
         chip, checking = self.settings.chip, bool(self.settings.check)
-        execution = Execution(chip, regions, arrays or self.arrays, checking=checking, observer=observer, dry=self.dry)
+        execution = Execution(
+            chip,
+            regions,
+            arrays or self.arrays,
+            checking=checking,
+            observer=observer,
+            dry=self.dry,
+            waivers=self.settings.waivers,
+        )
         if execution.checking and not observer:
             outputs = [self.positions.index(k) for k in self.blank_outputs]
             workspace = None if self.workspace is None else self.positions.index(self.workspace)
@@ -169,12 +168,19 @@ class Launch:
 
     def conclude(self, outcome: Outcome) -> None:
         """Raises or warns, as the settings say."""
+        errors = [fault for fault in outcome.faults if fault.severity == "error" and self.settings.check != "warn"]
+        for fault in outcome.faults if self.settings.check else ():
+            if fault.severity == "waived" or not (errors or outcome.error):
+                for listener in waivers.listeners:
+                    listener(fault)
+        unwaived = [fault for fault in outcome.faults if fault.severity != "waived"]
+        if isinstance(outcome.error, KernelFault) and len(unwaived) < len(outcome.faults):
+            raise KernelFault(unwaived)
         if outcome.error:
             raise outcome.error
-        errors = [fault for fault in outcome.faults if fault.severity == "error" and self.settings.check != "warn"]
         if errors:
             raise KernelFault(errors)
-        for fault in outcome.faults:
+        for fault in unwaived:
             warnings.warn_explicit(KernelWarning([fault]), KernelWarning, fault.file, fault.line)
 
     def run(self) -> None:
@@ -210,9 +216,7 @@ def prepare_launch(
     arguments: Sequence[Any],
     block_dim: int,
     chosen: Settings,
-    auto_sync: bool | None = None,
 ) -> Launch:
-    chosen = chosen.override(auto_sync=auto_sync)
     name = getattr(getattr(kernel(function), "func", function), "__name__", "kernel")
     names = [*bind(name, function, *arguments).arguments]
     if len(names) < len(arguments):  # the last takes the rest
@@ -229,7 +233,7 @@ def launch(kernel: Callable[..., Any], *arguments: Any, block_dim: int = 1, **op
 
     By default `chip` is Ascend950PR, `check` is on and all host `threads` are used. `check="warn"` reports faults
     and carries on. `auto_sync` is the ordering that the vendor's compiler inserts. With `deterministic`, a result
-    that depends on an order which the device does not promise is a race.
+    that depends on an order which the device does not promise is a race. `waivers` names files of accepted faults.
     """
     given = spread(marking_lists(arguments))
     if any(isinstance(each, Spec) for each in given):

@@ -11,6 +11,7 @@ import numpy as np
 from ascend_emu.api.python.frames import is_debugging
 from ascend_emu.api.python.keys import key_of
 from ascend_emu.chips import CHIPS, Chip, whole_number
+from ascend_emu.core.stream.waivers import Waiver
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.arrays import as_global_memory, contiguous, is_torch, read_only, spec_of, to_torch
@@ -29,8 +30,10 @@ from ascend_emu.runtime.plan import Plan
 from ascend_emu.runtime.replay import Replays
 from ascend_emu.runtime.settings import SETTINGS, Options, Settings, current_settings
 from ascend_emu.runtime.signature import Signature
+from ascend_emu.runtime.waiver_files import Files
 
 _MOST_ROUTES = 1024
+_MAY_BE_ATTRIBUTES = {"auto_sync", "deterministic", "waivers"}
 
 
 class Operator:
@@ -49,6 +52,7 @@ class Operator:
         in_place: Mapping[str, int] | Iterable[str] = (),
         auto_sync: bool | None = None,
         deterministic: bool | None = None,
+        waivers: Files | None = None,
         replay: bool = False,
         recheck: bool = True,
         dtypes: Any = (),
@@ -63,9 +67,9 @@ class Operator:
         self.signature, self.inputs = signature.python, signature.inputs
         self.lists, self.in_place = signature.lists, signature.in_place
         self.dtypes = signature.expand_dtypes(dtypes)
-        declared = Settings().override(auto_sync=auto_sync, deterministic=deterministic)
-        self.auto_sync, self.deterministic = declared.auto_sync, declared.deterministic
-        self._options = Options.__optional_keys__ - ({"auto_sync", "deterministic"} & self.signature.parameters.keys())
+        declared = Settings().override(auto_sync=auto_sync, deterministic=deterministic, waivers=waivers)
+        self.auto_sync, self.deterministic, self.waivers = declared.auto_sync, declared.deterministic, declared.waivers
+        self._options = Options.__optional_keys__ - (_MAY_BE_ATTRIBUTES & self.signature.parameters.keys())
         self._replays = None
         if replay and not (self.lists or self.in_place):
             self._replays = Replays((outputs, tiling), kernels, recheck)
@@ -136,11 +140,6 @@ class Operator:
         launch.in_place = {k: spread(originals)[k] for k in launch.in_place}
         return launch
 
-    def estimate(self, *inputs: Any, launch: Any = "op_profiler", **attributes: Any) -> Any:
-        from ascend_emu.timing.estimate import estimate_launch
-
-        return estimate_launch(self.prepare(*inputs, **attributes), launch)
-
     def _call_reference(self, *inputs: Any, **attributes: Any) -> Any:
         operands, attributes = self._bind(inputs, attributes, None)
         assert self._reference
@@ -150,9 +149,9 @@ class Operator:
         """Takes them out of a call's keywords. What the operator declares holds where nobody has chosen."""
         options = keywords and {name: keywords.pop(name) for name in self._options & keywords.keys()}
         chosen = current_settings(**options) if options else SETTINGS.get()
-        if self.auto_sync is None and self.deterministic is None:
+        if self.auto_sync is None and self.deterministic is None and not self.waivers:
             return chosen
-        return _filled_in(chosen, self.auto_sync, self.deterministic)
+        return _filled_in(chosen, self.auto_sync, self.deterministic, self.waivers)
 
     def _bind(
         self, inputs: Sequence[Any], attributes: dict[str, Any], chip: Chip | None
@@ -240,8 +239,11 @@ class Operator:
 
 
 @lru_cache(64)
-def _filled_in(chosen: Settings, auto_sync: bool | None, deterministic: bool | None) -> Settings:
-    declared = replace(chosen, auto_sync=auto_sync, deterministic=deterministic)
+def _filled_in(
+    chosen: Settings, auto_sync: bool | None, deterministic: bool | None, waivers: tuple[Waiver, ...]
+) -> Settings:
+    waivers = tuple(dict.fromkeys(chosen.waivers + waivers))
+    declared = replace(chosen, auto_sync=auto_sync, deterministic=deterministic, waivers=waivers)
     return declared.override(auto_sync=chosen.auto_sync, deterministic=chosen.deterministic)
 
 

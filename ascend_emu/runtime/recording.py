@@ -49,7 +49,7 @@ class Player:
         if not batch and self.execution.observer:
             self.execution.observer.barrier()
         waiting, helpers = list(reversed(batch)), min(self.threads, len(batch)) - 1
-        if helpers <= 0:
+        if helpers <= 0 or self.execution.faults.may_waive_races():  # cores that race must give the same bits each time
             self._drain(waiting)
             return
         futures = [_pool(os.getpid()).submit(self._drain, waiting) for _ in range(helpers)]

@@ -93,7 +93,7 @@ class Scheduler:
         if released:
             self._polls.moved()
         elif self._polls.are_futile() or all(wait.meeting for wait in waits.values()):
-            self.execution.faults.append(deadlock(waits, started, self.block_dim))
+            self.execution.faults.insist(deadlock(waits, started, self.block_dim))
             raise KernelFault(merge(self.execution.faults))
         return released or sorted(index for index, wait in waits.items() if not wait.meeting)
 
@@ -124,9 +124,8 @@ class Scheduler:
         if self.execution.checking or always:
             notes = [note for other, text in misuse.notes for note in note_at(other, text)]
             fault = fault_at(site, misuse.kind, misuse.message, core.index, notes, cure=misuse.cure)
-            self.execution.faults.append(
-                replace(fault, severity="warning" if warning else "error", step=self._issued(core))
-            )
+            file = self.execution.faults.insist if always else self.execution.faults.append
+            file(replace(fault, severity="warning" if warning else "error", step=self._issued(core)))
 
     def _issued(self, core: ScalarUnit) -> int:
         return core.handed_in + len(core.records)

@@ -9,7 +9,9 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from ascend_emu import chips
 from ascend_emu.chips import Chip, whole_number
+from ascend_emu.core.stream.waivers import Waiver
 from ascend_emu.errors import InputError
+from ascend_emu.runtime.waiver_files import Files, read_waivers
 
 T = TypeVar("T")
 Check = bool | Literal["warn"]
@@ -47,6 +49,7 @@ class Options(TypedDict, total=False):
     threads: int | None
     auto_sync: bool | None
     deterministic: bool | None
+    waivers: Files | None  # these are added
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Settings:
     threads: int = CPUS
     auto_sync: bool | None = None  # None leaves it to the operator, and is otherwise on
     deterministic: bool | None = None  # None leaves it to the operator, and is otherwise off
+    waivers: tuple[Waiver, ...] = ()
 
     def override(
         self,
@@ -66,6 +70,7 @@ class Settings:
         threads: int | None = None,
         auto_sync: bool | None = None,
         deterministic: bool | None = None,
+        waivers: Files | None = None,
     ) -> "Settings":
         return Settings(
             self.chip if chip is None else chips.chip(chip),
@@ -73,12 +78,14 @@ class Settings:
             self.threads if threads is None else whole_number("threads", threads, 1, 256),
             _one_of("auto_sync", auto_sync, self.auto_sync, True, False),
             _one_of("deterministic", deterministic, self.deterministic, True, False),
+            self.waivers if waivers is None else tuple(dict.fromkeys(self.waivers + read_waivers(waivers))),
         )
 
     def words(self) -> list[str]:
         """The options that give a command these settings, beyond the chip."""
         auto_sync = [] if self.auto_sync is None else ["--auto-sync", "on" if self.auto_sync else "off"]
-        return auto_sync + ["--deterministic"] * bool(self.deterministic)
+        files = dict.fromkeys(f"--waivers={each.origin}" for each in self.waivers)
+        return [*auto_sync, *["--deterministic"] * bool(self.deterministic), *files]
 
 
 def _one_of(name: str, value: Any, default: Any, *choices: Any) -> Any:
@@ -101,7 +108,7 @@ def current_settings(**options: Unpack[Options]) -> Settings:
 def settings(**options: Unpack[Options]) -> Iterator[None]:
     """Changes the defaults of launches and operators in this thread or task, while it lasts.
 
-    It takes `chip`, `check`, `threads`, `auto_sync` and `deterministic`, as `launch` does.
+    It takes `chip`, `check`, `threads`, `auto_sync`, `deterministic` and `waivers`, as `launch` does.
     """
     with SETTINGS.holding(current_settings(**options)):
         yield

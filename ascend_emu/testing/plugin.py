@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from ascend_emu.chips import DEFAULT_CHIP, Chip, chip
-from ascend_emu.errors import InputError
+from ascend_emu.core.stream import waivers
+from ascend_emu.errors import Fault, InputError
+from ascend_emu.runtime.settings import current_settings, process_settings
 
 _CHECKS: dict[str, Any] = {"on": True, "warn": "warn", "off": False}
 _RECORDS = pytest.StashKey[list[tuple[str, str, str, dict[str, Any]]]]()  # file, section, name and entry
@@ -22,6 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--ascend-check", choices=tuple(_CHECKS), help="the checking of launches that do not say (default on)")
     add("--ascend-auto-sync", choices=("on", "off"), help="assume the ordering that the vendor's compiler inserts")
     add("--ascend-deterministic", action="store_true", help="a result that depends on an unpromised order is a race")
+    add("--ascend-waivers", action="append", metavar="FILE", help="faults that are accepted, in TOML")
     add("--ascend-pyasc", action="store_true", help="make `import asc` give the emulator")
     add("--ascend-seed", type=int, default=0, metavar="N", help="the seed of generated cases (default 0)")
     add("--ascend-update", action="store_true", help="record what ascend_baseline is given, instead of comparing")
@@ -51,12 +55,13 @@ def pytest_configure(config: pytest.Config) -> None:
         defaults["auto_sync"] = config.option.ascend_auto_sync == "on"
     if config.option.ascend_deterministic:
         defaults["deterministic"] = True
-    if defaults:
-        from ascend_emu.runtime.settings import process_settings
-
-        stack = ExitStack()
-        config.add_cleanup(stack.close)
-        stack.enter_context(process_settings(**defaults))
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    try:
+        stack.enter_context(process_settings(**defaults, waivers=config.option.ascend_waivers))
+    except InputError as error:
+        raise pytest.UsageError(f"--ascend-waivers: {error}") from None
+    config.pluginmanager.register(_Waivers(stack))
     if config.option.ascend_update:
         config.pluginmanager.register(_Recorder(config))
 
@@ -169,6 +174,41 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
     sections = (section for report in terminalreporter.getreports("passed") for section in report.sections)
     for advice in sorted({text for title, text in sections if _ADVICE in title}):
         terminalreporter.write_line(advice, yellow=True)
+
+
+class _Waivers:
+    """Gives each test its waived and warned faults as properties, and at the end names the waivers that none needed."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.faults: list[Fault] = []
+        self.sent: set[object] = set()
+        self.known = list(current_settings().waivers)
+        self.used: list[tuple[str, str]] = []
+        self.checks = current_settings().check
+        stack.enter_context(waivers.listening(self.faults.append))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        """Reports carry it all as plain data, from xdist's workers too."""
+        item.user_properties += dict.fromkeys((waivers.label(each), waivers.brief(each)) for each in self.faults)
+        report = yield
+        new = {*waivers.known(), *((f.kind, f.waiver) for f in self.faults if f.waiver)} - self.sent
+        if new:
+            report.ascend_waivers = [astuple(each) for each in new if isinstance(each, waivers.Waiver)]
+            report.ascend_waived = [each for each in new if isinstance(each, tuple)]
+        self.sent |= new
+        self.faults.clear()
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.known += [waivers.Waiver(*each) for each in getattr(report, "ascend_waivers", ())]
+        self.used += map(tuple, getattr(report, "ascend_waived", ()))
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self.used:
+            terminalreporter.write_line(f"ascend-emu: waivers in use: {len(set(self.used))}")
+        for line in waivers.unused(self.known, self.used) if self.checks else ():
+            terminalreporter.write_line(line, yellow=True)
 
 
 class _Recorder:

@@ -5,8 +5,9 @@ from typing import Any, get_args
 
 from ascend_emu.chips import Chip
 from ascend_emu.errors import InputError
-from ascend_emu.runtime.launch import Launch, defaults, prepare_launch
+from ascend_emu.runtime.launch import Launch, prepare_launch
 from ascend_emu.runtime.operator import Operator
+from ascend_emu.runtime.settings import current_settings
 from ascend_emu.timing import model
 from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.result import Estimate, LaunchMode
@@ -18,7 +19,7 @@ def estimate(
     block_dim: int = 1,
     chip: str | Chip | None = None,
     launch: LaunchMode = "op_profiler",
-    auto_sync: bool = True,
+    auto_sync: bool | None = None,
 ) -> Estimate:
     """How long `ae.launch` with these arguments would take on the device. Specs can stand for arrays.
 
@@ -27,8 +28,8 @@ def estimate(
     """
     if isinstance(kernel, Operator):
         raise InputError(f"{kernel.name} is an operator, not a kernel; call its own {kernel.name}.estimate(...)")
-    settings = defaults[-1].override(chip, None, None)
-    return estimate_launch(prepare_launch(kernel, arguments, block_dim, settings, auto_sync), launch)
+    settings = current_settings(chip=chip, auto_sync=auto_sync)
+    return estimate_launch(prepare_launch(kernel, arguments, block_dim, settings), launch)
 
 
 def estimate_launch(launch: Launch, mode: LaunchMode) -> Estimate:

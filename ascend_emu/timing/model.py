@@ -124,7 +124,9 @@ def list_events(streams: Streams, figures: Figures) -> Work:
     segments = defaultdict(list)
     for segment in streams.recording.segments():
         segments[segment.core].append(segment.words)
-    execution = Execution(chip, regions, launch.arrays, observer=_Watcher(state), dry=True)
+    execution = Execution(
+        chip, regions, launch.arrays, observer=_Watcher(state), dry=True, waivers=launch.settings.waivers
+    )
     bounds = np.zeros((min(launch.block_dim, chip.cores), 2), np.int64)
     for core in range(len(bounds)):
         first = state.count
@@ -133,8 +135,8 @@ def list_events(streams: Streams, figures: Figures) -> Work:
             execution.feed(machine, b"".join(segments[block]))
             execution.close(machine)
         bounds[core] = first, state.count
-    if execution.faults:
-        raise KernelFault(merge(execution.faults))
+    if errors := [fault for fault in execution.faults if fault.severity != "waived"]:
+        raise KernelFault(merge(errors))
     shares = np.frombuffer(state.shares, numpy_type(observer.Share), state.share_count).copy()
     return Work(chip, regions, events[: state.count], bounds, shares, _number_meetings(events))
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import ascend_emu as ae
-from ascend_emu.runtime.launch import defaults, prepare_launch
+from ascend_emu.runtime.launch import prepare_launch
+from ascend_emu.runtime.settings import current_settings
 from ascend_emu.timing import model
 from ascend_emu.timing.events import PIPES
 from ascend_emu.timing.figures import figures_of
@@ -72,7 +73,7 @@ class Run:
     @cached_property
     def _recorded(self):
         kernel, arguments, scale = FAMILIES[self.family](self.row)
-        settings = defaults[-1].override(self.chip, None, None)
+        settings = current_settings(chip=self.chip)
         return model.record(prepare_launch(kernel, arguments, self.row["cores"], settings)), scale
 
     def times(self, **changes):

@@ -115,7 +115,7 @@ LONG, QUEUES = ((27000,), np.float32), {"AllocTensor", "EnQue", "DeQue", "FreeTe
 )
 def test_the_operators(name, specs, chip):
     launch = prepare(getattr(kernels, name), specs, ae.chip(chip, cores=1, ub_bytes=65536))
-    launch.auto_sync = False
+    launch.settings = launch.settings.override(auto_sync=False)
     assert judge(launch) >= QUEUES | ({"PipeBarrier"} if chip == A910 and name != "relu_v2" else set())
 
 

@@ -11,7 +11,8 @@ from membase.model import faults_of
 
 import ascend_emu as ae
 from ascend_emu.core.stream.runner import Observer
-from ascend_emu.runtime.launch import defaults, prepare_launch
+from ascend_emu.runtime.launch import prepare_launch
+from ascend_emu.runtime.settings import current_settings
 
 SIZE, SOURCE = 2048, 8192  # elements in a tensor; the byte at which the source lies
 NCHW = ae.TransposeType.TRANSPOSE_NCHW2NHWC
@@ -78,7 +79,7 @@ class Probe(Observer):
 @pytest.mark.parametrize("name", CALLS)
 def test_it_names_what_fed_a_result(name):
     (call, sources), probe = CALLS[name], Probe()
-    launch = prepare_launch(kernel, [*arrays(), call], 1, defaults[-1].override(A950, None, None))
+    launch = prepare_launch(kernel, [*arrays(), call], 1, current_settings(chip=A950))
     launch.conclude(launch.attempt(probe))
     assert {(byte - SOURCE) // 4 for run in probe.fed for byte in run if SOURCE <= byte < 2 * SOURCE} == set(sources)
 

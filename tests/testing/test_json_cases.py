@@ -98,6 +98,14 @@ def test_lists_and_inputs_that_are_updated(read):
     assert read(swapped, op=stateful_ops.append)[0].verify().status == "passed"
 
 
+@pytest.mark.parametrize(
+    "first, second, common", [("int8", "fp16", "float16"), ("bf16", "fp16", "float32"), ("int8", "uint8", "int16")]
+)
+def test_dtypes_that_the_operator_does_not_mix_are_promoted(read, first, second, common):
+    (case,) = read(atk(tensor([8], dtype=first), tensor([8], dtype=second), name="Pow"))
+    assert [each.spec.dtype.name for each in case.call.tensors()] == [common] * 2
+
+
 def test_only_a_dtype_without_a_kernel_is_skipped(read):
     wide, complex_, unbroadcastable = read(
         atk(*[tensor([8], dtype="fp64")] * 3, name="Lerp"),

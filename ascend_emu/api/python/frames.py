@@ -76,8 +76,8 @@ class Calls(dict[int, int]):
             _hidden[id(self.code)] = self.code
 
     def __missing__(self, offset: int) -> int:
-        locate = self.locate
-        site = defer(lambda: chained(locate(self.code, offset), self.caller)) if locate else self.caller
+        locate, code = self.locate, self.code
+        site = defer(lambda: chained(locate(code, offset), self.caller), code.co_filename) if locate else self.caller
         return self.setdefault(offset, site)
 
 

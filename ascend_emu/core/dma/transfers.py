@@ -21,7 +21,7 @@ from ascend_emu.core.machine.memory import (
     touch,
 )
 from ascend_emu.core.machine.moves import store_element
-from ascend_emu.core.machine.shadow import PADDING, demand_sound, mark_junk, mark_sound, origin_here
+from ascend_emu.core.machine.shadow import CLOBBERED, PADDING, demand_sound, mark_junk, mark_sound, origin_here
 from ascend_emu.core.machine.state import (
     BLOCK,
     COMBINE,
@@ -231,15 +231,17 @@ def _within_array(m: Machine, ref: int, place: int, nbytes: int) -> tuple[int, i
 
 @native
 def load_burst(m: Machine, to: int, src: int, source: int, nbytes: int) -> None:
-    """GM to UB. Bytes that lie outside the array read as 0. The caller has told the observer."""
+    """GM to UB. Bytes that lie outside the array are zeros, and junk. The caller has told the observer."""
     skipped, real = _within_array(m, src, source, nbytes)
     if real < nbytes:
         set_bytes(address_of(m) + to, 0, nbytes)
     if real > 0:
         copy_bytes(address_of(m) + to + skipped, host_of(m, source + skipped), real)
         expect_next(m, source + skipped, real)
-    if m.checking:
-        mark_sound(m, to, nbytes)
+    if m.checking and real < nbytes:  # for a kernel whose overrun is waived
+        mark_junk(m, to, nbytes, origin_here(m, CLOBBERED, 0))
+    if m.checking and real > 0:
+        mark_sound(m, to + skipped, real)
     if probed(m, to, nbytes) and skipped <= m.probe - to < skipped + real:
         feed(m, source + m.probe - to, 1)
 

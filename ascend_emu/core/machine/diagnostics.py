@@ -68,7 +68,8 @@ def report(m: Machine, code: int, ref: int, a: int, b: int, c: int, other_site: 
             word = k
     for k in range(m.report_count):
         known = m.reports[k]
-        if known.problem == code and known.site == m.site and known.word == word and known.other_site == other_site:
+        is_here = known.site == m.site and known.call_site == m.call_site
+        if known.problem == code and is_here and known.word == word and known.other_site == other_site:
             known.count += 1
             return
     if m.report_count == MAX_REPORTS:

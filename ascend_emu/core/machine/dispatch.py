@@ -11,6 +11,7 @@ from ascend_emu.core.machine.state import (
     BLOCK,
     IN_GM,
     JUNK_BYTE,
+    MAX_REPORTS,
     OP_ROW,
     REGISTERS,
     SHADOW,
@@ -42,6 +43,7 @@ AFTER_FREE = problem(
     note="it was freed here",
 )
 
+_MANY_REPORTS = MAX_REPORTS // 2
 _STATE, _STATE_END = Machine.mask_low.offset, Machine.probe_hit.offset + 8  # type: ignore[attr-defined]
 
 
@@ -90,7 +92,8 @@ def execute(m: Machine, stream: Buffer, at: int, end: int) -> int:
     """Runs a stream from byte `at` to `end`, or until something pauses it. Returns where it stopped."""
     m.pause = 0
     last_step = m.step + (1 << 16)  # Python sees Ctrl-C only between calls
-    while at < end and not m.pause and m.step < last_step:
+    faulted = m.faulted  # Python clears it again if the fault is waived
+    while at < end and not m.pause and m.step < last_step and m.faulted == faulted and m.report_count < _MANY_REPORTS:
         perform(m, stream + at)
         at += 8 * item(OP_ROW, m.ops, peek(stream + at, np.int64)).words
         m.step += 1

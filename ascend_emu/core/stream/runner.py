@@ -13,6 +13,7 @@ from ascend_emu.core.program.dataflow import compile_hot_loops
 from ascend_emu.core.stream import ops
 from ascend_emu.core.stream.faults import explain
 from ascend_emu.core.stream.regions import Array, Regions
+from ascend_emu.core.stream.waivers import Faults, Waiver
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import Fault
 from ascend_emu.isa.features import FEATURES, Feature
@@ -63,12 +64,13 @@ class Execution:
         observer: Observer | None = None,
         fresh_memory: bool = True,
         dry: bool = False,
+        waivers: Sequence[Waiver] = (),
     ) -> None:
         self.chip, self.regions, self.arrays = chip, regions, arrays
         self.executing = not dry and Spec not in map(type, arrays)
         self.checking, self.observer, self.fresh_memory = checking and self.executing, observer, fresh_memory
         self.hosts = array("q", map(_address, arrays) if self.executing else ())  # type: ignore[arg-type]
-        self.faults: list[Fault] = []
+        self.faults = Faults(waivers)
         self.batches = 0  # begun so far; the cores of one run in no fixed order
         self.data_dependent = self.faulted = False
         self.is_replayable = True  # the kernel has done nothing but issue records
@@ -98,9 +100,10 @@ class Execution:
         self.regions.attach(machine)
         at = 0
         while at < len(words):
+            was_sound = not machine.faulted
             at = execute.entry(machine, words, at, len(words))
-            if machine.report_count:
-                self._collect(machine)
+            if machine.report_count and self._collect(machine) and was_sound:
+                machine.faulted = False  # what follows a waived fault is news
             if self.observer:
                 self.observer.pause(machine)
             if machine.pause:
@@ -118,11 +121,14 @@ class Execution:
         if len(_spare) < _SPARE_MACHINES:
             _spare.append(machine)
 
-    def _collect(self, machine: Machine) -> None:
+    def _collect(self, machine: Machine) -> bool:
+        """Whether it found a fault that is waived, and no error."""
+        severities = set()
         for report in machine.reports[: machine.report_count]:
             if self.checking or TEMPLATES[report.problem].fatal:
-                self.faults.append(explain(report, machine.core, self.regions))
+                severities.add(self.faults.file(explain(report, machine.core, self.regions)).severity)
         machine.report_count = 0
+        return "waived" in severities and "error" not in severities
 
 
 def _address(each: Array) -> int:

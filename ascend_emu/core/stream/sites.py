@@ -25,18 +25,24 @@ class Site(NamedTuple):
 UNKNOWN = Site("<kernel>", 0, "")
 _sites: list[Site | Callable[[], Site]] = [UNKNOWN]
 _lock = threading.Lock()
+SOURCES: set[str] = set()  # the files that sites lie in, which may hold waivers
 
 
-def defer(resolve: Callable[[], Site]) -> int:
-    """A new number, for a site that is worked out when someone asks."""
+def defer(resolve: Callable[[], Site], *files: str) -> int:
+    """A new number, for a site that is worked out when someone asks. It lies in one of `files`."""
     with _lock:
+        SOURCES.update(files)
         _sites.append(resolve)
         return len(_sites) - 1
 
 
 @cache
 def intern(site: Site) -> int:
-    return defer(lambda: site)
+    return defer(lambda: site, site.file)
+
+
+def site_count() -> int:
+    return len(_sites)
 
 
 def site_at(number: int) -> Site:

@@ -83,7 +83,9 @@ template <class T> AE_WRAP Object convert(const T& value, long) {
     }
 }
 
-template <class T> AE_WRAP Object object(const T& value) { return convert(const_cast<const __remove_cv(T)&>(value), 0); }
+template <class T> AE_WRAP Object object(const T& value) {
+    return convert(const_cast<const __remove_cv(T)&>(value), 0);
+}
 
 template <class T> AE_WRAP T as(Object value) {
     if constexpr (__is_same(T, Object)) {
@@ -102,7 +104,8 @@ template <class R = void, class... A> AE_WRAP R call(const char* python, const A
     return as<R>({marker::effect(python, object(arguments).word...)});
 }
 
-// The same for an expression that changes nothing. It is dropped if unused, and evaluated once if its arguments are constant.
+// The same for an expression that changes nothing. It is dropped if unused, and evaluated once if its arguments are
+// constant.
 template <class R = Object, class... A> AE_WRAP R pure(const char* python, const A&... arguments) {
     return as<R>({marker::pure(python, object(arguments).word...)});
 }

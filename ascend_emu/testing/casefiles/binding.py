@@ -3,10 +3,13 @@
 import inspect
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ascend_emu.chips import Chip
-from ascend_emu.dtypes import BF16, F16, F32, S32, S64, Spec
+from ascend_emu.dtypes import BF16, F16, F32, FLOATS, S32, S64, Spec
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.lists import TensorList, map_tensors
 from ascend_emu.runtime.operator import Operator
@@ -35,9 +38,11 @@ def bind(listing: Listing, target: Target, chip: Chip, suite: str, seed: int) ->
             return Result(suite, listing.title, "passed", [f"it is refused, as it should be: {refusal}"])
         return Result(suite, listing.title, "failed", [f"{listing.where}: {op.name} should refuse it, and takes it"])
     if listing.is_of_api and _lacks_dtypes(op, call, chip):
-        dtypes = " with ".join(dict.fromkeys(each.spec.dtype.name for each in call.tensors()))
-        reason = f"{op.name} has no kernel for this call on {dtypes}, which aclnn would convert or run elsewhere"
-        return Result(suite, listing.title, "skipped", [reason])
+        call = _promoted(call)
+        if _refusal(op, call.specs(), call, chip):
+            dtype = call.tensors()[0].spec.dtype.name
+            reason = f"{op.name} has no kernel for this call on {dtype}, which aclnn would run elsewhere"
+            return Result(suite, listing.title, "skipped", [reason])
     rules = listing.rules
     if isinstance(rules, Mapping):
         refused = _refusal(op, call.specs(), call, chip)
@@ -69,6 +74,14 @@ def _lacks_dtypes(op: Operator, call: Call, chip: Chip) -> bool:
     if not _refusal(op, call.specs(), call, chip):
         return False
     return not all(_refusal(op, retyped(each), call, chip) for each in others)
+
+
+def _promoted(call: Call) -> Call:
+    """With its tensors in one dtype, which the host API chooses as PyTorch does."""
+    dtypes = {each.spec.dtype for each in call.tensors()}
+    dtypes = dtypes & FLOATS or dtypes
+    common = np.result_type(*(F32 if each == BF16 and len(dtypes) > 1 else each for each in dtypes))
+    return call.with_tensors(replace(each, spec=Spec(each.spec.shape, common)) for each in call.tensors())
 
 
 def _call(op: Operator, listing: Listing, seed: int) -> Call:

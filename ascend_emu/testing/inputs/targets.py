@@ -16,7 +16,7 @@ from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.tracebacks import users_traceback
 
 if TYPE_CHECKING:
-    from ascend_emu.runtime.operator import Operator
+    from ascend_emu.timing.operator import Operator
 
 _imported_beside_files: set[str] = set()
 

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from ascend_emu.core.stream.waivers import brief, label
 from ascend_emu.errors import InputError
 from ascend_emu.saving import replacing
 from ascend_emu.testing.verdicts.results import Result
@@ -22,7 +24,7 @@ def check_replaceable(path: Path) -> None:
                 raise InputError(f"--junit would overwrite {path}, which is not a report; name another file")
 
 
-def write_junit(path: Path, results: list[Result]) -> None:
+def write_junit(path: Path, results: list[Result], unused_waivers: Sequence[str] = ()) -> None:
     root = Element("testsuites", _totals(results), name="ascend-emu regress")
     for title in dict.fromkeys(result.suite for result in results):
         own = [result for result in results if result.suite == title]
@@ -30,10 +32,16 @@ def write_junit(path: Path, results: list[Result]) -> None:
         for result in own:
             names = {"classname": _text(title), "name": _text(result.name)}
             case = SubElement(suite, "testcase", names, time=f"{result.seconds:.3f}")
+            if let_through := [fault for fault in result.faults if fault.severity != "error" or not result.bad]:
+                properties = SubElement(case, "properties")
+                for fault in let_through:
+                    SubElement(properties, "property", name=label(fault), value=_text(brief(fault)))
             if result.status in _TAGS:
                 SubElement(case, _TAGS[result.status], message=_text(result.headline)).text = _text(str(result))
-            if result.notes:
-                SubElement(case, "system-out").text = _text("\n".join(result.notes))
+            if said := [*result.notes, *map(str, let_through)]:
+                SubElement(case, "system-out").text = _text("\n".join(said))
+    if unused_waivers and len(root):
+        SubElement(root[-1], "system-out").text = _text("\n".join(unused_waivers))
     indent(root)
     with replacing(path) as draft:
         ElementTree(root).write(draft, encoding="utf-8", xml_declaration=True)

@@ -14,7 +14,6 @@ import numpy as np
 from ascend_emu import chips
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.lists import grouped, spread, spread_names
-from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.settings import SETTINGS, Check, current_settings
 from ascend_emu.testing.casefiles.reading import is_case_file, read_cases
 from ascend_emu.testing.generation.generating import generate
@@ -28,6 +27,7 @@ from ascend_emu.testing.verdicts.digests import digest, version_1_digests
 from ascend_emu.testing.verdicts.drift import case_named, with_recorded
 from ascend_emu.testing.verdicts.results import Result
 from ascend_emu.testing.verdicts.trial import Rules, Trial
+from ascend_emu.timing.operator import Operator
 
 
 def assert_matches(op: Operator, *inputs: Any, tolerance: Rules = None, **options: Any) -> list[Comparison]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.chips import Chip, chip
+from ascend_emu.core.stream import waivers
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.settings import SETTINGS, Settings
 from ascend_emu.testing.casefiles.reading import CaseFile, is_case_file
@@ -42,6 +43,7 @@ class Regression:
     suites: list[Suite] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     typical: list[Result] = field(default_factory=list)  # the failures that stand for the rest
+    unused_waivers: list[str] = field(default_factory=list)
     _titles: dict[str, str] = field(default_factory=dict)  # of each suite's section in a baseline
     _cases: dict[int, Case] = field(default_factory=dict)  # by the index of their results
 
@@ -98,12 +100,16 @@ class Regression:
                 self._cases[len(self.results)] = replace(judged, check=self.settings.check)
             self.results.append(case if isinstance(case, Result) else Result(case.suite, case.name, "error"))
         places = list(self._cases)
-        jobs = [partial(case.run, cycles=cycles) for case in self._cases.values()]
-        for index, result in self._map("running cases", jobs, places):
-            if isinstance(result, Lost):
-                self.results[places[index]].problems.append(result.reason)
+        jobs, known = [partial(_run, case, cycles) for case in self._cases.values()], set(self.settings.waivers)
+        for index, outcome in self._map("running cases", jobs, places):
+            if isinstance(outcome, Lost):
+                self.results[places[index]].problems.append(outcome.reason)
             else:
-                self.results[places[index]] = result
+                self.results[places[index]] = outcome[0]
+                known.update(outcome[1])
+        if self.settings.check:
+            needed = [(fault.kind, fault.waiver) for each in self.results for fault in each.faults]
+            self.unused_waivers = waivers.unused(known, needed)
         self._shrink()
         self._advise()
 
@@ -164,6 +170,11 @@ class Regression:
             for done, outcome in enumerate(self.pool.map(jobs, [_memory_for(self._cases[at]) for at in places]), 1):
                 self.progress(what, done, len(jobs))
                 yield outcome
+
+
+def _run(case: Case, cycles: bool) -> tuple[Result, list[waivers.Waiver]]:
+    """With the waivers that only a worker can know of."""
+    return case.run(cycles=cycles), waivers.known()
 
 
 def _with_name(operator: str) -> tuple[str, Target]:

@@ -10,9 +10,9 @@ from functools import partial
 from typing import Any
 
 from ascend_emu.chips import Chip, chip
+from ascend_emu.core.stream.waivers import listening
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import EmulatorError, Fault, InputError, KernelFault, KernelWarning
-from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.settings import Check, current_settings
 from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.inputs.targets import Target
@@ -24,6 +24,7 @@ from ascend_emu.testing.verdicts.allowances import OWN_ATOL
 from ascend_emu.testing.verdicts.digests import digest, version_1_digests
 from ascend_emu.testing.verdicts.results import Result
 from ascend_emu.testing.verdicts.trial import Rules, Trial
+from ascend_emu.timing.operator import Operator
 
 
 @dataclass(frozen=True)
@@ -137,8 +138,8 @@ class Suite:
 
 @contextmanager
 def collecting(faults: list[Fault]) -> Iterator[None]:
-    """Gather the faults that kernels warn of, instead of printing them."""
-    with warnings.catch_warnings():
+    """Gather the faults that are waived, and those that kernels warn of instead of printing them."""
+    with warnings.catch_warnings(), listening(lambda fault: faults.extend([fault] * bool(fault.waiver))):
         warnings.simplefilter("always", KernelWarning)
         usual = warnings.showwarning
 
