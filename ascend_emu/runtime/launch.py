@@ -15,7 +15,7 @@ import numpy as np
 from ascend_emu.api.python.frames import is_debugging
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
-from ascend_emu.chips import whole_number
+from ascend_emu.chips import Chip, whole_number
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.stream import waivers
 from ascend_emu.core.stream.faults import merge
@@ -211,12 +211,18 @@ def bind(
         ) from None
 
 
+def for_chip(function: Callable[..., Any], chip: Chip) -> Callable[..., Any]:
+    """A front end's kernel may be compiled for each chip, and again when its source has changed."""
+    return function.__for_chip__(chip) if hasattr(function, "__for_chip__") else function
+
+
 def prepare_launch(
     function: Callable[..., Any],
     arguments: Sequence[Any],
     block_dim: int,
     chosen: Settings,
 ) -> Launch:
+    function = for_chip(function, chosen.chip)
     name = getattr(getattr(kernel(function), "func", function), "__name__", "kernel")
     names = [*bind(name, function, *arguments).arguments]
     if len(names) < len(arguments):  # the last takes the rest

@@ -1,5 +1,6 @@
 """An operator: shapes and dtypes go to tiling, tiling gives a key, and the key picks a kernel."""
 
+import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -15,7 +16,7 @@ from ascend_emu.core.stream.waivers import Waiver
 from ascend_emu.dtypes import U8, Spec
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.arrays import as_global_memory, contiguous, is_torch, read_only, spec_of, to_torch
-from ascend_emu.runtime.launch import INTERCEPTOR, MAX_BLOCK_DIM, Launch, bind
+from ascend_emu.runtime.launch import INTERCEPTOR, MAX_BLOCK_DIM, Launch, bind, for_chip
 from ascend_emu.runtime.lists import (
     TensorList,
     grouped,
@@ -211,7 +212,7 @@ class Operator:
             raise InputError(
                 f"{self.name} has no kernel for tiling key {plan.key}; its keys are {sorted(self.kernels)}"
             )
-        kernel, updates = self.kernels[plan.key], self._signature.updates(operands)
+        kernel, updates = for_chip(self.kernels[plan.key], chosen.chip), self._signature.updates(operands)
         bind(f"{self.name}'s kernel for key {plan.key}", kernel, *operands, *results, None, None)
         block_dim = whole_number(f"{self.name}: the plan's block_dim", plan.block_dim, 1, MAX_BLOCK_DIM)
 
@@ -258,9 +259,8 @@ def _unpacked(results: list[Any]) -> Any:
 
 def _output_names(kernel: Callable[..., None], inputs: int, outputs: int) -> Sequence[str]:
     """The kernel's own names for the outputs, if it spells them out."""
-    code = getattr(getattr(kernel, "func", kernel), "__code__", None)
-    skipped = inputs + len(getattr(kernel, "args", ()))
-    names = code.co_varnames[: code.co_argcount][skipped : skipped + outputs] if code else ()
+    parameters = inspect.signature(kernel).parameters.values()
+    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD][inputs : inputs + outputs]
     return names if len(names) == outputs else [f"y{k or ''}" for k in range(outputs)]
 
 

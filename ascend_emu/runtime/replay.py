@@ -18,7 +18,7 @@ from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.runner import Diverged, Execution
 from ascend_emu.dtypes import Spec
 from ascend_emu.runtime.arrays import contiguous, spec_of
-from ascend_emu.runtime.launch import Launch
+from ascend_emu.runtime.launch import Launch, for_chip
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.runtime.settings import Settings
 
@@ -50,7 +50,9 @@ class Replays:
         return host and (host, settings, *[None if each is None else (each.shape, each.dtype) for each in arrays])
 
     def _kernel_key(self, launch: Launch) -> Hashable | None:
-        return key_of((self._kernels.get(launch.plan.key),))
+        kernel = self._kernels.get(launch.plan.key)
+        compiled = kernel and for_chip(kernel, launch.settings.chip)
+        return key_of((kernel,)) if compiled is kernel else compiled
 
     def record(self, key: Hashable, launch: Launch) -> None:
         """Runs a launch, and keeps its stream if all went well."""

@@ -106,8 +106,10 @@ def calling_frame() -> tuple[int, dict[str, Any]]:
 
 
 def site_of_function(function: Callable[..., Any]) -> int:
-    """Its first line."""
+    """Its first line. Generated code has that in `__site__`."""
     function = inspect.unwrap(getattr(function, "func", function))
+    if hasattr(function, "__site__"):
+        return intern(function.__site__)
     locate = locator_of(function.__globals__) if inspect.isfunction(function) else None
     return intern(chained(locate(function.__code__, 0), 0)) if locate else 0
 

@@ -1,0 +1,146 @@
+"""Makes Clang's IR ready to translate: only what kernels reach, with wrappers inlined and variables in SSA form."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import llvmlite
+
+from ascend_emu import ir
+from ascend_emu.cpp import cache, markers
+from ascend_emu.cpp.diagnostics import CompileError, is_ours
+from ascend_emu.cpp.toolchain import run
+from ascend_emu.ir.module import NAME, Definition, mentioned
+from ascend_emu.ir.syntax import Line, name_of
+from ascend_emu.ir.types import PTR
+
+_PASSES = Path(__file__).with_name("passes.py")
+_DEFINITION = re.compile(rf"\ndefine [^@\n]*(@{NAME})\(.*\n(?:.*\n)*?}}")
+_UNWANTED = re.compile(
+    r"\n@llvm\.(?:global_ctors|global_dtors|used|compiler\.used) = .*"
+    r'| "(?:target-cpu|tune-cpu|target-features)"="[^"]*"'
+    r"|, (?:imports|enums|retainedTypes): !\d+"
+)
+_ALLOCA = re.compile(rf"\n  (%{NAME}) = alloca (.*)")
+_DECLARATION = re.compile(rf"\n    #dbg_declare\(ptr (%{NAME}), !(\d+), !DIExpression\(\), !(\d+)\)")
+_VARIABLE_NOTE = re.compile(rf"\n  (?:call|invoke) void @llvm\.var\.annotation[\w.]*\(ptr (%{NAME}), .*")
+_FIELD_NOTE = re.compile(
+    rf"call ptr @llvm\.ptr\.annotation[\w.]*\(ptr (.*?), ptr @{NAME}, ptr @{NAME}, i32 \d+, ptr null\)"
+)
+_BETWEEN_HALVES = re.compile(r"%(\d+) = fp\w+ ((?:half|bfloat) \S+) to (half|bfloat)")  # which is not valid IR
+_SCOPE = re.compile(r"@_ZN4__ae11VectorScope([CD])[12]Ev")
+_INITIALIZED = re.compile(rf"(?:\bstore .*, ptr |@{NAME}\(ptr [^,@]*)(?:getelementptr [^@]*)?(@{NAME})")
+
+
+def prepare(text: str) -> str:
+    key = cache.key_of([text, llvmlite.__version__, *(str(cache.digest_of(str(each))) for each in (__file__, _PASSES))])
+    if entry := cache.load(key):
+        return entry.text
+    module = ir.read(text)
+    roots = module.annotated(markers.KERNEL)
+    roots += _initializers(module, set(module.reachable(roots)))
+    constants = [name for name, rest in module.variables.items() if re.match(r"(?:dso_local )?constant ", rest)]
+    constants += ["__ae_instance"]
+    done = run(
+        [sys.executable, "-P", str(_PASSES)], f"{json.dumps(roots + constants)}\n{_Rewriter(module, roots).text()}"
+    )
+    if done.returncode:
+        reason = done.stderr.strip().splitlines()[-3:]
+        raise CompileError(f"llvmlite {llvmlite.__version__} could not take Clang's output: {' '.join(reason)[:500]}")
+    cache.store(key, cache.Entry(done.stdout, {}))
+    return done.stdout
+
+
+def _initializers(module: ir.Module, reached: set[str]) -> list[str]:
+    """The functions that construct the global variables which kernels use. The others are the host's."""
+    targets = {
+        name: {name_of(each) for each in _INITIALIZED.findall(function.body)}
+        for name, function in module.functions.items()
+        if name.startswith(markers.STATIC_INITIALIZER)
+    }
+    found: list[str] = []
+    while new := [
+        name
+        for name, variables in targets.items()
+        if name not in found and any(" global " in f" {module.variables.get(each)}" for each in variables & reached)
+    ]:
+        found += new
+        reached |= set(module.reachable(new))
+    return found
+
+
+def _holds_array(type: ir.Type) -> bool:
+    return type.kind == "array" or any(map(_holds_array, type.members))
+
+
+class _Rewriter:
+    """SROA would hide a user's mistakes: it guesses the value of a variable that was never set, and drops accesses
+    past the end of an array. So scalars get a first value that it cannot see through, and arrays are kept from it."""
+
+    def __init__(self, module: ir.Module, roots: list[str]) -> None:
+        self._module, self._reached = module, set(module.reachable(roots))
+        self._declared = {f"declare void @{markers.DECLARE}(ptr) nounwind"}
+        self._outlined = {*roots, *module.annotated(markers.VECTOR_FUNCTION)}
+        self._in_vector_code = self._called_from_vector_code()
+
+    def text(self) -> str:
+        text = _UNWANTED.sub("", _DEFINITION.sub(self._function, self._module.text))
+        text = re.sub(r"(\nattributes #\d+ = .*) noinline", r"\1", text)
+        return "\n".join([text, *sorted(self._declared), ""])
+
+    def _called_from_vector_code(self) -> set[str]:
+        module, called = self._module, list[str]()
+        vector_functions = set(module.annotated(markers.VECTOR_FUNCTION))
+        for name in self._reached & module.functions.keys():
+            first, *rest = _SCOPE.split(module.functions[name].body)
+            depth = int(name in vector_functions)
+            called += mentioned(first) if depth else []
+            for kind, code in zip(rest[::2], rest[1::2], strict=True):
+                depth = max(depth + (1 if kind == "C" else -1), name in vector_functions)
+                called += mentioned(code) if depth else []
+        return set(module.reachable(called)) - vector_functions
+
+    def _is_inlined(self, function: Definition) -> bool:
+        """Vector code is traced whole. Other functions keep their frames, unless the user did not write them."""
+        node = None if function.subprogram is None else self._module.debug[function.subprogram]
+        is_foreign = node and (is_ours(node.file) or "Artificial" in str(node["flags"]))
+        if function.name in self._in_vector_code or (is_foreign and function.name not in self._outlined):
+            return function.name not in self._module.reachable(self._module.mentions(function.name))
+        return False
+
+    def _function(self, found: re.Match[str]) -> str:
+        function = self._module.functions[name_of(found[1])]
+        if function.name not in self._reached:
+            return found[0]
+        header = function.header
+        if self._is_inlined(function):
+            header = re.sub(r"( #\d+)(?!.*\))", r" alwaysinline\1", header, count=1)
+        return f"\n{header}{self._body(function)}\n}}"
+
+    def _body(self, function: Definition) -> str:
+        body = _FIELD_NOTE.sub(r"getelementptr i8, ptr \1, i64 0", function.body)
+        body = _BETWEEN_HALVES.sub(r"%wide.\1 = fpext \2 to float\n  %\1 = fptrunc float %wide.\1 to \3", body)
+        if function.subprogram is None and "@llvm.var.annotation" not in body:
+            return body
+        held = {name: Line(rest, self._module.type).type() for name, rest in _ALLOCA.findall(body)}
+
+        def note(found: re.Match[str]) -> str:
+            """`__ubuf__` on a pointer speaks of what it points to, and the note would keep the pointer in memory."""
+            type = held.get(found[1], PTR)
+            while type.kind == "array":
+                type = type.members[0]
+            return "" if type is PTR else found[0]
+
+        def declaration(found: re.Match[str]) -> str:
+            address, variable, at = found[1], self._module.debug[int(found[2])], f", !dbg !{found[3]}"
+            type = held.pop(address, None)
+            if not type or variable["arg"] or not (type.is_scalar or _holds_array(type)):
+                return found[0]
+            if not type.is_scalar:
+                return f"{found[0]}\n  call void @{markers.DECLARE}(ptr {address}){at}"
+            callee, value = f'@"{markers.UNSET}{type}.{variable["name"] or ""}"', f"%unset.{found[2]}"
+            self._declared.add(f"declare {type} {callee}() nounwind")
+            return f"{found[0]}\n  {value} = call {type} {callee}(){at}\n  store {type} {value}, ptr {address}{at}"
+
+        return _DECLARATION.sub(declaration, _VARIABLE_NOTE.sub(note, body))

@@ -1,0 +1,125 @@
+"""The kernels of a compiled file, as Python functions that a launch can run."""
+
+import inspect
+import keyword
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ascend_emu import ir
+from ascend_emu.api.python.frames import site_of, unwound
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.faults import place_of
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.stream.sites import Site, chained, intern, stack_of
+from ascend_emu.cpp import markers
+from ascend_emu.cpp.arguments import Parameter, Passer
+from ascend_emu.cpp.prepare import prepare
+from ascend_emu.cpp.runtime.pointers import AddressMap
+from ascend_emu.cpp.runtime.state import STATE, State
+from ascend_emu.cpp.toolchain import Unit, emit_ir
+from ascend_emu.cpp.translate.translation import Translation
+from ascend_emu.errors import EmulatorError, NotEmulated
+from ascend_emu.ir.debug import SourceType
+
+
+@dataclass(frozen=True)
+class Kernel:
+    symbol: str
+    name: str  # with any template arguments
+    file: str
+    line: int
+    parameters: tuple[Parameter, ...]
+
+
+class Program:
+    def __init__(self, text: str, *, is_prepared: bool = False) -> None:
+        """From Clang's IR, or from what `prepare` has made of it."""
+        self.text = text if is_prepared else prepare(text)
+        self.module = ir.read(self.text)
+        self.kernels = {symbol: self._kernel(symbol) for symbol in self.module.annotated(markers.KERNEL)}
+        self._initializers = [name for name in self.module.functions if name.startswith(markers.STATIC_INITIALIZER)]
+
+    @classmethod
+    def of(cls, unit: Unit) -> "Program":
+        return cls(emit_ir(unit))
+
+    @cached_property
+    def translation(self) -> Translation:
+        return Translation(self.module)
+
+    @cached_property
+    def _for_debugger(self) -> Translation:
+        return Translation(self.module, for_debugger=True)
+
+    def _kernel(self, symbol: str) -> Kernel:
+        debug, function = self.module.debug, self.module.functions[symbol].parse()
+        if function.subprogram is None:
+            raise NotEmulated(f"the kernel {symbol} was compiled without debug information")
+        node = debug[function.subprogram]
+        variables = (debug[each.detail[0]] for each in function.instructions() if each.opcode.startswith("dbg_"))
+        names = {each["arg"]: each["name"] for each in variables if each["scope"] is node}
+        types = enumerate(list(node["type"]["types"])[1:], 1)
+        parameters = tuple(Parameter(names.get(k) or f"argument{k}", SourceType.of(type)) for k, type in types)
+        return Kernel(symbol, node["name"], node.file, node["line"], parameters)
+
+    def function(self, symbol: str) -> Callable[..., None]:
+        """It takes arrays for pointers, numbers for scalars, and a TilingData or bytes for a struct."""
+        parameters = self.kernels[symbol].parameters
+        made = self._entry(
+            symbol, AddressMap(), lambda passer, state, given: passer.from_python(state, parameters, given)
+        )
+        names = [f"{each.name}_" if keyword.iskeyword(each.name) else each.name for each in parameters]
+        vars(made)["__signature__"] = inspect.Signature(
+            [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
+        )
+        return made
+
+    def bound(self, symbol: str, arguments: Sequence[bytes], addresses: Sequence[int]) -> Callable[..., None]:
+        """For a host program, which has the bytes of each parameter of the IR. It takes the arrays at `addresses`."""
+        return self._entry(symbol, AddressMap(addresses), lambda passer, state, _: passer.from_bytes(state, arguments))
+
+    def _entry(self, symbol: str, addresses: AddressMap, convert: Callable[..., list[Any]]) -> Callable[..., None]:
+        kernel, parameters = self.kernels[symbol], self.module.functions[symbol].parameters
+
+        def run(*arguments: Any) -> None:
+            core = current()
+            translation = self._for_debugger if core.listener else self.translation
+            storage, passers = translation.constants.storage, translation.passers
+            passer = passers.get(symbol) or passers.setdefault(symbol, Passer(kernel.name, parameters, storage))
+            state = translation.idle.pop() if translation.idle else State(storage)
+            state.start(core, addresses, hash)
+            STATE.set(state)
+            state.reset()
+            values = convert(passer, state, arguments)
+            try:
+                for name in self._initializers:
+                    translation.callable(name)(state)
+                translation.callable(symbol)(state, *values)
+            except Exception as error:
+                raise _as_fault(error).with_traceback(error.__traceback__) from None
+            state.finish()
+            translation.idle.append(state)
+
+        run.__name__ = run.__qualname__ = kernel.name
+        run.__site__ = Site(kernel.file, kernel.line, kernel.name)  # type: ignore[attr-defined]
+        return run
+
+
+def _as_fault(error: Exception) -> Exception:
+    """Whatever Python raises under C++ is said of the C++ line."""
+    is_explained = isinstance(error, AttributeError) and error.name in ("ref", "dtype")
+    if is_explained or (isinstance(error, EmulatorError) and not isinstance(error, NotEmulated)):
+        return error
+    site = site_of(unwound(error.__traceback__), through_roots=True)
+    if isinstance(error, NotEmulated):
+        file, line, *_ = place_of(site)
+        return NotEmulated(f"{file}:{line}: {error}")
+    if not isinstance(error, RecursionError):
+        return Misuse("parameter", str(error) or type(error).__name__)
+    stack = stack_of(site)
+    lines = [*{each[:3]: each for each in reversed(stack)}.values()][::-1]
+    misuse = Misuse("resource", f"endless recursion: calls are nested {len(stack)} deep", "give the recursion an end")
+    misuse.site = intern(chained(lines, 0))
+    return misuse

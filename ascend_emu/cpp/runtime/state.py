@@ -1,0 +1,123 @@
+"""All that translated code keeps for one core. Every generated function takes it as its first argument."""
+
+import sys
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REGION_BITS, REGION_MASK
+from ascend_emu.core.stream.scalar_unit import ScalarUnit
+from ascend_emu.cpp.runtime.integers import OPERATIONS, SIGNS, known, signed, unsigned
+from ascend_emu.cpp.runtime.memory import Memory
+from ascend_emu.cpp.runtime.pointers import VARIABLES, AddressMap, stray
+from ascend_emu.cpp.runtime.storage import DEPTH_STEP, MOST_DEPTH
+
+IDLE_LIMIT = 1 << 27  # scalar instructions in a row with nothing issued
+TOTAL_LIMIT = 1 << 30  # on one core
+_FIRST_LOOK, _LATER_LOOKS = 1 << 18, 1 << 13
+_MOST_STATES = 1 << 14
+_CURE = "see that the loop's condition can become false, and that its counter is wide enough"
+Place = tuple[str, str]  # a function, and the name of an instruction in it
+
+
+class State(Memory):
+    __slots__ = ("_busy", "_granted", "_issued", "_seen", "core", "depth", "fuel", "in_ub", "questions", "wraps")
+
+    def start(self, core: ScalarUnit, addresses: AddressMap, in_ub: Callable[[Hashable], int]) -> None:
+        self.core, self.addresses, self.in_ub = core, addresses, in_ub
+        self.fuel = self._granted = _FIRST_LOOK  # each block takes its instructions from the fuel
+        self.depth = self.questions = self._busy = self._issued = 0
+        self.is_sealed = False
+        self.wraps: dict[Place, str] = {}  # the first at each place
+        self._seen: dict[Hashable, Any] = {}
+
+    @property
+    def instructions(self) -> int:
+        """How many scalar instructions the core has run, as the IR counts them, up to its last join or call."""
+        return self._granted - self.fuel
+
+    def refuel(self, *variables: Any) -> None:
+        """Looks for an endless loop. `variables` are those that the loops round the caller's line carry."""
+        core, spent = self.core, self.instructions
+        if (issued := core.handed_in + len(core.records)) != self._issued:
+            self._issued, self._busy = issued, spent
+            if spent % _FIRST_LOOK < _LATER_LOOKS:
+                core.grid.settle(core)  # a loop that has run off its tensor ends with that fault
+        if spent - self._busy > IDLE_LIMIT:
+            message = f"endless loop: the core has run {IDLE_LIMIT} scalar instructions without issuing one to a pipe"
+            raise Misuse("resource", message, _CURE)
+        if spent > TOTAL_LIMIT:
+            raise Misuse("resource", f"endless loop: the core has run {TOTAL_LIMIT} scalar instructions", _CURE)
+        self._watch(variables)
+        self._granted, self.fuel = spent + _LATER_LOOKS, _LATER_LOOKS
+
+    def _watch(self, variables: tuple[Any, ...]) -> None:
+        """A loop never ends if it comes back to the same variables and memory, having learnt nothing meanwhile."""
+        frame = sys._getframe(2)
+        key = (frame, frame.f_lasti, self.questions, *map(_comparable, variables))
+        if len(self._seen) > _MOST_STATES:
+            self._seen.clear()
+        if key not in self._seen:
+            self._seen[key] = set()
+        elif (memory := hash(tuple(map(_comparable, self.values())))) in self._seen[key]:
+            raise Misuse("resource", "endless loop: it has come back to the same values of all its variables", _CURE)
+        elif len(self) < _LATER_LOOKS:
+            self._seen[key].add(memory)
+
+    def _reach_out(self) -> None:
+        self.questions += 1
+        super()._reach_out()
+
+    def finish(self) -> None:
+        self._seen = {}
+        del self.core, self.in_ub
+
+    def descend(self) -> int:
+        """What a function that may be running already adds to the addresses of its variables."""
+        self.depth += 1
+        if self.depth > MOST_DEPTH:
+            raise RecursionError
+        return self.depth * DEPTH_STEP
+
+    def function_at(self, pointer: int) -> Callable[..., Any]:
+        function = None if known(pointer) & REGION_MASK else self.storage.find(pointer)[0].function
+        if function is None:
+            raise stray(pointer)
+        return function
+
+    def overrun(self, array: int, index: int, count: int) -> NoReturn:
+        name, notes = "an array", ()
+        if not array & REGION_MASK and array >> REGION_BITS >= VARIABLES:
+            variable, _, offset = self.storage.find(array)
+            if path := variable.path(offset).partition("[")[0]:
+                name, notes = f"`{path}`", ((variable.site(), f"{variable} is declared here"),)  # type: ignore[assignment]
+        message = f"index {index} is outside {name}, which has {count} elements"
+        raise Misuse("bounds", message, f"keep the index from 0 to {count - 1}", notes)
+
+    def wrap(self, opcode: str, a: int, b: int, bits: int, place: Place) -> int:
+        """Unsigned arithmetic. Wrapping is legal, and is noted only in case it leads to a fault."""
+        a, b = unsigned(a, bits), unsigned(b, bits)
+        exact = OPERATIONS[opcode](a, b)
+        if exact >> bits and place not in self.wraps:
+            self.wraps[place] = f"{a} {SIGNS[opcode]} {b} wraps round to {unsigned(exact, bits)} in {bits} bits"
+        return int(signed(exact, bits))
+
+    def narrow(self, value: Any, bits: int, is_signed: bool | None, place: Place) -> Any:
+        """`is_signed` is None where the IR does not tell."""
+        result = signed(value, bits)
+        if isinstance(value, int) and place not in self.wraps:
+            meant = result if is_signed or (is_signed is None and value < 0) else unsigned(result, bits)
+            if meant != value:
+                self.wraps[place] = f"{value} is narrowed to {bits} bits, and becomes {meant}"
+        return result
+
+
+def _comparable(value: Any) -> Hashable:
+    """Python's objects are told apart only by the memory that they name."""
+    if isinstance(value, tuple):
+        return tuple(map(_comparable, value))
+    return repr(value) if isinstance(value, int | float) else hasattr(type(value), "ref") and getattr(value, "ref", 0)
+
+
+STATE: ContextVar[State] = ContextVar("state")

@@ -1,0 +1,1 @@
+"""Translates LLVM IR into Python, one function at a time, when each is first called."""

@@ -1,0 +1,158 @@
+"""Writes the Python of one function."""
+
+from typing import TYPE_CHECKING, NoReturn
+
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.cpp import markers
+from ascend_emu.cpp.runtime.storage import Variable
+from ascend_emu.cpp.translate import accesses, calls, scalars
+from ascend_emu.cpp.translate.body import Body
+from ascend_emu.cpp.translate.constants import check_size
+from ascend_emu.cpp.translate.flow import MOST_LOOPS, Flow, Statement
+from ascend_emu.cpp.translate.liveness import is_debug_record, prune
+from ascend_emu.errors import NotEmulated
+from ascend_emu.ir import Constant, Function, Instruction, Local
+from ascend_emu.ir.debug import SourceType
+from ascend_emu.ir.graph import Loop
+
+if TYPE_CHECKING:
+    from ascend_emu.cpp.translate.translation import Translation
+
+_WRITERS = scalars.WRITERS | accesses.WRITERS | {"call": calls.write_call}
+_FREE = ("phi", "alloca", "zext", "sext", "trunc", "bitcast", "getelementptr", "python", "dbg_value", "dbg_declare")
+_EXPLANATIONS = {"atomicrmw": "an atomic operation of C++", "cmpxchg": "an atomic operation of C++", "va_arg": "va_arg"}
+
+
+def refuse(text: str) -> NoReturn:
+    raise NotEmulated(text)
+
+
+class FunctionWriter(Body):
+    """Besides LLVM's opcodes there is "python", whose detail is an expression with a {} for each operand."""
+
+    def __init__(self, translation: "Translation", function: Function, *, is_counted: bool = True) -> None:
+        self.graph = prune(function)
+        super().__init__(translation, function)
+        self._is_counted, self._label = is_counted, ""
+        self._frame = translation.new_frame()
+        self._leaving: list[str] = []  # what it does before it returns
+
+    def text(self, name: str) -> list[Statement]:
+        function = self.function
+        self.instruction = Instruction("", location=function.subprogram)
+        parameters = ", ".join(["_", *(self.variable(each.name) for each in function.parameters)])
+        self.statements.append(Statement(0, f"def {name}({parameters}):", self.instruction))
+        try:
+            if not self.graph.is_reducible:
+                raise NotEmulated("a goto or a case label that leads into a loop is not emulated")
+            if any(loop.depth > MOST_LOOPS for loop in self.graph.loops.values()):
+                raise NotEmulated(f"loops that nest more than {MOST_LOOPS} deep are not emulated")
+            self._enter()
+        except (NotEmulated, Misuse) as error:
+            self._raise(error)
+        else:
+            Flow(function, self.graph, self).write()
+        return self.statements
+
+    def _raise(self, error: Exception) -> None:
+        arguments = (error.kind, error.message, error.cure) if isinstance(error, Misuse) else error.args
+        self.write(f"raise {self.literal(type(error))}(*{self.literal(arguments)})")
+
+    def _enter(self) -> None:
+        function, translation = self.function, self.translation
+        if any(each.callee in translation.module.functions for each in function.instructions()):
+            self.write("if _.fuel < 0: _.refuel()")
+        allocas = [each for each in function.instructions() if each.opcode == "alloca"]
+        copied = [each for each in function.parameters if each.byval]
+        if not (allocas or copied):
+            return
+        depth = "_depth" * translation.may_recur(function.name)
+        if depth:
+            self.write("_depth = _.descend()")
+            self._leaving.append("_.depth -= 1")
+        self._leaving.append(f"_.update(_.frames[{' + '.join(filter(None, (depth, str(self._frame))))}])")
+        for each in allocas:
+            if each.operands and type(each.operands[0]) is not Constant:
+                self.instruction = each if each.location else self.instruction
+                raise NotEmulated("an array whose length is not a constant is not emulated: the device has none")
+            self.define_address(each, depth, self._place(each.name, each.detail.size))
+        for parameter in copied:
+            assert parameter.byval
+            name, address = self.variable(parameter.name), self._place(parameter.name, parameter.byval.size)
+            self.write(f"_.move({depth or 0} + {address}, {name}, {parameter.byval.size})")
+            self.write(f"{name} = {depth or 0} + {address}")
+
+    def _place(self, name: str, size: int) -> int:
+        variable = Variable("", size, frame=self._frame)
+        if record := next((each for each in self.all_users.get(name, ()) if each.opcode == "dbg_declare"), None):
+            node = self.translation.module.debug[record.detail[0]]
+            variable.name, variable.type = node["name"] or "", SourceType.of(node["type"])
+            variable.site = self.translation.declaration_site(record.location)
+        check_size(variable)
+        return self.translation.constants.storage.add(variable)
+
+    def block(self, label: str, spent: int) -> int:
+        debug, self._label = self.translation.module.debug, label
+        for each in self.function.blocks[label]:
+            if is_debug_record(each):
+                self._bind(each)
+                continue
+            if each.location is not None and debug[each.location]["line"] and each.opcode != "phi":
+                self.instruction = each
+            spent += each.opcode not in _FREE and markers.marker_of(each.callee) in ("", "effect")
+            if each.opcode == "ret" or each.callee in self.translation.module.functions:
+                self.count(spent)
+                spent = 0
+            try:
+                self._instruction(each)
+            except NotEmulated as error:
+                self._raise(error)
+        return spent
+
+    def _instruction(self, each: Instruction) -> None:
+        if each.callee == markers.DECLARE:
+            each.detail = self._label in self.graph.innermost  # elsewhere it holds nothing already
+        if each.opcode in _WRITERS:
+            _WRITERS[each.opcode](self, each)
+        elif each.opcode == "python":
+            self.assign(each, calls.filled(each.detail, [*map(self.value, each.operands)]))
+        elif each.opcode == "ret":
+            result = "".join(map(self.value, each.operands))
+            for line in [*self._leaving, f"return {result}"]:
+                self.write(line)
+        elif each.opcode == "unreachable":
+            message = (
+                "the kernel has come where it never should, such as the end of a function that must return a value"
+            )
+            self._raise(Misuse("parameter", message))
+        elif each.opcode not in ("phi", "alloca", "br", "switch", "fence"):
+            what = _EXPLANATIONS.get(each.opcode) or (each.opcode if " " in each.opcode else f"LLVM's `{each.opcode}`")
+            raise NotEmulated(f"{what} is not emulated")
+
+    def _bind(self, record: Instruction) -> None:
+        if self.translation.for_debugger:
+            self.write(f"{self.translation.binding(record)} = {self.value(record.operands[0])}")
+
+    def _phis(self, label: str) -> list[Instruction]:
+        return [each for each in self.function.blocks[label] if each.opcode == "phi"]
+
+    def edge(self, source: str, target: str) -> None:
+        branch = self.function.blocks[source][-1]
+        if branch.location is not None and self.translation.module.debug[branch.location]["line"]:
+            self.instruction = branch
+        if phis := self._phis(target):
+            values = [each.operands[each.labels.index(source)] for each in phis]
+            self.write(f"{', '.join(self.variable(each.name) for each in phis)} = {', '.join(map(self.value, values))}")
+
+    def count(self, spent: int) -> None:
+        if spent and self._is_counted:
+            self.write(f"_.fuel -= {spent}")
+
+    def start_turn(self, loop: Loop) -> None:
+        if self._is_counted:
+            self.instruction = self.function.blocks[loop.latches[-1]][-1]
+            carried, outer = list[Local](), loop
+            while outer:
+                carried += [each.result for each in self._phis(outer.header)]
+                outer = outer.parent  # type: ignore[assignment]
+            self.write(f"if _.fuel < 0: _.refuel({', '.join(map(self.value, carried))})")
