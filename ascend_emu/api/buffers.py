@@ -8,25 +8,26 @@ import numpy as np
 from ascend_emu.api.events import EventIds
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.queues import Slot, TQueBind
+from ascend_emu.api.sync import CacheLine, DataCacheCleanAndInvalid, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core import sync
 from ascend_emu.core.dma.transfers import whole_blocks
-from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import BARRIER, BLOCK, MAX_BUFFERS
+from ascend_emu.core.machine.diagnostics import MAKE_AFRESH, Misuse
+from ascend_emu.core.machine.state import BLOCK, MAX_BUFFERS
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.dtypes import U8, as_dtype
 from ascend_emu.errors import Kind
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import HardEvent, Hardware, Pipe, TPosition
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.mode import Mode
 
 _SELECT_RESERVE = 8192
 
 
 def _reset_op(mode: Mode, whole: bool) -> Op:
-    """The device waits only for the queues' own flags. Kernels rely on more, so that is what they are checked by."""
-    return Op(control.RESET_PIPE, sync.reset_modes if whole else sync.nothing, pipe=Pipe.ALL, role=BARRIER)
+    return Op(control.RESET_PIPE, sync.reset_modes if whole else sync.nothing)
 
 
 class TBuf:
@@ -99,6 +100,8 @@ class _Arena:
         return True
 
     def _reserve(self, count: int, nbytes: Any) -> None:
+        if self._pipe.core is not current():
+            raise Misuse("resource", "this TPipe belongs to another core or launch", MAKE_AFRESH)
         if count <= 0 or nbytes <= 0:
             kind: Kind = "parameter" if min(count, nbytes) < 0 else "resource"
             raise Misuse(kind, f"InitBuffer of {count} buffers of {nbytes} bytes", "both must be positive")
@@ -136,7 +139,7 @@ class _Arena:
         self._open(self._pipe, self._start, self._stop)
 
     def Reset(self) -> None:
-        """Waits for the queues' pending flags, and lays the memory out afresh."""
+        """Lays the memory out afresh. It is no barrier: each queue's writer waits for its freed buffers, no more."""
         self._clear()
         core = self._pipe.core
         core.issue(core.ops[_reset_op, self is self._pipe])
@@ -204,7 +207,12 @@ class TPipe(_Arena):
         self.ids, self.in_use = EventIds(), {}
         self.core.private.atomic = None
 
-    Destroy = Reset
+    def Destroy(self) -> None:
+        """As `Reset`, and lets all pipes finish their work."""
+        self.Reset()
+        PipeBarrier(Pipe.ALL)
+        if self.core.ops.mode.has(Feature.DESTROY_CLEANS_CACHE):
+            DataCacheCleanAndInvalid(LocalTensor.at_address("Destroy", 0, U8), entireType=CacheLine.ENTIRE_DATA_CACHE)
 
 
 class LocalMemAllocator:

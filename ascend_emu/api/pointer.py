@@ -26,6 +26,9 @@ class Pointer:
         self.ref, self.dtype = ref, dtype
         current().addresses.append(self)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pointer, (self.ref, self.dtype)
+
     def __add__(self, elements: Any) -> "Pointer":
         count = elements if isinstance(elements, int) else operator.index(elements)  # a trace's symbols pass for ints
         return Pointer(self.ref + count * (self.dtype.itemsize << REGION_BITS), self.dtype)

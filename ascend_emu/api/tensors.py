@@ -55,6 +55,12 @@ class Tensor:
         current().addresses.append(tensor)
         return tensor
 
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """A copy, too, must be known to the launch, which retires its tensors when it ends."""
+        for name, value in state[1].items():
+            setattr(self, name, value)
+        current().addresses.append(self)
+
     def __getitem__(self, start: int | slice) -> Self:
         """The tensor from this element on."""
         if type(start) is not int:
@@ -88,8 +94,9 @@ class Tensor:
     def GetValue(self, index: int) -> Any:
         """One element: a Python int, or a NumPy float of the tensor's type."""
         core, ref = current(), self._element(index)
+        bits = self._peek(core, ref)
         site = core.issue(core.ops[_read_op, self.dtype], ref)
-        work, bits = hash(tuple(core.records[-_TURN:])), self._peek(core, ref)
+        work = hash(tuple(core.records[-_TURN:]))
         if bits is None:
             if not core.grid.execution.executing:
                 raise NeedsData("this kernel reads data with GetValue, so it needs real arrays in place of Specs")

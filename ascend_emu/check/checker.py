@@ -6,12 +6,11 @@ import struct
 from array import array
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import proxy
 
 import numpy as np
 
-from ascend_emu.api.python.frames import site_of_function
 from ascend_emu.check.gm_log import follow_workspace, is_tidy
 from ascend_emu.check.gm_races import GmAnalysis
 from ascend_emu.check.messages import race_in_ub
@@ -50,7 +49,7 @@ class Checker(Observer):
     def __init__(
         self,
         execution: Execution,
-        kernel: Callable[..., Any],
+        kernel_site: Callable[[], int],
         auto_sync: bool,
         outputs: Sequence[int] = (),
         workspace: int | None = None,
@@ -58,7 +57,7 @@ class Checker(Observer):
         eager: bool = False,
     ) -> None:
         self.execution, self.auto_sync, self.eager = proxy(execution), auto_sync, eager
-        self.kernel = kernel
+        self.kernel_site = kernel_site
         self.outputs, self.workspace = [index + 1 for index in outputs], 0 if workspace is None else workspace + 1
         self.bases = _lay_out(execution)
         self._settings = (0, auto_sync, self.bases.buffer_info()[0], 0, 0, 0)
@@ -114,7 +113,7 @@ class Checker(Observer):
         memory = self._memory(self.chunks)
         faults = memory.races()
         if not execution.faulted:
-            faults += memory.unwritten(self.outputs, self.workspace, site_of_function(self.kernel))
+            faults += memory.unwritten(self.outputs, self.workspace, self.kernel_site())
         execution.data_dependent |= memory.excused_by_data
         return faults
 

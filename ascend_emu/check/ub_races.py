@@ -69,6 +69,8 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
             _post(w, channel, op.pipe, w.now)
         elif not MUTEX_CHANNELS <= channel < QUEUE_CHANNELS or w.signallers[channel] != op.pipe:
             _wait(w, channel, op.pipe)
+            for other in range(PIPES if channel >= QUEUE_CHANNELS else 0):  # a later queue may get this buffer's number
+                w.channels[channel, other] = 0
     w.now += 1
 
 

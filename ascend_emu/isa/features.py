@@ -19,10 +19,11 @@ class Feature(IntFlag):
     SEQUENTIAL_SUM = auto()  # the count form of ReduceSum adds the repeats' sums one after another
     SHORT_GATHER_OFFSETS = auto()  # Gather and Scatter of narrow elements index with 16 bits
     CROSS_CORE_FLAGS = auto()
+    DESTROY_CLEANS_CACHE = auto()  # the end of a TPipe sends the scalar unit's cache back to GM
 
 
 FEATURES = {
-    2002: Feature.COUNTS_BY_MASK | Feature.KEEPS_IDLE_RESULTS,
+    2002: Feature.COUNTS_BY_MASK | Feature.KEEPS_IDLE_RESULTS | Feature.DESTROY_CLEANS_CACHE,
     2201: Feature.COUNTS_BY_MASK | Feature.KEEPS_IDLE_RESULTS | Feature.SEQUENTIAL_SUM | Feature.CROSS_CORE_FLAGS,
     3002: Feature.SHORT_GATHER_OFFSETS,
     3510: Feature.REGISTERS

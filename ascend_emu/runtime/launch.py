@@ -12,7 +12,7 @@ from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
-from ascend_emu.api.python.frames import is_debugging
+from ascend_emu.api.python.frames import is_debugging, site_of_function
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
 from ascend_emu.chips import Chip, whole_number
@@ -134,7 +134,12 @@ class Launch:
             outputs = [self.positions.index(k) for k in self.blank_outputs]
             workspace = None if self.workspace is None else self.positions.index(self.workspace)
             execution.observer = Checker(
-                execution, self.kernel, self.auto_sync, outputs, workspace, eager=is_debugging()
+                execution,
+                partial(site_of_function, self.kernel),
+                self.auto_sync,
+                outputs,
+                workspace,
+                eager=is_debugging(),
             )
         return execution
 

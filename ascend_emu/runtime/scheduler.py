@@ -16,7 +16,7 @@ from ascend_emu import progress
 from ascend_emu.api.python.frames import run_on
 from ascend_emu.api.tensors import Tensor
 from ascend_emu.core import sync
-from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.diagnostics import MAKE_AFRESH, Misuse
 from ascend_emu.core.machine.state import Machine
 from ascend_emu.core.stream.faults import fault_at, merge, note_at
 from ascend_emu.core.stream.ops import Op, ops_of
@@ -35,6 +35,11 @@ _BATCH_BYTES = 4 << 20
 
 def _end_op(mode: Mode) -> Op:
     return Op(control.END, sync.end_kernel)
+
+
+def _refuse_call(depth: int) -> int:
+    """Stands in for `locate` on a core that has ended, and that only a queue can still reach."""
+    raise Misuse("resource", "this queue has the buffers of another core or launch", MAKE_AFRESH)
 
 
 class Scheduler:
@@ -110,6 +115,7 @@ class Scheduler:
             self._fail(core, misuse)
         self._hand_in(core, last=True)
         self._polls.forget(core.index)
+        core.locate = _refuse_call
 
     def _fail(self, core: ScalarUnit, misuse: Misuse) -> None:
         """Ends the launch at a call that could not be encoded, with any faults that came before it."""

@@ -167,6 +167,7 @@ def test_slices_broadcasts_and_a_fresh_layout(chip):
             order("V_MTE3")
             ae.DataCopy(y[at], wide, 64)
             buffers.FreeTensor(whole)
+            order("MTE3_MTE2", 7)
             pipe.Reset()
 
     assert_array_equal(result(kernel, ramp(8), 128, chip=chip), np.tile(ramp(8), 16))

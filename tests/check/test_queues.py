@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from check.kit import F32, GM, VECIN, VECOUT, faults, load, only, order, queue, ramp, store, ub
-from harness import A910, A950
+from harness import A310P, A910, A950
 from numpy.testing import assert_array_equal
 
 import ascend_emu as ae
@@ -173,3 +173,38 @@ def test_select_needs_the_last_8_kib_on_the_910b():
 
     assert faults(kernel, 8192, chip=A910) == faults(kernel, 0, chip=A950) == []
     only(faults(kernel, 8160, chip=A910), kernel, "resource")
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize(
+    ("first", "second", "races"), [(None, None, True), (VECOUT, VECOUT, False), (VECOUT, VECIN, True)]
+)
+def test_a_reset_waits_only_for_the_flags_of_queues(first, second, races, pooled):
+    def kernel(x, y):
+        arena = pipe = ae.TPipe()
+        if pooled:
+            pipe.InitBufPool(arena := ae.TBufPool(), 64)
+        for at, position in ((0, first), (8, second)):
+            buffers = position and queue(arena, position, 1, 32)
+            tile = buffers.AllocTensor(F32) if buffers else ub(0, 8)
+            ae.DataCopy(tile, x, 8) if position == VECIN else ae.Duplicate(tile, 1, 8)  # <- race
+            order("MTE2_MTE3" if position == VECIN else "V_MTE3", 7)
+            ae.DataCopy(y[at], tile, 8)  # <- out
+            buffers and buffers.FreeTensor(tile)
+            arena.Reset()
+
+    found = faults(kernel, ramp(8), ramp(16))
+    assert only(found, kernel, "race", note="out") if races else not found
+
+
+@pytest.mark.parametrize("chip", [A310P, A910])
+def test_the_end_of_a_pipe_is_a_barrier(chip):
+    def kernel(y):
+        for at in (0, 8):
+            pipe = ae.TPipe()
+            ae.Duplicate(ub(0, 8), 1, 8)
+            order("V_MTE3")
+            ae.DataCopy(y[at], ub(0, 8), 8)
+            pipe.Destroy()
+
+    assert faults(kernel, ramp(16), chip=chip) == []

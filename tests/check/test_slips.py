@@ -1,5 +1,7 @@
 """Python lets a kernel do what C++ would not: share objects between cores and launches, and compare a tensor."""
 
+import copy
+
 import numpy as np
 import pytest
 from check.kit import F16, F32, S32, VECIN, faults, load, queue, ramp, store, ub
@@ -25,6 +27,38 @@ def test_a_tensor_from_an_earlier_launch_is_refused(use, check):
     kept = []
     ae.launch(lambda: kept.extend(ub(32 * k, 8) for k in range(100)))
     assert "earlier launch" in only_fault(lambda: use(kept[-1]), check=check).message
+
+
+def a_tbuf(pipe):
+    pipe.InitBuffer(buffer := ae.TBuf(), 32)
+    return buffer
+
+
+def a_full_queue():
+    made = queue(ae.TPipe(), VECIN, 2, 32)
+    made.EnQue(made.AllocTensor(F32))
+    return made
+
+
+@pytest.mark.parametrize(
+    ("make", "use"),
+    [
+        (lambda x: ub(0, 8), lambda t: ae.Duplicate(t, 1, 8)),
+        (lambda x: ub(0, 16)[8].ReinterpretCast(S32), lambda t: t[-8].SetValue(0, 1)),
+        (lambda x: copy.copy(ub(0, 8)), lambda t: ae.Duplicate(t, 1, 8)),
+        (lambda x: copy.deepcopy(x.GetPhyAddr()), lambda p: ae.AtomicAdd(p, 1)),
+        (lambda x: x, lambda t: t.GetValue(0)),
+        (lambda x: x.GetPhyAddr(), lambda p: ae.AtomicAdd(p + 1, 1)),
+        (lambda x: a_tbuf(ae.TPipe()), lambda buffer: ae.Duplicate(buffer.Get(F32), 1, 8)),
+        (lambda x: ae.TPipe(), lambda pipe: ae.Duplicate(a_tbuf(pipe).Get(F32), 1, 8)),
+        (lambda x: a_full_queue(), lambda full: ae.Duplicate(full.DeQue(F32), 1, 8)),
+    ],
+)
+def test_what_is_kept_from_an_earlier_launch_stands_for_nothing_in_this_one(make, use):
+    kept = []
+    faults(lambda x: kept.append(make(x)), ramp(8))
+    fault = only_fault(lambda x: ([ub(32 * k, 16) for k in range(9)], use(*kept)), ramp(8))
+    assert "launch" in fault.message
 
 
 def test_a_queue_belongs_to_one_core():
