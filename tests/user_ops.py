@@ -112,11 +112,11 @@ sqrt = square_root("sqrt", ae.RoundMode.CAST_RINT)
 sqrt_rounded_up = square_root("sqrt_rounded_up", ae.RoundMode.CAST_CEIL)
 
 
-def binary(name, compute, reference):
+def binary(name, compute, reference, outputs=lambda dy, x: dy):
     def kernel(a, b, y, workspace, t):
         walk([a, b], y, t, compute)
 
-    return ae.Operator(name, outputs=lambda dy, x: dy, tiling=tiling, kernels={0: kernel}, reference=reference)
+    return ae.Operator(name, outputs=outputs, tiling=tiling, kernels={0: kernel}, reference=reference, dtypes="float32")
 
 
 def threshold(name, keeps_nan):

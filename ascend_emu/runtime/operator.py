@@ -58,7 +58,7 @@ class Operator:
         recheck: bool = True,
         dtypes: Any = (),
         tolerance: Any = None,
-        domain: Mapping[str, Sequence[float]] | None = None,
+        domain: Mapping[str, Sequence[float] | str] | None = None,
         examples: Sequence[str] = (),
     ) -> None:
         self.name, self.kernels, self.meanings = name, kernels, meanings or {}

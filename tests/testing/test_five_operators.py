@@ -17,7 +17,8 @@ def test_generated(ascend_case):
 def test_the_cases_reach_every_key(name, keys):
     suite = generate(Target.named(name), ae.chip())
     op = Target.named(name).load()
-    assert len({op.tiling(*case.call.specs(), chip=ae.chip(cores=case.cores)).key for case in suite.cases}) == keys
+    launched = [case for case in suite.cases if all(each.spec.size for each in case.call.tensors())]
+    assert len({op.tiling(*case.call.specs(), chip=ae.chip(cores=case.cores)).key for case in launched}) == keys
     assert (len(suite.reached), suite.unreached, suite.notes) == (keys, {}, [])
 
 

@@ -1,7 +1,10 @@
+import itertools
 import linecache
 import re
 import shlex
+from collections import Counter
 
+import llm_ops
 import numpy as np
 import pytest
 import user_ops
@@ -11,6 +14,8 @@ from ascend_emu.testing import assert_matches, cases, load
 from ascend_emu.testing.generation.generating import generate
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.suite.shrinking import shrink
+from ascend_emu.testing.verdicts.trial import Trial
+from ascend_emu.testing.verdicts.writers import split
 
 
 def small(op, most=50_000):
@@ -30,7 +35,9 @@ def test_cases_stand_on_both_sides_of_each_edge():
     sizes = {case.size for case in cases(user_ops.triple)}
     block, repeat, tile = 8, 64, user_ops.TILE
     assert {1, block - 1, block + 1, repeat, repeat + 1, 255 * repeat, tile, tile + 1, 3 * tile + 1} <= sizes
-    assert max(user_ops.triple.tiling(*case.call.specs()).block_dim for case in cases(user_ops.triple)) >= 60
+    assert (
+        max(user_ops.triple.tiling(*case.call.specs()).block_dim for case in cases(user_ops.triple) if case.size) >= 60
+    )
 
 
 def test_an_attribute_that_stays_at_its_default_is_named():
@@ -43,13 +50,116 @@ def test_an_attribute_that_stays_at_its_default_is_named():
     assert "eps" not in notes(examples=["float32:4x64 float32:64 eps=0.5"])
 
 
-def test_the_dtype_and_shapes_of_an_operator_that_refuses_nothing_are_found():
-    suite = generate(Target.of(user_ops.rms_norm), ae.chip())
-    for case in suite.cases:
+def test_an_operator_that_refuses_nothing_fails_on_each_float_that_it_is_not_written_for():
+    results = {}
+    for case in small(user_ops.rms_norm, 3000):
         x, gamma = case.call.specs()
-        assert (x.dtype, gamma) == (np.float32, ae.Spec(x.shape[-1:], np.float32)) or gamma.size == x.shape[-1]
-        case.verify()
-    assert "float16" in suite.notes[0]
+        assert gamma == ae.Spec(x.shape[-1:], x.dtype)
+        if x.size > 100:
+            results.setdefault(x.dtype.name, []).append(case.run())
+    assert {dtype: {each.bad for each in own} for dtype, own in results.items()} == {
+        "float32": {False},
+        "float16": {True},
+        "bfloat16": {True},
+    }
+    assert "declare dtypes=" in str(results["float16"][0])
+
+
+def test_declared_dtypes_are_all_tested_and_no_others():
+    def dtypes(**declared):
+        op = user_ops.unary("op", None, user_ops.triple_tile, user_ops.tripled, outputs=lambda x: x, **declared)
+        return {case.call.specs()[0].dtype.name for case in cases(op)}
+
+    assert dtypes() == {"float32", "float16", "bfloat16", "int32"}
+    assert dtypes(dtypes=["int16", "float16", "bool"]) == {"int16", "float16", "bool"}
+
+
+def test_a_declared_dtype_on_which_the_tiling_crashes_fails():
+    def tiling(x, *, chip):
+        return {"float32": user_ops.tiling(x, chip=chip)}[x.dtype.name]
+
+    declared = {"outputs": lambda x: x, "tiling": tiling, "dtypes": ["float16", "float32"]}
+    found = failures(user_ops.unary("op", None, user_ops.triple_tile, user_ops.tripled, **declared))
+    assert {(case.call.specs()[0].dtype.name, result.headline) for case, result in found} == {
+        ("float16", "KeyError('float16')")
+    }
+
+
+def test_a_rank_or_a_broadcast_that_is_taken_but_wholly_wrong_fails():
+    def tiling(x, *, chip):
+        return user_ops.tiling(ae.Spec(x.shape[:2], x.dtype), chip=chip)
+
+    two_axes = user_ops.unary("op", "float32", user_ops.triple_tile, lambda x: 3.0 * x + 0 * x.sum(), tiling=tiling)
+    assert any(case.call.specs()[0].ndim == 3 for case, _ in failures(two_axes))
+
+    def outputs(a, b):
+        return ae.Spec(np.broadcast_shapes(a.shape, b.shape), a.dtype)
+
+    add = user_ops.binary("add", ae.Add, lambda a, b: a.astype(float) + b, outputs=outputs)
+    assert any(case.call.specs()[1].size == 1 for case, _ in failures(add))
+
+
+def test_shapes_that_an_operator_never_looks_at_are_named():
+    assert "any shape for x," in generate(Target.of(user_ops.threshold_grad), ae.chip()).notes[0]
+
+
+@pytest.mark.parametrize("handled", [False, True])
+def test_an_empty_input_with_an_output_to_write_is_tried(handled):
+    def tiling(x, *, chip):
+        return ae.Plan(0, 1 if handled else min(x.size, 1), data=user_ops.Tiling(x.size))
+
+    def kernel(x, y, workspace, t):
+        ae.Duplicate(count := user_ops.local(0, np.float32), float(t.size), 1)
+        user_ops.copy(y, count, 1)
+
+    parts = {"outputs": lambda x: ae.Spec(1, np.float32), "tiling": tiling, "kernels": {0: kernel}}
+    op = ae.Operator("count", **parts, reference=lambda x: np.float64([x.size]), dtypes="float32")
+    empty = {case.name: case.run() for case in small(op, 0)}
+    assert {"float32:0", "float32:4x0"} <= empty.keys()
+    assert {"block_dim" in result.headline for result in empty.values()} == {not handled}
+
+
+def tiles_of_each_core(case):
+    op = case.target.load()
+    trial = Trial(op, case.call.arrays(op), case.call.attrs, chip=ae.chip(cores=case.cores), check=False)
+    return [share["tiles"] for share in split(trial.launch, trial.run(keep_bytes=1e9))]
+
+
+@pytest.mark.parametrize("share", [1, 0.9, 0.7, 0.5])
+def test_each_core_loops_three_times_however_much_of_ub_a_tile_takes(share):
+    tile = int(share * ae.chip().ub_bytes) // 32 * 8
+
+    def tiling(x, *, chip):
+        tiles = -(-x.size // tile)
+        return ae.Plan(0, min(tiles, chip.cores), data=user_ops.Tiling(x.size, tiles, -(-tiles // chip.cores)))
+
+    def kernel(x, y, workspace, t):
+        buffer, first = ae.LocalTensor(ae.TPosition.VECCALC, 0, tile, np.float32), ae.GetBlockIdx() * t.tiles_per_core
+        for at in range(0, t.size, tile)[first : first + t.tiles_per_core]:
+            user_ops.copy(buffer, x[at], min(tile, t.size - at))
+            user_ops.copy(y[at], buffer, min(tile, t.size - at))
+
+    op = user_ops.unary("copy", "float32", None, lambda x: x, tiling=tiling, kernels={0: kernel})
+    assert min(tiles_of_each_core(max((case for case in cases(op) if case.cores), key=lambda case: case.size))) >= 3
+
+
+@pytest.mark.parametrize("op, widest", [(llm_ops.add_rms_norm(), 8192), (llm_ops.layer_norm(), 2 * llm_ops.TILE + 7)])
+def test_each_core_gets_three_rows_at_llm_widths_and_at_the_widest(op, widest):
+    looping = {
+        (x.dtype.name, x.shape[-1])
+        for case in cases(op)
+        if (x := case.call.specs()[0]).ndim == 2 and x.shape[0] >= 3 * (case.cores or case.chip.cores) + 2
+    }
+    assert looping >= set(itertools.product(llm_ops.FLOATS, (200, 4096, 7168, widest)))
+
+
+@pytest.mark.parametrize("name", ["lerp", "relu_v2"])
+def test_each_key_has_a_case_in_which_each_core_loops(name):
+    by_key = {}
+    for case in sorted((case for case in cases(name) if case.cores == 3), key=lambda case: case.size):
+        by_key[case.target.load().tiling(*case.call.specs(), chip=ae.chip(cores=3)).key] = case
+    assert len(by_key) == len(generate(Target.named(name), ae.chip()).reached)
+    assert min(min(tiles_of_each_core(case)) for case in by_key.values()) >= 3
 
 
 def test_a_wrong_rounding_mode_fails():
@@ -104,7 +214,13 @@ def test_an_operator_may_declare_its_bound_domain_and_examples():
     assert not failures(rough(tolerance=lambda x, *, chip: ae.Tolerance(atol=x / 900)))
     names = [case.name for case in cases(rough(examples=["float32:11x13"]))]
     assert "float32:11x13:1..2" in names
-    assert all(":1..2" in name for name in names)
+    assert {name.split()[0].split(":")[2] for name in names} == {"1..2", "1.7"}
+
+
+def test_a_lone_element_takes_the_bounds_of_its_domain_but_is_mostly_inside_it():
+    rates = Counter(case.call.inputs[2].array(0, 2).item() for case in cases(llm_ops.sgd()))
+    assert {0, 0.5, 1} < rates.keys() and all(0 <= rate <= 1 for rate in rates)
+    assert 0 < rates.most_common(1)[0][0] < 1
 
 
 def test_attributes_and_optional_inputs_are_varied():

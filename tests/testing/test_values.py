@@ -31,6 +31,11 @@ def test_values_follow_from_the_raw_bits_and_not_from_numpys_distributions():
     assert array("float64:5", 7, 1).tolist() == [(word >> 24) / 2**37 - 4 for word in bits]
 
 
+def test_shuffled_indices_are_each_there_once():
+    indices = array("int32:10x30:shuffled").ravel().tolist()
+    assert indices != sorted(indices) == list(range(300))
+
+
 def test_each_seed_and_input_has_its_own_values():
     digests = {hashlib.sha1(array("float16:99", *pair)).digest() for pair in itertools.product(range(3), repeat=2)}
     assert len(digests) == 9

@@ -1,27 +1,34 @@
-"""Finding out which calls an operator takes, by asking its `outputs`, `tiling` and `reference`.
+"""Finding out which forms of call an operator takes.
 
-An operator that refuses wrong dtypes or shapes is taken at its word. One that refuses nothing has made no promise,
-so its kernel is tried on a small input, and a form on which it faults or is wholly wrong is left out with a note.
+What the kernel makes of a form never decides whether that is tested. The kernel runs here for one purpose only: an
+operator that refuses nothing may take many calls, and the one that most cases are modelled on should be one that works.
 """
 
 import itertools
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ascend_emu.chips import Chip
 from ascend_emu.dtypes import ALL, BF16, BOOL, F16, F32, F64, S32, S64, U8, DType, Spec
 from ascend_emu.errors import InputError
-from ascend_emu.runtime.operator import Operator
-from ascend_emu.runtime.plan import Plan
-from ascend_emu.testing.generation.forms import ABSENT, RELATIONS, Form, Shape, of_rank
-from ascend_emu.testing.inputs.calls import Call, required, several
-from ascend_emu.testing.inputs.values import Filled, Range
-from ascend_emu.testing.verdicts.trial import reference
+from ascend_emu.runtime.lists import TensorList, spread
+from ascend_emu.testing.generation.forms import (
+    ABSENT,
+    ALIKE,
+    EACH_MEMBER,
+    MEMBERS,
+    RAGGED,
+    RELATIONS,
+    Form,
+    Shape,
+    of_rank,
+    relation_of,
+)
+from ascend_emu.testing.generation.probe import Probe
+from ascend_emu.testing.inputs.calls import Call, required
+from ascend_emu.testing.verdicts.trial import Trial, reference
 
 _USUAL: tuple[DType, ...] = (F32, F16, BF16, S32)
 _DTYPES = (*_USUAL, *(dtype for dtype in ALL if dtype not in _USUAL))
@@ -30,129 +37,103 @@ _MOST_GUESSES, _MOST_TRIALS = 40_000, 150
 _WORKS = 0.6  # the share of roughly right elements above which a kernel is taken to be meant for a form
 
 
-class Probe:
-    def __init__(self, op: Operator, chip: Chip) -> None:
-        self.op, self.chip = op, chip
-        self.refusal: Exception | None = None  # the latest
-        self.left_out: list[str] = []
-        self.examples = [Call.parse(op, text.split()) for text in op.examples]
-        if unknown := op.domain.keys() - set(op.inputs):
-            raise InputError(f"the domain of {op.name} names {min(unknown)!r}, which is not one of its inputs")
+class Survey:
+    """`form` and `shape` are one call that the operator takes; the rest are the ways in which a call may differ."""
 
-    def survey(self) -> None:
-        """Sets `form` and `shape`, one call that works, and the ways in which a call may differ from it."""
+    def __init__(self, probe: Probe, examples: Sequence[Call]) -> None:
+        self.probe, self.op, self.examples = probe, probe.op, examples
+        self.lists = frozenset(map(self.op.inputs.index, self.op.lists))
         self.form, self.shape = self._first_call()
         self.elementwise = self._is_elementwise()
+        self.guessed = not self._knows_dtypes(self.form, self.shape)
         self.signatures = self._signatures()
-        self.variants = self._variants()
+        self.unseen: set[str] = set()  # the inputs whose shapes the operator never looks at
+        self.variants = [*self._related(), *self._optional()]
         self.ranks = [rank for rank in range(9) if self._takes_rank(rank)]
 
-    def plan(self, form: Form, shape: Shape, chip: Chip | None = None) -> Plan | None:
-        return self.plan_for(form.specs(shape), form.attrs, chip or self.chip)
-
-    def call(self, form: Form, shape: Shape, fills: Sequence[Range | str] = (), seed: int = 0) -> Call:
-        each = zip(self.op.inputs, form.specs(shape), fills or [""] * len(form.dtypes), strict=True)
-        return Call(
-            tuple(self.filled(name, spec, fill) if spec else None for name, spec, fill in each), form.attrs, seed
-        )
-
-    def filled(self, name: str, spec: Spec, fill: Range | str) -> Filled:
-        bounds = self.op.domain.get(name)
-        return Filled(spec, Range(bounds[0], bounds[1], tuple(bounds[2:])) if bounds else fill)
-
-    def plan_for(self, specs: list[Spec | None], attrs: dict[str, Any], chip: Chip) -> Plan | None:
-        try:
-            return self.op.tiling(*specs, chip=chip, **attrs)
-        except Exception as error:  # users refuse with assert, KeyError or a failed unpacking as well
-            self.refusal = error
-            return None
-
-    def takes(self, form: Form, shape: Shape) -> bool:
-        """Whether the tiling takes this call, and the reference too, with outputs of the same shapes."""
-        if not self.plan(form, shape):
-            return False
-        try:
-            inputs = self.call(form, shape).arrays(self.op)
-            shapes = [each.shape for each in several(self.op.outputs(*inputs, **form.attrs))]
-            return not self.op.reference or [each.shape for each in reference(self.op, inputs, form.attrs)] == shapes
-        except Exception:
-            return False
-
-    def _score(self, form: Form, shape: Shape) -> float:
-        """The share of the first output that the kernel gets roughly right, or -1 if it does not finish."""
-        try:
-            inputs = self.call(form, shape).arrays(self.op)
-            with warnings.catch_warnings(action="ignore"):
-                got = several(self.op(*inputs, chip=self.chip, threads=1, **form.attrs))[0].astype(F64)
-                wanted = reference(self.op, inputs, form.attrs)[0].astype(F64) if self.op.reference else got
-                return float(np.isclose(got, wanted, 0.05, 0.01, equal_nan=True).mean())
-        except Exception:
-            return -1
-
-    def _works(self, form: Form, shape: Shape) -> bool:
-        if not (works := self._score(form, shape) > _WORKS):
-            self.left_out.append(form.spell(shape))
-        return works
+    def key(self, form: Form) -> int | None:
+        plan = self.probe.plan(form, self.shape)
+        return plan.key if plan else None
 
     def _first_call(self) -> tuple[Form, Shape]:
-        planned = (guess for guess in itertools.islice(self._guesses(), _MOST_GUESSES) if self.plan(*guess))
+        probe = self.probe
+        planned = (guess for guess in itertools.islice(self._guesses(), _MOST_GUESSES) if probe.plan(*guess))
         first = next(planned, None)
         if not first:
             raise InputError(
-                f"found no call that {self.op.name} takes on {self.chip}: {self._likeliest_refusal()}\n"
+                f"found no call that {self.op.name} takes on {probe.chip}: {self._likeliest_refusal()}\n"
                 'If its shapes are unusual, give it examples=["float16:8x128 float16:128 eps=1e-5"]'
             )
-        taken = (guess for guess in itertools.islice(itertools.chain([first], planned), 2000) if self.takes(*guess))
-        best, best_score = first, -2.0
+        taken = (guess for guess in itertools.islice(itertools.chain([first], planned), 2000) if probe.takes(*guess))
+        best, best_score, others = first, -2.0, range(1, len(self.op.inputs))
         for guess in itertools.islice(taken, _MOST_TRIALS):
-            if (self._checks_dtypes(*guess) and self._checks_shapes(*guess) and len(self.op.inputs) > 1) or (
-                score := self._score(*guess)
-            ) > _WORKS:
+            is_strict = others and self._knows_dtypes(*guess) and all(self._checks_shape(*guess, n) for n in others)
+            if is_strict or (score := self._score(*guess)) > _WORKS:
                 return guess
             if score > best_score + 0.1:
                 best, best_score = guess, score
         return best
 
+    def _score(self, form: Form, shape: Shape) -> float:
+        """The share of the first output that the kernel gets roughly right, or -1 if it does not finish."""
+        try:
+            trial = Trial(self.op, self.probe.call(form, shape).arrays(self.op), form.attrs, chip=self.probe.chip)
+            with warnings.catch_warnings(action="ignore"):
+                trial.run()
+                got = next(iter(trial.outputs.values())).astype(F64)
+                wanted = reference(self.op, trial.inputs, form.attrs)[0].astype(F64) if self.op.reference else got
+                return float(np.isclose(got, wanted, 0.05, 0.01, equal_nan=True).mean())
+        except Exception:
+            return -1
+
     def _likeliest_refusal(self) -> Exception | None:
         """That of the tiling, if any guess gets so far."""
-        for form, shape in itertools.islice(self._guesses(), 500):
-            with suppress(Exception):
-                self.op.outputs(*form.specs(shape), **form.attrs)
-                self.plan(form, shape)
-                break
-        else:
-            self.plan(*next(self._guesses()))
-        return self.refusal
+        guesses = list(itertools.islice(self._guesses(), 500))
+        self.probe.plan(*next((guess for guess in guesses if self.probe.outputs(self.probe.call(*guess))), guesses[0]))
+        return self.probe.error
 
     def _guesses(self) -> Iterator[tuple[Form, Shape]]:
         """The forms of the examples, then all others, the likeliest first."""
+        lists, members = self.lists, (RAGGED, ALIKE) if self.lists else ((),)
         for call in self.examples:
-            specs = call.specs()
-            shape = max((spec.shape for spec in specs if isinstance(spec, Spec)), key=len, default=())
-            relations = tuple(_relation(spec, shape) for spec in specs)
-            if all(relations):
-                yield Form(tuple(getattr(spec, "dtype", F32) for spec in specs), relations, call.attrs), shape
+            if model := form_of(call):
+                yield from ((replace(model[0], lists=lists, members=each), model[1]) for each in members)
         attrs, others = self.examples[0].attrs if self.examples else {}, len(self.op.inputs) - 1
-        for unusual_shapes, unusual_dtypes in ((0, 0), (1, 0), (0, 1), (1, 1)):
-            for dtypes, shape in itertools.product(_dtype_guesses(others, unusual_dtypes), _SHAPES):
-                for relations in _relation_guesses(others, unusual_shapes):
-                    yield Form(dtypes, ("same", *relations), attrs), shape
+        for unusual_shapes, unusual_dtypes in ((0, 0), (1, 0), (0, 1), (1, 1))[: 2 if self.op.dtypes else 4]:
+            signatures = self.op.dtypes or _dtype_guesses(others, unusual_dtypes)
+            ways = itertools.product(signatures, _SHAPES, self._relation_guesses(unusual_shapes), members)
+            for dtypes, shape, relations, each in ways:
+                yield Form(dtypes, ("same", *relations), attrs, lists, each), shape
 
-    def _checks_dtypes(self, form: Form, shape: Shape) -> bool:
-        return not all(self.plan(_retyped(form, dtype), shape) for dtype in ALL if dtype not in (F64, BOOL))
+    def _relation_guesses(self, unusual: int) -> list[tuple[str, ...]]:
+        """Among the unusual ones, several tensors with a few scalars come first, as an optimiser has."""
 
-    def _checks_shapes(self, form: Form, shape: Shape) -> bool:
-        specs = form.specs(shape)
-        odd = ([*specs[:n], Spec((7, 11), dtype), *specs[n + 1 :]] for n, dtype in enumerate(form.dtypes) if n)
-        return not any(self.plan_for(each, form.attrs, self.chip) for each in odd)
+        def choices(names: Sequence[str], most: int) -> Iterator[tuple[str, ...]]:
+            return itertools.islice(itertools.product(names, repeat=len(self.op.inputs) - 1), most)
+
+        usual, scalars = list(choices(("same", "last"), 100)), ("same", "single", *[EACH_MEMBER] * bool(self.lists))
+        others = dict.fromkeys([*choices(scalars, 256), *choices([*RELATIONS], 100)])
+        return [each for each in others if each not in usual] if unusual else usual
+
+    def _knows_dtypes(self, form: Form, shape: Shape) -> bool:
+        """Whether the operator declares its dtypes, or refuses some."""
+        plans = (self.probe.plan(_retyped(form, dtype), shape) for dtype in ALL if dtype not in (F64, BOOL))
+        return bool(self.op.dtypes) or not all(plans)
+
+    def _checks_shape(self, form: Form, shape: Shape, n: int) -> bool:
+        """Whether the operator refuses a shape for input `n` that has nothing to do with the others."""
+        specs, odd = form.specs(shape), Spec((7, 11), form.dtypes[n])
+        specs[n] = TensorList([odd] * len(form.members)) if n in self.lists else odd
+        return not self.probe.plan_for(specs, form.attrs)
 
     def _signatures(self) -> list[tuple[DType, ...]]:
-        form, shape, count = self.form, self.shape, len(self.form.dtypes)
-        strict, found, keys = self._checks_dtypes(form, shape), [form.dtypes], {self.key(form)}
+        form, count = self.form, len(self.form.dtypes)
+        if self.op.dtypes:
+            return sorted(dict.fromkeys(self.op.dtypes), key=lambda dtypes: dtypes != form.dtypes)
+        found, keys = [form.dtypes], {self.key(form)}
         for other in (_retyped(form, dtype) for dtype in _DTYPES if dtype != form.dtypes[0]):
             key = self.key(other)
-            promised = key is not None and (strict or key not in keys)
-            if promised or (other.dtypes[0] in _USUAL and self.takes(other, shape) and self._works(other, shape)):
+            if key is not None and (not self.guessed or key not in keys or self._is_likely(other)):
                 found.append(other.dtypes)
                 keys.add(key)
         leading = [dtypes[0] for dtypes in found]
@@ -163,41 +144,60 @@ class Probe:
                 keys.add(key)
         return found
 
-    def _variants(self) -> list[Form]:
-        """Other relations between the shapes, absent inputs, flipped switches and the examples' attributes."""
-        form, shape, needed = self.form, self.shape, required(self.op)
-        strict, seen, found = self._checks_shapes(form, shape), [form.specs(shape)], []
+    def _is_likely(self, form: Form) -> bool:
+        """Whether to guess this dtype: a usual float, or int32 if the reference makes integers of integers."""
+        if form.dtypes[0] != S32:
+            return form.dtypes[0] in _USUAL
+        if not self.op.reference or not self.probe.takes(form, self.shape):
+            return False
+        results = reference(self.op, self.probe.call(form, self.shape).arrays(self.op), form.attrs)
+        return all((np.rint(each) == each).all() for each in results)
+
+    def _related(self) -> Iterator[Form]:
+        """Other relations between the shapes.
+
+        A kernel learns of shapes only through the plan. If that stays the same for an input whose shape is never
+        checked, the call is this form over again with too little data, and not a form of its own.
+        """
+        probe, form, shape = self.probe, self.form, self.shape
+        seen, plan = [form.specs(shape)], probe.plan(form, shape)
+        unchecked = {n for n in range(len(form.dtypes)) if not self._checks_shape(form, shape, n)}
         for relations in _changed(form.relations):
             other = replace(form, relations=relations)
-            if other.specs(shape) not in seen and self.takes(other, shape):
+            if other.specs(shape) not in seen and probe.takes(other, shape):
                 seen.append(other.specs(shape))
-                if strict or self.key(other) != self.key(form) or self._works(other, shape):
-                    found.append(other)
-        optional = [n for n, name in enumerate(self.op.inputs) if name not in needed]
-        found += [replace(form, relations=_with(form.relations, {n}, ABSENT)) for n in optional]
+                blind = [self.op.inputs[n] for n in unchecked if relations[n] != form.relations[n]]
+                if blind and probe.plan(other, shape) == plan and ABSENT not in form.relations:
+                    self.unseen.update(blind)
+                else:
+                    yield other
+
+    def _optional(self) -> Iterator[Form]:
+        """Absent inputs, other lists, flipped switches, and the examples' attributes or none of them."""
+        form, needed = self.form, required(self.op)
+        for n in (n for n, name in enumerate(self.op.inputs) if name not in needed):
+            yield replace(form, relations=_with(form.relations, {n}, ABSENT))
+        for other in (replace(form, members=each) for each in MEMBERS if self.lists and each != form.members):
+            if self.probe.is_case(self.probe.call(other, self.shape)):
+                yield other
         parameters = self.op.signature.parameters.items()
         switches = [{name: not each.default} for name, each in parameters if isinstance(each.default, bool)]
         changes = [form.attrs | each for each in (*switches, *(call.attrs for call in self.examples))]
-        return found + [replace(form, attrs=attrs) for attrs in changes if attrs != form.attrs]
-
-    def key(self, form: Form) -> int | None:
-        plan = self.plan(form, self.shape)
-        return plan.key if plan else None
+        defaults = {name: value for name, value in form.attrs.items() if name in needed}
+        yield from (replace(form, attrs=attrs) for attrs in (*changes, defaults) if attrs != form.attrs)
 
     def _takes_rank(self, rank: int) -> bool:
-        if rank == len(self.shape):
-            return True
         shape = of_rank((2,) * (rank - 1) + self.shape[-1:], rank)
-        return self.takes(self.form, shape) and (self.elementwise or self._works(self.form, shape))
+        return rank == len(self.shape) or self.probe.takes(self.form, shape)
 
     def _is_elementwise(self) -> bool:
         """Whether a change to one element of the first input changes only that element of the first output."""
-        if not self.op.reference or not set(self.form.relations) <= {"same", "single", "rank 0"}:
+        if not self.op.reference or not set(self.form.relations) <= {"same", "single", "rank 0", EACH_MEMBER}:
             return False
         try:
-            inputs = self.call(self.form, self.shape).arrays(self.op)
+            inputs = self.probe.call(self.form, self.shape).arrays(self.op)
             before = reference(self.op, inputs, self.form.attrs)[0].astype(F64)
-            inputs[0].flat[1] = 100
+            spread(inputs)[0].flat[1] = 100
             after = reference(self.op, inputs, self.form.attrs)[0].astype(F64)
         except Exception:
             return False
@@ -205,10 +205,16 @@ class Probe:
         return before.shape == self.shape and set(changed) <= {1}
 
 
-def _relation(spec: Any, shape: Shape) -> str:
-    if spec is None:
-        return ABSENT
-    return next((name for name, follow in RELATIONS.items() if follow(shape) == getattr(spec, "shape", (1,))), "")
+def form_of(example: Call) -> tuple[Form, Shape] | None:
+    """With its leading shape; or None if its shapes follow no known relation."""
+    firsts = [next(iter(spread([each])), None) for each in example.specs()]
+    specs = [each for each in firsts if isinstance(each, Spec)]
+    if not specs:
+        return None
+    shape = max((spec.shape for spec in specs), key=len)
+    relations = tuple(relation_of(each, shape) for each in firsts)
+    dtypes = tuple(getattr(each, "dtype", specs[0].dtype if each is None else F32) for each in firsts)
+    return (Form(dtypes, relations, example.attrs), shape) if all(relations) else None
 
 
 def _retyped(form: Form, dtype: DType) -> Form:
@@ -219,12 +225,6 @@ def _dtype_guesses(others: int, unusual: int) -> Iterator[tuple[DType, ...]]:
     for first in _USUAL if unusual else _DTYPES:
         mixed = itertools.product(dict.fromkeys((first, F32, S32, S64, BOOL, U8)), repeat=others)
         yield from ((first, *rest) for rest in itertools.islice(mixed, unusual, 200 if unusual else 1))
-
-
-def _relation_guesses(others: int, unusual: int) -> Iterator[tuple[str, ...]]:
-    usual = ("same", "last")
-    choices = itertools.product(RELATIONS if unusual else usual, repeat=others)
-    return (each for each in itertools.islice(choices, 100) if unusual != (set(each) <= set(usual)))
 
 
 def _with(relations: tuple[str, ...], places: set[int], relation: str) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ from ascend_emu.testing.inputs.distributions import Distribution
 
 Array = np.ndarray[Any, Any]
 
-FILLS = ("", "wide", "special")
+FILLS = ("", "wide", "special", "shuffled")
 _NUMBER = r"[-+]?(?:inf|nan|(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
 _CHUNK = 1 << 16
 _MOST_PLANTED = 10**7  # the vendor's test kit plants no values in a larger tensor
@@ -60,7 +60,7 @@ class Filled:
             return cls(spec, Range(number(low), number(high or low), tuple(map(number, extras))))
         except ValueError:
             raise InputError(
-                f"{text}: the fill is a constant, LOW..HIGH[,EXTRA...], wide, special or such as normal(0,1)"
+                f"{text}: the fill is a constant, LOW..HIGH[,EXTRA...], wide, special, shuffled or such as normal(0,1)"
             ) from None
 
     def __str__(self) -> str:
@@ -76,6 +76,8 @@ class Filled:
                 drawn = self.fill.draw(source, size).reshape(self.spec.shape)
                 is_whole = drawn.dtype not in FLOATS and dtype not in FLOATS
                 return np.asarray(drawn.astype(dtype) if is_whole else _cast(np.asarray(drawn, np.float64), dtype))
+            if self.fill == "shuffled":  # indices, no two of which are alike
+                return np.argsort(source.random_raw(size), kind="stable").astype(dtype).reshape(self.spec.shape)
             for start in range(0, size, _CHUNK):
                 bits = source.random_raw(min(_CHUNK, size - start))
                 if isinstance(self.fill, Range):

@@ -39,6 +39,7 @@ class Case:
     rules: Rules = None  # in place of the operator's own tolerance
     where: str = ""  # the file and line that it comes from
     declared: tuple[Spec | None, ...] = ()  # what that line says the outputs are
+    hint: str = ""  # to go with a failure
     provisional: bool = False  # whether a failure is only told of
     expected: Callable[[Trial], Sequence[Array]] | None = None  # in place of the operator's reference
     lenient: bool = False  # an output that misses `rules` may still pass by the operator's own tolerance
@@ -84,6 +85,7 @@ class Case:
             result.defer()
         elif result.bad:
             result.command = debug_command(self.target.text, self.call, on, result.outputs)
+            result.notes += [self.hint] if self.hint else []
         result.seconds = time.perf_counter() - start
         return result
 

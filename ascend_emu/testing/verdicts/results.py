@@ -61,6 +61,7 @@ class Result:
 
     def __str__(self) -> str:
         parts = [*self.problems, *map(str, self.faults), *(str(each) for each in self.outputs if not each.ok)]
+        parts += [f"note: {note}" for note in self.notes if self.bad]
         if self.command:
             parts.append(f"reproduce: {self.command}")
         if self.shrunk:

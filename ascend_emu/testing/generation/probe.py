@@ -1,0 +1,84 @@
+"""Asking an operator's `outputs`, `tiling` and `reference` about one call, without running its kernel."""
+
+import traceback
+from collections.abc import Sequence
+from typing import Any
+
+from ascend_emu.chips import Chip
+from ascend_emu.dtypes import Spec
+from ascend_emu.errors import InputError
+from ascend_emu.runtime.lists import TensorList
+from ascend_emu.runtime.operator import Operator
+from ascend_emu.runtime.plan import Plan
+from ascend_emu.testing.generation.fills import within
+from ascend_emu.testing.generation.forms import Form, Shape
+from ascend_emu.testing.inputs.calls import Call, Input, several
+from ascend_emu.testing.inputs.values import FILLS, Filled, Range
+from ascend_emu.testing.verdicts.trial import reference
+
+_REFUSALS = (ValueError, AssertionError, NotImplementedError)
+
+
+class Probe:
+    def __init__(self, op: Operator, chip: Chip, seed: int) -> None:
+        self.op, self.chip, self.seed = op, chip, seed
+        self.error: Exception | None = None  # of the latest call that got no plan
+        for name, bounds in op.domain.items():
+            if name not in op.inputs:
+                raise InputError(f"the domain of {op.name} names {name!r}, which is not one of its inputs")
+            if bounds not in FILLS[1:] if isinstance(bounds, str) else len(bounds) < 2:
+                raise InputError(f"{op.name}: the domain of {name} is (low, high) or 'shuffled', not {bounds!r}")
+
+    def call(self, form: Form, shape: Shape, fills: Sequence[Range | str] = ()) -> Call:
+        each = zip(self.op.inputs, form.specs(shape), fills or [""] * len(form.dtypes), strict=True)
+        return Call(tuple(self.filled(*one) for one in each), form.attrs, self.seed)
+
+    def filled(self, name: str, spec: Spec | TensorList | None, fill: Range | str) -> Input:
+        """With `fill`, unless the operator's domain fixes the values."""
+        if not isinstance(spec, Spec):
+            return spec and TensorList(self.filled(name, each, fill) for each in spec)
+        domain = self.op.domain.get(name, fill)
+        return Filled(spec, domain if isinstance(domain, str | Range) else within(domain, spec, fill))
+
+    def plan(self, form: Form, shape: Shape, chip: Chip | None = None) -> Plan | None:
+        return self.plan_for(form.specs(shape), form.attrs, chip)
+
+    def plan_for(self, specs: list[Any], attrs: dict[str, Any], chip: Chip | None = None) -> Plan | None:
+        try:
+            return self.op.tiling(*specs, chip=chip or self.chip, **attrs)
+        except Exception as error:  # users refuse with assert, KeyError or a failed unpacking as well
+            self.error = error
+            return None
+
+    @property
+    def refused(self) -> bool:
+        """Whether the latest error was meant. A crash, or a plan with no cores, is a case that fails."""
+        frames = traceback.walk_tb(self.error.__traceback__ if self.error else None)
+        is_bad_plan = any(isinstance(frame.f_locals.get("self"), Plan) for frame, _ in frames)
+        return isinstance(self.error, _REFUSALS) and not is_bad_plan
+
+    def outputs(self, call: Call) -> tuple[Spec, ...] | None:
+        try:
+            return several(self.op.outputs(*call.specs(), **call.attrs))
+        except Exception as error:
+            self.error = error
+            return None
+
+    def has_answer(self, call: Call) -> bool:
+        """Whether the reference, if there is one, takes the call and gives outputs of the operator's shapes."""
+        try:
+            shapes, inputs = [each.shape for each in self.outputs(call) or ()], call.arrays(self.op)
+            return not self.op.reference or [each.shape for each in reference(self.op, inputs, call.attrs)] == shapes
+        except Exception:
+            return False
+
+    def is_case(self, call: Call) -> bool:
+        """Whether a call that may be beyond the operator is neither refused nor meaningless to the reference."""
+        outputs = self.outputs(call)
+        if outputs is None:
+            return not self.refused
+        is_taken = not any(each.size for each in outputs) or self.plan_for(call.specs(), call.attrs) or not self.refused
+        return bool(is_taken) and self.has_answer(call)
+
+    def takes(self, form: Form, shape: Shape) -> bool:
+        return bool(self.plan(form, shape)) and self.has_answer(self.call(form, shape))
