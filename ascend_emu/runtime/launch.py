@@ -130,8 +130,11 @@ class Launch:
             dry=self.dry,
             waivers=self.settings.waivers,
         )
+        outputs = [self.positions.index(k) for k in self.blank_outputs]
+        if execution.executing and self.settings.check is not True:  # what stays unwritten will reach the caller
+            for k in outputs:
+                np.asarray(execution.arrays[k]).reshape(-1).view(U8).fill(JUNK_BYTE)
         if execution.checking and not observer:
-            outputs = [self.positions.index(k) for k in self.blank_outputs]
             workspace = None if self.workspace is None else self.positions.index(self.workspace)
             execution.observer = Checker(
                 execution,

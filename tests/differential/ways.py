@@ -1,0 +1,89 @@
+"""The ways in which one launch can be run. A new fast path belongs in one of them, and `plain` must switch it off."""
+
+import warnings
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+from reg.registers import hot, plainly
+
+import ascend_emu as ae
+from ascend_emu.api import reuse
+from ascend_emu.runtime import recording
+
+
+class Answer(NamedTuple):
+    bits: bytes | None  # None if the launch was refused
+    faults: list
+
+
+def _identity(fault):
+    notes = [(note.file, note.line, note.stack, note.message) for note in fault.notes]
+    return (
+        fault.kind,
+        fault.severity,
+        fault.file,
+        fault.line,
+        fault.stack,
+        fault.core,
+        fault.bytes,
+        fault.message,
+        notes,
+    )
+
+
+def _answer(call):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            bits, faults = call().tobytes(), []
+        except ae.KernelFault as error:
+            bits, faults = None, error.faults
+    faults = [*faults, *(fault for each in caught for fault in each.message.faults)]
+    return Answer(bits, sorted(map(_identity, faults), key=repr))
+
+
+def operator_of(kernel, cores, **details):
+    return ae.Operator(
+        "random",
+        outputs=lambda x: x,
+        tiling=lambda x, chip: ae.Plan(0, cores),
+        kernels={0: kernel},
+        **details,
+    )
+
+
+def cold(kernel, cores, x, **options):
+    return _answer(lambda: operator_of(kernel, cores)(x, **{"threads": 1, **options}))
+
+
+def plain(kernel, cores, x, **options):
+    with plainly(), mock.patch.object(reuse, "_state", lambda core: object()):
+        return cold(kernel, cores, x, **options)
+
+
+def fused(kernel, cores, x, **options):
+    with hot(lambda: cold(kernel, cores, x, **options)):
+        return cold(kernel, cores, x, **options)
+
+
+def threaded(kernel, cores, x, **options):
+    with mock.patch.object(recording, "_WORTH_THREADS", 0):
+        return cold(kernel, cores, x, threads=3, **options)
+
+
+def replayed(kernel, cores, x, **options):
+    """After an unchecked call, and a checked one on other data."""
+    operator, other = operator_of(kernel, cores, replay=True), np.flip(x).copy()
+    _answer(lambda: operator(other, **{**options, "check": False}))
+    _answer(lambda: operator(other, **options))
+    return _answer(lambda: operator(x, **options))
+
+
+def debugged(kernel, cores, x, **options):
+    """The debugger carries on past faults, as `check="warn"` does."""
+    debugger = ae.debug(operator_of(kernel, cores), x, **options)
+    while not debugger.ended:
+        debugger.cont(100)
+    refused = debugger.session.history.outcome.error
+    return Answer(None if refused else debugger["y"].tobytes(), sorted(map(_identity, debugger.faults), key=repr))
