@@ -1,8 +1,7 @@
 """The loop that all five operators share: bring a tile of each input into UB, compute, send the result out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from operator import sub
 from types import ModuleType
 from typing import Any
 
@@ -13,7 +12,7 @@ from ascend_emu.tiling.keys import U8, Route, Variant
 
 Compute = Callable[..., None]  # called as a Formula is
 
-_TILES: dict[Route, Callable[[Any], Iterator[tiles.Tile]]] = {
+_SHARES: dict[Route, Callable[[Any], tiles.Share]] = {
     Route.NDDMA: tiles.broadcast,
     Route.NDDMA_LOOPS: tiles.broadcast,
     Route.SCALAR: tiles.with_scalar,
@@ -51,9 +50,8 @@ def run_tiles(
     mask: ae.GlobalTensor | None = None,
 ) -> None:
     """Works from the core's first tile, because seen from there most cores' shares are alike."""
-    share = list(_TILES[route](tiling))
-    origin = share[0].starts
-    moved = tuple(tiles.Tile(tuple(map(sub, tile.starts, origin)), *tile[1:]) for tile in share)
+    share = _SHARES[route](tiling)
+    origin, moved = share.origin(tiling), share.earliest_alike(tiling)
     sources = [gm[start] for gm, start in zip(inputs, origin, strict=False)]
     _run_share(
         compute, route, variant, tiling, moved, y[origin[-1]], None if mask is None else mask[origin[-1] // 8], *sources
@@ -66,7 +64,7 @@ def _run_share(
     route: Route,
     variant: Variant,
     tiling: Any,
-    share: Sequence[tiles.Tile],
+    share: tiles.Share,
     y: ae.GlobalTensor,
     mask: ae.GlobalTensor | None,
     *inputs: ae.GlobalTensor,
@@ -85,7 +83,7 @@ def _run_share(
     writer = Outbound(pipe, y, variant.output, elements)
     mask_writer = None if mask is None else Outbound(pipe, mask, U8, elements, packed=8)
 
-    for tile in share:
+    for tile in share.tiles(tiling):
         sources = [reader.take(start, tile) for reader, start in zip(readers, tile.starts, strict=False)]
         result = writer.open()
         if mask_writer:

@@ -1,7 +1,8 @@
 """The tiles that this core works on, read from each kind of tiling data."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from operator import sub
+from typing import Any, NamedTuple
 
 import ascend_emu as ae
 from ascend_emu.tiling.broadcast import BinaryTiling, TernaryTiling
@@ -19,31 +20,63 @@ class Tile(NamedTuple):
     along: int = 0  # how many of this core's tiles come straight before it along the split axis
 
 
-def elementwise(tiling: ElementwiseTiling) -> Iterator[Tile]:
+class Share(NamedTuple):
+    """A core's run of tiles."""
+
+    walk: Callable[[Any, int, int], Iterator[Tile]]  # gives the tiles, from the tiling data, `first` and `stop`
+    first: int
+    stop: int
+
+    def tiles(self, tiling: Any) -> Iterator[Tile]:
+        """With their starts counted from the first one's."""
+        origin = self.origin(tiling)
+        return (Tile(tuple(map(sub, tile.starts, origin)), *tile[1:]) for tile in self.walk(tiling, *self[1:]))
+
+    def origin(self, tiling: Any) -> Sequence[int]:
+        return next(self.walk(tiling, *self[1:])).starts
+
+    def earliest_alike(self, tiling: Any) -> "Share":
+        """The first share that has the same `tiles`."""
+        shift = self.first - self.first % _period(tiling, *self[1:]) if self.walk is _along_axes else self.first
+        return Share(self.walk, self.first - shift, self.stop - shift)
+
+
+def elementwise(tiling: ElementwiseTiling) -> Share:
     first = ae.GetBlockIdx() * tiling.blockFormer
-    return _flat(first, min(first + tiling.blockFormer, tiling.dim0), tiling.ubFormer)
+    return Share(_flat, first, min(first + tiling.blockFormer, tiling.dim0))
 
 
-def with_scalar(tiling: ScalarTiling) -> Iterator[Tile]:
-    share = tiling.blockFactor * tiling.ubFactor
-    first = ae.GetBlockIdx() * share
-    return _flat(first, min(first + share, tiling.totalSize), tiling.ubFactor)
+def with_scalar(tiling: ScalarTiling) -> Share:
+    size = tiling.blockFactor * tiling.ubFactor
+    first = ae.GetBlockIdx() * size
+    return Share(_flat, first, min(first + size, tiling.totalSize))
 
 
-def broadcast(tiling: BinaryTiling | TernaryTiling) -> Iterator[Tile]:
+def broadcast(tiling: BinaryTiling | TernaryTiling) -> Share:
     core = ae.GetBlockIdx()
     first, count = core * tiling.blockFormer, tiling.blockTail if core == ae.GetBlockNum() - 1 else tiling.blockFormer
-    return _along_axes(tiling, first, first + count)
+    return Share(_along_axes, first, first + count)
 
 
-def shared_evenly(tiling: PlaneTiling) -> Iterator[Tile]:
+def shared_evenly(tiling: PlaneTiling) -> Share:
     core, cores, total = ae.GetBlockIdx(), ae.GetBlockNum(), tiling.dimProductBeforeUbInner
-    return _along_axes(tiling, core * total // cores, (core + 1) * total // cores)
+    return Share(_along_axes, core * total // cores, (core + 1) * total // cores)
 
 
-def _flat(first: int, stop: int, step: int) -> Iterator[Tile]:
+def _flat(tiling: ElementwiseTiling | ScalarTiling, first: int, stop: int) -> Iterator[Tile]:
+    step = tiling.ubFactor if isinstance(tiling, ScalarTiling) else tiling.ubFormer
     for start in range(first, stop, step):
         yield Tile((start, start), min(step, stop - start))
+
+
+def _period(tiling: AxisTiling, first: int, stop: int) -> int:
+    """By how many tiles a run can move and stay alike: it must wrap round the same axes, and keep any tail tile."""
+    period = 1
+    for size in (tiling.ubOuter, *reversed(tiling.outputDims[: tiling.ubSplitAxis])):
+        if first // (period * size) == (stop - 1) // (period * size):
+            break
+        period *= size
+    return period if stop % tiling.ubOuter else max(period, tiling.ubOuter)
 
 
 def _along_axes(tiling: AxisTiling, first: int, stop: int) -> Iterator[Tile]:

@@ -75,6 +75,7 @@ class Operator:
         if replay and not (self.lists or self.in_place):
             self._replays = Replays((outputs, tiling), kernels, recheck)
         self._routes: dict[Hashable, Any] = {}
+        self._signatures: dict[int, tuple[inspect.Signature, Any]] = {}  # by id, with the function that has it
         self.__doc__ = outputs.__doc__ or type(self).__doc__
 
     def __repr__(self) -> str:
@@ -199,8 +200,15 @@ class Operator:
         updates, specs = self._signature.updates(operands), self._signature.outputs(operands, attributes)
         return [operands[updates[n]] if n in updates else map_tensors(make, [each])[0] for n, each in enumerate(specs)]
 
+    def _signature_of(self, function: Callable[..., Any]) -> inspect.Signature:
+        if id(function) not in self._signatures:
+            if len(self._signatures) > _MOST_ROUTES:
+                self._signatures.clear()
+            self._signatures[id(function)] = inspect.signature(function), function
+        return self._signatures[id(function)][0]
+
     def _plan(self, operands: Sequence[Any], attributes: dict[str, Any], chip: Chip) -> Plan:
-        bind(f"{self.name}'s tiling", self._tiling, *operands, chip=chip, **attributes)
+        bind(f"{self.name}'s tiling", self._signature_of(self._tiling), *operands, chip=chip, **attributes)
         plan = self._tiling(*map_tensors(spec_of, operands), chip=chip, **attributes)
         if not isinstance(plan, Plan):
             raise InputError(f"{self.name}: `tiling` must return a Plan, not {plan!r}")
@@ -213,7 +221,8 @@ class Operator:
                 f"{self.name} has no kernel for tiling key {plan.key}; its keys are {sorted(self.kernels)}"
             )
         kernel, updates = for_chip(self.kernels[plan.key], chosen.chip), self._signature.updates(operands)
-        bind(f"{self.name}'s kernel for key {plan.key}", kernel, *operands, *results, None, None)
+        signature = self._signature_of(kernel)
+        bind(f"{self.name}'s kernel for key {plan.key}", signature, *operands, *results, None, None)
         block_dim = whole_number(f"{self.name}: the plan's block_dim", plan.block_dim, 1, MAX_BLOCK_DIM)
 
         # An output that is an input is one argument of the launch, which the kernel is handed twice.
@@ -233,7 +242,7 @@ class Operator:
         scratch = Spec(plan.workspace, U8)
         arguments += [scratch if Spec in map(type, arguments) else _allocate(scratch), plan.data]
         names = self._signature.names(operands)
-        names += [name for n, name in enumerate(_output_names(kernel, len(names), len(results))) if n in blank]
+        names += [name for n, name in enumerate(_output_names(signature, len(names), len(results))) if n in blank]
         names = [*spread_names(names, [*operands, *blank.values()]), "workspace", "tiling"]
         kernel = taking_spread(kernel, [*places, workspace, workspace + 1])
         return Launch(self.name, kernel, arguments, names, block_dim, chosen, outputs, in_place, workspace, plan)
@@ -257,9 +266,9 @@ def _unpacked(results: list[Any]) -> Any:
     return plain[0] if len(plain) == 1 else tuple(plain)
 
 
-def _output_names(kernel: Callable[..., None], inputs: int, outputs: int) -> Sequence[str]:
+def _output_names(kernel: inspect.Signature, inputs: int, outputs: int) -> Sequence[str]:
     """The kernel's own names for the outputs, if it spells them out."""
-    parameters = inspect.signature(kernel).parameters.values()
+    parameters = kernel.parameters.values()
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD][inputs : inputs + outputs]
     return names if len(names) == outputs else [f"y{k or ''}" for k in range(outputs)]
 

@@ -55,37 +55,42 @@ class Scheduler:
         self._player = Player(execution, threads)
         self._ready: list[Segment] = []
         self._ready_bytes = 0
+        self._started = 0  # cores
+        self._live: dict[int, greenlet] = {}  # of the cores that have been suspended, and have not ended
         self._waits: dict[int, Wait] = {}  # of the cores that are suspended
         self._meetings: dict[Hashable, Meeting] = {}
         self._polls = Polls()
 
     def run(self, kernel: partial[Any]) -> None:
-        self._home = getcurrent()
-        live: dict[int, greenlet] = {}
-        started, self._addresses = 0, Addresses([each for each in kernel.args if isinstance(each, Tensor)])
+        self._home, live = getcurrent(), self._live
+        self._addresses = Addresses([each for each in kernel.args if isinstance(each, Tensor)])
         try:
-            while live or started < self.block_dim:
-                if started < self.block_dim and len(live) < self.chip.cores:
-                    task, started = greenlet(self._run_core), started + 1
+            while live or self._started < self.block_dim:
+                if self._started < self.block_dim and len(live) < self.chip.cores:
+                    task = greenlet(self._start_cores)
                     task.gr_context = copy_context()
-                    core = ScalarUnit(self, started - 1, ops_of(Mode(self.chip.arch)))
-                    core.addresses = self._addresses.made
-                    task.switch(kernel, core)
-                    if task:
-                        live[started - 1] = task
-                    for listener in progress.listeners:
-                        listener.running(self.name, started, self.block_dim)
+                    task.switch(kernel)
                     continue
-                for index in self._runnable(started):
+                for index in self._runnable(self._started):
                     del self._waits[index]
                     live[index].switch()
-                    if not live[index]:
-                        del live[index]
             self._flush()
         finally:
-            for task in live.values():
+            for task in list(live.values()):
                 task.throw()
             self._addresses.retire()
+
+    def _start_cores(self, kernel: partial[Any]) -> None:
+        """One greenlet serves core after core, until one of them is suspended and keeps it."""
+        ops = ops_of(Mode(self.chip.arch))
+        while self._started < self.block_dim:
+            core = ScalarUnit(self, self._started, ops)
+            core.addresses, self._started = self._addresses.made, self._started + 1
+            self._run_core(kernel, core)
+            for listener in progress.listeners:
+                listener.running(self.name, self._started, self.block_dim)
+            if self._live.pop(core.index, None):
+                return
 
     def _runnable(self, started: int) -> list[int]:
         self._flush()
@@ -166,7 +171,7 @@ class Scheduler:
 
     def _suspend(self, core: ScalarUnit, wait: Wait) -> None:
         self._hand_in(core, last=False)
-        self._waits[core.index] = wait
+        self._waits[core.index], self._live[core.index] = wait, getcurrent()
         self._home.switch()
 
     def _segment(self, core: ScalarUnit, last: bool) -> Segment:

@@ -169,7 +169,7 @@ class Fingerprinter:
         held = _flat(container)
         if len(held) > _MOST_VALUES:
             raise Untraceable("it captures too much to compare from call to call")
-        self.watched.append((lambda: _are_same(_flat(container), held), True))
+        self.watched.append((lambda: _are_same(_flat(container), held), True) if held else (container.__len__, 0))
         if isinstance(container, dict | list | set):
             self._undo.append(partial(_refill, container, container.copy()))
         return tuple(map(self, held))

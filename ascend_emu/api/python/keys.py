@@ -1,7 +1,8 @@
 """Keys for reuse: copies that cannot change, and that are equal only for values which would act alike."""
 
 import struct
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache
 from itertools import count
@@ -28,6 +29,7 @@ class _Snapshot(NamedTuple):
 
 _numbers: dict[Hashable, int] = {}
 _next_number = count()
+_constants: dict[int, tuple[Hashable, Any]] = {}  # by id: a key, and its value to keep the id its own
 _snapshots: tuple[dict[int, _Snapshot], ...] = ({}, {})
 
 
@@ -83,8 +85,31 @@ def _items(values: Any, refs: list[int], depth: int) -> tuple[Any, ...]:
         return (type(values), *values)
     if not depth:
         return (_walked(values, refs, depth),)
-    keys = [each if type(each) in _OWN_KEYS else _way(type(each))(each, refs, depth - 1) for each in values]
-    return (type(values), *keys)
+    keys: list[Any] = [type(values)]
+    for each in values:
+        kind = type(each)
+        if kind in _OWN_KEYS:
+            keys.append(each)
+        elif constant := _constants.get(id(each)):
+            keys.append(constant[0])
+        else:
+            keys.append(_way(kind)(each, refs, depth - 1))
+    return tuple(keys)
+
+
+def _as_constant(value: Any, key: Hashable, parts: Iterable[Any] = ()) -> Hashable:
+    """Remembers the key of a value that cannot change unless its parts do, if they cannot."""
+    for part in parts:
+        if type(part) not in _OWN_KEYS and id(part) not in _constants:
+            return key
+    if len(_constants) > _MOST_KEPT:
+        _constants.clear()
+    _constants[id(value)] = key, value
+    return key
+
+
+def _tuple(value: Any, refs: list[int], depth: int) -> Hashable:
+    return _as_constant(value, _items(value, refs, depth), value)
 
 
 def _tensor(tensor: Any, refs: list[int], depth: int) -> Any:
@@ -100,7 +125,11 @@ def _dict(value: dict[Any, Any], refs: list[int], depth: int) -> Hashable:
 
 
 def _record(value: Any, refs: list[int], depth: int) -> Hashable:
-    return _walked(type(value), refs, depth), _dict(vars(value), refs, depth)
+    return _record, _items((type(value), *vars(value), *vars(value).values()), refs, depth)
+
+
+def _frozen_record(value: Any, refs: list[int], depth: int) -> Hashable:
+    return _as_constant(value, _record(value, refs, depth), vars(value).values())
 
 
 def _walked(value: Any, refs: list[int], depth: int) -> Hashable:
@@ -108,22 +137,27 @@ def _walked(value: Any, refs: list[int], depth: int) -> Hashable:
     if snapshot.refusal:
         raise _Unkeyable
     refs += snapshot.refs
-    return _Snapshot, snapshot.number
+    key = _Snapshot, snapshot.number
+    return key if snapshot.watched or snapshot.refs else _as_constant(value, key)
 
 
 def _choose_way(kind: type) -> Way:
     """Values that are made afresh for each call are taken apart here, which is far quicker than a first walk."""
-    if kind in (tuple, list) or (issubclass(kind, tuple) and is_fixed(kind)):
+    if kind is list:
         return _items
+    if issubclass(kind, tuple) and is_fixed(kind):
+        return _tuple
     if kind in (LocalTensor, GlobalTensor):
         return _tensor
     if kind is float:
         return lambda value, *_: (float, struct.pack("d", value))
     if kind is bool or issubclass(kind, np.dtype) or (issubclass(kind, Enum) and is_fixed(kind)):
-        return lambda value, *_: (kind, value)
+        return lambda value, *_: _as_constant(value, (kind, value))
     if issubclass(kind, np.number):
         return lambda value, *_: (kind, value.tobytes())
-    return _dict if kind is dict else _record if is_plain_record(kind) else _walked
+    if not is_plain_record(kind):
+        return _dict if kind is dict else _walked
+    return _frozen_record if is_fixed(kind) and is_dataclass(kind) and kind.__dataclass_params__.frozen else _record  # type: ignore[attr-defined]
 
 
 _way: Callable[[type], Way] = cache(_choose_way)

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
+from ctypes import c_size_t
 from functools import cache
 
 from ascend_emu.chips import Chip
@@ -132,4 +133,5 @@ class Execution:
 
 
 def _address(each: Array) -> int:
-    return each.ctypes.data
+    """The first member of NumPy's C struct, which `ctypes.data` takes five times as long to give."""
+    return c_size_t.from_address(id(each) + object.__basicsize__).value
