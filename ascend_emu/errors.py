@@ -8,6 +8,7 @@ from typing import Any, Literal
 Kind = Literal["bounds", "alignment", "parameter", "overlap", "uninitialized", "race", "sync", "resource"]
 
 
+HOST = -1  # the core of a fault in a program's host code
 _CALLERS_SHOWN = 10
 
 
@@ -55,7 +56,8 @@ class Fault:
 
     def __str__(self) -> str:
         times = f", {self.count} times" if self.count > 1 else ""
-        headline = f"{self.severity}: {self.kind}: {self.message} (core {self.core}{times})"
+        who = "host" if self.core == HOST else f"core {self.core}"
+        headline = f"{self.severity}: {self.kind}: {self.message} ({who}{times})"
         lines = [_quote(self, headline)]
         lines += [_quote(note, f"note: {note.message}") for note in self.notes]
         if self.waiver or self.cure:

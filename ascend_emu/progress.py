@@ -8,6 +8,9 @@ class Listener:
     def compiling(self, label: str | None) -> None:
         """Machine code for `label` is being loaded or, the first time, compiled. None when that has ended."""
 
+    def building(self, label: str | None) -> None:
+        """Something slow that all C++ programs share is being built. None when that has ended."""
+
     def running(self, name: str, done: int, total: int) -> None:
         """`done` of the `total` cores of a launch have issued all their instructions."""
 
@@ -33,3 +36,14 @@ def compiling(label: str) -> Iterator[None]:
     finally:
         for listener in listeners:
             listener.compiling(None)
+
+
+@contextmanager
+def building(label: str) -> Iterator[None]:
+    for listener in listeners:
+        listener.building(label)
+    try:
+        yield
+    finally:
+        for listener in listeners:
+            listener.building(None)

@@ -1,7 +1,8 @@
 """The `ascend-emu` command.
 
-Each command is a module with a docstring, `configure(parser)` and `execute(args) -> status`. These modules import
-NumPy, Numba and rich only inside `execute`, so that `--help` is instant.
+Each command is a module with a docstring, `configure(parser)` or its own `parse(words)`, and
+`execute(args) -> status`. These modules import NumPy, Numba and rich only inside `execute`, so that `--help` is
+instant.
 """
 
 import argparse
@@ -23,6 +24,7 @@ COMMANDS = [
     "debug",
     "profile",
     "regress",
+    "cc",
 ]
 
 
@@ -81,6 +83,8 @@ def _parse(words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
 
     # Subparsers would refuse an option that stands between two inputs.
     command = commands[chosen.command]
+    if hasattr(command, "parse"):
+        return command, command.parse(words[1:])
     parser = _Parser(
         f"ascend-emu {chosen.command}",
         description=command.__doc__,

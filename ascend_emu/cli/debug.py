@@ -1,6 +1,7 @@
-"""Step through an operator or a script's launches, forwards and backwards.
+"""Step through a program's launches or an operator, forwards and backwards.
 
 examples:
+  ascend-emu debug add.asc -ex 'break Add' -ex continue
   ascend-emu debug lerp float16:300x70 float16:70 float16:1
   ascend-emu debug my_kernel.py -ex 'break nan' -ex continue
   ascend-emu debug silu float32:5000 -ex continue -ex 'why y[1234]' --batch
@@ -11,8 +12,10 @@ import traceback
 from typing import TYPE_CHECKING
 
 from ascend_emu.cli import options, settings
+from ascend_emu.cli.session import session
 
 if TYPE_CHECKING:
+    from ascend_emu.cli.program import Program
     from ascend_emu.cli.target import Script
     from ascend_emu.debug.debugger import Debugger
     from ascend_emu.runtime.launch import Launch
@@ -33,18 +36,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from ascend_emu.cli.target import Script, load
-    from ascend_emu.debug.prompt.commands import Commands
-    from ascend_emu.debug.prompt.shell import Shell
-
     commands = [*args.commands, *["quit"] * args.batch]
-    with settings.applied(args, options.chip_of(args)):
-        target = load(args)
-        if isinstance(target, Script):
-            _debug_script(target, commands, args.limit)
-        else:
+    with session(args) as target:
+        from ascend_emu.cli.target import OperatorCall
+        from ascend_emu.debug.prompt.commands import Commands
+        from ascend_emu.debug.prompt.shell import Shell
+
+        if isinstance(target, OperatorCall):
             debugger = _record(target.op.prepare(*target.arrays(), **target.attrs), args.limit)
             Shell(Commands(debugger), commands).converse()
+        else:
+            _debug_launches(target, commands, args.limit)
     return 0
 
 
@@ -59,8 +61,8 @@ def _record(launch: "Launch", limit: int | None) -> "Debugger":
     return debugger
 
 
-def _debug_script(script: "Script", commands: list[str], limit: int | None) -> None:
-    """The prompt opens at each launch. After the script's end it returns to the last one."""
+def _debug_launches(target: "Script | Program", commands: list[str], limit: int | None) -> None:
+    """The prompt opens at each launch. After the last has ended, it returns to that one."""
     from ascend_emu.debug.prompt.commands import Commands
     from ascend_emu.debug.prompt.shell import Shell
     from ascend_emu.runtime.launch import intercept
@@ -80,15 +82,15 @@ def _debug_script(script: "Script", commands: list[str], limit: int | None) -> N
 
     try:
         with intercept(stop_at, whole_process=True):
-            script.run()
-        print("The script has ended.")
+            target.run()
+        print(f"The {target.noun} has ended.")
     except _Leave:
         return
     except Exception as error:
         if shell is None:
             raise
-        print(f"The script has ended with {''.join(traceback.format_exception_only(error)).strip()}")
+        print(f"The {target.noun} has ended with {''.join(traceback.format_exception_only(error)).strip()}")
     if shell is None:
-        raise script.launched_nothing()
+        raise target.launched_nothing()
     shell.commands.resumable = False
     shell.converse(greet=False)

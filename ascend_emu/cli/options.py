@@ -2,16 +2,24 @@
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from ascend_emu.chips import CHIPS, DEFAULT_CHIP, Chip, chip
 
 CHECKS: dict[str, bool | Literal["warn"]] = {"on": True, "warn": "warn", "off": False}
 
+_COMPILER_OPTIONS = (
+    ("-I", "DIR", "a folder of C++ headers"),
+    ("-D", "NAME[=VALUE]", "define a C++ macro"),
+    ("-L", "DIR", "a folder of libraries"),
+    ("-l", "NAME", "link a library, such as gtest"),
+    ("--npu-arch", "dav-N", "build for this architecture, in place of --chip"),
+)
 _INPUTS_HELP = """\
 inputs:
   float16:64x1024         filled from --seed (`float16:` has rank 0)
-  float16:64x1024:FILL    FILL is a constant, LOW..HIGH, `wide` or `special`
+  float16:64x1024:FILL    a constant, LOW..HIGH, normal(0,1), uniform(-1,1), values(1,2,3), `wide` or `special`
   2.5                     a number
   x.npy                   also x.safetensors[:NAME] and x.pt[:NAME]
   x.bin:float16:64x1024   raw bytes, with their dtype and shape
@@ -20,12 +28,18 @@ inputs:
 """
 
 
-def add_target(parser: argparse.ArgumentParser, *, scripts: bool = True) -> None:
-    """What to run, and on what. `cli.target.load` reads these, and those of `add_chip`."""
-    what = "an installed operator, or file.py:name" + (", or script.py" if scripts else "")
-    given = "the operator's inputs and attributes" + ("; a script's own arguments go after --" if scripts else "")
+def add_target(parser: argparse.ArgumentParser, *, programs: bool = True) -> None:
+    """What to run, and on what. `cli.session` reads these, and those of `add_chip`."""
+    what, given = "an installed operator, or file.py:name", "the operator's inputs and attributes"
+    if programs:
+        what = f"C++ source, an executable from `cc`, script.py, {what}"
+        given = f"more C++ files, or {given}; a program's own arguments go after --"
     parser.add_argument("target", metavar="TARGET", help=what)
     parser.add_argument("inputs", metavar="INPUT", nargs="*", default=[], help=given)
+    for flag, metavar, purpose in _COMPILER_OPTIONS * programs:
+        spelled = partial(str.__add__, f"{flag}=" if flag.startswith("--") else flag)
+        parser.add_argument(flag, action="append", dest="compiler", type=spelled, metavar=metavar, help=purpose)
+    parser.set_defaults(compiler=[])
     add_seed(parser)
     parser.epilog = _INPUTS_HELP
 
@@ -41,8 +55,9 @@ def add_chip(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ub-bytes", type=int, metavar="N", help="override the size of UB")
 
 
-def chip_of(args: argparse.Namespace) -> Chip:
-    return chip(args.chip or DEFAULT_CHIP, cores=args.cores, ub_bytes=args.ub_bytes)
+def chip_of(args: argparse.Namespace, default: str = "") -> Chip:
+    figures = {name: getattr(args, name, None) for name in ("cores", "ub_bytes", "clock_mhz", "l2_mib")}
+    return chip(args.chip or default or DEFAULT_CHIP, **figures)
 
 
 def add_check(parser: argparse.ArgumentParser) -> None:

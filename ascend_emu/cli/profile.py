@@ -1,23 +1,23 @@
-"""Estimate how long an operator or a script's launches take on the device, and why.
+"""Estimate how long a program's launches or an operator take on the device, and why.
 
 examples:
+  ascend-emu profile add.asc --chip Ascend910B1
   ascend-emu profile silu float16:4096x1024
   ascend-emu profile lerp float32:4096x1024 float32:1024 0.5 --chip Ascend910B1 -o report
   ascend-emu profile my_kernel.py --launch repeated
 """
 
 import argparse
-import sys
-from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ascend_emu.chips import chip
 from ascend_emu.cli import options, settings
 from ascend_emu.cli.output import print_json
+from ascend_emu.cli.session import session
 from ascend_emu.errors import InputError, NeedsData
 
 if TYPE_CHECKING:
+    from ascend_emu.cli.program import Program
     from ascend_emu.cli.target import OperatorCall, Script
     from ascend_emu.runtime.launch import Launch
     from ascend_emu.timing.result import Estimate
@@ -41,17 +41,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from ascend_emu.cli.target import Script, load
-
     if args.output and args.output.exists() and not args.output.is_dir():
         raise InputError(f"-o takes a folder, and {args.output} is a file")
-    chosen = chip(options.chip_of(args), clock_mhz=args.clock_mhz, l2_mib=args.l2_mib)
-    with (
-        redirect_stdout(sys.stderr) if args.json else nullcontext(),
-        settings.applied(args, chosen),
-    ):
-        target = load(args)
-        estimates = _of_script(target, args) if isinstance(target, Script) else [_of_operator(target, args)]
+    with session(args) as target:
+        from ascend_emu.cli.target import OperatorCall
+
+        estimates = [_of_operator(target, args)] if isinstance(target, OperatorCall) else _of_launches(target, args)
     reports = []
     for number, estimate in enumerate(estimates):
         written = estimate.save(args.output / (str(number) if len(estimates) > 1 else "")) if args.output else []
@@ -62,7 +57,7 @@ def execute(args: argparse.Namespace) -> int:
             if written:
                 print(f"wrote    {written[0].parent}: {', '.join(path.name for path in written)}")
     if args.json:
-        print_json({"ok": True, **({"launches": reports} if isinstance(target, Script) else reports[0])})
+        print_json({"ok": True, **(reports[0] if isinstance(target, OperatorCall) else {"launches": reports})})
     return 0
 
 
@@ -77,8 +72,8 @@ def _of_operator(target: "OperatorCall", args: argparse.Namespace) -> "Estimate"
             return target.op.estimate(*target.arrays(), launch=args.launch, **target.attrs)
 
 
-def _of_script(script: "Script", args: argparse.Namespace) -> list["Estimate"]:
-    """Each launch also runs, since the script may use its results."""
+def _of_launches(target: "Script | Program", args: argparse.Namespace) -> list["Estimate"]:
+    """Each launch also runs, since the program may use its results."""
     from ascend_emu.cli.progress import launch_progress
     from ascend_emu.runtime.launch import intercept
     from ascend_emu.timing.estimate import estimate_launch
@@ -91,7 +86,7 @@ def _of_script(script: "Script", args: argparse.Namespace) -> list["Estimate"]:
             launch.run()
 
     with intercept(profile, whole_process=True):
-        script.run()
+        target.run()
     if not estimates:
-        raise script.launched_nothing()
+        raise target.launched_nothing()
     return estimates

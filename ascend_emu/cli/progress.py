@@ -39,6 +39,25 @@ def launch_progress() -> Iterator[None]:
         yield stack.enter_context(listening(_LaunchBar(stack))) if sys.stderr.isatty() else None
 
 
+@contextmanager
+def build_progress() -> Iterator[None]:
+    """Shows what a C++ build makes for the first time. Under make or in a log, that is a line for each."""
+    with ExitStack() as stack:
+        yield stack.enter_context(listening(_BuildBar(stack)))
+
+
+class _BuildBar(Listener):
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack.enter_context(ExitStack())
+
+    def building(self, label: str | None) -> None:
+        self._stack.close()
+        if label and sys.stderr.isatty():
+            self._stack.enter_context(progress_bar())(f"building {label}", 0, 0)
+        elif label:
+            print(f"ascend-emu: building {label}", file=sys.stderr, flush=True)
+
+
 class _LaunchBar(Listener):
     def __init__(self, stack: ExitStack) -> None:
         self._stack, self._due = stack, time.monotonic() + _PATIENCE

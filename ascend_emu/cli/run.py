@@ -1,6 +1,7 @@
-"""Run an operator and compare it with its reference, or run a script's launches.
+"""Run a C++ program or a script with every launch checked, or an operator against its reference.
 
 examples:
+  ascend-emu run add.asc --chip Ascend910B1 -I include -- its arguments
   ascend-emu run silu_grad float16:64x1000 float32:1000
   ascend-emu run pow x.npy 2.5 -o y.npy
   ascend-emu run silu input_x.bin:float16:8x2048 --expect golden.bin
@@ -9,16 +10,17 @@ examples:
 
 import argparse
 import sys
-from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ascend_emu.cli import options, settings, tile
 from ascend_emu.cli.output import print_json, print_rows
+from ascend_emu.cli.session import session
 from ascend_emu.errors import Fault, InputError
 from ascend_emu.saving import check_outputs
 
 if TYPE_CHECKING:
+    from ascend_emu.cli.program import Program
     from ascend_emu.cli.target import OperatorCall, Script
     from ascend_emu.dtypes import Spec
     from ascend_emu.runtime.launch import Launch
@@ -42,44 +44,53 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from ascend_emu.cli.progress import launch_progress
-    from ascend_emu.cli.target import Script, load
-    from ascend_emu.testing.verdicts.case import collecting
-
     faults: list[Fault] = []
+    report = None
     try:
-        with (
-            redirect_stdout(sys.stderr) if args.json else nullcontext(),
-            settings.applied(args, options.chip_of(args)),
-            collecting(faults),
-        ):
-            target = load(args)
-            if isinstance(target, Script):
-                report = _run_script(target, args)
-            else:
-                with launch_progress():
-                    report = _run_operator(target, args)
+        with session(args) as target:
+            report = _run(target, args, faults)
     finally:
-        for fault in () if args.json else faults:
+        for fault in () if args.json and report else faults:
             print(fault, file=sys.stderr)
     if args.json:
         print_json({**report, "faults": faults})
-    elif isinstance(target, Script):
-        print(
-            f"ascend-emu: launches: {len(report['launches'])}, faults or warnings: {len(faults)}",
-            file=sys.stderr,
-        )
+        return 0 if report["ok"] else 1
+    for line in report["unused_waivers"]:
+        print(line, file=sys.stderr)
+    if "launches" in report:
+        waived = sum(fault.severity == "waived" for fault in faults)
+        counts = f"launches: {len(report['launches'])}, faults or warnings: {len(faults) - waived}"
+        print(f"ascend-emu: {counts}" + f", waived: {waived}" * bool(waived), file=sys.stderr)
     else:
         _print(report)
     return 0 if report["ok"] else 1
 
 
-def _run_script(script: "Script", args: argparse.Namespace) -> dict[str, Any]:
+def _run(target: "OperatorCall | Script | Program", args: argparse.Namespace, faults: list[Fault]) -> dict[str, Any]:
+    from ascend_emu.cli.progress import launch_progress
+    from ascend_emu.cli.target import OperatorCall
+    from ascend_emu.core.stream import waivers
+    from ascend_emu.runtime.settings import current_settings
+    from ascend_emu.testing.verdicts.case import collecting
+
+    with collecting(faults):
+        if isinstance(target, OperatorCall):
+            with launch_progress():
+                report = _run_operator(target, args)
+        else:
+            report = _run_launches(target, args)
+    chosen, used = current_settings(), [(fault.kind, fault.waiver) for fault in faults]
+    return report | {
+        "unused_waivers": waivers.unused([*chosen.waivers, *waivers.known()], used) if chosen.check else []
+    }
+
+
+def _run_launches(target: "Script | Program", args: argparse.Namespace) -> dict[str, Any]:
     from ascend_emu.cli.progress import launch_progress
     from ascend_emu.runtime.launch import intercept
 
     if args.output or args.expect or args.tolerance:
-        raise InputError("-o, --expect and --tolerance are for operators; a script's own options go after --")
+        raise InputError(f"-o, --expect and --tolerance are for operators; a {target.noun}'s own options go after --")
     launches = []
 
     def run(launch: "Launch") -> None:
@@ -88,10 +99,10 @@ def _run_script(script: "Script", args: argparse.Namespace) -> dict[str, Any]:
             launch.run()
 
     with intercept(run, whole_process=True):
-        script.run()
-    if not launches:
-        raise script.launched_nothing()
-    return {"ok": True, "script": script.path, "launches": launches}
+        target.run()
+    if not launches and target.noun == "script":  # more likely a file of operators
+        raise target.launched_nothing()
+    return {"ok": True, target.noun: target.path, "launches": launches}
 
 
 def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str, Any]:
@@ -107,7 +118,7 @@ def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str,
     for path, names in files.items():
         check_format(path, len(names))
     golden = _expected(args.expect, dict(zip(trial.outputs, report["outputs"], strict=True)))
-    check_outputs({"-o": args.output}, [*target.call.files(), *(each.path for each in golden)])
+    check_outputs({"-o": args.output}, [*target.call.files(), *(each.path for each in golden), *args.waivers])
     expected = [each.array() for each in golden]
 
     recording = trial.run(keep_bytes=_RECORDING_BYTES)

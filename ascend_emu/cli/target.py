@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Script:
     path: Path
     argv: tuple[str, ...]
+    noun = "script"
 
     def run(self) -> None:
         """Run it as `python script.py` would."""
@@ -63,6 +64,8 @@ class OperatorCall:
 def load(args: argparse.Namespace) -> OperatorCall | Script:
     """What the arguments of `options.add_target` and `options.add_chip` name."""
     chip = chip_of(args)
+    if args.compiler:
+        raise InputError(f"{args.compiler[0]} is for C++, and {args.target} is not")
     if args.target.endswith(".py"):
         if not Path(args.target).is_file():
             raise InputError(f"{args.target}: no such file")

@@ -15,14 +15,17 @@ if TYPE_CHECKING:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    options.add_target(parser, scripts=False)
+    options.add_target(parser, programs=False)
     options.add_chip(parser)
     options.add_json(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
+    from ascend_emu.cli.program import is_program
     from ascend_emu.cli.target import OperatorCall, load
 
+    if is_program(args.target):
+        raise InputError(f"tile takes an operator, and {args.target} is a program")
     target = load(args)
     if not isinstance(target, OperatorCall):
         raise InputError(f"tile takes an operator, not a script; name one as {args.target}:NAME")

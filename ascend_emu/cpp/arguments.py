@@ -35,6 +35,10 @@ class Parameter(NamedTuple):
         return self.type.size
 
 
+class InMemory(bytes):
+    """A struct that the host passes by its address, though the IR may not say so."""
+
+
 class Passer:
     """For one kernel. A struct that is passed by pointer, or is too large for registers, is kept as a variable."""
 
@@ -48,7 +52,7 @@ class Passer:
         return [self._decoded(state, f"argument {k}", parameter, data) for k, (parameter, data) in pairs]
 
     def _decoded(self, state: State, name: str, parameter: ir.Parameter, data: bytes) -> Any:
-        if parameter.byval:
+        if parameter.byval or isinstance(data, InMemory):
             return self._kept(state, name, data)
         type, bits = parameter.type, int.from_bytes(data, "little")
         if type.kind == "array":  # as Arm passes small structs

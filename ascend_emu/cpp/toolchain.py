@@ -27,7 +27,8 @@ TIME_LIMIT = 600  # seconds
 IR_FLAGS = (
     *("-std=c++17", "-O0", "-Xclang", "-disable-O0-optnone", "-S", "-emit-llvm", "-fPIC"),
     *("-g", "-fstandalone-debug", "-fno-stack-protector"),
-    *("-ffp-contract=off", "-fexcess-precision=16", "-fno-math-errno"),  # each operation rounds to its own type
+    *("-ffp-contract=off", "-fno-math-errno"),  # each operation rounds to its own type
+    *("-Xclang", "-ffloat16-excess-precision=none", "-Xclang", "-fbfloat16-excess-precision=none"),
     *("-fno-color-diagnostics", "-fno-caret-diagnostics", "-ftemplate-backtrace-limit=0", "-ferror-limit=1", "-w"),
 )
 _LIBCPP = (
@@ -54,6 +55,7 @@ class Unit:
     after: str = ""  # and behind it
     target: str | None = DEVICE_TARGET  # None for this host's
     library: Sequence[str] = ()  # flags that choose other standard libraries than those that come with Clang
+    builtins: bool = True  # whether it knows `half` and `__global__` with no include, as AscendC does
 
 
 def _zig_folder() -> Path:
@@ -75,10 +77,10 @@ def host_target() -> str:
     return f"{machine}-{'apple-macos' if sys.platform == 'darwin' else 'linux-gnu'}"
 
 
-def _library_flags(unit: Unit, target: str) -> list[str]:
+def library_flags(library: Sequence[str], target: str) -> list[str]:
     lib, machine = _zig_folder() / "lib", target.partition("-")[0]
-    if unit.library:
-        return ["-resource-dir", str(lib), *unit.library]
+    if library:
+        return ["-resource-dir", str(lib), *library]
     c = [target, "generic-glibc", f"{machine.removesuffix('_64')}-linux-any", "any-linux-any"]
     folders = ["libcxx/include", "libcxxabi/include", "include"]
     folders += [f"libc/include/{each}" for each in (["any-macos-any"] if "macos" in target else c)]
@@ -95,9 +97,9 @@ def command(unit: Unit) -> list[str]:
         *(f"-I{os.path.abspath(each)}" for each in unit.includes),
         *(f"-D{name}={value}" for name, value in unit.defines),
         *unit.flags,
-        *(declare.flags(unit.chip) if declare else []),
+        *(declare.flags(unit.chip, builtins=unit.builtins) if declare else []),
         f"-isystem{INCLUDE}",
-        *_library_flags(unit, target),
+        *library_flags(unit.library, target),
     ]
 
 

@@ -27,13 +27,17 @@ _ARCHES = {
 }
 
 
-def flags(chip: Chip) -> list[str]:
+def flags(chip: Chip, *, builtins: bool = True) -> list[str]:
     """What Clang needs to compile for a chip."""
     generation, names = _ARCHES[chip.arch]
     defines = {"__NPU_ARCH__": chip.arch, "__CCE_AICORE__": generation, **dict.fromkeys(names.split(), 1)}
     defines |= {"ASC_DEVKIT_MAJOR": 9, "ASC_DEVKIT_MINOR": 1, "AE_UB_BYTES": chip.ub_bytes}
     folders = [word for folder in include_directories() for word in ("-isystem", str(folder))]
-    return [*folders, *(f"-D{name}={value}" for name, value in defines.items()), "-include", "ae_builtins.h"]
+    return [
+        *folders,
+        *(f"-D{name}={value}" for name, value in defines.items()),
+        *["-include", "ae_builtins.h"] * builtins,
+    ]
 
 
 @cache

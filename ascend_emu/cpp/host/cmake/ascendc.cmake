@@ -1,0 +1,3 @@
+# What older projects include after project(), from $ASCEND_HOME_PATH/compiler/tikcpp/ascendc_kernel_cmake.
+include("${CMAKE_CURRENT_LIST_DIR}/../../../lib/cmake/ASC/ASCConfig.cmake")
+enable_language(ASC)

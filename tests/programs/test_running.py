@@ -1,0 +1,161 @@
+"""Programs under run, debug and profile, and on their own."""
+
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+SOURCE = Path(__file__).with_name("scenes.asc")
+
+
+def line_of(tag):
+    return next(number for number, text in enumerate(SOURCE.read_text().splitlines(), 1) if text.endswith(tag))
+
+
+@pytest.mark.parametrize(
+    ("scene", "printed"),
+    [
+        ("blocks", "0 1.5 1.5 0"),
+        ("macro", "1 0 0 0"),
+        ("structs", "-2 0 123.25 0"),
+        ("threads", "3 0 0 0"),
+        ("table", "0 0 0 5"),
+        ("graph", "3 0 0 0"),
+        ("speak it", "before it\nkernel 7\n0 0 0 0"),
+        ("platform", "Ascend910B1 48 24 196352\n0 0 0 0"),
+        ("sizes", f"{8 * 1024 * 2} {8 * 256} 1 3 0.015625\n0 0 0 0"),
+    ],
+)
+def test_a_program_gets_its_results(cli, scenes, scene, printed):
+    result = cli(f"run {scenes} -- {scene}")
+    assert (result.status, result.out) == (0, printed + "\n")
+    assert result.err.endswith("faults or warnings: 0\n")
+
+
+def test_the_chip_can_change_within_its_architecture(cli, scenes):
+    assert cli(f"run {scenes} --chip Ascend910B4 -- platform").out.startswith("Ascend910B4 40 20 ")
+    assert cli(f"run {scenes} --cores 6 -- platform").out.startswith("Ascend910B1 6 3 ")
+    result = cli(f"run {scenes} --chip Ascend950PR -- platform")
+    assert (result.status, "was built for dav-2201" in result.err) == (2, True)
+
+
+def test_json_lists_the_launches_and_leaves_the_programs_output_to_standard_error(cli, scenes):
+    result = cli(f"run {scenes} --json -- blocks")
+    assert result.json["launches"] == [{"kernel": "add<3>", "chip": "Ascend910B1", "block_dim": 2}]
+    assert "0 1.5 1.5 0" in result.err
+
+
+@pytest.mark.parametrize(
+    ("scene", "kind", "tag", "words"),
+    [
+        ("race", "race", "@add", "MTE2"),
+        ("overrun", "bounds", "@load", "values"),
+        ("no-blocks", "parameter", "@no-blocks", "on 0 blocks"),
+        ("no-kernel", "parameter", "@no-kernel", "not a kernel"),
+        ("long-copy", "bounds", "@long-copy", "128 bytes at offset 4"),
+        ("touch", "bounds", "@malloc", "device memory directly"),
+        ("called", "parameter", None, "calls the kernel racy like a function"),
+        ("device-code", "parameter", None, "runs device code"),
+    ],
+)
+def test_a_fault_ends_the_program_and_names_its_line(cli, scenes, scene, kind, tag, words):
+    result = cli(f"run {scenes} --json -- {scene}")
+    fault = result.json["faults"][0]
+    assert (result.status, fault["kind"], fault["file"]) == (1, kind, str(SOURCE))
+    assert words in fault["message"]
+    assert tag is None or fault["line"] == line_of(tag)
+    assert "0 0 0" not in result.err
+
+
+def test_a_kernels_fault_names_its_launch(cli, scenes):
+    assert f"scenes.asc:{line_of('@racy')}: note: racy is launched here" in cli(f"run {scenes} -- race").err
+
+
+@pytest.mark.parametrize("scene", ["host-pointer", "freed"])
+def test_an_argument_that_is_not_device_memory_is_named(cli, scenes, scene):
+    (fault,) = cli(f"run {scenes} --json -- {scene}").json["faults"]
+    assert fault["kind"] == "bounds"
+    assert "with x in host memory or in memory that is freed" in fault["notes"][-1]["message"]
+
+
+def test_under_warn_the_program_goes_on(cli, scenes):
+    result = cli(f"run {scenes} --check warn -- race")
+    assert (result.status, result.out, "race" in result.err) == (0, "1 0 0 0\n", True)
+
+
+def test_a_copy_that_does_not_wait_for_the_kernel_is_warned_of(cli, scenes):
+    (fault,) = cli(f"run {scenes} --json -- early").json["faults"]
+    assert (fault["kind"], fault["severity"], fault["line"]) == ("race", "warning", line_of("@early"))
+
+
+@pytest.mark.parametrize(
+    ("scene", "cause"),
+    [("status", "exited with 3"), ("crash", "Segmentation fault"), ("abort", "Abort"), ("scribble", "its socket")],
+)
+def test_nothing_in_main_takes_the_emulator_down(cli, scenes, scene, cause):
+    result = cli(f"run {scenes} -- {scene}")
+    assert (result.status, cause in result.err) == (1, True)
+
+
+def test_a_process_that_the_program_leaves_behind_is_not_waited_for(cli, scenes, tmp_path):
+    try:
+        assert cli(f"run {scenes} -- orphan {tmp_path / 'leave'}").status == 0
+    finally:
+        (tmp_path / "leave").touch()
+
+
+def test_on_its_own_a_program_starts_an_emulator(alone, scenes):
+    done = alone(scenes, "speak", "it")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "before it\n[AIV Block 0/1] kernel 7\n0 0 0 0\n", "")
+    done = alone(scenes, "race")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert f"scenes.asc:{line_of('@add')}: error: race" in done.stderr
+
+
+def has_ended(process):
+    deadline = time.monotonic() + 60
+    try:
+        while process.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                process.kill()
+                return False
+            time.sleep(0.02)
+    except psutil.NoSuchProcess:
+        pass
+    return True
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_a_program_dies_with_the_emulator(scenes, ending):
+    if ending == signal.SIGKILL and sys.platform != "linux":
+        pytest.skip("only Linux tells a process of its parent's death")
+    command = [sys.executable, "-m", "ascend_emu", "run", scenes, "--", "sleep"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as emulator:
+        program = psutil.Process(int(emulator.stdout.readline()))
+        emulator.send_signal(ending)
+        assert has_ended(program)
+
+
+def test_an_emulator_dies_with_its_program_even_within_a_launch(scenes):
+    with subprocess.Popen([scenes, "spin"], stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        (emulator,) = psutil.Process(program.pid).children()
+        program.kill()
+        assert has_ended(emulator)
+
+
+def test_the_debugger_stops_in_each_launch_and_hands_its_results_back(cli, scenes):
+    result = cli(f"debug {scenes} -ex continue -ex continue -ex continue -ex continue --batch -- macro")
+    assert "Debugging add<1> on Ascend910B1" in result.out
+    assert "1 0 0 0\nThe program has ended." in result.out
+
+
+def test_each_launch_is_profiled_by_its_cpp_lines(cli, scenes):
+    launches = cli(f"profile {scenes} --json -- graph").json["launches"]
+    assert [each["name"] for each in launches] == ["add<1>"] * 3
+    assert line_of("@load") in [each["line"] for each in launches[0]["lines"]]
+    assert cli(f"profile {scenes} -- platform").status == 2
