@@ -11,6 +11,7 @@ from ascend_emu.errors import Fault as Fault
 from ascend_emu.errors import InputError as InputError
 from ascend_emu.errors import KernelFault as KernelFault
 from ascend_emu.errors import KernelWarning as KernelWarning
+from ascend_emu.interrupts import deferred
 from ascend_emu.missing import explain_missing
 
 __frames__ = "hidden"  # a fault names the line that called the emulator
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 else:
     # NumPy and Numba take most of a second to import, which `--help` and the pytest plugin must not pay.
 
+    @deferred()  # NumPy and Numba cannot be imported a second time
     def _public_names() -> dict[str, Any]:
         found = {
             name: value

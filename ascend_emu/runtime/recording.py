@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -52,12 +52,16 @@ class Player:
         if helpers <= 0 or self.execution.faults.may_waive_races():  # cores that race must give the same bits each time
             self._drain(waiting)
             return
-        futures = [_pool(os.getpid()).submit(self._drain, waiting) for _ in range(helpers)]
+        futures: list[Future[None]] = []
         try:
+            futures += (_pool(os.getpid()).submit(self._drain, waiting) for _ in range(helpers))
             self._drain(waiting)
-        finally:
+            wait(futures)
+        except BaseException:
+            self.execution.is_abandoned = True
             waiting.clear()
             wait(futures)  # they write to arrays that the caller may be about to free
+            raise
         for future in futures:
             future.result()
 

@@ -105,3 +105,9 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
         draft.write_text("half")
         raise KeyboardInterrupt
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("kept", "old")]
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_bfloat16_is_read_from_integers_of_either_byte_order(tmp_path, order):
+    np.save(tmp_path / "x.npy", np.array([0x3F80, 0x4000, 0x4040], f"{order}u2"))
+    assert load(f"{tmp_path}/x.npy:bfloat16").astype(float).tolist() == [1, 2, 3]

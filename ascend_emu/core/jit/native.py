@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 import numba
 from llvmlite import binding
+from numba.core import event
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
@@ -24,6 +25,7 @@ from numba.extending import register_jitable, typeof_impl
 
 from ascend_emu.core.jit.cache import ObjectCode, load, store
 from ascend_emu.core.jit.structs import Buffer, numba_type
+from ascend_emu.interrupts import deferred
 from ascend_emu.progress import compiling
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,6 +37,7 @@ _addresses: dict[str, int] = {}
 
 
 @cache
+@deferred()
 def host() -> tuple[str, str, str]:
     """The triple, CPU and features that Numba compiles for."""
     return tuple(cpu_target.target_context.codegen().magic_tuple())
@@ -63,6 +66,19 @@ def _linker() -> Any:
     return binding.create_mcjit_compiler(binding.parse_assembly(""), target)
 
 
+class _BetweenPasses(event.Listener):
+    """Numba survives an exception there. Elsewhere one may leave its tables half filled, or be swallowed."""
+
+    def __init__(self, call: Callable[[], None]) -> None:
+        self.call = call
+
+    def on_start(self, _: object) -> None:
+        self.call()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
 def _compile(function: Callable[..., Any], signature: Any, name: str) -> ObjectCode:
     function.__qualname__ = name  # the entry's symbol is made from it
     compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, _OPTIONS)
@@ -71,11 +87,12 @@ def _compile(function: Callable[..., Any], signature: Any, name: str) -> ObjectC
     return ObjectCode(compiled.native_name, compiled._library._get_compiled_object())
 
 
-@global_compiler_lock
 def compile_once(function: Callable[..., Any], signature: Any, name: str, label: str) -> int:
     """The address of `function` as C code. `name` must differ whenever the code would."""
-    if name not in _addresses:
-        with compiling(label):
+    with deferred() as interrupt, global_compiler_lock:
+        if name in _addresses:
+            return _addresses[name]
+        with compiling(label), event.install_listener("numba:run_pass", _BetweenPasses(interrupt)):
             if not (compiled := load(name)):
                 store(name, compiled := _compile(function, signature, name))
         _linker().add_object_file(binding.ObjectFileRef.from_data(compiled.code))

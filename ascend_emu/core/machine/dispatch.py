@@ -91,7 +91,7 @@ def perform(m: Machine, record: int) -> None:
 def execute(m: Machine, stream: Buffer, at: int, end: int) -> int:
     """Runs a stream from byte `at` to `end`, or until something pauses it. Returns where it stopped."""
     m.pause = 0
-    last_step = m.step + (1 << 16)  # Python sees Ctrl-C only between calls
+    last_step = m.step + (1 << 12)  # Python sees Ctrl-C only between calls
     faulted = m.faulted  # Python clears it again if the fault is waived
     while at < end and not m.pause and m.step < last_step and m.faulted == faulted and m.report_count < _MANY_REPORTS:
         perform(m, stream + at)

@@ -74,6 +74,7 @@ class Execution:
         self.faults = Faults(waivers)
         self.batches = 0  # begun so far; the cores of one run in no fixed order
         self.data_dependent = self.faulted = False
+        self.is_abandoned = False  # as after Ctrl-C, which only the main thread sees
         self.is_replayable = True  # the kernel has done nothing but issue records
 
     def nbytes(self) -> int:
@@ -100,7 +101,7 @@ class Execution:
             ops.link(with_loops=self.executing)
         self.regions.attach(machine)
         at = 0
-        while at < len(words):
+        while at < len(words) and not self.is_abandoned:
             was_sound = not machine.faulted
             at = execute.entry(machine, words, at, len(words))
             if machine.report_count and self._collect(machine) and was_sound:

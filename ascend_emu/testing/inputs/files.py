@@ -125,7 +125,7 @@ def _open_npy(path: Path, dtype: str) -> Array:
     if not dtype or as_dtype(dtype) == array.dtype:
         return array
     if array.dtype.kind in "iu" and array.itemsize == as_dtype(dtype).itemsize:
-        return array.view(as_dtype(dtype))
+        return np.asarray(array, array.dtype.newbyteorder("=")).view(as_dtype(dtype))
     raise InputError(f"it holds {array.dtype.name}, not {dtype}")
 
 
