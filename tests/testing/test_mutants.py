@@ -22,7 +22,7 @@ MUTANTS = {
         "    return x\n",
         "    return v.Cast(x, 'bfloat16', ae.RoundMode.CAST_FLOOR) if x.dtype == 'float32' else x\n",
     ),
-    "silu drops the last element": ("silu", "silu", "Silu(y, x, count)", "Silu(y, x, max(count - 1, 1))"),
+    "silu drops the last element": ("silu", "silu", "form(y, x, count)", "form(y, x, max(count - 1, 1))"),
     "silu overlaps its scratch": ("silu", "silu", "wide_x[x.GetSize()]", "wide_x[x.GetSize() - 64]"),
     "silu_grad clamps x": ("silu_grad", "silu_grad", "v.Mul(x, -1)", "v.Mul(v.Max(x, -60), -1)"),
     "silu_grad is 1e-6 off": ("silu_grad", "silu_grad", "v.Add(exponential, 1)", "v.Add(exponential, 1.000001)"),

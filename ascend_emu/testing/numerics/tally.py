@@ -23,8 +23,9 @@ class Widening(Protocol):
     """More room for the elements that miss their bound."""
 
     name: str
+    estimate: float | None  # a slack for all the remaining elements, once the output has failed anyway
 
-    def slack(self, places: Array, excess: Array) -> Array:
+    def slack(self, places: Array, got: Array, wanted: Array, excess: Array) -> Array:
         """For the elements at these flat indices, which miss by `excess`. An infinite slack excuses even NaN."""
 
 
@@ -53,12 +54,13 @@ class Tally:
         for got, wanted, bound in self._stretches():
             errors = measure(got, wanted, round_expected=bound.rounds_expected)
             outside = self._judge(start, got, wanted, errors, bound)
+            off = np.abs(ulps := errors.ulps)
             if outside.any():
-                self._note_wrong(start, got, wanted, errors, outside)
+                self._note_wrong(start, got, wanted, ulps, off, outside)
                 if until_failure and self.outside > bound.share * self.actual.size:
                     break
-            self._note_errors(errors)
-            if bound.wants_substance and not self.has_sign:
+            self._note_errors(errors, ulps, off)
+            if bound.wants_substance and not self.has_sign and not self.outside:
                 self._note_substance(got, wanted)
             start += len(got)
         return self
@@ -98,15 +100,18 @@ class Tally:
     def _judge(self, start: int, got: Array, wanted: Array, errors: Errors, bound: Bound) -> Array:
         """Which elements are outside the bound. Those that are not judged lose their errors."""
         distance, allowed = np.abs(errors.difference), bound.allowed(errors)
+        estimate = self.widening.estimate if self.widening else None
+        if estimate:
+            allowed += estimate
         outside = (distance > allowed) | (distance == np.inf)
         if bound.nearest_passes:
             outside &= ~errors.nearest
         if np.max(bound.atol) == np.inf:
             _unjudge(np.broadcast_to(bound.atol == np.inf, outside.shape), errors, outside)
-        if self.widening and outside.any():
+        if self.widening and estimate is None and outside.any():
             places = np.flatnonzero(outside)
             excess = np.where(distance == np.inf, np.inf, distance - allowed)[places]
-            slack = self.widening.slack(start + places, excess)
+            slack = self.widening.slack(start + places, got[places], wanted[places], excess)
             excused = places[excess <= slack]
             outside[excused] = False
             self.excused += len(excused)
@@ -118,11 +123,9 @@ class Tally:
             outside[zeros] |= (a == 0) & (g == 0) & (np.signbit(a) != np.signbit(g))
         return outside
 
-    def _note_wrong(self, start: int, got: Array, wanted: Array, errors: Errors, outside: Array) -> None:
+    def _note_wrong(self, start: int, got: Array, wanted: Array, ulps: Array, off: Array, outside: Array) -> None:
         self.wrong[start : start + len(got)] = outside
         self.outside += int(np.count_nonzero(outside))
-        ulps = errors.ulps
-        off = np.abs(ulps)
         if self.bound.share and self.outside <= self.bound.share * self.actual.size:
             self.nans += int(np.count_nonzero(outside & (np.isnan(got) != np.isnan(wanted))))
             if self.before is not None:
@@ -135,23 +138,22 @@ class Tally:
             self.worst.append((float(ulps[place]), start + int(place)))
         self.worst = sorted(self.worst, key=lambda each: -abs(each[0]))[:WORST]
 
-    def _note_errors(self, errors: Errors) -> None:
-        ulps, distance = errors.ulps, np.abs(errors.difference)
-        off = np.abs(ulps)
+    def _note_errors(self, errors: Errors, ulps: Array, off: Array) -> None:
+        distance = np.abs(errors.difference)
         most, inexact = off.max(), ~errors.nearest
         steps = (*ULP_STEPS, sys.float_info.max)
-        beyond = [np.count_nonzero((off > step) & inexact) if most > step else 0 for step in steps]
+        beyond = [np.count_nonzero(off > step) if most > step else 0 for step in steps]
         self.counts -= np.diff([len(off), np.count_nonzero(inexact), *beyond, 0])
         if self.bound.limit is not None:
             self.past_limit += int(np.count_nonzero(distance > np.maximum(self.bound.limit, 32 * errors.ulp)))
         if self.bound.mean_relative < np.inf:
             self.mean_relative += (distance / (np.abs(errors.expected) + 1e-7)).sum() / self.actual.size
         if most == np.inf:
-            infinite = off == np.inf
-            ulps[infinite] = off[infinite] = distance[infinite] = 0
-            most = off.max()
+            finite = np.flatnonzero(off < np.inf)
+            ulps, distance, most = ulps[finite], distance[finite], off[finite].max(initial=0)
         self.total_ulps += float(ulps.sum())
-        self.max_ulps, self.max_absolute = max(self.max_ulps, float(most)), max(self.max_absolute, distance.max())
+        self.max_ulps = max(self.max_ulps, float(most))
+        self.max_absolute = max(self.max_absolute, distance.max(initial=0))
 
     def _note_substance(self, got: Array, wanted: Array) -> None:
         """Looks for one result that shows the output not to be all zeros, all NaN or all of the wrong sign."""

@@ -49,7 +49,8 @@ def measure(actual: Array, expected: Array, *, round_expected: bool = False) -> 
     rounded = np.rint(wanted / ulp) * ulp
     nearest, difference = got == rounded, got - (rounded if round_expected else wanted)
     eps, _, most = _format(actual.dtype)
-    odd = np.flatnonzero(~(np.isfinite(got) & (np.abs(wanted) <= most)))
+    np.copyto(difference, np.inf, where=~np.isfinite(got))
+    odd = np.flatnonzero(~(np.abs(wanted) <= most))
     if len(odd):
         a, g = got[odd], wanted[odd]
         overflows = np.isinf(a) & (a * g > 0) & (np.abs(rounded[odd]) > most)

@@ -19,10 +19,10 @@ from ascend_emu.testing.verdicts.sensitivity import Rows, Sensitivity, is_float
 from ascend_emu.tolerance import PerElement, Tolerance
 
 OWN_ATOL = "the operator's own atol"
-_DEVICE = "what cancellation and flushing explain"
 
 _ABSORBED, _FLUSHED = 1 / 64, 1 / 4  # the most that each may cost, as a share of the largest expected value
 _EXAMINED = 1 << 16  # elements of rows that have failed; for the rest of the output, the allowance is only estimated
+_OVERHEAD = 1 << 10  # the elements that cost as much as asking at all
 
 
 class DeviceAllowance:
@@ -30,12 +30,11 @@ class DeviceAllowance:
 
     def __init__(self, output: Array, expected: Array, rows: Callable[[], Rows]) -> None:
         self.output, self.expected, self.find_rows = output, expected, rows
-        self.name, self.failed = _DEVICE, 0
+        self.name, self.failed = "what cancellation and flushing explain", 0
         self.estimate: float | None = None
         self.latest: tuple[bytes, Sensitivity] | None = None
 
-    def slack(self, places: Array, excess: Array) -> Array:
-        got, wanted = self.output.flat[places], self.expected.flat[places]
+    def slack(self, places: Array, got: Array, wanted: Array, excess: Array) -> Array:
         if got.dtype not in FLOATS:  # a float reference does not say whether an integer wraps or saturates
             low, high = limits(got.dtype)
             beyond = np.isfinite(wanted) & ((wanted < low) | (wanted > high)) if wanted.dtype in FLOATS else False
@@ -43,8 +42,6 @@ class DeviceAllowance:
         size = np.abs(wanted.astype(F64))
         flushed = (got == 0) & (size < min(float(ml_dtypes.finfo(got.dtype).smallest_normal), _FLUSHED * self._scale))
         slack = np.where(flushed, size, self._absorbed)
-        if self.estimate is not None:
-            return slack + self.estimate
         doubtful = np.flatnonzero(excess > slack)
         for rows, members, within in self._rows.batches(places[doubtful]) if len(doubtful) else ():
             at, sensitivity = doubtful[members], self._sensitivity(rows)
@@ -53,10 +50,11 @@ class DeviceAllowance:
                 slack[at] += sensitivity.moves(within, excess[at] - slack[at])
                 slack[at] = self._with_flushing(sensitivity, within, got[at], slack[at])
             if self._rows.axes and (excess[at] > slack[at]).any():
-                self.failed += max(each.size for each in (sensitivity.base, *sensitivity.floats.values()))
+                self.failed += max(_OVERHEAD, *(each.size for each in (sensitivity.base, *sensitivity.floats.values())))
             if hopeless or self.failed > _EXAMINED:
-                self.estimate, self.name = sensitivity.largest_move, f"{_DEVICE}, estimated after the first failures"
-                slack[doubtful[members.stop :]] += self.estimate
+                self.estimate = self._absorbed + sensitivity.largest_move
+                self.name += ", estimated after the first failures"
+                slack[doubtful[members.stop :]] += sensitivity.largest_move
                 break
         return slack
 
@@ -97,11 +95,12 @@ class OwnAtol:
     its kernels do; ours do not."""
 
     name = OWN_ATOL
+    estimate: float | None = None
 
     def __init__(self, shape: tuple[int, ...], declared: Callable[[], Any]) -> None:
         self.shape, self.declared = shape, declared
 
-    def slack(self, places: Array, excess: Array) -> Array:
+    def slack(self, places: Array, got: Array, wanted: Array, excess: Array) -> Array:
         own = self.declared()
         if isinstance(own, PerElement):
             own = own.rule(*(np.broadcast_to(each, self.shape).flat[places] for each in own.arrays))
