@@ -2,10 +2,12 @@
 
 from collections import deque
 from heapq import heappop, heappush
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from ascend_emu.api.events import EventIds
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core import sync
+from ascend_emu.core.machine.channels import channels
 from ascend_emu.core.machine.diagnostics import MAKE_AFRESH, Misuse
 from ascend_emu.core.machine.state import EVENT_IDS, MAX_BUFFERS, QUEUE_CHANNELS, SIGNAL, WAIT
 from ascend_emu.core.stream.ops import Op, Within
@@ -15,9 +17,6 @@ from ascend_emu.isa import control
 from ascend_emu.isa.enums import HardEvent, Pipe, TPosition
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
-
-if TYPE_CHECKING:
-    from ascend_emu.api.buffers import TPipe
 
 _FREE, _HELD, _QUEUED = "free", "held", "queued"
 _ENDS = {
@@ -47,7 +46,7 @@ def _queue_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
         sync.queue_signal,
         pipe=pipe,
         role=role,
-        options=sync.channels(channel, 2),
+        options=channels(channel, 2),
         rules=rules,
         labels=labels,
     )
@@ -88,6 +87,13 @@ class Slot:
         self.ids: list[int] = []  # where that id came from
 
 
+class Owner(Protocol):
+    """What a queue needs of its TPipe."""
+
+    ids: EventIds
+    in_use: dict[HardEvent, list[Slot]]
+
+
 class TQueBind:
     """A queue between two positions. `depth` is how many EnQue may be outstanding, not how many buffers it has.
 
@@ -103,7 +109,7 @@ class TQueBind:
         self._by_ref: dict[int, Slot] = {}
         self._next = 0
 
-    def _attach(self, core: ScalarUnit, pipe: "TPipe", slots: list[Slot]) -> None:
+    def _attach(self, core: ScalarUnit, pipe: Owner, slots: list[Slot]) -> None:
         self._core, self._pipe, self.slots, self._next = core, pipe, slots, 0
         self._by_ref = {slot.ref: slot for slot in slots}
         self.queued.clear()

@@ -4,6 +4,7 @@ from enum import IntEnum
 
 from ascend_emu.api.tensors import Tensor
 from ascend_emu.core import sync
+from ascend_emu.core.machine.channels import channels
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BARRIER, EVENT_IDS, MUTEX_CHANNELS, SIGNAL, WAIT
 from ascend_emu.core.stream.ops import Op, Within
@@ -29,7 +30,7 @@ def _flag_op(mode: Mode, instruction: Instruction, event: HardEvent) -> Op:
         raise Misuse("parameter", f"{instruction.name} takes a HardEvent first, not {event!r}")
     setter, waiter = event.pipes
     pipe, role = (setter, SIGNAL) if instruction is control.SET_FLAG else (waiter, WAIT)
-    name, options = f"{instruction.name}({event.name})", sync.channels(_CHANNELS[event])
+    name, options = f"{instruction.name}({event.name})", channels(_CHANNELS[event])
     return Op(instruction, sync.flag, name=name, pipe=pipe, role=role, options=options, labels={"index": "eventID"})
 
 
@@ -64,7 +65,7 @@ def _mutex_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
         sync.mutex,
         pipe=Pipe(pipe),
         role=role,
-        options=sync.channels(MUTEX_CHANNELS),
+        options=channels(MUTEX_CHANNELS),
         rules=rules,
         labels=labels,
     )

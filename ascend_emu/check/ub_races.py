@@ -12,6 +12,7 @@ from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since,
 from ascend_emu.check.state import CHECKER_STATE, IMPLIED, MAX_RACES, PIPES, PLANES, RECENT, CheckerState, S, V
 from ascend_emu.core.jit.intrinsics import item, peek
 from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.machine.channels import channel_of
 from ascend_emu.core.machine.memory import field_of, place_of, region_of
 from ascend_emu.core.machine.state import (
     AWAITED,
@@ -29,7 +30,6 @@ from ascend_emu.core.machine.state import (
     Machine,
     OpRow,
 )
-from ascend_emu.core.sync import channel_of
 
 
 @native

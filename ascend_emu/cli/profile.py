@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ascend_emu.cli.program import Program
     from ascend_emu.cli.target import OperatorCall, Script
     from ascend_emu.runtime.launch import Launch
-    from ascend_emu.timing.result import Estimate
+    from ascend_emu.timing.estimate import Estimate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

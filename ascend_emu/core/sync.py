@@ -8,6 +8,7 @@ from typing import Annotated
 
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
+from ascend_emu.core.machine.channels import FIRST_CHANNEL, channel_of
 from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
 from ascend_emu.core.machine.state import (
     EVENT_IDS,
@@ -21,7 +22,6 @@ from ascend_emu.core.machine.state import (
 )
 from ascend_emu.core.stream.ops import Operand, Record, Within
 
-FIRST_CHANNEL, CHANNEL_STEP = 0, 1  # options of a SIGNAL or WAIT
 ORDERS = 0  # the option of a fence: see `Machine.fences`
 DIRECTION = 0  # of a meeting: 1 arrives, and -1 waits
 WHOLE_CACHE = 0  # of a cleaning
@@ -77,16 +77,6 @@ class MeetingRecord(Record):
 @struct
 class SyncRecord(Record):
     index: Annotated[int, Within(0, EVENT_IDS - 1)]
-
-
-def channels(first: int, step: int = 1) -> dict[int, int]:
-    return {FIRST_CHANNEL: first, CHANNEL_STEP: step}
-
-
-@inlined
-def channel_of(op: OpRow, index: int) -> int:
-    """What a SIGNAL or WAIT record meets on, given its first field."""
-    return op.options[FIRST_CHANNEL] + op.options[CHANNEL_STEP] * index
 
 
 @inlined

@@ -1,6 +1,8 @@
 """Estimating a launch."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, get_args
 
 from ascend_emu.chips import Chip
@@ -8,9 +10,25 @@ from ascend_emu.errors import InputError
 from ascend_emu.runtime.launch import Launch, prepare_launch
 from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.settings import current_settings
-from ascend_emu.timing import model
+from ascend_emu.timing import files, model
 from ascend_emu.timing.figures import figures_of
-from ascend_emu.timing.result import Estimate, LaunchMode
+from ascend_emu.timing.result import LaunchMode, Result
+from ascend_emu.timing.summary import summary
+
+
+class Estimate(Result):
+    """The modelled time of one launch. Print it for a summary.
+
+    `task_us` and `cycles` run from launch to completion. `pipe_us` is each pipe's busy time, and `core_us` each core's
+    time from its start to its end; as in the vendor's profiler, the former is a mean over the cores.
+    """
+
+    def save(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Writes OpBasicInfo.csv, PipeUtilization.csv, trace.json and profile.html, and returns their paths."""
+        return files.save(self, Path(folder))
+
+    def __str__(self) -> str:
+        return summary(self)
 
 
 def estimate(

@@ -14,7 +14,7 @@ from ascend_emu.saving import replacing
 from ascend_emu.timing import timeline
 from ascend_emu.timing.events import PIPES, Kind
 from ascend_emu.timing.page import page
-from ascend_emu.timing.result import Estimate
+from ascend_emu.timing.result import Result
 
 MOST_TRACED = 200_000
 _LANES = ("SCALAR", "VECTOR", "MTE2", "MTE3")
@@ -53,7 +53,7 @@ def _table(columns: Iterable[str], rows: Iterable[dict[str, Any]]) -> str:
     return text.getvalue()
 
 
-def basic_info(estimate: Estimate) -> str:
+def basic_info(estimate: Result) -> str:
     name, clock = estimate.name, round(estimate.chip.clock_mhz)
     row = {
         "Op Name": "'" + name if name.lstrip().startswith(("=", "+", "-", "@")) else name,  # else a formula
@@ -67,7 +67,7 @@ def basic_info(estimate: Estimate) -> str:
     return _table(row, [row])
 
 
-def _core_rows(estimate: Estimate) -> Iterator[dict[str, Any]]:
+def _core_rows(estimate: Result) -> Iterator[dict[str, Any]]:
     for core, (time, busy) in enumerate(zip(estimate.core_us, (estimate.times.busy / 1000).tolist(), strict=True)):
         cycles, events = round(time * estimate.chip.clock_mhz), estimate.work.events[slice(*estimate.work.bounds[core])]
         row = {"block_id": core, "sub_block_id": "vector0", "aiv_time(us)": time, "aiv_total_cycles": cycles}
@@ -80,7 +80,7 @@ def _core_rows(estimate: Estimate) -> Iterator[dict[str, Any]]:
         yield row
 
 
-def pipe_utilization(estimate: Estimate) -> str:
+def pipe_utilization(estimate: Result) -> str:
     return _table(_COLUMNS_950 if estimate.chip.arch == REGISTER_ARCH else _COLUMNS_910B, _core_rows(estimate))
 
 
@@ -104,14 +104,14 @@ def _trace_events(core: int, slices: list[timeline.Slice]) -> Iterator[dict[str,
             yield event | {"name": "released", "ts": end / 1000, "dur": 0} | flow
 
 
-def trace(estimate: Estimate) -> str:
+def trace(estimate: Result) -> str:
     cores = timeline.shown(estimate.work, estimate.times, MOST_TRACED)
     events = [event for core in sorted(cores) for event in _trace_events(core, cores[core])]
     about = {"version": 1, "kernel": estimate.name, "omitted": timeline.omissions(estimate.work, cores)}
     return json.dumps({"displayTimeUnit": "ns", "otherData": about, "traceEvents": events}, separators=(",", ":"))
 
 
-def save(estimate: Estimate, folder: Path) -> list[Path]:
+def save(estimate: Result, folder: Path) -> list[Path]:
     makers = {
         "OpBasicInfo.csv": basic_info,
         "PipeUtilization.csv": pipe_utilization,

@@ -9,6 +9,7 @@ from ascend_emu.core.dma.scalar import BYPASSES, SIDES
 from ascend_emu.core.jit.intrinsics import address_of, call, item, peek, set_bytes
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, struct
+from ascend_emu.core.machine.channels import channel_of
 from ascend_emu.core.machine.memory import field_of
 from ascend_emu.core.machine.state import (
     AWAITED,
@@ -23,7 +24,6 @@ from ascend_emu.core.machine.state import (
     Machine,
     OpRow,
 )
-from ascend_emu.core.sync import channel_of
 from ascend_emu.isa.enums import CacheRwMode, Pipe
 from ascend_emu.timing.banks import conflict_factor
 from ascend_emu.timing.engine import Engine, begin, schedule

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ascend_emu.runtime import operator
-from ascend_emu.timing.estimate import estimate_launch
-from ascend_emu.timing.result import Estimate, LaunchMode
+from ascend_emu.timing.estimate import Estimate, estimate_launch
+from ascend_emu.timing.result import LaunchMode
 
 
 class Operator(operator.Operator):

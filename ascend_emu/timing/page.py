@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from ascend_emu.timing import timeline
-from ascend_emu.timing.result import Estimate
+from ascend_emu.timing.result import Result
 from ascend_emu.timing.summary import balance, headline
 
 MOST_DRAWN = 100_000
@@ -23,7 +23,7 @@ def _sources(places: set[tuple[str, int]], order: list[str]) -> list[dict[str, A
     return [{"file": file, "lines": lines} for file, lines in found.items() if lines]
 
 
-def page(estimate: Estimate) -> str:
+def page(estimate: Result) -> str:
     cores = timeline.shown(estimate.work, estimate.times, MOST_DRAWN)
     labels: dict[tuple[str, str, int, str, bool], int] = {}  # most slices differ only in their times
 

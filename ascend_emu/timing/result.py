@@ -1,10 +1,8 @@
 """What an estimate tells."""
 
 import math
-import os
 from dataclasses import asdict
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
 from ascend_emu.timing.advice import Advice, Diagnosis
@@ -15,12 +13,8 @@ from ascend_emu.timing.model import Times, Work
 LaunchMode = Literal["op_profiler", "first", "repeated"]
 
 
-class Estimate:
-    """The modelled time of one launch. Print it for a summary.
-
-    `task_us` and `cycles` run from launch to completion. `pipe_us` is each pipe's busy time, and `core_us` each core's
-    time from its start to its end; as in the vendor's profiler, the former is a mean over the cores.
-    """
+class Result:
+    """The figures of an `Estimate`, from which its summary and files are made."""
 
     def __init__(self, name: str, block_dim: int, launch: LaunchMode, work: Work, times: Times) -> None:
         self.name, self.chip, self.block_dim, self.launch = name, work.chip, block_dim, launch
@@ -63,17 +57,6 @@ class Estimate:
             "advice": [each._asdict() for each in self.advice],
             "lines": [each._asdict() | {"stack": [*map(asdict, each.stack)]} for each in self.lines],
         }
-
-    def save(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Writes OpBasicInfo.csv, PipeUtilization.csv, trace.json and profile.html, and returns their paths."""
-        from ascend_emu.timing.files import save
-
-        return save(self, Path(folder))
-
-    def __str__(self) -> str:
-        from ascend_emu.timing.summary import summary
-
-        return summary(self)
 
     def __repr__(self) -> str:
         return f"<Estimate of {self.name} on {self.chip}: {self.task_us:.4g} us>"

@@ -6,19 +6,19 @@ from pathlib import Path
 from statistics import fmean
 
 from ascend_emu.timing.lines import Line
-from ascend_emu.timing.result import Estimate
+from ascend_emu.timing.result import Result
 
 _LINES_SHOWN = 6
 _BAR, _LABEL, _WIDTH = 30, 8, 110
 LAUNCHES = {"op_profiler": "L2 cold", "first": "a process's first launch", "repeated": "L2 warm"}
 
 
-def headline(estimate: Estimate) -> str:
+def headline(estimate: Result) -> str:
     blocks = f"{estimate.block_dim} block{'s' * (estimate.block_dim > 1)}"
     return f"{estimate.name} on {estimate.chip}, {blocks}, {LAUNCHES[estimate.launch]}"
 
 
-def balance(estimate: Estimate) -> str:
+def balance(estimate: Result) -> str:
     times = estimate.core_us
     used = f"{len(times)} of {estimate.chip.cores} cores"
     if len(times) == 1:
@@ -42,7 +42,7 @@ def _hot_line(line: Line, task_us: float, width: int) -> Iterator[str]:
         yield f"{'':12}  from {', '.join(_where(each.file, each.line) for each in line.stack)}"
 
 
-def summary(estimate: Estimate) -> str:
+def summary(estimate: Result) -> str:
     lines, task = estimate.lines[:_LINES_SHOWN], estimate.task_us
     width = max((len(_where(each.file, each.line)) for each in lines), default=0)
     advice = [f"{_where(each.file, each.line)}: " * bool(each.line) + each.message for each in estimate.advice]

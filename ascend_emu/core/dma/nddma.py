@@ -3,7 +3,6 @@
 from typing import Annotated
 
 import numpy as np
-from numba import int64
 
 from ascend_emu.core.dma.transfers import load_burst
 from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, peek, poke
@@ -165,5 +164,5 @@ def _rows(to: int, source: int, rows: int, columns: int, pitch: int, step: int, 
 @inlined
 def _element(address: int, width: int) -> int:
     if width >= 4:
-        return int64(peek(address, np.uint32)) if width == 4 else peek(address, np.int64)
-    return int64(peek(address, np.uint16)) if width == 2 else int64(peek(address, np.uint8))
+        return np.int64(peek(address, np.uint32)) if width == 4 else peek(address, np.int64)  # type: ignore[return-value]
+    return np.int64(peek(address, np.uint16)) if width == 2 else np.int64(peek(address, np.uint8))  # type: ignore[return-value]

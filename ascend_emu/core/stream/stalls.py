@@ -5,9 +5,9 @@ Records run in the order of the stream, so those of a waiting pipe are moved beh
 
 from collections import Counter
 
+from ascend_emu.core.machine.channels import channel_of
 from ascend_emu.core.machine.state import MUTEX_CHANNELS, SIGNAL, WAIT
 from ascend_emu.core.stream.ops import OPS
-from ascend_emu.core.sync import channel_of
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
 

@@ -9,9 +9,9 @@ from rich.text import Text
 
 from ascend_emu.core.machine.state import GM, REGISTERS
 from ascend_emu.debug import info, views
-from ascend_emu.debug.debugger import Debugger, Report, Stop
 from ascend_emu.debug.decoding import instruction
 from ascend_emu.debug.elements import Elements
+from ascend_emu.debug.engine import Engine, Report, Stop
 from ascend_emu.debug.prompt.syntax import (
     chosen,
     count_in,
@@ -60,7 +60,7 @@ class Resume(Exception):
 class Commands:
     """Each `do_` method gives the lines to show. Its docstring is its usage, then its help."""
 
-    def __init__(self, debugger: Debugger) -> None:
+    def __init__(self, debugger: Engine) -> None:
         self.debugger = debugger
         self.resumable = False  # a script waits for the launch to end
         self.again = ""  # what an empty line does
