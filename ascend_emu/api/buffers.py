@@ -175,7 +175,7 @@ class TPipe(_Arena):
         self.uses = 0  # how often the kernel has reached it through the core
         self.ids = EventIds()
         self.in_use: dict[HardEvent, list[Slot]] = {}  # the buffers that need an id of each event
-        self._open(self, 0, self.core.grid.chip.ub_bytes)
+        self._open(self, self.core.static_top, self.core.grid.chip.ub_bytes)
 
     def take_number(self) -> int:
         if self.spare_numbers:
@@ -221,7 +221,7 @@ class LocalMemAllocator:
     def __init__(self, hard: Hardware = Hardware.UB) -> None:
         if hard != Hardware.UB:
             raise Misuse("parameter", f"a vector core allocates only in Hardware.UB, not in {hard!r}")
-        self._next = 0
+        self._next = current().static_top
 
     def Alloc(self, dtype: Any, tileSize: int, pos: TPosition = TPosition.VECCALC) -> LocalTensor:
         """`tileSize` elements."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.pointer import Pointer, extent_of
+from ascend_emu.api.python.symbols import Symbol
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.shapes import ShapeInfo
 from ascend_emu.api.specials import expect_op
@@ -175,9 +176,9 @@ def _pairs(count: int) -> int:
     return count // 2
 
 
-def _start_of(index: Any) -> int:
+def _start_of(index: Any) -> Any:
     if not isinstance(index, slice):
-        return operator.index(index)
+        return index if type(index) is Symbol else operator.index(index)
     if index.stop is not None or index.step is not None:
         raise Misuse("parameter", "a tensor's slice has only a start", "write tensor[n:], and give the call a count")
     return operator.index(index.start or 0)

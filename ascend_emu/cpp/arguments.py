@@ -97,7 +97,7 @@ class Passer:
         if type.kind == "float":
             if not isinstance(value, Real | np.floating | BF16.type):
                 raise self._refusal(name, f"a {type.name}, and takes a number", value)
-            return floats.ROUND[passed_as.name](float(value))  # type: ignore[arg-type]
+            return floats.ROUND[passed_as.name](float(value))
         bits = 1 if type.kind == "bool" else 8 * type.size
         low = -1 << bits - 1 if type.kind == "signed" else 0
         try:

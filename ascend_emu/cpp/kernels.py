@@ -35,7 +35,7 @@ def _stamps(files: Iterable[str]) -> list[Any]:
     ]
 
 
-def _load(unit: Unit) -> _Compiled:
+def load(unit: Unit) -> _Compiled:
     """Compiles it again if any of its files has changed."""
     known = _compiled.get(unit)
     if known and _stamps(known.files.files) == known.stamps:
@@ -65,7 +65,7 @@ class CppKernel:
 
     def __for_chip__(self, chip: Chip) -> Callable[..., None]:
         instance = f"auto* __ae_instance = &{self.name};" if self.name and "<" in self.name else ""
-        compiled = _load(Unit(self.path, chip, self.includes, self.defines, after=instance))
+        compiled = load(Unit(self.path, chip, self.includes, self.defines, after=instance))
         if (key := self.name or "") not in compiled.functions:
             compiled.functions[key] = compiled.program.function(self._symbol(compiled.program, bool(instance)))
         return compiled.functions[key]

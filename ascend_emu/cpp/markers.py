@@ -6,6 +6,7 @@ KERNEL, VECTOR_FUNCTION, IN_UB = "ae.kernel", "ae.vector", "ae.ub"  # annotation
 UNSET = "ae.unset."  # returns the first value of a scalar variable; its type and the variable's name follow
 DECLARE = "ae.declare"  # takes a variable that must stay in memory, each time its declaration is reached
 STATIC_INITIALIZER = "__cxx_global_var_init"
+NESTING = {"enter": 1, "leave": -1}  # the markers round a vector scope
 
 _MARKER = re.compile(r"_ZN4__ae6marker\d+(effect|pure|from_(?:signed|unsigned|float|text)|to_number|enter|leave)")
 

@@ -1,8 +1,9 @@
-"""Makes Clang's IR ready to translate: only what kernels reach, with wrappers inlined and variables in SSA form."""
+"""Makes Clang's IR ready to translate: only what kernels reach, with helpers inlined and variables in SSA form."""
 
 import json
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import llvmlite
@@ -11,7 +12,8 @@ from ascend_emu import ir
 from ascend_emu.cpp import cache, markers
 from ascend_emu.cpp.diagnostics import CompileError, is_ours
 from ascend_emu.cpp.toolchain import run
-from ascend_emu.ir.module import NAME, Definition, mentioned
+from ascend_emu.ir.graph import Graph
+from ascend_emu.ir.module import NAME, Definition
 from ascend_emu.ir.syntax import Line, name_of
 from ascend_emu.ir.types import PTR
 
@@ -29,7 +31,6 @@ _FIELD_NOTE = re.compile(
     rf"call ptr @llvm\.ptr\.annotation[\w.]*\(ptr (.*?), ptr @{NAME}, ptr @{NAME}, i32 \d+, ptr null\)"
 )
 _BETWEEN_HALVES = re.compile(r"%(\d+) = fp\w+ ((?:half|bfloat) \S+) to (half|bfloat)")  # which is not valid IR
-_SCOPE = re.compile(r"@_ZN4__ae11VectorScope([CD])[12]Ev")
 _INITIALIZED = re.compile(rf"(?:\bstore .*, ptr |@{NAME}\(ptr [^,@]*)(?:getelementptr [^@]*)?(@{NAME})")
 
 
@@ -74,6 +75,17 @@ def _holds_array(type: ir.Type) -> bool:
     return type.kind == "array" or any(map(_holds_array, type.members))
 
 
+def _called_in_scopes(function: ir.Function) -> Iterator[str]:
+    depths = {next(iter(function.blocks)): 0}
+    for label in Graph(function).order:
+        depth = depths[label]
+        for each in function.blocks[label]:
+            depth += markers.NESTING.get(markers.marker_of(each.callee), 0)
+            if depth and each.callee:
+                yield each.callee
+        depths |= dict.fromkeys(function.blocks[label][-1].labels, depth)
+
+
 class _Rewriter:
     """SROA would hide a user's mistakes: it guesses the value of a variable that was never set, and drops accesses
     past the end of an array. So scalars get a first value that it cannot see through, and arrays are kept from it."""
@@ -90,15 +102,11 @@ class _Rewriter:
         return "\n".join([text, *sorted(self._declared), ""])
 
     def _called_from_vector_code(self) -> set[str]:
-        module, called = self._module, list[str]()
-        vector_functions = set(module.annotated(markers.VECTOR_FUNCTION))
+        module, vector_functions = self._module, set(self._module.annotated(markers.VECTOR_FUNCTION))
+        called = [each for name in vector_functions for each in module.mentions(name)]
         for name in self._reached & module.functions.keys():
-            first, *rest = _SCOPE.split(module.functions[name].body)
-            depth = int(name in vector_functions)
-            called += mentioned(first) if depth else []
-            for kind, code in zip(rest[::2], rest[1::2], strict=True):
-                depth = max(depth + (1 if kind == "C" else -1), name in vector_functions)
-                called += mentioned(code) if depth else []
+            if "enter" in map(markers.marker_of, module.mentions(name)):
+                called += _called_in_scopes(module.functions[name].parse())
         return set(module.reachable(called)) - vector_functions
 
     def _is_inlined(self, function: Definition) -> bool:

@@ -20,6 +20,7 @@ from ascend_emu.cpp.runtime.pointers import AddressMap
 from ascend_emu.cpp.runtime.state import STATE, State
 from ascend_emu.cpp.toolchain import Unit, emit_ir
 from ascend_emu.cpp.translate.translation import Translation
+from ascend_emu.cpp.translate.variables import place
 from ascend_emu.errors import EmulatorError, NotEmulated
 from ascend_emu.ir.debug import SourceType
 
@@ -82,6 +83,7 @@ class Program:
 
     def _entry(self, symbol: str, addresses: AddressMap, convert: Callable[..., list[Any]]) -> Callable[..., None]:
         kernel, parameters = self.kernels[symbol], self.module.functions[symbol].parameters
+        in_ub = self.translation.in_ub.of(symbol)
 
         def run(*arguments: Any) -> None:
             core = current()
@@ -89,7 +91,7 @@ class Program:
             storage, passers = translation.constants.storage, translation.passers
             passer = passers.get(symbol) or passers.setdefault(symbol, Passer(kernel.name, parameters, storage))
             state = translation.idle.pop() if translation.idle else State(storage)
-            state.start(core, addresses, hash)
+            state.start(core, addresses, place(in_ub, core))
             STATE.set(state)
             state.reset()
             values = convert(passer, state, arguments)

@@ -17,7 +17,7 @@ _VARIABLE = re.compile(rf"\n(@{NAME}) = (.*)")
 _TYPE = re.compile(rf"\n(%{NAME}) = type (.*)")
 _MENTION = re.compile(rf"@{NAME}")
 _LABEL = re.compile(rf"({NAME}):")
-_CONTINUED = re.compile(r"\n(?:    |  (?=\]))")  # the cases of a `switch`, and the labels of an `invoke`
+_CONTINUED = re.compile(r"\n(?:    (?!#)|  (?=\]))")  # the cases of a `switch`, and the labels of an `invoke`
 _DEBUG = re.compile(r"!dbg !(\d+)")
 
 

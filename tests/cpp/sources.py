@@ -7,10 +7,15 @@ import pytest
 
 import ascend_emu as ae
 from ascend_emu.cpp import cache
+from ascend_emu.cpp.kernels import load
+from ascend_emu.cpp.toolchain import Unit
 
 needs_clang = pytest.mark.skipif(not find_spec("ziglang"), reason="needs the extra ascend-emu[cpp]")
 
 BARE = '#include <stdint.h>\n#include <ae_markers.h>\n#define KERNEL extern "C" AE_KERNEL void\n'
+ASCENDC = (
+    '#include "kernel_operator.h"\nusing namespace AscendC;\n#define KERNEL extern "C" __global__ __aicore__ void\n'
+)
 
 
 def saved(text):
@@ -30,6 +35,10 @@ class Source:
 
     def __getattr__(self, name):
         return ae.cpp.kernel(saved(self.text), name)
+
+    def regions(self, chip="Ascend950PR"):
+        """Those that have been reached, in that order."""
+        return load(Unit(saved(self.text), ae.chip(chip))).program.translation.regions
 
     def line(self, comment):
         (number,) = [k for k, line in enumerate(self.text.split("\n"), 1) if line.endswith(f"// {comment}")]

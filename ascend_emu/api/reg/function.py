@@ -45,6 +45,11 @@ def asc_vf_call(function: Callable[..., Any], *arguments: Any) -> None:
     vector_function(getattr(function, "__wrapped__", function))(*arguments)
 
 
+def require_registers(core: ScalarUnit) -> None:
+    if not core.ops.mode.has_registers:
+        raise Misuse("parameter", f"arch {core.ops.mode.arch} has no vector registers", "use the calls on UB tensors")
+
+
 def _caller(traces: "Traces") -> Callable[..., None]:
     function = traces.function
 
@@ -55,10 +60,7 @@ def _caller(traces: "Traces") -> Callable[..., None]:
             keywords = {name: _by_value(each) for name, each in keywords.items()}
         if core.scope is not None:
             return function(*map(_by_value, arguments), **keywords)
-        if not core.ops.mode.has_registers:
-            raise Misuse(
-                "parameter", f"arch {core.ops.mode.arch} has no vector registers", "use the calls on UB tensors"
-            )
+        require_registers(core)
         if keywords:
             bound = inspect.signature(function).bind(*arguments, **keywords)
             arguments, keywords = bound.args, bound.kwargs
@@ -71,7 +73,7 @@ def _caller(traces: "Traces") -> Callable[..., None]:
         else:
             core.issue(op, *words)
             return None
-        _run_plainly(core, function, arguments, keywords, reason)
+        run_plainly(core, function, arguments, keywords, reason)
         return None
 
     call.traces = traces.known  # type: ignore[attr-defined]
@@ -141,7 +143,7 @@ def marker_op(mode: Mode, instruction: Instruction) -> Op:
     return Op(instruction, interpreter.mark_plain_call, options={interpreter.ENTERS: instruction is control.ENTER})
 
 
-def _run_plainly(
+def run_plainly(
     core: ScalarUnit, function: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any], reason: str
 ) -> None:
     core.call_site = core.issue(core.ops[marker_op, control.ENTER])

@@ -112,6 +112,7 @@ class ScalarUnit:
         self.stall: Stall | None = None  # while a pipe waits for a flag that has yet to be set
         self.pipe: Any = None  # the kernel's TPipe
         self.tensors_top = self.pipe_top = 0  # how far up in UB tensors and the TPipe's buffers have been placed
+        self.static_top = 0  # and the arrays that C++ declares there, which lie below both
         self.scope: Any = None  # the vector function that is running,
         self.call_site = 0  # and where it was called
         self.plain_iterations = 0  # of vector functions that could not be traced

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.python.symbols import Symbol
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import GM, IN_GM, REGION_BITS, REGION_MASK
@@ -115,7 +116,7 @@ def in_ub(pointer: int) -> int:
 
 def pointer(address: int, dtype: DType) -> Pointer:
     made = _new(Pointer)
-    made.ref, made.dtype = address if address & REGION_MASK else in_ub(address), dtype
+    made.ref, made.dtype = address if type(address) is Symbol or address & REGION_MASK else in_ub(address), dtype
     return made
 
 

@@ -22,13 +22,26 @@ Place = tuple[str, str]  # a function, and the name of an instruction in it
 
 
 class State(Memory):
-    __slots__ = ("_busy", "_granted", "_issued", "_seen", "core", "depth", "fuel", "in_ub", "questions", "wraps")
+    __slots__ = (
+        "_busy",
+        "_granted",
+        "_issued",
+        "_seen",
+        "core",
+        "depth",
+        "fuel",
+        "in_ub",
+        "questions",
+        "registers",
+        "wraps",
+    )
 
-    def start(self, core: ScalarUnit, addresses: AddressMap, in_ub: Callable[[Hashable], int]) -> None:
+    def start(self, core: ScalarUnit, addresses: AddressMap, in_ub: dict[Hashable, int]) -> None:
         self.core, self.addresses, self.in_ub = core, addresses, in_ub
         self.fuel = self._granted = _FIRST_LOOK  # each block takes its instructions from the fuel
         self.depth = self.questions = self._busy = self._issued = 0
         self.is_sealed = False
+        self.registers: Any = None  # those of the region that is running
         self.wraps: dict[Place, str] = {}  # the first at each place
         self._seen: dict[Hashable, Any] = {}
 

@@ -17,7 +17,7 @@ VARIES: Any = object()
 class Body:
     """In the text, `_` is the core's `State`, and names of values start with an underscore."""
 
-    def __init__(self, translation: "Translation", function: Function) -> None:
+    def __init__(self, translation: "Translation", function: Function, constants: dict[str, Any]) -> None:
         self.translation, self.function = translation, function
         self.statements: list[Statement] = []
         self.depth = 1
@@ -26,7 +26,7 @@ class Body:
         self.natural: set[str] = set()  # values known not to be negative
         self._variables: dict[str, str] = {}
         self._texts: dict[str, str] = {}
-        self._constants: dict[str, Any] = {}
+        self.constants = dict(constants)
         self._addresses: dict[str, tuple[str, int]] = {}
 
     def write(self, text: str) -> Statement:
@@ -42,7 +42,7 @@ class Body:
     def constant(self, value: Value) -> Any:
         """VARIES if it is not one."""
         if type(value) is Local:
-            return self._constants.get(value.name, VARIES)
+            return self.constants.get(value.name, VARIES)
         return self.translation.constants.value(value)
 
     def literal(self, value: Any) -> str:
@@ -83,15 +83,11 @@ class Body:
             self.define_constant(instruction, offset)
 
     def define_constant(self, instruction: Instruction, value: Any) -> None:
-        self._constants[instruction.name] = value
+        self.constants[instruction.name] = value
 
-    def assign(self, instruction: Instruction, text: str) -> str:
+    def assign(self, instruction: Instruction, text: str) -> None:
         """Evaluates it here."""
-        if not self.all_users.get(instruction.name):
-            self.write(text)
-            return ""
-        self.write(f"{self.variable(instruction.name)} = {text}")
-        return self.variable(instruction.name)
+        self.write(f"{self.variable(instruction.name)} = {text}" if instruction.name in self.all_users else text)
 
     def define(self, instruction: Instruction, text: str) -> None:
         """For an expression that depends on its operands alone, and so may be folded, or evaluated where it is used."""

@@ -5,10 +5,10 @@ from itertools import count
 
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.runtime.unset import Unset
-from ascend_emu.cpp.translate.body import Body
+from ascend_emu.cpp.translate.body import VARIES, Body
 from ascend_emu.cpp.translate.scalars import float_name
 from ascend_emu.errors import NotEmulated
-from ascend_emu.ir import Instruction, Local
+from ascend_emu.ir import Instruction
 
 _FIELD = re.compile(r"\{(\d*|\*)\}")
 _IGNORED = (
@@ -39,12 +39,12 @@ def _marker(body: Body, each: Instruction, marker: str) -> None:
         text = filled(body.translation.text_at(address), [*map(body.value, each.operands[2:])])
         if marker == "effect" or not body.fold(each, lambda: body.translation.evaluate(text)):
             body.assign(each, text)
-        if marker == "effect" and body.users(each):
-            body.write("_.questions += 1")
     elif marker == "from_text":
         if not body.fold(each, lambda: body.translation.text_at(body.constant(first))):
             body.assign(each, f"_.text({body.value(first)})")
     elif marker == "to_number":
+        if body.constant(first) is VARIES:
+            body.write("_.questions += 1")
         _to_number(body, each, body.value(first))
     elif first.type.bits == 1:
         body.define(each, f"not not {body.value(first)}")
@@ -73,11 +73,6 @@ def write_call(body: Body, each: Instruction) -> None:
     elif each.callee.startswith(markers.UNSET):
         name, place = each.callee.rpartition(".")[2], translation.declaration_site(each.location)
         body.define_constant(each, Unset(lambda: (name, place())))
-    elif each.callee == markers.DECLARE:
-        assert isinstance(arguments[0], Local)
-        variable = body.definitions[arguments[0].name]
-        if variable.opcode == "alloca" and each.detail:
-            body.write(f"_.forget({body.value(arguments[0])}, {variable.detail.size})")
     else:
         operand = arguments[0].type if arguments else None
         function = translation.function(each.callee, operand) if each.callee else f"_.function_at({body.value(callee)})"

@@ -1,12 +1,15 @@
 """Writes the Python of one function."""
 
-from typing import TYPE_CHECKING, NoReturn
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REGION_BITS
 from ascend_emu.cpp import markers
+from ascend_emu.cpp.runtime.pointers import VARIABLES
 from ascend_emu.cpp.runtime.storage import Variable
 from ascend_emu.cpp.translate import accesses, calls, scalars
-from ascend_emu.cpp.translate.body import Body
+from ascend_emu.cpp.translate.body import VARIES, Body
 from ascend_emu.cpp.translate.constants import check_size
 from ascend_emu.cpp.translate.flow import MOST_LOOPS, Flow, Statement
 from ascend_emu.cpp.translate.liveness import is_debug_record, prune
@@ -14,6 +17,7 @@ from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Constant, Function, Instruction, Local
 from ascend_emu.ir.debug import SourceType
 from ascend_emu.ir.graph import Loop
+from ascend_emu.ir.types import PTR
 
 if TYPE_CHECKING:
     from ascend_emu.cpp.translate.translation import Translation
@@ -28,12 +32,22 @@ def refuse(text: str) -> NoReturn:
 
 
 class FunctionWriter(Body):
-    """Besides LLVM's opcodes there is "python", whose detail is an expression with a {} for each operand."""
+    """Besides LLVM's opcodes there are "region", and "python", whose detail has a {} for each operand."""
 
-    def __init__(self, translation: "Translation", function: Function, *, is_counted: bool = True) -> None:
+    def __init__(
+        self,
+        translation: "Translation",
+        function: Function,
+        constants: dict[str, Any] | None = None,
+        *,
+        declared: dict[str, Instruction] | None = None,
+        is_counted: bool = True,
+        is_region: bool = False,
+    ) -> None:
+        """`constants` are values that are known already, and `declared` the records that name its variables."""
         self.graph = prune(function)
-        super().__init__(translation, function)
-        self._is_counted, self._label = is_counted, ""
+        super().__init__(translation, function, constants or {})
+        self._declared, self._is_counted, self.is_region = declared or {}, is_counted, is_region
         self._frame = translation.new_frame()
         self._leaving: list[str] = []  # what it does before it returns
 
@@ -52,7 +66,8 @@ class FunctionWriter(Body):
             self._raise(error)
         else:
             Flow(function, self.graph, self).write()
-        return self.statements
+        lines = self.statements  # a jump's `pass` is needed only where it is the last of its branch
+        return [each for each, after in pairwise([*lines, lines[0]]) if each.text != "pass" or after.depth < each.depth]
 
     def _raise(self, error: Exception) -> None:
         arguments = (error.kind, error.message, error.cure) if isinstance(error, Misuse) else error.args
@@ -84,7 +99,7 @@ class FunctionWriter(Body):
 
     def _place(self, name: str, size: int) -> int:
         variable = Variable("", size, frame=self._frame)
-        if record := next((each for each in self.all_users.get(name, ()) if each.opcode == "dbg_declare"), None):
+        if record := self._declared.get(name):
             node = self.translation.module.debug[record.detail[0]]
             variable.name, variable.type = node["name"] or "", SourceType.of(node["type"])
             variable.site = self.translation.declaration_site(record.location)
@@ -92,7 +107,7 @@ class FunctionWriter(Body):
         return self.translation.constants.storage.add(variable)
 
     def block(self, label: str, spent: int) -> int:
-        debug, self._label = self.translation.module.debug, label
+        debug = self.translation.module.debug
         for each in self.function.blocks[label]:
             if is_debug_record(each):
                 self._bind(each)
@@ -110,12 +125,12 @@ class FunctionWriter(Body):
         return spent
 
     def _instruction(self, each: Instruction) -> None:
-        if each.callee == markers.DECLARE:
-            each.detail = self._label in self.graph.innermost  # elsewhere it holds nothing already
         if each.opcode in _WRITERS:
             _WRITERS[each.opcode](self, each)
         elif each.opcode == "python":
             self.assign(each, calls.filled(each.detail, [*map(self.value, each.operands)]))
+        elif each.opcode == "region":
+            self._region(each)
         elif each.opcode == "ret":
             result = "".join(map(self.value, each.operands))
             for line in [*self._leaving, f"return {result}"]:
@@ -128,6 +143,23 @@ class FunctionWriter(Body):
         elif each.opcode not in ("phi", "alloca", "br", "switch", "fence"):
             what = _EXPLANATIONS.get(each.opcode) or (each.opcode if " " in each.opcode else f"LLVM's `{each.opcode}`")
             raise NotEmulated(f"{what} is not emulated")
+
+    def _region(self, each: Instruction) -> None:
+        """A small constant address means a place in UB, which only the launch can turn into a ref."""
+        known = {value.name: self.constant(value) for value in each.operands if type(value) is Local}
+        is_small = {
+            value.name
+            for value in each.operands
+            if type(value) is Local and value.type is PTR and type(known[value.name]) is int
+            if known[value.name] < VARIABLES << REGION_BITS
+        }
+        constants = {name: value for name, value in known.items() if value is not VARIES and name not in is_small}
+        own = {name for name in known if name in self.definitions and self.all_users[name] == [each]}
+        region = self.translation.region(
+            each.detail, constants, {n for n in own if self.definitions[n].opcode == "alloca"}
+        )
+        inputs = [self.value(value) for value in each.operands if type(value) is Local and value.name not in constants]
+        self.assign(each, f"{self.literal(region.call)}({', '.join(['_', *inputs])})")
 
     def _bind(self, record: Instruction) -> None:
         if self.translation.for_debugger:

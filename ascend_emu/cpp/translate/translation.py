@@ -13,11 +13,15 @@ import numpy as np
 
 import ascend_emu
 from ascend_emu.core.stream.sites import Site, intern
+from ascend_emu.cpp import markers
+from ascend_emu.cpp.regions import calling, registers
+from ascend_emu.cpp.regions.outline import outline_all, outline_scopes
+from ascend_emu.cpp.regions.region import Region
 from ascend_emu.cpp.runtime import floats, integers, pointers
 from ascend_emu.cpp.runtime.library import library_function
 from ascend_emu.cpp.runtime.state import STATE, State
 from ascend_emu.cpp.toolchain import declarations
-from ascend_emu.cpp.translate import scalars
+from ascend_emu.cpp.translate import scalars, variables
 from ascend_emu.cpp.translate.accesses import keep_pointers
 from ascend_emu.cpp.translate.constants import Constants
 from ascend_emu.cpp.translate.flow import Statement
@@ -34,6 +38,7 @@ _NAMES: dict[str, Any] = {
     "np": np,
     "as_dtype": as_dtype,
     "refuse": refuse,
+    "registers": registers.CURRENT,
     "read": lambda pointer, nbytes: STATE.get().read(pointer, nbytes),
     "write": lambda pointer, data: STATE.get().write(pointer, bytes(data)),
     **{name: getattr(pointers, name) for name in ("pointer", "global_pointer", "tensor", "address_of")},
@@ -41,6 +46,7 @@ _NAMES: dict[str, Any] = {
 _RUNTIME: dict[str, Any] = {
     "_integers": integers,
     "_floats": floats,
+    "_regions": calling,
     "_pointers": pointers,
     "_reinterpret": scalars.reinterpret,
     "_inserted": scalars.inserted,
@@ -56,6 +62,8 @@ class Translation:
         self.namespace |= getattr(declarations(), "NAMES", {})
         self.new_frame = count(1).__next__
         self.idle: list[State] = []  # that cores have finished with
+        self.in_ub, self.regions = variables.UbVariables(module), list[Region]()
+        self._vector_functions = set(module.annotated(markers.VECTOR_FUNCTION))
         self.passers: dict[str, Any] = {}
         self.text_at, self.evaluate = cache(self.constants.memory.text), cache(self._evaluate)
         self._functions: dict[Any, str] = {}
@@ -98,7 +106,24 @@ class Translation:
 
     def translate(self, function: Function) -> Callable[..., Any]:
         keep_pointers(function)
-        return self.compile(FunctionWriter(self, function))
+        self.in_ub.rewrite(function)
+        variables.renew_in_loops(function)
+        declared = variables.declarations(function)
+        if function.name in self._vector_functions:
+            outline_all(function)
+        else:
+            outline_scopes(function)
+            for block in function.blocks.values():
+                block[:] = [each for each in block if not self._declares_register(each)]
+        return self.compile(FunctionWriter(self, function, declared=declared))
+
+    def _declares_register(self, each: Instruction) -> bool:
+        is_effect = markers.marker_of(each.callee) == "effect"
+        return is_effect and self.module.string(each.operands[1]) == "registers.declare({})"
+
+    def region(self, function: Function, constants: dict[str, Any], own: set[str]) -> Region:
+        self.regions.append(Region(self, function, constants, own))
+        return self.regions[-1]
 
     def compile(self, writer: FunctionWriter) -> Callable[..., Any]:
         with self._lock:

@@ -1,0 +1,219 @@
+"""Vector code gives NumPy's values, traced or not, and is traced as seldom as it can be."""
+
+import numpy as np
+import pytest
+from cpp.sources import ASCENDC, Source, fault_of, needs_clang
+
+import ascend_emu as ae
+from ascend_emu.cpp.regions.region import Region
+
+pytestmark = needs_clang
+SIZE = 1024
+
+SOURCE = Source(
+    """
+using namespace Reg;
+using Floats = __ubuf__ float*;
+
+// Calls `body(dst, src, n)` for each of `counts`, with dst starting as a copy of src.
+#define TILES(name, ...) \\
+    KERNEL name(GM_ADDR x, GM_ADDR y, __gm__ uint32_t* counts, int tiles) { \\
+        GlobalTensor<float> in, out; \\
+        in.SetGlobalBuffer((__gm__ float*)x); \\
+        out.SetGlobalBuffer((__gm__ float*)y); \\
+        LocalTensor<float> a(TPosition::VECCALC, 0, 1024), b(TPosition::VECCALC, 4096, 1024); \\
+        for (int tile = 0; tile < tiles; ++tile) { \\
+            DataCopy(a, in, 1024); DataCopy(b, in, 1024); PipeBarrier<PIPE_ALL>(); \\
+            Floats src = (Floats)a.GetPhyAddr(), dst = (Floats)b.GetPhyAddr(); \\
+            uint32_t n = counts[tile]; \\
+            __VA_ARGS__; \\
+            PipeBarrier<PIPE_ALL>(); DataCopy(out[1024 * tile], b, 1024); PipeBarrier<PIPE_ALL>(); \\
+        } \\
+    }
+inline uint16_t Turns(uint32_t n, uint32_t by = 64) { return by == 0 ? 0 : (n + by - 1) / by; }
+
+__simd_vf__ void Scale(Floats dst, Floats src, uint32_t n, float by) {
+    RegTensor<float> v;
+    MaskReg mask;
+    for (uint16_t i = 0; i < Turns(n); ++i) {
+        mask = UpdateMask<float>(n);
+        LoadAlign(v, src + i * 64);
+        Muls(v, v, by, mask);
+        StoreAlign(dst + i * 64, v, mask);
+    }
+}
+__simd_vf__ void Counted(Floats dst, Floats src, uint32_t n, uint16_t turns, float by) {
+    RegTensor<float> v;
+    for (uint16_t i = 0; i < turns; ++i) {
+        MaskReg mask = UpdateMask<float>(n);
+        LoadAlign(v, src + i * 64);
+        Muls(v, v, by, mask);
+        StoreAlign(dst + i * 64, v, mask);  // store
+    }
+}
+TILES(function, asc_vf_call<Counted>(dst, src, n, Turns(n), float(n)))
+TILES(shrinking, asc_vf_call<Scale>(dst, src, n, 2))
+TILES(overrun, Counted(dst + 64, src, n, 16, 1))
+
+struct Member {
+    uint32_t lanes = 64, unset;
+    bool has_more = false;
+    LocalTensor<float> never;
+    __simd_callee__ void Step(RegTensor<float>& v, MaskReg mask, float by) { Adds(v, v, by, mask); }
+    void Run(LocalTensor<float>& b, Floats src, uint32_t n) {
+        RegTensor<float> v;
+        __VEC_SCOPE__ {
+            uint32_t left = n;
+            MaskReg mask;
+            for (uint16_t i = 0; i < Turns(n, this->lanes); ++i) {
+                mask = UpdateMask<float>(left);
+                LoadAlign<float, PostLiteral::POST_MODE_UPDATE>(v, src, this->lanes);
+                Step(v, mask, 1.0f / lanes);
+                if (has_more) LoadAlign(v, (Floats)never.GetPhyAddr() + 7 / (unset + 1));
+                StoreAlign((Floats)b[i * lanes].GetPhyAddr(), v, mask);
+            }
+        }
+    }
+};
+TILES(members, Member().Run(b, src, n))
+
+TILES(nested, __VEC_SCOPE__ {
+    uint32_t offset = 0, left = n;
+    RegTensor<float> v;
+    for (uint16_t row = 0; row < 4; row += 1) {
+        for (int k = 4; k > 0; --k, offset += 64) {
+            MaskReg mask = UpdateMask<float>(left);
+            LoadAlign(v, src + offset);
+            Adds(v, v, 3.0f, mask);
+            StoreAlign(dst + offset, v, mask);
+        }
+    }
+})
+TILES(branch, __VEC_SCOPE__ {
+    RegTensor<float> v;
+    MaskReg all = CreateMask<float>();
+    for (uint16_t i = 0; i < 16; ++i) {
+        LoadAlign(v, src + i * 64);
+        if (n % 2) Neg(v, v, all); else Muls(v, v, 2.0f, all);
+        StoreAlign(dst + i * 64, v, all);
+    }
+})
+TILES(unrolled, __VEC_SCOPE__ {
+    RegTensor<float> v[2];
+    MaskReg all = CreateMask<float>();
+    const float by[2] = {1, 10};
+    for (int k = 0; k < 2; ++k) LoadAlign(v[k], src + k * 64);
+    for (uint16_t i = 0; i < 16; ++i) {
+        RegTensor<float> w;
+        Muls(w, v[i % 2], by[i == 3] * n, all);
+        StoreAlign(dst + i * 64, w, all);
+    }
+})
+TILES(wrapping, __VEC_SCOPE__ {
+    RegTensor<float> v;
+    MaskReg all = CreateMask<float>();
+    uint8_t offset = 0;
+    for (uint16_t i = 0; i < Turns(n); ++i, offset += 64) {
+        LoadAlign(v, src + offset);
+        StoreAlign(dst + i * 64, v, all);
+    }
+})
+TILES(carried_mask, __VEC_SCOPE__ {
+    RegTensor<float> v;
+    MaskReg mask = CreateMask<float, MaskPattern::VL8>();
+    for (uint16_t i = 0; i < 15; ++i) {
+        LoadAlign(v, src + i * 64);
+        Neg(v, v, mask);
+        StoreAlign(dst + i * 64, v, mask);
+        mask = UpdateMask<float>(n);
+    }
+    Duplicate(v, 5.0f);
+    StoreAlign(dst + 960, v, mask);
+})
+TILES(accumulator, RegTensor<float> sum; __VEC_SCOPE__ {
+    RegTensor<float> v, first;
+    MaskReg all = CreateMask<float>();
+    LoadAlign(sum, src);
+    first = sum;
+    for (uint16_t i = 1; i < Turns(n); ++i) { LoadAlign(v, src + i * 64); Add(sum, sum, v, all); }
+    StoreAlign(dst, sum, all);
+    StoreAlign(dst + 64, first, all);
+})
+TILES(results, for (int half = 0; half < 2; ++half) __VEC_SCOPE__ {
+    RegTensor<float> v;
+    Duplicate(v, float(half));
+    for (uint16_t i = 0; i < 8; ++i, dst += 64) { MaskReg mask = UpdateMask<float>(n); StoreAlign(dst, v, mask); }
+})
+TILES(scalar_read, __VEC_SCOPE__ {
+    RegTensor<float> v;
+    MaskReg all = CreateMask<float>();
+    for (uint16_t i = 0; i < 16; ++i) { Duplicate(v, src[n % 64]); StoreAlign(dst + i * 64, v, all); }
+})
+TILES(own_array, __ubuf__ float spare[64]; __VEC_SCOPE__ {
+    RegTensor<float> v;
+    Duplicate(v, 1.0f);
+    StoreAlign(spare + n, v, CreateMask<float>());
+})
+""",
+    ASCENDC,
+)
+X, AT = np.arange(SIZE, dtype=np.float32) + 1, np.arange(SIZE)
+COUNTS = np.array([1024, 1000, 65, 64, 200, 7], np.uint32)
+
+
+def _carried_mask(n):
+    negated = (AT < 8) | (AT >= 64) & (n + 64 > AT)
+    return np.where(AT >= 960, np.where(n > AT - 64, 5, X), np.where(negated, -X, X))
+
+
+def _shrinking(n):
+    turns = next(i for i in range(17) if i >= -(-max(n - 64 * i, 0) // 64))
+    return np.where(min(n, 64 * turns) > AT, 2 * X, X)
+
+
+# The values for a count, the number of traces, and whether some calls run plainly.
+CASES = {
+    "function": (lambda n: np.where(n > AT, X * n, X), 1, False),
+    "members": (lambda n: np.where(n > AT, X + 1 / 64, X), 1, False),
+    "nested": (lambda n: np.where(n > AT, X + 3, X), 1, False),
+    "branch": (lambda n: -X if n % 2 else 2 * X, 2, False),
+    "unrolled": (lambda n: X[AT % 128] * n * np.where(AT // 64 == 3, 10, 1), 1, False),
+    "wrapping": (lambda n: np.where(-(-n // 64) > AT // 64, X[AT % 256], X), 1, True),
+    "carried_mask": (_carried_mask, 1, False),
+    "accumulator": (lambda n: np.r_[X.reshape(16, 64)[: -(-n // 64)].sum(0), X[:64], X[128:]], 2, False),
+    "results": (lambda n: np.where(n > AT, AT // 512, X), 1, False),
+    "shrinking": (_shrinking, 0, True),
+    "scalar_read": (lambda n: np.full(SIZE, X[n % 64]), 0, True),
+}
+
+
+def run(name):
+    y = np.zeros((len(COUNTS), SIZE), np.float32)
+    ae.launch(getattr(SOURCE, name), X, y, COUNTS, len(COUNTS))
+    return y
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_region_is_traced_once_for_each_way_through_it(name):
+    formula, traces, is_sometimes_plain = CASES[name]
+    np.testing.assert_array_equal(run(name), [formula(int(n)) for n in COUNTS])
+    region = SOURCE.regions()[-1]
+    assert (len(region.traces), bool(region.reasons)) == (traces, is_sometimes_plain), region.reasons
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_plain_call_gives_the_same(name, monkeypatch):
+    monkeypatch.setattr(Region, "_prologue", property(lambda region: None))
+    np.testing.assert_array_equal(run(name), [CASES[name][0](int(n)) for n in COUNTS])
+
+
+def test_a_fault_in_a_region_has_its_line_and_its_caller():
+    fault = fault_of(SOURCE.overrun, X, X.copy(), COUNTS, 1)
+    assert (fault.kind, fault.line, fault.function) == ("bounds", SOURCE.line("store"), "Counted")
+    assert [caller.function for caller in fault.stack] == ["overrun"]
+
+
+def test_an_array_that_is_declared_in_ub_has_its_own_bounds():
+    fault = fault_of(SOURCE.own_array, X, X.copy(), COUNTS[3:], 1)
+    assert fault.kind == "bounds"
+    assert "spare" in fault.message
