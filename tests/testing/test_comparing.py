@@ -211,6 +211,14 @@ def test_a_failure_shows_the_inputs_and_what_they_share():
         assert_close(np.float32(2) * (x > 0), 2.0 * ~(x <= 0), inputs={"x": x, "dy": 2.0, "other": np.ones(7)})
 
 
+def test_one_wrong_column_says_nothing_about_the_weight_of_that_column():
+    actual, gamma = np.ones((100, 128), np.float32), np.linspace(-1, 1, 128)
+    actual[:, 3] = 0
+    assert not [
+        each for each in compare(actual, np.ones((100, 128)), inputs={"gamma": gamma}).patterns if "gamma" in each
+    ]
+
+
 def test_tuples_and_torch_tensors():
     torch = pytest.importorskip("torch")
     ones = torch.ones(3, dtype=torch.bfloat16)

@@ -99,6 +99,15 @@ def test_a_rank_or_a_broadcast_that_is_taken_but_wholly_wrong_fails():
     assert any(case.call.specs()[1].size == 1 for case, _ in failures(add))
 
 
+def test_an_operator_for_tiny_tensors_only_is_found():
+    def outputs(x):
+        assert x.size <= 16
+        return x
+
+    op = user_ops.unary("tiny", None, user_ops.triple_tile, user_ops.tripled, outputs=outputs, dtypes="float32")
+    assert {1, 9, 16} <= {case.size for case in cases(op) if case.verify()}
+
+
 def test_shapes_that_an_operator_never_looks_at_are_named():
     assert "any shape for x," in generate(Target.of(user_ops.threshold_grad), ae.chip()).notes[0]
 

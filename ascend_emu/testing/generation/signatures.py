@@ -33,6 +33,7 @@ from ascend_emu.testing.verdicts.trial import Trial, reference
 _USUAL: tuple[DType, ...] = (F32, F16, BF16, S32)
 _DTYPES = (*_USUAL, *(dtype for dtype in ALL if dtype not in _USUAL))
 _SHAPES: tuple[Shape, ...] = ((2, 3, 256), (6, 256), (2048,), (2, 3, 4, 64), (2, 3, 4, 5, 64), (8, 4096), (1 << 17,))
+_SHAPES += ((2, 8), (8,))
 _MOST_GUESSES, _MOST_TRIALS = 40_000, 150
 _WORKS = 0.6  # the share of roughly right elements above which a kernel is taken to be meant for a form
 

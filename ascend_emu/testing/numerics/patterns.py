@@ -77,9 +77,13 @@ def _results(values: Array) -> str:
 def _values(name: str, array: Array, some: Array) -> Iterator[str]:
     tiny = float(ml_dtypes.finfo(array.dtype).smallest_normal) if array.dtype in FLOATS else 0
     at_fault, everywhere = array.flat[some].astype(F64), array.flat[:: array.size // STRETCH | 1].astype(F64)
+    offsets = sum(
+        index * stride for index, stride in zip(np.unravel_index(some, array.shape), array.strides, strict=True)
+    )
+    count = len(np.unique(offsets))  # an element that is broadcast is evidence only once
     for kind, holds in _CLASSES.items():
-        if holds(at_fault, tiny).all() and unlikely(holds(everywhere, tiny).mean(), len(some)):
+        if holds(at_fault, tiny).all() and unlikely(holds(everywhere, tiny).mean(), count):
             yield f"only where {name} is {kind}"
     least = np.abs(at_fault).min()
-    if least > 0 and unlikely((np.abs(everywhere) >= least).mean(), len(some) - 1):
+    if least > 0 and unlikely((np.abs(everywhere) >= least).mean(), count - 1):
         yield f"only where abs({name}) is at least {least:.6g}"
