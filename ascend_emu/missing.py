@@ -15,19 +15,20 @@ _UPSTREAM = {
     "ae": {
         r"\w*Matmul\w*|matmul|REGIST_MATMUL_OBJ|Mmad\w*|Gemm|Conv([23]D\w*)?|\w*Fix[pP]ipe\w*|\w*LoadData\w*"
         r"|Set(HF32|MM|Fmatrix|Aipp)\w*|InitConstValue|LoadImageToLocal|LoadUnzipIndex|BroadCastVecToMM"
-        r"|\w*CubeResGroup\w*|KfcWorkspace|GroupBarrier|TSCM|Nd2NzParams|PIPE_(M|MTE1|FIX)": _CUBE,
-        r"Simt|SIMT|VF_CALL|asc_(atomic|shfl|reduce|sync|ld|st)\w+|GetUintDivMagicAndShift": _SIMT,
+        r"|\w*CubeResGroup\w*|KfcWorkspace|GroupBarrier|TSCM|[ND][dnz]2N[dz]Params\w*|"
+        r"TCubeTiling|MDL_CFG|CFG_(NORM|MDL)|DataCopy(CO12Dst|Enhanced)Params|DataCopyL1ToUB|PIPE_(M|MTE1|FIX)": _CUBE,
+        r"Simt|SIMT|VF_CALL|(thread|block)Idx|(block|grid)Dim|__syncthreads|asc_threadfence\w*|"
+        r"asc_(atomic|shfl|reduce|sync|ld|st)\w+|GetUintDivMagicAndShift": _SIMT,
         r"Hccl\w*|GetHcclContext": "it communicates between devices, and only one device is emulated",
         r"asc_(?!vf_)\w{3,}": "it belongs to the C API; use the C++ API's call for the same instruction",
         r"(GET|COPY|REGISTER)_\w*TILING\w*|TILING_KEY_\w+": "an Operator picks the kernel and gives it TilingData",
         r"ICPU_\w+|GmAlloc|GmFree|SetKernelMode": "run kernels with ae.launch, on NumPy arrays",
-        r"GetSystemCycle|GetProgramCounter|MarkStamp|PrintTimeStamp|MetricsProf\w+": "time kernels with ae.estimate",
+        r"GetProgramCounter|MarkStamp": "time kernels with ae.estimate",
         r"Get\w+(TmpSize|FactorSize|(?<!Broadcast)Till?ingInfo)|\w+TilingFunc": "it runs on the host; see ae.sizes",
-        r"Trap|NumericLimits|Std": "use Python's own assert, math or numpy.finfo",
+        r"NumericLimits|Std": "use Python's own math or numpy.finfo",
         r"TensorTrait|Make(TensorTrait|Tensor|\w*Layout|Shape|Stride|Coord|MemPtr)|Layout|Crd2Idx"
-        r"|ICachePreLoad|GetICachePreloadStatus|DataCachePreload|SetNextTaskStart|WaitPreTaskEnd|NotifyNextBlock"
-        r"|WaitPreBlock|InitDetermineComputeWorkspace|VectorPadding|MrgSort4|Proposal(Concat|Extract)|RpSort16|Mull"
-        r"|[GS]etStoreAtomicConfig|(Read|Write)GmByPassDCache|Nop|Async|GetArchVersion|CheckLocalMemoryIA|TransData"
+        r"|VectorPadding|MrgSort4|Proposal(Concat|Extract)|RpSort16|Mull"
+        r"|[GS]etStoreAtomicConfig|Async|GetArchVersion|CheckLocalMemoryIA|TransData"
         r"|SoftmaxFlashV3|(Anti|De)?[qQ]uantize": NOT_YET,
     },
     "Reg": {

@@ -8,11 +8,13 @@ from ascend_emu.api.atomics import (
     AtomicMax,
     AtomicMin,
     DisableDmaAtomic,
+    ReadGmByPassDCache,
     SetAtomicAdd,
     SetAtomicMax,
     SetAtomicMin,
     SetAtomicNone,
     SetAtomicType,
+    WriteGmByPassDCache,
 )
 from ascend_emu.api.bits import (
     CeilDivision,
@@ -40,7 +42,17 @@ from ascend_emu.api.casts import (
     SubReluCast,
     Truncate,
 )
-from ascend_emu.api.cross_core import CrossCoreSetFlag, CrossCoreWaitFlag, IBSet, IBWait, SyncAll, SyncAllConfig
+from ascend_emu.api.cross_core import (
+    CrossCoreSetFlag,
+    CrossCoreWaitFlag,
+    IBSet,
+    IBWait,
+    InitDetermineComputeWorkspace,
+    NotifyNextBlock,
+    SyncAll,
+    SyncAllConfig,
+    WaitPreBlock,
+)
 from ascend_emu.api.elementwise import (
     Abs,
     AbsSub,
@@ -90,6 +102,18 @@ from ascend_emu.api.elementwise import (
 )
 from ascend_emu.api.formula import Condition, Formula, Value, Values
 from ascend_emu.api.gather import Brcb, Copy, CreateVecIndex, Gather, Gatherb, Scatter
+from ascend_emu.api.hints import (
+    DataCachePreload,
+    GetICachePreloadStatus,
+    GetSystemCycle,
+    ICachePreLoad,
+    MetricsProfStart,
+    MetricsProfStop,
+    Nop,
+    PrintTimeStamp,
+    SetNextTaskStart,
+    WaitPreTaskEnd,
+)
 from ascend_emu.api.lists import ListTensorDesc, TensorDesc
 from ascend_emu.api.masks import MASK_PLACEHOLDER, ResetMask, SetMaskCount, SetMaskNorm, SetVectorMask, in_repeats
 from ascend_emu.api.params import (
@@ -193,6 +217,7 @@ from ascend_emu.api.system import (
     SetCtrlSpr,
     SetSaturationFlag,
     SetSaturationStrategy,
+    Trap,
 )
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
 from ascend_emu.api.transfers import DataCopy, DataCopyPad, NdDmaDci, ResetLoopModePara, SetLoopModePara, SetPadValue

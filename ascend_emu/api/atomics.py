@@ -1,6 +1,7 @@
 """Atomic updates of GM. Cores that make them run in a fixed order, so that sums round alike on every run."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ascend_emu.core.machine.state import IN_GM
 from ascend_emu.core.stream.lane_functions import LaneFunction
 from ascend_emu.core.stream.ops import ELEMENT, Op, Operand
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import BF16, F16, F32, S8, S16, S32, S64, U32, U64, DType, as_dtype, names
+from ascend_emu.dtypes import BF16, F16, F32, INTEGERS, S8, S16, S32, S64, U32, U64, DType, as_dtype, names
 from ascend_emu.errors import NeedsData
 from ascend_emu.isa import control
 from ascend_emu.isa.elementwise import ADD, MAX, MIN
@@ -87,20 +88,44 @@ def _scalar_op(mode: Mode, name: str, dtype: DType, writes: bool) -> Op:
     return Op(control.SCALAR_ATOMIC, handler, dtype, name=name, options={scalar.ATOMIC: True}, rules=rules)
 
 
-def _update(name: str, address: Pointer | GlobalTensor, change: Callable[..., Any], *values: Any) -> Any:
-    """A read and a write, between which no other core runs. Returns the old value."""
+def _uncached_op(mode: Mode, name: str, dtype: DType, writes: bool) -> Op:
+    _require(mode, name, dtype, INTEGERS if mode.arch in (2201, 3510) else frozenset())
+    instruction, handler = (control.SET_VALUE, scalar.set_value) if writes else (control.GET_VALUE, scalar.get_value)
+    rules = {"element": Operand(IN_GM, ELEMENT)}
+    return Op(instruction, handler, dtype, name=name, options={scalar.ATOMIC: True}, rules=rules)
+
+
+def _access(build: Callable[..., Op], name: str, address: Pointer | GlobalTensor, change: Any, *values: Any) -> Any:
+    """A read and perhaps a write, between which no other core runs. Returns the old value."""
     core, dtype = current(), address.dtype
-    site = core.issue(core.ops[_scalar_op, name, dtype, False], address.ref)
+    site = core.issue(core.ops[build, name, dtype, False], address.ref)
     if not core.grid.execution.executing:
         raise NeedsData(f"this kernel reads data with {name}, so it needs real arrays in place of Specs")
     core.ordered, work, bits = True, hash(tuple(core.records)), core.grid.settle(core).scalar
     if core.grid.keeps_records:
         core.issue(core.ops[expect_op,], bits)
-    old, *operands = (np.array(from_bits(word, dtype), dtype) for word in (bits, *(to_bits(v, dtype) for v in values)))
-    with np.errstate(all="ignore"):
-        core.issue(core.ops[_scalar_op, name, dtype, True], address.ref, to_bits(change(old, *operands), dtype))
+    if change:
+        words = (bits, *(to_bits(each, dtype) for each in values))
+        with np.errstate(all="ignore"):
+            new = change(*(np.array(from_bits(word, dtype), dtype) for word in words))
+        core.issue(core.ops[build, name, dtype, True], address.ref, to_bits(new, dtype))
     core.grid.notice(core, (work, bits), site, address.ref)
     return from_bits(bits, dtype)
+
+
+_update = partial(_access, _scalar_op)
+
+
+def ReadGmByPassDCache(addr: Pointer | GlobalTensor) -> int:
+    """One integer of GM, past the scalar unit's cache. As with atomics, other cores may write it meanwhile."""
+    return int(_access(_uncached_op, "ReadGmByPassDCache", addr, None))
+
+
+def WriteGmByPassDCache(addr: Pointer | GlobalTensor, value: int) -> None:
+    """Stores one integer in GM at once, past the scalar unit's cache."""
+    core = current()
+    core.ordered = True
+    core.issue(core.ops[_uncached_op, "WriteGmByPassDCache", addr.dtype, True], addr.ref, to_bits(value, addr.dtype))
 
 
 def AtomicAdd(address: Pointer | GlobalTensor, value: Any) -> Any:

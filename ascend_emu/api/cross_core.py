@@ -135,6 +135,35 @@ def IBWait(
     _take(core, "IBWait", _mailbox(core, "IBWait", gmWorkspace, ubWorkspace, blockIdx, eventID), 1)
 
 
+def _turn(name: str, gm: GlobalTensor, ub: LocalTensor) -> ScalarUnit:
+    core = current()
+    _require_room(core, name, gm, GlobalTensor, core.grid.block_dim * BLOCK)
+    _require_room(core, name, ub, LocalTensor, (core.grid.block_dim + 1) * BLOCK)
+    if name != "InitDetermineComputeWorkspace" and not core.private.turns["ready", gm.ref]:
+        raise Misuse("sync", f"{name} has a workspace that is not ready", "call InitDetermineComputeWorkspace first")
+    PipeBarrier(Pipe.ALL)
+    return core
+
+
+def InitDetermineComputeWorkspace(gmWorkspace: GlobalTensor, ubWorkspace: LocalTensor) -> None:
+    """Readies the cores to take turns. GM needs 32 bytes for each core, and UB 32 more than that."""
+    _turn("InitDetermineComputeWorkspace", gmWorkspace, ubWorkspace).private.turns["ready", gmWorkspace.ref] = 1
+
+
+def WaitPreBlock(gmWorkspace: GlobalTensor, ubWorkspace: LocalTensor) -> None:
+    """Waits for this core's turn. Turns go round in the order of the cores, and core 0 has the first."""
+    core = _turn("WaitPreBlock", gmWorkspace, ubWorkspace)
+    before = (gmWorkspace.ref, (core.index - 1) % core.grid.block_dim)
+    if core.index or core.private.turns["posts", (gmWorkspace.ref, 0)]:
+        _take(core, "WaitPreBlock", before, 1)
+
+
+def NotifyNextBlock(gmWorkspace: GlobalTensor, ubWorkspace: LocalTensor) -> None:
+    """Finishes this core's work, and ends its turn."""
+    core = _turn("NotifyNextBlock", gmWorkspace, ubWorkspace)
+    _post(core, "NotifyNextBlock", (gmWorkspace.ref, core.index))
+
+
 def _group(core: ScalarUnit, modeId: int, flagId: int) -> tuple[Hashable, int]:
     """The flag, and how many cores share it."""
     if not core.ops.mode.has(Feature.CROSS_CORE_FLAGS):

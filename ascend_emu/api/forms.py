@@ -112,11 +112,11 @@ def require_form(instruction: Instruction, repeats: bool, only_by_count: bool, d
         raise Misuse("parameter", f"{instruction.name} takes {dtype.name} only with a count", "use the count form")
 
 
-def extent(count: Any, mask: Any, repeatTime: int | None) -> tuple[Any, ...]:
+def extent(count: Any, mask: Any, repeatTime: int | None, isSetMask: bool = True) -> tuple[Any, ...]:
     """The fields that `activate_extent` reads."""
     if repeatTime is None:
         return COUNT, count, 0, 0
-    return *mask_fields(count if mask is None else mask), repeatTime
+    return *mask_fields(count if mask is None else mask, isSetMask), repeatTime
 
 
 def extent_fields(by_count: bool, *strides: str) -> tuple[dict[str, str | None], Rules]:

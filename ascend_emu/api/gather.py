@@ -51,11 +51,13 @@ def Gather(
     dstRepStride: int = 8,
     *,
     mask: Mask | None = None,
+    isSetMask: bool = True,
 ) -> None:
     """dst[i] = the element that lies `srcBaseAddr + srcOffset[i]` bytes into src."""
     core = current()
     op = core.ops[_indexed_op, table.GATHER, repeatTime is None, dst.dtype, src.dtype, srcOffset.dtype]
-    core.issue(op, dst.ref, src.ref, srcOffset.ref, srcBaseAddr, *forms.extent(count, mask, repeatTime), dstRepStride)
+    extent = forms.extent(count, mask, repeatTime, isSetMask)
+    core.issue(op, dst.ref, src.ref, srcOffset.ref, srcBaseAddr, *extent, dstRepStride)
 
 
 def Scatter(

@@ -1,5 +1,7 @@
 """What a core knows of its launch, and its control register."""
 
+from typing import NoReturn
+
 from ascend_emu.chips import Chip
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, REPEAT
@@ -31,6 +33,11 @@ def GetBlockNum() -> int:
 def GetChip() -> Chip:
     """The chip that is being emulated. It stands in for the `__NPU_ARCH__` macro."""
     return current().grid.chip
+
+
+def Trap() -> NoReturn:
+    """Stops the kernel with a fault."""
+    raise Misuse("parameter", "the kernel calls Trap")
 
 
 def GetVecLen() -> int:

@@ -19,9 +19,7 @@ def argument_for(given, overload):
         return given.default
     if given.type:
         return "1" if "int" in given.type else f"{given.type}(0)"
-    return {"R": "Reg::RegTensor<float>", "S": "Reg::RegTensor<float>", "Axes": "Pattern::Reduce::AR"}.get(
-        given.name, "float"
-    )
+    return {"R": "vector_float", "S": "vector_float", "Axes": "Pattern::Reduce::AR"}.get(given.name, "float")
 
 
 def caller_of(overload, namespace, number):
@@ -40,7 +38,7 @@ def caller_of(overload, namespace, number):
 
 @pytest.mark.parametrize("name", ["Ascend950PR", "Ascend910B1", "Ascend310P3", "Ascend310B1"])
 def test_each_overload_is_chosen_and_compiles(name, tmp_path):
-    target, lines = chip(name), ['#include "kernel_operator.h"']
+    target, lines = chip(name), ['#include "c_api/asc_simd.h"']
     for space in headers.NAMESPACES:
         # Rows that do not depend on the architecture need no second look.
         for row in (row for row in space.rows if target.arch in (row.arches or [3510])):

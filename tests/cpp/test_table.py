@@ -9,7 +9,7 @@ import pytest
 import ascend_emu as ae
 from ascend_emu.api.routines.overloads import _candidates
 from ascend_emu.cpp import declare
-from ascend_emu.cpp.declare import glue, headers, structs
+from ascend_emu.cpp.declare import headers, structs
 from ascend_emu.cpp.declare.rows import REFUSED, Row, overloads
 from ascend_emu.errors import NotEmulated
 
@@ -33,6 +33,8 @@ def fits(function, call):
     """A signature that takes the call, and binds no argument to a parameter other than the one of its name."""
     for _, signature, _ in _candidates(getattr(function, "overloads", [function])):
         given = [ast.unparse(each) for each in call.args]
+        if any(each.startswith("*") for each in given):
+            return True
         try:
             signature.bind(*given, **{each.arg: None for each in call.keywords})
         except TypeError:
@@ -46,8 +48,8 @@ def fits(function, call):
 def misfits(overload, module):
     python = overload.python(module)
     for node in ast.walk(ast.parse(python)):
-        if isinstance(node, ast.Call) and (path := ast.unparse(node.func)).startswith(("ae.", "cpp.")):
-            function = structs.in_python(path) if path[0] == "a" else getattr(glue, path[4:], None)
+        if isinstance(node, ast.Call) and (path := ast.unparse(node.func)).startswith(("ae.", "cpp.", "raw.")):
+            function = structs.in_python(path) if path[0] == "a" else getattr(declare.NAMES[path[:3]], path[4:], None)
             if function is None or not fits(function, node):
                 yield python
 
@@ -102,7 +104,7 @@ def test_the_written_headers_name_only_python_that_exists():
     paths = set(re.findall(r"\bae(?:\.[A-Z]\w*)+", strings))
     assert len(paths) > 15
     assert [path for path in paths if structs.in_python(path) is None] == []
-    assert [name for name in re.findall(r"\bcpp\.(\w+)", strings) if not hasattr(glue, name)] == []
+    assert [name for name in re.findall(r"\bcpp\.(\w+)", strings) if not hasattr(declare.NAMES["cpp"], name)] == []
     owners = (ae.LocalTensor, ae.GlobalTensor, ae.TQue, ae.TBuf, ae.TPipe, ae.LocalMemAllocator)
     methods = set(re.findall(r"\{\d?\}\.([A-Z]\w+)\(", strings))
     assert [name for name in methods if not any(inspect.isfunction(getattr(each, name, 0)) for each in owners)] == []
@@ -118,7 +120,7 @@ def test_the_written_headers_name_only_python_that_exists():
 )
 def test_a_member_that_only_cpp_has_is_refused_by_name(path, value, words):
     with pytest.raises(NotEmulated, match=words):
-        glue.members(path)[value]
+        declare.NAMES["cpp"].members(path)[value]
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,7 @@ from ascend_emu.api.reg.unaligned import (
     DataCopyUnAlign,
     DataCopyUnAlignPost,
     DataCopyUnAlignPre,
+    GetSpr,
     Load,
     LoadUnAlign,
     LoadUnAlignPre,

@@ -92,6 +92,7 @@ class Private:
     has_compared: bool = False  # the compare register is set
     was_told_of_select: bool = False  # that it has no room
     system_workspace: Any = None
+    clock: int = 0  # how often GetSystemCycle has been called
     tiling_key: int | None = None  # for a C++ kernel that reads it at run time
     tags: dict[int, int] = field(default_factory=dict)  # by the start of each buffer
     mutexes: set[int] = field(default_factory=set)  # the ids that are reserved

@@ -16,7 +16,9 @@ from ascend_emu.cpp.declare.refusals import explain as explain
 
 _PACKAGE = Path(__file__).parents[2]
 _INCLUDE = _PACKAGE / "cpp" / "include"
-_SOURCES = ("cpp/declare/**/*.py", "api/**/*.py", "isa/enums.py")
+_SOURCES = ("cpp/declare/**/*.py", "api/**/*.py", "isa/enums.py", "isa/casts.py")
+# Later releases of Clang made errors of what the vendor's compiler accepts.
+_LENIENCIES = ("-Wno-missing-template-arg-list-after-template-kw", "-Wno-enum-constexpr-conversion")
 _SEAL = "digest"
 # For each architecture: __CCE_AICORE__, and the macros that name it.
 _ARCHES = {
@@ -34,6 +36,7 @@ def flags(chip: Chip, *, builtins: bool = True) -> list[str]:
     defines |= {"ASC_DEVKIT_MAJOR": 9, "ASC_DEVKIT_MINOR": 1, "AE_UB_BYTES": chip.ub_bytes}
     folders = [word for folder in include_directories() for word in ("-isystem", str(folder))]
     return [
+        *_LENIENCIES,
         *folders,
         *(f"-D{name}={value}" for name, value in defines.items()),
         *["-include", "ae_builtins.h"] * builtins,
@@ -87,5 +90,5 @@ def _write(folder: Path) -> None:
 
 def __getattr__(name: str) -> Any:
     if name == "NAMES":  # the globals that the headers' Python needs
-        return {"cpp": import_module("ascend_emu.cpp.declare.glue")}
+        return {"cpp": import_module(f"{__name__}.glue"), "raw": import_module(f"{__name__}.raw")}
     raise AttributeError(name)

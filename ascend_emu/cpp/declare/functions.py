@@ -22,15 +22,15 @@ KINDS = {
     # A tensor that the call may not need, and which is then left unset.
     "Maybe": Passing("const ::AscendC::LocalTensor<{0}>&", '::__ae::pure("cpp.if_set({{}})", {name})'),
     # Pointers that Python takes as tensors.
-    "Ub": Passing("const {0}*", '::__ae::pure("cpp.in_ub({{}})", {name})'),
+    "Ub": Passing("const {0}*", "::__ae::in_ub({name})"),
     "Gm": Passing("const {0}*", "::__ae::in_gm({name})"),
     # A scalar that is converted to the type, and takes no part in deducing it.
-    "Like": Passing("::AscendC::PrimT<{0}>"),
+    "Like": Passing("const ::AscendC::PrimT<{0}>&"),
     "Lane": Passing("typename {0}::ActualT"),
-    # A number of lanes, or an array of two words of bits.
-    "Mask": Passing("::__ae::Mask<{0}>"),
+    "Bits": Passing("::__ae::Bits"),
     # `Array<T, n>` is a pointer to n items.
     "Array": Passing("const {0}*", "::__ae::items({name}, {1})"),
+    "Lists": Passing("{0}* const*", "::__ae::items({name}, 4)"),  # the four of a merge
     "Out": Passing("{0}&"),
     # What Python changes in place: a pointer that it advances, and the count of UpdateMask.
     "Moving": Passing(
@@ -85,7 +85,7 @@ def _statements(overload: Overload, python: str, structs: Collection[str]) -> st
 
 
 def _body(overload: Overload, namespace: Namespace, structs: Collection[str]) -> str:
-    row, name = overload.row, f"{namespace.name}::{overload.name}".lstrip(":")
+    row, name = overload.row, overload.row.shown or f"{namespace.name}::{overload.name}".removeprefix("__ae::builtin::")
     if row.python == REFUSED:
         return f'::__ae::refuse("{name}");'
     body = _statements(overload, overload.python(namespace.module), structs)

@@ -58,6 +58,21 @@ class _UnsetGlobal(_Unset, GlobalTensor):  # type: ignore[misc]
     _cure = "call SetGlobalBuffer on it first"
 
 
+class _Astray(_UnsetGlobal):
+    """A tensor at a null or wild pointer, as for an optional input that is absent. The pointer reports its use."""
+
+    __slots__ = ("_pointer",)
+
+    def __init__(self, pointer: Any) -> None:
+        self._pointer = pointer
+
+    def __getattr__(self, name: str) -> Any:
+        return None if name == "traits" else getattr(self._pointer, name)
+
+    def GetPhyAddr(self) -> Any:  # type: ignore[override]
+        return self._pointer
+
+
 UNSET_LOCAL, UNSET_GLOBAL = object.__new__(_UnsetLocal), object.__new__(_UnsetGlobal)
 
 
@@ -78,7 +93,9 @@ def in_ub(pointer: Pointer) -> LocalTensor:
     return LocalTensor.at(pointer.ref, pointer.dtype)
 
 
-def in_gm(pointer: Pointer, size: int | None = None) -> GlobalTensor:
+def in_gm(pointer: Any, size: int | None = None) -> GlobalTensor:
+    if type(pointer) is not Pointer:
+        return _Astray(pointer)
     tensor = GlobalTensor.at(pointer.ref, pointer.dtype)
     if size is not None:
         tensor.SetGlobalBuffer(pointer, size)

@@ -7,13 +7,16 @@ from ascend_emu.cpp.declare.functions import write_functions
 from ascend_emu.cpp.declare.rows import Namespace
 from ascend_emu.cpp.declare.structs import write_conversion, write_enums, write_pipes, write_struct
 from ascend_emu.cpp.declare.tables.enums import DATA_TYPES, FORMATS
+from ascend_emu.cpp.declare.tables.raw import C_API, INTRINSICS
+from ascend_emu.cpp.declare.tables.raw_registers import C_REGISTERS, REGISTER_INTRINSICS
 from ascend_emu.cpp.declare.tables.registers import REGISTERS
 from ascend_emu.cpp.declare.tables.routines import ROUTINES
 from ascend_emu.cpp.declare.tables.system import SYSTEM
 from ascend_emu.cpp.declare.tables.tilings import TILINGS
+from ascend_emu.cpp.declare.tables.unemulated import ANY_ARGUMENTS, UNEMULATED
 from ascend_emu.cpp.declare.tables.vectors import VECTORS
 
-NAMESPACES = (SYSTEM, VECTORS, REGISTERS, ROUTINES)
+NAMESPACES = (SYSTEM, VECTORS, REGISTERS, ROUTINES, UNEMULATED, INTRINSICS, REGISTER_INTRINSICS, C_API, C_REGISTERS)
 STRUCTS = frozenset(name for each in (*NAMESPACES, TILINGS) for struct in each.structs for name in struct.names.split())
 
 
@@ -57,6 +60,10 @@ def generate() -> dict[str, str]:
     files = {each.header: _within(each.name, _declarations(each)) for each in NAMESPACES}
     conversions = (line for struct in TILINGS.structs for line in write_conversion(struct, TILINGS.module))
     files[ROUTINES.header] = [*_within(TILINGS.name, conversions), *files[ROUTINES.header]]
+    for namespace, names in ANY_ARGUMENTS.items():
+        files[UNEMULATED.header] += _within(
+            namespace, (f"AE_UNEMULATED({namespace}, {name})" for name in names.split())
+        )
     files |= {
         TILINGS.header: _tilings(),
         "ae_pipes.h": [*write_pipes()],

@@ -34,8 +34,18 @@ _OTHERS = (
     "adv_api/kernel_api lib/kernel_api micro_api/kernel_micro_intf impl/dav_c220/kernel_operator_reg_others_impl "
     "utils/std/algorithm utils/std/cmath utils/std/tuple utils/std/type_traits utils/std/utility "
     "utils/base/sys_constants utils/base/sys_macros utils/debug/asc_assert utils/debug/asc_dump utils/debug/asc_printf "
-    "utils/debug/asc_time"
+    "utils/debug/asc_time lib/matmul_intf lib/matmul/matmul adv_api/matmul/matmul adv_api/matmul/matmul_intf"
 )
+_SIMT = (
+    "asc_bf16 asc_fp16 asc_fp8 asc_simt common_functions device_atomic_functions device_functions "
+    "device_sync_functions device_types device_warp_functions math_constants math_functions vector_functions"
+)
+_C_API = (
+    "atomic/atomic cache_ctrl/cache_ctrl misc/misc reg_compute/reg_convert reg_compute/reg_load reg_compute/reg_store "
+    "reg_compute/reg_vector scalar_compute/scalar_compute sync/sync sys_var/sys_var utils_intf "
+    "vector_compute/vector_compute vector_datamove/vector_datamove"
+)
+_KEY_FOLDERS = "ascendc/host_api/tiling tiling utils/tiling"
 
 
 def aliases() -> dict[str, str]:
@@ -53,4 +63,9 @@ def aliases() -> dict[str, str]:
         for root, spelling in (("adv_api", name), ("lib", name), ("lib", f"kernel_operator_{name}_intf"))
     ]
     names = [*basic, *(f"basic_api/{name}" for name in basic), *routines, *_OTHERS.split()]
-    return {f"{name}.h": "kernel_operator.h" for name in names}
+    names += [f"simt_api/{name}" for name in _SIMT.split()]
+    return {
+        **{f"{name}.h": "kernel_operator.h" for name in names},
+        **{f"c_api/{name}.h": "c_api/asc_simd.h" for name in _C_API.split()},
+        **{f"{folder}/template_argument.h": "ae_template_keys.h" for folder in _KEY_FOLDERS.split()},
+    }

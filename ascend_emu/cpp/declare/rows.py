@@ -5,6 +5,7 @@
 In the Python, `$` is the function of the same name, and a parameter's name is its value. `...` is every parameter and
 template value that is not named elsewhere: the first by position, the second by keyword. A name that starts with an
 underscore is declared and not passed. A parameter in square brackets makes one overload with it and one without.
+`Mask<u64>` makes one with a number of lanes and one with an array of bits. `functions.KINDS` has the other kinds.
 """
 
 import re
@@ -41,6 +42,7 @@ class Row:
     python: str = "$(...)"  # or REFUSED
     arches: Sequence[int] = ()  # if the vendor's declaration differs between them; else Python says who has the call
     pure: bool = False  # it only computes, so it may move out of a vector scope
+    shown: str = ""  # what a refusal calls it, if its name alone would mislead
     only_if: str = ""  # a constant C++ condition, without which the call is refused
 
 
@@ -84,12 +86,17 @@ def parameter(text: str) -> Parameter:
     return Parameter(found["type"] or "", found["name"], found["default"] or "")
 
 
+def _choices(text: str) -> list[list[str]]:
+    if mask := re.fullmatch(r"Mask<(\w+)> (\w+)", text):
+        return [[f"{mask[1]} {mask[2]}"], [f"Bits {mask[2]}"]]
+    return [split(text[1:-1]), []] if text[0] == "[" else [[text]]
+
+
 def overloads(row: Row) -> Iterator[Overload]:
     found = _SIGNATURE.fullmatch(row.signature)
     assert found, f"{row.names}: {row.signature!r} is no signature"
     template = tuple(map(parameter, split(found["template"] or "")))
-    choices = [(split(each[1:-1]), []) if each[0] == "[" else ([each],) for each in split(found["parameters"])]
-    for name, chosen in product(row.names.split(), product(*choices)):
+    for name, chosen in product(row.names.split(), product(*map(_choices, split(found["parameters"])))):
         parameters = tuple(parameter(each) for group in chosen for each in group)
         yield Overload(row, name, template, parameters, spelled(found["result"] or "void"))
 

@@ -39,6 +39,8 @@ enum KernelMetaType : uint8_t {
 #define KERNEL_TASK_TYPE(key, type)
 #define ENABLE_FEATURE_FOR_COMPILE(feature, value)
 #define ENABLE_DETERMINISTIC()
+#define ENABLE_PRINTF()
+#define ENABLE_ASSERT()
 
 // With -DTILING_KEY_VAR=n Clang keeps only that key's branch. Otherwise the key is read at run time.
 #ifndef TILING_KEY_VAR
@@ -53,12 +55,15 @@ inline constexpr const auto& __ae_tiling_key = __ae::tiling_key;
 #endif
 #define TILING_KEY_LIST(...) (::__ae::is_among(TILING_KEY_VAR, __VA_ARGS__))
 
-// GET_TILING_DATA reads the struct that the kernel registers, or else a global `__ae_tiling_data` or -DAE_TILING_DATA.
-#ifndef AE_TILING_DATA
+// GET_TILING_DATA reads the struct that -DAE_TILING_DATA names, or else the one that the kernel has registered by then.
+#ifdef AE_TILING_DATA
+#define AE_REGISTER(...)
+#else
 #define AE_TILING_DATA __ae_tiling_data
+#define AE_REGISTER(...) using __ae_tiling_data = __VA_ARGS__
 #endif
 #ifndef REGISTER_TILING_DEFAULT
-#define REGISTER_TILING_DEFAULT(...) using __ae_tiling_data = __VA_ARGS__
+#define REGISTER_TILING_DEFAULT(...) AE_REGISTER(__VA_ARGS__)
 #endif
 #ifndef REGISTER_TILING_FOR_TILINGKEY
 #define REGISTER_TILING_FOR_TILINGKEY(condition, ...)

@@ -54,22 +54,24 @@ struct TBuffAddr {
 
 namespace __ae {
 
-// The mask of a call: a number of lanes, or words of bits with the low one first.
-template <class Count> struct Mask {
-    Object given;
+// A mask given as words of bits, the low one first. For 32-bit elements the array may have only one.
+struct Bits {
+    Object words;
 
-    AE_WRAP Mask(Count lanes) : given(object(lanes)) {}
     template <class Words, class = std::enable_if_t<std::is_convertible_v<std::decay_t<Words>, const uint64_t*>>>
-    AE_WRAP Mask(const Words& bits) {
+    AE_WRAP Bits(const Words& bits) {
         if constexpr (std::extent_v<Words> == 1) {
-            given = object(bits);
+            words = object(bits);
         } else {
-            given = pure("({}, {})", bits[0], bits[1]);
+            words = pure("({}, {})", bits[0], bits[1]);
         }
     }
-    friend AE_WRAP Object __object(const Mask& mask) { return mask.given; }
+    friend AE_WRAP Object __object(const Bits& mask) { return mask.words; }
 };
 
+template <class T> AE_WRAP Object in_ub(const T* address) {
+    return call<Object>("tensor(ae.LocalTensor, {}, {})", Object{(void*)address}, dtype<T>());
+}
 template <class T> AE_WRAP Object in_gm(const T* address) {
     return call<Object>("cpp.in_gm(global_pointer({}, {}))", Object{(void*)address}, dtype<T>());
 }

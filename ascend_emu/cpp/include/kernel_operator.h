@@ -19,4 +19,8 @@
 #include "kernel_tiling/kernel_tiling.h"
 #include "ae_routines.h"
 #include "ae_helpers.h"
+#include "ae_raw.h"
+#include "ae_intrinsics.h"
+#include "ae_reg_intrinsics.h"
+#include "ae_unemulated.h"
 // clang-format on

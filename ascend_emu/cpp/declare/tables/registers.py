@@ -54,6 +54,7 @@ ROWS = [
     *(Row("CreateAddrReg", f"<T>({', '.join(_AXES[:n])}) -> AddrReg", "$(..., T)") for n in (1, 2, 3, 4)),
     Row("LocalMemBar", "<MemType src, MemType dst>()"),
     Row("ClearSpr", "<SpecialPurposeReg spr>()"),
+    Row("GetSpr", "<SpecialPurposeReg spr>() -> i64"),
     # Lane by lane.
     Row("Abs Neg Relu Not MaskNot", f"<{_T}, {_ZEROING}, R>({_ONE}, {_MASK})"),
     Row("Abs", f"<{_TU}, {_ZEROING}, R, S>({_OTHER}, {_MASK})", REFUSED),

@@ -85,7 +85,19 @@ ROWS = [
         )
         for kind in ("Global", "Local")
     ),
+    Row("InitDetermineComputeWorkspace WaitPreBlock NotifyNextBlock", f"({_MAILBOX})"),
+    # Hints.
+    Row("DataCachePreload", "<T>(Global<u64> _src, T _cacheOffset)"),
+    Row("ICachePreLoad", "(i64 _preFetchLen)"),
+    Row("Nop", "<int _count = 1>()"),
+    Row("SetNextTaskStart", "<pipe_t _vector = PIPE_MTE3, pipe_t _cube = PIPE_FIX, bool _force = false>()"),
+    Row("WaitPreTaskEnd", "<bool _force = false>()"),
+    Row("MetricsProfStart MetricsProfStop Trap", "()"),
+    Row("PrintTimeStamp", "(u32 _descId)"),
     # The scalar unit.
+    Row("GetSystemCycle GetICachePreloadStatus", "() -> i64"),
+    Row("ReadGmByPassDCache", "<T>(Gm<T> addr) -> T"),
+    Row("WriteGmByPassDCache", "<T>(Gm<T> addr, T value)"),
     Row("GetBlockIdx GetBlockNum GetSubBlockIdx GetSubBlockNum GetTaskRatio", "() -> i64"),
     Row("GetRuntimeUBSize", "() -> u32"),
     Row("SetCtrlSpr", f"<{_BITS}>(i64 value)", "$(startBit, endBit, value)"),

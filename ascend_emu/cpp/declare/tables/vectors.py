@@ -43,7 +43,9 @@ STRUCTS = [
 ]
 
 
-def _forms(names: str, types: str, operands: str, params: str, count: str = "i32", config: str = "") -> list[Row]:
+def _forms(
+    names: str, types: str, operands: str, params: str, count: str = "const i32&", config: str = ""
+) -> list[Row]:
     """The count form and the repeat form."""
     return [
         Row(names, f"<{types}, {config}>({operands}, {count} count)"),
@@ -68,8 +70,8 @@ def _either_side(names: str, template: str, start: str, end: str, scalar_last: b
 
 def _with_scalar() -> list[Row]:
     everywhere, rows = "Adds Muls Maxs Mins", []
-    for extent in ("i32 count", _repeats("Unary")):
-        signature = f"<T, {_SET}>({_ONE}, T scalarValue, {extent})"
+    for extent in ("const i32& count", _repeats("Unary")):
+        signature = f"<T, {_SET}>({_ONE}, const T& scalarValue, {extent})"
         rows += [Row(everywhere, signature, arches=_OLDER), Row("LeakyRelu ShiftLeft ShiftRight", signature)]
         rows += _either_side(f"{everywhere} Subs Divs Ands Ors", f"{_ANY}, {_SET}, {_SIDE}, T", "Local<T> dst", extent)
     return rows
@@ -96,6 +98,7 @@ def _selections() -> list[Row]:
     return rows
 
 
+# Kernels pass these as template arguments, so a parameter is a reference wherever the vendor's is.
 ROWS = [
     *_forms("Abs Not Relu", "T", _ONE, "Unary"),
     Row("Neg", f"<T>({_ONE}, u32 count)"),
@@ -109,8 +112,8 @@ ROWS = [
     *_with_scalar(),
     Row("ShiftRight", f"<T, {_SET}>({_ONE}, T scalarValue, {_repeats('Unary')}, bool roundEn)"),
     Row("ShiftLeft ShiftRight", f"<T, U>({_ONE}, Local<U> distances, i32 count)"),
-    *_forms("Axpy", "T, U", f"{_FROM_ONE}, U scalarValue", "Unary"),
-    Row("Duplicate", "<T>(Local<T> dst, T scalarValue, i32 count)"),
+    *_forms("Axpy", "T, U", f"{_FROM_ONE}, const U& scalarValue", "Unary"),
+    Row("Duplicate", "<T>(Local<T> dst, const T& scalarValue, const i32& count)"),
     Row("Duplicate", f"<T>({_ONE}, i32 count)"),
     Row(
         "Duplicate",

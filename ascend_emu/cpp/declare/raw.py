@@ -1,0 +1,98 @@
+"""What the headers' Python knows as `raw`: the arguments of the C API and of intrinsics, in the API's terms."""
+
+from enum import Enum
+from typing import Any
+
+import ascend_emu as ae
+from ascend_emu.api.specials import read_special
+from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
+from ascend_emu.core.dma.transfers import whole_blocks
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.dtypes import U8, DType
+from ascend_emu.errors import NotEmulated
+from ascend_emu.isa.enums import HardEvent, Pipe
+
+_EVENTS = {each.pipes: each for each in HardEvent}
+
+
+def event(setter: Pipe, waiter: Pipe) -> HardEvent:
+    if (setter, waiter) not in _EVENTS:
+        raise Misuse("parameter", f"there is no flag from PIPE_{setter.name} to PIPE_{waiter.name}")
+    return _EVENTS[setter, waiter]
+
+
+def finish(pipe: Pipe, id: int) -> None:
+    """Holds the other pipes, and this one, until this one has done its earlier work."""
+    for other in (Pipe.MTE2, Pipe.MTE3, Pipe.V):
+        if other != pipe:
+            ae.SetFlag(event(pipe, other), id)
+            ae.WaitFlag(event(pipe, other), id)
+    ae.PipeBarrier(pipe)
+
+
+def copy_blocks(dst: Tensor, src: Tensor, *bursts: int) -> None:
+    """These take pointers of any two types."""
+    ae.DataCopy(dst.ReinterpretCast(U8), src.ReinterpretCast(U8), bursts)
+
+
+def copy_strided(
+    dst: Tensor, src: Tensor, count: int, length: int, src_stride: int, dst_stride: int, left: int = 0, right: int = 0
+) -> None:
+    """The copies of 3510 give strides in bytes, start to start. Bursts that touch in UB are its compact mode."""
+    inbound = isinstance(src, GlobalTensor)
+    in_gm, in_ub = (src_stride, dst_stride) if inbound else (dst_stride, src_stride)
+    gm_gap, ub_gap = in_gm - length, in_ub - whole_blocks(length + (left + right) * dst.dtype.itemsize)
+    mode = ae.PaddingMode.Normal
+    if count == 1:
+        gm_gap = ub_gap = 0
+    elif in_ub == length and ub_gap:
+        mode, ub_gap = ae.PaddingMode.Compact, 0
+    elif ub_gap % BLOCK:
+        message = f"a stride of {in_ub} bytes in UB is neither whole blocks nor the burst's {length} bytes"
+        raise Misuse("alignment", message)
+    if inbound:
+        ae.DataCopyPad(dst, src, (count, length, gm_gap, ub_gap // BLOCK), (False, left, right), mode=mode)
+    else:
+        ae.DataCopyPad(dst, src, (count, length, ub_gap // BLOCK, gm_gap), mode=mode)
+
+
+def by_count(count: int, call: Any, *arguments: Any, **keywords: Any) -> None:
+    """A repeat form over `count` elements, in counter mode."""
+    ae.SetMaskCount()
+    ae.SetVectorMask(0, count)
+    call(*arguments, isSetMask=False, **keywords)
+    ae.SetMaskNorm()
+    ae.ResetMask()
+
+
+def at_ub_address(address: int, like: LocalTensor) -> LocalTensor:
+    return LocalTensor.at_address("the source's address", address, like.dtype)
+
+
+def kept_count() -> int:
+    return read_special("get_rsvd_cnt", "kept_count")
+
+
+def sized(enum: type[Enum], name: str, dtype: DType) -> Enum:
+    """The distribution of that name for elements of this width."""
+    full = f"DIST_{name}_B{8 * dtype.itemsize}"
+    if full not in enum.__members__:
+        raise Misuse("parameter", f"there is no {enum.__name__}::{full} for {dtype.name}")
+    return enum[full]
+
+
+def cast_trait(part: int, saturates: bool, rounding: ae.RoundMode) -> ae.Reg.CastTrait:
+    return ae.Reg.CastTrait(ae.Reg.RegLayout(part), ae.Reg.SatMode(saturates), ae.Reg.MaskMergeMode.ZEROING, rounding)
+
+
+def select(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeat: int, strides: Any, mode: int) -> None:
+    """With the scalar in the compare register, the second source holds the bits."""
+    sources = (src1, src0) if mode == ae.SELMODE.VSEL_TENSOR_SCALAR_MODE else (src0, src1)
+    ae.Select(dst, *sources, repeatTime=repeat, repeatParams=strides, selMode=ae.SELMODE(mode))
+
+
+def sum_repeats(accumulates: bool, *arguments: Any, **keywords: Any) -> None:
+    if accumulates:
+        raise NotEmulated("vcadd into the accumulator is not emulated: use ReduceSum")
+    ae.WholeReduceSum(*arguments, **keywords)

@@ -1,0 +1,264 @@
+"""The C API and the intrinsics on registers."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row
+from ascend_emu.cpp.declare.tables.raw import RELATIONS, ROUNDINGS, c_name
+from ascend_emu.isa.casts import casts_on
+from ascend_emu.isa.enums import RoundMode
+
+_MASK = "const vector_bool& mask"
+_ONE, _TWO = "R& dst, const S& src", "R& dst, const R& src0, const S& src1"
+_PAIRS = "R& dst0, R& dst1, const R& src0, const R& src1"
+_UPDATE = "postMode=ae.Reg.PostLiteral.POST_MODE_UPDATE"
+_BLOCKS = "dataMode=ae.Reg.DataCopyMode.DATA_BLOCK_COPY"
+_STRIDES = f"u16 blockStride, u16 repeatStride, {_MASK}"
+_WIDTHS = (8, 16, 32)
+
+# The C API's names, with Python's call less its first arguments.
+_UNARIES = {
+    **{
+        name.lower(): f"{name}(...)"
+        for name in ("Abs", "Exp", "Ln", "Neg", "Not", "Relu", "Sqrt", "Duplicate", "Squeeze")
+    },
+    "copy": "Move(...)",
+    "squeeze_v2 squeeze_with_status": "Squeeze(..., store=ae.Reg.GatherMaskMode.STORE_REG)",
+    "pair_reduce_sum": "PairReduceElem(...)",
+    **{f"reduce_{kind.lower()}": f"Reduce{kind}(...)" for kind in ("Sum", "Max", "Min")},
+    **{f"reduce_{kind.lower()}_datablock": f"Reduce{kind}WithDataBlock(...)" for kind in ("Sum", "Max", "Min")},
+    **{
+        name: f"Truncate(..., roundMode=ae.RoundMode.CAST_{name.upper()})"
+        for name in ("ceil", "floor", "rint", "round", "trunc")
+    },
+}
+_BINARIES = {
+    **{
+        name.lower(): f"{name}(...)"
+        for name in [
+            "Add",
+            "Sub",
+            "Mul",
+            "Div",
+            "Max",
+            "Min",
+            "And",
+            "Or",
+            "Xor",
+            "Prelu",
+            "Select",
+            "ShiftLeft",
+            "ShiftRight",
+        ]
+    },
+    "abs_sub": "AbsSub(...)",
+    "madd": "MulDstAdd(...)",
+}
+_WITH_SCALARS = {
+    **{f"{name.lower()}_scalar": f"{name}s(...)" for name in ("Add", "Mul", "Max", "Min", "ShiftLeft", "ShiftRight")},
+    "axpy": "Axpy(...)",
+    "leakyrelu": "LeakyRelu(...)",
+}
+# The endings of loads and stores, with their distributions. B stands for the width of an element.
+_LOADS = {
+    "": "NORM",
+    "_brc _brc_elem": "BRC_B",
+    "_brc_v2 _brc_datablock": "BLK",
+    "_brc_v3 _brc_elem2datablock": "E2B_B",
+    "_upsample": "US_B",
+    "_downsample": "DS_B",
+    "_unpack": "UNPACK_B",
+    "_unpack_v2 _unpack4": "UNPACK4_B8",
+    "_deintlv": "DINTLV_B",
+}
+_STORES = {
+    "": "NORM",
+    "_pack": "PACK_B",
+    "_pack_v2 _pack_quarter": "PACK4_B32",
+    "_1st": "FIRST_ELEMENT_B",
+    "_intlv": "INTLV_B",
+}
+
+
+def _row(names: str, signature: str, call: str) -> Row:
+    return Row(
+        " ".join(f"asc_{name}" for name in names.split()), signature, call if call == REFUSED else f"ae.Reg.{call}"
+    )
+
+
+def _dist(enum: str, name: str) -> str:
+    return (
+        f"dist=raw.sized(ae.Reg.{enum}, '{name[:-2]}', T)" if name.endswith("_B") else f"dist=ae.Reg.{enum}.DIST_{name}"
+    )
+
+
+def _addressed(stem: str, endings: str, signature: str, call: str, offset: str = "address + offset") -> Iterator[Row]:
+    """A load or store in its four ways of naming the address. Both texts have a place for that and for the offset."""
+    names = [f"{stem}{ending}" for ending in endings.split() or [""]]
+    moving = " ".join(name.replace("_v", "_postupdate_v") if "_v" in name else f"{name}_postupdate" for name in names)
+    yield _row(" ".join(names), signature.format("T* address", ""), call.format("address", "", ""))
+    yield _row(" ".join(names), signature.format("T* address", ", i32 offset"), call.format(offset, "", ""))
+    yield _row(
+        " ".join(names), signature.format("T* address", ", addr_reg offset"), call.format("address", ", offset", "")
+    )
+    yield _row(
+        moving,
+        signature.format("Moving<T> address", ", i32 offset"),
+        call.format("address", ", offset", f", {_UPDATE}"),
+    )
+
+
+def _aligned() -> Iterator[Row]:
+    for endings, name in _LOADS.items():
+        declared, passed = ("R& dst0, R& dst1", "dst0, dst1") if "INTLV" in name else ("R& dst", "dst")
+        call = f"LoadAlign({passed}, {{}}{{}}, {_dist('LoadDist', name)}{{}})"
+        yield from _addressed("loadalign", endings, f"<T, R>({declared}, {{}}{{}})", call)
+    for endings, name in _STORES.items():
+        declared, passed = (
+            ("const R& src0, const R& src1", "src0, src1") if "INTLV" in name else ("const R& src", "src")
+        )
+        given, mask = ("", "ae.Reg.CreateMask(T)") if endings in ("_1st", "_intlv") else (f", {_MASK}", "mask")
+        call = f"StoreAlign({{}}, {passed}{{}}, {mask}, {_dist('StoreDist', name)}{{}})"
+        yield from _addressed("storealign", endings, f"<T, R>({{}}, {declared}{{}}{given})", call)
+    in_bytes = "address.ReinterpretCast('uint8') + offset"
+    for endings, name in (("", "NORM"), ("_upsample", "US"), ("_downsample", "DS")):
+        call = f"LoadAlign(dst, {{}}{{}}, {_dist('MaskDist', name)}{{}})"
+        yield from _addressed("loadalign", endings, "<T>(vector_bool& dst, {}{})", call, in_bytes)
+    for endings, name in (("", "NORM"), ("_pack", "PACK")):
+        call = f"StoreAlign({{}}, src{{}}, {_dist('MaskDist', name)}{{}})"
+        yield from _addressed("storealign", endings, "<T>({}, const vector_bool& src{})", call, in_bytes)
+    for ending, address, mode in (("", "T*", "NORMAL"), ("_postupdate", "Moving<T>", "UPDATE")):
+        keywords = f"{_BLOCKS}, postMode=ae.Reg.PostLiteral.POST_MODE_{mode}"
+        yield _row(f"loadalign{ending}", f"<T, R>(R& dst, {address} src, {_STRIDES})", f"LoadAlign(..., {keywords})")
+        yield _row(
+            f"storealign{ending}", f"<T, R>({address} dst, const R& src, {_STRIDES})", f"StoreAlign(..., {keywords})"
+        )
+
+
+def _casts() -> Iterator[Row]:
+    """The ending _v2 takes the second part of each wide lane, and so on."""
+    for (src, dst), modes in casts_on(3510).items():
+        if src == dst or {src.name, dst.name} & {"int4", "float64"}:
+            continue
+        parts = range(max(src.itemsize, dst.itemsize) // min(src.itemsize, dst.itemsize))
+        roundings = sorted(modes - {RoundMode.CAST_NONE}) or [RoundMode.CAST_NONE]
+        for mode, saturates, part in product(roundings, (False, True), parts):
+            name = f"{c_name(src)}2{c_name(dst)}{ROUNDINGS[mode][0]}{'_sat' * saturates}{f'_v{part + 1}' * bool(part)}"
+            trait = f"raw.cast_trait({part}, {saturates}, ae.RoundMode.{mode.name})"
+            yield _row(name, f"<R, S>({_ONE}, {_MASK})", f"Cast(..., {trait})")
+
+
+C_ROWS = [
+    *(_row(names, f"<R, S>({_ONE}, {_MASK})", call) for names, call in _UNARIES.items()),
+    *(_row(names, f"<R, S>({_TWO}, {_MASK})", call) for names, call in _BINARIES.items()),
+    *(_row(names, f"<R>(R& dst, const R& src, Lane<R> value, {_MASK})", call) for names, call in _WITH_SCALARS.items()),
+    *(
+        row
+        for name in RELATIONS
+        for row in (
+            _row(
+                name,
+                f"<R>(vector_bool& dst, const R& a, const R& b, {_MASK})",
+                f"Compare(..., mode=ae.CMPMODE.{name.upper()})",
+            ),
+            _row(
+                f"{name}_scalar",
+                f"<R>(vector_bool& dst, const R& a, Lane<R> b, {_MASK})",
+                f"Compares(..., mode=ae.CMPMODE.{name.upper()})",
+            ),
+        )
+    ),
+    _row("exp_sub", f"<R, S>({_ONE}, const S& src1, {_MASK})", "ExpSub(...)"),
+    _row("exp_sub_v2", f"<R, S>({_ONE}, const S& src1, {_MASK})", "ExpSub(..., layout=ae.Reg.RegLayout.ONE)"),
+    *(_row(name.lower(), f"<R, S>(vector_bool& carry, {_TWO}, {_MASK})", f"{name}(...)") for name in ("Add", "Sub")),
+    *(
+        _row(name.lower(), f"<R, S>(vector_bool& carry, {_TWO}, const vector_bool& carrySrc, {_MASK})", f"{name}(...)")
+        for name in ("AddC", "SubC")
+    ),
+    _row("mull", f"<R>({_PAIRS}, {_MASK})", "Mull(...)"),
+    _row("duplicate_scalar", f"<R>(R& dst, Lane<R> value, [{_MASK}])", "Duplicate(...)"),
+    _row("arange", "<R>(R& dst, Lane<R> value)", "Arange(...)"),
+    _row("arange_descend", "<R>(R& dst, Lane<R> value)", "Arange(..., order=ae.Reg.IndexOrder.DECREASE_ORDER)"),
+    _row("copy", "(vector_bool& dst, const vector_bool& src)", "Move(...)"),
+    _row("unsqueeze", f"<R>(R& dst, {_MASK})", "Unsqueeze(...)"),
+    _row("pack pack_to_low", f"<R, S>({_ONE})", "Pack(...)"),
+    _row("pack_v2 pack_to_high", f"<R, S>({_ONE})", "Pack(..., part=ae.Reg.HighLowPart.HIGHEST)"),
+    _row("unpack_lower", f"<R, S>({_ONE})", "UnPack(...)"),
+    _row("unpack_upper", f"<R, S>({_ONE})", "UnPack(..., part=ae.Reg.HighLowPart.HIGHEST)"),
+    *(
+        _row(
+            f"{name}{f'_b{bits}' * bool(bits)}", f"<R>({_PAIRS})", f"{python}(...{f''', 'uint{bits}' ''' * bool(bits)})"
+        )
+        for name, python in (("intlv", "Interleave"), ("deintlv", "DeInterleave"))
+        for bits in (0, *_WIDTHS)
+    ),
+    *(
+        row
+        for bits in _WIDTHS
+        for row in (
+            _row(f"update_mask_b{bits}", "(Counter count) -> vector_bool", f"UpdateMask(count, 'uint{bits}')"),
+            _row(f"create_mask_b{bits}", "(__Pattern pattern) -> vector_bool", f"CreateMask('uint{bits}', pattern)"),
+            _row(f"get_mask_spr_b{bits}", "() -> vector_bool", f"MoveMask('uint{bits}')"),
+            # These count the turns of the loops round them by themselves.
+            _row(
+                f"update_addr_reg_b{bits} create_iter_reg_b{bits}",
+                "(u32 a, u32 b = 0, u32 c = 0, u32 d = 0) -> addr_reg",
+                REFUSED,
+            ),
+        )
+    ),
+    _row("clear_ar_spr", "()", "ClearSpr()"),
+    _row("gather", f"<T, R, S>(R& dst, T* src, const S& index, {_MASK})", "Gather(...)"),
+    _row("gather", f"<R, S>({_TWO})", "Gather(...)"),
+    _row("gather_datablock", f"<T, R, S>(R& dst, T* src, const S& index, {_MASK})", "GatherB(...)"),
+    _row("gather_datablock", "<T, R, S>(R& dst, T* src, const S& index)", "GatherB(..., ae.Reg.CreateMask('uint32'))"),
+    _row("scatter", f"<T, R, S>(T* dst, const R& src, const S& index, {_MASK})", "Scatter(...)"),
+    _row("load", "<T, R>(R& dst, T* src)", "Load(...)"),
+    _row("store", "<T, R>(T* dst, const R& src, [u32 count])", "Store(...)"),
+    _row("loadunalign_pre", "<T>(Loading ureg, T* src, [addr_reg offset])", "LoadUnAlignPre(...)"),
+    _row("loadunalign", "<T, R>(R& dst, Loading ureg, T* src)", "LoadUnAlign(...)"),
+    _row("loadunalign_postupdate", "<T, R>(R& dst, Loading ureg, Moving<T> src, u32 count)", "LoadUnAlign(...)"),
+    _row(
+        "storeunalign",
+        "<T, R>(T* dst, Storing ureg, const R& src, u32 count)",
+        "StoreUnAlign(dst + 0, src, ureg, count)",
+    ),
+    _row(
+        "storeunalign_postupdate",
+        "<T, R>(Moving<T> dst, Storing ureg, const R& src, u32 count)",
+        "StoreUnAlign(dst, src, ureg, count)",
+    ),
+    _row("storeunalign_postupdate", "<T, R>(T* dst, Storing ureg, const R& src)", "StoreUnAlign(dst, src, ureg)"),
+    _row("storeunalign_post", "<T>(T* dst, Storing ureg)", "StoreUnAlignPost(...)"),
+    _row("storeunalign_post", "<T>(T* dst, Storing ureg, i32 offset)", "StoreUnAlignPost(dst + offset, ureg, 0)"),
+    _row("storeunalign_post_postupdate", "<T>(Moving<T> dst, Storing ureg, i32 offset)", "StoreUnAlignPost(...)"),
+    _row("mem_bar", "(__Fence fence)", "LocalMemBar(*fence)"),
+    *_aligned(),
+    *_casts(),
+]
+
+INTRINSIC_ROWS = [
+    *(
+        row
+        for bits in _WIDTHS
+        for row in (
+            Row(
+                f"plt_b{bits}",
+                "(Counter count, __PostUpdate _update) -> vector_bool",
+                f"ae.Reg.UpdateMask(count, 'uint{bits}')",
+            ),
+            Row(
+                f"pset_b{bits} pge_b{bits}",
+                "(__Pattern pattern) -> vector_bool",
+                f"ae.Reg.CreateMask('uint{bits}', pattern)",
+            ),
+        )
+    ),
+    Row("mem_bar", "(__Fence fence)", "ae.Reg.LocalMemBar(*fence)"),
+    Row("vbr", "<R>(R& dst, Lane<R> value)", "ae.Reg.Duplicate(...)"),
+    Row("vci", "<R>(R& dst, Lane<R> value)", "ae.Reg.Arange(...)"),
+    Row("vdup", f"<R>(R& dst, Lane<R> value, {_MASK}, __MergeMode mode)", "ae.Reg.Duplicate(..., mode=mode)"),
+]
+
+C_REGISTERS = Namespace("ae_c_reg.h", "__ae::builtin", "ae", C_ROWS)
+REGISTER_INTRINSICS = Namespace("ae_reg_intrinsics.h", "__ae::builtin", "ae", INTRINSIC_ROWS)

@@ -1,0 +1,61 @@
+"""What is declared only to be refused by name, so that a file which also holds cube or SIMT code still compiles."""
+
+from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row, Struct
+
+# Four values in braces are a DataCopyParams.
+_ANY_ARGUMENTS = "template <class... A, class = std::enable_if_t<sizeof...(A) != 4>> constexpr %s(const A&...) {}"
+_IN, _OUT, _WITHIN = "Local<T> dst, Global<U> src", "Global<T> dst, Local<U> src", "Local<T> dst, Local<U> src"
+_TILE = "u16 startIndex, u8 repeatTimes, u16 srcStride, u8 sid, u16 dstGap, bool ifTranspose, u8 addrMode"
+_FIXPIPE = (
+    "u16 nSize, mSize, srcStride, u32 dstStride, QuantMode_t quantPre, u64 deqScalar, u16 ndNum, srcNdStride, "
+    "dstNdStride, bool reluEn, u8 unitFlag, bool isChannelSplit"
+)
+
+# Each takes any arguments: see AE_UNEMULATED.
+ANY_ARGUMENTS = {
+    "AscendC": "Mmad MmadWithSparse LoadData LoadDataWithTranspose LoadDataWithSparse LoadImageToLocal InitConstValue "
+    "Fixpipe SetFixPipeConfig SetFixpipeNz2ndFlag SetFixpipePreQuantFlag SetHF32Mode SetHF32TransMode "
+    "SetMMLayoutTransform SetFmatrix SetLoadDataBoundary SetLoadDataRepeat SetLoadDataPaddingValue BroadCastVecToMM "
+    "Gemm Conv2D DataCopyL1ToUB GetHcclContext VectorPadding MrgSort4 RpSort16 ProposalConcat ProposalExtract "
+    "SetStoreAtomicConfig GetStoreAtomicConfig CheckLocalMemoryIA GetProgramCounter GetArchVersion MarkStamp Async",
+    "AscendC::Simt": "GetThreadIdx GetThreadNum GetBlockIdx GetBlockNum ThreadBarrier ThreadFence UintDiv VF_CALL "
+    "AtomicAdd AtomicSub AtomicMax AtomicMin AtomicCas AtomicExch AtomicOr AtomicAnd Abs Ceil Cos Exp Floor IsFinite "
+    "IsInf IsNan Log Max Min Pow Rint Round Sin Sqrt Trunc",
+}
+
+STRUCTS = [
+    Struct(name, fields, extra=_ANY_ARGUMENTS % name)
+    for name, fields in {
+        "Nd2NzParams": "u32 ndNum, nValue, dValue, srcNdMatrixStride, srcDValue, dstNzC0Stride, dstNzNStride, "
+        "dstNzMatrixStride",
+        "Dn2NzParams": "u32 dnNum, nValue, dValue, srcDnMatrixStride, srcDValue, dstNzC0Stride, dstNzNStride, "
+        "dstNzMatrixStride",
+        "Nz2NdParamsFull": "u16 ndNum, nValue, dValue, srcNdMatrixStride, srcNStride, dstDStride, dstNdMatrixStride",
+        "DataCopyEnhancedParams": "BlockMode blockMode, DeqScale deqScale, u64 deqValue, u8 sidStoreMode, bool isRelu, "
+        "u64 padValue, deqTensorAddr",
+        "DataCopyCO12DstParams": f"{_FIXPIPE}, u8 sid, reluPre, bool channelSplit, nz2ndEn",
+        "MmadParams": "u16 m, n, k, u8 unitFlag, bool isBias, cmatrixSource, cmatrixInitVal, kDirectionAlign",
+        "LoadData2DParams": _TILE,
+        "LoadData2dTransposeParams": f"{_TILE}, u16 dstFracGap",
+        "LoadData2DParamsV2": "u32 mStartPosition, kStartPosition, mStep, kStep, i32 srcStride, u16 dstStride, "
+        "bool ifTranspose, u8 sid",
+        "FixpipeParamsV220": _FIXPIPE,
+    }.items()
+]
+
+ROWS = [
+    *(
+        Row("DataCopy", f"<T, U>({ends}, {params})", REFUSED, shown=f"DataCopy with {params.split()[-2]}")
+        for ends, params in (
+            (_IN, "Nd2NzParams params"),
+            (_IN, "Dn2NzParams params"),
+            (_WITHIN, "Nd2NzParams params"),
+            (_OUT, "Nz2NdParamsFull params"),
+            (_OUT, "DataCopyCO12DstParams params"),
+            *((ends, "DataCopyParams bursts, DataCopyEnhancedParams params") for ends in (_IN, _OUT, _WITHIN)),
+        )
+    ),
+    Row("DataCopyPad", f"<T, U>({_WITHIN}, DataCopyExtParams bursts, Nd2NzParams params)", REFUSED),
+]
+
+UNEMULATED = Namespace("ae_refused.h", "AscendC", "ae", ROWS, STRUCTS)

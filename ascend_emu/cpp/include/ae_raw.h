@@ -1,0 +1,82 @@
+// The types and constants that the compiler's intrinsics and the C API take.
+#pragma once
+
+namespace __ae::builtin {
+
+#define AE_VECTOR(T, short_name, long_name)                 \
+    using vector_##short_name = AscendC::Reg::RegTensor<T>; \
+    using vector_##long_name = AscendC::Reg::RegTensor<T>;
+AE_VECTOR(half, f16, half)
+AE_VECTOR(float, f32, float)
+AE_VECTOR(bfloat16_t, bf16, bfloat16_t)
+AE_VECTOR(int8_t, s8, int8_t)
+AE_VECTOR(int16_t, s16, int16_t)
+AE_VECTOR(int32_t, s32, int32_t)
+AE_VECTOR(int64_t, s64, int64_t)
+AE_VECTOR(uint8_t, u8, uint8_t)
+AE_VECTOR(uint16_t, u16, uint16_t)
+AE_VECTOR(uint32_t, u32, uint32_t)
+AE_VECTOR(uint64_t, u64, uint64_t)
+AE_VECTOR(fp8_e4m3fn_t, f8e4m3, fp8_e4m3fn_t)
+AE_VECTOR(fp8_e5m2_t, f8e5m2, fp8_e5m2_t)
+AE_VECTOR(fp8_e8m0_t, f8e8m0, fp8_e8m0_t)
+AE_VECTOR(hifloat8_t, hif8, hifloat8_t)
+AE_VECTOR(fp4x2_e2m1_t, f4e2m1x2, fp4x2_e2m1_t)
+AE_VECTOR(fp4x2_e1m2_t, f4e1m2x2, fp4x2_e1m2_t)
+AE_VECTOR(int4x2_t, s4x2, int4x2_t)
+#undef AE_VECTOR
+using vector_bool = AscendC::Reg::MaskReg;
+using vector_align = AscendC::Reg::UnalignReg;
+using vector_load_unalign = vector_align;
+using vector_store_unalign = vector_align;
+using vector_address = AscendC::Reg::AddrReg;
+using addr_reg = vector_address;
+
+using __Pattern = AscendC::Reg::MaskPattern;
+inline constexpr __Pattern PAT_ALL = __Pattern::ALL, PAT_ALLF = __Pattern::ALLF, PAT_H = __Pattern::H,
+                           PAT_Q = __Pattern::Q, PAT_M3 = __Pattern::M3, PAT_M4 = __Pattern::M4,
+                           PAT_VL1 = __Pattern::VL1, PAT_VL2 = __Pattern::VL2, PAT_VL3 = __Pattern::VL3,
+                           PAT_VL4 = __Pattern::VL4, PAT_VL8 = __Pattern::VL8, PAT_VL16 = __Pattern::VL16,
+                           PAT_VL32 = __Pattern::VL32, PAT_VL64 = __Pattern::VL64, PAT_VL128 = __Pattern::VL128;
+
+using __MergeMode = AscendC::Reg::MaskMergeMode;
+inline constexpr __MergeMode MODE_ZEROING = __MergeMode::ZEROING, MODE_MERGING = __MergeMode::MERGING;
+
+enum __PostUpdate { POST_UPDATE };
+
+struct __Fence {
+    using Kind = AscendC::Reg::MemType;
+    Kind earlier, later;
+};
+template <class = void> AE_WRAP Object __object(__Fence fence) { return pure("({}, {})", fence.earlier, fence.later); }
+inline constexpr __Fence VST_VLD{__Fence::Kind::VEC_STORE, __Fence::Kind::VEC_LOAD},
+    VLD_VST{__Fence::Kind::VEC_LOAD, __Fence::Kind::VEC_STORE},
+    VST_VST{__Fence::Kind::VEC_STORE, __Fence::Kind::VEC_STORE}, VV_ALL{__Fence::Kind::VEC_ALL, __Fence::Kind::VEC_ALL};
+
+enum Order_t { VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX };
+enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };
+enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+
+// A copy's hint to L2 changes no value.
+enum class asc_load_l2_cache_mode : uint8_t {
+    NORMAL_FIRST_VICTIM,
+    NORMAL_LAST_VICTIM,
+    NORMAL_PERSISTENT,
+    NOTALLOC_KEEP = 4,
+    NOTALLOC_CLEAN,
+    NOTALLOC_DROP
+};
+enum class asc_store_l2_cache_mode : uint8_t {
+    NORMAL_FIRST_VICTIM,
+    NORMAL_LAST_VICTIM,
+    NORMAL_PERSISTENT,
+    NOTALLOC_CLEAN = 4
+};
+struct __CacheHint {
+    template <class T> AE_WRAP __CacheHint(T) {}
+};
+
+AE_WRAP constexpr int64_t asc_get_vf_len() { return AscendC::GetVecLen(); }
+
+}  // namespace __ae::builtin
