@@ -66,6 +66,11 @@ def test_range_values(read, values, dtype, word):
     assert read(atk(tensor([4], values, dtype), name="Silu"))[0].call.words() == [word]
 
 
+def test_whole_numbers_may_be_text_or_have_a_point(read):
+    (case,) = read(atk(tensor(["2", 3.0], ["1", "1"]), name="Silu", id=4.0))
+    assert (case.name, case.call.words()) == ("case 4", ["float32:2x3:1"])
+
+
 def test_indices_stay_below_their_upper_bound(read):
     (case,) = read(atk(tensor([999], [0, 5], "int32"), tensor([1], 2, "int32"), name="Pow"))
     assert set(case.call.tensors()[0].array(0, 0).tolist()) == {0, 1, 2, 3, 4}

@@ -31,7 +31,7 @@ class _LeftOut(Exception):
 
 
 def read_atk(case: Record, number: int, seed: int) -> Iterator[Listing | NoCase]:
-    title = case.text("case_name", "") or f"case {case.text('id', number)}"
+    title = case.text("case_name", "") or f"case {case.text('id', number).removesuffix('.0')}"
     draws = random.Random(f"{seed} {title}")
     try:
         name = case.text("aclnn_name name").split()[0].rpartition(".")[2]

@@ -1,6 +1,7 @@
 """A JSON file that lists cases, each an object."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from ascend_emu.testing.casefiles.listing import BadValue, naming
 T = TypeVar("T")
 
 _NEEDED: Any = object()
+_WHOLE = re.compile(r"\s*(\d{1,20})(\.0*)?\s*")
 
 
 class Record:
@@ -44,9 +46,10 @@ def listed(value: Any) -> list[Any]:
 
 
 def shape_of(value: Any) -> tuple[int, ...]:
-    if not isinstance(value, list) or not all(type(n) in (int, float) and n >= 0 and n == int(n) for n in value):
+    extents = [_WHOLE.fullmatch(str(each)) for each in value] if isinstance(value, list) else [None]
+    if not all(extents):
         raise ValueError(f"expected a shape, as in [64, 1024], not {value!r:.60}")
-    return tuple(map(int, value))
+    return tuple(int(extent[1]) for extent in extents if extent)
 
 
 def parse_cases(path: Path, text: str) -> list[Any]:
