@@ -112,6 +112,15 @@ def test_cancellation_is_excused_in_every_row_of_a_large_output_and_one_wrong_el
     assert (found.outside, found.worst[0].index) == (1, (250, 3))
 
 
+@pytest.mark.parametrize("rows", [40, 860, 4000])
+@pytest.mark.parametrize("power", [1, 2])
+def test_a_float32_sum_over_rows_may_add_them_in_turn_but_may_not_lose_one(rows, power):
+    a, b = (each**power for each in uniform((rows, 200), np.float32))
+    running = np.cumsum(a, axis=0)
+    assert judged(FORMULAS["column sum"], [a, b], lambda y: running[-1])[1]()
+    assert judged(FORMULAS["column sum"], [a, b], lambda y: running[-2])[1]().outside > 150
+
+
 @pytest.mark.parametrize("name", ["product", "centred", "mean", "column sum"])
 @pytest.mark.parametrize("mistake", [np.negative, lambda y: y * 1.01, lambda y: np.where(y == y[..., -1:], 9, y)])
 def test_a_large_failure_costs_the_reference_at_most_as_much_again(name, mistake):

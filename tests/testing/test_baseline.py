@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ascend_emu as ae
+from ascend_emu.testing import compare
 from ascend_emu.testing.suite.junit import write_junit
 from ascend_emu.testing.verdicts.baseline import Baseline, section
 from ascend_emu.testing.verdicts.digests import digest, emulator, version_1_digests
@@ -59,6 +60,22 @@ def test_another_emulators_record_binds_the_numbers_but_not_the_cycles(maker):
     hold(changed, RECORD | maker)
     assert (slower.status, changed.status) == ("passed", "failed")
     assert "an older emulator" in changed.headline
+
+
+@pytest.mark.parametrize(
+    "size, change, status",
+    [
+        (1, {}, "skipped"),
+        (999, {}, "failed"),
+        (1, {"digest": "00fe"}, "failed"),
+        (1, {"emulator": emulator()}, "failed"),
+    ],
+)
+def test_a_stricter_bound_only_tells_of_a_few_elements_that_have_not_changed(size, change, status):
+    outputs = [compare(np.zeros(size, np.float32), np.full(size, 1e-9))]
+    result = Result("suite", "a", "failed", outputs=outputs, **RECORD)
+    hold(result, RECORD | change)
+    assert result.status == status
 
 
 def test_a_case_without_a_record_is_no_pass_and_nor_is_a_record_whose_case_is_skipped():

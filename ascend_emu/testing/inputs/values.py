@@ -66,6 +66,13 @@ class Filled:
     def __str__(self) -> str:
         return f"{self.spec}:{self.fill}" if self.fill else str(self.spec)
 
+    @property
+    def is_odd(self) -> bool:
+        """Whether it holds special values, or very large or small ones."""
+        if not isinstance(self.fill, Range):
+            return self.fill in ("wide", "special")
+        return bool(self.fill.extras) or not 0.01 < max(abs(self.fill.low), abs(self.fill.high)) < 100
+
     def array(self, seed: int, position: int) -> Array:
         """The values for the input at `position` among an operator's inputs."""
         size, dtype = self.spec.size, self.spec.dtype

@@ -4,6 +4,7 @@ Each part excuses what the device's arithmetic does to any kernel, however well 
 output of zeros, NaN or the wrong sign, which the default bound refuses apart from its elements.
 """
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -11,16 +12,17 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ascend_emu.dtypes import F64, FLOATS
+from ascend_emu.dtypes import F32, F64, FLOATS
 from ascend_emu.testing.inputs.values import Array, limits
 from ascend_emu.testing.numerics.bounds import DEFAULTS, scale
-from ascend_emu.testing.numerics.ulps import measure, rounds_to_zero
+from ascend_emu.testing.numerics.ulps import measure, rounds_to_zero, ulp_at
 from ascend_emu.testing.verdicts.sensitivity import Rows, Sensitivity, is_float
 from ascend_emu.tolerance import PerElement, Tolerance
 
 OWN_ATOL = "the operator's own atol"
 
 _ABSORBED, _FLUSHED = 1 / 64, 1 / 4  # the most that each may cost, as a share of the largest expected value
+_MOST_ROWS = 4096  # a kernel that sums more in one chain should sum in stages
 _EXAMINED = 1 << 16  # elements of rows that have failed; for the rest of the output, the allowance is only estimated
 _OVERHEAD = 1 << 10  # the elements that cost as much as asking at all
 
@@ -42,12 +44,14 @@ class DeviceAllowance:
         size = np.abs(wanted.astype(F64))
         flushed = (got == 0) & (size < min(float(ml_dtypes.finfo(got.dtype).smallest_normal), _FLUSHED * self._scale))
         slack = np.where(flushed, size, self._absorbed)
-        doubtful = np.flatnonzero(excess > slack)
+        if self._growth:
+            slack += self._growth * ulp_at(np.where(size < np.inf, size, 0), F32)
+        doubtful, factor = np.flatnonzero(excess > slack), max(1, self._growth / 4)
         for rows, members, within in self._rows.batches(places[doubtful]) if len(doubtful) else ():
             at, sensitivity = doubtful[members], self._sensitivity(rows)
             slack[at] = self._with_flushing(sensitivity, within, got[at], slack[at])
             if not (hopeless := sensitivity.is_hopeless(excess[at] - slack[at])):
-                slack[at] += sensitivity.moves(within, excess[at] - slack[at])
+                slack[at] += factor * sensitivity.moves(within, (excess[at] - slack[at]) / factor)
                 slack[at] = self._with_flushing(sensitivity, within, got[at], slack[at])
             if self._rows.axes and (excess[at] > slack[at]).any():
                 self.failed += max(_OVERHEAD, *(each.size for each in (sensitivity.base, *sensitivity.floats.values())))
@@ -77,7 +81,16 @@ class DeviceAllowance:
         absorbed = DEFAULTS[self.output.dtype][1] * max(0, ordinary - self._scale)
         if rounds_to_zero(np.array(self._scale), self.output.dtype):  # there is no result that this could hide
             return absorbed
-        return min(absorbed, _ABSORBED * self._scale)
+        few = 1 / (1 + self.output.size)  # the largest of a few results may be small by chance
+        return min(absorbed, max(_ABSORBED, few) * self._scale)
+
+    @cached_property
+    def _growth(self) -> float:
+        """Of the error of a float32 sum that takes in one row after another, as the gradient of a weight does."""
+        output = self.output
+        summed = [each for each in self._rows.inputs if is_float(each) and each.ndim > 1 and each.size > output.size]
+        rows = max((math.prod(each.shape[:-1]) for each in summed if each.shape[:1] != output.shape[:1]), default=0)
+        return math.sqrt(min(rows, _MOST_ROWS)) if output.dtype == F32 else 0
 
     @cached_property
     def _rows(self) -> Rows:

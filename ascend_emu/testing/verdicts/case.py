@@ -17,7 +17,7 @@ from ascend_emu.runtime.settings import Check, current_settings
 from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.inputs.tracebacks import users_traceback
-from ascend_emu.testing.inputs.values import Array
+from ascend_emu.testing.inputs.values import Array, Filled
 from ascend_emu.testing.numerics.bounds import Rule
 from ascend_emu.testing.numerics.report import Comparison
 from ascend_emu.testing.verdicts.allowances import OWN_ATOL
@@ -55,7 +55,7 @@ class Case:
 
     @property
     def has_odd_values(self) -> bool:
-        return any(getattr(each, "fill", "") for each in self.call.tensors())
+        return any(each.is_odd for each in self.call.tensors() if isinstance(each, Filled))
 
     def __str__(self) -> str:
         return f"{self.suite} {self.name}"

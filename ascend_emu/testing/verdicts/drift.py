@@ -23,6 +23,7 @@ _UNCHECKED = (
     "its cycles are not compared, and new cases are held only to the reference; "
     "record them all with --update (in pytest, --ascend-update)"
 )
+_FEW = 64
 _ATTRIBUTE = re.compile(r" (?=[^\W\d]\w*=)")
 
 
@@ -68,7 +69,9 @@ def hold(result: Result, before: Entry | None, slowdown: float = SLOWDOWN, *, ma
     if result.status == "skipped" and result.digest:  # without a reference, it waited for this
         result.status, result.problems = "passed", []
     is_same = before.get("digest") in (result.digest, *(() if "emulator" in before else result.version_1_digests))
-    if result.status == "skipped":
+    if is_same and _is_older(before) and _fails_on_few_elements(result):
+        result.defer()
+    elif result.status == "skipped":
         if not _is_older(before):
             result.fail("it is in the baseline, but did not run")
     elif not result.bad:
@@ -108,6 +111,12 @@ def entry(result: Result) -> Entry:
 
 def _is_older(record: Entry) -> bool:
     return record.get("emulator") != emulator()
+
+
+def _fails_on_few_elements(result: Result) -> bool:
+    """A right kernel may make zeros of a few small values, which an older default bound excused."""
+    failed = [each for each in result.outputs if not each.ok]
+    return bool(failed) and all(0 < each.size <= _FEW for each in failed)
 
 
 def _maker(record: Entry) -> str:

@@ -9,8 +9,8 @@ from ascend_emu.testing.numerics.report import Comparison
 Status = Literal["passed", "failed", "error", "skipped"]
 
 _DEFERRED = (
-    "failed, on a kind of call that the older baseline never had, and will count once that is updated; "
-    "mend the kernel, refuse such calls in `outputs`, or declare dtypes="
+    "failed in a way that the older emulator did not test, which counts once the baseline is updated; "
+    "mend the kernel, refuse such calls in `outputs`, or declare dtypes= or tolerance="
 )
 
 
@@ -54,7 +54,8 @@ class Result:
     def defer(self) -> None:
         """Tell of its failure without counting it."""
         self.notes.append(f"it fails with {self.headline}")
-        self.status, self.problems, self.outputs, self.faults, self.digest = "skipped", [_DEFERRED], [], [], ""
+        self.status, self.problems, self.outputs, self.faults = "skipped", [_DEFERRED], [], []
+        self.digest, self.command, self.shrunk = "", "", None
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "version_1_digests"}
