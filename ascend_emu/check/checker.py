@@ -14,15 +14,17 @@ import numpy as np
 from ascend_emu.check.gm_log import follow_workspace, is_tidy
 from ascend_emu.check.gm_races import GmAnalysis
 from ascend_emu.check.messages import race_in_ub
+from ascend_emu.check.register_order import follow_call
 from ascend_emu.check.state import CheckerState, Entry, new_state
 from ascend_emu.check.ub_races import observe
 from ascend_emu.core.jit.structs import numpy_type
 from ascend_emu.core.machine.state import Machine
 from ascend_emu.core.stream.runner import Execution, Observer
 from ascend_emu.errors import Fault
+from ascend_emu.isa.features import FEATURES, Feature
 
 _ENTRY_BYTES, _LOG = ctypes.sizeof(Entry), CheckerState.log.offset
-_SETTINGS = struct.Struct("6q")  # the first fields of a watch
+_SETTINGS = struct.Struct("7q")  # the first fields of a watch
 _SHORT_LOG = 256  # entries; beyond that, comparing each with each is slower than sorting them
 _ALLOCATION = 512  # the device aligns its arrays so
 _SPARE_STATES = 64
@@ -60,11 +62,12 @@ class Checker(Observer):
         self.kernel_site = kernel_site
         self.outputs, self.workspace = [index + 1 for index in outputs], 0 if workspace is None else workspace + 1
         self.bases = _lay_out(execution)
-        self._settings = (0, auto_sync, self.bases.buffer_info()[0], 0, 0, 0)
+        of_calls = follow_call.address if Feature.REGISTERS in FEATURES[execution.chip.arch] else 0
+        self._settings = (0, auto_sync, of_calls, self.bases.buffer_info()[0], 0, 0, 0)
         if workspace is not None and (nbytes := execution.arrays[workspace].nbytes):
             self._written = ctypes.c_char.from_buffer(mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY))
             following = (self.workspace, ctypes.addressof(self._written), follow_workspace.address)
-            self._settings = (*self._settings[:3], *following)
+            self._settings = (*self._settings[:4], *following)
         self.states: dict[int, CheckerState] = {}
         self.chunks: list[Chunk] = []
         self.epoch = 0

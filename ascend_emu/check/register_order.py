@@ -1,87 +1,141 @@
 """Order within a vector function: its loads and stores overtake each other, unless a register or LocalMemBar holds
-them back."""
+them back.
 
-import numpy as np
+A call is judged when it ends, from its log. To the other pipes it is then one instruction with many accesses.
+"""
 
-from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, stamp_at
-from ascend_emu.check.state import CheckerState
-from ascend_emu.core.jit.intrinsics import item, peek
+from ascend_emu.check.call_log import NONE, log_declaration, log_instruction, open_call, trace_back
+from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since, imprint, next_change, stamp_at
+from ascend_emu.check.state import CHECKER_STATE, CLEARED_CALLS, LOGGED_EVENTS, CallLog, CheckerState, Event, V
+from ascend_emu.check.ub_races import report_race, visit
+from ascend_emu.core.jit.intrinsics import item
 from ascend_emu.core.jit.native import inlined, native
-from ascend_emu.core.machine.state import (
-    IN_REGISTERS,
-    REGION_BITS,
-    REGION_MASK,
-    REGISTER_COUNT,
-    REPEAT,
-    WRITE,
-    Access,
-    Machine,
-    OpRow,
-)
-from ascend_emu.core.program.guards import PORT, PORTS
+from ascend_emu.core.machine.memory import region_of
+from ascend_emu.core.machine.state import DECLARES, OP_ROW, READ, REGISTERS, WRITE, Access, Machine, OpRow
 
-
-@inlined
-def _number(ref: int) -> int:
-    """Of a register, from 1; 0 for any other operand."""
-    return 0 if ref & REGION_MASK else (ref >> REGION_BITS) // REPEAT % REGISTER_COUNT + 1
+_LOADS, _STORES = 2 * V, 2 * V + 1  # planes
+_FEW_RUNS = 24
 
 
 @native
-def follow_registers(m: Machine, w: CheckerState, op: OpRow, record: int) -> None:
-    """Loads are taken to finish in order. A result, or a register being stored, waits for what any operand does."""
-    fences, m.fences = m.fences, 0
-    for k in range(4):
-        if not w.inside or fences >> k & 1:
-            w.fences[k] = w.now - 1
-    awaited = w.now if m.access_count and m.accesses[0].kind != WRITE else 0
-    ports, m.has_fused = op.options[PORTS] * m.has_fused, 0
-    for k in range(ports):  # a fused loop counts as one instruction
-        port = item(PORT, m.record + 32, k)
-        if port.nbytes and not port.writes:
-            awaited = max(awaited, w.awaited[_number(port.ref) - 1] if _number(port.ref) else w.now)
-    for k in range(ports):
-        port = item(PORT, m.record + 32, k)
-        number = _number(port.ref) or _number(port.register)
-        if port.writes and number:
-            w.awaited[number - 1] = awaited
-    stores = m.access_count > 0 and m.accesses[0].kind == WRITE
-    for turn in range(2 if record else 0):
-        for k in range(op.check_count):
-            check = op.checks[k]
-            number = _number(peek(record + 8 * check.word, np.int64)) if check.spaces & IN_REGISTERS else 0
-            if number and turn and (check.writes or stores):
-                w.awaited[number - 1], stores = awaited, False
-            elif number:
-                awaited = max(awaited, w.awaited[number - 1])
+def follow_call(m: Machine, op: OpRow, record: int) -> None:
+    """Observes the records of a call, and the one after them."""
+    w = item(CHECKER_STATE, m.observer_state, 0)
+    log = w.call
+    if not log.site:
+        open_call(log)
+        log.site = m.call_site
+    if not m.call_site:
+        _judge(m, w, log)
+        log.site = 0
+        return
+    # A long log is judged in pieces, and so is one in which a call that runs plainly uses another pipe.
+    if log.count >= LOGGED_EVENTS or (not op.flow and (op.role or m.access_count)):
+        _judge(m, w, log)
+    if op.flow == DECLARES:
+        log_declaration(log, record)
+    elif op.flow:
+        log_instruction(m, w, op, record)
+    m.room = LOGGED_EVENTS - log.count
 
 
 @native
-def register_of(m: Machine, w: CheckerState, op: OpRow, access: Access) -> int:
-    """The register that an access loads or stores."""
-    if access.op != op.id:  # a fused loop stands for several instructions
-        for k in range(op.options[PORTS]):
-            port = item(PORT, m.record + 32, k)
-            if port.site == access.site and port.op == access.op and port.ref & REGION_MASK == access.region:
-                return _number(port.register)
-        return 0
-    for k in range(op.check_count):
-        if op.checks[k].spaces == IN_REGISTERS:
-            return _number(peek(m.record + 8 * op.checks[k].word, np.int64))
-    return 0
+def _judge(m: Machine, w: CheckerState, log: CallLog) -> None:
+    for order in range(0 if log.is_cut else 4):
+        log.fences[order] = w.now - 1
+    log.is_cut |= m.call_site != 0
+    site, m.call_site = m.call_site, log.site
+    trace_back(m, w, log.is_cut)
+    if log.is_cut:
+        _follow_order(m, w, log)
+    else:
+        # Order within a call follows from its log alone, so a call like one that was in order needs no second look.
+        if log.cleared[log.key % CLEARED_CALLS] != log.key and _may_clash(w, log):
+            trace_back(m, w, True)
+            if _follow_order(m, w, log):
+                log.cleared[log.key % CLEARED_CALLS] = log.key
+        for k in range(log.run_count - 1, -1, -1):
+            visit(m, w, item(OP_ROW, m.ops, log.runs[k].access.op), log.runs[k].access, 0)
+            w.now += 1
+    m.call_site, log.count, log.loop_end = site, 0, 0
 
 
 @inlined
-def follows(w: CheckerState, stamp: int, stores: int, plane: int, place: int) -> bool:
-    """Whether registers order an access after the one that last touched a byte in the same vector function."""
-    earlier = stamp_at(w, plane, place)
-    this, other, time = (
-        w.authors[stamp >> 1 & AUTHOR_MASK],
-        w.authors[earlier >> 1 & AUTHOR_MASK],
-        earlier >> TIME_SHIFT,
-    )
-    if this.register == other.register or this.site == other.site or not this.register * other.register:
+def _end(access: Access) -> int:
+    return access.place + (access.count - 1) * access.pitch + access.nbytes
+
+
+@inlined
+def _may_clash(w: CheckerState, log: CallLog) -> bool:
+    """Whether a store might share a byte with an access through another register."""
+    if log.run_count > _FEW_RUNS:
         return True
-    # A store waits for the loads that it is computed from, and so for any store that those came after.
-    loaded_since = plane % 2 == 0 or time <= w.fences[2] or stamp_at(w, plane - 1, place) > earlier
-    return stores != 0 and loaded_since and w.awaited[this.register - 1] >= time
+    for k in range(log.run_count):
+        store = log.runs[k]
+        for j in range(log.run_count if store.access.kind == WRITE else 0):
+            other = log.runs[j]
+            is_apart = _end(store.access) <= other.access.place or _end(other.access) <= store.access.place
+            if not is_apart and w.authors[store.author].register != w.authors[other.author].register:
+                return True
+    return False
+
+
+@native
+def _follow_order(m: Machine, w: CheckerState, log: CallLog) -> bool:
+    """Loads finish in order, and a value waits for the loads that it comes from. False if there is a race."""
+    is_ordered = True
+    for k in range(log.count):
+        e = log.events[k]
+        for order in range(4):
+            if e.fences >> order & 1:
+                log.fences[order] = w.now - 1
+        loads = stores = log.awaited[NONE, 0] = log.awaited[NONE, 1] = 0
+        for j in range(e.source_count):
+            loads, stores = max(loads, log.awaited[e.sources[j], 0]), max(stores, log.awaited[e.sources[j], 1])
+        if e.nbytes and e.kind != WRITE:
+            loads, stores = w.now, log.fences[2]
+        if e.used:
+            is_ordered &= _order_access(m, w, e, loads, stores)
+        # What a store's mask waits for holds up the register that it stores, as does what an unaligned one holds back.
+        for number in (e.moved if e.stores else e.results[0], e.results[1]):
+            log.awaited[number, 0], log.awaited[number, 1] = loads, stores
+        w.now += 1
+    return is_ordered
+
+
+@native
+def _order_access(m: Machine, w: CheckerState, e: Event, loads: int, stores: int) -> bool:
+    """`loads` and `stores` are the times up to which a store's value has waited for those."""
+    log, author, region, writes = w.call, w.authors[e.author], region_of(m, e.region), int(e.kind == WRITE)
+    access, stamp = log.access, enrol(w, author.site, log.site, e.op, author.register)
+    access.place, access.nbytes, access.pitch, access.count = e.place, e.used, 0, 1
+    access.kind, access.region, access.site, access.op = WRITE if writes else READ, e.region, author.site, e.op
+    start, stop = max(e.place, region.start, 0), min(e.place + e.used, region.start + region.size, REGISTERS)
+    is_ordered = True
+    for plane in range(_STORES, _STORES - 1 - writes if start < stop else _STORES, -1):
+        order = 2 * (plane - _LOADS) + writes
+        finished = max(log.fences[order], writes * (stores if plane == _STORES else loads))
+        at = first_since(w, plane, start, stop, finished) if w.latest[plane] > finished else -1
+        while at >= 0 and _is_held_back(w, author.register, writes * loads, plane, at):
+            at = min(next_change(w, plane, at), next_change(w, _LOADS, at))
+            at = first_since(w, plane, at, stop, finished) if at < stop else -1
+        if at >= 0:
+            end = at
+            while end < stop and stamp_at(w, plane, end) >> TIME_SHIFT > finished:
+                end += 1
+            report_race(m, w, access, stamp, _LOADS + writes, plane, at, end)
+            log.fences[order], is_ordered = w.now - 1, False  # from here on, as if the missing barrier were there
+    if log.is_cut:
+        visit(m, w, item(OP_ROW, m.ops, e.op), access, author.register)
+    elif start < stop:
+        imprint(w, _LOADS + writes, start, stop, stamp)
+    return is_ordered
+
+
+@inlined
+def _is_held_back(w: CheckerState, register: int, loads: int, plane: int, place: int) -> bool:
+    """Whether an access comes after the last to a byte: by using its register, or by awaiting a load of it since."""
+    earlier, read = stamp_at(w, plane, place), stamp_at(w, _LOADS, place)
+    if w.authors[earlier >> 1 & AUTHOR_MASK].register in (register, 0):
+        return True
+    return read > earlier and read >> TIME_SHIFT <= loads

@@ -44,6 +44,12 @@ def stamp_at(w: CheckerState, plane: int, place: int) -> int:
     return w.by_byte[plane * PLANE_BYTES + place] if stamp & SPLIT else stamp
 
 
+@inlined
+def next_change(w: CheckerState, plane: int, place: int) -> int:
+    """The next byte that could have another stamp."""
+    return place + (1 if w.by_block[plane * PLANE_BLOCKS + place // BLOCK] & SPLIT else BLOCK - place % BLOCK)
+
+
 @native
 def first_since(w: CheckerState, plane: int, start: int, stop: int, time: int) -> int:
     """The first of these bytes that was touched after `time` and before now, or -1."""
@@ -56,7 +62,7 @@ def first_since(w: CheckerState, plane: int, start: int, stop: int, time: int) -
     while place < stop:
         if time < stamp_at(w, plane, place) >> TIME_SHIFT < w.now:
             return place
-        place += 1 if w.by_block[plane * PLANE_BLOCKS + place // BLOCK] & SPLIT else BLOCK - place % BLOCK
+        place = next_change(w, plane, place)
     return -1
 
 
@@ -76,7 +82,7 @@ def imprint(w: CheckerState, plane: int, start: int, stop: int, stamp: int) -> N
     span = w.spans[w.span_count]
     span.plane, span.start, span.stop, span.stamp = plane, start, stop, stamp
     w.span_count += 1
-    if w.span_count == MAX_SPANS or stop - start < _LONG or w.inside:
+    if w.span_count == MAX_SPANS or stop - start < _LONG:
         catch_up(w)
 
 

@@ -7,10 +7,9 @@ if one writes and the earlier has not finished by the later one's clock.
 import numpy as np
 
 from ascend_emu.check.gm_log import log_access, log_signal, note_examined
-from ascend_emu.check.register_order import follow_registers, follows, register_of
-from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since, imprint, imprint_runs, stamp_at
-from ascend_emu.check.state import CHECKER_STATE, IMPLIED, MAX_RACES, PIPES, PLANES, RECENT, CheckerState, S, V
-from ascend_emu.core.jit.intrinsics import item, peek
+from ascend_emu.check.stamps import AUTHOR_MASK, enrol, first_since, imprint, imprint_runs, stamp_at
+from ascend_emu.check.state import CHECKER_STATE, IMPLIED, MAX_RACES, PIPES, PLANES, CheckerState, S, V
+from ascend_emu.core.jit.intrinsics import call, item, peek
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.channels import channel_of
 from ascend_emu.core.machine.memory import field_of, place_of, region_of
@@ -18,9 +17,9 @@ from ascend_emu.core.machine.state import (
     AWAITED,
     BARRIER,
     GM,
+    IN_UB,
     MUTEX_CHANNELS,
     OP_ROW,
-    OVER_READ,
     QUEUE_CHANNELS,
     REGION_MASK,
     REGISTERS,
@@ -36,13 +35,14 @@ from ascend_emu.core.machine.state import (
 def observe(m: Machine, op: OpRow, record: int) -> None:
     w = item(CHECKER_STATE, m.observer_state, 0)
     if not w.started:
-        w.started, w.inside, w.loaded[1], w.span_count = 1, 0, 0, 0
+        w.started, w.call.site, w.loaded[1], w.span_count = 1, 0, 0, 0
         _drain(w, PIPES)
         for plane in range(PLANES):
             w.lowest[plane], w.highest[plane] = REGISTERS, 0
-    if m.call_site:
-        follow_registers(m, w, op, record)
-    w.inside = m.call_site
+    if m.call_site or w.call.site:
+        call(w.follow_call, m, op, record)
+        if op.flow:
+            return
     # Where V can race with itself, writes go first: the stamps of an instruction's reads would hide older ones.
     strict = not (w.auto_sync or m.orders_vector)
     for turn in range(1 - strict, 2):
@@ -53,7 +53,7 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
             if access.place >= GM // 2:
                 log_access(m, w, op.pipe, k)
             elif access.place >= 0:
-                _visit(m, w, op, access)
+                visit(m, w, op, access, 0)
     if not record:
         return
     if m.meeting or m.cleaned:
@@ -104,38 +104,28 @@ def _finished(m: Machine, w: CheckerState, pipe: int, plane: int, writes: int) -
     """The time up to which the accesses of a plane come before one on `pipe`."""
     if plane // 2 != pipe or pipe > V:
         return w.clocks[pipe, plane // 2]
-    if pipe == V and w.inside:
-        return w.fences[2 * (plane % 2) + writes]
     return w.now if pipe == S or w.auto_sync or m.orders_vector else w.clocks[V, V]
 
 
 @native
-def _visit(m: Machine, w: CheckerState, op: OpRow, access: Access) -> None:
+def visit(m: Machine, w: CheckerState, op: OpRow, access: Access, register: int) -> None:
     plane, region = 2 * op.pipe + (access.kind == WRITE), region_of(m, access.region)
-    register = register_of(m, w, op, access) if w.inside else 0
     stamp = enrol(w, access.site, m.call_site, access.op, register)
     nbytes, count = access.nbytes, access.count
     if access.pitch == nbytes:
         nbytes, count = nbytes * count, 1
     first, end = access.place, access.place + (count - 1) * access.pitch + nbytes
     inside = region.start <= first and end <= min(region.start + region.size, REGISTERS)
-    if count > 1 and inside and access.kind != OVER_READ and _is_clear(m, w, plane, first, end):
+    if count > 1 and inside and _is_clear(m, w, plane, first, end):
         imprint_runs(w, plane, access, stamp)
         return
     for run in range(count):
         # What lies outside the tensor has been reported as such.
         place = access.place + run * access.pitch
         start, stop = max(place, region.start), min(place + nbytes, region.start + region.size, REGISTERS)
-        if access.kind == OVER_READ:
-            # Only the first lane is sure to be used; the rest is too, once the same line goes on to the next.
-            last = w.skims[access.site % RECENT]
-            if last.stop == start and last.stamp >> TIME_SHIFT > w.fences[0]:
-                _check(m, w, access, stamp, plane, last.start, last.stop, False)
-                imprint(w, plane, last.start, last.stop, last.stamp)
-            last.start, last.stop, last.stamp, stop = start, stop, stamp, min(start + 1, stop)
         if start >= stop:
             continue
-        _check(m, w, access, stamp, plane, start, stop, True)
+        _check(m, w, access, stamp, plane, start, stop)
         if plane == 2 * S:  # the value has arrived before anything else is issued
             note_examined(m, w, access)
         else:
@@ -153,35 +143,30 @@ def _is_clear(m: Machine, w: CheckerState, ours: int, start: int, stop: int) -> 
 
 
 @native
-def _check(
-    m: Machine, w: CheckerState, access: Access, stamp: int, ours: int, start: int, stop: int, own_pipe: bool
-) -> None:
+def _check(m: Machine, w: CheckerState, access: Access, stamp: int, ours: int, start: int, stop: int) -> None:
     """Reports the latest rival first, since ordering that one may order the others."""
     pipe, writes = ours // 2, ours % 2
     while True:
         rival, theirs, place = 0, 0, 0
         for plane in range(1 - writes, PLANES, 2 - writes):
-            finished, own = _finished(m, w, pipe, plane, writes), plane // 2 == pipe
-            if w.latest[plane] <= finished or start >= w.highest[plane] or stop <= w.lowest[plane] or own > own_pipe:
+            finished = _finished(m, w, pipe, plane, writes)
+            if w.latest[plane] <= finished or start >= w.highest[plane] or stop <= w.lowest[plane]:
                 continue
             found = first_since(w, plane, start, stop, finished)
             other = stamp_at(w, plane, found) if found >= 0 else 0
-            if other > rival and not (own and w.inside and follows(w, stamp, writes, plane, found)):
+            if other > rival:
                 rival, theirs, place = other, plane, found
         if not rival:
             return
         if not (w.auto_sync and S in (pipe, theirs // 2)) and not m.hung:
-            _report(m, w, access, stamp, ours, theirs, place, stop)
+            report_race(m, w, access, stamp, ours, theirs, place, stop)
         # From here on, as if the missing flag were there: the compiler inserts it, or it has been reported.
-        if theirs // 2 == pipe and w.inside:
-            w.fences[2 * (theirs % 2) + writes] = w.now - 1
-        else:
-            _post(w, IMPLIED, theirs // 2, w.now - 1)
-            _wait(w, IMPLIED, pipe)
+        _post(w, IMPLIED, theirs // 2, w.now - 1)
+        _wait(w, IMPLIED, pipe)
 
 
 @native
-def _report(
+def report_race(
     m: Machine, w: CheckerState, access: Access, stamp: int, plane: int, rival: int, start: int, stop: int
 ) -> None:
     later, earlier = stamp >> 1 & AUTHOR_MASK, stamp_at(w, rival, start) >> 1 & AUTHOR_MASK
@@ -192,13 +177,14 @@ def _report(
     if w.race_count == MAX_RACES:
         return
     race, end = w.races[w.race_count], start
-    if access.kind == OVER_READ:  # only its first byte was looked at
-        stop = max(stop, access.place + access.nbytes)
     while end < stop and stamp_at(w, rival, end) >> 1 & AUTHOR_MASK == earlier:
         end += 1
     w.race_count += 1
-    op, race.word = item(OP_ROW, m.ops, m.op), 0
-    for k in range(op.check_count if access.op == m.op else 0):
+    op, race.word = item(OP_ROW, m.ops, access.op), 0
+    for k in range(op.check_count):
+        if op.flow:  # its record is gone, but a register instruction has only one operand in UB
+            race.word = op.checks[k].word if op.checks[k].spaces == IN_UB else race.word
+            continue
         ref = peek(m.record + 8 * op.checks[k].word, np.int64)
         if op.checks[k].spaces and ref & REGION_MASK == access.region and place_of(m, ref) <= start:
             race.word = race.word if race.word and plane % 2 else op.checks[k].word

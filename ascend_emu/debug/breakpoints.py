@@ -188,7 +188,7 @@ def position_of(checkpoints: Checkpoints, fault: Fault) -> Position:
     positions = checkpoints.positions
     at = Position(positions.history.record_at(fault.core, fault.step))
     if not (inside := positions.expansion(at.record)):
-        return at
+        return _in_plain_call(positions, at, fault)
     start, end = at, Position(at.record + 1)
     while found := checkpoints.search(start, end, reports=True):
         start, machine = checkpoints.position, checkpoints.machine
@@ -196,8 +196,21 @@ def position_of(checkpoints: Checkpoints, fault: Fault) -> Position:
             again = explain(report, fault.core, positions.history.regions)
             if (again.kind, again.file, again.line) == (fault.kind, fault.file, fault.line):
                 return found
-    lines = [
-        any((each.file, each.line) == (fault.file, fault.line) for each in stack) for stack in inside.function.stacks
-    ]
+    lines = [_holds(stack, fault) for stack in inside.function.stacks]
     on_line = inside.shown[np.array(lines, bool)[inside.issues[inside.shown]]]
     return Position(at.record, int(on_line[0])) if len(on_line) else positions.at_or_after(at)
+
+
+def _holds(stack: Stack, fault: Fault) -> bool:
+    return any((each.file, each.line) == (fault.file, fault.line) for each in stack)
+
+
+def _in_plain_call(positions: Positions, at: Position, fault: Fault) -> Position:
+    """A race in a vector function that was not traced is found at its end. It is shown where its line first ran."""
+    history, found = positions.history, at
+    if at.record < len(history) and OPS[history.ops[at.record]].instruction is control.LEAVE:
+        for record in map(int, history.records_of[fault.core][fault.step :: -1]):
+            if OPS[history.ops[record]].instruction is control.ENTER:
+                break
+            found = Position(record) if _holds(history.stacks[record], fault) else found
+    return found

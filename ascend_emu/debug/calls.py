@@ -15,8 +15,7 @@ from ascend_emu.core.jit.structs import allocate
 from ascend_emu.core.machine.dispatch import perform
 from ascend_emu.core.machine.state import REGION_BITS, REPEAT, Machine
 from ascend_emu.core.program import interpreter
-from ascend_emu.core.program.ir import Issue, Program, Repeat, Statement, issues_in
-from ascend_emu.core.program.terms import Term
+from ascend_emu.core.program.ir import Issue, Term, issues_in, rewrite
 from ascend_emu.core.stream import ops
 from ascend_emu.core.stream.ops import Op, ops_of
 from ascend_emu.core.stream.regions import Array
@@ -41,24 +40,11 @@ def _values_op(count: int) -> Op:
     return Op(control.LOOP, sync.nothing, extra="q" * count)
 
 
-class _Variant(Op):
+class _Variant(Call):
     """A function's program with each record replaced or dropped. It is only ever captured."""
 
     def __init__(self, call: Call, change: Callable[[Issue], Issue | None]) -> None:
-        def rewrite(block: list[Statement]) -> list[Statement]:
-            changed = (
-                Repeat(each.index, each.count, rewrite(each.body), each.start)
-                if isinstance(each, Repeat)
-                else change(each)
-                if isinstance(each, Issue)
-                else each
-                for each in block
-            )
-            return [each for each in changed if each is not None]
-
-        self.program = code = Program(rewrite(call.statements), len(call.codes) - 2)
-        options = interpreter.call_options(code.steps, code.frame, 0)
-        super().__init__(control.CALL, interpreter.run_program, options=options, extra=call.codes[2:])
+        super().__init__(call.name, call.codes[2:], rewrite(call.statements, change), 0)
         self.row.handler = self.handler.address
 
     def capture(self, record: bytes) -> Array | None:
@@ -69,9 +55,10 @@ class _Variant(Op):
         call[0] = self.id
         while True:
             machine.capture, machine.capture_end = words.ctypes.data, words.ctypes.data + words.nbytes
+            machine.fuel = _MOST_WORDS
             perform(machine, call.ctypes.data)
             count = (machine.capture - words.ctypes.data) // 8
-            if machine.faulted or count > _MOST_WORDS:
+            if machine.faulted or machine.resume or count > _MOST_WORDS:
                 return None
             if count <= len(words):
                 return words[:count]
@@ -110,7 +97,7 @@ class Expansion:
         site, registers = np.frombuffer(record, np.int64)[1], function.call.row.options[interpreter.REGISTERS_USED]
         head = [_OPS[marker_op, control.ENTER].id, site]
         for number in range(registers):
-            head += [_OPS[declare_op,].id, site, number * REPEAT << REGION_BITS]
+            head += [_OPS[declare_op,].id, site, number * REPEAT << REGION_BITS, 0]
         self.words = np.concatenate([head, body, [_OPS[marker_op, control.LEAVE].id, site]])
         self.starts = record_starts(self.words)
         sites = self.starts[1 + registers : -1] + 1

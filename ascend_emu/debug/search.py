@@ -66,6 +66,9 @@ def drive(m: Machine, conditions: StopConditions, words: int, starts: int, index
             conditions.record = index
         m.probe_hit = m.report_count = conditions.access_count = 0
         perform(m, words + 8 * peek(starts + 8 * index, np.int64))
+        while m.resume:  # a call that was too long to expand
+            m.fuel = 1 << 30
+            perform(m, m.record)
         if m.probe_hit:
             conditions.probe_writer = index
         index += 1

@@ -194,7 +194,7 @@ class Lanes:
         if self.dtype in HALVES:
             return (self.bits ^ 0x8000).view(self.dtype)
         if self.is_float:
-            return Lanes(self.unit, self.unit.builder.fneg(self.value), self.dtype, self.raw_nan)
+            return Lanes(self.unit, self.unit.builder.fneg(self.canonical().value), self.dtype)
         return self.like(0) - self
 
     def __abs__(self) -> Lanes:

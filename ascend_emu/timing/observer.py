@@ -74,6 +74,7 @@ class EventRecorder(Structure):
     ub_bytes: int
     gathers: int
     walks_made: int
+    is_walking: int
     share_count: int
     first_share: int  # of the walk in hand
     signals: Annotated[Any, c_int64 * CHANNELS]  # the last event on each
@@ -110,6 +111,8 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
         return
     if kind == Kind.CALL:
         _time_call(w, m, op, record)
+        if m.resume:
+            return
     elif kind == Kind.LEAVE:
         event.kind, event.work, event.place = Kind.VECTOR.value, w.engine.retired, w.walks_made
     elif kind == Kind.VECTOR:
@@ -177,11 +180,12 @@ def _time_call(w: EventRecorder, m: Machine, op: OpRow, record: int) -> None:
     for word in range(1, op.words):  # with the site, since shares of a walk name their callers
         key = (key ^ key >> 29) * 0x2545F4914F6CDD1D + peek(record + 8 * word, np.int64)
     walk = w.walks[(key * 0x2545F4914F6CDD1D >> 40) % _WALKS]
-    if walk.key != key:
+    if walk.key != key and not w.is_walking:
         _begin_walk(w)
-        m.call_site = -1  # a dry run enters the function only for an observer that asks
+        m.call_site, w.is_walking = -1, 1  # a dry run enters the function only for an observer that asks
         call(op.handler, m, op, record)
-        walk.key, walk.number, walk.cycles = key, w.walks_made, w.engine.retired
+    if w.is_walking and not m.resume:  # a long call is suspended, and its record comes again
+        walk.key, walk.number, walk.cycles, w.is_walking = key, w.walks_made, w.engine.retired, 0
     event = item(EVENT, w.events, w.count)
     event.kind, event.work, event.place = Kind.VECTOR.value, walk.cycles, walk.number
 

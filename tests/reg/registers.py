@@ -1,7 +1,7 @@
 """Runs register code on arrays."""
 
 import contextlib
-import ctypes
+from dataclasses import replace
 from typing import NamedTuple
 from unittest import mock
 
@@ -14,14 +14,14 @@ import ascend_emu as ae
 from ascend_emu import Reg
 from ascend_emu.api.python.symbols import Untraceable
 from ascend_emu.api.reg import function
-from ascend_emu.core.program import dataflow
-from ascend_emu.core.program.guards import run_nest
+from ascend_emu.core.jit.hot import LOOPS, WORTH_COMPILING
+from ascend_emu.core.stream.runner import Execution
 
 UPDATE = Reg.PostLiteral.POST_MODE_UPDATE
 
 
 def plainly():
-    return mock.patch.object(function.Traces, "find", side_effect=Untraceable(""))
+    return mock.patch.object(function, "_traced", side_effect=Untraceable(""))
 
 
 def run(body, *arrays, scalars=(), plain=False, **options):
@@ -113,69 +113,65 @@ class Ways(NamedTuple):
     """What came of a kernel, which was the same whichever way its vector functions ran."""
 
     arrays: list | None
-    faults: list  # kind and line
-    how: str  # "plain" if a trace was refused, else which of "fused" and "nest" ran, else "traced"
+    faults: list
+    how: str  # "plain", "traced", "compiled unchecked", or "compiled checked" if a loop ran so with checks on too
 
 
-def _outcome(kernel, arrays, **options):
+def on_copies(kernel, *arrays, **options):
+    ae.launch(kernel, *(copies := [each.copy() for each in arrays]), **options)
+    return copies
+
+
+def _outcome(launch, kernel, arrays, **options):
     try:
-        return [each.view(np.uint8).tolist() for each in on_core(kernel, *arrays, **options)], []
+        return [each.view(np.uint8).tolist() for each in launch(kernel, *arrays, **options)], []
     except ae.KernelFault as caught:
-        return None, [(fault.kind, fault.line) for fault in caught.faults]
+        return None, [replace(fault, step=0) for fault in caught.faults]
 
 
-@contextlib.contextmanager
-def _compiled(loops):
-    """Compiles loops however cold they are, and gives a list that grows whenever one runs."""
-    runs, kind = [], ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)
-
-    def counted(op, loop):
-        def call(arguments, *rest):
-            loop(arguments, *rest)
-            if op.handler is not run_nest:
-                runs.append("fused")
-            elif ctypes.c_int64.from_address(ctypes.c_int64.from_address(arguments).value).value:  # iterations done
-                runs.append("nest")
-
-        return kind(call)
-
-    callbacks = [counted(op, kind(loop.address("a test"))) for op, loop in loops]
-    for (op, _), callback in zip(loops, callbacks, strict=True):
-        op.row.loop = ctypes.cast(callback, ctypes.c_void_p).value
-    try:
-        yield runs
-    finally:
-        for op, _ in loops:
-            op.row.loop = 0
+def cold():
+    return mock.patch.object(Execution, "fusing", False)
 
 
 @contextlib.contextmanager
 def hot(run):
-    """Within it, the loops that `run` meets are fused, however cold they are."""
-    for traces in function._traces.values():
-        traces.clear()
-    with mock.patch.object(dataflow, "_waiting", []) as loops:
+    """Within it, the loops that `run` meets are compiled at once, however cold they are."""
+    with cold():
         run()
-        with _compiled(loops):
-            yield
+    for loop, _ in LOOPS:
+        loop.patience = 0
+    try:
+        yield
+    finally:
+        for loop, _ in LOOPS:
+            loop.patience = WORTH_COMPILING
 
 
-def every_way(make_kernel, *arrays, fuse=True):
-    """Runs a fresh kernel plainly, traced, and fused with and without checks, and asserts that they agree."""
+def _compiled_iterations():
+    return sum(loop.iterations for loop, _ in LOOPS)
+
+
+def every_way(make_kernel, *arrays, fuse=True, launch=on_core):
+    """Runs a fresh kernel plainly, traced, and compiled with and without checks, and asserts that they agree."""
     with plainly():
-        expected, unchecked = (_outcome(make_kernel(), arrays, check=check) for check in (True, False))
-    for traces in function._traces.values():
-        traces.clear()
-    with (
-        mock.patch.object(function, "_run_plainly", wraps=function._run_plainly) as refused,
-        mock.patch.object(dataflow, "_waiting", []) as loops,
-    ):
-        assert _outcome(make_kernel(), arrays) == expected
-        with _compiled(loops if fuse else []) as runs:
-            assert _outcome(make_kernel(), arrays) == expected
-            assert _outcome(make_kernel(), arrays, check=False) == unchecked
-    found = expected[0] and [np.uint8(each).view(like.dtype) for each, like in zip(expected[0], arrays, strict=True)]
-    return Ways(found, expected[1], "plain" if refused.called else " ".join(sorted(set(runs))) or "traced")
+        expected = {check: _outcome(launch, make_kernel(), arrays, check=check) for check in (True, False)}
+
+    def agrees(check=True):
+        before = _compiled_iterations()
+        values, faults = _outcome(launch, make_kernel(), arrays, check=check)
+        assert faults == expected[check][1], "\n".join(map(str, [*faults, "but plainly:", *expected[check][1]]))
+        assert values == expected[check][0]
+        return _compiled_iterations() > before
+
+    with mock.patch.object(function, "PlainScope", wraps=function.PlainScope) as refused, hot(agrees):
+        ran = {
+            how: fuse and any([agrees(check), agrees(check)])
+            for how, check in (("checked", True), ("unchecked", False))
+        }
+    values, faults = expected[True]
+    found = values and [np.uint8(each).view(like.dtype) for each, like in zip(values, arrays, strict=True)]
+    how = "plain" if refused.called else next((f"compiled {how}" for how in ran if ran[how]), "traced")
+    return Ways(found, faults, how)
 
 
 def calling(body, *scalars):

@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from harness import on_core
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reg.registers import UPDATE, assert_same, calling, every_way, loaded, random_lanes, store, with_specials
 
 import ascend_emu as ae
 from ascend_emu import Reg
+from ascend_emu.core.jit.hot import LOOPS
+from ascend_emu.core.stream.ops import OPS
 from ascend_emu.dtypes import F16, F32, S16, S32, U16, U32
 
 Load, Store = Reg.LoadDist, Reg.StoreDist
@@ -104,7 +107,7 @@ def test_loops_that_fuse(rng, body):
     x = with_specials(rng, random_lanes(rng, F32, 640))
     ways = every_way(calling(body, 550), np.zeros(640, F32), x)
     assert ways.faults == []
-    assert "fused" in ways.how
+    assert ways.how == "compiled checked"
 
 
 def shifted(y, x, read, written, read_stride, written_stride, count, times, step):
@@ -208,7 +211,70 @@ def half_rows(y, x, rows):
 
 def test_nests_are_compiled(rng):
     x = random_lanes(rng, F32, 1000)
-    assert every_way(calling(by_rows, 5, 200, 200), np.ones(1024, F32), x)[1:] == ([], "fused nest")
+    assert every_way(calling(by_rows, 5, 200, 200), np.ones(1024, F32), x)[1:] == ([], "compiled checked")
     ways = every_way(calling(half_rows, 5), np.zeros((5, 2, 48), F16), x)
-    assert ways[1:] == ([], "nest")
+    assert ways[1:] == ([], "compiled unchecked")
     assert_same(ways.arrays[0].reshape(5, 2, 48)[..., :40], x[:200].reshape(5, 1, 40).repeat(2, axis=1))
+
+
+def test_short_rows_under_one_mask_are_compiled_with_checks_on(rng):
+    def body(y, x, rows, cols):
+        mask = Reg.UpdateMask(Reg.Counter(cols), F32)
+        for row in Reg.range(rows):
+            Reg.StoreAlign(y + 48 * row, loaded(x + 40 * row), mask)
+
+    x = random_lanes(rng, F32, 480)
+    ways = every_way(calling(body, 10, 37), np.zeros((12, 48), F32), x)
+    assert ways[1:] == ([], "compiled checked")
+    assert_same(ways.arrays[0].reshape(12, 48)[:10], np.pad(x.reshape(12, 40)[:10, :37], ((0, 0), (0, 11))))
+
+
+def test_a_hot_loop_does_not_hide_a_use_after_free():
+    def kernel(y):
+        pipe, queue = ae.TPipe(), ae.TQue(ae.TPosition.VECIN, 1)
+        pipe.InitBuffer(ae.TBuf(), 4 * 704)
+        pipe.InitBuffer(queue, 1, 4 * 640)
+        ae.Duplicate(x := queue.AllocTensor(F32), 1.0, 640)
+        queue.FreeTensor(x)
+        ae.asc_vf_call(advancing, y.GetPhyAddr(), x.GetPhyAddr(), 640)
+
+    (fault,) = every_way(lambda: kernel, np.zeros(704, F32)).faults
+    assert ("after FreeTensor" in fault.message, fault.count) == (True, 10)
+
+
+def test_the_sign_of_a_negated_nan_is_the_same_when_compiled():
+    def body(y):
+        full = Reg.CreateMask(F32)
+        for i in Reg.range(4):
+            Reg.Sqrt(v := Reg.RegTensor(F32), loaded(y + 64 * i), full)
+            Reg.Neg(v, v, full)
+            Reg.StoreAlign(y + 64 * i, v, full)
+
+    assert np.signbit(every_way(calling(body), -np.ones(256, F32)).arrays[0]).all()
+
+
+@pytest.mark.parametrize(("n", "kinds"), [(3, []), (-3, []), (0, ["parameter"])])
+def test_a_divisor_may_be_an_argument(n, kinds):
+    def body(y, n):
+        for i in Reg.range(4):
+            Reg.Duplicate(v := Reg.RegTensor(S32), i // n)
+            store(y + 64 * i, v)
+
+    ways = every_way(calling(body, n), np.zeros(256, S32))
+    assert [fault.kind for fault in ways.faults] == kinds
+    assert not n or ways.arrays[0][::64].tolist() == [i // n for i in range(4)]
+
+
+def test_traces_of_one_structure_share_a_compiled_loop_and_make_one_op_each():
+    @ae.vector_function
+    def body(y, n):
+        Reg.Duplicate(v := Reg.RegTensor(F32), 1 / n)
+        for i in Reg.range(4):
+            store(y + 64 * i, v)
+
+    def counts(n):
+        on_core(lambda y: body(y.GetPhyAddr(), n), np.zeros(256, F32))
+        return len(LOOPS), len(OPS)
+
+    (loops, ops), *_, last = map(counts, range(1, 11))
+    assert last == (loops, ops + 9)

@@ -9,12 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from harness import on_core
 from reg.registers import UPDATE, calling, every_way, loaded, run, store
 
 import ascend_emu as ae
 from ascend_emu import Reg
-from ascend_emu.api.reg.function import closed_vector_function
 from ascend_emu.api.registers import scope
 from ascend_emu.dtypes import F32, S32
 
@@ -485,7 +483,7 @@ def test_floats_keep_their_types(value):
 
 @pytest.mark.parametrize("count", [-1, 65536])
 def test_a_loop_count_has_16_bits(count):
-    assert [kind for kind, _ in every_way(calling(arithmetic, count), Y, fuse=False).faults] == ["parameter"]
+    assert [each.kind for each in every_way(calling(arithmetic, count), Y, fuse=False).faults] == ["parameter"]
 
 
 def test_an_address_that_overflows_is_a_fault():
@@ -505,25 +503,8 @@ def test_slow_functions_are_pointed_out():
         run(body, Y, scalars=[20_000])
 
 
-def test_generated_code_is_traced_in_one_pass_for_all_values():
-    visits = []
-
-    @closed_vector_function
-    def body(y, n):
-        assert type(y) is Reg.Pointer
-        for i in scope().loop(2, once=True):
-            for j in scope().loop(n, once=True):
-                visits.append(None)
-                put(y, i * n + j, 10 * i + j)
-
-    for n in (1, 3):
-        (y,) = on_core(lambda y, n=n: body(y.GetPhyAddr(), n), Y)
-    assert y[: 64 * 7 : 64].tolist() == [0, 1, 2, 10, 11, 12, 0]
-    assert len(visits) == len(body.traces) == 1
-
-
 def test_a_loop_that_is_traced_once_may_advance_pointers():
-    @closed_vector_function
+    @ae.vector_function
     def body(y, n):
         for i in scope().loop(2, once=True):
             for j in scope().loop(n, once=True):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.captures import Fingerprinter
-from ascend_emu.api.python.frames import outward
+from ascend_emu.api.python.frames import locator_of, outward
 from ascend_emu.api.python.symbols import Symbol
 
 Name = tuple[int, str]  # how many frames out, and the name there
@@ -39,10 +39,10 @@ class Variable(NamedTuple):
 
 
 def variables(frame: FrameType) -> dict[Name, Variable]:
-    """The locals of each frame from this one out to the traced function's."""
+    """The locals of each frame from this one out to the traced function's, but for the library's frames between."""
     found = {}
     for depth, each in enumerate(outward(frame)):
-        for name, value in each.f_locals.items():
+        for name, value in each.f_locals.items() if not depth or locator_of(each.f_globals) else ():
             walk = Fingerprinter()
             found[depth, name] = Variable(value, walk(value), walk.symbols, walk.pointers)
     return found

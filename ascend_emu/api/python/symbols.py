@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ascend_emu.core.program import interpreter
-from ascend_emu.core.program.terms import ARGUMENT, Term, leaves
+from ascend_emu.core.program import ir
+from ascend_emu.core.program.ir import ARGUMENT, Term, leaves
 
 _MOST_OPERATIONS = 200  # in one term
 REFUSALS: ContextVar[list[Untraceable]] = ContextVar("refusals")  # of the trace in hand
@@ -34,13 +34,13 @@ def is_wide(number: int) -> bool:
 
 
 def _combine(action: int, left: Term | int, right: Term | int) -> Term | int:
-    if action in (interpreter.ADD, interpreter.MULTIPLY):
+    if action in (ir.ADD, ir.MULTIPLY):
         if isinstance(left, int):
             left, right = right, left
-        if right == (action == interpreter.MULTIPLY):
+        if right == (action == ir.MULTIPLY):
             return left
         if isinstance(right, int) and isinstance(left, Term) and left.action == action and isinstance(left.right, int):
-            return Term(action, left.left, left.right + right if action == interpreter.ADD else left.right * right)
+            return Term(action, left.left, left.right + right if action == ir.ADD else left.right * right)
     return Term(action, left, right)
 
 
@@ -53,8 +53,8 @@ def _arithmetic(action: int, swapped: bool = False) -> Callable[[Symbol, Any], S
         if type(other) is Symbol:
             term, size = other.term, self.size + other.size
         elif isinstance(other, int | np.int64):  # NumPy's other integers wrap round
-            term, size = operator.index(other), self.size + (action != interpreter.ADD)
-            if action == interpreter.MULTIPLY and is_wide(term):
+            term, size = operator.index(other), self.size + (action != ir.ADD)
+            if action == ir.MULTIPLY and is_wide(term):
                 self.refuse()
         else:
             return self.refuse() if hasattr(other, "__float__") else NotImplemented
@@ -84,15 +84,15 @@ class Symbol:
     def __getattr__(self, name: str) -> NoReturn:
         self.refuse()
 
-    __add__, __radd__ = _arithmetic(interpreter.ADD), _arithmetic(interpreter.ADD, True)
-    __sub__, __rsub__ = _arithmetic(interpreter.SUBTRACT), _arithmetic(interpreter.SUBTRACT, True)
-    __mul__, __rmul__ = _arithmetic(interpreter.MULTIPLY), _arithmetic(interpreter.MULTIPLY, True)
-    __floordiv__, __rfloordiv__ = _arithmetic(interpreter.DIVIDE), _arithmetic(interpreter.DIVIDE, True)
-    __mod__, __rmod__ = _arithmetic(interpreter.MODULO), _arithmetic(interpreter.MODULO, True)
-    __xor__ = __rxor__ = _arithmetic(interpreter.XOR)
-    __and__ = __rand__ = _arithmetic(interpreter.AND)
-    __or__ = __ror__ = _arithmetic(interpreter.OR)
-    at_least, at_most = _arithmetic(interpreter.MAXIMUM), _arithmetic(interpreter.MINIMUM)
+    __add__, __radd__ = _arithmetic(ir.ADD), _arithmetic(ir.ADD, True)
+    __sub__, __rsub__ = _arithmetic(ir.SUBTRACT), _arithmetic(ir.SUBTRACT, True)
+    __mul__, __rmul__ = _arithmetic(ir.MULTIPLY), _arithmetic(ir.MULTIPLY, True)
+    __floordiv__, __rfloordiv__ = _arithmetic(ir.DIVIDE), _arithmetic(ir.DIVIDE, True)
+    __mod__, __rmod__ = _arithmetic(ir.MODULO), _arithmetic(ir.MODULO, True)
+    __xor__ = __rxor__ = _arithmetic(ir.XOR)
+    __and__ = __rand__ = _arithmetic(ir.AND)
+    __or__ = __ror__ = _arithmetic(ir.OR)
+    at_least, at_most = _arithmetic(ir.MAXIMUM), _arithmetic(ir.MINIMUM)
 
     def __neg__(self) -> Symbol:
         return 0 - self

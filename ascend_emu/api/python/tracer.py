@@ -21,11 +21,10 @@ from ascend_emu.api.python.frames import run_on
 from ascend_emu.api.python.loops import Name, Variable, heads_for_statement, items_of, variables
 from ascend_emu.api.python.symbols import REFUSALS, Symbol, Untraceable, is_wide
 from ascend_emu.api.registers import Register
-from ascend_emu.core.machine.state import REGION_BITS, REGISTER_COUNT, REPEAT
-from ascend_emu.core.program import interpreter, terms
-from ascend_emu.core.program.fuse import fuse
-from ascend_emu.core.program.ir import Assign, Issue, Program, Repeat, Statement, float_bits, without_idle_declarations
-from ascend_emu.core.program.terms import Term
+from ascend_emu.core.machine.state import DECLARES, REGION_BITS, REGISTER_COUNT, REPEAT
+from ascend_emu.core.program import interpreter, ir
+from ascend_emu.core.program.assembler import Program
+from ascend_emu.core.program.ir import Assign, Block, Issue, Repeat, Statement, Term, float_bits
 from ascend_emu.core.reg import registers
 from ascend_emu.core.stream.ops import Op, Ops
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
@@ -35,7 +34,7 @@ from ascend_emu.isa.mode import Mode
 
 FLOAT_TYPES = (float, np.floating, ml_dtypes.bfloat16)
 _ASKS_THE_CORE = "it asks something of the core; pass that in as an argument"
-_RETIRED = Symbol(Term(terms.VARIABLE, 0))  # never live
+_RETIRED = Symbol(Term(ir.VARIABLE, 0))  # never live
 
 # For a loop's index, the bytes that each iteration advances a pointer by; a key finds the pointer again.
 Strides = dict[Term, dict[Hashable, Any]]
@@ -46,7 +45,9 @@ def loop_op(mode: Mode) -> Op:
 
 
 def declare_op(mode: Mode) -> Op:
-    return Op(control.DECLARE, registers.declare, labels={"register": "dst"})
+    op = Op(control.DECLARE, registers.declare, labels={"register": "dst", "name": None})
+    op.row.flow = DECLARES
+    return op
 
 
 class Call(Op):
@@ -54,11 +55,9 @@ class Call(Op):
 
     stacks: dict[int, tuple[Issue, Any]]  # the debugger's view of Python at each Issue, by its id
 
-    def __init__(self, name: str, codes: str, statements: list[Statement], registers: int, mode: Mode) -> None:
-        self.statements, self.program = statements, Program(fuse(statements, mode), len(codes))
-        steps, frame = self.program.steps, self.program.frame
-        options = interpreter.call_options(steps, frame, registers)
-        super().__init__(control.CALL, interpreter.run_program, name=name, options=options, extra=codes)
+    def __init__(self, name: str, codes: str, statements: Block, registers: int, mode: Mode | None = None) -> None:
+        self.statements, self.program = statements, Program(statements, len(codes), registers, mode)
+        super().__init__(control.CALL, interpreter.run_program, name=name, options=self.program.options, extra=codes)
 
 
 class _NoLaunch:
@@ -78,7 +77,7 @@ def _stand_ins(arguments: Sequence[Any], fixed: frozenset[int]) -> tuple[list[An
     for argument in arguments:
         kind, is_float = type(argument), isinstance(argument, FLOAT_TYPES)
         if kind in (Pointer, int) or is_float:
-            term, symbolic = Term(terms.ARGUMENT, len(codes)), len(codes) not in fixed
+            term, symbolic = Term(ir.ARGUMENT, len(codes)), len(codes) not in fixed
             if kind is Pointer:
                 argument = Pointer(Symbol(term) if symbolic else argument.ref, argument.dtype)
             elif symbolic:
@@ -130,7 +129,7 @@ def trace(
         raise Untraceable(_ASKS_THE_CORE)
     if changed or unit.ops is not ops:
         raise Untraceable("it changes state outside itself")
-    statements = without_idle_declarations(tracer.block)
+    statements = ir.without_idle_declarations(tuple(tracer.block))
     try:
         call = Call(function.__name__, codes, statements, tracer.registers_made, ops.mode)
     except OverflowError as error:
@@ -170,7 +169,7 @@ class Tracer:
         if type(field) is not Symbol:
             return float_bits(number) if code == "d" else number
         if code == "d":
-            return field.term if field.is_float else Term(interpreter.AS_FLOAT, self._term(field))
+            return field.term if field.is_float else Term(ir.AS_FLOAT, self._term(field))
         return field.term if field.opaque and not field.is_float else self._term(field)
 
     def _term(self, value: Any) -> Term | int:
@@ -183,7 +182,7 @@ class Tracer:
         return value.term
 
     def _is_stale(self, value: Symbol) -> bool:
-        return any(leaf.action != terms.ARGUMENT and leaf not in self._live for leaf in terms.leaves(value.term))
+        return any(leaf.action != ir.ARGUMENT and leaf not in self._live for leaf in ir.leaves(value.term))
 
     def _leaf(self, kind: int) -> Term:
         self._made += 1
@@ -197,7 +196,7 @@ class Tracer:
         ref = self.registers_made * REPEAT << REGION_BITS
         self.registers_made += 1
         if self.open_loops:  # it must not keep what the last iteration left in it
-            current().issue(self.ops[declare_op,], ref)
+            current().issue(self.ops[declare_op,], ref, 0)
         return ref
 
     def alias(self, register: Register) -> None:
@@ -208,7 +207,7 @@ class Tracer:
 
     def variable(self, value: Any) -> Symbol:
         term = self._term(value)
-        self.block.append(Assign(made := self._leaf(terms.VARIABLE), term))
+        self.block.append(Assign(made := self._leaf(ir.VARIABLE), term))
         return Symbol(made)
 
     snapshot = variable
@@ -242,7 +241,7 @@ class Tracer:
         self.open_loops += 1
         for _ in range(1 if once else 2):
             self.block, self._moves, self._made, self.registers_made = [], [], made, first_register
-            index = self._leaf(terms.INDEX)
+            index = self._leaf(ir.INDEX)
             strides = {pointers[key]: by for key, by in self._strides.get(index, {}).items() if key in pointers}
             for pointer, stride in strides.items():
                 pointer.ref = starts[pointer] + Symbol(index) * stride * (1 << REGION_BITS)
@@ -262,7 +261,7 @@ class Tracer:
             if name in before and not self._is_harmless(before[name], after):
                 raise Untraceable(f"a Reg.range loop changes the variable {name[1]}, but might run no times")
         self.open_loops -= 1
-        self.block, self._moves = [*outer, Repeat(index, limit, self.block)], moves
+        self.block, self._moves = [*outer, Repeat(index, limit, tuple(self.block))], moves
         for pointer, stride in strides.items():
             self.advance(pointer, count * stride)
 

@@ -6,7 +6,7 @@ import struct
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from ascend_emu.api.python.keys import token
 from ascend_emu.api.python.symbols import Untraceable, is_wide
 from ascend_emu.api.python.tracer import FLOAT_TYPES, Call, declare_op, loop_op, trace
 from ascend_emu.api.registers import Register
-from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.diagnostics import TEMPLATES, Misuse
 from ascend_emu.core.machine.state import REGION_BITS, REGISTER_COUNT, REPEAT
 from ascend_emu.core.program import interpreter
+from ascend_emu.core.program.ir import MOST_ITERATIONS
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.isa import control
@@ -30,28 +31,14 @@ _SLOW_ITERATIONS = 10_000
 _traces: dict[object, dict[object, Call | Untraceable]] = {}  # by code, since a nested function is made anew each time
 
 
-def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
-    """Marks register code, which runs on the V pipe of arch 3510 and takes UB pointers and scalars."""
-    return _caller(Traces(function, _traces.setdefault(getattr(function, "__code__", function), {}), closed=False))
-
-
-def closed_vector_function(function: Callable[..., Any]) -> Callable[..., None]:
-    """The same for generated code that depends on nothing but its arguments, and never asks for their types."""
-    return _caller(Traces(function, {}, closed=True))
-
-
-def asc_vf_call(function: Callable[..., Any], *arguments: Any) -> None:
-    """Calls a function as a vector function."""
-    vector_function(getattr(function, "__wrapped__", function))(*arguments)
-
-
 def require_registers(core: ScalarUnit) -> None:
     if not core.ops.mode.has_registers:
         raise Misuse("parameter", f"arch {core.ops.mode.arch} has no vector registers", "use the calls on UB tensors")
 
 
-def _caller(traces: "Traces") -> Callable[..., None]:
-    function = traces.function
+def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
+    """Marks register code, which runs on the V pipe of arch 3510 and takes UB pointers and scalars."""
+    traces = _traces.setdefault(getattr(function, "__code__", function), {})
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -67,7 +54,7 @@ def _caller(traces: "Traces") -> Callable[..., None]:
         try:
             if core.is_stepped() or (sys.gettrace() and is_debugging()):
                 raise Untraceable("")  # a Python debugger is watching
-            op, words = traces.find(core, arguments, keywords)
+            op, words = _traced(core, function, traces, arguments, keywords)
         except Untraceable as refusal:
             reason = str(refusal)
         else:
@@ -76,56 +63,51 @@ def _caller(traces: "Traces") -> Callable[..., None]:
         run_plainly(core, function, arguments, keywords, reason)
         return None
 
-    call.traces = traces.known  # type: ignore[attr-defined]
     return call
 
 
-class Traces(NamedTuple):
-    function: Callable[..., Any]
-    known: dict[object, Call | Untraceable]
-    closed: bool
+def asc_vf_call(function: Callable[..., Any], *arguments: Any) -> None:
+    """Calls a function as a vector function."""
+    vector_function(getattr(function, "__wrapped__", function))(*arguments)
 
-    def find(self, core: ScalarUnit, arguments: Sequence[Any], keywords: dict[str, Any]) -> tuple[Call, list[Any]]:
-        """The trace for a call, and the fields of its record."""
-        function, known, closed = self
-        kinds, words = [core.ops.mode, closed or token(function), token(tuple(keywords.items())) if keywords else 0], []
-        kinds.append(core.listener is None)  # the debugger's traces remember their variables
-        for argument in arguments:
-            kind = type(argument)
-            if kind is Pointer:
-                kinds.append(argument.dtype)
-                words.append(argument.ref)
-            elif kind is int or _is_numpy_integer(argument):
-                kinds.append("wide" if is_wide(argument) else "int")
-                words.append(argument)
-            elif isinstance(argument, FLOAT_TYPES):
-                kinds.append((kind,))
-                words.append(argument)
-            else:
-                kinds.append(token(argument))
-        key: object = tuple(kinds)
-        fixed: frozenset[int] = frozenset()
-        while True:
-            found = known.get(key)
-            if found is None:
-                found = known[key] = self._attempt(core, arguments, keywords, fixed)
-            if isinstance(found, Call):
-                return found, words
-            if found.arguments <= fixed:
-                raise Untraceable(str(found))
-            fixed |= found.arguments
-            values = (words[k] for k in sorted(fixed))
-            key = (key, *(struct.pack("d", each) if isinstance(each, FLOAT_TYPES) else each for each in values))
 
-    def _attempt(
-        self, core: ScalarUnit, arguments: Sequence[Any], keywords: dict[str, Any], fixed: frozenset[int]
-    ) -> Call | Untraceable:
-        if len(self.known) >= _MOST_TRACES:
-            raise Untraceable(f"it has been traced for {_MOST_TRACES} sets of values; pass what varies as an argument")
-        try:
-            return trace(self.function, [*map(_by_value, arguments)], keywords, fixed, core, closed=self.closed)
-        except Untraceable as refusal:
-            return refusal.with_traceback(None)
+def _traced(
+    core: ScalarUnit,
+    function: Callable[..., Any],
+    traces: dict[object, Call | Untraceable],
+    arguments: Sequence[Any],
+    keywords: dict[str, Any],
+) -> tuple[Call, list[Any]]:
+    kinds, words = [core.ops.mode, token(function), token(tuple(keywords.items())) if keywords else 0], []
+    kinds.append(core.listener is None)  # the debugger's traces remember their variables
+    for argument in arguments:
+        kind = type(argument)
+        if kind is Pointer:
+            kinds.append(argument.dtype)
+            words.append(argument.ref)
+        elif kind is int or _is_numpy_integer(argument):
+            kinds.append("wide" if is_wide(argument) else "int")
+            words.append(argument)
+        elif isinstance(argument, FLOAT_TYPES):
+            kinds.append((kind,))
+            words.append(argument)
+        else:
+            kinds.append(token(argument))
+    key: object = tuple(kinds)
+    fixed: frozenset[int] = frozenset()
+    while True:
+        found = traces.get(key)
+        if found is None:
+            found = traces[key] = _attempt(core, function, traces, arguments, keywords, fixed)
+        if isinstance(found, Call):
+            return found, words
+        if found.arguments <= fixed:
+            raise Untraceable(str(found))
+        fixed |= found.arguments
+        key = (
+            key,
+            *(struct.pack("d", words[k]) if isinstance(words[k], FLOAT_TYPES) else words[k] for k in sorted(fixed)),
+        )
 
 
 def _is_numpy_integer(value: Any) -> bool:
@@ -139,6 +121,22 @@ def _by_value(argument: Any) -> Any:
     return operator.index(argument) if _is_numpy_integer(argument) else argument
 
 
+def _attempt(
+    core: ScalarUnit,
+    function: Callable[..., Any],
+    traces: dict[object, Call | Untraceable],
+    arguments: Sequence[Any],
+    keywords: dict[str, Any],
+    fixed: frozenset[int],
+) -> Call | Untraceable:
+    if len(traces) >= _MOST_TRACES:
+        raise Untraceable(f"it has been traced for {_MOST_TRACES} sets of values; pass what varies as an argument")
+    try:
+        return trace(function, [*map(_by_value, arguments)], keywords, fixed, core)
+    except Untraceable as refusal:
+        return refusal.with_traceback(None)
+
+
 def marker_op(mode: Mode, instruction: Instruction) -> Op:
     return Op(instruction, interpreter.mark_plain_call, options={interpreter.ENTERS: instruction is control.ENTER})
 
@@ -150,6 +148,9 @@ def run_plainly(
     core.scope = scope = PlainScope(core)
     try:
         call_as_root(function, *map(_by_value, arguments), **keywords)
+    except ZeroDivisionError as error:
+        problem = TEMPLATES[interpreter.ZERO_DIVISOR]
+        raise Misuse(problem.kind, problem.message).with_traceback(error.__traceback__.tb_next) from None  # type: ignore[union-attr]
     finally:
         core.scope, core.call_site = None, 0
     core.issue(core.ops[marker_op, control.LEAVE])
@@ -163,11 +164,15 @@ class PlainScope:
     def __init__(self, core: ScalarUnit) -> None:
         self._core, self.iterations = core, 0
         self._free = [number * REPEAT << REGION_BITS for number in reversed(range(REGISTER_COUNT))]
+        # As in a trace, the nth register that the body of a loop makes is the same variable in every iteration.
+        self._path, self._names = [0], dict[tuple[int, ...], int]()
 
     def allocate(self, register: Register) -> int:
         if not self._free:
             raise Misuse("resource", f"a vector function can hold {REGISTER_COUNT} registers at once")
-        self._core.issue(self._core.ops[declare_op,], ref := self._free.pop())
+        self._path[-1] += 1
+        name = self._names.setdefault(tuple(self._path), len(self._names) + 1)
+        self._core.issue(self._core.ops[declare_op,], ref := self._free.pop(), name)
         return ref
 
     def alias(self, register: Register) -> None:
@@ -190,4 +195,14 @@ class PlainScope:
     def loop(self, count: Any, *, once: bool = False) -> Iterator[int]:
         self._core.issue(self._core.ops[loop_op,], count)
         self.iterations += max(count, 0)
-        return iter(range(count if count <= 0xFFFF else 0))
+        return self._iterate(count if count <= MOST_ITERATIONS else 0)
+
+    def _iterate(self, count: int) -> Iterator[int]:
+        self._path[-1] += 1
+        outer = self._path
+        try:
+            for index in range(count):
+                self._path = [*outer, 0]
+                yield index
+        finally:
+            self._path = outer

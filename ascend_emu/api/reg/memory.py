@@ -13,7 +13,7 @@ from ascend_emu.api.registers import MaskReg, Register, RegTensor
 from ascend_emu.core import sync
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import BLOCK, IN_REGISTERS, IN_UB, REGION_BITS, REPEAT
+from ascend_emu.core.machine.state import BLOCK, IN_REGISTERS, IN_UB, MIXED, REGION_BITS, REPEAT
 from ascend_emu.core.reg import permute, registers
 from ascend_emu.core.reg.permute import ABSENT
 from ascend_emu.core.stream.lane_functions import LaneFunction
@@ -255,7 +255,9 @@ def DataCopy(dst: Any, *arguments: Any, **keywords: Any) -> None:
 def _mask_from_register_op(mode: Mode, dtype: DType) -> Op:
     require(mode, own.MASK_FROM_REGISTER, dtype, in_registers=True)
     layout = _bit_to_bytes(unsigned(dtype))
-    return lane_load_op(mode, own.MASK_FROM_REGISTER, layout, dtype, Operand(IN_REGISTERS, 8), registers.on_registers)
+    op = lane_load_op(mode, own.MASK_FROM_REGISTER, layout, dtype, Operand(IN_REGISTERS, 8), registers.on_registers)
+    op.row.flow = MIXED
+    return op
 
 
 def MaskGenWithRegTensor(dst: MaskReg, srcReg: RegTensor, *, offset: int) -> None:

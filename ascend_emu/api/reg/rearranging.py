@@ -11,7 +11,7 @@ from ascend_emu.api.reg.encoding import is_set, issue, register_op, require_mask
 from ascend_emu.api.reg.enums import GatherMaskMode, HighLowPart, IndexOrder
 from ascend_emu.api.registers import MaskReg, Register, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import REPEAT
+from ascend_emu.core.machine.state import REPEAT, WIRED
 from ascend_emu.core.reg import permute, reduce
 from ascend_emu.core.reg.permute import ABSENT
 from ascend_emu.core.stream.lane_functions import LaneFunction
@@ -57,7 +57,7 @@ class WiringOp(Op):
             labels=dict(zip(("dst0", "dst1", "src0", "src1", "mask"), names, strict=True)),
             rules=rules,
         )
-        self.row.width = wires.width
+        self.row.width, self.row.flow = wires.width, WIRED
 
 
 def interleaved(width: int) -> Wiring:

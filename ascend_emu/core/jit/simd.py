@@ -32,6 +32,11 @@ class Iteration:
     def __init__(self, unit: Unit, argument: Callable[[int], ir.Value], repeat: ir.Value) -> None:
         self.unit, self.argument, self.repeat = unit, argument, repeat
 
+    def give(self, word: int, value: ir.Value) -> None:
+        """Leaves a value among the arguments, for the caller."""
+        builder = self.unit.builder
+        builder.store(value, builder.gep(builder.inttoptr(builder.function.args[0], _WORD.as_pointer()), [_WORD(word)]))
+
     def _pointer(self, operand: int, kind: ir.Type, offset: int) -> ir.Value:
         builder = self.unit.builder
         within = builder.mul(self.repeat, self.argument(2 * operand + 1))

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ascend_emu.core.jit.intrinsics import address_of, call, item, peek, set_bytes
-from ascend_emu.core.jit.native import native
+from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import Buffer
 from ascend_emu.core.machine.diagnostics import MAKE_AFRESH, NO_OPERAND, problem, report
-from ascend_emu.core.machine.memory import is_stale, place_of, region_of
+from ascend_emu.core.machine.memory import abandon, is_stale, place_of, region_of
 from ascend_emu.core.machine.state import (
     BLOCK,
     IN_GM,
@@ -44,6 +44,7 @@ AFTER_FREE = problem(
 )
 
 _MANY_REPORTS = MAX_REPORTS // 2
+_FUEL, _RECORD_FUEL = 1 << 16, 16  # in register instructions
 _STATE, _STATE_END = Machine.mask_low.offset, Machine.probe_hit.offset + 8  # type: ignore[attr-defined]
 
 
@@ -78,25 +79,30 @@ def perform(m: Machine, record: int) -> None:
             if m.freed[region.buffer]:
                 report(m, AFTER_FREE, value, 0, 0, 0, m.freed[region.buffer])
     m.repeats = 0
-    if not sound:
-        m.faulted = 1
-        return
-    call(op.handler, m, op, record)
-    if m.observer:
+    if sound:
+        call(op.handler, m, op, record)
+    else:
+        abandon(m, op, record)
+    if m.observer and (sound or op.flow):
         call(m.observer, m, op, record)
         m.access_count = 0
+
+
+@inlined
+def needs_python(m: Machine, faulted: int) -> bool:
+    """To look for Ctrl-C, to collect reports, or to clear `m.faulted` again if the fault that has set it is waived."""
+    return m.fuel <= 0 or m.faulted != faulted or m.report_count >= _MANY_REPORTS
 
 
 @native
 def execute(m: Machine, stream: Buffer, at: int, end: int) -> int:
     """Runs a stream from byte `at` to `end`, or until something pauses it. Returns where it stopped."""
-    m.pause = 0
-    last_step = m.step + (1 << 12)  # Python sees Ctrl-C only between calls
-    faulted = m.faulted  # Python clears it again if the fault is waived
-    while at < end and not m.pause and m.step < last_step and m.faulted == faulted and m.report_count < _MANY_REPORTS:
+    m.pause, m.fuel, faulted = 0, _FUEL, m.faulted
+    while at < end and not (m.pause or needs_python(m, faulted)):
         perform(m, stream + at)
-        at += 8 * item(OP_ROW, m.ops, peek(stream + at, np.int64)).words
-        m.step += 1
+        if not m.resume:
+            at += 8 * item(OP_ROW, m.ops, peek(stream + at, np.int64)).words
+            m.step, m.fuel = m.step + 1, m.fuel - _RECORD_FUEL
     return at
 
 

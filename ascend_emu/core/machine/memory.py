@@ -9,10 +9,11 @@ from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, p
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.simd import AHEAD
 from ascend_emu.core.machine.diagnostics import problem, report
-from ascend_emu.core.machine.shadow import copy_junk, demand_sound, mark_junk, mark_sound, origin_here
+from ascend_emu.core.machine.shadow import CLOBBERED, copy_junk, demand_sound, mark_junk, mark_sound, origin_here
 from ascend_emu.core.machine.state import (
     GM,
     IN_GM,
+    IN_REGISTERS,
     IN_UB,
     JUNK_BYTE,
     MAX_ACCESSES,
@@ -23,9 +24,12 @@ from ascend_emu.core.machine.state import (
     REGION,
     REGION_BITS,
     REGION_MASK,
+    REGISTER_COUNT,
     REGISTERS,
+    REPEAT,
     WRITE,
     Machine,
+    OpRow,
     Region,
 )
 
@@ -207,6 +211,16 @@ def spoil(m: Machine, ref: int, place: int, nbytes: int, cause: int) -> None:
     set_bytes(address_of(m) + place, JUNK_BYTE, max(nbytes, 0))
     if m.checking:
         mark_junk(m, place, nbytes, origin_here(m, cause, ref))
+
+
+@native
+def abandon(m: Machine, op: OpRow, record: int) -> None:
+    """An instruction cannot be done. Its result registers become junk, whatever an earlier iteration left there."""
+    m.faulted = 1
+    for k in range(op.check_count):
+        if op.checks[k].writes and op.checks[k].spaces == IN_REGISTERS:
+            number = (peek(record + 8 * op.checks[k].word, np.int64) >> REGION_BITS) // REPEAT % REGISTER_COUNT
+            spoil(m, 0, REGISTERS + number * REPEAT, REPEAT, CLOBBERED)
 
 
 @inlined

@@ -36,6 +36,8 @@ DATA_INDEPENDENT = 2
 IN_REGISTERS, IN_UB, IN_GM = 1, 2, 4  # spaces
 READ, WRITE, OVER_READ, COMBINE = range(4)  # OVER_READ may pass what is used; COMBINE is an atomic update
 WORK, SIGNAL, WAIT, BARRIER, AWAITED = range(5)  # roles; the last is work that the scalar unit waits for
+# Flows: how the lanes of a register instruction's result follow from those of its sources.
+LANEWISE, WIRED, MIXED, DECLARES = range(1, 5)
 
 MAX_BUFFERS = 64
 EVENT_IDS = 8
@@ -92,7 +94,9 @@ class OpRow(Structure):
     selector: int  # the operand that chooses between the next two, or 0
     governor: int  # the operand that is a mask register, or 0
     junk_reads_values: int
-    heat: int  # work done slowly for want of `loop`
+    flow: int  # 0 unless it is a register instruction,
+    mask: int  # and then the word of the record that has its mask,
+    unmasked: int  # and of the source that the other lanes take; or 0
     check_count: int
     checks: Annotated[Any, Check * 32]
 
@@ -216,7 +220,10 @@ class Machine(Structure):
     fences: int  # a bit for each order of load (0) and store (1) that LocalMemBar has set: `2 * earlier + later`
     meeting: int  # the meeting of cores that the record arrives at; negative if it waits there
     cleaned: int  # the ref of the cache line that the record sends back, or ALL_LINES
-    has_fused: int  # a fused loop has run
+    idle_bytes: int  # at the top of the register that it stored, or of the mask that it made
+    period: int  # if not 0, it stands for one of so many instructions in a compiled loop,
+    iterations: int  # which ran so often
+    room: int  # the checker's answer: how many more instructions its log of a call can take
 
     # Progress.
     step: int  # records finished, a vector function counting as one
@@ -224,6 +231,10 @@ class Machine(Structure):
     call_site: int  # of the vector function that is running, or 0
     op: int
     record: int
+    iterations_begun: int  # by the loops of that call
+    resume: int  # the step at which it is suspended, or 0
+    fuel: int  # the work that is left to do before returning to Python, which sees Ctrl-C only then
+    wanted: int  # the number of a loop that has grown hot
     pause: int  # return to Python after this record
     diverged: int  # a replay read another value than the recorded run did
     hung: int  # the device would have got no further
@@ -239,7 +250,7 @@ class Machine(Structure):
     run_count: int
     runs: Annotated[Any, c_int64 * (REPEAT + 2)]  # its active lanes, as start and stop
     strides: Annotated[Any, Strides * MAX_OPERANDS]
-    arguments: Annotated[Any, c_int64 * (128 + 2 * AHEAD)]  # for its loop
+    arguments: Annotated[Any, c_int64 * 128]  # for its loop
     ahead: Annotated[Any, c_int64 * (2 * AHEAD)]  # the address and length of what each array will likely move next
     reports: Annotated[Any, RawFault * MAX_REPORTS]
     accesses: Annotated[Any, Access * MAX_ACCESSES]

@@ -5,36 +5,39 @@ arithmetic writes straight into the records' fields. What runs is therefore what
 """
 
 from ctypes import Structure
-from typing import Any
 
 import numpy as np
 
 from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, item, peek, poke
-from ascend_emu.core.jit.native import native
+from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
-from ascend_emu.core.machine.dispatch import perform
+from ascend_emu.core.machine.dispatch import needs_python, perform
 from ascend_emu.core.machine.state import OP_ROW, REGISTERS, Machine, OpRow
+from ascend_emu.core.program import ir
+from ascend_emu.core.program.guards import PLAN, run_compiled
 from ascend_emu.core.reg.registers import forget
 from ascend_emu.core.stream.ops import Record, UInt16
 
 STEPS, FRAME, FRAME_SIZE, REGISTERS_USED = range(4)  # options of a call's op
 ENTERS = 0  # the option of the marks round a plain call
 
-# frame[a] = frame[b] (op) frame[c]
-ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO, MINIMUM, MAXIMUM, AND, OR, XOR = range(10)
-AS_FLOAT = 10  # frame[a] = the bits of frame[b] as a double
+# The action of a term is a step too: frame[a] = frame[b] (action) frame[c]. In a loop, a is the index and b the limit.
 RUN = 11  # the record at frame[a]
-LEAVE = 12  # go to step c unless frame[a] < frame[b]
-AGAIN = 13  # frame[a] += 1, and go to step c
-STOP = 14
+ENTER = 12  # start a loop
+COMPILED = 13  # run as many of its iterations as the plan at address c can
+LEAVE = 14  # go to step c if it has ended
+AGAIN = 15  # count an iteration, and go to step c
+STOP = 16
 
-_MOST_RECORDS = 1 << 26  # seconds of work; UB holds a thousand registers' worth of data
-_DIVIDED_BY_ZERO, _OVERFLOWED = -1, -2  # as the budget that is left
+_ENDLESS_ITERATIONS = 1 << 30  # in one call; about a second on the device
+_ITERATIONS_AFTER_A_FAULT = 1 << 22  # a wrong count has shown itself, and the user is waiting to be told
 
 OVERFLOW = problem("parameter", "a scalar or an address in the vector function does not fit 64 bits", fatal=True)
-ENDLESS = problem("resource", "the vector function has run {a} instructions without ending", fatal=True)
 ZERO_DIVISOR = problem("parameter", "the vector function divides a scalar by zero", fatal=True)
+ENDLESS = problem(
+    "resource", "the vector function has not ended, and its loops ask for over {a} iterations", fatal=True
+)
 
 
 @struct
@@ -66,62 +69,82 @@ def mark_plain_call(m: Machine, op: OpRow, r: Record) -> None:
 
 @native
 def run_program(m: Machine, op: OpRow, r: Record) -> None:
-    """The call's arguments follow the record's head, and open the frame."""
+    """The call's arguments follow the record's head, and open the frame.
+
+    When Python is needed this leaves `m.resume` set, and goes on from there when the record is run again.
+    """
     if not (m.executing or m.capture or m.call_site):  # a dry run's observer sets `call_site` to be shown the body
         return
-    frame, at, budget, site = address_of(m.frame), 0, _MOST_RECORDS, m.site
-    copy_bytes(frame, op.options[FRAME], 8 * op.options[FRAME_SIZE])
-    copy_bytes(frame, address_of(r) + 16, 8 * (op.words - 2))
-    if m.executing and not m.capture:
-        forget(m, REGISTERS, op.options[REGISTERS_USED])
-    m.call_site = site
-    while budget > 0:
+    frame, site, at, trouble, faulted = address_of(m.frame), m.site, m.resume, 0, m.faulted
+    if not at:
+        copy_bytes(frame, op.options[FRAME], 8 * op.options[FRAME_SIZE])
+        copy_bytes(frame, address_of(r) + 16, 8 * (op.words - 2))
+        m.iterations_begun = 0
+        if m.executing and not m.capture:
+            forget(m, REGISTERS, op.options[REGISTERS_USED])
+    m.call_site, m.resume, most = site, 0, 0
+    while not (trouble or m.resume):
         step = item(STEP, op.options[STEPS], at)
         at += 1
         action = step.action
-        if action == RUN:
-            budget -= 1
+        if action < RUN:
+            trouble = _calculate(m, step)
+        elif action == RUN:
+            m.fuel -= 1
             if m.capture:
                 _capture(m, frame + 8 * step.a)
             else:
                 perform(m, frame + 8 * step.a)
+                m.resume = at if needs_python(m, faulted) else 0
         elif action == LEAVE:
-            if m.frame[step.a] >= m.frame[step.b] or m.frame[step.b] > 0xFFFF:
-                at = step.c
+            at = at if m.frame[step.a] < m.frame[step.b] else step.c
         elif action == AGAIN:
             m.frame[step.a] += 1
-            budget -= 1
-            at = step.c
+            m.fuel, at = m.fuel - 1, step.c
+            m.resume = at if m.fuel <= 0 else 0
         elif action == STOP:
             break
         else:
-            left, right = m.frame[step.b], m.frame[step.c]
-            if action == ADD:
-                m.frame[step.a] = left + right
-            elif action == MULTIPLY:
-                m.frame[step.a] = left * right
-                budget = _OVERFLOWED if abs(float(left) * float(right)) >= 2.0**63 else budget
-            elif action == SUBTRACT:
-                m.frame[step.a] = left - right
-            elif action == MAXIMUM:
-                m.frame[step.a] = max(left, right)
-            elif action == MINIMUM:
-                m.frame[step.a] = min(left, right)
-            elif action in (AND, OR):
-                m.frame[step.a] = left & right if action == AND else left | right
-            elif action == XOR:
-                m.frame[step.a] = left ^ right
-            elif action == AS_FLOAT:
-                poke(frame + 8 * step.a, float(left))
-            elif right:
-                m.frame[step.a] = left // right if action == DIVIDE else left % right
+            most = _ITERATIONS_AFTER_A_FAULT if m.faulted else _ENDLESS_ITERATIONS
+            if action == COMPILED:
+                run_compiled(m, item(PLAN, step.c, 0), step.a, m.frame[step.b], most - m.iterations_begun)
             else:
-                budget = _DIVIDED_BY_ZERO
-    m.op, m.site, m.record, m.call_site, m.repeats = op.id, site, address_of(r), 0, 0
-    if budget <= 0:
-        code = ZERO_DIVISOR if budget == _DIVIDED_BY_ZERO else OVERFLOW if budget == _OVERFLOWED else ENDLESS
-        report(m, code, NO_OPERAND, _MOST_RECORDS, 0, 0, 0)
-        m.faulted = 1
+                m.frame[step.a], m.frame[step.b] = 0, m.frame[step.b] if m.frame[step.b] <= ir.MOST_ITERATIONS else 0
+                m.iterations_begun += max(m.frame[step.b], 0)
+                trouble = ENDLESS if m.iterations_begun > most else 0
+    m.op, m.site, m.record, m.call_site, m.repeats = op.id, site, address_of(r), site if m.resume else 0, 0
+    if trouble:
+        while item(STEP, op.options[STEPS], at).action not in (RUN, STOP):
+            at += 1
+        step = item(STEP, op.options[STEPS], at)
+        if step.action == RUN and trouble != ENDLESS:  # the instruction that the scalar was meant for
+            m.site, m.call_site = m.frame[step.a + 1], site
+        report(m, trouble, NO_OPERAND, most, 0, 0, 0)
+        m.site, m.call_site, m.faulted = site, 0, 1
+
+
+@inlined
+def _calculate(m: Machine, step: Step) -> int:
+    """Returns a problem, or 0."""
+    action, left, right = step.action, m.frame[step.b], m.frame[step.c]
+    if action == ir.ADD:
+        m.frame[step.a] = left + right
+    elif action == ir.MULTIPLY:
+        m.frame[step.a] = left * right
+        return OVERFLOW if abs(float(left) * float(right)) >= 2.0**63 else 0
+    elif action == ir.SUBTRACT:
+        m.frame[step.a] = left - right
+    elif action in (ir.MINIMUM, ir.MAXIMUM):
+        m.frame[step.a] = min(left, right) if action == ir.MINIMUM else max(left, right)
+    elif action in (ir.DIVIDE, ir.MODULO):
+        if not right:
+            return ZERO_DIVISOR
+        m.frame[step.a] = left // right if action == ir.DIVIDE else left % right
+    elif action == ir.AS_FLOAT:
+        poke(address_of(m.frame) + 8 * step.a, float(left))
+    else:
+        m.frame[step.a] = left & right if action == ir.AND else left | right if action == ir.OR else left ^ right
+    return 0
 
 
 @native
@@ -131,9 +154,3 @@ def _capture(m: Machine, record: int) -> None:
     if m.capture + nbytes <= m.capture_end:
         copy_bytes(m.capture, record, nbytes)
     m.capture += nbytes
-
-
-def call_options(steps: Any, frame: Any, registers: int) -> dict[int, int]:
-    """`steps` and `frame` are arrays that the op keeps alive."""
-    addresses = {STEPS: steps.buffer_info()[0], FRAME: frame.buffer_info()[0]}
-    return addresses | {FRAME_SIZE: len(frame), REGISTERS_USED: registers}

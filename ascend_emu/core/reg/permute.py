@@ -9,7 +9,18 @@ from ascend_emu.core.jit.intrinsics import address_of, peek, poke
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.diagnostics import problem, report
-from ascend_emu.core.machine.memory import NOWHERE, consume, covers, locate, move, place_of, produce, read_bits, touch
+from ascend_emu.core.machine.memory import (
+    NOWHERE,
+    abandon,
+    consume,
+    covers,
+    locate,
+    move,
+    place_of,
+    produce,
+    read_bits,
+    touch,
+)
 from ascend_emu.core.machine.moves import spread_bits
 from ascend_emu.core.machine.shadow import OUTSIDE, is_suspect, mark_sound, origin_here, origin_of, review
 from ascend_emu.core.machine.state import (
@@ -156,6 +167,7 @@ def rewire(m: Machine, op: OpRow, r: WiringRecord) -> None:
     if r.src0 & REGION_MASK:
         inside = skim(m, r.src0, inside)
     if inside < 0 or dst == NOWHERE:
+        abandon(m, op, address_of(r))
         return
     if _broadcast_plainly(m, op, r, first, inside):
         return

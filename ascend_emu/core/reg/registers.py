@@ -7,6 +7,7 @@ from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.memory import (
     NOWHERE,
+    abandon,
     field_of,
     locate,
     move,
@@ -71,6 +72,12 @@ class RegisterRecord(Record):
     register: ToRegister
 
 
+@struct
+class DeclareRecord(Record):
+    register: ToRegister
+    name: int  # the same for each turn of a loop, wherever the register lies; or 0 if its number will do
+
+
 @inlined
 def register(ref: int) -> int:
     """The place of a register operand, which needs no `locate`."""
@@ -121,6 +128,8 @@ def load(m: Machine, op: OpRow, r: LanesRecord) -> None:
     m.repeats = 1
     nbytes, place = op.lanes * op.bits[1] // 8, place_of(m, r.a)
     inside = skim(m, r.a, nbytes)
+    if inside < 0:
+        abandon(m, op, address_of(r))
     if inside < 0 or not m.executing:
         return
     m.arguments[0], m.arguments[2] = address_of(m) + register(r.dst), address_of(m) + place
@@ -187,6 +196,7 @@ def store(m: Machine, op: OpRow, r: StoreRecord) -> None:
             activate_first(m, op.lanes)
         else:
             activate_governed(m, r.mask, REPEAT // op.lanes)
+        m.idle_bytes = REPEAT - (m.runs[2 * m.run_count - 1] * (REPEAT // op.lanes) if m.run_count else 0)
         if not m.run_count and m.checking:
             blame_idle_store(m, place_of(m, r.dst), op.lanes * op.bits[0] // 8, r.dst)
         elif m.run_count == 1 and op.bits[0] == op.bits[1]:
@@ -207,6 +217,7 @@ def first_lanes(m: Machine, op: OpRow, r: FirstLanesRecord) -> None:
     """Enables the first `count` lanes; of those, every nth if the op has that option."""
     mask, starts = register(r.mask), _LANE_STARTS[op.width]
     enabled = min(r.count * op.width, REPEAT)
+    m.idle_bytes = REPEAT - enabled
     for byte in range(0, REPEAT, 8):
         bits = starts if byte + 8 <= enabled else starts & (1 << 8 * max(enabled - byte, 0)) - 1
         poke(address_of(m) + mask + byte, bits | DATA_INDEPENDENT * _EACH_BYTE)
@@ -230,7 +241,7 @@ def move_mask(m: Machine, op: OpRow, r: RegisterRecord) -> None:
 
 
 @native
-def declare(m: Machine, op: OpRow, r: RegisterRecord) -> None:
+def declare(m: Machine, op: OpRow, r: DeclareRecord) -> None:
     forget(m, register(r.register), 1)
 
 

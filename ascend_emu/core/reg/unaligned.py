@@ -74,7 +74,7 @@ def load_next(m: Machine, op: OpRow, r: LanesRecord) -> None:
 
 @native
 def store_first(m: Machine, op: OpRow, r: StreamRecord) -> None:
-    m.repeats = 1
+    m.repeats, m.idle_bytes = 1, REPEAT - r.count * op.width
     place = locate(m, r.address, 0, r.count * op.width)
     if place != NOWHERE and r.count:
         move(m, r.address, place, r.src, register(r.src), r.count * op.width)
@@ -115,6 +115,7 @@ def _append(m: Machine, r: StreamRecord, offset: int, source: int, nbytes: int) 
 def append(m: Machine, op: OpRow, r: StreamRecord) -> None:
     m.repeats = 1
     if op.options[WHERE] == BY_POINTER:
+        m.idle_bytes = REPEAT - r.count * op.width
         _append(m, r, 0, register(r.src), r.count * op.width)
         return
     _append(m, r, m.special.appended, register(r.src), m.special.squeezed)

@@ -15,12 +15,12 @@ from ascend_emu.core.jit.native import Native
 from ascend_emu.core.jit.simd import Loop
 from ascend_emu.core.jit.structs import allocate, struct
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import BLOCK, IN_GM, IN_REGISTERS, IN_UB, WORK, Check, OpRow
+from ascend_emu.core.machine.state import BLOCK, IN_GM, IN_REGISTERS, IN_UB, LANEWISE, MIXED, WORK, Check, OpRow
 from ascend_emu.core.stream.lane_functions import LaneFunction
 from ascend_emu.dtypes import FLOATS, DType, names
 from ascend_emu.isa import junk
 from ascend_emu.isa.enums import Pipe
-from ascend_emu.isa.instruction import Instruction, Unit
+from ascend_emu.isa.instruction import Family, Instruction, Unit
 from ascend_emu.isa.lanes import bits_of
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.registers import name_of
@@ -139,6 +139,12 @@ class Op:
             row.selector = int(self.instruction.junk is junk.chosen_source)
             row.junk_reads_values = self.instruction.junk in junk.READS_VALUES
             row.governor = row.operands - 1 if lanes.governed else 0
+        if self.unit is Unit.REG:
+            sources = {label: word for word, label in enumerate(self.labels) if not self.writes(word)}
+            row.flow = LANEWISE if lanes and self.instruction.family is not Family.REDUCE else MIXED
+            row.mask = sources.get("mask", 0)
+            if "dst" not in self.instruction.sources:  # else the old result is a source like any other
+                row.unmasked = sources.get("src1" if row.selector else "dst", 0)
 
     def writes(self, word: int) -> bool:
         """Whether a word of the record is an operand that takes a result."""

@@ -6,11 +6,11 @@ from ctypes import c_size_t
 from functools import cache
 
 from ascend_emu.chips import Chip
+from ascend_emu.core.jit import hot
 from ascend_emu.core.jit.structs import allocate
 from ascend_emu.core.machine.diagnostics import TEMPLATES
 from ascend_emu.core.machine.dispatch import execute, power_on
 from ascend_emu.core.machine.state import Machine
-from ascend_emu.core.program.dataflow import compile_hot_loops
 from ascend_emu.core.stream import ops
 from ascend_emu.core.stream.faults import explain
 from ascend_emu.core.stream.regions import Array, Regions
@@ -55,6 +55,8 @@ def _switches(arch: int) -> tuple[bool, bool]:
 class Execution:
     """If `dry`, or with `Spec`s for arrays, nothing is computed: addresses are only walked, for an observer's sake."""
 
+    fusing = True  # hot loops are compiled
+
     def __init__(
         self,
         chip: Chip,
@@ -89,7 +91,7 @@ class Execution:
         machine.core, machine.ub_bytes = core, self.chip.ub_bytes
         machine.has_registers, machine.orders_vector = _switches(self.chip.arch)
         machine.ops, machine.hosts = ops.ROWS_ADDRESS, self.hosts.buffer_info()[0]
-        machine.executing, machine.checking, machine.fusing = self.executing, self.checking, True
+        machine.executing, machine.checking, machine.fusing = self.executing, self.checking, self.fusing
         machine.observer, machine.capture, machine.probe = 0, 0, -1
         power_on(machine, self.fresh_memory and self.executing)
         if self.observer:
@@ -108,10 +110,11 @@ class Execution:
                 machine.faulted = False  # what follows a waived fault is news
             if self.observer:
                 self.observer.pause(machine)
-            if machine.pause:
-                if machine.diverged:
-                    raise Diverged
-                compile_hot_loops()
+            if machine.diverged:
+                raise Diverged
+            if machine.wanted:
+                hot.compile_now(machine.wanted)
+                machine.wanted = 0
 
     def close(self, machine: Machine) -> None:
         if machine.data_dependent:

@@ -9,7 +9,7 @@ from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.symbols import Symbol
 from ascend_emu.api.registers import Counter, Register, scope
 from ascend_emu.core.machine.state import REGION_BITS, REPEAT
-from ascend_emu.core.program.terms import INDEX, VARIABLE, Term
+from ascend_emu.core.program.ir import INDEX, VARIABLE, Term
 from ascend_emu.core.stream.ops import Op, Operand
 from ascend_emu.cpp.regions.run import UNKNOWN, OpenLoop, Run
 from ascend_emu.cpp.regions.symbolic import counted_down, increase, lowered

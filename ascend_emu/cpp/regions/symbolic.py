@@ -10,8 +10,8 @@ from typing import Any
 
 from ascend_emu.api.python.symbols import Symbol, Untraceable
 from ascend_emu.core.machine.state import REGION_BITS
-from ascend_emu.core.program import interpreter as ir
-from ascend_emu.core.program.terms import ARGUMENT, Term, leaves
+from ascend_emu.core.program import ir
+from ascend_emu.core.program.ir import ARGUMENT, Term, leaves
 from ascend_emu.cpp.runtime import integers
 
 Word = Term | int
