@@ -9,6 +9,7 @@ import numpy as np
 
 from ascend_emu import ir
 from ascend_emu.api.tensors import GlobalTensor
+from ascend_emu.core.machine.state import REGION_MASK
 from ascend_emu.cpp.runtime import floats
 from ascend_emu.cpp.runtime.integers import signed
 from ascend_emu.cpp.runtime.state import State
@@ -77,8 +78,11 @@ class Passer:
         data = bytes(value) if isinstance(value, bytes | bytearray | np.void) or hasattr(value, "__bytes__") else None
         if parameter.is_pointer:
             rest.pop()
+            data = _descriptor(state, value) if isinstance(value, list) else data
             if not (value is None or data is not None or isinstance(value, GlobalTensor)):
-                raise self._refusal(name, "a pointer, and takes an array, a TilingData, bytes or None", value)
+                raise self._refusal(
+                    name, "a pointer, and takes an array, a list of arrays, a TilingData, bytes or None", value
+                )
             yield 0 if value is None else value.ref if data is None else self._kept(state, name, data)
         elif type.kind != "record":
             yield self._number(name, type.element if type.kind == "enum" else type, rest.pop().type, value)
@@ -117,3 +121,16 @@ def _starts_with_pointer(type: SourceType) -> bool:
     if type.kind == "record":
         return type.size <= 16 and bool(type.members) and _starts_with_pointer(type.members[0].type)
     return _starts_with_pointer(type.element) if type.kind == "array" else type.kind in ("pointer", "reference")
+
+
+def _descriptor(state: State, tensors: list[Any]) -> bytes | None:
+    """A list of tensors, laid out as ae_lists.h says. Lower ranks are filled up with axes of 1."""
+    if not all(isinstance(each, GlobalTensor) for each in tensors):
+        return None
+    shapes = [state.core.grid.execution.arrays[(each.ref & REGION_MASK) - 1].shape for each in tensors]
+    rank = max(map(len, shapes), default=0)
+    rows = [[k << 32 | rank, *[1] * (max(rank, 1) - len(shape)), *shape] for k, shape in enumerate(shapes)]
+    words = [word for row in rows for word in row] or [0, -1 << 32, 0]
+    words[0] |= len(tensors) << 32
+    addresses = [state.addresses.to_integer(each.ref) for each in tensors]
+    return np.array([8 + 8 * len(words), *words, *addresses], np.int64).tobytes()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ascend_emu.cpp import cache
+from ascend_emu.cpp.declare.refusals import explain
 from ascend_emu.errors import InputError
 
 _MESSAGE = re.compile(
@@ -74,10 +75,7 @@ def first_error(output: str) -> CompileError:
 def _hints(error: _Message, notes: list[_Message]) -> list[str]:
     """Why a name is not declared, or why the nearest of the emulator's overloads do not fit."""
     if name := _UNKNOWN_NAME.search(error.text):
-        from ascend_emu.cpp.toolchain import declarations
-
-        explain = getattr(declarations(), "explain", None)
-        return [f"  note: {reason}"] if explain and (reason := explain(name[1])) else []
+        return [f"  note: {reason}"] if (reason := explain(name[1])) else []
     reasons = [each.text for each in notes if is_ours(each.file) and each.text.startswith("candidate")]
     near = [each for each in reasons if not re.search(r"requires .* provided", each)] or reasons
     return [f"  note: {each}" for each in [*dict.fromkeys(near)][:2]]

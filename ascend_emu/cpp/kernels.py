@@ -1,6 +1,5 @@
 """A kernel in a C++ file, for `launch`, `debug`, `estimate` and `Operator`."""
 
-import linecache
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -42,8 +41,6 @@ def load(unit: Unit) -> _Compiled:
         return known
     entry = emit(unit)
     stamps = _stamps(entry.files)
-    for file in entry.files:
-        linecache.checkcache(file)
     if len(_compiled) >= _MOST_PROGRAMS:
         _compiled.clear()
     _compiled[unit] = _Compiled(Program(entry.text), entry._replace(text=""), stamps if entry.is_current() else [], {})

@@ -4,7 +4,7 @@ import inspect
 import keyword
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from ascend_emu import ir
@@ -15,12 +15,16 @@ from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.stream.sites import Site, chained, intern, stack_of
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.arguments import Parameter, Passer
+from ascend_emu.cpp.inspection import Inspector
 from ascend_emu.cpp.prepare import prepare
-from ascend_emu.cpp.runtime.pointers import AddressMap
-from ascend_emu.cpp.runtime.state import STATE, State
+from ascend_emu.cpp.runtime.pointers import STATE, AddressMap
+from ascend_emu.cpp.runtime.state import State
+from ascend_emu.cpp.runtime.storage import Storage
+from ascend_emu.cpp.source.sites import Sites
+from ascend_emu.cpp.source.spelling import in_cpp
 from ascend_emu.cpp.toolchain import Unit, emit_ir
-from ascend_emu.cpp.translate.translation import Translation
 from ascend_emu.cpp.translate.variables import place
+from ascend_emu.cpp.translation import Translation
 from ascend_emu.errors import EmulatorError, NotEmulated
 from ascend_emu.ir.debug import SourceType
 
@@ -40,6 +44,7 @@ class Program:
         self.text = text if is_prepared else prepare(text)
         self.module = ir.read(self.text)
         self.kernels = {symbol: self._kernel(symbol) for symbol in self.module.annotated(markers.KERNEL)}
+        self._passer = cache(self._new_passer)
         self._initializers = [name for name in self.module.functions if name.startswith(markers.STATIC_INITIALIZER)]
 
     @classmethod
@@ -48,11 +53,13 @@ class Program:
 
     @cached_property
     def translation(self) -> Translation:
-        return Translation(self.module)
+        return Translation(self.module, Sites(self.module))
 
     @cached_property
     def _for_debugger(self) -> Translation:
-        return Translation(self.module, for_debugger=True)
+        made = Translation(self.module, self.translation.sites, for_debugger=True)
+        made.namespace["__inspect__"] = Inspector(made)
+        return made
 
     def _kernel(self, symbol: str) -> Kernel:
         debug, function = self.module.debug, self.module.functions[symbol].parse()
@@ -81,16 +88,18 @@ class Program:
         """For a host program, which has the bytes of each parameter of the IR. It takes the arrays at `addresses`."""
         return self._entry(symbol, AddressMap(addresses), lambda passer, state, _: passer.from_bytes(state, arguments))
 
+    def _new_passer(self, symbol: str, storage: Storage) -> Passer:
+        return Passer(self.kernels[symbol].name, self.module.functions[symbol].parameters, storage)
+
     def _entry(self, symbol: str, addresses: AddressMap, convert: Callable[..., list[Any]]) -> Callable[..., None]:
-        kernel, parameters = self.kernels[symbol], self.module.functions[symbol].parameters
-        in_ub = self.translation.in_ub.of(symbol)
+        kernel, in_ub = self.kernels[symbol], self.translation.in_ub.of(symbol)
 
         def run(*arguments: Any) -> None:
             core = current()
             translation = self._for_debugger if core.listener else self.translation
-            storage, passers = translation.constants.storage, translation.passers
-            passer = passers.get(symbol) or passers.setdefault(symbol, Passer(kernel.name, parameters, storage))
-            state = translation.idle.pop() if translation.idle else State(storage)
+            storage = translation.constants.storage
+            passer = self._passer(symbol, storage)
+            state = translation.idle.pop() if translation.idle else State(storage, translation.sites.with_wraps)
             state.start(core, addresses, place(in_ub, core))
             STATE.set(state)
             state.reset()
@@ -105,7 +114,7 @@ class Program:
             translation.idle.append(state)
 
         run.__name__ = run.__qualname__ = kernel.name
-        run.__site__ = Site(kernel.file, kernel.line, kernel.name)  # type: ignore[attr-defined]
+        run.__site__ = Site(kernel.file, kernel.line, kernel.name, spell=in_cpp)  # type: ignore[attr-defined]
         return run
 
 

@@ -9,14 +9,11 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from ascend_emu import progress
 from ascend_emu.chips import Chip
-from ascend_emu.cpp import cache
+from ascend_emu.cpp import cache, declare
 from ascend_emu.cpp.diagnostics import CompileError, first_error, zig_folder
 from ascend_emu.errors import InputError
 
@@ -68,10 +65,6 @@ def zig() -> list[str]:
     return [str(_zig_folder() / "zig")]
 
 
-def declarations() -> Any:
-    return import_module("ascend_emu.cpp.declare") if find_spec("ascend_emu.cpp.declare") else None
-
-
 def host_target() -> str:
     machine = {"arm64": "aarch64", "amd64": "x86_64"}.get(platform.machine().lower(), platform.machine())
     return f"{machine}-{'apple-macos' if sys.platform == 'darwin' else 'linux-gnu'}"
@@ -90,14 +83,14 @@ def library_flags(library: Sequence[str], target: str) -> list[str]:
 
 def command(unit: Unit) -> list[str]:
     """All but the input and the outputs."""
-    target, declare = unit.target or host_target(), declarations()
+    target = unit.target or host_target()
     return [
         *(*zig(), "clang", f"--target={target}", *IR_FLAGS),
         *(["-D_LIBCPP_REMOVE_TRANSITIVE_INCLUDES"] if unit.target else []),  # or a kernel could not be named `pow`
         *(f"-I{os.path.abspath(each)}" for each in unit.includes),
         *(f"-D{name}={value}" for name, value in unit.defines),
         *unit.flags,
-        *(declare.flags(unit.chip, builtins=unit.builtins) if declare else []),
+        *declare.flags(unit.chip, builtins=unit.builtins),
         f"-isystem{INCLUDE}",
         *library_flags(unit.library, target),
     ]

@@ -141,7 +141,7 @@ def breakpoint_at(
             raise InputError(f"no line of {os.path.basename(file)} from {match[2]} on issues an instruction")
         what = f"{os.path.basename(file)}:{line}"
         return Breakpoint(what, condition, core, of_frame=lambda each: each.line == line and each.file == file)
-    name = re.sub(r"^(ae|asc|AscendC)(\.|::)", "", where)
+    name = re.sub(r"^(Reg|MicroAPI)::", "Reg.", re.sub(r"^(ae|asc|AscendC)(\.|::)", "", where))
     ops = [OPS[each] for each in np.unique(positions.history.ops)] + [
         issue.op for each in functions for issue in each.issues
     ]

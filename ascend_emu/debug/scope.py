@@ -6,6 +6,7 @@ import linecache
 import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from types import CodeType
 from typing import Any, NamedTuple
@@ -15,14 +16,27 @@ import numpy as np
 from ascend_emu.core.machine.state import GM, IN_GM, IN_REGISTERS, REGION_BITS, REGISTER_COUNT, REGISTERS, REPEAT
 from ascend_emu.core.stream.stacks import Frame, Stack
 from ascend_emu.debug.checkpoints import Checkpoints
-from ascend_emu.debug.copies import View, leaves, rebuild
+from ascend_emu.debug.copies import Copy, View, leaves, rebuild
 from ascend_emu.debug.elements import Elements
 from ascend_emu.debug.positions import Position
-from ascend_emu.dtypes import ALL, U8, DType
+from ascend_emu.dtypes import ALL, F16, U8, DType
 from ascend_emu.errors import InputError
 
 _ALWAYS: dict[str, Any] = {"np": np, "nan": math.nan, "inf": math.inf, "isnan": np.isnan, "isinf": np.isinf}
 _ALWAYS |= {dtype.name: dtype for dtype in ALL if dtype.name != "bool"}
+_ALWAYS |= {"true": True, "false": False, "nullptr": None, "half": F16}
+_OPERAND_START = r"(^|[-+*/%<>=(\[,.!&|^~]\s*)"
+_FROM_CPP = {
+    r"->": ".",
+    r"\b\w+::": "",
+    _OPERAND_START + r"(in|is|as|from|lambda|pass|with|del|def|global|raise|yield)\b": r"\1\2_",
+    _OPERAND_START + r"\*(this\b)": r"\1\2",
+    _OPERAND_START + r"\*([A-Za-z_][\w.]*|\([^()]*\))": r"\1\2[0]",
+    r"&&": " and ",
+    r"\|\|": " or ",
+    r"!(?!=)": " not ",
+    r"\b(\d+|0x[\da-fA-F]+)[uUlL]+\b|\b(\d+\.\d*(?:e-?\d+)?)f\b": r"\1\2",
+}
 _BUILTINS = {name: each for name, each in vars(builtins).items() if name not in ("exit", "quit")}  # these close stdin
 
 
@@ -42,9 +56,15 @@ class Named(NamedTuple):
 
 @lru_cache(64)
 def compiled(expression: str) -> CodeType:
+    """What is not Python is tried with C++'s spellings."""
     try:
         return compile(expression.strip(), "<debugger>", "eval")
     except (SyntaxError, ValueError) as error:
+        python = expression.strip()
+        for pattern, replacement in _FROM_CPP.items():
+            python = re.sub(pattern, replacement, python)
+        with suppress(SyntaxError, ValueError):
+            return compile(python.strip(), "<debugger>", "eval")
         raise InputError(f"{expression.strip()!r} is not a Python expression: {error.args[0]}") from None
 
 
@@ -90,13 +110,21 @@ class Scope(Mapping[str, Any]):
                 found.setdefault(name, value)
         return found | {name: value for name, value in self.arguments.items() if name not in found}
 
+    @cached_property
+    def _members(self) -> dict[str, Any]:
+        """Of C++'s `this`, which need not be written."""
+        this, hidden = self.variables.get("this"), self.frame.names if self.frame else ()
+        return {name: each for name, each in vars(this).items() if name not in hidden} if type(this) is Copy else {}
+
     def __iter__(self) -> Iterator[str]:
-        return iter([*self.variables, "core", "ub", "registers"])
+        return iter([*(self.variables | self._members), "core", "ub", "registers"])
 
     def __len__(self) -> int:
         return len(list(iter(self)))
 
     def __getitem__(self, name: str) -> Any:
+        if name in self._members:
+            return self.live(name, self._members[name])
         if name in self.variables:
             return self.live(name, self.variables[name])
         if name == "core":
@@ -123,7 +151,9 @@ class Scope(Mapping[str, Any]):
             raise InputError(f"{expression.strip()}: {type(error).__name__}: {error}") from None
 
     def _has(self, name: str) -> bool:
-        known = name in self.variables or name in ("core", "ub", "registers") or name in _ALWAYS
+        known = (
+            name in self.variables or name in self._members or name in ("core", "ub", "registers") or name in _ALWAYS
+        )
         return known or bool(self.frame and name in self.frame.module)
 
     def live(self, name: str, value: Any) -> Any:
@@ -177,7 +207,10 @@ class Scope(Mapping[str, Any]):
             if type(leaf) is View
         ]
         ranks = {word: rank for rank, word in reversed(list(enumerate(words)))}
-        ranked = sorted((ranks.get(each.name.partition("[")[0], len(words)), k) for k, each in enumerate(found))
+        ranked = sorted(
+            (ranks.get(each.name.removeprefix("this.").partition("[")[0], len(words)), k)
+            for k, each in enumerate(found)
+        )
         return [found[k]._replace(is_mentioned=rank < len(words)) for rank, k in ranked]
 
     def _named_soon(self, place: int) -> list[Named]:

@@ -63,6 +63,9 @@ class Graph:
             found[label] = common
         return found
 
+    def dominator(self, label: str) -> str:
+        return self._dominators[label]
+
     def dominates(self, upper: str, lower: str) -> bool:
         while self.rank[lower] > self.rank[upper]:
             lower = self._dominators[lower]

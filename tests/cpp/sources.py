@@ -12,10 +12,8 @@ from ascend_emu.cpp.toolchain import Unit
 
 needs_clang = pytest.mark.skipif(not find_spec("ziglang"), reason="needs the extra ascend-emu[cpp]")
 
-BARE = '#include <stdint.h>\n#include <ae_markers.h>\n#define KERNEL extern "C" AE_KERNEL void\n'
-ASCENDC = (
-    '#include "kernel_operator.h"\nusing namespace AscendC;\n#define KERNEL extern "C" __global__ __aicore__ void\n'
-)
+BARE = '#define KERNEL extern "C" __global__ __aicore__ void\n'
+ASCENDC = f'#include "kernel_operator.h"\nusing namespace AscendC;\n{BARE}'
 
 
 def saved(text):

@@ -1,43 +1,195 @@
-"""`ae.cpp.kernel`, on headers that the tests write with the markers alone."""
+"""`ae.cpp.kernel`: finding, compiling and calling a kernel."""
 
+import pickle
+import struct
+import subprocess
+import sys
+
+import ml_dtypes
 import numpy as np
-from cpp.sources import Source, needs_clang
+import pytest
+from cpp.sources import ASCENDC, BARE, Source, needs_clang, saved
 
 import ascend_emu as ae
+from ascend_emu.cpp import cache, toolchain
 
 pytestmark = needs_clang
 
-ADD = Source("""
-using __ae::call, __ae::pure, __ae::Object;
-struct Adder {
-    Object x, y, z, a, b;
-    void Init(float* xs, float* ys, float* zs, uint32_t count) {
-        int64_t start = call<int64_t>("ae.GetBlockIdx()") * count;
-        x = pure("tensor(ae.GlobalTensor, {}, np.dtype('f'))", Object{xs + start});
-        y = pure("tensor(ae.GlobalTensor, {}, np.dtype('f'))", Object{ys + start});
-        z = pure("tensor(ae.GlobalTensor, {}, np.dtype('f'))", Object{zs + start});
-        a = call<Object>("ae.LocalTensor(addr=0, tileSize=64, dtype='float32')");
-        b = call<Object>("ae.LocalTensor(addr=256, tileSize=64, dtype='float32')");
+SOURCE = Source(
+    """
+template <class T, int TILE> __global__ __aicore__ void add(GM_ADDR x, GM_ADDR y, GM_ADDR z, GM_ADDR, GM_ADDR tiling) {
+    uint32_t count = *(__gm__ uint32_t*)tiling;
+    GlobalTensor<T> xs, ys, zs;
+    xs.SetGlobalBuffer((__gm__ T*)x + block_idx * count);
+    ys.SetGlobalBuffer((__gm__ T*)y + block_idx * count);
+    zs.SetGlobalBuffer((__gm__ T*)z + block_idx * count);
+    __ubuf__ T spare[8];
+    LocalMemAllocator<> memory;
+    LocalTensor<T> a = memory.Alloc<T, TILE>(), b = memory.Alloc<T, TILE>();
+    ASSERT(a.GetPhyAddr() - (uint64_t)spare == 32 && b.GetPhyAddr() % 32 == 0);
+    for (uint32_t at = 0; at < count; at += TILE) {
+        DataCopy(a, xs[at], TILE); DataCopy(b, ys[at], TILE); PipeBarrier<PIPE_ALL>();
+        Add(a, a, b, TILE); PipeBarrier<PIPE_ALL>();
+        DataCopy(zs[at], a, TILE); PipeBarrier<PIPE_ALL>();
     }
-    void Tile(uint32_t at) {
-        call("ae.DataCopy({}, {}[{}], 64)", a, x, at);
-        call("ae.DataCopy({}, {}[{}], 64)", b, y, at);
-        call("ae.PipeBarrier(ae.PIPE_ALL)");
-        call("ae.Add({0}, {0}, {1}, 64)", a, b);
-        call("ae.PipeBarrier(ae.PIPE_ALL)");
-        call("ae.DataCopy({}[{}], {}, 64)", z, at, a);  // copy out
-        call("ae.PipeBarrier(ae.PIPE_ALL)");
-    }
-};
-KERNEL add(float* x, float* y, float* z, uint32_t count) {
-    Adder op;
-    op.Init(x, y, z, count);
-    for (uint32_t at = 0; at < count; at += 64) op.Tile(at);  // loop
 }
-""")
+struct Small { float a, b; int16_t c; };
+struct Large { int64_t a[3]; half b; };
+struct Empty {};
+KERNEL mixed(__gm__ double* out, bool t, uint8_t u, Empty, Small s, half h, Large l,
+             bfloat16_t g, uint64_t w, GM_ADDR no) {
+    double all[] = {double(t), double(u), s.b, double(s.c), h, double(l.a[2]), l.b, float(g), double(w), double(!no)};
+    for (double each : all) *out++ = each;
+}
+KERNEL rounding(__gm__ float* x) {
+    half h = x[0];
+    bfloat16_t g = x[0];
+    x[1] = h + h * h;
+    x[2] = float(g * g);
+    union { uint32_t bits; float value; } pun{0x7f800001};
+    x[3] = pun.value;
+}
+int seed() { return 40; }
+int made = seed() + 1, calls;
+KERNEL globals(__gm__ int* out) {
+    static int own = made;
+    out[16 * block_idx] = ++calls + own++;
+}
+KERNEL lists(GM_ADDR list, __gm__ int64_t* out) {
+    ListTensorDesc all(list);
+    TensorDesc<int64_t> one;
+    uint64_t shape[8];
+    one.SetShapeAddr(shape);
+    for (uint32_t k = 0; k < all.GetSize(); ++k) {
+        all.GetDesc(one, k);
+        out[k] = 100 * one.GetShape(1) + one.GetDataObj().GetValue(1);
+    }
+}
+""",
+    ASCENDC,
+)
+X, Y = np.random.default_rng(0).random((2, 1024), np.float32)
 
 
-def test_a_kernel_runs_on_every_core():
-    x, y, z = np.random.default_rng(0).random((3, 1024), np.float32)
-    ae.launch(ADD.add, x, y, z, 256, block_dim=4)
-    np.testing.assert_array_equal(z, x + y)
+class Count(ae.TilingData):
+    count: np.uint32
+
+
+def adder(**options):
+    return ae.Operator(
+        "add",
+        outputs=lambda x, y: x,
+        tiling=lambda x, y, chip: ae.Plan(x.dtype.itemsize, 4, 0, Count(x.size // 4)),
+        kernels={4: getattr(SOURCE, "add<float, 64>"), 2: getattr(SOURCE, "add<half, 128>")},
+        **options,
+    )
+
+
+@pytest.mark.parametrize("chip", ["Ascend950PR", "Ascend910B1"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_an_operator_takes_instances_of_a_template(chip, dtype):
+    add, x, y = adder(replay=True), X.astype(dtype), Y.astype(dtype)
+    np.testing.assert_array_equal(add(x, y, chip=chip), x + y)
+    np.testing.assert_array_equal(add(y, y, chip=chip), y + y)
+
+
+def test_arguments_arrive_as_cpp_passes_them():
+    small, large = struct.pack("ffh2x", 1, 2.5, -3), struct.pack("qqqe6x", 1, 2, -9, 0.25)
+    ae.launch(SOURCE.mixed, out := np.zeros(10), True, 200, b"", small, 0.1, large, 0.1, 2**63, None)
+    assert out.tolist() == [1, 200, 2.5, -3, np.float16(0.1), -9, 0.25, float(ml_dtypes.bfloat16(0.1)), 2**63, 1]
+
+
+@pytest.mark.parametrize(
+    "place, value, words",
+    [(0, 5, "out is a pointer"), (2, 256, "u is an integer from 0 to 255"), (2, 1.5, "u is an"), (4, b"x", "12 bytes")],
+)
+def test_a_wrong_argument_is_refused_by_name(place, value, words):
+    arguments = [np.zeros(10), True, 0, b"", bytes(12), 0, bytes(32), 0, 0, None]
+    arguments[place] = value
+    with pytest.raises(ae.InputError, match=words):
+        ae.launch(SOURCE.mixed, *arguments)
+
+
+def test_narrow_floats_round_at_each_operation_and_a_nan_keeps_its_bits():
+    ae.launch(SOURCE.rounding, x := np.array([1.337, 0, 0, 0], np.float32))
+    h, g = np.float16(x[0]), ml_dtypes.bfloat16(x[0])
+    assert (x[1], x[2], x.view(np.uint32)[3]) == (h + h * h, g * g, 0x7F800001)
+
+
+def test_each_core_has_its_own_globals():
+    for _ in range(2):
+        ae.launch(SOURCE.globals, out := np.zeros(48, np.int32), block_dim=3)
+        assert out[::16].tolist() == [42] * 3
+
+
+def test_a_list_of_arrays_is_a_tensor_list():
+    ae.launch(SOURCE.lists, [np.arange(6).reshape(2, 3), np.arange(5, 9)], out := np.zeros(3, np.int64))
+    assert out.tolist() == [301, 406, 0]
+
+
+def test_a_kernel_can_be_sent_to_another_process():
+    code = "import pickle, sys, numpy as np, ascend_emu as ae\n"
+    code += "ae.launch(pickle.load(sys.stdin.buffer), out := np.zeros(1, np.int32)); print(out[0])"
+    done = subprocess.run([sys.executable, "-c", code], input=pickle.dumps(SOURCE.globals), capture_output=True)
+    assert done.stdout == b"42\n"
+
+
+def test_an_edit_to_any_included_file_is_noticed(tmp_path):
+    for folder in ("first", "second"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "a b.cpp").write_bytes(
+        f'{BARE}#include "n.h"\nKERNEL k(int* out) {{ *out = N * M; }}'.encode() + b"// \xb2\xe2"
+    )
+    kernel = ae.cpp.kernel(tmp_path / "a b.cpp", includes=[tmp_path / "first", tmp_path / "second"], defines={"M": 10})
+    for folder, number in [("second", 1), ("second", 2), ("first", 3)]:
+        (tmp_path / folder / "n.h").write_text(f"#define N {number}")
+        ae.launch(kernel, out := np.zeros(1, np.int32))
+        assert out[0] == 10 * number
+
+
+def test_a_damaged_cache_only_costs_time():
+    cache.store("test-damaged", cache.Entry("text", {}))
+    assert cache.load("test-damaged").text == "text"
+    path = cache.folder() / "test-damaged.z"
+    path.write_bytes(path.read_bytes()[:-3])
+    assert cache.load("test-damaged") is None
+
+
+@pytest.mark.parametrize(
+    "body, words",
+    [
+        ("LocalTensor<float> a; LocalTensor<half> b; Add(a, a, b, 8);", "no matching function for call to 'Add'"),
+        ("TQue<TPosition::VECIN, 1> q; q.AllocTensor<Nothing>();", "Nothing"),
+        ("struct Odd {}; TBuf<> b; b.Get<Odd>();", "no matching function"),
+        ("int x = 1 int y;", "expected ';'"),
+    ],
+)
+def test_a_compile_error_is_short_and_names_the_users_line(body, words):
+    source = Source(f"KERNEL k() {{\n{body}  // wrong\n}}", ASCENDC)
+    with pytest.raises(ae.cpp.CompileError, match=words) as caught:
+        ae.launch(source.k)
+    assert (caught.value.file, caught.value.line) == (str(saved(source.text)), source.line("wrong"))
+    assert str(caught.value).count("\n") < 6
+
+
+def test_a_missing_kernel_file_or_compiler_is_named(monkeypatch):
+    with pytest.raises(ae.InputError, match=r"no kernel absent; it has .*rounding"):
+        ae.launch(SOURCE.absent)
+    with pytest.raises(ae.InputError, match=r"no file absent\.cpp"):
+        ae.cpp.kernel("absent.cpp")
+    monkeypatch.setattr(toolchain, "zig_folder", lambda: None)
+    with pytest.raises(ae.InputError, match=r"pip install 'ascend-emu\[cpp\]'"):
+        ae.cpp.kernel(__file__)
+
+
+def test_the_compiler_accepts_a_trait_that_the_vendors_libraries_rely_on():
+    """Clang 22 finds these two ambiguous, which is why the extra pins an older one."""
+    source = Source("""
+        template <class> struct Box {};
+        template <class> struct Pick;
+        template <class X> struct Pick<Box<X>> { static constexpr int value = 1; };
+        template <template <class, int...> class B, class X> struct Pick<B<X>> { static constexpr int value = 2; };
+        KERNEL pow(int* out) { *out = Pick<Box<int>>::value; }
+    """)
+    ae.launch(source.pow, out := np.zeros(1, np.int32))
+    assert out[0] == 1

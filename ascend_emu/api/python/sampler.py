@@ -1,4 +1,8 @@
-"""Takes a debugger's stack from Python's frames."""
+"""Takes a debugger's stack from Python's frames.
+
+Generated code gives its own: its globals hold `__inspect__(frame, offset, copy)`, which returns a `SourceFrame` for the
+function and then for each call that is inlined there.
+"""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -33,10 +37,17 @@ def _site_in(frame: FrameType, offset: int) -> Site | None:
     return _codes[key][offset]
 
 
+class SourceFrame(NamedTuple):
+    site: Site
+    variables: dict[str, Any]  # copies
+    module: dict[str, Any]
+    place: object = None  # tells one inlined call from another
+
+
 class _Sample(NamedTuple):
     offset: int
     callee: object
-    frame: Frame
+    frames: dict[object, Frame]  # by place
 
 
 class StackSampler:
@@ -51,31 +62,39 @@ class StackSampler:
         samples: dict[object, _Sample] = {}
         callee: object = object()
         if inlined := current().inlined:
-            samples[inlined] = _Sample(0, None, self._inlined(inlined))
+            samples[inlined] = _Sample(0, None, {None: self._inlined(inlined)})
         for live in outward(sys._getframe(1)):
             offset = live.f_lasti
             if site := _site_in(live, offset):
                 old = self._samples.get(live)
                 is_still = old and old.offset == offset and old.callee is callee
-                samples[live] = old if old and is_still else _Sample(offset, callee, self._live(live, site, old))
+                samples[live] = (
+                    old if old and is_still else _Sample(offset, callee, self._live(live, offset, site, old))
+                )
             callee = live
         self._samples = samples
-        return tuple([sample.frame for sample in reversed(samples.values())])
+        return tuple([frame for sample in reversed(samples.values()) for frame in sample.frames.values()])
 
     def of_error(self, error: BaseException) -> Stack:
         """The frames in which an exception was raised."""
-        sites = ((live, _site_in(live, offset)) for live, offset in unwound(error.__traceback__))
-        return tuple(self._live(live, site, None) for live, site in sites if site)
+        sites = ((live, offset, _site_in(live, offset)) for live, offset in unwound(error.__traceback__))
+        return tuple(each for live, at, site in sites if site for each in self._live(live, at, site, None).values())
 
-    def _live(self, live: FrameType, site: Site, old: _Sample | None) -> Frame:
-        serial = next(_serials)
-        call, turn = old.frame.call if old else serial, old.frame.turn if old and live.f_lasti > old.offset else serial
-        return self._frame(site, live.f_locals, live.f_globals, call, turn)
+    def _live(self, live: FrameType, offset: int, site: Site, old: _Sample | None) -> dict[object, Frame]:
+        inspect, frames = live.f_globals.get("__inspect__"), {}
+        for each in inspect(live, offset, self._copy) if inspect else [self._own(site, live.f_locals, live.f_globals)]:
+            serial, before = next(_serials), old and old.frames.get(each.place)
+            turn = before.turn if old and before and offset > old.offset else serial
+            frames[each.place] = self._frame(each, before.call if before else serial, turn)
+        return frames
 
     def _inlined(self, inlined: Inlined) -> Frame:
-        call = self._samples[inlined].frame.call if inlined in self._samples else next(_serials)
-        return self._frame(stack_of(inlined.site)[0], inlined.variables(), inlined.module, call, call)
+        call = self._samples[inlined].frames[None].call if inlined in self._samples else next(_serials)
+        return self._frame(self._own(stack_of(inlined.site)[0], inlined.variables(), inlined.module), call, call)
 
-    def _frame(self, site: Site, variables: dict[str, Any], module: dict[str, Any], call: int, turn: int) -> Frame:
-        names, values = tuple(variables), tuple(self._copy(variables.values()))
-        return Frame(site, self._names.setdefault(names, names), values, module, call, turn)
+    def _own(self, site: Site, variables: dict[str, Any], module: dict[str, Any]) -> SourceFrame:
+        return SourceFrame(site, dict(zip(variables, self._copy(variables.values()), strict=True)), module)
+
+    def _frame(self, source: SourceFrame, call: int, turn: int) -> Frame:
+        names, values = tuple(source.variables), tuple(source.variables.values())
+        return Frame(source.site, self._names.setdefault(names, names), values, source.module, call, turn)

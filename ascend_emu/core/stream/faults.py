@@ -43,7 +43,10 @@ def fault_at(
     site: int, kind: Kind, message: str, core: int, notes: Sequence[Note] = (), call_site: int = 0, **details: Any
 ) -> Fault:
     (file, line, function, stack), notes = place_of(site, call_site), (*notes, *routine_note(site, call_site))
-    return Fault(kind, message, file, line, core, notes=notes, function=function, stack=stack, **details)
+    spell = next(iter(user_stack(site, call_site)), UNKNOWN).spell
+    notes = tuple(replace(note, message=spell(note.message)) for note in notes)
+    details["cure"] = spell(details.get("cure", ""))
+    return Fault(kind, spell(message), file, line, core, notes=notes, function=function, stack=stack, **details)
 
 
 def describe(extent: Extent, site: int, op: Op, operand: str | None) -> str:

@@ -20,6 +20,7 @@ class Site(NamedTuple):
     callee: str = ""
     operand_names: tuple[str, ...] = ()  # what the call passes to `callee` by position, without offsets
     is_poll: Callable[[], bool] = lambda: True
+    spell: Callable[[str], str] = str  # puts a message, which is worded for Python, into the file's language
 
 
 UNKNOWN = Site("<kernel>", 0, "")

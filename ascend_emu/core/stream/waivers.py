@@ -119,6 +119,7 @@ class Faults(list[Fault]):
 
     def __init__(self, listed: Sequence[Waiver] = ()) -> None:
         self.listed = listed
+        self.annotators: list[Callable[[Fault], Fault]] = []  # a front end's, which may add notes
         self._found: dict[object, Waiver | None] = {}
         _listed.update(listed)
 
@@ -143,6 +144,8 @@ class Faults(list[Fault]):
 
     def insist(self, fault: Fault) -> None:
         """Takes it as it is. That is for a fault past which the launch cannot go on."""
+        for annotate in self.annotators:
+            fault = annotate(fault)
         super().append(fault)
 
     def may_waive_races(self) -> bool:

@@ -96,6 +96,8 @@ def in_ub(pointer: Pointer) -> LocalTensor:
 def in_gm(pointer: Any, size: int | None = None) -> GlobalTensor:
     if type(pointer) is not Pointer:
         return _Astray(pointer)
+    if isinstance(pointer, GlobalTensor):  # it points into no array
+        return pointer
     tensor = GlobalTensor.at(pointer.ref, pointer.dtype)
     if size is not None:
         tensor.SetGlobalBuffer(pointer, size)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partial
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.keys import key_of
@@ -24,13 +24,11 @@ from ascend_emu.cpp.runtime.integers import signed
 from ascend_emu.cpp.runtime.pointers import Address
 from ascend_emu.cpp.runtime.state import State
 from ascend_emu.cpp.runtime.unset import UNSET, Unset
+from ascend_emu.cpp.translate.context import Context
 from ascend_emu.cpp.translate.function import FunctionWriter
 from ascend_emu.cpp.translate.liveness import prune
 from ascend_emu.dtypes import U8
 from ascend_emu.ir import Function, Instruction, Local
-
-if TYPE_CHECKING:
-    from ascend_emu.cpp.translate.translation import Translation
 
 _MOST_TRACES = 256
 _MOST_VERDICTS = 4096
@@ -51,30 +49,29 @@ class Trace:
 
 
 class Region:
-    def __init__(
-        self, translation: "Translation", function: Function, constants: dict[str, Any], own: set[str]
-    ) -> None:
+    def __init__(self, context: Context, function: Function, constants: dict[str, Any], own: set[str]) -> None:
         """`constants` are the parameters whose values are known; `own` those that are its own variables."""
-        self._translation, self._function, self._constants, self._own = translation, function, constants, own
+        self._context, self._function, self._constants, self._own = context, function, constants, own
         function.parameters = [each for each in function.parameters if each.name not in constants]
-        self.name = translation.module.debug.location(function.subprogram or 0).scope.function
+        self.name = context.module.debug.location(function.subprogram or 0).scope.function
         self.traces: dict[Hashable, Trace | Untraceable] = {}
         self.reasons: Counter[str] = Counter()  # of its plain calls
 
     def _writer(self, function: Function, constants: dict[str, Any], *, is_counted: bool = False) -> FunctionWriter:
-        return FunctionWriter(self._translation, function, constants, is_counted=is_counted, is_region=True)
+        return FunctionWriter(self._context, function, constants, is_counted=is_counted)
 
     def _form_of(self, call: Instruction) -> str:
         if marker_of(call.callee) not in ("effect", "pure"):
             return ""
         form = call.operands[1]
-        address = self._folded[form.name] if type(form) is Local else self._translation.constants.value(form)
-        return self._translation.text_at(address)
+        address = self._folded[form.name] if type(form) is Local else self._context.constants.value(form)
+        return self._context.text_at(address)
 
     @cached_property
     def _folded(self) -> dict[str, Any]:
         writer = self._writer(variants.plain(self._function, {}), self._constants)
-        writer.text("")
+        with self._context.lock:
+            writer.code()
         return writer.constants
 
     @cached_property
@@ -83,22 +80,22 @@ class Region:
 
     @cached_property
     def _split(self) -> variants.Split:
-        return variants.Split(self._staging, self._folded, for_debugger=self._translation.for_debugger)
+        return variants.Split(self._staging, self._folded, for_debugger=self._context.for_debugger)
 
     @cached_property
     def _prologue(self) -> Callable[..., Any]:
         if self._staging.refusal:
             return partial(_refuse, self._staging.refusal)
-        return self._translation.compile(self._writer(self._split.prologue(), self._constants))
+        return self._context.compile(self._writer(self._split.prologue(), self._constants).code)
 
     @cached_property
     def _tracing(self) -> Callable[..., Any]:
-        return self._translation.compile(self._writer(self._split.tracing(), self._folded))
+        return self._context.compile(self._writer(self._split.tracing(), self._folded).code)
 
     @cached_property
     def _plain(self) -> Callable[..., Any]:
         function = variants.plain(self._function, self._staging.loops)
-        return self._translation.compile(self._writer(function, self._constants, is_counted=True))
+        return self._context.compile(self._writer(function, self._constants, is_counted=True).code)
 
     @cached_property
     def _varying_results(self) -> list[tuple[int, int]]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from ascend_emu.api import reg
 from ascend_emu.api.registers import Counter, Register, RegTensor
-from ascend_emu.cpp.runtime.state import STATE
+from ascend_emu.cpp.runtime.pointers import STATE
 from ascend_emu.dtypes import U8, DType
 
 

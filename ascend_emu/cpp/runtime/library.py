@@ -53,6 +53,10 @@ def _abort(state: State, *_: Any) -> NoReturn:
     raise Misuse("parameter", "the kernel aborts")
 
 
+def _trap(state: State) -> NoReturn:
+    raise Misuse("parameter", "the kernel traps, as it does at the end of a function that must return a value")
+
+
 def _copy(state: State, target: int, source: int, nbytes: int, *_: int) -> int:
     state.move(target, source, nbytes)
     return target
@@ -84,8 +88,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "__cxa_guard_acquire": lambda state, guard: 1,  # the caller has tested the guard
     "__cxa_guard_release": lambda state, guard: state.write(guard, b"\1"),
     **dict.fromkeys(("memcpy", "memmove"), _copy),
-    **dict.fromkeys(("__assert_fail",), _assert_fail),
-    **dict.fromkeys(("abort", "trap", "debugtrap", "exit", "__cxa_pure_virtual"), _abort),
+    "__assert_fail": _assert_fail,
+    "trap": _trap,
+    **dict.fromkeys(("abort", "debugtrap", "exit", "__cxa_pure_virtual"), _abort),
     **dict.fromkeys(("__cxa_atexit", "is.constant"), lambda *_: 0),
     "expect": lambda state, value, *_: value,
 }

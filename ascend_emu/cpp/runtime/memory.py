@@ -272,10 +272,11 @@ class Memory(dict[int, Any]):
             data.append(byte & 0xFF)
         return data.decode(errors="replace")
 
-    def peek(self, pointer: int) -> Any:
-        """The value of the cell that starts here, whatever its type; None if there is none."""
-        type = self._layout.get(pointer)
-        return type and self[pointer + TAGS[type]]
+    def peek(self, pointer: int, type: Type) -> Any:
+        """A load from a variable that leaves the cells as they are."""
+        if (key := pointer + TAGS[type]) not in self:
+            self._check(pointer, type.width, "reads")
+        return self[key] if key in self else self._gather(pointer, type)
 
 
 def _origin(storage: Storage, pointer: int) -> tuple[str, int]:

@@ -5,7 +5,10 @@ Into a tensor it is that tensor's ref, so it keeps its bounds. Any other has reg
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+import numpy as np
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.symbols import Symbol
@@ -20,6 +23,7 @@ from ascend_emu.dtypes import DType
 VARIABLES = 1 << 62  # the flat address from which C++'s own variables lie
 _NEAR = 1 << 26  # how far outside an array an address is still taken to be meant for it
 _NULL_PAGE = 1 << 20
+STATE: ContextVar[Any] = ContextVar("state")  # of the core that is running
 _new = object.__new__
 
 
@@ -120,34 +124,50 @@ def pointer(address: int, dtype: DType) -> Pointer:
     return made
 
 
-class _Stray:
-    """A pointer into no array of GM, which is harmless until it is used."""
+class StrayTensor(GlobalTensor):
+    """Over a pointer into no array of GM. It is harmless until it is used, as for an optional input that is null."""
+
+    __slots__ = ("address",)
 
     def __init__(self, address: int, dtype: DType) -> None:
-        self.address, self.dtype = address, dtype
+        self.address, self.dtype, self.traits = address, dtype, None
 
-    @property
-    def ref(self) -> int:
-        if self.address >> REGION_BITS >= VARIABLES:
-            cure = "launch the kernel with an array for this argument"
-            raise Misuse("parameter", "this call takes a pointer into GM, not to a variable or to a struct", cure)
-        raise stray(self.address)
+    def __getattr__(self, name: str) -> NoReturn:
+        if name != "ref":
+            raise AttributeError(name)
+        if self.address >> REGION_BITS < VARIABLES:
+            raise stray(self.address)
+        cure = "launch the kernel with an array for this argument"
+        raise Misuse("parameter", "this call takes a tensor in GM, not one over a variable or a struct", cure)
+
+    def __getitem__(self, start: Any) -> "StrayTensor":
+        return StrayTensor(self.address + (start * self.dtype.itemsize << REGION_BITS), self.dtype)
+
+    def ReinterpretCast(self, dtype: Any) -> "StrayTensor":
+        return StrayTensor(self.address, dtype)
+
+    def GetPhyAddr(self, offset: int = 0) -> Any:
+        return self[offset]
+
+    def GetSize(self) -> int:
+        return 0
+
+    def GetValue(self, index: int) -> Any:
+        return np.frombuffer(STATE.get().read(self[index].address, self.dtype.itemsize), self.dtype)[0]
+
+    def SetL2CacheHint(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def __repr__(self) -> str:
+        return f"<a tensor at {(self.address >> REGION_BITS) % 2**64:#x}, which is in no array>"
 
 
 def global_pointer(address: int, dtype: DType) -> Any:
-    return pointer(address, dtype) if address & REGION_MASK else _Stray(address, dtype)
-
-
-def tensor(kind: type[Tensor], address: int, dtype: DType) -> Any:
-    if not address & REGION_MASK:
-        address = _Stray(address, dtype).ref if kind is GlobalTensor else in_ub(address)
-    made = _new(kind)
-    made.ref, made.dtype, made.traits = address, dtype, None
-    return made
+    return pointer(address, dtype) if address & REGION_MASK else StrayTensor(address, dtype)
 
 
 def address_of(target: Any) -> Any:
-    return 0 if target is None else target.address if type(target) is _Stray else target.ref
+    return 0 if target is None else target.address if type(target) is StrayTensor else target.ref
 
 
 def element_at(address: int, dtype: DType) -> Tensor:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Hashable
-from contextvars import ContextVar
+from functools import partial
 from typing import Any, NoReturn
 
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -11,7 +11,7 @@ from ascend_emu.core.stream.scalar_unit import ScalarUnit
 from ascend_emu.cpp.runtime.integers import OPERATIONS, SIGNS, known, signed, unsigned
 from ascend_emu.cpp.runtime.memory import Memory
 from ascend_emu.cpp.runtime.pointers import VARIABLES, AddressMap, stray
-from ascend_emu.cpp.runtime.storage import DEPTH_STEP, MOST_DEPTH
+from ascend_emu.cpp.runtime.storage import DEPTH_STEP, MOST_DEPTH, Storage
 
 IDLE_LIMIT = 1 << 27  # scalar instructions in a row with nothing issued
 TOTAL_LIMIT = 1 << 30  # on one core
@@ -27,6 +27,7 @@ class State(Memory):
         "_granted",
         "_issued",
         "_seen",
+        "blame",
         "core",
         "depth",
         "fuel",
@@ -36,13 +37,18 @@ class State(Memory):
         "wraps",
     )
 
+    def __init__(self, storage: Storage, blame: Callable[..., Any]) -> None:
+        """`blame(core, wraps, fault)` gives the fault with notes."""
+        super().__init__(storage)
+        self.blame = blame
+
     def start(self, core: ScalarUnit, addresses: AddressMap, in_ub: dict[Hashable, int]) -> None:
         self.core, self.addresses, self.in_ub = core, addresses, in_ub
         self.fuel = self._granted = _FIRST_LOOK  # each block takes its instructions from the fuel
         self.depth = self.questions = self._busy = self._issued = 0
         self.is_sealed = False
         self.registers: Any = None  # those of the region that is running
-        self.wraps: dict[Place, str] = {}  # the first at each place
+        self.wraps: dict[Place, tuple[int, str]] = {}  # the first at each place, with how many records came before
         self._seen: dict[Hashable, Any] = {}
 
     @property
@@ -113,7 +119,7 @@ class State(Memory):
         a, b = unsigned(a, bits), unsigned(b, bits)
         exact = OPERATIONS[opcode](a, b)
         if exact >> bits and place not in self.wraps:
-            self.wraps[place] = f"{a} {SIGNS[opcode]} {b} wraps round to {unsigned(exact, bits)} in {bits} bits"
+            self._note(place, f"{a} {SIGNS[opcode]} {b} wraps round to {unsigned(exact, bits)} in {bits} bits")
         return int(signed(exact, bits))
 
     def narrow(self, value: Any, bits: int, is_signed: bool | None, place: Place) -> Any:
@@ -122,8 +128,14 @@ class State(Memory):
         if isinstance(value, int) and place not in self.wraps:
             meant = result if is_signed or (is_signed is None and value < 0) else unsigned(result, bits)
             if meant != value:
-                self.wraps[place] = f"{value} is narrowed to {bits} bits, and becomes {meant}"
+                self._note(place, f"{value} is narrowed to {bits} bits, and becomes {meant}")
         return result
+
+    def _note(self, place: Place, text: str) -> None:
+        core = self.core
+        if not self.wraps:
+            core.grid.execution.faults.annotators.append(partial(self.blame, core.index, self.wraps))
+        self.wraps[place] = core.handed_in + len(core.records), text
 
 
 def _comparable(value: Any) -> Hashable:
@@ -131,6 +143,3 @@ def _comparable(value: Any) -> Hashable:
     if isinstance(value, tuple):
         return tuple(map(_comparable, value))
     return repr(value) if isinstance(value, int | float) else hasattr(type(value), "ref") and getattr(value, "ref", 0)
-
-
-STATE: ContextVar[State] = ContextVar("state")

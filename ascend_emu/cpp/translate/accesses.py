@@ -48,7 +48,7 @@ def _loaded(body: Body, pointer: Value, type: Type, offset: int) -> str:
 def _load(body: Body, each: Instruction) -> None:
     pointer = body.constant(each.operands[0])
     is_fixed = type(pointer) is int and each.type.is_scalar
-    if is_fixed and (value := body.translation.constants.load(pointer + _tag(each.type), pointer)) is not None:
+    if is_fixed and (value := body.context.constants.load(pointer + _tag(each.type), pointer)) is not None:
         body.define_constant(each, value)
     else:
         body.assign(each, _loaded(body, each.operands[0], each.type, 0))

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ascend_emu.cpp.translate.context import Context
 from ascend_emu.cpp.translate.flow import Statement
 from ascend_emu.cpp.translate.liveness import is_debug_record
 from ascend_emu.ir import Function, Instruction, Local, Value
-
-if TYPE_CHECKING:
-    from ascend_emu.cpp.translate.translation import Translation
 
 VARIES: Any = object()
 
@@ -17,8 +15,8 @@ VARIES: Any = object()
 class Body:
     """In the text, `_` is the core's `State`, and names of values start with an underscore."""
 
-    def __init__(self, translation: "Translation", function: Function, constants: dict[str, Any]) -> None:
-        self.translation, self.function = translation, function
+    def __init__(self, context: Context, function: Function, constants: dict[str, Any]) -> None:
+        self.context, self.function = context, function
         self.statements: list[Statement] = []
         self.depth = 1
         self.instruction: Instruction | None = None  # the one in hand, or the last that had a line
@@ -43,12 +41,12 @@ class Body:
         """VARIES if it is not one."""
         if type(value) is Local:
             return self.constants.get(value.name, VARIES)
-        return self.translation.constants.value(value)
+        return self.context.constants.value(value)
 
     def literal(self, value: Any) -> str:
         if type(value) in (int, bool) or (type(value) is float and math.isfinite(value)):
             return f"({value!r})"
-        return self.translation.name_of(value)
+        return self.context.name_of(value)
 
     def value(self, value: Value) -> str:
         """An expression that needs no brackets."""
@@ -91,7 +89,7 @@ class Body:
 
     def define(self, instruction: Instruction, text: str) -> None:
         """For an expression that depends on its operands alone, and so may be folded, or evaluated where it is used."""
-        if not self.fold(instruction, lambda: self.translation.evaluate(text)):
+        if not self.fold(instruction, lambda: self.context.evaluate(text)):
             if len(self.users(instruction)) == len(self.all_users.get(instruction.name, ())) == 1 and len(text) < 200:
                 self._texts[instruction.name] = f"({text})"
             else:
@@ -108,4 +106,4 @@ class Body:
         return True
 
     def place(self, instruction: Instruction) -> str:
-        return self.translation.name_of((self.function.name, instruction.name))
+        return self.context.name_of((self.function.name, instruction.name))

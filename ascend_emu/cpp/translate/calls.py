@@ -36,11 +36,11 @@ def _marker(body: Body, each: Instruction, marker: str) -> None:
     if marker in ("effect", "pure"):
         if type(address := body.constant(first)) is not int:
             raise NotEmulated("a header's Python is not a string literal")
-        text = filled(body.translation.text_at(address), [*map(body.value, each.operands[2:])])
-        if marker == "effect" or not body.fold(each, lambda: body.translation.evaluate(text)):
+        text = filled(body.context.text_at(address), [*map(body.value, each.operands[2:])])
+        if marker == "effect" or not body.fold(each, lambda: body.context.evaluate(text)):
             body.assign(each, text)
     elif marker == "from_text":
-        if not body.fold(each, lambda: body.translation.text_at(body.constant(first))):
+        if not body.fold(each, lambda: body.context.text_at(body.constant(first))):
             body.assign(each, f"_.text({body.value(first)})")
     elif marker == "to_number":
         if body.constant(first) is VARIES:
@@ -65,15 +65,15 @@ def _to_number(body: Body, each: Instruction, value: str) -> None:
 
 
 def write_call(body: Body, each: Instruction) -> None:
-    translation, (callee, *arguments) = body.translation, each.operands
+    context, (callee, *arguments) = body.context, each.operands
     if (marker := markers.marker_of(each.callee)) in ("enter", "leave") or each.callee.startswith(_IGNORED):
         return
     if marker:
         _marker(body, each, marker)
     elif each.callee.startswith(markers.UNSET):
-        name, place = each.callee.rpartition(".")[2], translation.declaration_site(each.location)
+        name, place = each.callee.rpartition(".")[2], context.sites.declaration(each.location)
         body.define_constant(each, Unset(lambda: (name, place())))
     else:
         operand = arguments[0].type if arguments else None
-        function = translation.function(each.callee, operand) if each.callee else f"_.function_at({body.value(callee)})"
+        function = context.function(each.callee, operand) if each.callee else f"_.function_at({body.value(callee)})"
         body.assign(each, f"{function}({', '.join(['_', *map(body.value, arguments)])})")

@@ -1,7 +1,7 @@
 """Writes the Python of one function."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REGION_BITS
@@ -11,6 +11,7 @@ from ascend_emu.cpp.runtime.storage import Variable
 from ascend_emu.cpp.translate import accesses, calls, scalars
 from ascend_emu.cpp.translate.body import VARIES, Body
 from ascend_emu.cpp.translate.constants import check_size
+from ascend_emu.cpp.translate.context import GENERATED, Code, Context
 from ascend_emu.cpp.translate.flow import MOST_LOOPS, Flow, Statement
 from ascend_emu.cpp.translate.liveness import is_debug_record, prune
 from ascend_emu.errors import NotEmulated
@@ -18,9 +19,6 @@ from ascend_emu.ir import Constant, Function, Instruction, Local
 from ascend_emu.ir.debug import SourceType
 from ascend_emu.ir.graph import Loop
 from ascend_emu.ir.types import PTR
-
-if TYPE_CHECKING:
-    from ascend_emu.cpp.translate.translation import Translation
 
 _WRITERS = scalars.WRITERS | accesses.WRITERS | {"call": calls.write_call}
 _FREE = ("phi", "alloca", "zext", "sext", "trunc", "bitcast", "getelementptr", "python", "dbg_value", "dbg_declare")
@@ -36,26 +34,26 @@ class FunctionWriter(Body):
 
     def __init__(
         self,
-        translation: "Translation",
+        context: Context,
         function: Function,
         constants: dict[str, Any] | None = None,
         *,
         declared: dict[str, Instruction] | None = None,
         is_counted: bool = True,
-        is_region: bool = False,
     ) -> None:
         """`constants` are values that are known already, and `declared` the records that name its variables."""
         self.graph = prune(function)
-        super().__init__(translation, function, constants or {})
-        self._declared, self._is_counted, self.is_region = declared or {}, is_counted, is_region
-        self._frame = translation.new_frame()
+        super().__init__(context, function, constants or {})
+        self._declared, self._is_counted = declared or {}, is_counted
+        self._bindings: dict[str, Instruction] = {}
+        self._frame = context.new_frame()
         self._leaving: list[str] = []  # what it does before it returns
 
-    def text(self, name: str) -> list[Statement]:
+    def code(self) -> Code:
         function = self.function
         self.instruction = Instruction("", location=function.subprogram)
         parameters = ", ".join(["_", *(self.variable(each.name) for each in function.parameters)])
-        self.statements.append(Statement(0, f"def {name}({parameters}):", self.instruction))
+        self.statements.append(Statement(0, f"def {GENERATED}({parameters}):", self.instruction))
         try:
             if not self.graph.is_reducible:
                 raise NotEmulated("a goto or a case label that leads into a loop is not emulated")
@@ -67,21 +65,22 @@ class FunctionWriter(Body):
         else:
             Flow(function, self.graph, self).write()
         lines = self.statements  # a jump's `pass` is needed only where it is the last of its branch
-        return [each for each, after in pairwise([*lines, lines[0]]) if each.text != "pass" or after.depth < each.depth]
+        kept = [each for each, after in pairwise([*lines, lines[0]]) if each.text != "pass" or after.depth < each.depth]
+        return Code(function, kept, self._bindings)
 
     def _raise(self, error: Exception) -> None:
         arguments = (error.kind, error.message, error.cure) if isinstance(error, Misuse) else error.args
         self.write(f"raise {self.literal(type(error))}(*{self.literal(arguments)})")
 
     def _enter(self) -> None:
-        function, translation = self.function, self.translation
-        if any(each.callee in translation.module.functions for each in function.instructions()):
+        function, context = self.function, self.context
+        if any(each.callee in context.module.functions for each in function.instructions()):
             self.write("if _.fuel < 0: _.refuel()")
         allocas = [each for each in function.instructions() if each.opcode == "alloca"]
         copied = [each for each in function.parameters if each.byval]
         if not (allocas or copied):
             return
-        depth = "_depth" * translation.may_recur(function.name)
+        depth = "_depth" * context.may_recur(function.name)
         if depth:
             self.write("_depth = _.descend()")
             self._leaving.append("_.depth -= 1")
@@ -100,14 +99,14 @@ class FunctionWriter(Body):
     def _place(self, name: str, size: int) -> int:
         variable = Variable("", size, frame=self._frame)
         if record := self._declared.get(name):
-            node = self.translation.module.debug[record.detail[0]]
+            node = self.context.module.debug[record.detail[0]]
             variable.name, variable.type = node["name"] or "", SourceType.of(node["type"])
-            variable.site = self.translation.declaration_site(record.location)
+            variable.site = self.context.sites.declaration(record.location)
         check_size(variable)
-        return self.translation.constants.storage.add(variable)
+        return self.context.constants.storage.add(variable)
 
     def block(self, label: str, spent: int) -> int:
-        debug = self.translation.module.debug
+        debug = self.context.module.debug
         for each in self.function.blocks[label]:
             if is_debug_record(each):
                 self._bind(each)
@@ -115,7 +114,7 @@ class FunctionWriter(Body):
             if each.location is not None and debug[each.location]["line"] and each.opcode != "phi":
                 self.instruction = each
             spent += each.opcode not in _FREE and markers.marker_of(each.callee) in ("", "effect")
-            if each.opcode == "ret" or each.callee in self.translation.module.functions:
+            if each.opcode == "ret" or each.callee in self.context.module.functions:
                 self.count(spent)
                 spent = 0
             try:
@@ -136,9 +135,7 @@ class FunctionWriter(Body):
             for line in [*self._leaving, f"return {result}"]:
                 self.write(line)
         elif each.opcode == "unreachable":
-            message = (
-                "the kernel has come where it never should, such as the end of a function that must return a value"
-            )
+            message = "the kernel has come to a place that it declares unreachable"
             self._raise(Misuse("parameter", message))
         elif each.opcode not in ("phi", "alloca", "br", "switch", "fence"):
             what = _EXPLANATIONS.get(each.opcode) or (each.opcode if " " in each.opcode else f"LLVM's `{each.opcode}`")
@@ -155,22 +152,22 @@ class FunctionWriter(Body):
         }
         constants = {name: value for name, value in known.items() if value is not VARIES and name not in is_small}
         own = {name for name in known if name in self.definitions and self.all_users[name] == [each]}
-        region = self.translation.region(
-            each.detail, constants, {n for n in own if self.definitions[n].opcode == "alloca"}
-        )
+        region = self.context.region(each.detail, constants, {n for n in own if self.definitions[n].opcode == "alloca"})
         inputs = [self.value(value) for value in each.operands if type(value) is Local and value.name not in constants]
-        self.assign(each, f"{self.literal(region.call)}({', '.join(['_', *inputs])})")
+        self.assign(each, f"{self.literal(region)}({', '.join(['_', *inputs])})")
 
     def _bind(self, record: Instruction) -> None:
-        if self.translation.for_debugger:
-            self.write(f"{self.translation.binding(record)} = {self.value(record.operands[0])}")
+        if self.context.for_debugger:
+            inlined_at = self.context.module.debug.location(record.location or 0).inlined_at
+            self._bindings.setdefault(name := "_d{}_{}_{}".format(*record.detail, inlined_at), record)
+            self.write(f"{name} = {self.value(record.operands[0])}")
 
     def _phis(self, label: str) -> list[Instruction]:
         return [each for each in self.function.blocks[label] if each.opcode == "phi"]
 
     def edge(self, source: str, target: str) -> None:
         branch = self.function.blocks[source][-1]
-        if branch.location is not None and self.translation.module.debug[branch.location]["line"]:
+        if branch.location is not None and self.context.module.debug[branch.location]["line"]:
             self.instruction = branch
         if phis := self._phis(target):
             values = [each.operands[each.labels.index(source)] for each in phis]

@@ -95,7 +95,7 @@ def _is_signed(body: Body, each: Instruction) -> bool | None:
     for user in body.all_users.get(each.name, ()):
         kind = {"sext": "signed", "zext": "unsigned"}.get(user.opcode)
         if user.opcode == "dbg_value":
-            kind = SourceType.of(body.translation.module.debug[user.detail[0]]["type"]).kind
+            kind = SourceType.of(body.context.module.debug[user.detail[0]]["type"]).kind
         if kind in ("signed", "unsigned"):
             return kind == "signed"
     return None

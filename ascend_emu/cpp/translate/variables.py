@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ def _is_data(type: Type) -> bool:
 
 class UbVariables:
     def __init__(self, module: Module) -> None:
-        self._module = module
+        self._module, self.of = module, cache(self._of)
         unsized = [name for name, rest in module.variables.items() if re.match(r"external [\w ]*global \[0 x", rest)]
         placed = [name for name in module.annotated(markers.IN_UB) if name in module.variables]
         self._globals = {name: self._global(name) for name in unsized + placed if _is_data(module.variable(name).type)}
@@ -51,7 +52,7 @@ class UbVariables:
         spelt = {name: self._module.debug[record.detail[0]]["name"] for name, record in records.items()}
         return {name: InUb((function.name, name), spelt.get(name, ""), held[name].detail.size) for name in names}
 
-    def of(self, kernel: str) -> list[InUb]:
+    def _of(self, kernel: str) -> list[InUb]:
         module, found = self._module, []
         for name in module.reachable([kernel]):
             if name in self._globals:
