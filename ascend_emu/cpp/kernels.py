@@ -4,68 +4,73 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascend_emu.chips import Chip
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.cpp.cache import Entry
+from ascend_emu.cpp.diagnostics import is_ours
 from ascend_emu.cpp.program import Program
+from ascend_emu.cpp.tiling import Structs, declared
 from ascend_emu.cpp.toolchain import Unit, emit, zig
 from ascend_emu.errors import InputError
 
 _MOST_PROGRAMS = 256
 
 
-@dataclass
-class _Compiled:
+class _Compiled(NamedTuple):
     program: Program
-    files: Entry
-    stamps: list[Any]
-    functions: dict[str, Callable[..., None]]
+    stamps: dict[str, Any]  # of the user's files
+    functions: dict[str | None, Callable[..., None]]
 
 
 _compiled: dict[Unit, _Compiled] = {}
 
 
-def _stamps(files: Iterable[str]) -> list[Any]:
-    return [
-        (found.st_ctime_ns, found.st_size) if os.access(each, os.F_OK) and (found := os.stat(each)) else None
-        for each in files
-    ]
+def _stamp(file: str) -> tuple[int, int] | None:
+    try:
+        found = os.stat(file)
+    except OSError:
+        return None
+    return found.st_ctime_ns, found.st_size
 
 
 def load(unit: Unit) -> _Compiled:
     """Compiles it again if any of its files has changed."""
     known = _compiled.get(unit)
-    if known and _stamps(known.files.files) == known.stamps:
+    if known and all(_stamp(file) == stamp for file, stamp in known.stamps.items()):
         return known
     entry = emit(unit)
-    stamps = _stamps(entry.files)
+    stamps = {file: _stamp(file) for file in entry.files if not is_ours(file)}
+    compiled = _Compiled(Program(entry.text), stamps, {})
     if len(_compiled) >= _MOST_PROGRAMS:
         _compiled.clear()
-    _compiled[unit] = _Compiled(Program(entry.text), entry._replace(text=""), stamps if entry.is_current() else [], {})
-    return _compiled[unit]
+    if entry.is_current():
+        _compiled[unit] = compiled
+    return compiled
 
 
 @dataclass(frozen=True)
 class CppKernel:
-    """It is compiled for the chip of each launch, when that is first needed."""
+    """It is compiled for each chip and tiling key, when that is first launched."""
 
     path: Path
     name: str | None
     includes: tuple[str, ...]
     defines: tuple[tuple[str, str], ...]
+    before: str = ""
 
     @property
     def __name__(self) -> str:
         return self.name or self.path.stem
 
-    def __for_chip__(self, chip: Chip) -> Callable[..., None]:
+    def __for_chip__(self, chip: Chip, key: int | None = None) -> Callable[..., None]:
         instance = f"auto* __ae_instance = &{self.name};" if self.name and "<" in self.name else ""
-        compiled = load(Unit(self.path, chip, self.includes, self.defines, after=instance))
-        if (key := self.name or "") not in compiled.functions:
-            compiled.functions[key] = compiled.program.function(self._symbol(compiled.program, bool(instance)))
-        return compiled.functions[key]
+        keyed = () if key is None else (("TILING_KEY_VAR", f"{key}UL"),)  # the user's own comes later, and wins
+        unit = Unit(self.path, chip, self.includes, keyed + self.defines, before=self.before, after=instance)
+        program, _, functions = load(unit)
+        if self.name not in functions:
+            functions[self.name] = program.function(self._symbol(program, bool(instance)))
+        return functions[self.name]
 
     def _symbol(self, program: Program, is_instance: bool) -> str:
         if is_instance and (symbol := program.module.mentions("__ae_instance")) and symbol[0] in program.kernels:
@@ -92,10 +97,12 @@ def kernel(
     *,
     includes: Iterable[str | os.PathLike[str]] = (),
     defines: Mapping[str, Any] | None = None,
+    tiling: Structs | None = None,
 ) -> CppKernel:
     """The `__global__` function `name` of a C++ file; or its only one. A template is named as in "add<half, 8>".
 
-    `includes` are folders to search for headers. In `defines`, None stands for a macro with no value.
+    `includes` are folders to search for headers. In `defines`, None stands for a macro with no value. `tiling`
+    declares a TilingData class to the file, or several under their C++ names.
     """
     zig()
     folders = [includes] if isinstance(includes, str | os.PathLike) else list(includes)
@@ -106,7 +113,13 @@ def kernel(
     if not isinstance(defines or {}, Mapping):
         raise InputError(f"defines maps each macro to its value, as in {{'TILE': 64}}; it cannot be {defines!r}")
     macros = tuple((macro, _spelt(value)) for macro, value in (defines or {}).items())
-    return CppKernel(Path(os.path.abspath(path)), name, tuple(map(os.path.abspath, folders)), macros)
+    return CppKernel(
+        Path(os.path.abspath(path)),
+        name,
+        tuple(map(os.path.abspath, folders)),
+        macros,
+        "" if tiling is None else declared(tiling),
+    )
 
 
 def _spelt(value: Any) -> str:

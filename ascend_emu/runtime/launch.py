@@ -219,9 +219,9 @@ def bind(
         ) from None
 
 
-def for_chip(function: Callable[..., Any], chip: Chip) -> Callable[..., Any]:
-    """A front end's kernel may be compiled for each chip, and again when its source has changed."""
-    return function.__for_chip__(chip) if hasattr(function, "__for_chip__") else function
+def for_chip(function: Callable[..., Any], chip: Chip, key: int | None = None) -> Callable[..., Any]:
+    """A front end's kernel may be compiled for each chip and tiling key, and again when its source has changed."""
+    return function.__for_chip__(chip, key) if hasattr(function, "__for_chip__") else function
 
 
 def prepare_launch(

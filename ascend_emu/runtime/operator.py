@@ -220,7 +220,7 @@ class Operator:
             raise InputError(
                 f"{self.name} has no kernel for tiling key {plan.key}; its keys are {sorted(self.kernels)}"
             )
-        kernel, updates = for_chip(self.kernels[plan.key], chosen.chip), self._signature.updates(operands)
+        kernel, updates = for_chip(self.kernels[plan.key], chosen.chip, plan.key), self._signature.updates(operands)
         signature = self._signature_of(kernel)
         bind(f"{self.name}'s kernel for key {plan.key}", signature, *operands, *results, None, None)
         block_dim = whole_number(f"{self.name}: the plan's block_dim", plan.block_dim, 1, MAX_BLOCK_DIM)

@@ -51,7 +51,7 @@ class Replays:
 
     def _kernel_key(self, launch: Launch) -> Hashable | None:
         kernel = self._kernels.get(launch.plan.key)
-        compiled = kernel and for_chip(kernel, launch.settings.chip)
+        compiled = kernel and for_chip(kernel, launch.settings.chip, launch.plan.key)
         return key_of((kernel,)) if compiled is kernel else compiled
 
     def record(self, key: Hashable, launch: Launch) -> None:

@@ -93,6 +93,25 @@ def test_an_operator_takes_instances_of_a_template(chip, dtype):
     np.testing.assert_array_equal(add(y, y, chip=chip), y + y)
 
 
+def test_an_operators_key_and_tiling_class_reach_the_file():
+    class Axis(ae.TilingData):
+        size: np.int16
+
+    class Tiling(ae.TilingData):
+        flag: np.bool_
+        axes: (Axis, 2)
+        scale: np.float64
+
+    text = """KERNEL k(GM_ADDR x, __gm__ float* y, GM_ADDR workspace, GM_ADDR tiling) {
+        GET_TILING_DATA(data, tiling);
+        const Sizes& named = data;
+        if (TILING_KEY_IS(7)) *y = named.axes[1].size * named.scale;
+    }"""
+    kernel, data = ae.cpp.kernel(saved(ASCENDC + text), tiling={"Sizes": Tiling}), Tiling(True, [(1,), (6,)], 0.5)
+    op = ae.Operator("k", outputs=lambda x: x, tiling=lambda x, chip: ae.Plan(7, 1, 0, data), kernels={7: kernel})
+    assert op(X[:1]) == 3
+
+
 def test_arguments_arrive_as_cpp_passes_them():
     small, large = struct.pack("ffh2x", 1, 2.5, -3), struct.pack("qqqe6x", 1, 2, -9, 0.25)
     ae.launch(SOURCE.mixed, out := np.zeros(10), True, 200, b"", small, 0.1, large, 0.1, 2**63, None)

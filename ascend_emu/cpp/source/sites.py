@@ -55,7 +55,7 @@ class Sites:
         """Adds a note for each wrap or narrowing on the core that may have led to the fault."""
         if fault.core != core or fault.kind == "sync":
             return fault
-        lines = {(each.file, each.line) for each in (fault, *fault.notes)}
+        lines = {(fault.file, fault.line), *((each.file, each.line) for each in fault.notes)}
         earlier = [place for place, (step, _) in wraps.items() if fault.step < 0 or step <= fault.step]
         causes = [place for place in earlier if self._lines(place) & lines][:_MOST_NOTES]
         notes = (note for place in causes for note in note_at(self._site_of(place), wraps[place][1]))
