@@ -65,15 +65,16 @@ def test_a_damaged_entry_is_no_entry(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     cache.store("f", code := cache.ObjectCode("entry", b"some\ncode"))
     assert cache.load("f") == code
-    (file,) = cache.cache_folder().iterdir()
-    whole = file.read_bytes()
-    for k in range(len(whole)):
-        for damaged in (whole[:k], whole[:k] + bytes([whole[k] ^ 0x80]) + whole[k + 1 :]):
-            file.write_bytes(damaged)
-            assert cache.load("f") is None
+    for file in cache.cache_folder().iterdir():
+        whole = file.read_bytes()
+        for k in range(len(whole)):
+            for damaged in (whole[:k], whole[:k] + bytes([whole[k] ^ 0x80]) + whole[k + 1 :]):
+                file.write_bytes(damaged)
+                assert cache.load("f") is None
+        file.write_bytes(whole)
 
 
-@pytest.mark.parametrize("obstacle", ["ascend-emu", "ascend-emu/f.obj/inner"])
+@pytest.mark.parametrize("obstacle", ["ascend-emu", "ascend-emu/f.nbc/inner"])
 def test_a_cache_that_cannot_be_written_keeps_nothing(tmp_path, monkeypatch, obstacle):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     (tmp_path / obstacle).parent.mkdir(parents=True, exist_ok=True)

@@ -58,10 +58,10 @@ def output_of(process):
 def test_processes_that_fill_a_cold_cache_at_once_get_right_results(tmp_path):
     for process in [start(MANY_LOOPS, seed, NUMBA_CACHE_DIR=str(tmp_path)) for seed in range(3)]:
         output_of(process)
-    compiled = set(tmp_path.rglob("*.obj"))
+    compiled = set(tmp_path.rglob("*.nbc"))
     output_of(start(MANY_LOOPS, 3, NUMBA_CACHE_DIR=str(tmp_path)))
     assert len(compiled) > 20
-    assert set(tmp_path.rglob("*.obj")) == compiled
+    assert set(tmp_path.rglob("*.nbc")) == compiled
 
 
 def test_a_generic_cpu_gives_the_same_bits():

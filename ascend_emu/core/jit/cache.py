@@ -11,7 +11,7 @@ import platformdirs
 from ascend_emu.errors import InputError
 from ascend_emu.saving import replacing
 
-_FORMAT = b"ascend-emu object 1"
+_FORMAT = "ascend-emu object 1"
 
 
 class ObjectCode(NamedTuple):
@@ -23,21 +23,28 @@ def cache_folder() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()) / "ascend-emu"
 
 
-def _header(name: str, body: bytes) -> bytes:
-    """Vouches for a file's body, since LLVM ends the process when it meets a broken object."""
-    return b"%s %s" % (_FORMAT, hashlib.sha256(name.encode() + body).hexdigest().encode())
+def _files(name: str) -> tuple[Path, Path]:
+    """The index and the code. The suffixes are Numba's, so whatever clears or keeps its cache does so with this one."""
+    return cache_folder() / f"{name}.nbi", cache_folder() / f"{name}.nbc"
+
+
+def _index(name: str, compiled: ObjectCode) -> bytes:
+    """Names the entry and vouches for the code, since LLVM ends the process when it meets a broken object."""
+    digest = hashlib.sha256(f"{name} {compiled.entry} ".encode() + compiled.code).hexdigest()
+    return f"{_FORMAT} {digest}\n{compiled.entry}".encode()
 
 
 def load(name: str) -> ObjectCode | None:
     try:
-        header, _, body = (cache_folder() / f"{name}.obj").read_bytes().partition(b"\n")
+        index, code = (file.read_bytes() for file in _files(name))
     except OSError:
         return None
-    entry, _, code = body.partition(b"\n")
-    return ObjectCode(entry.decode(), code) if header == _header(name, body) else None
+    compiled = ObjectCode(index.partition(b"\n")[2].decode(errors="replace"), code)
+    return compiled if index == _index(name, compiled) else None
 
 
 def store(name: str, compiled: ObjectCode) -> None:
-    body = b"%s\n%s" % (compiled.entry.encode(), compiled.code)
-    with suppress(InputError), replacing(cache_folder() / f"{name}.obj") as draft:
-        draft.write_bytes(b"%s\n%s" % (_header(name, body), body))
+    with suppress(InputError, OSError):
+        for file, content in zip(_files(name), (_index(name, compiled), compiled.code), strict=True):
+            with replacing(file) as draft:
+                draft.write_bytes(content)
