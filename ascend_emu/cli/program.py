@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -68,13 +70,27 @@ def opened(args: argparse.Namespace) -> Iterator[Program]:
 def _build(args: argparse.Namespace, executable: Path) -> None:
     from ascend_emu.cpp.host.build import build
     from ascend_emu.cpp.host.home import home
+    from ascend_emu.cpp.prepare import prepare
 
     if strays := [each for each in args.inputs if not each.lower().endswith((*SOURCES, ".o", ".a", ".so"))]:
         raise InputError(f"{strays[0]} is not a source file or a library; the program's own arguments go after --")
     options = parse([args.target, *args.inputs, *args.compiler, *(["--chip", args.chip] if args.chip else [])])
     options.output, options.relocatable = executable, len(options.sources) > 1
-    with build_progress(), ThreadPoolExecutor(1) as pool:
-        home()  # here, since making it imports much
-        building = pool.submit(build, options)
-        import_module("ascend_emu.cpp.host.device")  # which takes about as long
+    with build_progress():
+        home()  # not in a thread, since making it imports much
+    # Compiling, preparing the kernels and importing the emulator take about a second each, so they overlap.
+    with ThreadPoolExecutor() as pool, _switching_often():
+        building = pool.submit(build, options, partial(pool.submit, prepare))
+        import_module("ascend_emu.cpp.host.device")
         building.result()
+
+
+@contextmanager
+def _switching_often() -> Iterator[None]:
+    """A thread that drains a pipe would otherwise wait 5 ms for its turn after every read."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)

@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _MISSING = re.compile(r"undefined (?:reference to [`']|symbol: )(.*?)'?$", re.MU
 _MOST_MISSING = 5
 
 
-def build(options: Options) -> str:
+def build(options: Options, on_kernels: Callable[[str], object] = lambda ir: None) -> str:
     """Gives what the linker has to say. An output is written whole or not at all, and never over an input."""
     sources, outputs = options.sources, _outputs(options)
     depfiles = _depfiles(options, outputs)
@@ -30,7 +30,7 @@ def build(options: Options) -> str:
     home()
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(_AT_ONCE) as pool:
         objects = {each: Path(scratch, f"{k}-{each.path.stem}.o") for k, each in enumerate(sources)}
-        included = list(pool.map(lambda each: compile_source(each, options, objects[each]), objects))
+        included = list(pool.map(lambda each: compile_source(each, options, objects[each], on_kernels), objects))
         everything = [path for each in included for path in each]
         check_outputs({"-o": outputs, "-MF": depfiles}, everything)
         said, made = "", list(objects.values())

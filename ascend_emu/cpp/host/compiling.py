@@ -1,6 +1,6 @@
 """Compiles one source file of a program, once, for both the host and the device."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -33,13 +33,15 @@ def headers_version() -> str:
     return key_of([store.digest_of(written.rglob("*.h")), generated.name])
 
 
-def compile_source(source: Source, options: Options, output: Path) -> list[str]:
-    """Writes an object, and gives the files that went into it."""
+def compile_source(source: Source, options: Options, output: Path, on_kernels: Callable[[str], object]) -> list[str]:
+    """Writes an object, and gives the files that went into it. `on_kernels` is handed the IR, if that has any."""
     if source.language == "c":
         return _compile_c(source, options, output)
     entry = _emit(source, options, _RELOCATABLE if options.relocatable else "")
     module = read(entry.text)
     kernels = stubs.kernels_of(module)
+    if kernels:
+        on_kernels(entry.text)
     ir = stubs.host_half(
         module,
         lambda: _binary(module, options).packed(),
