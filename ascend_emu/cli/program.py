@@ -37,11 +37,13 @@ class Program:
 
 
 def is_program(target: str) -> bool:
+    if target.lower().endswith(SOURCES):
+        return True
+    if target.endswith(".py") or not os.path.isfile(target):
+        return False
     from ascend_emu.testing.inputs.targets import installed
 
-    if target.lower().endswith((*SOURCES, ".py")):
-        return not target.lower().endswith(".py")
-    return os.path.isfile(target) and target not in installed()
+    return target not in installed()
 
 
 @contextmanager

@@ -122,7 +122,7 @@ def emit(unit: Unit) -> cache.Entry:
         done = run([*arguments, "-MD", f"-MF{listing}", "-MTfiles", "-o-", "-xc++", "-" if text else path], text)
         if done.returncode:
             raise first_error(done.stderr)
-        files = _files_in(os.fsdecode(listing.read_bytes()))
+        files = files_in(os.fsdecode(listing.read_bytes()))
     folders = [os.path.dirname(path), *(each[2:] for each in arguments if each.startswith("-I"))]
     entry = cache.Entry(done.stdout, {each: cache.digest_of(each) for each in (*files, *_rivals(files, folders))})
     if all(os.stat(each).st_ctime_ns < started for each in files):  # or else it was edited while Clang read it
@@ -134,7 +134,7 @@ def emit_ir(unit: Unit) -> str:
     return emit(unit).text
 
 
-def _files_in(rule: str) -> list[str]:
+def files_in(rule: str) -> list[str]:
     names = [re.sub(r"\\(?=[ #])|\$(?=\$)", "", each) for each in _DEPENDENCY.findall(rule)[1:] if each != "\\"]
     library = str(_zig_folder())
     return [os.path.join(os.getcwd(), each) for each in names if not each.startswith(library) and os.path.isfile(each)]

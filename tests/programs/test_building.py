@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ascend_emu import chip
+from ascend_emu.cli import main
 from ascend_emu.cpp.host import store
 from ascend_emu.cpp.host.slots import slots_of
 from ascend_emu.cpp.toolchain import Unit, emit_ir
@@ -63,6 +64,43 @@ def test_an_older_project_gets_launchers_and_notices_an_edited_header(cli, alone
         Path("step.h").write_text(f"#define STEP {step}")
         assert alone("cmake", "--build", "build").returncode == 0
         assert cli("run build/demo").out == f"{5 + step}\nAscend910B2\n"
+
+
+@needs_cmake
+@pytest.mark.parametrize(
+    ("project", "files"),
+    [
+        (
+            "find_package(ASC)\nproject(mixed ASC CXX)\nadd_executable(demo k.asc main.cpp)",
+            {"k.asc": SHOW + START, "main.cpp": MAIN},
+        ),
+        (
+            "project(debugged CXX)\nfind_package(tikicpulib PATHS ${CMAKE_PREFIX_PATH}/tools/tikicpulib/lib/cmake)\n"
+            "add_executable(demo k.cpp)\ntarget_link_libraries(demo tikicpulib::ascend910B1)",
+            {
+                "k.cpp": '#include "tikicpulib.h"\n'
+                + SHOW
+                + "int main() { ICPU_RUN_KF(show, 1, 4 + ASCENDC_CPU_DEBUG); }"
+            },
+        ),
+    ],
+)
+def test_a_project_need_not_name_the_runtime(cli, alone, project, files):
+    prefix = cli("cc --cmake-dir", files | {"CMakeLists.txt": f"cmake_minimum_required(VERSION 3.16)\n{project}"}).out
+    for command in (["-S.", "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix.strip()}"], ["--build", "build"]):
+        done = alone("cmake", *command)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert cli("run build/demo").out == "5\n"
+
+
+def test_a_file_runs_however_it_was_saved_and_named(clang, tmp_path, capfd):
+    path = tmp_path / "a b#$\u7b97\u5b50" / "It's.ASC"
+    path.parent.mkdir()
+    text = "// \u52a0\u6cd5\n" + SHOW + START + "int main() { start(5); }"
+    for data in (text.replace("\n", "\r\n").encode("utf-8-sig"), text.encode("gbk")):
+        path.write_bytes(data)
+        assert main(["run", str(path)]) == 0
+        assert capfd.readouterr().out.endswith(" 5\n")
 
 
 def test_sources_take_folders_and_macros_and_an_edit_to_a_header_is_noticed(cli):

@@ -14,7 +14,7 @@ from ascend_emu.cpp.host.flags import Options, Source, parse
 from ascend_emu.cpp.host.home import home
 from ascend_emu.cpp.host.slots import slots_of
 from ascend_emu.cpp.host.system import clang, run_tool, system
-from ascend_emu.cpp.toolchain import Unit, emit
+from ascend_emu.cpp.toolchain import Unit, emit, files_in
 from ascend_emu.errors import InputError
 from ascend_emu.ir import Module, read
 from ascend_emu.saving import replacing
@@ -70,8 +70,8 @@ def _compile_c(source: Source, options: Options, output: Path) -> list[str]:
         "-g",
         "-O2" if options.optimise else "-O0",
     ]
-    run_tool([*clang(with_headers=True), *flags, "-c", "-x", "c", source.path, "-o", output])
-    return [str(source.path)]
+    run_tool([*clang(with_headers=True), *flags, "-MD", "-c", "-x", "c", source.path, "-o", output])
+    return files_in(output.with_suffix(".d").read_text("utf-8", "surrogateescape"))
 
 
 def _emit(source: Source, options: Options, after: str) -> Entry:

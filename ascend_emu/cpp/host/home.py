@@ -28,6 +28,10 @@ _ALIASES = {
     "platform/platform_ascendc.h": "tiling/platform/platform_ascendc.h platform/soc_spec.h platform_ascendc.h",
     "tiling/tiling_api.h": "tiling_api.h adv_api/tiling_api.h",
 }
+_CMAKE_PLACES = {
+    "ascendc.cmake": "compiler/tikcpp/ascendc_kernel_cmake",
+    "tikicpulib-config.cmake": "tools/tikicpulib/lib/cmake",
+}
 # The vendor's libraries that programs link. Each is the one runtime.
 _LIBRARIES = """
     ascendcl acl_rt acl_rtc acl_mdl ascendc_runtime runtime runtime_camodel npu_drv npu_drv_camodel tiling_api platform
@@ -108,11 +112,11 @@ def _lay_out(folder: Path) -> None:
     from ascend_emu.cpp.host import routines  # which needs NumPy, as a warm build does not
 
     shutil.copytree(_HERE / "include", folder / "include", copy_function=shutil.copyfile)
-    shutil.copytree(_HERE / "cmake", folder / "lib/cmake/ASC", copy_function=shutil.copyfile)
+    for each in _HERE.glob("cmake/*"):
+        shutil.copyfile(each, _placed(folder / _CMAKE_PLACES.get(each.name, "lib/cmake/ASC") / each.name))
     texts = {
         f"include/{alias}": f'#include "{real}"\n' for real, aliases in _ALIASES.items() for alias in aliases.split()
     }
-    texts["compiler/tikcpp/ascendc_kernel_cmake/ascendc.cmake"] = (_HERE / "cmake/ascendc.cmake").read_text("utf-8")
     texts |= {f"include/{name}": (_declared() / name).read_text("utf-8") for name in _SHARED_WITH_KERNELS}
     texts["include/tiling/tiling_api.h"] = routines.header()
     texts["bin/bisheng"] = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m ascend_emu cc "$@"\n'
@@ -124,6 +128,7 @@ def _lay_out(folder: Path) -> None:
     links = {f"lib64/lib{name}.a": "libascendcl.a" for name in _LIBRARIES.split()[1:]}
     links |= {f"{machine}/{name}": f"../{name}" for name in ("include", "lib64")}
     links |= {f"{parent}/ccec_compiler/bin": "../../bin" for parent in (machine, "compiler")}
+    links["tools/tikcpp"] = "../compiler/tikcpp"
     for name, target in links.items():
         _placed(folder / name).symlink_to(target)
 

@@ -10,7 +10,7 @@ PROTOCOL = 1
 VARIABLE = "ASCEND_EMU_CHANNEL"  # tells a program which of its files is the socket
 STALE = "another version of ascend-emu built this program; build it again"
 _MOST_FIELDS, _MOST_BYTES = 1 << 16, 1 << 30
-_GLANCE = 0.1  # seconds
+_GLANCE = 100  # milliseconds
 
 
 class Ended(Exception):
@@ -20,7 +20,8 @@ class Ended(Exception):
 class Channel:
     def __init__(self, end: socket.socket, is_running: Callable[[], bool] = lambda: True) -> None:
         """A process that the program has forked may keep the socket open, so `is_running` is asked as well."""
-        self._socket, self._is_running = end, is_running
+        self._socket, self._is_running, self._watch = end, is_running, select.poll()
+        self._watch.register(end, select.POLLIN)
 
     def greeting(self) -> int:
         """Waits for the program's first request, and gives the file that holds device memory."""
@@ -61,6 +62,6 @@ class Channel:
         return bytes(data)
 
     def _wait(self) -> None:
-        while not select.select([self._socket], [], [], _GLANCE)[0]:
+        while not self._watch.poll(_GLANCE):
             if not self._is_running():
                 raise Ended

@@ -9,9 +9,7 @@ set(ASCEND_CANN_PACKAGE_PATH "${ASC_HOME}")
 # A target that the system's compiler builds or links needs the host's headers and the runtime too.
 include_directories(SYSTEM "${ASC_HOME}/include")
 link_directories("${ASC_HOME}/lib64")
-foreach(language C CXX)
-    string(APPEND CMAKE_${language}_STANDARD_LIBRARIES " \"${ASC_HOME}/lib64/libascendcl.a\" -lstdc++ -lm -pthread")
-endforeach()
+link_libraries(ascendcl stdc++ m pthread)
 
 # A library of kernels, whatever the suffix of their files. Its users can include aclrtlaunch_<kernel>.h.
 function(ascendc_library target type)
