@@ -10,6 +10,7 @@ for name in (
     "checks",
     "instructions",
     "registers",
+    "cpp",
     "examples",
     "debugger",
     "estimates",

@@ -49,6 +49,17 @@ KERNEL rounding(__gm__ float* x) {
     union { uint32_t bits; float value; } pun{0x7f800001};
     x[3] = pun.value;
 }
+template <class T> struct Powers {
+    void Run(LocalTensor<T> x) { Power<T, false, config>(x[8], x, T(2), 8); }
+    static constexpr PowerConfig config{PowerAlgo::DOUBLE_FLOAT_TECH};
+};
+KERNEL configured(__gm__ float* out) {
+    LocalTensor<float> x(TPosition::VECCALC, 0, 16);
+    Duplicate(x, 3.0f, 8);
+    Powers<float>().Run(x);
+    PipeBarrier<PIPE_ALL>();
+    *out = x(8);
+}
 int seed() { return 40; }
 int made = seed() + 1, calls;
 KERNEL globals(__gm__ int* out) {
@@ -133,6 +144,11 @@ def test_narrow_floats_round_at_each_operation_and_a_nan_keeps_its_bits():
     ae.launch(SOURCE.rounding, x := np.array([1.337, 0, 0, 0], np.float32))
     h, g = np.float16(x[0]), ml_dtypes.bfloat16(x[0])
     assert (x[1], x[2], x.view(np.uint32)[3]) == (h + h * h, g * g, 0x7F800001)
+
+
+def test_a_config_may_be_a_static_member_of_a_template():
+    ae.launch(SOURCE.configured, out := np.zeros(1, np.float32))
+    assert out[0] == 9
 
 
 def test_each_core_has_its_own_globals():

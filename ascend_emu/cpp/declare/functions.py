@@ -48,7 +48,7 @@ KINDS = {
     "Loading": Passing("::AscendC::Reg::UnalignReg&", _STREAM % "Load"),
     "Storing": Passing("::AscendC::Reg::UnalignReg&", _STREAM % "Store"),
     # A MaskMergeMode, or the address of a struct such as DivSpecificMode.
-    "auto": Passing("auto", "::__ae::setting({name})"),
+    "auto": Passing("auto", "::__ae::setting<{name}>()"),
 }
 
 
@@ -70,6 +70,9 @@ def declared(parameters: Collection[Parameter], structs: Collection[str]) -> str
 
 def _statements(overload: Overload, python: str, structs: Collection[str]) -> str:
     known = {each.name: _passing(each, structs) for each in (*overload.template, *overload.parameters)}
+    for each in overload.template:
+        if each.type in structs:
+            known[each.name] = known[each.name]._replace(value=f"::__ae::setting<&{each.name}>()")
     used = list(dict.fromkeys(name for name in NAME.findall(python) if name in known))
     text = NAME.sub(lambda found: f"{{{used.index(found[0])}}}" if found[0] in used else found[0], python)
     arguments = ", ".join([f'"{text}"', *(known[name].value for name in used)])

@@ -110,6 +110,17 @@ template <class R = Object, class... A> AE_WRAP R pure(const char* python, const
     return as<R>({marker::pure(python, object(arguments).word...)});
 }
 
+// A template argument, or the constant that it points to. That is copied at compile time, since Clang emits no
+// definition of a class template's static member that is only ever a template argument.
+template <auto value> AE_WRAP Object setting() {
+    if constexpr (__is_pointer(decltype(value))) {
+        constexpr auto copy = *value;
+        return object(copy);
+    } else {
+        return object(value);
+    }
+}
+
 AE_WRAP Object text(const char* characters) { return {marker::from_text(characters)}; }
 
 // A tuple of `count` numbers or objects, where the count is known only at run time.

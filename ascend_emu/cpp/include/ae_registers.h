@@ -3,14 +3,6 @@
 
 #include "ae_reg_enums.h"
 
-namespace __ae {
-
-// The `mode` of Div, Exp and their kin: a MaskMergeMode, or the address of a struct.
-template <class T> AE_WRAP Object setting(T mode) { return object(mode); }
-template <class T> AE_WRAP Object setting(const T* mode) { return object(*mode); }
-
-}  // namespace __ae
-
 namespace AscendC {
 namespace Reg {
 
