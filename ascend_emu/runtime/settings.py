@@ -1,6 +1,5 @@
 """How launches run, where their own arguments do not say. Each thread and each asyncio task has its own settings."""
 
-import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -9,13 +8,13 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from ascend_emu import chips
 from ascend_emu.chips import Chip, whole_number
+from ascend_emu.core.jit.ahead import CPUS
 from ascend_emu.core.stream.waivers import Waiver
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.waiver_files import Files, read_waivers
 
 T = TypeVar("T")
 Check = bool | Literal["warn"]
-CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Scoped(Generic[T]):

@@ -7,63 +7,60 @@ import sys
 
 import pytest
 
-from ascend_emu.core.jit import cache
+from ascend_emu.core.jit import ahead, cache
+from ascend_emu.core.machine.memory import locate
 from ascend_emu.interrupts import deferred
 
 COMPILES = """
 import signal
-from numba.core import event
+from numba.core.lowering import Lower
 from ascend_emu.core.jit.native import native
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-passes = []
+lower, lowered = Lower.lower, []
 
-class Interrupter(event.Listener):
-    def on_start(self, _):
-        passes.append(None)
-        if len(passes) == 3:
-            signal.raise_signal(signal.SIGINT)
-
-    def on_end(self, _):
-        pass
+def interrupted(self):
+    signal.raise_signal(signal.SIGINT)
+    lowered.append(lower(self))
 
 @native
 def twice(x: int) -> int:
     return 2 * x
 
-event.register("numba:run_pass", Interrupter())
+@native
+def more(x: int) -> int:
+    return twice(x) + 1
+
+Lower.lower = interrupted
 try:
-    twice(1)
+    more(1)
 except KeyboardInterrupt:
-    print(len(passes) < 6, twice(21), len(passes) > 20)
+    Lower.lower = lower
+    print(len(lowered), more(21))
 """
 
 
-def test_a_deferred_interrupt_acts_at_the_end_or_when_it_is_asked_for():
+def test_a_deferred_interrupt_acts_at_the_end():
     before, steps = signal.signal(signal.SIGINT, signal.default_int_handler), []
     try:
-        for early in (False, True):
-            with pytest.raises(KeyboardInterrupt), deferred() as deliver:
-                signal.raise_signal(signal.SIGINT)
-                steps.append("held")
-                if early:
-                    deliver()
-                steps.append("ended")
-        assert (steps, signal.getsignal(signal.SIGINT)) == (["held", "ended", "held"], signal.default_int_handler)
+        with pytest.raises(KeyboardInterrupt), deferred():
+            signal.raise_signal(signal.SIGINT)
+            steps.append("ended")
+        assert (steps, signal.getsignal(signal.SIGINT)) == (["ended"], signal.default_int_handler)
     finally:
         signal.signal(signal.SIGINT, before)
 
 
-def test_an_interrupt_ends_a_compile_at_its_next_pass_and_it_can_be_made_again(tmp_path):
+def test_an_interrupt_ends_a_compile_after_the_function_in_hand_and_it_can_go_on(tmp_path):
     (script := tmp_path / "compiles.py").write_text(COMPILES)
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
-    assert done.stdout.split() == ["True", "42", "True"], done.stderr
+    assert done.stdout.split() == ["1", "43"], done.stderr
 
 
 def test_a_damaged_entry_is_no_entry(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    cache.store("f", code := cache.ObjectCode("entry", b"some\ncode"))
+    cache.store("f", code := b"some\ncode")
     assert cache.load("f") == code
     for file in cache.cache_folder().iterdir():
         whole = file.read_bytes()
@@ -79,5 +76,16 @@ def test_a_cache_that_cannot_be_written_keeps_nothing(tmp_path, monkeypatch, obs
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     (tmp_path / obstacle).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / obstacle).touch()
-    cache.store("f", cache.ObjectCode("entry", b"code"))
+    cache.store("f", b"code")
     assert cache.load("f") is None
+
+
+def test_a_helper_stores_what_this_process_would_look_for(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(ahead, "CPUS", 2)
+    monkeypatch.setattr(ahead, "_helpers", [])
+    ahead.share_out(["ascend_emu.core.machine.memory:locate"], may_start=True)
+    (helper,) = ahead._helpers
+    assert helper.wait(120) == 0  # once it is idle
+    ahead.share_out([], may_start=False)
+    assert cache.load(locate.symbol) and not ahead._helpers

@@ -4,19 +4,13 @@ import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import platformdirs
 
 from ascend_emu.errors import InputError
 from ascend_emu.saving import replacing
 
-_FORMAT = "ascend-emu object 1"
-
-
-class ObjectCode(NamedTuple):
-    entry: str  # the symbol to call
-    code: bytes
+_FORMAT = "ascend-emu object 2"
 
 
 def cache_folder() -> Path:
@@ -28,23 +22,29 @@ def _files(name: str) -> tuple[Path, Path]:
     return cache_folder() / f"{name}.nbi", cache_folder() / f"{name}.nbc"
 
 
-def _index(name: str, compiled: ObjectCode) -> bytes:
-    """Names the entry and vouches for the code, since LLVM ends the process when it meets a broken object."""
-    digest = hashlib.sha256(f"{name} {compiled.entry} ".encode() + compiled.code).hexdigest()
-    return f"{_FORMAT} {digest}\n{compiled.entry}".encode()
+def _index(name: str, code: bytes) -> bytes:
+    """Vouches for the code, since LLVM ends the process when it meets a broken object."""
+    return f"{_FORMAT} {hashlib.sha256(name.encode() + code).hexdigest()}".encode()
 
 
-def load(name: str) -> ObjectCode | None:
+def is_stored(name: str) -> bool:
+    return os.path.exists(_files(name)[1])
+
+
+def is_empty() -> bool:
+    return not any(cache_folder().glob("*.nbc"))
+
+
+def load(name: str) -> bytes | None:
     try:
         index, code = (file.read_bytes() for file in _files(name))
     except OSError:
         return None
-    compiled = ObjectCode(index.partition(b"\n")[2].decode(errors="replace"), code)
-    return compiled if index == _index(name, compiled) else None
+    return code if index == _index(name, code) else None
 
 
-def store(name: str, compiled: ObjectCode) -> None:
+def store(name: str, code: bytes) -> None:
     with suppress(InputError, OSError):
-        for file, content in zip(_files(name), (_index(name, compiled), compiled.code), strict=True):
+        for file, content in zip(_files(name), (_index(name, code), code), strict=True):
             with replacing(file) as draft:
                 draft.write_bytes(content)

@@ -5,58 +5,34 @@ rather than multiplies, and a launch pays only for the instructions that it uses
 """
 
 import ctypes
-import gc
 import hashlib
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from llvmlite import binding
-from numba.core import event
-from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
-from numba.extending import register_jitable, typeof_impl
+from numba.extending import typeof_impl
 
-from ascend_emu.core.jit.cache import ObjectCode, load, store
+from ascend_emu.core.jit.ahead import share_out
+from ascend_emu.core.jit.cache import is_empty, is_stored, load, store
+from ascend_emu.core.jit.compiler import from_python, host
+from ascend_emu.core.jit.compiler import inlined as inlined
 from ascend_emu.core.jit.structs import Buffer, numba_type
 from ascend_emu.interrupts import deferred
 from ascend_emu.progress import compiling
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-# No allocation, no exceptions, and no array expressions, whose rewriting would take a tenth of the compile time.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_rewrites": True}
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, bool: ctypes.c_int64, Buffer: ctypes.c_void_p}
+_WORTH_HELPERS = 12  # functions to compile
 _addresses: dict[str, int] = {}
-
-
-@cache
-@deferred()
-def host() -> tuple[str, str, str]:
-    """The triple, CPU and features that Numba compiles for."""
-    return tuple(cpu_target.target_context.codegen().magic_tuple())
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr((*parts, host(), numba.__version__)).encode()).hexdigest()[:20]
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Python's cycle collector would walk Numba's many objects again and again, for a tenth of the compile time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @cache
@@ -66,39 +42,17 @@ def _linker() -> Any:
     return binding.create_mcjit_compiler(binding.parse_assembly(""), target)
 
 
-class _BetweenPasses(event.Listener):
-    """Numba survives an exception there. Elsewhere one may leave its tables half filled, or be swallowed."""
-
-    def __init__(self, call: Callable[[], None]) -> None:
-        self.call = call
-
-    def on_start(self, _: object) -> None:
-        self.call()
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-def _compile(function: Callable[..., Any], signature: Any, name: str) -> ObjectCode:
-    function.__qualname__ = name  # the entry's symbol is made from it
-    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, _OPTIONS)
-    with _without_collection():
-        compiled.compile()
-    return ObjectCode(compiled.native_name, compiled._library._get_compiled_object())
-
-
-def compile_once(function: Callable[..., Any], signature: Any, name: str, label: str) -> int:
-    """The address of `function` as C code. `name` must differ whenever the code would."""
-    with deferred() as interrupt, global_compiler_lock:
-        if name in _addresses:
-            return _addresses[name]
-        with compiling(label), event.install_listener("numba:run_pass", _BetweenPasses(interrupt)):
-            if not (compiled := load(name)):
-                store(name, compiled := _compile(function, signature, name))
-        _linker().add_object_file(binding.ObjectFileRef.from_data(compiled.code))
-        _linker().finalize_object()
-        _addresses[name] = _linker().get_function_address(compiled.entry)
-    return _addresses[name]
+def compile_once(symbol: str, build: Callable[[], bytes], label: str) -> int:
+    """The address of `symbol`, whose object file `build` makes. The symbol must differ whenever the code would."""
+    with deferred(), global_compiler_lock:  # Ctrl-C could leave Numba's tables half filled
+        if symbol not in _addresses:
+            if not (code := load(symbol)):
+                with compiling(label):
+                    store(symbol, code := build())
+            _linker().add_object_file(binding.ObjectFileRef.from_data(code))
+            _linker().finalize_object()
+            _addresses[symbol] = _linker().get_function_address(symbol)
+        return _addresses[symbol]
 
 
 class Native:
@@ -121,15 +75,17 @@ class Native:
     def symbol(self) -> str:
         """Changes with anything that the code is made from."""
         parts = [part.symbol if isinstance(part, Native) else part for part in self.ingredients]
-        shared = [_source(str(Path(__file__).with_name(name))) for name in ("native.py", "intrinsics.py")]
+        shared = [_source(str(Path(__file__).with_name(name))) for name in ("compiler.py", "intrinsics.py")]
         return f"ae_{self.function.__name__}_{digest(parts, shared, str(self.signature))}"
 
-    @cached_property
+    def build(self) -> bytes:
+        return from_python(self.function, self.signature, self.symbol)
+
+    @property
     def address(self) -> int:
-        for part in self.ingredients:
-            if isinstance(part, Native):
-                binding.add_symbol(part.symbol, part.address)
-        return compile_once(self.function, self.signature, self.symbol, self.function.__name__)
+        if self.symbol not in _addresses:
+            load_all([self])
+        return _addresses[self.symbol]
 
     @cached_property
     def entry(self) -> Any:
@@ -144,14 +100,29 @@ class Native:
 native = Native
 
 
+def load_all(functions: Iterable[Native]) -> None:
+    """Links them and all that they call. Naming many at once lets other cores help to compile them."""
+    needed: dict[Native, None] = {}
+
+    def visit(function: Native) -> None:
+        if function not in needed and function.symbol not in _addresses:
+            for part in function.ingredients:
+                if isinstance(part, Native):
+                    visit(part)
+            needed[function] = None
+
+    for function in functions:
+        visit(function)
+    if missing := [each.function for each in needed if not is_stored(each.symbol)]:
+        names = [f"{each.__module__}:{each.__name__}" for each in missing]
+        share_out(names, may_start=len(names) >= _WORTH_HELPERS or is_empty())
+    for function in needed:
+        compile_once(function.symbol, function.build, function.function.__name__)
+
+
 @typeof_impl.register(Native)
 def _type_of_native(value: Native, _: object) -> Any:
     return numba.types.ExternalFunction(value.symbol, value.signature)
-
-
-def inlined(function: F) -> F:
-    """Marks a small helper that is compiled into each native function that calls it."""
-    return register_jitable(**_OPTIONS, no_cfunc_wrapper=True, forceinline=True)(function)
 
 
 def _ingredients(function: Any, seen: set[Any]) -> Iterator[Any]:

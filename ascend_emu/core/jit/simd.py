@@ -6,15 +6,14 @@ operand's address and its stride between repeats, or a scalar's bits and the num
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
-from typing import Any
 
-import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from ascend_emu.core.jit.native import compile_once, digest, host
+from ascend_emu.core.jit.compiler import from_ir, host
+from ascend_emu.core.jit.native import compile_once, digest
 from ascend_emu.dtypes import BOOL, F32, F64, FLOATS, S64, U16, DType
 from ascend_emu.isa.lanes import HALVES, Lanes, Unit, bits_of, vector_type
 from ascend_emu.isa.mode import Mode
@@ -22,8 +21,6 @@ from ascend_emu.isa.mode import Mode
 AHEAD = 4  # arrays whose next bytes are fetched ahead
 PREFETCHES = 4  # cache lines of each of them, for every repeat
 _WORD = ir.IntType(64)
-_SIGNATURE = numba.void(numba.int64, numba.int64, numba.int64)
-_modules: dict[str, ir.Module] = {}
 
 
 class Iteration:
@@ -107,15 +104,11 @@ class Loop:
     def address(self, label: str) -> int:
         module = self.emit()
         name = f"ae_loop_{digest(str(module))}"
-        _modules[name] = module
-        try:
-            return compile_once(_wrapper(name), _SIGNATURE, name, label)
-        finally:
-            del _modules[name]
+        return compile_once(name, partial(from_ir, module, "loop", name), label)
 
     def emit(self) -> ir.Module:
         module = ir.Module()
-        function = ir.Function(module, ir.FunctionType(ir.VoidType(), [_WORD, _WORD]), "loop")
+        function = ir.Function(module, ir.FunctionType(ir.VoidType(), [_WORD, _WORD, _WORD]), "loop")
         entry, builder = ir.IRBuilder(function.append_basic_block()), ir.IRBuilder(function.append_basic_block())
         arguments, start = entry.inttoptr(function.args[0], _WORD.as_pointer()), builder.block
         triple, _, features = host()
@@ -129,23 +122,3 @@ class Loop:
         builder.ret_void()
         entry.branch(start)
         return module
-
-
-def _wrapper(name: str) -> Callable[[int, int, int], None]:
-    def loop(arguments: int, repeats: int, _: int) -> None:
-        _run_module(name, arguments, repeats)
-
-    return loop
-
-
-@intrinsic(prefer_literal=True)
-def _run_module(_: Any, name: Any, arguments: Any, repeats: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        module, symbol = _modules[name.literal_value], f"{name.literal_value}_body"
-        text = str(module).replace('@"loop"', f'@"{symbol}"')
-        parsed = numba.core.codegen.ll.parse_assembly(text)
-        parsed.triple, parsed.data_layout = builder.module.triple, str(builder.module.data_layout)
-        context.active_code_library.add_llvm_module(parsed)
-        builder.call(cgutils.get_or_insert_function(builder.module, module.globals["loop"].ftype, symbol), values[1:])
-
-    return numba.void(name, numba.int64, numba.int64), emit

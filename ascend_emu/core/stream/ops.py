@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, get_args
 
-from ascend_emu.core.jit.native import Native
+from ascend_emu.core.jit.native import Native, load_all
 from ascend_emu.core.jit.simd import Loop
 from ascend_emu.core.jit.structs import allocate, struct
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -207,6 +207,7 @@ def _coerce(what: str, code: str, value: Any) -> Any:
 def link(with_loops: bool = True) -> None:
     """Gives every op its machine code. A walk that computes nothing needs no loops."""
     with _lock:
+        load_all(op.handler for op in unlinked)
         for op in list(unlinked):
             op.row.handler = op.handler.address
             if with_loops:
