@@ -1,15 +1,17 @@
 """Passes a launch's arguments to a kernel's parameters, as the C++ calling convention would."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ascend_emu import ir
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.core.machine.state import REGION_MASK
+from ascend_emu.core.stream.scalar_unit import Grid
 from ascend_emu.cpp.runtime import floats
 from ascend_emu.cpp.runtime.integers import signed
 from ascend_emu.cpp.runtime.state import State
@@ -19,6 +21,7 @@ from ascend_emu.dtypes import BF16
 from ascend_emu.errors import InputError
 from ascend_emu.ir.debug import SourceType
 from ascend_emu.ir.types import PTR, integer
+from ascend_emu.runtime.launch import Workspace
 
 
 class Parameter(NamedTuple):
@@ -46,6 +49,17 @@ class Passer:
     def __init__(self, kernel: str, parameters: Sequence[ir.Parameter], storage: Storage) -> None:
         self._kernel, self._parameters, self._storage = kernel, parameters, storage
         self._variables: dict[tuple[str, int], int] = {}
+        self._launches: WeakKeyDictionary[Grid, tuple[list[Any], dict[int, bytes]]] = WeakKeyDictionary()
+
+    def once(self, state: State, convert: Callable[[], list[Any]]) -> list[Any]:
+        """All cores of a launch are given the same."""
+        if (grid := state.core.grid) not in self._launches:
+            self._launches[grid] = [], {}
+            self._launches[grid][0].extend(convert())
+        values, structs = self._launches[grid]
+        for address, data in structs.items():
+            state.write(address, data)
+        return values
 
     def from_bytes(self, state: State, arguments: Sequence[bytes]) -> list[Any]:
         """One for each parameter of the IR."""
@@ -67,6 +81,7 @@ class Passer:
         if (name, len(data)) not in self._variables:
             self._variables[name, len(data)] = self._storage.add(Variable(name, len(data)))
         state.write(address := self._variables[name, len(data)], data)
+        self._launches.get(state.core.grid, ([], {}))[1][address] = data
         return address
 
     def from_python(self, state: State, parameters: Sequence[Parameter], arguments: Sequence[Any]) -> list[Any]:
@@ -83,7 +98,7 @@ class Passer:
                 raise self._refusal(
                     name, "a pointer, and takes an array, a list of arrays, a TilingData, bytes or None", value
                 )
-            yield 0 if value is None else value.ref if data is None else self._kept(state, name, data)
+            yield 0 if value is None else _ref_of(value) if data is None else self._kept(state, name, data)
         elif type.kind != "record":
             yield self._number(name, type.element if type.kind == "enum" else type, rest.pop().type, value)
         elif data is None or len(data) != type.size * bool(type.members):
@@ -115,6 +130,10 @@ class Passer:
     def _refusal(self, name: str, what: str, value: Any) -> InputError:
         given = "an array" if isinstance(value, GlobalTensor) else value if isinstance(value, str) else repr(value)
         return InputError(f"{self._kernel}'s parameter {name} is {what}, not {given:.80}")
+
+
+def _ref_of(tensor: GlobalTensor) -> int:
+    return tensor.unused[0] if isinstance(tensor, Workspace) and tensor.unused else tensor.ref
 
 
 def _starts_with_pointer(type: SourceType) -> bool:

@@ -88,7 +88,8 @@ class CppKernel:
         )
 
     def __call__(self, *arguments: Any) -> None:
-        self.__for_chip__(current().grid.chip)(*arguments)
+        """From a Python kernel."""
+        self.__for_chip__(current().grid.chip)(*arguments, is_launched=False)
 
 
 def kernel(

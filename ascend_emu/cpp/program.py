@@ -4,7 +4,7 @@ import inspect
 import keyword
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from ascend_emu import ir
@@ -27,6 +27,7 @@ from ascend_emu.cpp.translate.variables import place
 from ascend_emu.cpp.translation import Translation
 from ascend_emu.errors import EmulatorError, NotEmulated
 from ascend_emu.ir.debug import SourceType
+from ascend_emu.runtime.launch import Workspace
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Program:
     def _entry(self, symbol: str, addresses: AddressMap, convert: Callable[..., list[Any]]) -> Callable[..., None]:
         kernel, in_ub = self.kernels[symbol], self.translation.in_ub.of(symbol)
 
-        def run(*arguments: Any) -> None:
+        def run(*arguments: Any, is_launched: bool = True) -> None:
             core = current()
             translation = self._for_debugger if core.listener else self.translation
             storage = translation.constants.storage
@@ -103,7 +104,9 @@ class Program:
             state.start(core, addresses, place(in_ub, core))
             STATE.set(state)
             state.reset()
-            values = convert(passer, state, arguments)
+            state.idle = {each.unused[0]: each for each in arguments if type(each) is Workspace and each.unused}
+            passing = partial(convert, passer, state, arguments)
+            values = passer.once(state, passing) if is_launched else passing()
             try:
                 for name in self._initializers:
                     translation.callable(name)(state)

@@ -24,6 +24,7 @@ from ascend_emu.cpp.translate.context import Context
 from ascend_emu.cpp.translate.function import FunctionWriter, refuse
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.ir import Function, Instruction, Module, Type
+from ascend_emu.ir.types import VOID
 
 _INDIRECT_CALL = re.compile(r"\b(?:call|invoke) [^@\n]*%[\w.]+\(")
 
@@ -84,13 +85,24 @@ class Translation(Context):
         self.in_ub.rewrite(function)
         variables.renew_in_loops(function)
         declared = variables.declarations(function)
+        is_bare = False
         if function.name in self._vector_functions:
+            is_bare = self._needs_no_frame(function)
             outline_all(function)
         else:
             outline_scopes(function)
             for block in function.blocks.values():
                 block[:] = [each for each in block if not self._declares_register(each)]
-        return self.compile(FunctionWriter(self, function, declared=declared).code)
+        made = self.compile(FunctionWriter(self, function, declared=declared).code)
+        return self.regions[-1].call if is_bare else made
+
+    def _needs_no_frame(self, function: Function) -> bool:
+        """Whether a vector function has nothing to do before or after its region."""
+        fills = any(
+            each.opcode in ("store", "python") or each.callee.startswith("llvm.mem") for each in function.instructions()
+        )
+        copies = any(each.byval for each in function.parameters)
+        return function.result is VOID and not (fills or copies or self.may_recur(function.name))
 
     def _declares_register(self, each: Instruction) -> bool:
         is_effect = markers.marker_of(each.callee) == "effect"

@@ -11,6 +11,7 @@ import pytest
 from cpp.sources import ASCENDC, BARE, Source, needs_clang, saved
 
 import ascend_emu as ae
+from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.cpp import cache, toolchain
 
 pytestmark = needs_clang
@@ -121,6 +122,18 @@ def test_an_operators_key_and_tiling_class_reach_the_file():
     kernel, data = ae.cpp.kernel(saved(ASCENDC + text), tiling={"Sizes": Tiling}), Tiling(True, [(1,), (6,)], 0.5)
     op = ae.Operator("k", outputs=lambda x: x, tiling=lambda x, chip: ae.Plan(7, 1, 0, data), kernels={7: kernel})
     assert op(X[:1]) == 3
+
+
+def test_a_workspace_holds_junk_once_it_is_used():
+    text = "KERNEL k(GM_ADDR x, GM_ADDR y, GM_ADDR workspace, GM_ADDR) { *y = workspace[5]; }"
+    kernels = {0: ae.cpp.kernel(saved(ASCENDC + text))}
+    op = ae.Operator("k", outputs=lambda x: x, tiling=lambda x, chip: ae.Plan(0, 1, 64), kernels=kernels)
+    assert op(np.zeros(1, np.uint8), check=False) == JUNK_BYTE
+
+
+def test_a_python_kernel_may_call_one_with_other_arguments_on_each_core():
+    ae.launch(lambda x: SOURCE.rounding(x[16 * ae.GetBlockIdx()]), x := np.full(32, 2, np.float32), block_dim=2)
+    assert x[[1, 17]].tolist() == [6, 6]
 
 
 def test_arguments_arrive_as_cpp_passes_them():

@@ -163,7 +163,13 @@ class StrayTensor(GlobalTensor):
 
 
 def global_pointer(address: int, dtype: DType) -> Any:
-    return pointer(address, dtype) if address & REGION_MASK else StrayTensor(address, dtype)
+    return pointer(_in_use(address), dtype) if address & REGION_MASK else StrayTensor(address, dtype)
+
+
+def _in_use(address: int) -> int:
+    """Every kernel is given the workspace's address, but few use it, and filling it takes long."""
+    workspace = STATE.get().idle.pop(address & REGION_MASK, None)
+    return address if workspace is None else address & ~REGION_MASK | workspace.ref
 
 
 def address_of(target: Any) -> Any:
@@ -172,4 +178,4 @@ def address_of(target: Any) -> Any:
 
 def element_at(address: int, dtype: DType) -> Tensor:
     kind = GlobalTensor if current().grid.regions[address].space == IN_GM else LocalTensor
-    return kind.at(address, dtype)
+    return kind.at(_in_use(address), dtype)

@@ -31,6 +31,7 @@ class State(Memory):
         "core",
         "depth",
         "fuel",
+        "idle",
         "in_ub",
         "questions",
         "registers",
@@ -47,6 +48,7 @@ class State(Memory):
         self.fuel = self._granted = _FIRST_LOOK  # each block takes its instructions from the fuel
         self.depth = self.questions = self._busy = self._issued = 0
         self.is_sealed = False
+        self.idle: dict[int, Any] = {}  # by region, a workspace that is not yet filled with junk
         self.registers: Any = None  # those of the region that is running
         self.wraps: dict[Place, tuple[int, str]] = {}  # the first at each place, with how many records came before
         self._seen: dict[Hashable, Any] = {}
@@ -89,7 +91,7 @@ class State(Memory):
         super()._reach_out()
 
     def finish(self) -> None:
-        self._seen = {}
+        self._seen, self.idle = {}, {}
         del self.core, self.in_ub
 
     def descend(self) -> int:

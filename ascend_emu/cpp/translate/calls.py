@@ -4,6 +4,7 @@ import re
 from itertools import count
 
 from ascend_emu.cpp import markers
+from ascend_emu.cpp.runtime.integers import to_integer
 from ascend_emu.cpp.runtime.unset import Unset
 from ascend_emu.cpp.translate.body import VARIES, Body
 from ascend_emu.cpp.translate.scalars import float_name
@@ -60,8 +61,9 @@ def _to_number(body: Body, each: Instruction, value: str) -> None:
     elif (bits := each.type.bits) == 1:
         body.define(each, f"not not {value}")
     else:
-        fits = f"{value}.__class__ is int and 0 <= {value} < {1 << bits - 1}"
-        body.define(each, f"{value} if {fits} else _integers.to_integer({value}, {bits})")
+        fits = f"{value}.__class__ is int and 0 <= {value} < {1 << min(bits - 1, 29)}"
+        if not body.fold(each, lambda: to_integer(body.constant(each.operands[1]), bits)):
+            body.assign(each, f"{value} if {fits} else _integers.to_integer({value}, {bits})")
 
 
 def write_call(body: Body, each: Instruction) -> None:

@@ -11,6 +11,7 @@ from ascend_emu.ir import Instruction, Type
 from ascend_emu.ir.debug import SourceType
 from ascend_emu.ir.types import PTR
 
+_SMALL = (1 << 30) - 1
 _BITWISE = {"and": "&", "or": "|", "xor": "^"}
 COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _OPPOSITES = {"lt": ">=", "le": ">", "gt": "<=", "ge": "<"}
@@ -18,6 +19,12 @@ _OPPOSITES = {"lt": ">=", "le": ">", "gt": "<=", "ge": "<"}
 
 def _range(bits: int) -> tuple[int, int]:
     return (-1 << bits - 1, (1 << bits - 1) - 1) if bits > 1 else (0, 1)
+
+
+def _outside(value: str, low: int, high: int) -> str:
+    """Python compares small ints twice as fast, so those are tried first."""
+    test = f"not {low} <= {value} <= {high}"
+    return test if high <= _SMALL else f"not {max(low, -_SMALL)} <= {value} <= {_SMALL} and {test}"
 
 
 def float_name(type: Type) -> str:
@@ -39,10 +46,10 @@ def _sum_or_product(body: Body, each: Instruction) -> None:
     result, (low, high) = body.variable(each.name), _range(bits)
     body.write(f"{result} = {a} {SIGNS[opcode]} {b}")
     if "nsw" in each.flags:
-        body.write(f"if not {low} <= {result} <= {high}: _integers.overflow({opcode!r}, {a}, {b}, {bits})")
+        body.write(f"if {_outside(result, low, high)}: _integers.overflow({opcode!r}, {a}, {b}, {bits})")
     else:
         body.write(
-            f"if not 0 <= {result} <= {high}: {result} = _.wrap({opcode!r}, {a}, {b}, {bits}, {body.place(each)})"
+            f"if {_outside(result, 0, high)}: {result} = _.wrap({opcode!r}, {a}, {b}, {bits}, {body.place(each)})"
         )
 
 
@@ -66,7 +73,7 @@ def _shift(body: Body, each: Instruction) -> None:
 def _narrowed(body: Body, each: Instruction, text: str, limits: tuple[int, int], slow: str) -> None:
     result = body.variable(each.name)
     body.write(f"{result} = {text}")
-    test = f"{result}.__class__ is not int or not {limits[0]} <= {result} <= {limits[1]}"
+    test = f"{result}.__class__ is not int or {_outside(result, *limits)}"
     body.write(f"if {test}: {result} = {slow.format(result)}")
 
 
@@ -115,8 +122,11 @@ def _comparison(body: Body, each: Instruction) -> None:
     (left, right), sign = each.operands, COMPARISONS[each.detail[-2:]]
     _bits(left.type)
     if left.type is not PTR:
-        a, b = map(body.unsigned if each.detail[0] == "u" else body.value, each.operands)
-        body.define(each, f"{a} {sign} {b}")
+        (a, b), (wide_a, wide_b) = map(body.value, each.operands), map(body.unsigned, each.operands)
+        if each.detail[0] != "u" or (a, b) == (wide_a, wide_b):
+            body.define(each, f"{a} {sign} {b}")
+        else:
+            body.define(each, f"{a} {sign} {b} if {a} >= 0 <= {b} else {wide_a} {sign} {wide_b}")
     elif sign in ("==", "!=") and body.value(right) == "(0)":
         body.define(each, f"{'not ' * (sign == '!=')}_pointers.is_null({body.value(left)})")
     else:
