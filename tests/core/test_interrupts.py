@@ -82,7 +82,7 @@ def test_a_cache_that_cannot_be_written_keeps_nothing(tmp_path, monkeypatch, obs
 
 def test_a_helper_stores_what_this_process_would_look_for(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(ahead, "CPUS", 2)
+    monkeypatch.setattr(ahead, "_idle_cpus", lambda: 1)
     monkeypatch.setattr(ahead, "_helpers", [])
     ahead.share_out(["ascend_emu.core.machine.memory:locate"], may_start=True)
     (helper,) = ahead._helpers

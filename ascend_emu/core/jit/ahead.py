@@ -21,11 +21,17 @@ def share_out(names: Sequence[str], *, may_start: bool) -> None:
     for ended in [helper for helper in _helpers if helper.poll() is not None]:
         _end(ended)
     with suppress(OSError):
-        while may_start and len(_helpers) < min(CPUS - 1, _MOST_HELPERS):
+        while may_start and len(_helpers) < min(_idle_cpus(), _MOST_HELPERS):
             _helpers.append(_start())
         for k, helper in enumerate(_helpers):
             assert helper.stdin
             helper.stdin.write("".join(f"{name}\n" for name in names[::-1][k :: len(_helpers)]).encode())
+
+
+def _idle_cpus() -> int:
+    import psutil
+
+    return min(CPUS - 1, round((os.cpu_count() or 1) - psutil.getloadavg()[0] + 0.5))
 
 
 def _start() -> subprocess.Popen[bytes]:
