@@ -1,6 +1,8 @@
 """Kernels written against kernel_operator.h give what NumPy does, and their mistakes are named."""
 
+import re
 import struct
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -377,3 +379,9 @@ def test_what_is_not_emulated_is_refused_by_name_at_its_line(part, words):
 def test_an_undeclared_name_of_the_vendors_is_explained():
     with pytest.raises(CompileError, match="Hccl is not emulated: it communicates between devices"):
         ae.launch(Source("KERNEL k() { Hccl hccl; }", PRELUDE).k)
+
+
+def test_the_example_of_the_manual():
+    page = (Path(__file__).parents[2] / "docs" / "cpp-api.md").read_text(encoding="utf-8")
+    example = Source(re.findall(r"```cpp\n(.*?)```", page, re.DOTALL)[0], "")
+    assert_array_equal(result_of(lambda x, y: example.halve(x, y, 256)), X / 2)
