@@ -45,6 +45,7 @@ from ascend_emu.api.casts import (
 from ascend_emu.api.cross_core import (
     CrossCoreSetFlag,
     CrossCoreWaitFlag,
+    GroupBarrier,
     IBSet,
     IBWait,
     InitDetermineComputeWorkspace,

@@ -6,6 +6,7 @@ Those that the device builds from words in GM are meetings here too: their works
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+from ascend_emu.api.params import within
 from ascend_emu.api.sync import PipeBarrier, barrier_op
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
 from ascend_emu.core import sync
@@ -19,6 +20,7 @@ from ascend_emu.isa.features import Feature
 from ascend_emu.isa.mode import Mode
 
 _FLAG_IDS = range(16)
+_BARRIER_LINE = 512  # bytes of GM for each core of a GroupBarrier
 
 
 class SyncAllConfig(NamedTuple):
@@ -162,6 +164,36 @@ def NotifyNextBlock(gmWorkspace: GlobalTensor, ubWorkspace: LocalTensor) -> None
     """Finishes this core's work, and ends its turn."""
     core = _turn("NotifyNextBlock", gmWorkspace, ubWorkspace)
     _post(core, "NotifyNextBlock", (gmWorkspace.ref, core.index))
+
+
+class GroupBarrier:
+    """Holds `waitSize` cores until `arriveSize` cores have finished their copies out. It may be used again."""
+
+    def __init__(self, groupWorkspace: GlobalTensor, arriveSize: int, waitSize: int) -> None:
+        core, self._sizes = current(), (arriveSize, waitSize)
+        if not 0 < min(self._sizes) <= max(self._sizes) <= core.grid.block_dim:
+            message = f"GroupBarrier has groups of {arriveSize} and {waitSize} among {core.grid.block_dim} cores"
+            raise Misuse("parameter", message)
+        _require_room(core, "GroupBarrier", groupWorkspace, GlobalTensor, self.GetWorkspaceLen())
+        self._arrived, self._left = (("arrived", groupWorkspace.ref), ("left", groupWorkspace.ref))
+
+    def GetWorkspaceLen(self) -> int:
+        """In bytes."""
+        return max(self._sizes) * _BARRIER_LINE
+
+    def Arrive(self, arriveIndex: int) -> None:
+        """From the second time on, it first waits for the other group to have left the last round."""
+        core = current()
+        within("GroupBarrier: arriveIndex", arriveIndex, self._sizes[0] - 1)
+        if core.private.turns["posts", self._arrived]:
+            _take(core, "GroupBarrier.Arrive", self._left, self._sizes[1])
+        _post(core, "GroupBarrier.Arrive", self._arrived, Pipe.MTE3)
+
+    def Wait(self, waitIndex: int) -> None:
+        core = current()
+        within("GroupBarrier: waitIndex", waitIndex, self._sizes[1] - 1)
+        _take(core, "GroupBarrier.Wait", self._arrived, self._sizes[0])
+        _post(core, "GroupBarrier.Wait", self._left, Pipe.MTE3)
 
 
 def _group(core: ScalarUnit, modeId: int, flagId: int) -> tuple[Hashable, int]:

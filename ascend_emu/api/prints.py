@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from ascend_emu.api.params import within
 from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.registers import RegTensor
 from ascend_emu.api.shapes import ShapeInfo
 from ascend_emu.api.tensors import GlobalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import GM, REGION_BITS
+from ascend_emu.core.machine.state import GM, REGION_BITS, REPEAT
 from ascend_emu.core.stream.scalar_unit import current
 
 _DEVICE_ROOM = 30 * 1024  # bytes that one call can print by default
@@ -87,14 +89,22 @@ def DumpTensor(tensor: Tensor, desc: int, dumpSize: int, shapeInfo: ShapeInfo | 
     if dumpSize * tensor.dtype.itemsize > _DEVICE_ROOM:
         misuse = Misuse("resource", "by default the device prints nothing of a dump above 30 KB", "dump it in parts")
         current().complain(misuse, warning=True)
-    is_whole = tensor.dtype.kind in "iub"
-    values = [str(int(each)) if is_whole else f"{float(each):f}" for each in tensor.numpy()[:dumpSize]]
     position = "GM" if isinstance(tensor, GlobalTensor) else "UB"
-    head = f"desc={desc}, addr={_address(tensor):#x}, data_type={tensor.dtype.name}, position={position}"
     shape = list(shapeInfo.shape if isinstance(shapeInfo, ShapeInfo) else shapeInfo or ())
-    print(
-        f"DumpTensor: {head}, dump_size={dumpSize}", *(_shaped(values, shape) if shape else [_plain(values)]), sep="\n"
-    )
+    _dump(tensor.numpy()[:dumpSize], f"desc={desc}, addr={_address(tensor):#x}", position, shape)
+
+
+def dump_register(register: RegTensor, desc: int, dumpSize: int) -> None:
+    """The C API's asc_dump_reg."""
+    within("asc_dump_reg: dump_size", dumpSize, REPEAT // register.dtype.itemsize)
+    if _is_printing():
+        _dump(register.numpy()[:dumpSize], f"desc={desc}, addr=0x0", "REG", [])
+
+
+def _dump(elements: Any, place: str, position: str, shape: list[int]) -> None:
+    values = [str(int(each)) if elements.dtype.kind in "iub" else f"{float(each):f}" for each in elements]
+    head = f"DumpTensor: {place}, data_type={elements.dtype.name}, position={position}, dump_size={len(values)}"
+    print(head, *(_shaped(values, shape) if shape else [_plain(values)]), sep="\n")
 
 
 def DumpAccChkPoint(tensor: Tensor, index: int, countOff: int, dumpSize: int) -> None:

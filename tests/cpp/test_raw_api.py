@@ -43,6 +43,20 @@ BY_POINTER(smaller) {
     pipe_barrier(PIPE_V);
     vsel(q, p, q, 1, 1, 1, 1, 8, 8, 8, 0);
 }
+IN_UB(accumulator) {
+    ReduceSum(b, b, scratch.ReinterpretCast<float>(), 100);
+    PipeBarrier<PIPE_ALL>();
+    int64_t bits = GetAccVal();
+    b(1) = *(float*)&bits + GetAccVal<float>();
+}
+BY_POINTER(merged) {
+    auto* indices = (__ubuf__ uint32_t*)spare;
+    auto* runs = (__ubuf__ float*)spare + 64;
+    asc_duplicate_sync(indices, 0, 64);
+    asc_bitsort_sync(runs, p, indices, 2);
+    __ubuf__ float* lists[] = {runs, runs + 64, runs, runs};
+    asc_mrgsort4(q, lists, 1, 32, 32, 0, 0, false, 3);
+}
 BY_POINTER(maxima) { asc_repeat_reduce_max_only_value(q, p, 256); }
 BY_POINTER(block_maxima) { vcgmax(q, p, 4, 1, 1, 8); }
 BY_POINTER(reversed) {
@@ -72,6 +86,8 @@ OF_OLDER = {
     "masked": np.where(LANE < 8, X + X[LANE], 1),
     "floored": np.floor(X),
     "smaller": first(np.minimum(X[:64], 1)),
+    "accumulator": first([100, 200]),
+    "merged": first(np.kron(np.sort(X[:64])[::-1], [1, 0])),
     "maxima": first(X.reshape(4, 64).max(1)),
     "block_maxima": first(X.reshape(32, 8).max(1)),
     "reversed": first(X[63::-1]),
@@ -173,6 +189,12 @@ VECTOR(intrinsics) {
     asc_reduce_sum(x, x, all);
     asc_storealign_1st(q, x, 64);
 }
+VECTOR(dumps) {
+    vector_float x;
+    asc_arange(x, 1);
+    asc_dump<float>(x, 7, 2);
+    asc_dump_ubuf<float>(q, 8, 1);
+}
 VECTOR(two_registers) {
     Reg::RegTensor<int64_t, Reg::RegTraitNumTwo> wide;
     Reg::Duplicate(wide, 0);
@@ -205,3 +227,13 @@ def test_register_code(name):
 def test_a_pair_of_registers_is_refused_by_name():
     with pytest.raises(NotEmulated, match="RegTraitNumTwo"):
         ae.launch(REGISTERS.two_registers, X, X.copy())
+
+
+def test_a_vector_function_dumps_a_register_and_ub(capsys):
+    result_of(REGISTERS.dumps)
+    assert capsys.readouterr().out.splitlines() == [
+        "DumpTensor: desc=7, addr=0x0, data_type=float32, position=REG, dump_size=2",
+        "[1.000000, 2.000000]",
+        "DumpTensor: desc=8, addr=0x400, data_type=float32, position=UB, dump_size=1",
+        "[1.000000]",
+    ]

@@ -105,7 +105,7 @@ def test_the_written_headers_name_only_python_that_exists():
     assert len(paths) > 15
     assert [path for path in paths if structs.in_python(path) is None] == []
     assert [name for name in re.findall(r"\bcpp\.(\w+)", strings) if not hasattr(declare.NAMES["cpp"], name)] == []
-    owners = (ae.LocalTensor, ae.GlobalTensor, ae.TQue, ae.TBuf, ae.TPipe, ae.LocalMemAllocator)
+    owners = (ae.LocalTensor, ae.GlobalTensor, ae.TQue, ae.TBuf, ae.TPipe, ae.LocalMemAllocator, ae.GroupBarrier)
     methods = set(re.findall(r"\{\d?\}\.([A-Z]\w+)\(", strings))
     assert [name for name in methods if not any(inspect.isfunction(getattr(each, name, 0)) for each in owners)] == []
 

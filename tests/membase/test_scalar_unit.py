@@ -34,6 +34,32 @@ def test_turns_need_their_workspace():
         ae.launch(append_in_turn, np.zeros(8, np.int32), np.zeros(8, np.int32), 1, block_dim=3)
 
 
+def hand_over(parts, totals, flags, waits=True):
+    """Twice, cores 1 and 2 each write a row, and core 0 adds them up."""
+    barrier, row, core = ae.GroupBarrier(flags, 2, 1), ae.LocalMemAllocator().Alloc(np.int32, 16), ae.GetBlockIdx()
+    for turn in range(2):
+        if core:
+            ae.Duplicate(row, core + 10 * turn, 8)
+            ae.PipeBarrier(ae.PIPE_ALL)
+            ae.DataCopy(parts[16 * turn + 8 * (core - 1)], row, 8)
+            barrier.Arrive(core - 1)
+        else:
+            if waits:
+                barrier.Wait(0)
+            ae.DataCopy(row, parts[16 * turn], 16)
+            ae.PipeBarrier(ae.PIPE_ALL)
+            totals.SetValue(turn, row.GetValue(0) + row.GetValue(8))
+        ae.PipeBarrier(ae.PIPE_ALL)
+
+
+def test_a_group_waits_for_another():
+    parts, totals, flags = np.zeros(32, np.int32), np.zeros(2, np.int32), np.zeros(1024, np.uint8)
+    ae.launch(hand_over, parts, totals, flags, block_dim=3)
+    assert totals.tolist() == [3, 23]
+    with pytest.raises(ae.KernelFault, match="deadlock"):
+        ae.launch(hand_over, parts, totals, flags, False, block_dim=3)
+
+
 @pytest.mark.parametrize("chip", ["Ascend950PR", "Ascend910B1"])
 def test_an_uncached_flag_reaches_a_core_that_polls_it(chip):
     def kernel(words):

@@ -22,15 +22,14 @@ KINDS = {
     # A tensor that the call may not need, and which is then left unset.
     "Maybe": Passing("const ::AscendC::LocalTensor<{0}>&", '::__ae::pure("cpp.if_set({{}})", {name})'),
     # Pointers that Python takes as tensors.
-    "Ub": Passing("const {0}*", "::__ae::in_ub({name})"),
+    "Ub": Passing("const {0}*", '::__ae::call<::__ae::Object>("cpp.in_ub({{}})", {name})'),
     "Gm": Passing("const {0}*", "::__ae::in_gm({name})"),
     # A scalar that is converted to the type, and takes no part in deducing it.
     "Like": Passing("const ::AscendC::PrimT<{0}>&"),
     "Lane": Passing("typename {0}::ActualT"),
     "Bits": Passing("::__ae::Bits"),
     # `Array<T, n>` is a pointer to n items.
-    "Array": Passing("const {0}*", "::__ae::items({name}, {1})"),
-    "Lists": Passing("{0}* const*", "::__ae::items({name}, 4)"),  # the four of a merge
+    "Array": Passing("{0} const*", "::__ae::items({name}, {1})"),
     "Out": Passing("{0}&"),
     # What Python changes in place: a pointer that it advances, and the count of UpdateMask.
     "Moving": Passing(

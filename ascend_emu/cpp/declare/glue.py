@@ -58,21 +58,6 @@ class _UnsetGlobal(_Unset, GlobalTensor):  # type: ignore[misc]
     _cure = "call SetGlobalBuffer on it first"
 
 
-class _Astray(_UnsetGlobal):
-    """A tensor at a null or wild pointer, as for an optional input that is absent. The pointer reports its use."""
-
-    __slots__ = ("_pointer",)
-
-    def __init__(self, pointer: Any) -> None:
-        self._pointer = pointer
-
-    def __getattr__(self, name: str) -> Any:
-        return None if name == "traits" else getattr(self._pointer, name)
-
-    def GetPhyAddr(self) -> Any:  # type: ignore[override]
-        return self._pointer
-
-
 UNSET_LOCAL, UNSET_GLOBAL = object.__new__(_UnsetLocal), object.__new__(_UnsetGlobal)
 
 
@@ -82,7 +67,7 @@ def if_set(tensor: LocalTensor) -> LocalTensor | None:
 
 def after(method: str, tensor: Tensor, argument: Any) -> Tensor:
     """A copy of the tensor, changed by one of its methods."""
-    if isinstance(tensor, _Unset):
+    if type(tensor) not in (LocalTensor, GlobalTensor):  # it has no memory
         return tensor
     copy = tensor.at(tensor.ref, tensor.dtype, tensor.traits)
     getattr(copy, method)(argument)
@@ -93,9 +78,7 @@ def in_ub(pointer: Pointer) -> LocalTensor:
     return LocalTensor.at(pointer.ref, pointer.dtype)
 
 
-def in_gm(pointer: Any, size: int | None = None) -> GlobalTensor:
-    if type(pointer) is not Pointer:
-        return _Astray(pointer)
+def in_gm(pointer: Pointer | GlobalTensor, size: int | None = None) -> GlobalTensor:
     if isinstance(pointer, GlobalTensor):  # it points into no array
         return pointer
     tensor = GlobalTensor.at(pointer.ref, pointer.dtype)

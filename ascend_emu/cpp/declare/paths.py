@@ -34,7 +34,8 @@ _OTHERS = (
     "adv_api/kernel_api lib/kernel_api micro_api/kernel_micro_intf impl/dav_c220/kernel_operator_reg_others_impl "
     "utils/std/algorithm utils/std/cmath utils/std/tuple utils/std/type_traits utils/std/utility "
     "utils/base/sys_constants utils/base/sys_macros utils/debug/asc_assert utils/debug/asc_dump utils/debug/asc_printf "
-    "utils/debug/asc_time lib/matmul_intf lib/matmul/matmul adv_api/matmul/matmul adv_api/matmul/matmul_intf"
+    "utils/debug/asc_time lib/matmul_intf lib/matmul/matmul adv_api/matmul/matmul adv_api/matmul/matmul_intf "
+    "toolchain/slog"
 )
 _SIMT = (
     "asc_bf16 asc_fp16 asc_fp8 asc_simt common_functions device_atomic_functions device_functions "

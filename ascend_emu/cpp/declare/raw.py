@@ -4,11 +4,14 @@ from enum import Enum
 from typing import Any
 
 import ascend_emu as ae
+from ascend_emu.api.pointer import Pointer, extent_of
+from ascend_emu.api.prints import dump_register
+from ascend_emu.api.registers import RegTensor
 from ascend_emu.api.specials import read_special
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
 from ascend_emu.core.dma.transfers import whole_blocks
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.core.machine.state import BLOCK, IN_GM
 from ascend_emu.dtypes import U8, DType
 from ascend_emu.errors import NotEmulated
 from ascend_emu.isa.enums import HardEvent, Pipe
@@ -96,3 +99,11 @@ def sum_repeats(accumulates: bool, *arguments: Any, **keywords: Any) -> None:
     if accumulates:
         raise NotEmulated("vcadd into the accumulator is not emulated: use ReduceSum")
     ae.WholeReduceSum(*arguments, **keywords)
+
+
+def dump(source: Pointer | RegTensor, desc: int, count: int) -> None:
+    if isinstance(source, RegTensor):
+        dump_register(source, desc, count)
+    else:
+        kind = GlobalTensor if extent_of(source.ref).space == IN_GM else LocalTensor
+        ae.DumpTensor(kind.at(source.ref, source.dtype), desc, count)

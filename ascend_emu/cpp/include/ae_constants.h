@@ -32,6 +32,9 @@ inline constexpr uint64_t FULL_MASK = UINT64_MAX, MASK_PLACEHOLDER = 0, MASK_PLA
 inline constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
 inline constexpr uint16_t PHILOX_KEY_SIZE = 2, PHILOX_COUNTER_SIZE = 4;
 
+// Some operators rely on these, which leak from the vendor's TopK.
+inline constexpr uint32_t FOUR = 4, EIGHT = 8, SIXTEEN = 16;
+
 #if __NPU_ARCH__ != 2002
 inline constexpr uint32_t CACHE_LINE_SIZE = 64;
 #endif

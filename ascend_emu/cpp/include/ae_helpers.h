@@ -29,6 +29,9 @@ AE_WRAP void GetBroadcastTilingInfo(uint32_t rank, const uint32_t* dstShape, con
     tiling.oriRank = rank;
 }
 
+// The older form gives the bits of a float.
+template <int = 0> AE_WRAP int64_t GetAccVal() { return GetScalarBitcodeValue(GetReduceRepeatSumSpr<float>()); }
+
 class AscendCUtils {
 public:
     static AE_WRAP constexpr int32_t GetBitSize(int32_t bytes) { return bytes * ONE_BYTE_BIT_SIZE; }
@@ -36,6 +39,7 @@ public:
     static AE_WRAP constexpr int32_t GetC0Count(int32_t bytes) { return DEFAULT_C0_SIZE / bytes; }
     static AE_WRAP constexpr int32_t GetDefaultBlockNum() { return DEFAULT_BLK_NUM; }
 
+    template <class = void> static AE_WRAP int64_t GetRsvdCnt() { return __ae::call<int64_t>("raw.kept_count()"); }
     template <class T, bool isSetMask = true> static AE_WRAP void SetMask(uint64_t maskHigh, uint64_t maskLow) {
         if constexpr (isSetMask) SetVectorMask<T>(maskHigh, maskLow);
     }

@@ -137,6 +137,15 @@ public:
     AE_WRAP void WaitFlag(TEventID id) { __ae::call("ae.TQueSync({}, {}).WaitFlag({})", src, dst, id); }
 };
 
+template <PipeMode pipeMode> class GroupBarrier : __ae::Holder {
+public:
+    AE_WRAP GroupBarrier(GM_ADDR groupWorkspace, uint32_t arriveSize, uint32_t waitSize)
+        : Holder{__ae::call<__ae::Object>("ae.GroupBarrier({*})", __ae::in_gm(groupWorkspace), arriveSize, waitSize)} {}
+    AE_WRAP void Arrive(uint32_t arriveIndex) { __ae::call("{}.Arrive({})", __held, arriveIndex); }
+    AE_WRAP void Wait(uint32_t waitIndex) { __ae::call("{}.Wait({})", __held, waitIndex); }
+    AE_WRAP uint64_t GetWorkspaceLen() { return __ae::pure<uint64_t>("{}.GetWorkspaceLen()", __held); }
+};
+
 class Mutex {
 public:
     template <pipe_t pipe> static AE_WRAP void Lock(MutexID id) { __ae::call("ae.Mutex.Lock({}, {})", pipe, id); }

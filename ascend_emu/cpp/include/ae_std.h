@@ -29,6 +29,12 @@ using std::add_const, std::add_const_t, std::add_cv, std::add_cv_t, std::add_lva
     std::tuple_element, std::tuple_size, std::tuple_size_v, std::void_t;
 
 template <class T> using remove_cvref_t = remove_cv_t<remove_reference_t<T>>;
+template <class T, class U> using IsSame = bool_constant<is_same_v<T, U>>;
+template <class...> inline constexpr bool always_false_v = false;
+template <class T, class U> AE_WRAP constexpr auto ceil_division(const T& a, const U& b) { return (a + b - 1) / b; }
+template <class T, class U> AE_WRAP constexpr auto ceil_align(const T& a, const U& b) {
+    return ceil_division(a, b) * b;
+}
 template <size_t N> using Int = integral_constant<size_t, N>;
 template <class T, class... Others> inline constexpr bool is_one_of_v = (is_same_v<T, Others> || ...);
 template <class T, class... Others> struct is_one_of : bool_constant<is_one_of_v<T, Others...>> {};

@@ -69,9 +69,6 @@ struct Bits {
     friend AE_WRAP Object __object(const Bits& mask) { return mask.words; }
 };
 
-template <class T> AE_WRAP Object in_ub(const T* address) {
-    return call<Object>("tensor(ae.LocalTensor, {}, {})", Object{(void*)address}, dtype<T>());
-}
 template <class T> AE_WRAP Object in_gm(const T* address) {
     return call<Object>("cpp.in_gm(global_pointer({}, {}))", Object{(void*)address}, dtype<T>());
 }

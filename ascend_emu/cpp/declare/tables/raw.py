@@ -244,7 +244,7 @@ def _across_lanes() -> None:
     _both(("get_rsvd_count", "get_rsvd_cnt"), "() -> i64", "raw.kept_count()")
     _c(
         "mrgsort4",
-        "<T>(Ub<T> dst, Lists<T> lists, u8 repeat, u16 n0, u16 n1, u16 n2, u16 n3, bool suspends, u8 validBit)",
+        "<T>(Ub<T> dst, Array<T*, 4> lists, u8 repeat, u16 n0, u16 n1, u16 n2, u16 n3, bool suspends, u8 validBit)",
         "ae.MrgSort(dst, [*map(cpp.in_ub, lists)], ((n0, n1, n2, n3), suspends, validBit, repeat))",
         True,
     )

@@ -254,6 +254,8 @@ INTRINSIC_ROWS = [
             ),
         )
     ),
+    Row("asc_dump asc_dump_gm asc_dump_ubuf", "<T>(const T* source, u32 desc, u32 count)", "raw.dump(...)"),
+    Row("asc_dump asc_dump_reg", "<T>(const AscendC::Reg::RegTensor<T>& source, u32 desc, u32 count)", "raw.dump(...)"),
     Row("mem_bar", "(__Fence fence)", "ae.Reg.LocalMemBar(*fence)"),
     Row("vbr", "<R>(R& dst, Lane<R> value)", "ae.Reg.Duplicate(...)"),
     Row("vci", "<R>(R& dst, Lane<R> value)", "ae.Reg.Arange(...)"),

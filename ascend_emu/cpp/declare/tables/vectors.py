@@ -223,6 +223,19 @@ ROWS = [
         "<T>(Local<T> dst, Local<T> src0, Local<u32> src0Offset, Local<T> src1, Mask<u64> mask, u8 hRepeat, "
         "bool repeatMode, u16 dstBlkStride, u16 vROffset, u8 vRepeat, Local<u8> sharedTmpBuffer)",
     ),
+    # The vendor's inner functions that its operators call.
+    Row("DuplicateImpl", "<T>(Ub<T> dst, const T& scalarValue, const i32& count)", "ae.Duplicate(...)"),
+    Row("DataCopyUB2GMImpl", "<T>(Gm<T> dst, Ub<T> src, DataCopyParams bursts)", "ae.DataCopy(...)"),
+    Row(
+        "DataCopyPadGm2UBImpl",
+        "<T>(Ub<T> dst, Gm<T> src, DataCopyExtParams bursts, DataCopyPadExtParams<T> padParams)",
+        "ae.DataCopyPad(...)",
+    ),
+    Row(
+        "TransDataTo5HDImpl",
+        "<T>(Array<T*, 16> dstList, Array<T*, 16> srcList, TransDataTo5HDParams params)",
+        "ae.TransDataTo5HD(...)",
+    ),
     # The mask register.
     Row("SetVectorMask", "<T, MaskMode _mode = MaskMode::NORMAL>(u64 maskHigh, u64 maskLow)"),
     Row("SetVectorMask", "<T, MaskMode _mode = MaskMode::NORMAL>(i32 len)"),
