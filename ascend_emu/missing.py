@@ -15,7 +15,7 @@ _UPSTREAM = {
     "ae": {
         r"\w*Matmul\w*|matmul|REGIST_MATMUL_OBJ|Mmad\w*|Gemm|Conv([23]D\w*)?|\w*Fix[pP]ipe\w*|\w*LoadData\w*"
         r"|Set(HF32|MM|Fmatrix|Aipp)\w*|InitConstValue|LoadImageToLocal|LoadUnzipIndex|BroadCastVecToMM"
-        r"|\w*CubeResGroup\w*|KfcWorkspace|TSCM|[ND][dnz]2N[dz]Params\w*|"
+        r"|\w*CubeResGroup\w*|KfcWorkspace|KERNEL_TYPE_\w*AIC\w*|TSCM|[ND][dnz]2N[dz]Params\w*|"
         r"TCubeTiling|MDL_CFG|CFG_(NORM|MDL)|DataCopy(CO12Dst|Enhanced)Params|DataCopyL1ToUB|PIPE_(M|MTE1|FIX)": _CUBE,
         r"Simt|SIMT|VF_CALL|(thread|block)Idx|(block|grid)Dim|__syncthreads|asc_threadfence\w*|"
         r"asc_(atomic|shfl|reduce|sync|ld|st)\w+|GetUintDivMagicAndShift": _SIMT,

@@ -348,6 +348,7 @@ KERNEL mixed(__gm__ float* y, int part) {
     if (part == 6) DataCopy(tile, ys, Nd2NzParams{1, 2, 8, 0, 8, 1, 1, 0});
     if (part == 7) Duplicate(tile.ReinterpretCast<hifloat8_t>(), hifloat8_t(0), 32);
     if (part == 8) PipeBarrier<PIPE_FIX>();
+    if (part == 9) { KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2); }
     y[0] = 5;
 }
 """,
@@ -362,6 +363,7 @@ REFUSALS = [
     "DataCopy with Nd2NzParams .*cube",
     "hifloat8 ",
     "PIPE_FIX .*cube",
+    "KERNEL_TYPE_MIX_AIC_1_2 .*cube",
 ]
 
 

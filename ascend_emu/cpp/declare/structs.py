@@ -128,7 +128,7 @@ def write_struct(struct: Struct, module: str) -> Iterator[str]:
             yield f"inline constexpr {name} {constant};"
             continue
         value = in_python(f"{module}.{constant}")
-        items = ", ".join(_literal(getattr(value, each.name), each.type) for each in fields) if value else ""
+        items = ", ".join(_literal(getattr(value, each.name, 0), each.type) for each in fields) if value else ""
         yield f"inline constexpr {name} {constant}{{{items}}};"
 
 

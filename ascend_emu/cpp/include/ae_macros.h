@@ -21,7 +21,6 @@
 #define unlikely(x) (!!(x))
 #endif
 
-// These speak to the vendor's build, and every kernel runs on vector cores here.
 enum KernelMetaType : uint8_t {
     KERNEL_TYPE_AIV_ONLY,
     KERNEL_TYPE_AIC_ONLY,
@@ -35,8 +34,15 @@ enum KernelMetaType : uint8_t {
     KERNEL_TYPE_MIX_VECTOR_CORE,
     KERNEL_TYPE_MAX
 };
-#define KERNEL_TASK_TYPE_DEFAULT(type)
-#define KERNEL_TASK_TYPE(key, type)
+
+// A task with cube cores is refused: its `if ASCEND_IS_AIC` part would be skipped, and its cores miscounted.
+// These are declarations, since they may stand outside a function.
+#define AE_JOIN(a, b) a##b
+#define AE_TASK(number, applies, type)                        \
+    [[maybe_unused]] const bool AE_JOIN(__ae_task_, number) = \
+        ::__ae::has_cube(type) && (applies) && (::__ae::refuse(#type), true)
+#define KERNEL_TASK_TYPE_DEFAULT(type) AE_TASK(__COUNTER__, true, type);
+#define KERNEL_TASK_TYPE(key, type) AE_TASK(__COUNTER__, TILING_KEY_IS(key), type);
 #define ENABLE_FEATURE_FOR_COMPILE(feature, value)
 #define ENABLE_DETERMINISTIC()
 #define ENABLE_PRINTF()
@@ -108,7 +114,10 @@ inline constexpr const auto& __ae_tiling_key = __ae::tiling_key;
     do {                                                                                   \
         if (!(condition)) ::__ae::assertion_failed(#condition __VA_OPT__(, ) __VA_ARGS__); \
     } while (0)
-#ifdef __linux__
+#ifdef NDEBUG
+#undef assert
+#define assert(...) ((void)0)
+#elif defined(__linux__)
 // On the device assert may take a format too. main() must still find the C library behind it.
 extern "C" void __assert_fail(const char*, const char*, unsigned, const char*) noexcept __attribute__((noreturn));
 #undef assert
@@ -118,6 +127,10 @@ extern "C" void __assert_fail(const char*, const char*, unsigned, const char*) n
 #endif
 
 namespace __ae {
+
+constexpr bool has_cube(KernelMetaType type) {
+    return type == KERNEL_TYPE_AIC_ONLY || (type >= KERNEL_TYPE_MIX_AIC_1_0 && type <= KERNEL_TYPE_MIX_AIC_1_2);
+}
 
 template <class... K> AE_WRAP constexpr bool is_among(uint64_t key, K... keys) {
     return ((key == uint64_t(keys)) || ...);

@@ -70,7 +70,7 @@ STRUCTS = [
     Struct("BroadcastTiling", "u32 oriRank"),
     Struct("SumParams", "u32 outter, inner, n"),
     Struct("MeanParams", "u32 outter, inner, n"),
-    Struct("SortConfig", "SortType type, bool isDescend", constants="DEFAULT_SORT_CONFIG"),
+    Struct("SortConfig", "SortType type, bool isDescend, hasSrcIndex, hasDstIndex", constants="DEFAULT_SORT_CONFIG"),
     Struct("TopKInfo", "i32 outter, inner, n"),
     Struct(
         "TopKConfig",
