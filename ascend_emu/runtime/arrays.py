@@ -91,14 +91,16 @@ def _bits(array: Array) -> Array:
 
 def as_array(value: Any, name: str) -> Array:
     """A plain array with the same values; a view, where there can be one."""
-    if is_torch(value):
-        return from_torch(value)
-    if type(value) is not np.ndarray and np.ma.is_masked(value):
+    if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise InputError(f"{name} is a masked array, and a kernel would not see its mask; pass {name}.filled(...)")
     try:
-        return np.asarray(value)
+        array = from_torch(value) if is_torch(value) else np.asarray(value)
+        as_dtype(array.dtype if array.dtype.isnative else array.dtype.newbyteorder())
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
     except ValueError as error:
         raise InputError(f"{name} must be an array, a tensor or a number: {error}") from None
+    return array
 
 
 def spec_of(operand: Array | Spec | None) -> Spec | None:

@@ -83,7 +83,11 @@ class Signature:
 
     def outputs(self, operands: Sequence[Any], attributes: dict[str, Any]) -> list[Any]:
         """A Spec, or a TensorList of them, for each output."""
-        inputs = map_tensors(spec_of, operands)
+        try:
+            inputs = map_tensors(spec_of, operands)
+        except InputError:
+            self.operands(operands)  # names the input; plain arrays have skipped it
+            raise
         given = self._outputs(*inputs, **attributes)
         members = given if isinstance(given, tuple) else (given,)
         specs = [TensorList(each) if isinstance(each, list) else each for each in members]

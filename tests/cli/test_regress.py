@@ -100,3 +100,19 @@ def test_a_cluster_without_workers_is_no_pass_and_no_hang(cli):
     with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
         result = cli(f"regress OPS:triple --scheduler {cluster.scheduler_address} --timeout 2")
     assert (result.status, "finished nothing" in result.out) == (1, True)
+
+
+def test_one_run_holds_several_chips_and_operators_with_lists_or_updates(cli):
+    stateful = Path(__file__).parents[1] / "stateful_ops.py"
+    report = cli(f"regress {stateful}:append@Ascend910B1 {stateful}:scale_all --shard 1/5 --json -j 1").json
+    assert report["ok"]
+    assert {case["suite"] for case in report["cases"]} == {"append@Ascend910B1", "scale_all"}
+
+
+def test_a_report_replaces_no_file_that_a_case_reads(cli):
+    Path("x.bin").write_bytes(bytes(32))
+    x = {"type": "float", "shape": [8], "value": "x.bin"}
+    Path("cases.json").write_text(text := json.dumps([{"op": "Thrice", "input_desc": [x]}]))
+    line = "regress cases.json --operator Thrice=OPS:triple -j 1 --junit"
+    assert [cli(f"{line} {name}").status for name in ("x.bin", "cases.json", "report", "report")] == [2, 2, 0, 0]
+    assert (Path("x.bin").read_bytes(), Path("cases.json").read_text()) == (bytes(32), text)

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import ascend_emu as ae
+from ascend_emu.kernels import lerp
 
 
 class Tiling(ae.TilingData):
@@ -118,3 +119,10 @@ def test_a_replay_checks_again_what_depends_on_data():
     assert_array_equal(keep(np.ones(64, np.float32)), 1)
     with pytest.raises(ae.KernelFault, match="uninitialized"):
         keep(np.arange(64, dtype=np.float32))
+
+
+@pytest.mark.parametrize("odd", [np.ones(8, complex), np.array([None] * 8), "a", 1j])
+def test_an_input_that_cannot_be_taken_is_named(odd):
+    x = np.ones(8, np.float32)
+    with pytest.raises(ae.InputError, match="end: unknown dtype"):
+        lerp(x, odd, x)

@@ -135,6 +135,18 @@ def test_a_waived_race_between_cores_hides_no_unwritten_output():
     assert [fault.kind for fault in raised.value.faults] == ["uninitialized"]
 
 
+@pytest.mark.parametrize("other", ["ae.DataCopy(y[8], u, 8)", "ae.DataCopy(x, u, 8)"])
+def test_a_waived_race_between_cores_hides_no_other_race(other):
+    Path("cores.py").write_text(
+        "import ascend_emu as ae\ndef kernel(x, y):\n    u = ae.LocalTensor(ae.TPosition.VECCALC, 0, 8, 'float32')\n"
+        "    ae.Duplicate(u, ae.GetBlockIdx() + 1.0, 8); ae.PipeBarrier(ae.PIPE_ALL)\n"
+        f"    ae.DataCopy(y, u, 8)  # {WAIVE} race\n    ae.PipeBarrier(ae.PIPE_ALL)\n    {other}\n"
+    )
+    with pytest.raises(ae.KernelFault) as raised:
+        ae.launch(runpy.run_path("cores.py")["kernel"], *np.zeros((2, 16), np.float32), block_dim=4)
+    assert {(fault.kind, fault.line) for fault in raised.value.faults} == {("race", 7)}
+
+
 def waiver_file(**fields):
     fields = {"kind": "bounds", "file": "kernel.py"} | fields
     Path("waivers.toml").write_text("[[waive]]\n" + "".join(f"{key} = {value!r}\n" for key, value in fields.items()))

@@ -56,3 +56,18 @@ def test_options_cases_and_baselines_under_xdist(run_pytest, tmp_path):
     output = run_pytest(options, value="1.0000001")
     assert f"1 failed, {len(records) - 1} passed" in output
     assert "digest of the outputs" in output
+
+
+def test_each_mark_may_name_its_chip(run_pytest, tmp_path):
+    marks = {"append": "Ascend910B1", "scale_all": "Ascend950PR"}
+    (tmp_path / "test_mine.py").write_text(
+        "import pytest, stateful_ops\n"
+        + "".join(
+            f"@pytest.mark.ascend_cases(stateful_ops.{name}, chip={chip!r})\n"
+            f"def test_{name}(ascend_case):\n    assert ascend_case.chip.name == {chip!r}\n    ascend_case.verify()\n"
+            for name, chip in marks.items()
+        )
+    )
+    summary = run_pytest("").splitlines()[-1]
+    assert "passed" in summary
+    assert "failed" not in summary and "error" not in summary
