@@ -168,7 +168,6 @@ from ascend_emu.api.reuse import relocatable
 from ascend_emu.api.routines import *
 from ascend_emu.api.routines.bilinear import BilinearInterpolation
 from ascend_emu.api.routines.power import Power, PowerAlgo, PowerConfig, portable_power
-from ascend_emu.api.routines.silu import Silu
 from ascend_emu.api.selection import Compare, Compares, CompareScalar, GetCmpMask, SetCmpMask
 from ascend_emu.api.shapes import GetShapeSize, ShapeInfo
 from ascend_emu.api.slices import SliceInfo

@@ -94,7 +94,7 @@ def test_the_mask_is_whole_afterwards(chip):
     [
         ("bounds", lambda y, x: ae.Silu(y[8], x, 64)),
         ("bounds", lambda y, x: ae.Silu(y, x[8], 64)),
-        ("overlap", lambda y, x: ae.Silu(x, x, 64)),
+        ("overlap", lambda y, x: ae.Silu(x[8], x, 56)),
         ("parameter", lambda y, x: ae.Silu(y, x, -1)),
         ("parameter", lambda y, x: ae.Silu(y.ReinterpretCast(np.int32), x.ReinterpretCast(np.int32), 64)),
     ],

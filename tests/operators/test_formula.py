@@ -128,7 +128,7 @@ def test_the_310b_walks_groups_of_255_repeats_then_the_rest_then_a_tail():
     assert [fields["repeatTime"] for op, fields in records if op.name == "Muls"] == [255, 2, 1]
 
 
-@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("chip", [A950, A910B, "Ascend310P3"])
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
 def test_power_takes_tensors_and_numbers(chip, dtype):
     x, b = np.arange(2, 10).astype(dtype), np.array([4, 3, 2, 1] * 2, dtype)
@@ -163,11 +163,11 @@ def test_power_of_unsigned_integers(dtype):
 @pytest.mark.parametrize(
     ("chip", "dtype", "call", "message"),
     [
-        (A910B, "int8", lambda y, x: ae.Power(y, x, x), "float16, float32, int32 here, not int8"),
-        (A950, BF16, lambda y, x: ae.Power(y, x, x), "not bfloat16"),
+        (A910B, "int8", lambda y, x: ae.Power(y, x, x), "float16, float32, int32 on arch 2201, not int8"),
+        (A910B, BF16, lambda y, x: ae.Power(y, x, x), "not bfloat16"),
         (A910B, F32, lambda y, x: ae.Power(y, x, x, config=DOUBLE_FLOAT), "only arch 3510"),
         (A950, F32, lambda y, x: ae.Power(y, 2, 3), "a tensor"),
-        (A950, F32, lambda y, x: ae.Power(y, y, x), "overlap"),
+        (A910B, F32, lambda y, x: ae.Power(y, y, x), "overlap"),
         (A950, F32, lambda y, x: ae.Power(y, x, x.ReinterpretCast(F16)), "one type"),
         (A950, F32, lambda y, x: ae.Power(y, x, 2, 65), "bounds"),
         (A950, "int32", lambda y, x: ae.Power(y, x, 0.5), "cannot hold 0.5"),

@@ -86,7 +86,7 @@ def test_a_routine_leaves_the_full_mask_in_normal_mode():
         (A950, lambda y, x, t: ae.Sin(y), "parameter", r"call Sin\(dstTensor, srcTensor, \[sharedTmpBuffer\]"),
         (A950, lambda y, x, t: ae.Sin(x[8], x, 64), "overlap", "part of a source"),
         (A910, lambda y, x, t: ae.Sin(y, x, t[992], 64), "resource", "needs at least"),
-        (A910, lambda y, x, t: ae.Sin(y, x, x.ReinterpretCast(np.uint8), 64), "overlap", "within sharedTmpBuffer"),
+        (A910, lambda y, x, t: ae.Sin(y, x, x.ReinterpretCast(np.uint8), 64), "overlap", "the scratch"),
         (A910, lambda y, x, t: ae.Hypot(y, x, x, 8), "parameter", "arch 2201 has no Hypot"),
         (A310B, lambda y, x, t: ae.Erf(y, x), "parameter", "arch 3002 has no Erf"),
         (A910, lambda y, x, t: ae.Exp(y, x, t, 8), "parameter", "taylorExpandLevel"),
@@ -106,12 +106,6 @@ def test_a_wrong_call_is_a_fault_at_the_users_line(chip, call, kind, words):
         on_core(call, X, X, TMP, chip=chip)
     fault = caught.value.faults[0]
     assert (fault.kind, fault.file, fault.line) == (kind, __file__, call.__code__.co_firstlineno)
-
-
-def test_working_in_place_warns_unless_the_manual_allows_it():
-    with pytest.warns(ae.KernelWarning, match="in place"):
-        on_core(lambda x: ae.Sin(x, x), X, chip=A910)
-    np.testing.assert_array_equal(on_core(lambda x: ae.Trunc(x, x), X, chip=A910)[0], np.trunc(X))
 
 
 def test_what_the_vendor_does_without_scratch_needs_no_free_ub():

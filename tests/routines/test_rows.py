@@ -243,7 +243,7 @@ def test_group_norm(chip, dtype):
 def test_layer_norm_gradients_match_finite_differences(chip):
     (x, dy), gamma = normal((2, 11, 16), np.float32), normal(16, np.float32, 1)
     z, means, variances = standardized(x)
-    tiling = ae.LayerNormGradTiling(1, 11, 16, 16)
+    tiling = ae.LayerNormGradTiling(0, 1, 11, 16, 16)
 
     def body(dx, res, dgamma, dbeta, grad, src, variance, mean, g, tmp):
         ae.LayerNormGrad(dx, res, grad, src, variance, mean, g, tmp, EPS, tiling)

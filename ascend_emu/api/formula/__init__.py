@@ -8,6 +8,7 @@ from ascend_emu.api.buffers import PopStackBuffer
 from ascend_emu.api.formula import planes, registers
 from ascend_emu.api.formula.operands import Condition as Condition
 from ascend_emu.api.formula.operands import Value as Value
+from ascend_emu.api.formula.planes import Manner as Manner
 from ascend_emu.api.formula.program import MOST_PROGRAMS, Argument, Program, Slot, pruned
 from ascend_emu.api.formula.values import Values as Values
 from ascend_emu.api.python.frames import call_as_root, site_of_function
@@ -49,7 +50,7 @@ class Formula:
         """
         results, core = dst if type(dst) is tuple else (dst,), current()
         key = key_of((self._function, count, scratch, constants or None, len(results), *results, *sources))
-        issue_or_recall(core, key, self._issue, results, sources, count, scratch, constants)
+        issue_or_recall(core, key, self.issue, results, sources, count, scratch, constants)
 
     def scratch_bits(self, chip: Chip, dst: Any, *sources: Any, **constants: Hashable) -> int:
         """The bits of scratch that an element takes, given the operands' dtypes, and None for a number.
@@ -61,14 +62,16 @@ class Formula:
         program = self._program(chip.arch, results, dtypes, False, constants)
         return 0 if program.in_registers else sum(planes.layout_of(program).bits)
 
-    def _issue(
+    def issue(
         self,
         results: Sequence[LocalTensor],
         sources: Sequence[Any],
         count: int,
         scratch: LocalTensor | None,
         constants: dict[str, Hashable],
+        manner: Manner | None = None,
     ) -> None:
+        """A call that is not recalled. Routines give the `manner` in which the vendor's works over UB."""
         arch, name = current().ops.mode.arch, self._function.__name__
         tensors = [each for each in sources if isinstance(each, Tensor)]
         if not all(isinstance(each, LocalTensor) for each in (*results, *tensors)):
@@ -77,17 +80,15 @@ class Formula:
             raise Misuse("parameter", f"{name}: the count is {count}, which is negative")
         if short := [each.GetSize() for each in tensors if each.GetSize() < count]:
             raise Misuse("bounds", f"{name}: the count is {count}, but a source holds {short[0]} elements")
-        # The older chips compare whole repeats, which must not reach past a source's end.
-        copies = arch != REGISTER_ARCH and any(
-            each.GetSize() < planes.in_whole_repeats(count, each.dtype) for each in tensors
-        )
         dtypes = tuple(each.dtype if isinstance(each, Tensor) else None for each in sources)
-        program = self._program(arch, tuple(each.dtype for each in results), dtypes, copies, constants)
+        program = self._program(arch, targets := tuple(each.dtype for each in results), dtypes, False, constants)
+        if not program.in_registers and planes.overreads(program, None if manner else count, sources):
+            program = self._program(arch, targets, dtypes, True, constants)
         if program.in_registers:
             pointers = (each.GetPhyAddr() if isinstance(each, Tensor) else each for each in (*results, *sources))
             registers.run(program, count, *pointers)
         else:
-            planes.run(program, count, results, sources, PopStackBuffer(U8) if scratch is None else scratch)
+            planes.run(program, count, results, sources, PopStackBuffer(U8) if scratch is None else scratch, manner)
 
     def _program(
         self, arch: int, results: tuple[DType, ...], sources: Sources, copies: bool, constants: dict[str, Hashable]

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 from ascend_emu.api.formula.program import Slot
 from ascend_emu.dtypes import DType
 
-if TYPE_CHECKING:
-    from ascend_emu.api.formula.values import Values
+
+class Primitives(Protocol):
+    """The `v` that a value came from. It also has a method for each operator."""
+
+    def compare(self, left: Any, right: Any, mode: str) -> Condition: ...
 
 
 def _forward(name: str) -> Callable[..., Value]:
@@ -33,7 +36,7 @@ def _no_branch(self: object) -> NoReturn:
 class Value:
     """Every element of a tensor at once. `scalar` is set where all of them are that one number."""
 
-    v: Values
+    v: Primitives
     slot: Slot
     scalar: Any = None
 

@@ -1,11 +1,11 @@
 """Runs a formula one instruction at a time over UB. Each intermediate value has a plane of scratch while it lives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ascend_emu.api import casts, elementwise, selection
+from ascend_emu.api import casts, elementwise, forms, selection
 from ascend_emu.api.formula.cursor import cursor, running
 from ascend_emu.api.formula.program import MOST_PROGRAMS, Program, Slot, Step, lifetimes
 from ascend_emu.api.masks import MASK_PLACEHOLDER, in_repeats
@@ -19,6 +19,15 @@ from ascend_emu.isa.enums import SELMODE
 
 _ON_16_BITS = ("And", "Or", "Not")  # the older chips have these for no other width
 _SELECTION = ("Compare", "Compares", "Select")  # these ignore a mask that was set beforehand
+_DESTINATION = -1  # among the planes
+
+
+class Manner(NamedTuple):
+    """How a routine of the vendor's goes about its steps, for a formula that stands for it."""
+
+    elements: int  # in a round
+    bits: int  # of scratch that an element takes
+    closes: bool  # with a barrier
 
 
 class Layout(NamedTuple):
@@ -39,64 +48,110 @@ def in_whole_repeats(count: int, dtype: DType) -> int:
 
 
 @lru_cache(MOST_PROGRAMS)
-def layout_of(program: Program) -> Layout:
-    """A step works in place where it is the last to read a plane as wide as its result."""
+def layout_of(program: Program, wanted: int = 0, borrowed_from: int | None = None) -> Layout:
+    """A step works in place where it is the last to read a plane as wide as its result.
+
+    Planes are opened until an element takes the `wanted` bits. Beyond that, the destination serves as one from the
+    step `borrowed_from`.
+    """
     layout, last_uses = Layout([], {}), lifetimes(program).last
     results = {slot.number for slot in program.results}
+    compared = _compared(program)
     free: list[int] = []
+    wanted -= 32 * bool(compared)  # which leaves room for the masks
     for index, step in enumerate(program.steps):
-        bits = _bits(step.result.dtype)
+        number, bits = step.result.number, _bits(step.result.dtype)
         spent = {
             layout.planes[slot.number]: _bits(slot.dtype)
             for slot in step.sources
             if last_uses[slot.number] == index and slot.number in layout.planes
         }
-        if step.result.number not in results:
-            usable = [plane for plane, width in spent.items() if width == bits]
-            usable += sorted(
-                (plane for plane in free if bits <= layout.bits[plane] <= 4 * bits), key=layout.bits.__getitem__
-            )
-            if not usable:
-                usable.append(len(layout.bits))
+        free += [_DESTINATION] * (index == borrowed_from)
+        if number not in results:
+            usable = [plane for plane, width in spent.items() if width == bits and plane != _DESTINATION]
+            fitting = [plane for plane in free if plane != _DESTINATION and bits <= layout.bits[plane] <= 4 * bits]
+            usable += sorted(fitting, key=layout.bits.__getitem__)
+            if _DESTINATION in (*free, *spent) and bits == _bits(program.results[0].dtype) and number not in compared:
+                usable.append(_DESTINATION)
+            if not usable or 1 < bits <= wanted - sum(each for each in layout.bits if each > 1):
+                usable = [len(layout.bits)]
                 layout.bits.append(bits)
-            layout.planes[step.result.number] = usable[0]
-        free = [plane for plane in (*free, *spent) if plane != layout.planes.get(step.result.number)]
+            layout.planes[number] = usable[0]
+        free = [plane for plane in (*free, *spent) if plane != layout.planes.get(number)]
     return layout
 
 
 def run(
-    program: Program, count: int, results: Sequence[LocalTensor], sources: Sequence[Any], scratch: LocalTensor
+    program: Program,
+    count: int,
+    results: Sequence[LocalTensor],
+    sources: Sequence[Any],
+    scratch: LocalTensor,
+    manner: Manner | None,
 ) -> None:
-    layout, scratch = layout_of(program), scratch.ReinterpretCast(U8)
-    # A round starts on a whole block of every operand, and a plane holds the whole repeats that are compared.
+    scratch = scratch.ReinterpretCast(U8)
+    layout = layout_of(program, manner.bits, _free_from(program, results, sources)) if manner else layout_of(program)
+    # A round starts on a whole block of every operand. Whole repeats are compared, whatever the count.
     compared = [step.sources[0].dtype for step in program.steps if step.result.dtype == BOOL]
     packs_bits = any(slot.dtype == BOOL for slot in program.results)
-    step = 8 * BLOCK if packs_bits else max((REPEAT // dtype.itemsize for dtype in compared), default=BLOCK)
-    size = _round_size(layout.bits, _up(count, step), step, scratch.GetSize())
-    starts = [sum(_plane_bytes(bits, size) for bits in layout.bits[:plane]) for plane in range(len(layout.bits))]
-    tensors = {number: scratch[starts[plane]] for number, plane in layout.planes.items()}
+    whole = 8 * BLOCK if packs_bits else max((REPEAT // dtype.itemsize for dtype in compared), default=BLOCK)
+    if manner:
+        block = BLOCK // min(slot.dtype.itemsize for slot in (*program.inputs, *program.results))
+        most = min(manner.elements, 8 * scratch.GetSize() // sum(layout.bits)) if layout.bits else manner.elements
+        sizes = ((size, REPEAT if compared and size % whole else 0) for size in range(_up(most or 1, block), 0, -block))
+    else:
+        sizes = ((size, 0) for size in range(max(_up(count, whole), whole), 0, -whole))
+    size = _round_size(layout.bits, sizes, scratch.GetSize())
+    starts, top = {}, 0
+    for plane in sorted(
+        range(len(layout.bits)), key=lambda plane: layout.bits[plane] > 1
+    ):  # no comparison runs into a mask
+        starts[plane], top = top, top + _plane_bytes(layout.bits[plane], size)
     for first in range(0, count, size):
-        tensors |= {slot.number: sources[slot.number][first] for slot in program.inputs}
+        tensors = {slot.number: sources[slot.number][first] for slot in program.inputs}
         for slot, dst in zip(program.results, results, strict=True):
             tensors[slot.number] = dst.ReinterpretCast(U8)[first * _bits(slot.dtype) // 8]
+        for number, plane in layout.planes.items():
+            tensors[number] = results[0][first] if plane == _DESTINATION else scratch[starts[plane]]
         with running(program, current().here()):
-            _run_round(program.steps, min(size, count - first), tensors, sources)
+            _run_round(program.steps, min(size, count - first), tensors, sources, manner)
+
+
+def overreads(program: Program, count: int | None, sources: Sequence[Any]) -> bool:
+    """Whether a comparison may reach past a source. None is for rounds that need not be whole repeats."""
+    tensors = [sources[slot.number] for slot in program.inputs if slot.number in _compared(program)]
+    return any(count is None or each.GetSize() < in_whole_repeats(count, each.dtype) for each in tensors)
+
+
+@lru_cache(MOST_PROGRAMS)
+def _compared(program: Program) -> frozenset[int]:
+    return frozenset(slot.number for step in program.steps if step.result.dtype == BOOL for slot in step.sources)
+
+
+def _free_from(program: Program, results: Sequence[LocalTensor], sources: Sequence[Any]) -> int | None:
+    """The first step that may overwrite a single destination."""
+    start, last_uses = int(results[0].GetPhyAddr()), lifetimes(program).last
+    shared = [slot.number for slot in program.inputs if int(sources[slot.number].GetPhyAddr()) == start]
+    return None if results[1:] else max((last_uses[number] for number in shared), default=0)
 
 
 def _plane_bytes(bits: int, size: int) -> int:
     return _up(size * bits // 8, BLOCK)
 
 
-def _round_size(planes: Sequence[int], wanted: int, step: int, available: int) -> int:
-    for size in range(max(wanted, step), 0, -step):
-        needed = sum(_plane_bytes(bits, size) for bits in planes)
+def _round_size(planes: Sequence[int], sizes: Iterable[tuple[int, int]], available: int) -> int:
+    """The first size whose planes fit, with so many bytes to spare."""
+    for size, spare in sizes:
+        needed = spare + sum(_plane_bytes(bits, size) for bits in planes)
         if needed <= available:
             return size
-    message = f"this routine needs at least {needed} bytes of scratch, and has {available}"
+    message = f"this formula needs at least {needed} bytes of scratch, and has {available}"
     raise Misuse("resource", message, "pass a larger scratch tensor, or leave more of UB free")
 
 
-def _run_round(steps: Sequence[Step], count: int, tensors: dict[int, LocalTensor], sources: Sequence[Any]) -> None:
+def _run_round(
+    steps: Sequence[Step], count: int, tensors: dict[int, LocalTensor], sources: Sequence[Any], manner: Manner | None
+) -> None:
     has_registers, position = current().ops.mode.has_registers, cursor()
     position.held, position.loop = tensors, {"count": count}
 
@@ -110,9 +165,10 @@ def _run_round(steps: Sequence[Step], count: int, tensors: dict[int, LocalTensor
         options = step.arguments(sources)
         if step.name == "Select":
             options.append(SELMODE.VSEL_TENSOR_SCALAR_MODE if options else SELMODE.VSEL_TENSOR_TENSOR_MODE)
+            primitive = _select_without_reserve if manner else primitive
         position.move_to(step)
         primitive(*map(view, (step.result, *step.sources)), *options, *extent, **form)
-        if not has_registers:
+        if not has_registers and (step is not steps[-1] or not manner or manner.closes):
             PipeBarrier(PIPE_V)
         position.move_to(None)
 
@@ -134,6 +190,16 @@ def _run_round(steps: Sequence[Step], count: int, tensors: dict[int, LocalTensor
                     as_dtype=U16 if step.name in _ON_16_BITS else None,
                     isSetMask=False,
                 )
+
+
+def _select_without_reserve(
+    dst: LocalTensor, bits: LocalTensor, yes: LocalTensor, no: Any, mode: SELMODE, count: int
+) -> None:
+    """The vendor's routines keep Select's operands in their own scratch, not in the end of UB."""
+    core, tensors = current(), [yes, no] if isinstance(no, LocalTensor) else [yes]
+    op = core.ops[selection.select_op, False, forms.PLAIN, mode, dst.dtype, *(each.dtype for each in tensors)]
+    refs = [each.ref for each in (dst, bits, *tensors)]
+    core.issue(op, *forms.operand_fields(refs, 0 if tensors[1:] else no), count)
 
 
 def _walk(has_registers: bool, step: Step) -> tuple[int, int] | None:

@@ -21,6 +21,7 @@ _UNPACKING = {
 }
 _AS_STORED = (LoadDist.DIST_NORM, StoreDist.DIST_NORM)
 _RENAMED = {"ShiftLeft": "ShiftLefts", "ShiftRight": "ShiftRights", "ExactDiv": "Div"}
+_RENAMED |= {"ShiftLeftBy": "ShiftLeft", "ShiftRightBy": "ShiftRight"}
 _EXACT_DIV = reg.DivSpecificMode(precisionMode=True, algo=DivAlgo.PRECISION_0ULP_FTZ_FALSE)
 
 
@@ -84,7 +85,8 @@ def _compute(step: Step, held: dict[int, Any], options: Sequence[Any], mask: reg
         case "Select":
             primitive(dst, *inputs[1:], inputs[0])
         case "Cast":
-            trait = reg.CastTrait(reg.RegLayout.ZERO, reg.SatMode.NO_SAT, reg.MaskMergeMode.ZEROING, *options)
+            saturation = reg.SatMode.SAT if options[1:] else reg.SatMode.NO_SAT
+            trait = reg.CastTrait(reg.RegLayout.ZERO, saturation, reg.MaskMergeMode.ZEROING, options[0])
             primitive(dst, *inputs, mask, trait)
         case "Truncate":
             primitive(dst, *inputs, mask, roundMode=options[0])

@@ -94,10 +94,16 @@ class Values:
     def Sqrt(self, x: Value) -> Value:
         return self._emit("Sqrt", x.dtype, (x,))
 
+    def Reciprocal(self, x: Value) -> Value:
+        """Only an estimate on the older chips."""
+        return self.Div(1, x) if self.in_registers else self._emit("Reciprocal", x.dtype, (x,))
+
     def Truncate(self, x: Value, mode: RoundMode) -> Value:
-        """A float rounded to a whole number. The older chips give +0 for -0."""
+        """A float rounded to a whole number. The older chips give +0 for -0, and arch 2002 stays within int32."""
         if self.in_registers:
             return self._emit("Truncate", x.dtype, (x,), mode)
+        if self.arch == 2002:
+            return self.Cast(self.Cast(self.Cast(self.Cast(x, F32), S32, mode), F32), x.dtype)
         return self.Cast(self._emit("Cast", F32, (self.Cast(x, F32),), mode), x.dtype)
 
     def And(self, a: Operand, b: Operand) -> Value:
@@ -112,17 +118,16 @@ class Values:
     def Not(self, x: Value) -> Value:
         return self._bitwise("Not", x)
 
-    def ShiftLeft(self, x: Value, bits: int) -> Value:
+    def ShiftLeft(self, x: Value, bits: int | Value) -> Value:
         """Shifts the sign bit too."""
-        unsigned = self._bits(x)
-        return self.Reinterpret(self._emit("ShiftLeft", unsigned.dtype, (unsigned,), bits), x.dtype)
+        return self.Reinterpret(self._shift("ShiftLeft", self._bits(x), bits), x.dtype)
 
-    def ShiftRight(self, x: Value, bits: int) -> Value:
-        return self._emit("ShiftRight", x.dtype, (x,), bits)
+    def ShiftRight(self, x: Value, bits: int | Value) -> Value:
+        return self._shift("ShiftRight", x, bits)
 
     def Copy(self, x: Value) -> Value:
         """The same bits in another place."""
-        return self.Cast(self.Cast(x, F16), x.dtype) if x.dtype.itemsize == 1 else x << 0
+        return self.Cast(self.Cast(x, F16), x.dtype) if x.dtype.itemsize == 1 else x | x
 
     def Reinterpret(self, x: Value, dtype: Any) -> Value:
         """The same bits as another dtype of the same width. It costs nothing."""
@@ -131,8 +136,8 @@ class Values:
             raise TypeError(f"{x.dtype.name} and {dtype.name} differ in width; use v.Cast")
         return x if dtype == x.dtype else Value(self, Slot(x.slot.number, dtype))
 
-    def Cast(self, x: Value, dtype: Any, mode: RoundMode = RoundMode.CAST_RINT) -> Value:
-        """Casts to integers saturate."""
+    def Cast(self, x: Value, dtype: Any, mode: RoundMode = RoundMode.CAST_RINT, *, saturate: bool = False) -> Value:
+        """Casts to integers saturate. In registers, `saturate` is the cast's own trait, which CTRL may override."""
         pair = source, dtype = x.dtype, as_dtype(dtype)
         if dtype == source:
             return x
@@ -144,7 +149,10 @@ class Values:
         if pair in ((S32, F16), (S16, S32)) or (BF16 in pair and F32 not in pair):
             return self.Cast(self.Cast(x, F32), dtype, mode)
         rounds = dtype.itemsize <= source.itemsize if dtype in FLOATS else source in FLOATS
-        return self._emit("Cast", dtype, (x,), mode if rounds else RoundMode.CAST_NONE)
+        if self.arch == 2002 and mode == RoundMode.CAST_RINT and (dtype in FLOATS or dtype.itemsize == 1):
+            rounds = False  # CAST_NONE is its only name for that
+        traits = (True,) if saturate and self.in_registers else ()
+        return self._emit("Cast", dtype, (x,), mode if rounds else RoundMode.CAST_NONE, *traits)
 
     def Widen(self, x: Value) -> Value:
         """Into a type that has all the arithmetic: float32 for 16-bit floats, 16 bits for 8-bit integers."""
@@ -164,14 +172,21 @@ class Values:
 
     def compare(self, left: Operand, right: Operand, mode: str) -> Condition:
         """As IEEE 754 on every chip: with a NaN, only `!=` holds."""
-        if mode == "NE":
-            return ~self.compare(left, right, "EQ")
+        return ~self._compare(left, right, "EQ") if mode == "NE" else self._compare(left, right, mode)
+
+    def Differs(self, a: Operand, b: Operand) -> Condition:
+        """The chip's own `!=` of floats, which on the older chips fails for a NaN."""
+        return self._compare(a, b, "NE")
+
+    def _compare(self, left: Operand, right: Operand, mode: str) -> Condition:
         a, b = self._alike(left, right)
         if a.scalar is not None and b.scalar is None:
             a, b, mode = b, a, _MIRRORED[mode]
-        if self.arch != 3510 and a.dtype not in (F16, F32) and (a.dtype, mode) != (S32, "EQ"):
+        if self.arch != 3510 and a.dtype not in (F16, F32) and (a.dtype, mode, self.arch) != (S32, "EQ", 2201):
             # Rounding keeps the order of an integer and a small constant.
             is_small = b.scalar is not None and not isinstance(b.scalar, Argument) and abs(b.scalar) < 2048
+            if a.dtype == S32 and not is_small and mode == "EQ":
+                return a - b == 0
             if a.dtype == S32 and not is_small:
                 same = (self.Min if mode in ("LE", "GT") else self.Max)(a, b) == a
                 return same if mode in ("LE", "GE") else ~same
@@ -202,6 +217,12 @@ class Values:
             if b.scalar is not None:
                 return self._emit(f"{name}s", a.dtype, (a,), b.scalar)
         return self._emit(name, a.dtype, (a, b))
+
+    def _shift(self, name: str, x: Value, bits: int | Value) -> Value:
+        """Only registers shift each lane by its own amount."""
+        if isinstance(bits, Value):
+            return self._emit(f"{name}By", x.dtype, (x, bits))
+        return self._emit(name, x.dtype, (x,), bits)
 
     def _bitwise(self, name: str, *operands: Operand) -> Value:
         """A number is a bit pattern, whatever the dtype."""

@@ -1,6 +1,16 @@
 """High-level routines, written as sequences of primitives as the vendor's are."""
 
-from ascend_emu.api.routines.activations import FasterGelu, FasterGeluV2, GeGLU, Gelu, ReGlu, Sigmoid, SwiGLU, Swish
+from ascend_emu.api.routines.activations import (
+    FasterGelu,
+    FasterGeluV2,
+    GeGLU,
+    Gelu,
+    ReGlu,
+    Sigmoid,
+    Silu,
+    SwiGLU,
+    Swish,
+)
 from ascend_emu.api.routines.arithmetic import (
     Ceil,
     ClampMax,
@@ -29,6 +39,7 @@ from ascend_emu.api.routines.filtering import (
     SelectWithBytesMaskShapeInfo,
 )
 from ascend_emu.api.routines.flash import SoftmaxFlash, SoftmaxFlashV2
+from ascend_emu.api.routines.gamma import Digamma, Lgamma
 from ascend_emu.api.routines.logic import (
     BitwiseAnd,
     BitwiseNot,
@@ -101,6 +112,7 @@ from ascend_emu.api.routines.shaping import (
     UnPadParams,
 )
 from ascend_emu.api.routines.shared_names import Axpy, Exp, MrgSort, ReduceMax, ReduceMin, ReduceSum, Select
+from ascend_emu.api.routines.sines import Cos, CosAlgo, CosConfig, Sin, SinAlgo, SinConfig, SinCos, Tan
 from ascend_emu.api.routines.softmax import (
     AdjustSoftMaxRes,
     LogSoftMax,
@@ -111,7 +123,7 @@ from ascend_emu.api.routines.softmax import (
     SoftmaxGradFront,
     SoftmaxMode,
 )
-from ascend_emu.api.routines.special import Digamma, Erf, ErfAlgo, Erfc, ErfConfig, Lgamma
+from ascend_emu.api.routines.special import Erf, ErfAlgo, Erfc, ErfConfig
 from ascend_emu.api.routines.tilings import SoftMaxShapeInfo
 from ascend_emu.api.routines.trigonometry import (
     Acos,
@@ -122,16 +134,8 @@ from ascend_emu.api.routines.trigonometry import (
     AtanAlgo,
     AtanConfig,
     Atanh,
-    Cos,
-    CosAlgo,
-    CosConfig,
     Cosh,
-    Sin,
-    SinAlgo,
-    SinConfig,
-    SinCos,
     Sinh,
-    Tan,
     Tanh,
     TanhAlgo,
     TanhConfig,

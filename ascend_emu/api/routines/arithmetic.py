@@ -5,17 +5,25 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
+import numpy as np
+
+from ascend_emu.api import elementwise
 from ascend_emu.api.formula import Formula, Value, Values
-from ascend_emu.api.routines.overloads import EVERY, ONLY_3510, RECENT, Form, Scratch, named, require_types, routine
-from ascend_emu.api.routines.pointwise import apply, as_element, binary, unary
-from ascend_emu.api.routines.series import polynomial, with_sign
+from ascend_emu.api.routines.footprints import Footprint, footprint
+from ascend_emu.api.routines.memory import Scratch
+from ascend_emu.api.routines.overloads import EVERY, ONLY_3510, Form, has_registers, named, require_types, routine
+from ascend_emu.api.routines.pointwise import apply, as_element, binary, check, count_of, is_second_algorithm, unary
+from ascend_emu.api.routines.series import floor, quiet_nan, saturated
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.dtypes import F16, F32, S64
+from ascend_emu.core.machine.state import REPEAT
+from ascend_emu.dtypes import F16, F32, S32, S64
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.types import BFLOAT, FLOAT
+from ascend_emu.sizes.questions import LANES, fields
 
-_QUOTIENT_BITS = 22  # that one step of an exact remainder takes off
+_MOST_ITERATIONS = 11  # of an exact remainder, each of which takes 24 bits off the quotient
+_FLOAT = np.finfo(np.float32)
 
 
 class FmodAlgo(IntEnum):
@@ -26,7 +34,7 @@ class FmodAlgo(IntEnum):
 @dataclass
 class FmodConfig:
     algo: FmodAlgo = FmodAlgo.NORMAL
-    iterationNum: int = 11
+    iterationNum: int = _MOST_ITERATIONS
 
 
 @Formula
@@ -51,43 +59,69 @@ def sign(v: Values, x: Value) -> Value:
 @Formula
 def log(v: Values, x: Value, *, base: Any) -> Value:
     """dst = the logarithm of src to the base {base}."""
-    return v.Ln(x) if base == "e" else v.Ln(v.Widen(x)) * (1 / math.log(base))
+    if base == "e":
+        return v.Ln(x)
+    if base == 2:
+        return saturated(v, v.Ln(v.Widen(x)) * (1 / math.log(2)), x.dtype)
+    factor = float(x.dtype.type(1 / math.log(10)))
+    return saturated(v, v.Ln(v.Widen(x) if v.in_registers else x) * factor, x.dtype)
 
 
 @Formula
 def exp(v: Values, x: Value, *, terms: int) -> Value:
-    if not terms:
-        return v.Exp(x)
-    x = v.Widen(x)
-    floor = v.Truncate(x, RoundMode.CAST_FLOOR)
-    return v.Exp(floor) * polynomial(v, x - floor, [1 / math.factorial(n) for n in range(terms, -1, -1)])
+    wide = v.Widen(x)
+    power = fraction = wide - floor(v, wide)
+    growth, series = v.Exp(floor(v, wide)), fraction + 1
+    for n in range(2, terms + 1):
+        power = power * fraction * (1 / n)
+        series = series + power
+    y = series * growth
+    if v.in_registers:  # over UB, an infinity gives NaN
+        y = v.Select(wide == math.inf, math.inf, v.Select(wide == -math.inf, 0, y))
+    return saturated(v, y, x.dtype)
+
+
+def _with_exceptions(v: Values, rest: Value, a: Value, b: Value) -> Value:
+    rest = v.Select(abs(b) == math.inf, v.Select(abs(a) == math.inf, quiet_nan(v), a), rest)
+    return v.Select((a == 0) & (abs(b) > 0), a, rest)
 
 
 @Formula
-def fmod(v: Values, a: Value, b: Value, *, precise: bool = False) -> Value:
-    """dst = src0 - trunc(src0 / src1) * src1. With arch 3510's ITERATION_COMPENSATION it is exact."""
+def fmod(v: Values, a: Value, b: Value) -> Value:
     a, b = v.Widen(a), v.Widen(b)
-    if not precise:
-        rest = v.Fma(v.Truncate(a / b, RoundMode.CAST_TRUNC), -b, a)
-        return v.Select((abs(b) == math.inf) & (abs(a) < math.inf), a, rest) if v.in_registers else rest
-    rest = abs(a)
-    for shift in range(12 * _QUOTIENT_BITS, -1, -_QUOTIENT_BITS):
-        step = abs(b)
-        for part in (shift // 3, shift // 3, shift - shift // 3 * 2):  # 2 ** shift itself may be no float32
-            step = step * 2.0**part
-        less = v.Fma(v.Truncate(v.Div(rest, step, exact=True), RoundMode.CAST_TRUNC), -step, rest)
-        rest = v.Select(step <= rest, v.Select(less < 0, less + step, less), rest)
-    return v.Select((abs(a) < math.inf) & (abs(b) > 0), with_sign(v, rest, a), math.nan)
+    times = v.Truncate(a / b, RoundMode.CAST_TRUNC)
+    return _with_exceptions(v, v.Fma(times, -b, a), a, b) if v.in_registers else a - times * b
 
 
 @Formula
-def hypot(v: Values, a: Value, b: Value) -> Value:
+def exact_fmod(v: Values, a: Value, b: Value, *, iterations: int) -> Value:
+    rest, divisor = abs(a), abs(b)
+    for n in range(iterations - 1, 0, -1):
+        step = divisor * 2.0 ** (24 * min(n, 5))
+        step = step * 2.0 ** (24 * (n - 5)) if n > 5 else step
+        rest = v.Fma(-v.Truncate(rest / step, RoundMode.CAST_ROUND), v.Min(step, float(_FLOAT.max)), rest)
+    is_tiny = divisor <= _FLOAT.tiny  # which a division would flush to zero
+    divisor, rest = (v.Select(is_tiny, each * 2.0**24, each) for each in (divisor, rest))
+    rest = v.Fma(-v.Truncate(rest / divisor, RoundMode.CAST_RINT), divisor, rest)
+    rest = (rest + _sign_bit(v, rest) * divisor) * (_sign_bit(v, a) * -2 + 1)
+    return _with_exceptions(v, v.Select(is_tiny, rest * 2.0**-24, rest), a, b)
+
+
+def _sign_bit(v: Values, x: Value) -> Value:
+    return v.Cast(v.Reinterpret(x, S32) >> 31 & 1, F32)
+
+
+@Formula
+def hypot(v: Values, first: Value, second: Value) -> Value:
     """dst = sqrt(src0^2 + src1^2), without needless overflow."""
-    a, b = abs(v.Widen(a)), abs(v.Widen(b))
-    larger = v.Max(a, b)
-    ratio = v.Div(v.Min(a, b), larger, exact=True)
-    y = v.Select(larger == 0, 0, larger * v.Sqrt(v.Fma(ratio, ratio, 1)))
-    return v.Select((a == math.inf) | (b == math.inf), math.inf, y)
+    a, b = (v.Reinterpret(abs(v.Widen(each)), S32) for each in (first, second))
+    smaller, larger = (v.Reinterpret(each, F32) for each in (v.Min(a, b), v.Max(a, b)))
+    exponent = v.Max(a, b) & 0xFE000000
+    scale = v.Reinterpret(-exponent + 0x7E800000, F32)
+    root = v.Sqrt(v.Fma(larger * scale, larger * scale, smaller * scale * (smaller * scale)))
+    y = saturated(v, root * v.Reinterpret(exponent | 0x800000, F32), first.dtype)
+    y = v.Select(second == second, v.Select(first == first, y, first), second)
+    return v.Select((a == 0x7F800000) | (b == 0x7F800000), math.inf, y)
 
 
 @Formula
@@ -97,6 +131,8 @@ def fma(v: Values, a: Value, b: Value, c: Value) -> Value:
 
 @Formula
 def axpy(v: Values, x: Value, y: Value, scalar: Value) -> Value:
+    if v.in_registers and x.dtype == y.dtype:
+        return v.Fma(x, scalar, y)
     return v.Fma(v.Widen(x), v.Widen(scalar), v.Widen(y))
 
 
@@ -107,15 +143,41 @@ def bound(v: Values, x: Value, limit: Value, *, above: bool) -> Value:
 
 Floor = unary("Floor", whole, EVERY, mode=RoundMode.CAST_FLOOR, towards="downwards")
 Ceil = unary("Ceil", whole, mode=RoundMode.CAST_CEIL, towards="upwards")
-Trunc = unary("Trunc", whole, in_place=True, mode=RoundMode.CAST_TRUNC, towards="towards 0")
-Round = unary("Round", whole, in_place=True, mode=RoundMode.CAST_RINT, towards="with ties to even")
+Trunc = unary("Trunc", whole, mode=RoundMode.CAST_TRUNC, towards="towards 0")
+Round = unary("Round", whole, mode=RoundMode.CAST_RINT, towards="with ties to even")
 Rint = unary("Rint", whole, ONLY_3510, mode=RoundMode.CAST_RINT, towards="with ties to even")
 Frac, Sign = unary("Frac", frac), unary("Sign", sign, added={S64})
 Log, Log2, Log10 = unary("Log", log, base="e"), unary("Log2", log, base=2), unary("Log10", log, base=10)
-Fmod, Hypot = binary("Fmod", fmod), binary("Hypot", hypot, ONLY_3510, FLOAT | BFLOAT)
+Hypot = binary("Hypot", hypot, ONLY_3510, FLOAT | BFLOAT)
 
 
-@routine(arches=RECENT)
+@routine(plain=True)
+def Fmod(
+    dstTensor: LocalTensor,
+    src0Tensor: LocalTensor,
+    src1Tensor: LocalTensor,
+    sharedTmpBuffer: Scratch = None,
+    calCount: int | None = None,
+    *,
+    count: int | None = None,
+    isReuseSource: bool = False,
+    config: Any = None,
+) -> None:
+    """dst = src0 - trunc(src0 / src1) * src1. Arch 3510's ITERATION_COMPENSATION is exact, and takes float32 alone."""
+    iterates, sources = is_second_algorithm("Fmod", config), [src0Tensor, src1Tensor]
+    dtype = require_types("Fmod", {F32} if iterates else FLOAT, dstTensor, *sources)
+    count = count_of(calCount if count is None else count, src0Tensor)
+    if not iterates:
+        apply("Fmod", fmod, [dstTensor], sources, sharedTmpBuffer, count, footprint("Fmod", dtype))
+        return
+    _, iterations = fields(config, algo=0, iterationNum=_MOST_ITERATIONS)
+    if not 1 <= iterations <= _MOST_ITERATIONS:
+        raise Misuse("parameter", f"Fmod: iterationNum is {iterations}, not 1 to {_MOST_ITERATIONS}")
+    habits = Footprint(rereads=(0, 1) if count >= LANES else ())  # whole registers pass through dst
+    apply("Fmod", exact_fmod, [dstTensor], sources, sharedTmpBuffer, count, habits, iterations=iterations)
+
+
+@routine(plain=True)
 def Exp(
     dstLocal: LocalTensor,
     srcLocal: LocalTensor,
@@ -126,13 +188,17 @@ def Exp(
     isReuseSource: bool = False,
 ) -> None:
     """dst = exp(floor(src)) times that many terms of the fraction's series; with 0 terms, the primitive."""
-    require_types("Exp", FLOAT, dstLocal, srcLocal)
+    dtype = require_types("Exp", FLOAT, dstLocal, srcLocal)
     if taylorExpandLevel not in range(256):
         raise Misuse("parameter", f"Exp: taylorExpandLevel is {taylorExpandLevel}, not 0 to 255")
-    apply("Exp", exp, [dstLocal], [srcLocal], sharedTmpBuffer, calCount, terms=taylorExpandLevel)
+    if not taylorExpandLevel:
+        elementwise.Exp(dstLocal, srcLocal, calCount)
+        return
+    habits = Footprint(fixed=REPEAT) if has_registers() else footprint("Exp", dtype, isReuseSource)
+    apply("Exp", exp, [dstLocal], [srcLocal], sharedTmpBuffer, calCount, habits, terms=taylorExpandLevel)
 
 
-@routine()
+@routine(plain=True)
 def Axpy(
     dstTensor: LocalTensor,
     srcTensor: LocalTensor,
@@ -142,14 +208,19 @@ def Axpy(
     *,
     isReuseSource: bool = False,
 ) -> None:
-    """dst += src * scalarValue, computed in float32."""
+    """dst += src * scalarValue. Over UB float16 is widened; in registers the product is not rounded."""
     mixed = (dstTensor.dtype, srcTensor.dtype) == (F32, F16)
     dtype = require_types("Axpy", FLOAT, srcTensor, srcTensor if mixed else dstTensor)
-    sources = [srcTensor, dstTensor, as_element(scalarValue, dtype)]
-    apply("Axpy", axpy, [dstTensor], sources, sharedTmpBuffer, calCount, in_place=True)
+    sources, habits = [srcTensor, dstTensor, as_element(scalarValue, dtype)], footprint("Axpy", dtype)
+    if dtype == F32:
+        check("Axpy", [dstTensor], sources, sharedTmpBuffer, calCount, habits)
+        elementwise.Axpy(dstTensor, srcTensor, scalarValue, calCount)
+    else:
+        habits = habits._replace(planes=habits.planes // 2) if mixed else habits
+        apply("Axpy", axpy, [dstTensor], sources, sharedTmpBuffer, calCount, habits)
 
 
-@routine(arches=ONLY_3510)
+@routine(arches=ONLY_3510, plain=True)
 def Fma(
     dst: LocalTensor,
     src0: LocalTensor,
@@ -175,10 +246,11 @@ def _clamp(name: str, above: bool) -> Form:
         *,
         isReuseSource: bool = False,
     ) -> None:
-        limit = as_element(scalar, require_types(name, FLOAT, dstTensor, srcTensor))
-        apply(name, bound, [dstTensor], [srcTensor, limit], sharedTmpBuffer, calCount, above=above)
+        dtype = require_types(name, FLOAT, dstTensor, srcTensor)
+        sources = [srcTensor, as_element(scalar, dtype)]
+        apply(name, bound, [dstTensor], sources, sharedTmpBuffer, calCount, footprint(name, dtype), above=above)
 
-    return routine()(named(call, name, f"dst = src, but at {'most' if above else 'least'} `scalar`."))
+    return routine(plain=True)(named(call, name, f"dst = src, but at {'most' if above else 'least'} `scalar`."))
 
 
 ClampMax, ClampMin = _clamp("ClampMax", True), _clamp("ClampMin", False)

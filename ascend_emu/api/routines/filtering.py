@@ -7,6 +7,7 @@ from ascend_emu.api.elementwise import Muls
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import rows as matrix
+from ascend_emu.api.routines.footprints import Footprint
 from ascend_emu.api.routines.overloads import Scratch, has_registers, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element
 from ascend_emu.api.routines.rows import run
@@ -55,7 +56,16 @@ def _by_bytes(
         require_shape(name, rows, width, pitch, mask.dtype)
     for row in range(rows):
         sources = [src[row * width], number, mask[row * pitch]]
-        apply(name, formula, [dst[row * width]], sources, scratch, width, in_place=True, **constants)
+        apply(
+            name,
+            formula,
+            [dst[row * width]],
+            sources,
+            scratch,
+            width,
+            Footprint() if has_registers() else Footprint(8, 64),
+            **constants,
+        )
 
 
 @routine()

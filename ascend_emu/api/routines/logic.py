@@ -92,7 +92,7 @@ def _of_one(name: str, dtypes: Collection[DType], summary: str) -> Form:
         require_types(name, {BOOL} if name == "LogicalNot" else {BOOL, *dtypes}, dst)
         _test(name, name, dst, [src], count)
 
-    return routine(arches=ONLY_3510)(named(call, name, f"dst = 1 where src is {summary}, else 0."))
+    return routine(plain=True, arches=ONLY_3510)(named(call, name, f"dst = 1 where src is {summary}, else 0."))
 
 
 def _of_two(name: str, summary: str) -> Form:
@@ -101,7 +101,9 @@ def _of_two(name: str, summary: str) -> Form:
         require_types(name, {BOOL}, dst)
         _test(name, name, dst, [src0, src1], count)
 
-    return routine(arches=ONLY_3510)(named(call, name, f"dst = whether {summary} of the sources is not zero."))
+    return routine(plain=True, arches=ONLY_3510)(
+        named(call, name, f"dst = whether {summary} of the sources is not zero.")
+    )
 
 
 def _with_scalar(name: str, summary: str) -> Form:
@@ -119,7 +121,7 @@ def _with_scalar(name: str, summary: str) -> Form:
         _test(name, name.removesuffix("s"), dst, [tensor, int(truth)], count)
 
     summary = f"dst = whether {summary} of a tensor and a scalar is not zero."
-    return routine(arches=ONLY_3510, recall=False)(named(call, name, summary))
+    return routine(plain=True, arches=ONLY_3510, recall=False)(named(call, name, summary))
 
 
 IsNan, IsInf = _of_one("IsNan", FLOAT, "NaN"), _of_one("IsInf", FLOAT, "infinite")
@@ -139,7 +141,7 @@ def choose_number(v: Values, condition: Value, *, yes: Any, no: Any, dtype: DTyp
     return v.Select(condition != 0, yes, v.Duplicate(no, dtype))
 
 
-@routine(arches=ONLY_3510)
+@routine(plain=True, arches=ONLY_3510)
 def Where(dst: LocalTensor, src0: Any, src1: Any, condition: LocalTensor, count: int) -> None:
     """dst = src0 where `condition` is true, else src1. Either may be a number."""
     require_types("Where", {BOOL}, condition)
@@ -153,7 +155,7 @@ def Where(dst: LocalTensor, src0: Any, src1: Any, condition: LocalTensor, count:
         apply("Where", choose_number, [dst], [flags], None, count, yes=yes, no=no, dtype=dst.dtype)
 
 
-@routine(arches=ONLY_3510)
+@routine(plain=True, arches=ONLY_3510)
 def Clamp(dst: LocalTensor, src: LocalTensor, min: Any, max: Any, count: int, *, config: Any = None) -> None:
     """dst = src, but at least `min` and then at most `max`. Either may be a number."""
     apply("Clamp", clamp, [dst], _operands("Clamp", NUMBER, dst, src, min, max), None, count)

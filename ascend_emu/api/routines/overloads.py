@@ -9,6 +9,7 @@ from ascend_emu.api.forms import same_types
 from ascend_emu.api.masks import ResetMask, SetMaskNorm
 from ascend_emu.api.python.keys import key_of
 from ascend_emu.api.reuse import issue_or_recall
+from ascend_emu.api.routines.memory import Scratch as Scratch
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
@@ -17,7 +18,6 @@ from ascend_emu.dtypes import U8, DType, names
 from ascend_emu.isa.mode import REGISTER_ARCH
 
 Form = Callable[..., Any]
-Scratch = LocalTensor | None  # `sharedTmpBuffer`, which a call may leave out wherever it stands
 
 MOST = (2002, 2201, REGISTER_ARCH)
 EVERY = (*MOST, 3002)
@@ -27,7 +27,9 @@ _SCRATCH = "sharedTmpBuffer"
 _BYTES = object()  # the kind of a uint8 tensor in UB
 
 
-def routine(*overloads: Form, arches: Collection[int] = MOST, recall: bool = True) -> Callable[[Form], Form]:
+def routine(
+    *overloads: Form, arches: Collection[int] = MOST, recall: bool = True, plain: bool = False
+) -> Callable[[Form], Form]:
     """Publishes a function, with any other overloads of its name. A call takes the first that its arguments fit.
 
     `recall` is for routines whose only effect is the instructions that they issue.
@@ -45,6 +47,8 @@ def routine(*overloads: Form, arches: Collection[int] = MOST, recall: bool = Tru
                 chosen[key] = _choose(name, forms, arguments, keywords)
             form, parameters = chosen[key]
             given = dict.fromkeys(parameters) | dict(zip(parameters, arguments, strict=False)) | keywords
+            if plain:
+                return form(**given)
             if given.get(_SCRATCH) is not None and arch != REGISTER_ARCH and not given.get("isReuseSource"):
                 _require_own_scratch(name, given)
             SetMaskNorm()

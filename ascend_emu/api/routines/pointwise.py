@@ -1,18 +1,21 @@
 """Makes routines of formulas: the checks and the signatures that the elementwise ones share."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ascend_emu.api.formula import Formula
-from ascend_emu.api.routines.overloads import MOST, Form, Scratch, has_registers, named, require_types, routine, up
+from ascend_emu.api.formula import Formula, Manner
+from ascend_emu.api.routines.footprints import NO_FOOTPRINT, Footprint, footprint
+from ascend_emu.api.routines.memory import Part, Scratch, bytes_of, claim, overwrite, require_apart, require_counts
+from ascend_emu.api.routines.overloads import MOST, Form, has_registers, named, require_types, routine
 from ascend_emu.api.scalars import from_bits, to_bits
+from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
-from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import DType
 from ascend_emu.isa.types import FLOAT
+from ascend_emu.sizes.questions import down, fields, up
 
 
 @dataclass
@@ -27,67 +30,71 @@ def as_element(value: Any, dtype: DType) -> Any:
     return value if isinstance(value, LocalTensor) else from_bits(to_bits(value, dtype), dtype)
 
 
+def count_of(count: int | None, source: LocalTensor) -> int:
+    return source.GetSize() if count is None else int(count)
+
+
+def check(
+    name: str, results: Sequence[LocalTensor], sources: Sequence[Any], scratch: Scratch, count: int, habits: Footprint
+) -> tuple[LocalTensor, int]:
+    """The scratch as bytes, and the elements of a round."""
+    written = [Part("the destination", each, count) for each in results]
+    read = {k: Part("a source", each, count) for k, each in enumerate(sources) if isinstance(each, LocalTensor)}
+    require_counts(name, *written, *read.values())
+    for position, source in read.items():
+        for result in written:
+            require_apart(name, result, source, in_place=position not in habits.rereads)
+    space, elements, used = bytes_of(scratch), count, habits.fixed
+    if habits.planes:
+        elements = down(max(space.GetSize() - habits.fixed, 0) // habits.planes, habits.step)
+        elements = min(elements, up(count, habits.step)) if habits.tight else elements
+        if planes := habits.planes - habits.idle:
+            used += planes * elements - min(planes, 4) * max(elements - count, 0)
+    needed, operands = habits.fixed + habits.planes * habits.step, (*written, *read.values()) if used else ()
+    claim(name, scratch, needed, *operands, used=used, stated=habits.stated)
+    if elements < count and elements * results[0].dtype.itemsize % BLOCK:
+        message = f"{name} works in rounds as long as its scratch, whose {space.GetSize()} bytes are not whole blocks"
+        raise Misuse("alignment", message, f"pass a multiple of {BLOCK} bytes")
+    return space, elements
+
+
 def apply(
     name: str,
     formula: Formula,
     results: Sequence[LocalTensor],
     sources: Sequence[Any],
     scratch: Scratch,
-    count: int | None,
-    *,
-    in_place: bool = False,
+    count: int,
+    habits: Footprint = NO_FOOTPRINT,
     **constants: Hashable,
 ) -> None:
-    """Without a count, the first source's size applies. `in_place` says that the manual lets a result replace it."""
-    tensors = [each for each in sources if isinstance(each, LocalTensor)]
-    count = tensors[0].GetSize() if count is None else int(count)
-    if count < 0:
-        raise Misuse("parameter", f"{name}: the count is {count}, which is negative")
-    if count > (size := min(each.GetSize() for each in (*results, *tensors))):
-        raise Misuse("bounds", f"{name}: the count is {count}, but an operand holds {size} elements")
-    shared = [_check_overlap(name, dst, src, count, in_place) for dst in results for src in tensors]
-    if not any(shared) and _is_its_own_scratch(formula, results, sources, count, constants):
-        scratch = results[0]
-    formula(tuple(results), *sources, count=count, scratch=scratch, **constants)
+    space, elements = check(name, results, sources, scratch, count, habits)
+    if has_registers():
+        formula.issue(results, sources, count, space, constants)
+        overwrite(space, habits.fixed)
+        return
+    if habits.opens:
+        PipeBarrier(PIPE_V)
+    if not habits.planes:
+        space.SetSize(0)
+    manner = Manner(elements, 8 * (habits.planes - habits.idle), habits.closes)
+    reach = min(
+        up(count, habits.grain), *(each.GetSize() for each in (*results, *sources) if isinstance(each, LocalTensor))
+    )
+    formula.issue(results, sources, reach, space, constants, manner)
+    if habits.spends:
+        overwrite(sources[0], 4 * min(count, elements))
+        PipeBarrier(PIPE_V)
 
 
-def _is_its_own_scratch(
-    formula: Formula, results: Sequence[LocalTensor], sources: Sequence[Any], count: int, constants: dict[str, Any]
-) -> bool:
-    """Whether the destination can hold the one value that is live at a time, so that a full UB does no harm."""
-    dst, dtypes = results[0], [each.dtype if isinstance(each, LocalTensor) else None for each in sources]
-    if results[1:] or set(dtypes) - {dst.dtype, None} or dst.GetSize() < up(count, BLOCK):
-        return False
-    return formula.scratch_bits(current().grid.chip, dst.dtype, *dtypes, **constants) == 8 * dst.dtype.itemsize
-
-
-def _check_overlap(name: str, dst: LocalTensor, src: LocalTensor, count: int, in_place: bool) -> bool:
-    """Whether the two are the same elements."""
-    ahead = int(dst.GetPhyAddr()) - int(src.GetPhyAddr())
-    if not -count * dst.dtype.itemsize < ahead < count * src.dtype.itemsize:
-        return False
-    cure = "give it a separate destination"
-    if ahead or dst.dtype.itemsize > src.dtype.itemsize:
-        raise Misuse("overlap", f"{name}'s destination overlaps part of a source", cure)
-    if not in_place:
-        core, message = current(), f"the manual does not let {name} work in place; the device's may give wrong values"
-        core.complain(Misuse("overlap", message, cure), warning=True)
-    return True
-
-
-def _algorithm(name: str, config: Any) -> dict[str, bool]:
+def is_second_algorithm(name: str, config: Any) -> bool:
     """Each routine's second algorithm is its more accurate one, which only arch 3510 has."""
-    algo = config[0] if isinstance(config, tuple | list) and config else getattr(config, "algo", 0)
+    (algo,) = fields(config, algo=0)[:1]
     if isinstance(algo, bool) or not algo:
-        return {}
+        return False
     if not has_registers():
-        message = f"only arch 3510 has {name}'s {getattr(algo, 'name', algo)}"
-        raise Misuse("parameter", message, "leave `config` out")
-    return {"precise": True}
-
-
-def _count(calCount: int | None, count: int | None) -> int | None:
-    return calCount if count is None else count
+        raise Misuse("parameter", f"only arch 3510 has {name}'s {getattr(algo, 'name', algo)}", "leave `config` out")
+    return True
 
 
 def unary(
@@ -97,10 +104,15 @@ def unary(
     dtypes: Collection[DType] = FLOAT,
     *,
     added: Collection[DType] = (),
-    in_place: bool = False,
+    second: tuple[Formula, Collection[DType]] | None = None,
+    in_registers: Callable[[DType, int, int, bool], int] | None = None,
     **constants: Hashable,
 ) -> Form:
-    """`added` are the types that only arch 3510 takes. The vendor calls the count `calCount` or `count`."""
+    """`added` are the types that only arch 3510 takes, and `second` is the algorithm that only it has.
+
+    `in_registers` gives the bytes of scratch that it writes, from the type, the count, the bytes that it is given and
+    whether the algorithm is the second. The vendor calls the count `calCount` or `count`.
+    """
 
     def call(
         dstTensor: LocalTensor,
@@ -112,14 +124,23 @@ def unary(
         isReuseSource: bool = False,
         config: Any = None,
     ) -> None:
-        require_types(name, {*dtypes, *(added if has_registers() else ())}, dstTensor, srcTensor)
-        count, options = _count(calCount, count), constants | _algorithm(name, config)
-        apply(name, formula, [dstTensor], [srcTensor], sharedTmpBuffer, count, in_place=in_place, **options)
+        chosen = second if is_second_algorithm(name, config) else None
+        steps, accepted = chosen or (formula, {*dtypes, *(added if has_registers() else ())})
+        dtype = require_types(name, accepted, dstTensor, srcTensor)
+        count, habits = count_of(calCount if count is None else count, srcTensor), footprint(name, dtype, isReuseSource)
+        if in_registers and has_registers():
+            habits = Footprint(fixed=in_registers(dtype, count, bytes_of(sharedTmpBuffer).GetSize(), bool(chosen)))
+        apply(name, steps, [dstTensor], [srcTensor], sharedTmpBuffer, count, habits, **constants)
 
-    return routine(arches=arches)(named(call, name, _help(formula, constants)))
+    return routine(arches=arches, plain=True)(named(call, name, _help(formula, constants)))
 
 
-def binary(name: str, formula: Formula, arches: Collection[int] = MOST, dtypes: Collection[DType] = FLOAT) -> Form:
+def binary(
+    name: str,
+    formula: Formula,
+    arches: Collection[int] = MOST,
+    dtypes: Collection[DType] = FLOAT,
+) -> Form:
     def call(
         dstTensor: LocalTensor,
         src0Tensor: LocalTensor,
@@ -131,11 +152,11 @@ def binary(name: str, formula: Formula, arches: Collection[int] = MOST, dtypes: 
         isReuseSource: bool = False,
         config: Any = None,
     ) -> None:
-        require_types(name, dtypes, dstTensor, src0Tensor, src1Tensor)
-        sources, count = [src0Tensor, src1Tensor], _count(calCount, count)
-        apply(name, formula, [dstTensor], sources, sharedTmpBuffer, count, **_algorithm(name, config))
+        dtype = require_types(name, dtypes, dstTensor, src0Tensor, src1Tensor)
+        count, sources = count_of(calCount if count is None else count, src0Tensor), [src0Tensor, src1Tensor]
+        apply(name, formula, [dstTensor], sources, sharedTmpBuffer, count, footprint(name, dtype))
 
-    return routine(arches=arches)(named(call, name, _help(formula, {})))
+    return routine(arches=arches, plain=True)(named(call, name, _help(formula, {})))
 
 
 def _help(formula: Formula, constants: dict[str, Hashable]) -> str:

@@ -1,23 +1,31 @@
 """Power: square-and-multiply for integers, and for floats exp(b ln x) in single or double-float precision."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ascend_emu.api.forms import same_types
 from ascend_emu.api.formula import Formula, Value, Values
-from ascend_emu.api.params import as_struct
+from ascend_emu.api.python.keys import key_of
 from ascend_emu.api.reductions import ReduceMax
-from ascend_emu.api.scalars import from_bits, to_bits
-from ascend_emu.api.sync import SetFlag, WaitFlag
-from ascend_emu.api.tensors import LocalTensor, Tensor
+from ascend_emu.api.reuse import issue_or_recall
+from ascend_emu.api.routines.footprints import Footprint
+from ascend_emu.api.routines.memory import Scratch, bytes_of
+from ascend_emu.api.routines.overloads import has_registers, require_types, routine
+from ascend_emu.api.routines.pointwise import apply, as_element, check, count_of, is_second_algorithm
+from ascend_emu.api.routines.series import floor, quiet_nan, with_sign
+from ascend_emu.api.sync import PIPE_V, PipeBarrier, SetFlag, WaitFlag
+from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import BF16, F16, F32, FLOATS, S8, S16, S32, U8, U16, U32, UNSIGNED_OF_BITS, names
+from ascend_emu.dtypes import BF16, F16, F32, FLOATS, S8, S16, S32, U8, U16, U32, UNSIGNED_OF_BITS
 from ascend_emu.isa.enums import HardEvent, RoundMode
+from ascend_emu.sizes import pointwise as sizes
+from ascend_emu.sizes.questions import up
 
 _LN2, _LN2_LOW = 0.693147182, -1.90465421e-9
 _SQRT_HALF_BITS = 0x3F3504F3
@@ -27,7 +35,10 @@ _LN_LARGEST = 88.7228390
 
 @Formula
 def float_power(v: Values, base: Value, exponent: Value, *, double_float: bool) -> Value:
-    x, b = v.Widen(base), v.Widen(exponent)
+    return _ieee_power(v, v.Widen(base), v.Widen(exponent), double_float)
+
+
+def _ieee_power(v: Values, x: Value, b: Value, double_float: bool) -> Value:
     b = v.Max(v.Min(b, _LARGEST), -_LARGEST)  # an infinite exponent acts as a huge even one, and (-1) ** inf is 1
     magnitude = abs(x)
     y = _double_float_power(v, magnitude, b) if double_float else v.Exp(v.Ln(magnitude) * b)
@@ -79,6 +90,8 @@ def integer_power(v: Values, base: Value, exponent: Value, *, rounds: int) -> Va
 
     def factor(bit: int) -> Value:
         """x where that bit of the exponent is set, else 1. The older chips would compare and select in floats."""
+        if v.arch == 2002:  # which has no shifts
+            return v.Min(b & 1 << bit, 1) * step + 1
         alone = v.Reinterpret(b << top - bit, UNSIGNED_OF_BITS[top + 1]) >> top
         return v.Reinterpret(alone, x.dtype) * step + 1
 
@@ -98,11 +111,45 @@ class PowerConfig:
     algo: PowerAlgo = PowerAlgo.INTRINSIC
 
 
+@Formula
+def power(v: Values, base: Value, exponent: Value, *, double_float: bool) -> Value:
+    """The vendor's own special cases, which over UB are not all those of C."""
+    x, b = v.Widen(base), v.Widen(exponent)
+    if v.in_registers:
+        y = _ieee_power(v, x, b, double_float)
+        return v.Select(y == y, y, quiet_nan(v))
+    y, size = v.Exp(v.Ln(abs(x)) * b), abs(b)
+    whole = v.Truncate(size, RoundMode.CAST_RINT)
+    is_whole = abs(size - whole) < 1e-8
+    sign = (whole - floor(v, whole * 0.5) * 2) * -2 + 1
+    y = y * v.Select(is_whole & (with_sign(v.Duplicate(1, F32), x) < 0), sign, 1)
+    y = v.Select(v.Differs(size, 0) & v.Differs(x, 1) & (v.Differs(x, -1) | v.Differs(size, math.inf)), y, 1)
+    return v.Select(is_whole | (size == math.inf) | (x >= 0) | (x == -math.inf), y, quiet_nan(v))
+
+
+def _footprint(dst: LocalTensor, sources: Sequence[Any], count: int, available: int, double_float: bool) -> Footprint:
+    dtype, (first, second) = dst.dtype, (isinstance(each, LocalTensor) for each in sources)
+    is_integer = dtype not in FLOATS
+    if has_registers():
+        if is_integer:  # the largest exponent passes through dst
+            return Footprint(rereads=(0, 1) if second and dtype.itemsize > 1 else ())
+        elements = min(count, up(available // 12 or 1, 32))  # rounding up can take the three planes past the end
+        return Footprint(fixed=8 * up(elements, 32) + 4 * elements if double_float else 0)
+    chip, shapes = current().grid.chip, ([2 if each else 1] for each in (first, second))
+    copies, extra = sizes.GetPowerTmpBufferFactorSize(first, second, is_integer, dtype.itemsize, chip=chip)
+    least = sizes.GetPowerMaxMinTmpSize(*shapes, is_integer, dtype.itemsize, False, chip=chip).minValue
+    rereads = (0,) if is_integer else (0, 1) if dtype == F32 else ()
+    return Footprint(
+        copies * dtype.itemsize, fixed=extra, stated=least, rereads=rereads, opens=first and second and is_integer
+    )
+
+
+@routine(recall=False, plain=True)
 def Power(
     dstTensor: LocalTensor,
     src0: Any,
     src1: Any,
-    sharedTmpBuffer: LocalTensor | int | None = None,
+    sharedTmpBuffer: Scratch = None,
     calCount: int | None = None,
     *,
     isReuseSource: bool = False,
@@ -110,33 +157,26 @@ def Power(
 ) -> None:
     """dst = src0 ** src1, either of which may be a number. Without a count, the first source tensor's size applies.
 
-    On arch 3510, `PowerConfig(PowerAlgo.DOUBLE_FLOAT_TECH)` keeps float32 within 3 ulp, and takes bfloat16 too.
+    On arch 3510, `PowerConfig(PowerAlgo.DOUBLE_FLOAT_TECH)` keeps float32 within 3 ulp. bfloat16 always takes it.
     """
-    scratch, count = sharedTmpBuffer, calCount
-    if not isinstance(scratch, LocalTensor | None):
-        scratch, count = None, scratch
-    dtype, has_registers = dstTensor.dtype, current().ops.mode.has_registers
-    double_float = as_struct(PowerConfig, config or ()).algo == PowerAlgo.DOUBLE_FLOAT_TECH
-    if double_float and not has_registers:
-        raise Misuse("parameter", "only arch 3510 has Power's DOUBLE_FLOAT_TECH", "leave `config` out")
-    accepted = (
-        {F16, F32, BF16} if double_float else {F16, F32, S32, *((S8, U8, S16, U16, U32) if has_registers else ())}
-    )
-    tensors = [each for each in (src0, src1) if isinstance(each, Tensor)]
-    if dtype not in accepted:
-        raise Misuse("parameter", f"Power takes {names(accepted)} here, not {dtype.name}")
+    tensors = [each for each in (src0, src1) if isinstance(each, LocalTensor)]
     if not tensors:
         raise Misuse("parameter", "Power takes a tensor as its base, its exponent or both")
-    same_types("Power", dtype, *(each.dtype for each in tensors))
-    count = tensors[0].GetSize() if count is None else count
-    if count > (size := min(each.GetSize() for each in (dstTensor, *tensors))):
-        raise Misuse("bounds", f"Power: calCount is {count}, but an operand holds {size} elements")
-    if any(abs(int(each.GetPhyAddr()) - int(dstTensor.GetPhyAddr())) < count * dtype.itemsize for each in tensors):
-        raise Misuse("overlap", "Power's destination overlaps a source", "give it a separate destination")
-    base, exponent = (
-        each if isinstance(each, Tensor) else from_bits(to_bits(each, dtype), dtype) for each in (src0, src1)
-    )
-    portable_power(dstTensor, base, exponent, count=count, scratch=scratch, double_float=double_float)
+    double_float = is_second_algorithm("Power", config) or (dstTensor.dtype == BF16 and has_registers())
+    accepted = {F16, F32, S32, *((BF16, S8, U8, S16, U16, U32) if has_registers() else ())}
+    dtype = require_types("Power", {F16, F32, BF16} if double_float else accepted, dstTensor, *tensors)
+    count, sources = count_of(calCount, tensors[0]), [as_element(each, dtype) for each in (src0, src1)]
+    habits = _footprint(dstTensor, sources, count, bytes_of(sharedTmpBuffer).GetSize(), double_float)
+    operands = [dstTensor], sources, sharedTmpBuffer, count, habits
+    if dtype in FLOATS:
+        steps = partial(apply, "Power", power, *operands, double_float=double_float)
+    else:
+        space, _ = check("Power", *operands)
+        if habits.opens:
+            PipeBarrier(PIPE_V)
+        rounds = _rounds(dstTensor, sources[1], count, space)
+        steps = partial(apply, "Power", integer_power, *operands, rounds=rounds)
+    issue_or_recall(current(), key_of((steps.args[1:], steps.keywords)), steps)
 
 
 def portable_power(
@@ -152,14 +192,17 @@ def portable_power(
     if dst.dtype in FLOATS:
         float_power(dst, base, exponent, count=count, scratch=scratch, double_float=double_float)
         return
+    integer_power(dst, base, exponent, count=count, scratch=scratch, rounds=_rounds(dst, exponent, count, scratch))
+
+
+def _rounds(dst: LocalTensor, exponent: Any, count: int, scratch: Scratch) -> int:
+    """The bits of the largest exponent."""
+    largest = most = int(np.iinfo(dst.dtype).max)
     if not isinstance(exponent, LocalTensor):
         largest = exponent
-    elif dst.dtype.itemsize == 1 or not count:
-        largest = int(np.iinfo(dst.dtype).max)
-    else:
+    elif dst.dtype.itemsize > 1 and count and int(dst.GetPhyAddr()) != int(exponent.GetPhyAddr()):
         largest = _largest(exponent, count, dst, scratch)
-    rounds = min(max(largest, 1).bit_length(), 8 * dst.dtype.itemsize)
-    integer_power(dst, base, exponent, count=count, scratch=scratch, rounds=rounds)
+    return min(max(largest, 1), most).bit_length()
 
 
 @Formula

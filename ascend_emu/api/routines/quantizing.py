@@ -10,8 +10,9 @@ from ascend_emu.api.elementwise import Add, Adds, Mul, Muls
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import rows as matrix
+from ascend_emu.api.routines.footprints import Footprint
 from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_shape, require_types, routine
-from ascend_emu.api.routines.pointwise import apply, as_element
+from ascend_emu.api.routines.pointwise import apply, as_element, count_of
 from ascend_emu.api.routines.rows import Plane, Primitive
 from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.tensors import LocalTensor
@@ -146,7 +147,16 @@ def AscendQuant(
     _quantized_types(dstTensor, srcTensor)
     count = as_struct(AscendQuantConfig, config or ()).calcCount or calCount
     numbers = {"scale": float(as_element(scale, F16)), "offset": float(as_element(offset, F16))}
-    apply("AscendQuant", quantize, [dstTensor], [srcTensor], sharedTmpBuffer, count, in_place=True, **numbers)
+    apply(
+        "AscendQuant",
+        quantize,
+        [dstTensor],
+        [srcTensor],
+        sharedTmpBuffer,
+        count_of(count, srcTensor),
+        Footprint() if has_registers() else Footprint(2),
+        **numbers,
+    )
 
 
 def _dequantized_shape(params: Any, src: LocalTensor, scale: Any, dtype: DType, mode: DeQuantMode) -> DequantParams:

@@ -1,32 +1,26 @@
-"""The circular and hyperbolic functions and their inverses. float16 is computed in float32."""
+"""The inverse circular functions, and the hyperbolic ones with their inverses. Most widen float16."""
 
 import math
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+
+import numpy as np
 
 from ascend_emu.api.formula import Formula, Value, Values
-from ascend_emu.api.routines.overloads import ONLY_3510, Scratch, require_types, routine
-from ascend_emu.api.routines.pointwise import apply, unary
-from ascend_emu.api.routines.series import clip, polynomial, with_sign
-from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.api.routines.pointwise import unary
+from ascend_emu.api.routines.series import clip, fused_horner, horner, saturated, soft_sign, ties_away, with_sign
+from ascend_emu.dtypes import F16, F32, S8, S32
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.types import FLOAT
 
-# The vendor's figures: pi in parts whose multiples are exact, and sin(r) / r in powers of r^2.
-_PI_PARTS = (3.140625, 0.0009670257568359375, 6.2771141529083251953125e-7, 1.21644916362129e-10, -1.02917674382752e-13)
-_SINE = (2.604926501e-6, -1.980894471e-4, 8.333049340e-3, -0.1666665792, 1)
-# Fits of f(x) / x in powers of x^2, at Chebyshev points: up to 0.5, 1 and 0.6.
-_ARCSINE = (0.042499125, 0.023943283, 0.045531627, 0.074946, 0.16666785, 1)
-_ARCTANGENT = (2.7817078e-3, -0.015793836, 0.042241037, -0.07465779, 0.10622653, -0.1419892, 0.19992018, -0.33333045, 1)
-_TANH = (-0.00584539, 0.020747494, -0.053766757, 0.13331664, -0.3333328, 1)
-_TURNS = 0x28BE60DB9391054A7F09D5F47D4D377036D8A5664F10E410  # 2^192 / (2 pi)
-_NEAR = 65504  # the manual's limit for the reduction by _PI_PARTS
-
-
-class SinAlgo(IntEnum):
-    POLYNOMIAL_APPROXIMATION = 0
-    RADIAN_REDUCTION = 1
+# In powers of x^2, for f(x) / x: two Taylor series; and for (f(x) / x - 1) / x^2, the vendor's fits.
+_ARCSINE = [math.comb(2 * n, n) / 4**n / (2 * n + 1) for n in range(7, -1, -1)]
+_ARCTANGENT = [(-1) ** n / (2 * n + 1) for n in range(6, -1, -1)]
+# fmt: off
+_FITTED_ARCTANGENT = (2.45002890e-3, -0.0143969795, 0.0398497507, -0.0725297481, 0.105184801, -0.141718030,
+                      0.199887753, -0.333329409)
+# fmt: on
+_FITTED_TANH = (0.0157296831, -0.0523029624, 0.133152977, -0.333327681)
 
 
 class TanhAlgo(IntEnum):
@@ -40,11 +34,6 @@ class AtanAlgo(IntEnum):
 
 
 @dataclass
-class SinConfig:
-    algo: SinAlgo = SinAlgo.POLYNOMIAL_APPROXIMATION
-
-
-@dataclass
 class TanhConfig:
     algo: TanhAlgo = TanhAlgo.INTRINSIC
 
@@ -54,156 +43,135 @@ class AtanConfig:
     algo: AtanAlgo = AtanAlgo.TAYLOR_EXPANSION
 
 
-CosAlgo, CosConfig = SinAlgo, SinConfig
+def _is_near(v: Values, size: Value) -> Value:
+    """1 below the square root of a half, and 0 from there on."""
+    excess = v.Min(size, math.sqrt(0.5)) - math.sqrt(0.5)
+    return v.Cast(v.Cast(excess, S8 if size.dtype == F16 else S32, RoundMode.CAST_FLOOR), size.dtype) * -1
 
 
-def nearest(v: Values, x: Value) -> Value:
-    return v.Truncate(x, RoundMode.CAST_RINT)
-
-
-def near_sine(v: Values, r: Value) -> Value:
-    """For r within a quarter turn of 0."""
-    return r * polynomial(v, r * r, _SINE)
-
-
-def _turns(v: Values, x: Value) -> tuple[Value, Value]:
-    """x / 2 pi, less its whole turns, as the sum of two floats. It needs a fused multiply-add."""
-    high = low = v.Duplicate(0, x.dtype)
-    for end in range(24, 193, 24):
-        shift = 64 * (end > 96)  # keeps the last digits of the constant from underflowing
-        scaled, digits = x * 2.0**-shift if shift else x, (_TURNS >> 192 - end & 0xFFFFFF) * 2.0 ** (shift - end)
-        product = scaled * digits
-        for term in (product, v.Fma(scaled, digits, -product)):
-            fraction = term - nearest(v, term)
-            total = high + fraction
-            taken = total - high
-            low, high = low + ((high - (total - taken)) + (fraction - taken)), total - nearest(v, total)
-    return high, low
-
-
-def _sine(v: Values, x: Value, ahead: float, precise: bool) -> Value:
-    """sin(x + ahead * pi). With x + ahead * pi = k * pi + r, that is sin(r), negated if k is odd."""
-    k = nearest(v, v.Fma(x, 1 / math.pi, ahead) if ahead else x * (1 / math.pi))
-    r, multiple = x, k - ahead if ahead else k
-    for part in _PI_PARTS:
-        r = v.Fma(multiple, -part, r)
-    if precise:
-        high, low = _turns(v, x)
-        far_k, is_near = nearest(v, v.Fma(high, 2, ahead)), abs(x) <= _NEAR
-        far_r = (v.Fma(far_k - ahead, -0.5, high) + low) * (2 * math.pi)
-        k, r = v.Select(is_near, k, far_k), v.Select(is_near, r, far_r)
-    sign = v.Fma(v.Fma(v.Truncate(k * 0.5, RoundMode.CAST_FLOOR), -2, k), -2, 1)
-    return clip(v, near_sine(v, r) * sign, 1)
-
-
-@Formula
-def sin(v: Values, x: Value, *, precise: bool = False) -> Value:
-    """dst = sin(src), for |src| up to 65504; or for any, with arch 3510's RADIAN_REDUCTION."""
-    return _sine(v, v.Widen(x), 0, precise)
-
-
-@Formula
-def cos(v: Values, x: Value, *, precise: bool = False) -> Value:
-    """dst = cos(src), for |src| up to 65504; or for any, with arch 3510's RADIAN_REDUCTION."""
-    return _sine(v, v.Widen(x), 0.5, precise)
-
-
-@Formula
-def sin_cos(v: Values, x: Value) -> tuple[Value, Value]:
-    return _sine(v, v.Widen(x), 0, True), _sine(v, v.Widen(x), 0.5, True)
-
-
-@Formula
-def tan(v: Values, x: Value) -> Value:
-    """dst = tan(src), for |src| up to 65504."""
-    return _sine(v, v.Widen(x), 0, False) / _sine(v, v.Widen(x), 0.5, False)
-
-
-def _small_arcsine(v: Values, a: Value) -> Value:
-    """asin(a) up to a = 0.5, and past that acos(a) / 2."""
-    square = v.Min(a * a, v.Fma(a, -0.5, 0.5))
-    return v.Select(a <= 0.5, a, v.Sqrt(square)) * polynomial(v, square, _ARCSINE)
+def _arcsine(v: Values, x: Value) -> Value:
+    """In float32: the series at x, or a quarter turn less the series at sqrt(1 - x^2)."""
+    wide = v.Widen(x)
+    rest = wide * -1 * wide + 1
+    if x.dtype == F32:
+        root = v.Sqrt(rest)
+        far = horner(root * root, _ARCSINE) * root * -1 + math.pi / 2
+        series, size = horner(x * x, _ARCSINE), v.Sqrt(x * x)
+    else:
+        terms = np.array(_ARCSINE, F16).tolist() if v.in_registers else _ARCSINE
+        far = horner(rest, terms) * v.Sqrt(rest) * -1 + math.pi / 2
+        size = abs(x)
+        series = horner(size * size, _ARCSINE)
+    near, is_near = series * size, _is_near(v, size)
+    return (v.Widen(near * is_near) + far * v.Widen(is_near * -1 + 1)) * v.Widen(soft_sign(x))
 
 
 @Formula
 def asin(v: Values, x: Value) -> Value:
     """dst = the arcsine of src."""
-    x = v.Widen(x)
-    y = _small_arcsine(v, abs(x))
-    return with_sign(v, v.Select(abs(x) <= 0.5, y, v.Fma(y, -2, math.pi / 2)), x)
+    return saturated(v, _arcsine(v, x), x.dtype)
 
 
 @Formula
 def acos(v: Values, x: Value) -> Value:
     """dst = the arccosine of src."""
-    x = v.Widen(x)
-    y = with_sign(v, _small_arcsine(v, abs(x)), x)
-    return v.Select(abs(x) <= 0.5, math.pi / 2 - y, v.Fma(y, 2, v.Select(x < 0, math.pi, 0)))
+    return saturated(v, (_arcsine(v, x) - math.pi / 2) * -1, x.dtype)
+
+
+def _arctangent(v: Values, t: Value, order: int) -> Value:
+    square, terms = t * t, _ARCTANGENT[-1 - order :]
+    if not v.in_registers:
+        return horner(square, terms) * t
+    # The vendor's register form repeats the highest coefficient, and at order 6 skips a multiplication.
+    y = square * terms[0]
+    y = (y + terms[0]) * square + terms[1] + terms[2] if order == 6 else y + terms[0]
+    for term in terms[-4:]:
+        y = y * square + term
+    return y * t
+
+
+def _turned_back(t: Value, tangent: float) -> Value:
+    return abs((t - tangent) / ((t if tangent == 1 else t * tangent) + 1))
 
 
 @Formula
-def atan(v: Values, x: Value, *, precise: bool = False) -> Value:
-    """dst = the arctangent of src. Both of the vendor's algorithms give the same result here."""
-    x = v.Widen(x)
-    t = v.Min(abs(x), 1 / abs(x))
-    y = t * polynomial(v, t * t, _ARCTANGENT)
-    return with_sign(v, v.Select(abs(x) <= 1, y, math.pi / 2 - y), x)
+def atan(v: Values, x: Value) -> Value:
+    """dst = the arctangent of src. Arch 3510's POLYNOMIAL_APPROXIMATION takes float32 alone."""
+    x, eighth = clip(v, v.Widen(x), 10000), math.pi / 8
+    size = abs(x)
+    y = v.Min(_arctangent(v, size, 4), _arctangent(v, _turned_back(size, math.tan(eighth)), 4) + eighth)
+    size = _turned_back(size, 1)
+    y = v.Min(y, _arctangent(v, size, 4) + 2 * eighth)
+    return v.Min(y, _arctangent(v, _turned_back(size, math.tan(eighth)), 6) + eighth + 2 * eighth) * soft_sign(x)
+
+
+@Formula
+def fitted_atan(v: Values, x: Value) -> Value:
+    is_far = abs(x) >= 1
+    t = v.Select(is_far, 1 / abs(x), abs(x))
+    y = v.Fma(fused_horner(v, t * t, _FITTED_ARCTANGENT) * (t * t), t, t)
+    return with_sign(v.Select(is_far, v.Fma(1.68325555, 0.933189452, -y), y), x)  # the product is pi / 2
 
 
 @Formula
 def sinh(v: Values, x: Value) -> Value:
     """dst = sinh(src). Near 0 its error is absolute."""
     x = v.Widen(x)
-    return v.Exp(x - math.log(2)) - v.Exp(-x - math.log(2))
+    if v.in_registers:
+        half = v.Exp(x - math.log(2))
+        return half - 0.25 / half
+    falling = v.Exp(-x - math.log(2))
+    return v.Exp(x - math.log(2)) - falling
 
 
 @Formula
 def cosh(v: Values, x: Value) -> Value:
     """dst = cosh(src)."""
-    half = v.Exp(abs(v.Widen(x)) - math.log(2))
-    return half + 0.25 / half
+    half = v.Exp(v.Widen(x) - math.log(2))
+    return ties_away(v, half + 0.25 / half, x.dtype)
+
+
+def _by_growth(v: Values, x: Value) -> Value:
+    growth = v.Exp(x * 2)
+    return (growth - 1) / (growth + 1)
 
 
 @Formula
-def tanh(v: Values, x: Value, *, precise: bool = False) -> Value:
+def tanh(v: Values, x: Value) -> Value:
     """dst = tanh(src). Near 0 its error is absolute, except with arch 3510's SUBSECTION_COMPENSATION."""
+    return _by_growth(v, clip(v, v.Widen(x), 8.8))
+
+
+@Formula
+def fitted_tanh(v: Values, x: Value) -> Value:
     x = v.Widen(x)
-    growth = v.Exp(clip(v, x, 8.8) * 2)
-    y = (growth - 1) / (growth + 1)
-    return v.Select(abs(x) < 0.6, x * polynomial(v, x * x, _TANH), y) if precise else y
+    series = fused_horner(v, x * x, (horner(x * x, _FITTED_TANH[:2]), *_FITTED_TANH[2:]))
+    return v.Select(abs(x) < 0.55, v.Fma(series * (x * x), x, x), _by_growth(v, v.Min(x, 20)))
 
 
 @Formula
 def asinh(v: Values, x: Value) -> Value:
     """dst = asinh(src), for |src| up to 65504. Near 0 its error is absolute."""
     x = v.Widen(x)
-    return with_sign(v, v.Ln(abs(x) + v.Sqrt(x * x + 1)), x)
+    y = v.Ln(v.Sqrt(x * x + 1) + abs(x))
+    return v.Select(x < 0, y * -1, y) if v.in_registers else y * soft_sign(x)
 
 
 @Formula
 def acosh(v: Values, x: Value) -> Value:
     """dst = acosh(src), for src from 1 to 65504."""
     x = v.Widen(x)
-    return v.Ln(x + v.Sqrt(v.Fma(x, x, -1)))
+    growth = v.Sqrt(x * x - 1) + x
+    return v.Ln(growth if v.in_registers else growth * (growth / growth))  # which makes NaN of 0 and infinity
 
 
 @Formula
 def atanh(v: Values, x: Value) -> Value:
     """dst = atanh(src). Near 0 its error is absolute."""
     x = v.Widen(x)
-    return v.Ln((x + 1) / (1 - x)) * 0.5
+    return v.Ln((x + 1) / (1 - x if v.in_registers else x * -1 + 1)) * 0.5
 
 
-Sin, Cos, Tan = unary("Sin", sin), unary("Cos", cos), unary("Tan", tan)
-Asin, Acos, Atan = unary("Asin", asin), unary("Acos", acos), unary("Atan", atan)
-Sinh, Cosh, Tanh = unary("Sinh", sinh), unary("Cosh", cosh), unary("Tanh", tanh)
+Asin, Acos, Atan = unary("Asin", asin), unary("Acos", acos), unary("Atan", atan, second=(fitted_atan, {F32}))
+Sinh, Cosh, Tanh = unary("Sinh", sinh), unary("Cosh", cosh), unary("Tanh", tanh, second=(fitted_tanh, FLOAT))
 Asinh, Acosh, Atanh = unary("Asinh", asinh), unary("Acosh", acosh), unary("Atanh", atanh)
-
-
-@routine(arches=ONLY_3510)
-def SinCos(
-    dst0: LocalTensor, dst1: LocalTensor, src: LocalTensor, sharedTmpBuffer: Scratch, count: int, *, config: Any = None
-) -> None:
-    """dst0 = sin(src) and dst1 = cos(src), for any src."""
-    require_types("SinCos", FLOAT, dst0, dst1, src)
-    apply("SinCos", sin_cos, [dst0, dst1], [src], sharedTmpBuffer, count)

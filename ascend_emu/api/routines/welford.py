@@ -7,6 +7,7 @@ from ascend_emu.api.elementwise import Add, Duplicate, Mul, Muls, Sub
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import rows as matrix
+from ascend_emu.api.routines.footprints import Footprint
 from ascend_emu.api.routines.overloads import Scratch, has_registers, require_types, routine
 from ascend_emu.api.routines.pointwise import apply
 from ascend_emu.api.routines.rows import Plane, run
@@ -93,7 +94,15 @@ def WelfordUpdate(
         for dst, src in zip(results, sources, strict=True):
             matrix.convert(1, para.abLength, Plane(dst, 0), Plane(src, 0))
     operands = [*sources, inputX, float(para.nRec)]
-    apply("WelfordUpdate", update, results, operands, sharedTmpBuffer, para.abComputeLength, in_place=True)
+    apply(
+        "WelfordUpdate",
+        update,
+        results,
+        operands,
+        sharedTmpBuffer,
+        para.abComputeLength,
+        Footprint() if has_registers() else Footprint(12, 8),
+    )
 
 
 def _weights(tile: Tile, counts: LocalTensor | None, para: WelfordFinalizePara) -> Plane:
