@@ -93,8 +93,8 @@ def SetCtrlSpr(startBit: int, endBit: int, value: int) -> None:
 
 
 def ResetCtrlSpr(startBit: int, endBit: int) -> None:
-    """Gives bits of CTRL the values that a launch starts with."""
-    SetCtrlSpr(startBit, endBit, (LAUNCH_CTRL & _field(startBit, endBit)) >> startBit)
+    """Gives bits of CTRL their defaults. A launch starts with those, but for bit 48, which it has set."""
+    SetCtrlSpr(startBit, endBit, (LAUNCH_CTRL & ~(1 << 48) & _field(startBit, endBit)) >> startBit)
 
 
 def SetSaturationFlag(mode: SaturationMode, enableSat: bool) -> None:

@@ -244,3 +244,11 @@ def test_saturation_flags():
         assert [ae.GetSaturationFlag(mode) for mode in (ae.SaturationMode.FLOAT, ae.SaturationMode.INT)] == [1, 0]
 
     assert [each.tolist() for each in on_core(body, x, n)] == [[65504, -65504, 0], [32767, -32768]]
+
+
+def test_resetting_bit_48_of_ctrl_turns_saturation_on():
+    def body(x):
+        ae.ResetCtrlSpr(48, 48)
+        ae.Add(x, x, x, 1)
+
+    assert np.ravel(on_core(body, np.array([60000], "float16"))).tolist() == [65504]
