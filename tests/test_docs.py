@@ -17,6 +17,10 @@ def examples(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    files = re.findall(r"^```cpp\n(// (\S+\.cpp)\n.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    for text, name in files:
+        pytest.importorskip("ziglang", reason="needs the extra ascend-emu[cpp]")
+        Path(name).write_text(text, encoding="utf-8")
     script = tmp_path / "example.py"
     script.write_text("\n\n".join(examples(page)), encoding="utf-8")
     runpy.run_path(str(script), run_name="__main__")
