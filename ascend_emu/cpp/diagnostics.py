@@ -67,7 +67,8 @@ def first_error(output: str) -> CompileError:
         notes += [each] * bool(each.severity)
     users = [each for each in notes if not is_ours(each.file)]
     if is_ours(error.file) and (places := users or [each for each in messages[:at][::-1] if not is_ours(each.file)]):
-        error, users = places[0]._replace(severity="error", text=error.text), users[1:]
+        within = [] if users else [error._replace(severity="note", text="in this header")]
+        error, users = places[0]._replace(severity="error", text=error.text), users[1:] + within
     lines = [str(error), *_hints(error, notes), *map(str, users[:_MOST_NOTES])]
     return CompileError("\n".join(lines), error.file, int(error.line), output)
 

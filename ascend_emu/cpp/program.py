@@ -18,7 +18,6 @@ from ascend_emu.cpp.arguments import Parameter, Passer
 from ascend_emu.cpp.inspection import Inspector
 from ascend_emu.cpp.prepare import prepare
 from ascend_emu.cpp.runtime.pointers import STATE, AddressMap
-from ascend_emu.cpp.runtime.state import State
 from ascend_emu.cpp.runtime.storage import Storage
 from ascend_emu.cpp.source.sites import Sites
 from ascend_emu.cpp.source.spelling import in_cpp
@@ -98,9 +97,8 @@ class Program:
         def run(*arguments: Any, is_launched: bool = True) -> None:
             core = current()
             translation = self._for_debugger if core.listener else self.translation
-            storage = translation.constants.storage
-            passer = self._passer(symbol, storage)
-            state = translation.idle.pop() if translation.idle else State(storage, translation.sites.with_wraps)
+            passer = self._passer(symbol, translation.constants.storage)
+            state = translation.new_state()
             state.start(core, addresses, place(in_ub, core))
             STATE.set(state)
             state.reset()

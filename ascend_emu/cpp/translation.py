@@ -62,6 +62,12 @@ class Translation(Context):
         self._functions: dict[Any, str] = {}
         self._calls_indirectly = cache(lambda name: _INDIRECT_CALL.search(module.functions[name].body))
 
+    def new_state(self) -> State:
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return State(self.constants.storage, self.sites.with_wraps)
+
     def function(self, symbol: str, operand: Type | None = None) -> str:
         symbol = self.module.aliased(symbol)
         key = symbol if symbol in self.module.functions else (symbol, operand)

@@ -34,6 +34,9 @@ class View:
 class Copy(SimpleNamespace):
     """The attributes of one of the user's objects."""
 
+    def __repr__(self) -> str:
+        return f"{{{', '.join(f'{name} = {value!r}' for name, value in vars(self).items())}}}"
+
 
 class Copier:
     """Equal copies are one object, which keeps a long recording small."""

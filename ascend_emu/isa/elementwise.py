@@ -37,7 +37,7 @@ MULS = with_scalar("Muls", "dst = src * scalar", "mul", BASIC, BFLOAT | INT64, _
 MAXS = with_scalar("Maxs", "dst = max(src, scalar)", "max", BASIC, BFLOAT | INT8 | INT64, NUMBER, lane=lane.maximum)
 MINS = with_scalar("Mins", "dst = min(src, scalar)", "max", BASIC, BFLOAT | INT8 | INT64, NUMBER, lane=lane.minimum)
 SHIFT_LEFT = with_scalar("ShiftLeft", "dst = src << scalar", "logic", INT16 | INT32, INTEGER, INTEGER,
-                         lane=lane.shift_left)
+                         lane=lane.shift_left, junk=junk.upward)
 SHIFT_RIGHT = with_scalar("ShiftRight", "dst = src >> scalar", "logic", INT16 | INT32, INTEGER, INTEGER,
                           lane=lane.shift_right)
 

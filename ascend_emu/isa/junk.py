@@ -21,6 +21,11 @@ def bit_for_bit(values: Sequence[Lanes], junk: Sequence[Lanes]) -> Lanes:
     return reduce(operator.or_, junk)
 
 
+def upward(values: Sequence[Lanes], junk: Sequence[Lanes]) -> Lanes:
+    """`ShiftLeft`, with which kernels copy bytes in pairs: the bits below the lowest junk stay sound."""
+    return junk[0] | -junk[0]
+
+
 def unless_zero(values: Sequence[Lanes], junk: Sequence[Lanes]) -> Lanes:
     """`And`: a sound 0 on one side settles the bit."""
     return (junk[0] | junk[1]) & (values[0].bits | junk[0]) & (values[1].bits | junk[1])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_emu.core.stream.faults import place_of
+from ascend_emu.core.stream.faults import place_of, spelt_at
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.timing.events import MTE2, MTE3, PIPES, Kind, S, V
@@ -26,7 +26,8 @@ class Advice(NamedTuple):
 
 
 def _at(event: Array, kind: str, message: str) -> Advice:
-    return Advice(kind, message, *place_of(int(event["site"]))[:2])
+    site = int(event["site"])
+    return Advice(kind, spelt_at(site)(message), *place_of(site)[:2])
 
 
 def _overlap(first: Array, second: Array) -> float:

@@ -8,11 +8,12 @@ import sys
 import ml_dtypes
 import numpy as np
 import pytest
-from cpp.sources import ASCENDC, BARE, Source, needs_clang, saved
+from cpp.sources import ASCENDC, BARE, Source, fault_of, needs_clang, saved
 
 import ascend_emu as ae
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.cpp import cache, toolchain
+from ascend_emu.cpp.program import Program
 
 pytestmark = needs_clang
 
@@ -50,7 +51,7 @@ KERNEL rounding(__gm__ float* x) {
     union { uint32_t bits; float value; } pun{0x7f800001};
     x[3] = pun.value;
 }
-template <class T> struct Powers {
+template <class T, class U = T> struct Powers {
     void Run(LocalTensor<T> x) { Power<T, false, config>(x[8], x, T(2), 8); }
     static constexpr PowerConfig config{PowerAlgo::DOUBLE_FLOAT_TECH};
 };
@@ -60,6 +61,15 @@ KERNEL configured(__gm__ float* out) {
     Powers<float>().Run(x);
     PipeBarrier<PIPE_ALL>();
     *out = x(8);
+}
+KERNEL odd_bytes(GM_ADDR x, GM_ADDR y, uint32_t count) {
+    GlobalTensor<uint8_t> in, out;
+    in.SetGlobalBuffer(x);
+    out.SetGlobalBuffer(y);
+    LocalTensor<uint8_t> a(TPosition::VECCALC, 0, 32), b(TPosition::VECCALC, 32, 32);
+    DataCopyPad(a, in, {1, 3, 0, 0, 0}, {}); PipeBarrier<PIPE_ALL>();
+    ShiftLeft(b.ReinterpretCast<uint16_t>(), a.ReinterpretCast<uint16_t>(), uint16_t(0), 2); PipeBarrier<PIPE_ALL>();
+    DataCopyPad(out, b, {1, count, 0, 0, 0});
 }
 int seed() { return 40; }
 int made = seed() + 1, calls;
@@ -162,6 +172,30 @@ def test_narrow_floats_round_at_each_operation_and_a_nan_keeps_its_bits():
 def test_a_config_may_be_a_static_member_of_a_template():
     ae.launch(SOURCE.configured, out := np.zeros(1, np.float32))
     assert out[0] == 9
+
+
+def test_a_shift_by_zero_copies_an_odd_number_of_bytes():
+    x, y = np.array([7, 8, 9], np.uint8), np.zeros(4, np.uint8)
+    ae.launch(SOURCE.odd_bytes, x, y, 3)
+    assert y.tolist() == [7, 8, 9, 0]
+    assert fault_of(SOURCE.odd_bytes, x, y, 4).kind == "uninitialized"
+
+
+@pytest.mark.parametrize("target", ["x86_64-linux-gnu", "aarch64-linux-gnu"])
+def test_tensors_are_passed_by_value_as_each_host_does(target):
+    text = """
+        struct Two { LocalTensor<float> a; __ubuf__ float* p; };
+        Two Second(LocalTensor<float> a) { return {a[8], (__ubuf__ float*)a.GetPhyAddr()}; }
+        void Fill(const Two& two) { two.a.SetValue(0, 2); two.p[0] = 3; }
+        void Pass(Two two) { Fill(two); }
+        KERNEL k(__gm__ float* out) {
+            LocalTensor<float> all(TPosition::VECCALC, 64, 16);
+            Pass(Second(all));
+            *out = 10 * all(8) + all(0);
+        }"""
+    program = Program.of(toolchain.Unit(saved(ASCENDC + text), ae.chip(), target=target))
+    ae.launch(program.function("k"), out := np.zeros(1, np.float32))
+    assert out[0] == 23
 
 
 def test_each_core_has_its_own_globals():

@@ -102,6 +102,16 @@ KERNEL narrowed(int n) {
     int16_t offset = n * 10000;  // narrows
     Duplicate(ub()[offset], 1.0f, 8);
 }
+struct Slow {
+    GlobalTensor<float> unused;
+    int turns = 0;
+    bool Step() { return ++turns < 100000; }
+};
+KERNEL patient(__gm__ int* out) {
+    Slow slow;
+    while (slow.Step()) {}
+    *out = slow.turns;
+}
 KERNEL harmless(__gm__ int* out, int n) {
     Shape unfinished, copy;
     unfinished.rank = n;
@@ -158,3 +168,8 @@ def test_a_note_names_a_narrowing():
 def test_copying_what_was_never_set_and_wrapping_are_no_faults():
     ae.launch(SOURCE.harmless, out := np.zeros(1, np.int32), 5)
     assert out[0] == 5 + 9 + 3 + 1
+
+
+def test_a_long_loop_that_counts_only_in_memory_is_not_endless():
+    ae.launch(SOURCE.patient, out := np.zeros(1, np.int32))
+    assert out[0] == 100_000

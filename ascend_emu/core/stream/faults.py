@@ -1,7 +1,7 @@
 """Puts what went wrong into words, one fault for each cause."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -28,6 +28,11 @@ def place_of(site: int, call_site: int = 0) -> Place:
     return Place(first.file, first.line, first.function, tuple(Caller(*each[:3]) for each in callers))
 
 
+def spelt_at(site: int, call_site: int = 0) -> Callable[[str], str]:
+    """What puts a message into the language of the user's line."""
+    return next(iter(user_stack(site, call_site)), UNKNOWN).spell
+
+
 def note_at(site: int, message: str, call_site: int = 0) -> list[Note]:
     file, line, _, stack = place_of(site, call_site)
     return [Note(file, line, message, stack)] if line else []
@@ -43,7 +48,7 @@ def fault_at(
     site: int, kind: Kind, message: str, core: int, notes: Sequence[Note] = (), call_site: int = 0, **details: Any
 ) -> Fault:
     (file, line, function, stack), notes = place_of(site, call_site), (*notes, *routine_note(site, call_site))
-    spell = next(iter(user_stack(site, call_site)), UNKNOWN).spell
+    spell = spelt_at(site, call_site)
     notes = tuple(replace(note, message=spell(note.message)) for note in notes)
     details["cure"] = spell(details.get("cure", ""))
     return Fault(kind, spell(message), file, line, core, notes=notes, function=function, stack=stack, **details)

@@ -16,6 +16,7 @@ class Passing(NamedTuple):
 
 
 _STREAM = '{name}.__as(::__ae::pure("ae.Reg.UnalignRegFor%s"))'
+_SETTING = "constexpr auto __{name} = ::__ae::setting({name});"
 KINDS = {
     "Local": Passing("const ::AscendC::LocalTensor<{0}>&"),
     "Global": Passing("const ::AscendC::GlobalTensor<{0}>&"),
@@ -47,7 +48,7 @@ KINDS = {
     "Loading": Passing("::AscendC::Reg::UnalignReg&", _STREAM % "Load"),
     "Storing": Passing("::AscendC::Reg::UnalignReg&", _STREAM % "Store"),
     # A MaskMergeMode, or the address of a struct such as DivSpecificMode.
-    "auto": Passing("auto", "::__ae::setting<{name}>()"),
+    "auto": Passing("auto", "__{name}", _SETTING),
 }
 
 
@@ -71,7 +72,7 @@ def _statements(overload: Overload, python: str, structs: Collection[str]) -> st
     known = {each.name: _passing(each, structs) for each in (*overload.template, *overload.parameters)}
     for each in overload.template:
         if each.type in structs:
-            known[each.name] = known[each.name]._replace(value=f"::__ae::setting<&{each.name}>()")
+            known[each.name] = Passing("", f"__{each.name}", _SETTING.format(name=each.name))
     used = list(dict.fromkeys(name for name in NAME.findall(python) if name in known))
     text = NAME.sub(lambda found: f"{{{used.index(found[0])}}}" if found[0] in used else found[0], python)
     arguments = ", ".join([f'"{text}"', *(known[name].value for name in used)])

@@ -110,16 +110,10 @@ template <class R = Object, class... A> AE_WRAP R pure(const char* python, const
     return as<R>({marker::pure(python, object(arguments).word...)});
 }
 
-// A template argument, or the constant that it points to. That is copied at compile time, since Clang emits no
+// A template argument, or the constant that it points to. A wrapper copies it at compile time, since Clang emits no
 // definition of a class template's static member that is only ever a template argument.
-template <auto value> AE_WRAP Object setting() {
-    if constexpr (__is_pointer(decltype(value))) {
-        constexpr auto copy = *value;
-        return object(copy);
-    } else {
-        return object(value);
-    }
-}
+template <class T> constexpr T setting(const T& value) { return value; }
+template <class T> constexpr T setting(const T* value) { return *value; }
 
 AE_WRAP Object text(const char* characters) { return {marker::from_text(characters)}; }
 

@@ -104,6 +104,8 @@ class Memory(dict[int, Any]):
         return Unset(partial(_origin, self.storage, pointer))
 
     def _gather(self, pointer: int, type: Type) -> Any:
+        if (whole := self._layout.get(pointer)) and whole.bits == type.bits:
+            return self.from_bits(self.to_bits(self[pointer + TAGS[whole]], whole), type)
         bits: Any = self._unset(pointer)
         for offset, kind in self._overlapping(pointer, type.width):
             part = unsigned(self.to_bits(self[pointer + offset * BYTE + TAGS[kind]], kind), 8 * kind.width)

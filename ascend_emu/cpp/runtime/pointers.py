@@ -22,15 +22,16 @@ from ascend_emu.dtypes import DType
 
 VARIABLES = 1 << 62  # the flat address from which C++'s own variables lie
 _NEAR = 1 << 26  # how far outside an array an address is still taken to be meant for it
+_OBJECT = 1 << 61  # the address of every Python object; Arm passes a struct that holds one as an integer
 _NULL_PAGE = 1 << 20
 STATE: ContextVar[Any] = ContextVar("state")  # of the core that is running
 _new = object.__new__
 
 
 class Address(int):
-    """The integer that a pointer into UB was cast to. It remembers the tensor, should it be cast back."""
+    """The integer that a pointer into UB or a Python object was cast to. It remembers which, should it be cast back."""
 
-    pointer: int
+    pointer: Any
 
     def __add__(self, nbytes: Any) -> Any:
         return (
@@ -42,7 +43,7 @@ class Address(int):
     __radd__ = __add__
 
 
-def _address(number: int, pointer: int) -> Address:
+def _address(number: int, pointer: Any) -> Address:
     made = Address(number)
     made.pointer = pointer
     return made
@@ -59,7 +60,7 @@ class AddressMap:
         if type(pointer) is Unset:
             return pointer
         if not isinstance(pointer, int):
-            raise Misuse("parameter", f"the bytes of a {type(pointer).__name__} are read as a number")
+            return _address(_OBJECT, pointer)
         region, offset = pointer & REGION_MASK, pointer >> REGION_BITS
         if not region:
             return signed(offset, 64)

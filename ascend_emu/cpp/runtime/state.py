@@ -144,4 +144,7 @@ def _comparable(value: Any) -> Hashable:
     """Python's objects are told apart only by the memory that they name."""
     if isinstance(value, tuple):
         return tuple(map(_comparable, value))
-    return repr(value) if isinstance(value, int | float) else hasattr(type(value), "ref") and getattr(value, "ref", 0)
+    try:
+        return repr(value) if isinstance(value, int | float) else object.__getattribute__(value, "ref")
+    except AttributeError:
+        return None
