@@ -78,3 +78,15 @@ def test_a_kernel_without_source_is_reported_too():
     namespace = {"ae": ae, "ub": ub, "load": load}
     exec("def kernel(x):\n    ae.Adds(ub(0, 8), load(ub(32, 8), x, 8), 1, 16)", namespace)
     assert {(fault.kind, fault.line) for fault in faults(namespace["kernel"], ramp(8))} == {("bounds", 2)}
+
+
+def test_a_gather_in_place_is_said_to_overlap_its_source():
+    def kernel():
+        values = ae.LocalTensor(ae.TPosition.VECCALC, 0, 8, np.float32)
+        offsets = ae.LocalTensor(ae.TPosition.VECCALC, 32, 8, np.uint32)
+        ae.Duplicate(values, 1.0, 8)
+        ae.Duplicate(offsets, 0, 8)
+        ae.Gather(values, values, offsets, 0, 8)
+
+    with pytest.raises(ae.KernelFault, match=r"the destination overlaps src \(`values`"):
+        ae.launch(kernel, chip="Ascend910B1")

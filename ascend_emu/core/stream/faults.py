@@ -68,6 +68,8 @@ def describe(extent: Extent, site: int, op: Op, operand: str | None) -> str:
 def explain(report: RawFault, core: int, regions: Regions) -> Fault:
     problem, op, extent = TEMPLATES[report.problem], OPS[report.op], regions[report.region]
     operand = op.labels[report.word] if report.word < len(op.labels) else None
+    if problem.kind == "overlap" and operand and op.writes(report.word):  # a source that is the destination itself
+        operand = "src" if "src" in op.labels else "a source"
     words = {
         "name": op.name,
         "operand": operand or "an operand",
