@@ -28,8 +28,8 @@ _UPSTREAM = {
         r"NumericLimits|Std": "use Python's own math or numpy.finfo",
         r"TensorTrait|Make(TensorTrait|Tensor|\w*Layout|Shape|Stride|Coord|MemPtr)|Layout|Crd2Idx"
         r"|VectorPadding|MrgSort4|Proposal(Concat|Extract)|RpSort16|Mull"
-        r"|[GS]etStoreAtomicConfig|Async|GetArchVersion|CheckLocalMemoryIA|TransData"
-        r"|SoftmaxFlashV3|(Anti|De)?[qQ]uantize": NOT_YET,
+        r"|[GS]etStoreAtomicConfig|Async|GetArchVersion|CheckLocalMemoryIA"
+        r"|AntiQuantize": NOT_YET,
     },
     "Reg": {
         r"Histograms\w*|Log2|Log10|Log\w*SpecificMode|(Fused)?MulsCast": NOT_YET,

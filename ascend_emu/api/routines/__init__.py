@@ -40,6 +40,7 @@ from ascend_emu.api.routines.filtering import (
 )
 from ascend_emu.api.routines.flash import SoftmaxFlash, SoftmaxFlashV2
 from ascend_emu.api.routines.gamma import Digamma, Lgamma
+from ascend_emu.api.routines.layouts import TransData, TransDataConfig, TransDataParams
 from ascend_emu.api.routines.logic import (
     BitwiseAnd,
     BitwiseNot,
@@ -100,6 +101,16 @@ from ascend_emu.api.routines.reducing import (
     Sum,
     SumParams,
 )
+from ascend_emu.api.routines.rescaling import (
+    Dequantize,
+    DequantizeConfig,
+    DequantizeParams,
+    DequantizePolicy,
+    Quantize,
+    QuantizeConfig,
+    QuantizeParams,
+    QuantizePolicy,
+)
 from ascend_emu.api.routines.shaping import (
     BroadCast,
     Broadcast,
@@ -112,6 +123,7 @@ from ascend_emu.api.routines.shaping import (
     UnPadParams,
 )
 from ascend_emu.api.routines.shared_names import Axpy, Exp, MrgSort, ReduceMax, ReduceMin, ReduceSum, Select
+from ascend_emu.api.routines.shifted_flash import SoftmaxFlashV3, SoftMaxParams
 from ascend_emu.api.routines.sines import Cos, CosAlgo, CosConfig, Sin, SinAlgo, SinConfig, SinCos, Tan
 from ascend_emu.api.routines.softmax import (
     AdjustSoftMaxRes,

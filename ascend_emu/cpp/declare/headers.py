@@ -34,7 +34,8 @@ def _declarations(namespace: Namespace) -> Iterator[str]:
 def _tilings() -> list[str]:
     structs = (line for struct in TILINGS.structs for line in write_struct(struct, TILINGS.module))
     names = (f"using {TILINGS.name}::{struct.names};" for struct in TILINGS.structs)
-    return ["#include <stdint.h>", *_within(TILINGS.name, structs), *names]
+    includes = ["#include <stdint.h>", "#ifdef ASCENDC_CPU_DEBUG", "#include <string.h>", "#endif"]  # for memcpy
+    return [*includes, *_within(TILINGS.name, structs), *names]
 
 
 def _data_types() -> dict[str, list[str]]:

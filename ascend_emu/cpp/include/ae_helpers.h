@@ -29,6 +29,43 @@ AE_WRAP void GetBroadcastTilingInfo(uint32_t rank, const uint32_t* dstShape, con
     tiling.oriRank = rank;
 }
 
+template <class... T> using Shape = std::tuple<T...>;
+template <class... T> using Stride = std::tuple<T...>;
+template <class... T> AE_WRAP constexpr Shape<T...> MakeShape(const T&... extents) { return {extents...}; }
+template <class... T> AE_WRAP constexpr Stride<T...> MakeStride(const T&... steps) { return {steps...}; }
+
+template <class ShapeType, class StrideType> struct Layout {
+    ShapeType __shape;
+    StrideType __stride;
+
+    AE_WRAP constexpr const ShapeType& GetShape() const { return __shape; }
+    AE_WRAP constexpr const StrideType& GetStride() const { return __stride; }
+    AE_WRAP __ae::Object __extents() const {
+        return std::apply([](auto... each)
+                              __attribute__((always_inline, nodebug)) { return __ae::pure("({*},)", each...); },
+                          __shape);
+    }
+};
+template <class T, class U> AE_WRAP constexpr Layout<T, U> MakeLayout(const T& shape, const U& stride) {
+    return {shape, stride};
+}
+
+template <class T, class U> struct TransDataParams {
+    T srcLayout;
+    U dstLayout;
+};
+template <const TransDataConfig& config, class T, class U, class S>
+AE_WRAP void TransData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& scratch,
+                       const TransDataParams<U, S>& params) {
+    __ae::call("ae.TransData({}, {}, {}, ({}, {}), config={})", dst, src, scratch, params.srcLayout.__extents(),
+               params.dstLayout.__extents(), config);
+}
+template <const TransDataConfig& config, class T, class U, class S>
+AE_WRAP void TransData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const TransDataParams<U, S>& params) {
+    __ae::call("ae.TransData({}, {}, ({}, {}), config={})", dst, src, params.srcLayout.__extents(),
+               params.dstLayout.__extents(), config);
+}
+
 // The older form gives the bits of a float.
 template <int = 0> AE_WRAP int64_t GetAccVal() { return GetScalarBitcodeValue(GetReduceRepeatSumSpr<float>()); }
 

@@ -12,7 +12,6 @@ MORE_MEMBERS = {
     "ae.Hardware": "L1 L0A L0B L0C BIAS FIXBUF MAX",
     "ae.RoundMode": "CAST_HYBRID=7",
     "ae.ReduceType": "NONE=-1",
-    "ae.DataFormat": "NCDHW=5 NDC1HWC0 FRACTAL_Z_3D",
     "ae.TransposeType": "TRANSPOSE_ND2NZ_WITH_INTLV=16",
     "ae.ReducePattern": "R=2 ARA ARAR ARARA ARARAR ARARARA ARARARAR ARARARARA RAR RARA RARAR RARARA RARARAR RARARARA",
     "ae.Reg.LoadDist": "DIST_BDINTLV DIST_SPLT4CHN_B8 DIST_SPLT2CHN_B8 DIST_SPLT2CHN_B16",
@@ -26,7 +25,7 @@ _GROUPS = "PER_CHANNEL_PER_GROUP PER_TOKEN_PER_GROUP"
 MORE_ENUMS = {
     "ae": {
         **dict.fromkeys(("LogAlgo", "Log2Algo", "Log10Algo"), _ONE_ULP),
-        **dict.fromkeys(("QuantizePolicy", "DequantizePolicy", "AntiQuantizePolicy"), _GRAINS),
+        "AntiQuantizePolicy": _GRAINS,
         "AscendQuantPolicy": f"{_GRAINS} {_GROUPS}",
         "AscendDeQuantPolicy": f"PER_TOKEN PER_GROUP {_GROUPS}",
         "AscendAntiQuantPolicy": f"{_GRAINS} {_GROUPS}",

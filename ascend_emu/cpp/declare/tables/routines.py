@@ -87,6 +87,7 @@ STRUCTS = [
         " : hasOffset(offset), kDim(k), roundMode(mode) {}",
     ),
     Struct("AntiQuantShapeInfo", "u32 offsetHeight, offsetWidth, scaleHeight, scaleWidth"),
+    Struct("TransDataConfig", "DataFormat srcFormat, dstFormat"),
     Struct("DequantParams", "u32 m, n, calCount"),
     Struct("AscendDeQuantConfig", "bool hasOffset, i32 kDim = 1"),
     Struct("AscendQuantParam AscendDeQuantParam AscendAntiQuantParam", "u32 m, n, calCount, groupSize"),
@@ -302,7 +303,25 @@ ROWS = [
         "TopkTiling tiling, TopKInfo topKInfo, bool isLargest = true)",
         only_if="_config.order == TopKOrder::UNSET",
     ),
+    Row(
+        "SoftmaxFlashV3",
+        "<T, U, bool isUpdate = false, bool _isReuseSource = false, bool _isBasicBlock = false, "
+        f"bool _isDataFormatNZ = false, {_SOFTMAX.replace('config', '_config')}>(Local<T> dst, Local<U> mean, "
+        f"Local<U> sum, Local<U> max, {_RUNNING.replace('Local<U> inSum', 'Local<U> inMean, Local<U> inSum')}, "
+        f"{_ROWS}, SoftMaxParams params)",
+    ),
     # Quantisation.
+    Row(
+        "Quantize",
+        f"<QuantizeConfig config, T, U, S, O>(Local<T> dst, Local<U> src, {_TMP}, const S& scale, const O& offset, "
+        "QuantizeParams params)",
+    ),
+    Row(
+        "Dequantize",
+        f"<DequantizeConfig config, T, U, S, O>(Local<T> dst, Local<U> src, const S& scale, const O& _offset, {_TMP}, "
+        "DequantizeParams params)",
+        "$(dst, src, scale, None, ...)",
+    ),
     *(
         Row("AscendQuant", f"<T, {_REUSE}, {_QUANT}>(Local<i8> dst, Local<T> src, {_TMP}, {factors})")
         for factors in (

@@ -1,0 +1,90 @@
+"""TransData, between NCDHW and the formats that keep 16 channels together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from ascend_emu.api.elementwise import Duplicate
+from ascend_emu.api.params import as_struct
+from ascend_emu.api.routines.memory import Part, claim, require_apart
+from ascend_emu.api.routines.overloads import RECENT, Scratch, require_types, routine, up
+from ascend_emu.api.sync import PIPE_V, PipeBarrier
+from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.api.transposes import TransDataTo5HD
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.dtypes import BF16, F16, S16, U16
+from ascend_emu.isa.enums import DataFormat
+
+_SIDE = 16  # C0 and N0; also the elements of a block
+
+
+@dataclass
+class TransDataConfig:
+    srcFormat: DataFormat = DataFormat.ND
+    dstFormat: DataFormat = DataFormat.ND
+
+
+@dataclass
+class TransDataParams:
+    """The shapes, before H and W are padded."""
+
+    srcLayout: Sequence[int] = ()
+    dstLayout: Sequence[int] = ()
+
+
+def _blocked_shape(format: DataFormat, n: int, c: int, d: int, h: int, w: int) -> tuple[int, ...] | None:
+    c1, n1 = up(c, _SIDE) // _SIDE, up(n, _SIDE) // _SIDE
+    shapes = {DataFormat.NDC1HWC0: (n, d, c1, h, w, _SIDE), DataFormat.FRACTAL_Z_3D: (d, c1, h, w, n1, _SIDE, _SIDE)}
+    return shapes.get(format)
+
+
+@routine(arches=RECENT)
+def TransData(
+    dstTensor: LocalTensor,
+    srcTensor: LocalTensor,
+    sharedTmpBuffer: Scratch,
+    params: TransDataParams,
+    *,
+    config: TransDataConfig,
+) -> None:
+    """From NCDHW to NDC1HWC0 or FRACTAL_Z_3D, or back. In NCDHW each plane of H by W is padded to 32 bytes."""
+    config, params = as_struct(TransDataConfig, config), as_struct(TransDataParams, params)
+    require_types("TransData", {F16, BF16, S16, U16}, dstTensor, srcTensor)
+    sides = [(srcTensor, config.srcFormat, params.srcLayout), (dstTensor, config.dstFormat, params.dstLayout)]
+    packs = config.srcFormat == DataFormat.NCDHW
+    (planar, plain, shape), (blocked, format, its_shape) = sides if packs else sides[::-1]
+    if plain != DataFormat.NCDHW or len(shape) != 5 or _blocked_shape(format, *shape) != tuple(its_shape):
+        message = f"TransData cannot turn the shape {list(params.srcLayout)} into {list(params.dstLayout)}"
+        raise Misuse("parameter", message, "go between NCDHW and its own NDC1HWC0 or FRACTAL_Z_3D")
+    n, c, d, h, w = shape
+    is_fractal, area, groups = format == DataFormat.FRACTAL_Z_3D, h * w, up(c, _SIDE) // _SIDE
+    samples = up(n, _SIDE) if is_fractal else n
+    sizes = [n * c * d * up(area, _SIDE), samples * d * groups * area * _SIDE][:: 1 if packs else -1]
+    parts = Part("dst", dstTensor, sizes[1]), Part("src", srcTensor, sizes[0])
+    require_apart("TransData", *parts)
+    # A block of zeros stands for the rows that the source lacks, and 16 more take those that the result lacks.
+    scratch = claim("TransData", sharedTmpBuffer, (_SIDE + 1) * BLOCK, *parts).ReinterpretCast(U16)
+    planar, blocked = planar.ReinterpretCast(U16), blocked.ReinterpretCast(U16)
+    Duplicate(scratch, 0, _SIDE)
+    tiles = product(range(samples if packs else n), range(d), range(groups), range(0, area, _SIDE))
+    for sample, depth, group, first in tiles:
+        channels = [
+            planar[((sample * c + channel) * d + depth) * up(area, _SIDE) + first]
+            if channel < c and sample < n
+            else None
+            for channel in range(group * _SIDE, (group + 1) * _SIDE)
+        ]
+        plane = depth * groups + group
+        start, step = (
+            (plane * area * samples + sample, samples) if is_fractal else ((sample * d * groups + plane) * area, 1)
+        )
+        points = [blocked[(start + at * step) * _SIDE] if at < area else None for at in range(first, first + _SIDE)]
+        sources, targets = (channels, points) if packs else (points, channels)
+        PipeBarrier(PIPE_V)
+        TransDataTo5HD(
+            [scratch[(k + 1) * _SIDE] if row is None else row for k, row in enumerate(targets)],
+            [scratch if row is None else row for row in sources],
+            (False, False, 1, 0, 0),
+        )
+    PipeBarrier(PIPE_V)

@@ -1,0 +1,144 @@
+"""SoftmaxFlashV3: the flash softmax that first shifts each eighth of a row by its mean, so that float16 holds it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ascend_emu.api.casts import Cast
+from ascend_emu.api.elementwise import Add, Adds, Div, Duplicate, Exp, Max, Mul, Muls, Sub
+from ascend_emu.api.gather import Brcb
+from ascend_emu.api.params import as_struct
+from ascend_emu.api.reductions import BlockReduceSum, WholeReduceMax, WholeReduceSum
+from ascend_emu.api.routines.memory import Part, claim
+from ascend_emu.api.routines.overloads import RECENT, Scratch, require_types, routine
+from ascend_emu.api.sync import PIPE_V, PipeBarrier
+from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.dtypes import F16, F32
+from ascend_emu.isa.enums import RoundMode
+
+_LANES, _BLOCK = 64, 8  # of float32
+_PARTS = 8
+_SPARE = 3 * _LANES  # elements of scratch beside a row
+
+
+@dataclass
+class SoftMaxParams:
+    """This is part `loopCnt` of the rows, counted from 1."""
+
+    srcM: int = 0
+    srcK: int = 0
+    oriSrcM: int = 0
+    oriSrcK: int = 0
+    loopCnt: int = 1
+    splitMeanCnt: int = 8
+    alpha: float = 0.9375
+
+
+def _do(primitive: Callable[..., Any], dst: LocalTensor, *arguments: Any) -> LocalTensor:
+    primitive(dst, *arguments)
+    PipeBarrier(PIPE_V)
+    return dst
+
+
+class _Row:
+    """One row in float32. Each of its statistics fills a block."""
+
+    def __init__(self, scratch: LocalTensor, width: int) -> None:
+        self.x, self.width = scratch, width
+        self.lanes, self.spread, self.blocks = (scratch[width + k * _LANES] for k in range(3))
+
+    def block(self, number: int) -> LocalTensor:
+        return self.blocks[number * _BLOCK]
+
+    def fold(self, combine: Callable[..., Any], first: int) -> None:
+        for at in range(first, self.width, _LANES):
+            _do(combine, self.lanes, self.lanes, self.x[at], _LANES)
+
+    def reduce(self, whole: Callable[..., Any], dst: LocalTensor, src: LocalTensor, count: int) -> LocalTensor:
+        _do(whole, dst, src, count, 1, 1, 1, 8)
+        _do(Brcb, self.spread, dst, 1, (1, 8))
+        return _do(Adds, dst, self.spread, 0.0, _BLOCK)
+
+    def total(self, combine: Callable[..., Any], whole: Callable[..., Any], dst: LocalTensor) -> LocalTensor:
+        _do(Adds, self.lanes, self.x, 0.0, _LANES)
+        self.fold(combine, _LANES)
+        return self.reduce(whole, dst, self.lanes, _LANES)
+
+    def subtract(self, first: int, count: int, block: LocalTensor) -> None:
+        for at in range(first, first + count, _LANES):
+            Sub(self.x[at], self.x[at], block, min(_LANES, first + count - at), 1, (1, 1, 0, 8, 8, 0))
+        PipeBarrier(PIPE_V)
+
+    def divide(self, block: LocalTensor, divisor: int) -> LocalTensor:
+        return _do(Div, block, block, _do(Duplicate, self.block(7), float(divisor), _BLOCK), _BLOCK)
+
+    def level(self, weight: float) -> LocalTensor:
+        """Shifts each part, and gives the row's mean. The parts' means are taken over the vendor's strides."""
+        means, mean, part = self.block(0), self.block(1), self.width // _PARTS
+        _do(BlockReduceSum, self.lanes, self.x, _PARTS, _LANES, 1, 1, 8)
+        self.fold(Add, _PARTS * _LANES)
+        self.divide(_do(BlockReduceSum, means, self.lanes, 1, _LANES, 1, 1, 8), part)
+        self.divide(self.reduce(WholeReduceSum, mean, means, _PARTS), _PARTS)
+        _do(Muls, means, _do(Sub, means, mean, means, _BLOCK), weight, _BLOCK)
+        _do(Brcb, self.spread, means, 1, (1, 8))
+        for k in range(_PARTS):
+            self.subtract(k * part, part, self.spread[k * _BLOCK])
+        return mean
+
+
+@routine(arches=RECENT)
+def SoftmaxFlashV3(
+    dstTensor: LocalTensor,
+    meanTensor: LocalTensor,
+    expSumTensor: LocalTensor,
+    maxTensor: LocalTensor,
+    srcTensor: LocalTensor,
+    expMaxTensor: LocalTensor,
+    inMeanTensor: LocalTensor,
+    inExpSumTensor: LocalTensor,
+    inMaxTensor: LocalTensor,
+    sharedTmpBuffer: Scratch,
+    tiling: object,
+    params: SoftMaxParams,
+    *,
+    isUpdate: bool = False,
+) -> None:
+    """As SoftmaxFlashV2 of the shifted rows. With `isUpdate`, mean covers all parts so far, and max moves with it."""
+    params = as_struct(SoftMaxParams, params)
+    rows, width = params.srcM, params.srcK
+    require_types("SoftmaxFlashV3", {F16}, dstTensor, srcTensor)
+    require_types("SoftmaxFlashV3", {F32}, meanTensor, expSumTensor, maxTensor)
+    if rows <= 0 or rows % 8 or width < _PARTS * _LANES or width % _LANES:
+        message = f"SoftmaxFlashV3 is given {rows} rows of {width} elements"
+        raise Misuse("parameter", message, "give a multiple of 8 rows, each a multiple of 64 from 512 elements")
+    if params.splitMeanCnt != _PARTS or params.loopCnt < 1 or params.alpha == 1:
+        raise Misuse("parameter", "SoftmaxFlashV3 needs splitMeanCnt 8, loopCnt from 1, and an alpha other than 1")
+    operands = Part("dst", dstTensor, rows * width), Part("src", srcTensor, rows * width)
+    row = _Row(claim("SoftmaxFlashV3", sharedTmpBuffer, 4 * (width + _SPARE), *operands).ReinterpretCast(F32), width)
+    weight = params.alpha / (1 - params.alpha)
+    for k in range(rows):
+        at = k * _BLOCK
+        _do(Cast, row.x, srcTensor[k * width], RoundMode.CAST_NONE, width)
+        own_mean = mean = row.level(weight)
+        top = base = row.total(Max, WholeReduceMax, row.block(2))
+        if isUpdate:
+            mean, shift, earlier = row.block(3), row.block(4), row.block(5)
+            _do(Muls, mean, inMeanTensor[at], float(params.loopCnt - 1), _BLOCK)
+            row.divide(_do(Add, mean, mean, own_mean, _BLOCK), params.loopCnt)
+            _do(Muls, shift, _do(Sub, shift, own_mean, mean, _BLOCK), weight, _BLOCK)
+            _do(Muls, earlier, _do(Sub, earlier, inMeanTensor[at], mean, _BLOCK), weight, _BLOCK)
+            _do(Add, earlier, earlier, inMaxTensor[at], _BLOCK)
+            _do(Max, top, _do(Add, top, top, shift, _BLOCK), earlier, _BLOCK)
+            base = _do(Sub, shift, top, shift, _BLOCK)
+            _do(Exp, earlier, _do(Sub, earlier, earlier, top, _BLOCK), _BLOCK)
+            _do(Cast, expMaxTensor[2 * at], earlier, RoundMode.CAST_ROUND, 2 * _BLOCK, 1, (1, 0, 4, 0))
+            _do(Mul, earlier, earlier, inExpSumTensor[at], _BLOCK)
+        row.subtract(0, width, base)
+        _do(Exp, row.x, row.x, width)
+        total = row.total(Add, WholeReduceSum, row.block(6))
+        if isUpdate:
+            _do(Add, total, total, earlier, _BLOCK)
+        for tensor, block in ((meanTensor, mean), (maxTensor, top), (expSumTensor, total)):
+            _do(Adds, tensor[at], block, 0.0, _BLOCK)
+        _do(Cast, dstTensor[k * width], row.x, RoundMode.CAST_ROUND, width)

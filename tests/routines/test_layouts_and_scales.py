@@ -1,0 +1,103 @@
+"""TransData, Quantize, Dequantize and SoftmaxFlashV3 against NumPy."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import A910, A950, on_core
+
+import ascend_emu as ae
+
+POLICIES = [(0, 1, (1, 1)), (1, 1, (1, 96)), (2, 1, (40, 1)), (3, 0, (2, 96)), (3, 1, (40, 3))]
+
+
+def per_element(factors, policy, axis):
+    if policy == ae.QuantizePolicy.PER_GROUP:
+        factors = factors.repeat(32, axis)[:40]
+    return factors.astype("f4")
+
+
+@pytest.mark.parametrize(("policy", "axis", "shape"), POLICIES)
+@pytest.mark.parametrize(("dtype", "rounding"), [("f2", "CAST_RINT"), ("f4", "CAST_FLOOR")])
+def test_quantize(policy, axis, shape, dtype, rounding):
+    rng = np.random.default_rng(0)
+    x, scale, offset = (rng.uniform(-12, 12, each).astype(dtype) for each in ((40, 96), shape, shape))
+    config = ae.QuantizeConfig(policy, True, ae.RoundMode[rounding], axis)
+
+    def body(y, x, scales, offsets):
+        ae.Quantize(
+            y, x, *((scales, offsets) if policy else (scale.item(), offset.item())), (40, 96, 32), config=config
+        )
+
+    exact = x.astype("f4") * per_element(scale, policy, axis) + per_element(offset, policy, axis)
+    expected = {"CAST_RINT": np.rint, "CAST_FLOOR": np.floor}[rounding](exact).clip(-128, 127)
+    np.testing.assert_array_equal(on_core(body, np.zeros(x.shape, "i1"), x, scale, offset)[0], expected)
+
+
+@pytest.mark.parametrize(("policy", "axis", "shape"), POLICIES)
+@pytest.mark.parametrize("dtype", ["f4", ml_dtypes.bfloat16])
+def test_dequantize(policy, axis, shape, dtype):
+    rng = np.random.default_rng(1)
+    x, scale = rng.integers(-999, 999, (40, 96), "i4"), rng.uniform(-2, 2, shape).astype(dtype)
+
+    def body(y, x, scales):
+        ae.Dequantize(y, x, scales if policy else scale.item(), 0, (40, 96, 32), config=(policy, False, axis))
+
+    expected = (x.astype("f4") * per_element(scale, policy, axis)).astype(dtype)
+    np.testing.assert_array_equal(on_core(body, np.zeros(x.shape, dtype), x, scale)[0], expected)
+
+
+def test_dequantize_takes_a_float_from_the_low_half_of_a_wide_scale():
+    x, scale = np.arange(160, dtype="i4").reshape(2, 80), np.linspace(1, 2, 80, dtype="f4")
+    wide = scale.view("u4").astype("u8") | 1 << 46
+    y = on_core(lambda y, x, s: ae.Dequantize(y, x, s, 0, (2, 80), config=(1,)), np.zeros(x.shape, "f2"), x, wide)[0]
+    np.testing.assert_array_equal(y, (x.astype("f4") * scale).astype("f2"))
+
+
+@pytest.mark.parametrize("chip", [A910, A950])
+@pytest.mark.parametrize("format", ["NDC1HWC0", "FRACTAL_Z_3D"])
+def test_trans_data_and_back(chip, format):
+    shape, formats = (3, 20, 2, 3, 7), (ae.DataFormat.NCDHW, ae.DataFormat[format])
+    x = np.arange(1, np.prod(shape) + 1, dtype="i2").reshape(shape)
+    padded = np.pad(x, [(0, 13 * (format != "NDC1HWC0")), (0, 12), (0, 0), (0, 0), (0, 0)])
+    if format == "NDC1HWC0":
+        expected = padded.reshape(3, 2, 16, 2, 3, 7).transpose(0, 3, 1, 4, 5, 2)
+    else:
+        expected = padded.reshape(1, 16, 2, 16, 2, 3, 7).transpose(4, 2, 5, 6, 0, 1, 3)
+    planes = np.pad(x.reshape(-1, 21), [(0, 0), (0, 11)])
+
+    def body(blocked, back, planes, scratch):
+        ae.TransData(blocked, planes, scratch, (shape, expected.shape), config=formats)
+        ae.TransData(back, blocked, scratch, (expected.shape, shape), config=formats[::-1])
+
+    blocked, back, *_ = on_core(body, -expected - 1, -planes, planes, np.zeros(544, "u1"), chip=chip)
+    np.testing.assert_array_equal(blocked, expected)
+    np.testing.assert_array_equal(back[:, :21], planes[:, :21])
+
+
+@pytest.mark.parametrize("chip", [A910, A950])
+@pytest.mark.parametrize("updates", [False, True])
+def test_softmax_flash_v3_follows_the_manuals_formula(chip, updates):
+    rng, weight = np.random.default_rng(2), 0.9375 / (1 - 0.9375)
+    x = rng.uniform(0, 4, (8, 576)).astype("f2")
+    old_mean, old_sum, old_max = (rng.uniform(1.9, 2.1, (8, 1)).repeat(8, 1).astype("f4") + k for k in (0, 9, 3))
+
+    def body(y, mean, total, top, x, scale, scratch):
+        tensors = y, mean, total, top, x, scale, mean, total, top, scratch
+        ae.SoftmaxFlashV3(*tensors, ae.SoftMaxTiling(), (8, 576, 8, 576, 3), isUpdate=updates)
+
+    given = 0 * x, old_mean, old_sum, old_max, x, np.zeros((8, 16), "f2"), np.zeros(4 * (2 * 576 + 104), "u1")
+    y, mean, total, top, _, scale, _ = on_core(body, *given, chip=chip)
+
+    wide = x.astype("f8")
+    means = (wide[:, :512].reshape(8, 64, 8).sum(2) + wide[:, 512:]).reshape(8, 8, 8).sum(2) / 72
+    own = wide.mean(1, keepdims=True)
+    shifted = wide - ((own - means) * weight).repeat(72, 1)
+    wanted_mean = (own + 2 * old_mean[:, :1]) / 3 if updates else own
+    shifted += (own - wanted_mean) * weight
+    earlier = old_max[:, :1] + (old_mean[:, :1] - wanted_mean) * weight if updates else -np.inf
+    wanted_top = np.maximum(shifted.max(1, keepdims=True), earlier)
+    wanted_y, wanted_scale = np.exp(shifted - wanted_top), np.exp(earlier - wanted_top)
+    wanted_total = wanted_y.sum(1, keepdims=True) + wanted_scale * old_sum[:, :1]
+    pairs = (y, wanted_y), (mean, wanted_mean), (top, wanted_top), (total, wanted_total), (scale, wanted_scale)
+    for found, wanted in pairs:
+        np.testing.assert_allclose(found, np.broadcast_to(wanted, found.shape), rtol=1e-3, atol=1e-6)
