@@ -1,5 +1,6 @@
 """Atomic updates of GM. Cores that make them run in a fixed order, so that sums round alike on every run."""
 
+import zlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,7 +9,6 @@ import numpy as np
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.scalars import from_bits, to_bits
-from ascend_emu.api.specials import expect_op
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.core.dma import scalar, transfers
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -36,6 +36,12 @@ def _require(mode: Mode, name: str, dtype: DType, known: frozenset[DType]) -> No
         raise Misuse("parameter", f"{name} does not take {dtype.name} on arch {mode.arch}", f"use {names(known)}")
 
 
+def _commutes(update: str, dtype: DType) -> dict[int, int]:
+    """Sums of floats round by their order, and an exchange keeps the last."""
+    is_orderless = update in ("Max", "Min") or (update == "Add" and dtype in INTEGERS)
+    return {transfers.COMMUTES: zlib.crc32(f"{update} {dtype}".encode()) * is_orderless}
+
+
 def _mode_op(mode: Mode, combine: Instruction | None, dtype: DType) -> Op:
     if combine is None:
         return Op(control.SET_ATOMIC, transfers.set_atomic, name="DisableDmaAtomic")
@@ -43,7 +49,9 @@ def _mode_op(mode: Mode, combine: Instruction | None, dtype: DType) -> Op:
     _require(mode, name, dtype, _COPY_TYPES[mode.arch] if combine is ADD or mode.arch in (2201, 3510) else frozenset())
     assert combine.lane
     lanes = LaneFunction(mode, (dtype,) * 3, combine.lane, combine.junk)
-    return Op(control.SET_ATOMIC, transfers.set_atomic, dtype, name=name, lanes=lanes)
+    return Op(
+        control.SET_ATOMIC, transfers.set_atomic, dtype, name=name, lanes=lanes, options=_commutes(combine.name, dtype)
+    )
 
 
 def _set_mode(combine: Instruction | None, dtype: Any) -> None:
@@ -85,14 +93,15 @@ def _scalar_op(mode: Mode, name: str, dtype: DType, writes: bool) -> Op:
     known = _SCALAR_TYPES.get(name, _INTEGERS | {F32})
     _require(mode, name, dtype, known if mode.arch in control.SCALAR_ATOMIC.arches else frozenset())
     handler, rules = scalar.set_value if writes else scalar.get_value, {"element": Operand(IN_GM, ELEMENT)}
-    return Op(control.SCALAR_ATOMIC, handler, dtype, name=name, options={scalar.ATOMIC: True}, rules=rules)
+    options = {scalar.ATOMIC: True, **_commutes(name.removeprefix("Atomic"), dtype)}
+    return Op(control.SCALAR_ATOMIC, handler, dtype, name=name, options=options, rules=rules)
 
 
 def _uncached_op(mode: Mode, name: str, dtype: DType, writes: bool) -> Op:
     _require(mode, name, dtype, INTEGERS if mode.arch in (2201, 3510) else frozenset())
     instruction, handler = (control.SET_VALUE, scalar.set_value) if writes else (control.GET_VALUE, scalar.get_value)
     rules = {"element": Operand(IN_GM, ELEMENT)}
-    return Op(instruction, handler, dtype, name=name, options={scalar.ATOMIC: True}, rules=rules)
+    return Op(instruction, handler, dtype, name=name, options={scalar.UNCACHED: True}, rules=rules)
 
 
 def _access(build: Callable[..., Op], name: str, address: Pointer | GlobalTensor, change: Any, *values: Any) -> Any:
@@ -101,15 +110,20 @@ def _access(build: Callable[..., Op], name: str, address: Pointer | GlobalTensor
     site = core.issue(core.ops[build, name, dtype, False], address.ref)
     if not core.grid.execution.executing:
         raise NeedsData(f"this kernel reads data with {name}, so it needs real arrays in place of Specs")
-    core.ordered, work, bits = True, hash(tuple(core.records)), core.grid.settle(core).scalar
-    if core.grid.keeps_records:
-        core.issue(core.ops[expect_op,], bits)
-    if change:
-        words = (bits, *(to_bits(each, dtype) for each in values))
+    core.ordered, real = True, core.grid.settle(core).scalar
+    bits = core.grid.deliver(core, site, address.ref, dtype.itemsize, real)
+
+    def changed(old: int) -> int:
+        words = (old, *(to_bits(each, dtype) for each in values))
         with np.errstate(all="ignore"):
-            new = change(*(np.array(from_bits(word, dtype), dtype) for word in words))
-        core.issue(core.ops[build, name, dtype, True], address.ref, to_bits(new, dtype))
-    core.grid.notice(core, (work, bits), site, address.ref)
+            return to_bits(change(*(np.array(from_bits(word, dtype), dtype) for word in words)), dtype)
+
+    if change:
+        # An update can have come before another core's store only if it left the value as it was.
+        is_earlier = bits != real and changed(bits) == to_bits(from_bits(bits, dtype), dtype)
+        bits, new = (bits, to_bits(from_bits(real, dtype), dtype)) if is_earlier else (real, changed(real))
+        core.issue(core.ops[build, name, dtype, True], address.ref, new)
+    core.grid.notice(core, site, address.ref, bits)
     return from_bits(bits, dtype)
 
 
@@ -117,7 +131,7 @@ _update = partial(_access, _scalar_op)
 
 
 def ReadGmByPassDCache(addr: Pointer | GlobalTensor) -> int:
-    """One integer of GM, past the scalar unit's cache. As with atomics, other cores may write it meanwhile."""
+    """One integer of GM, past the scalar unit's cache."""
     return int(_access(_uncached_op, "ReadGmByPassDCache", addr, None))
 
 

@@ -10,7 +10,6 @@ from ascend_emu.api.pointer import Pointer, extent_of
 from ascend_emu.api.python.symbols import Symbol
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.shapes import ShapeInfo
-from ascend_emu.api.specials import expect_op
 from ascend_emu.core.dma import scalar
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import GM, REGION_BITS
@@ -25,7 +24,6 @@ from ascend_emu.isa.lanes import bits_of
 from ascend_emu.isa.mode import Mode
 
 _new = object.__new__
-_TURN = 32  # records that are compared to tell whether a loop is getting anywhere
 
 
 def _read_op(mode: Mode, dtype: DType) -> Op:
@@ -97,15 +95,12 @@ class Tensor:
         core, ref = current(), self._element(index)
         bits = self._peek(core, ref)
         site = core.issue(core.ops[_read_op, self.dtype], ref)
-        work = hash(tuple(core.records[-_TURN:]))
         if bits is None:
             if not core.grid.execution.executing:
                 raise NeedsData("this kernel reads data with GetValue, so it needs real arrays in place of Specs")
             bits = core.grid.settle(core).scalar
-        if core.grid.keeps_records:
-            core.issue(core.ops[expect_op,], bits)
-        core.impurities += 1
-        core.grid.notice(core, (work, bits), site, ref)
+        bits = core.grid.deliver(core, site, ref, self.dtype.itemsize, bits)
+        core.grid.notice(core, site, ref, bits)
         return from_bits(bits, self.dtype)
 
     __call__ = GetValue

@@ -1,62 +1,101 @@
-"""The scalar unit reaches GM through a cache of its own, which neither copies nor other cores can see into."""
+"""The scalar unit reaches GM through a cache of its own, which neither copies nor other cores can see into.
 
-from collections import defaultdict
+A read may miss any write that had not come before its line was fetched. A store reaches GM only when its whole line
+goes back, which undoes any such write to that line.
+"""
 
-import numpy as np
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 
-from ascend_emu.check.messages import LINE, Findings
-from ascend_emu.check.state import FLUSH, S
-from ascend_emu.check.traffic import Runs, join, nearest, pair_up, visits
-from ascend_emu.core.machine.state import COMBINE, READ, WRITE
+from ascend_emu.check.entries import LINE, LINE_BYTES, NEVER, Entry, Overwritten, is_idle
+from ascend_emu.check.gm_index import GmIndex, Hit, file, forget, search
+from ascend_emu.check.signals import Signals
 from ascend_emu.core.stream.regions import Array
-from ascend_emu.core.stream.sites import is_poll
 from ascend_emu.core.sync import ALL_LINES
-from ascend_emu.errors import Fault
 
-LINE_BYTES = 64
-
-
-def with_lines(runs: Runs, stores: Array) -> Runs:
-    """Adds the whole line of each scalar store, since that is what goes back to GM."""
-    if not stores.any():
-        return runs
-    entry, start = runs.entry[stores], runs.start[stores] // LINE_BYTES * LINE_BYTES
-    lines = Runs(entry, np.full(len(entry), LINE), start, start + LINE_BYTES)
-    return join([runs, lines])
+_LINES = 2048  # four times the device's 32 KB, so that a line is dropped here only once it surely has been there
 
 
-def incoherence(log: Array, runs: Runs, findings: Findings) -> list[Fault]:
-    """Reads that are in order, and may still miss the last write for want of DataCacheCleanAndInvalid."""
-    cached = (log["pipe"] == S) & (log["kind"] != COMBINE) & ((log["region"] > 0) | (log["kind"] == FLUSH))
-    fetched, flushed = _lifetimes(log, np.flatnonzero(cached))
-    faults = []
-    for cut in visits(runs):
-        writer = nearest(cut, cut.kind != READ)
-        reads = np.flatnonzero((cut.kind != WRITE) & (writer >= 0))
-        pairs = pair_up(cut, writer[reads], reads)
-        wrote, read = cached[pairs.earlier], cached[pairs.later]
-        outside = ~(wrote & read) | (log["core"][pairs.earlier] != log["core"][pairs.later])
-        dirty = outside & wrote & (flushed[pairs.earlier] > pairs.later)
-        faults += findings.dirty(pairs.only(dirty))
-        faults += findings.stale(pairs.only(outside & read & ~dirty & (fetched[pairs.later] < pairs.earlier)))
-    return faults
+@dataclass(slots=True)
+class Line:
+    """What had come before it was fetched."""
+
+    fetch: Entry
+    knowledge: Array
+    dirty: int = 0  # its node, until it goes back
 
 
-def _lifetimes(log: Array, scalar: Array) -> tuple[Array, Array]:
-    """For each scalar access, the entry that brought its line into the cache, and the one that sent it back."""
-    fetched, flushed = np.arange(len(log)), np.full(len(log), len(log))
-    caches: dict[int, dict[int, list[int]]] = defaultdict(dict)
-    last: dict[int, tuple[int, int]] = {}
-    for entry, (core, kind, address, site) in zip(
-        scalar.tolist(), log[["core", "kind", "address", "site"]][scalar].tolist(), strict=True
-    ):
-        lines, again, last[core] = caches[core], last.get(core) == (site, address), (site, address)
-        if kind != FLUSH:
-            users = lines.setdefault(address // LINE_BYTES, [])
-            users.append(entry)
-            if kind == READ and (again or not is_poll(site)):  # a poll that invalidates may miss on its first turn
-                fetched[entry] = users[0]
-            continue
-        for line in [*lines] if address == ALL_LINES else [address // LINE_BYTES]:
-            flushed[lines.pop(line, [])] = entry
-    return fetched, flushed
+class Caches:
+    def __init__(self, index: GmIndex, signals: Signals) -> None:
+        self._index, self._signals = index, signals
+        self._lines: dict[int, OrderedDict[int, Line]] = defaultdict(OrderedDict)  # by core; the last used last
+
+    def line_of(self, access: Entry) -> Line:
+        """Fetches it if need be."""
+        lines, number = self._lines[access.core], access.address // LINE_BYTES
+        if number in lines:
+            lines.move_to_end(number)
+            return lines[number]
+        line = lines[number] = Line(access, self._signals.of(access.core))
+        return line
+
+    def refresh(self, access: Entry) -> None:
+        """Takes a line as fetched just now."""
+        line = self.line_of(access)
+        line.fetch, line.knowledge = access, self._signals.of(access.core)
+
+    def holds(self, line: Line, write: Entry | Overwritten) -> bool:
+        fetch = line.fetch
+        if write.epoch != fetch.epoch:
+            return write.epoch < fetch.epoch
+        if write.core != fetch.core:
+            return self._signals.covers(line.knowledge, write)
+        is_awaited = self._index.state.auto_sync or write.pipe == fetch.pipe
+        return write.time <= (fetch.time if is_awaited else fetch.finished[write.pipe])
+
+    def missed(self, line: Line, hits: Iterable[Hit]) -> list[Hit]:
+        """The writes that a line may lack. Another core's store counts from when its line went back."""
+        writes = (hit for hit in hits if hit.entry.kind == LINE or not (hit.entry.is_cached or is_idle(hit.entry)))
+        return [hit for hit in writes if not self.holds(line, hit.entry)]
+
+    def store(self, store: Entry) -> list[Hit]:
+        """Returns the writes that the line will undo, if it was clean."""
+        line, index, offset = self.line_of(store), self._index, store.address % LINE_BYTES
+        if line.dirty:
+            whole = index.entry(line.dirty)
+            stop, whole.local = max(whole.local + whole.burst, offset + store.nbytes), min(whole.local, offset)
+            whole.burst, whole.finished = stop - whole.local, store.finished
+            return []
+        whole = Entry.from_buffer_copy(store)
+        whole.kind, whole.address, whole.local, whole.burst = LINE, store.address - offset, offset, store.nbytes
+        whole.nbytes = whole.pitch = LINE_BYTES
+        search.entry(index.state, whole)
+        undone = self.missed(line, index.hits())
+        whole.time = whole.epoch = NEVER
+        index.reserve(1)
+        line.dirty = file.entry(index.state, whole)
+        return undone
+
+    def trim(self, now: Entry) -> None:
+        if len(lines := self._lines[now.core]) > _LINES:
+            self._send_back(lines.popitem(last=False)[1], now)
+
+    def flush(self, now: Entry) -> None:
+        lines = self._lines[now.core]
+        for number in sorted(lines) if now.address == ALL_LINES else lines.keys() & {now.address // LINE_BYTES}:
+            self._send_back(lines.pop(number), now)
+
+    def end(self, core: int, time: int, epoch: int) -> None:
+        """The compiler ends every kernel with a flush."""
+        if core in self._lines:
+            self.flush(Entry(address=ALL_LINES, core=core, time=time, epoch=epoch))
+            del self._lines[core]
+
+    def _send_back(self, line: Line, now: Entry) -> None:
+        if line.dirty:
+            index = self._index
+            whole = Entry.from_buffer_copy(index.entry(line.dirty))
+            whole.time, whole.epoch = now.time, now.epoch
+            forget.entry(index.state, line.dirty)
+            file.entry(index.state, whole)

@@ -2,153 +2,219 @@
 
 import ctypes
 import mmap
-import struct
-from array import array
-from collections.abc import Callable, Sequence
-from operator import itemgetter
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 from weakref import proxy
 
-import numpy as np
-
-from ascend_emu.check.gm_log import follow_workspace, is_tidy
-from ascend_emu.check.gm_races import GmAnalysis
-from ascend_emu.check.messages import race_in_ub
+from ascend_emu.check.entries import ENTRY_BYTES, MTE2, OUTPUT, OVERWRITTEN_BYTES, WORKSPACE, Array, Entry, S, V
+from ascend_emu.check.gm_log import follow_workspace, log_traffic
+from ascend_emu.check.gm_races import GmJudge
+from ascend_emu.check.messages import gap_in_output, race_in_ub
+from ascend_emu.check.patterns import Patterns
 from ascend_emu.check.register_order import follow_call
-from ascend_emu.check.state import CheckerState, Entry, new_state
+from ascend_emu.check.stamps import AUTHOR_MASK, last_touched
+from ascend_emu.check.state import RACE_BYTES, CheckerState, Race, give_back, take_state
 from ascend_emu.check.ub_races import observe
-from ascend_emu.core.jit.structs import numpy_type
-from ascend_emu.core.machine.state import Machine
+from ascend_emu.core.machine.state import IN_GM, REGION_BITS, REGION_MASK, Machine
 from ascend_emu.core.stream.runner import Execution, Observer
-from ascend_emu.errors import Fault
+from ascend_emu.errors import EmulatorError, Fault
 from ascend_emu.isa.features import FEATURES, Feature
 
-_ENTRY_BYTES, _LOG = ctypes.sizeof(Entry), CheckerState.log.offset
-_SETTINGS = struct.Struct("7q")  # the first fields of a watch
-_SHORT_LOG = 256  # entries; beyond that, comparing each with each is slower than sorting them
 _ALLOCATION = 512  # the device aligns its arrays so
-_SPARE_STATES = 64
-_RECENT_CHUNKS = 256
-_spare: list[CheckerState] = []
-
-
-class Chunk(NamedTuple):
-    """Part of one core's log."""
-
-    batch: int
-    core: int
-    epoch: int  # how many barriers between all cores came before
-    entries: bytes
 
 
 class Checker(Observer):
-    """Races in UB join the execution's faults as they happen; `finish` gives those in GM.
-
-    `outputs` and `workspace` are indices into its arrays. With `eager`, a core's races with itself in GM are also
-    looked for as it runs, which is slow.
-    """
+    """Races join the execution's faults as they are found. `outputs` and `workspace` are indices into its arrays."""
 
     def __init__(
         self,
         execution: Execution,
         kernel_site: Callable[[], int],
-        auto_sync: bool,
         outputs: Sequence[int] = (),
         workspace: int | None = None,
         *,
-        eager: bool = False,
+        auto_sync: bool,
+        deterministic: bool,
     ) -> None:
-        self.execution, self.auto_sync, self.eager = proxy(execution), auto_sync, eager
-        self.kernel_site = kernel_site
-        self.outputs, self.workspace = [index + 1 for index in outputs], 0 if workspace is None else workspace + 1
-        self.bases = _lay_out(execution)
-        of_calls = follow_call.address if Feature.REGISTERS in FEATURES[execution.chip.arch] else 0
-        self._settings = (0, auto_sync, of_calls, self.bases.buffer_info()[0], 0, 0, 0)
+        self.execution, self._kernel_site, self._auto_sync = proxy(execution), kernel_site, auto_sync
+        self._arrays, self._outputs = _lay_out(execution), [index + 1 for index in outputs]
+        for region in self._outputs:
+            self._arrays[region].role = OUTPUT
+        self._following = (0, 0)
         if workspace is not None and (nbytes := execution.arrays[workspace].nbytes):
+            self._arrays[workspace + 1].role = WORKSPACE
             self._written = ctypes.c_char.from_buffer(mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY))
-            following = (self.workspace, ctypes.addressof(self._written), follow_workspace.address)
-            self._settings = (*self._settings[:4], *following)
-        self.states: dict[int, CheckerState] = {}
-        self.chunks: list[Chunk] = []
-        self.epoch = 0
+            self._following = (ctypes.addressof(self._written), follow_workspace.address)
+        self._follow_call = follow_call.address if Feature.REGISTERS in FEATURES[execution.chip.arch] else 0
+        self.gm = GmJudge(execution, self._arrays, deterministic, auto_sync)
+        self._patterns = Patterns(len(execution.arrays))
+        self._states: dict[int, CheckerState] = {}
+        self._models: dict[int, int] = {}  # of the cores that are starting
+        self._candidates: dict[int, list[bytes]] = {}  # the stream and the entries of cores that may become models
+        self._held: dict[int, list[Callable[[], None]]] | None = None  # by core, what waits to be judged
+        self._epoch = 0
+        # Races in UB, by the site of the earlier access: those that were filed, and those that they may have caused.
+        self._causes: set[int] = set()
+        self._consequences: dict[tuple[int, ...], Fault] = {}
+
+    def open(self, core: int, stream: bytes | None) -> Machine:
+        """`stream` is all that the core will run, if that is known."""
+        self._models[core] = model = self._patterns.model_for(stream) if stream else 0
+        if stream and not model:
+            self._candidates[core] = [stream]
+        return self.execution.open(core, is_trusted=bool(model))
 
     def start(self, machine: Machine) -> None:
-        try:
-            state = _spare.pop()
-        except IndexError:
-            state = new_state()
-        _SETTINGS.pack_into(state, 0, *self._settings)
-        self.states[machine.core] = state
-        machine.observer, machine.observer_state = observe.address, ctypes.addressof(state)
+        model = self._models.pop(machine.core, 0)
+        state = take_state(ctypes.addressof(self._arrays), self._epoch, *self._following, model)
+        self._states[machine.core], state.auto_sync, state.follow_call = state, self._auto_sync, self._follow_call
+        machine.observer, machine.on_traffic = 0 if model else observe.address, log_traffic.address
+        machine.observer_state = ctypes.addressof(state)
 
     def pause(self, machine: Machine) -> None:
         core = machine.core
-        state = self.states[core]
-        if state.race_count:
-            races, execution = state.races[: state.race_count], self.execution
-            execution.faults += [race_in_ub(state, race, core, execution.regions) for race in races]
-            state.race_count = 0
-        if count := state.log_count:
-            entries, state.log_count = ctypes.string_at(machine.observer_state + _LOG, count * _ENTRY_BYTES), 0
-            self.chunks.append(Chunk(self.execution.batches, core, self.epoch, entries))
-            if self.eager:
-                self._look_back(core, machine.step)
-
-    def _look_back(self, core: int, step: int) -> None:
-        memory = self._memory([chunk for chunk in self.chunks[-_RECENT_CHUNKS:] if chunk.core == core])
-        self.execution.faults += [
-            fault for fault in memory.races() if fault.severity == "error" and fault.step == step - 1
-        ]
+        state = self._states[core]
+        if state.has_raced:
+            self._collect_races(state, core)
+        if state.author_count == AUTHOR_MASK:
+            raise EmulatorError(
+                f"a core has run {AUTHOR_MASK} different instructions, which is the most that is checked"
+            )
+        log = state.gm
+        if log.entries.count:
+            entries, overwritten = log.entries.take(ENTRY_BYTES), log.overwritten
+            if core in self._candidates:
+                self._candidates[core].append(entries)
+            old = overwritten.take(OVERWRITTEN_BYTES) if overwritten.count else b""
+            self._in_turn(core, self.gm.judge, entries, old)
 
     def stop(self, machine: Machine) -> None:
-        state = self.states.pop(machine.core)
-        if len(_spare) < _SPARE_STATES:
-            _spare.append(state)
+        core = machine.core
+        state, candidate = self._states.pop(core), self._candidates.pop(core, None)
+        if candidate and not (self.execution.faults or machine.data_dependent or state.gm.uses_workspace):
+            self._patterns.add(candidate[0], b"".join(candidate[1:]))
+        self._in_turn(core, self.gm.end, state.gm.time + 1, self._epoch)
+        give_back(state)
+
+    def _in_turn(self, core: int, act: Callable[..., None], *arguments: Any) -> None:
+        if self._held is None:
+            act(core, *arguments)
+        else:
+            self._held[core].append(partial(act, core, *arguments))
+
+    def hold(self) -> None:
+        """Cores are about to run side by side."""
+        self._held = defaultdict(list)
+
+    def catch_up(self, cores: Iterable[int]) -> None:
+        """Judges what they did as if they had run in this order."""
+        held, self._held = self._held or {}, None
+        for core in cores:
+            for act in held.pop(core, ()):
+                act()
 
     def barrier(self) -> None:
-        self.epoch += 1
+        self.gm.barrier()
+        self._epoch += 1
+        for state in self._states.values():
+            state.gm.epoch = self._epoch
+
+    def _collect_races(self, state: CheckerState, core: int) -> None:
+        execution, count = self.execution, state.races.count
+        for race in (Race * count).from_buffer_copy(state.races.take(RACE_BYTES)):
+            earlier, later = state.authors[race.earlier], state.authors[race.later]
+            key = (earlier.site, earlier.call_site, later.site, later.call_site, core)
+            if not race.follows:
+                self._causes.add(earlier.site)
+                execution.faults.append(race_in_ub(state, race, core, execution.regions))
+            elif known := self._consequences.get(key):
+                self._consequences[key] = replace(known, count=known.count + race.count)
+            elif execution.faults.may_waive_races():
+                self._consequences[key] = race_in_ub(state, race, core, execution.regions)
+
+    def address_of(self, ref: int) -> int | None:
+        """Where an operand lies as entries count, if it is in an array that can change."""
+        base = self._arrays[ref & REGION_MASK].base if ref & REGION_MASK < len(self._arrays) else -1
+        return base + (ref >> REGION_BITS) if base >= 0 else None
+
+    def deliver(self, core: int, site: int, ref: int, width: int, bits: int) -> int:
+        """See `polls`."""
+        self.execution.is_replayable = False
+        return self.gm.polls.deliver(core, (site, ref), width, bits, partial(self._source, self._states[core], ref))
+
+    def _source(self, state: CheckerState, ref: int, read: Entry) -> int | None:
+        """The address at which an access to GM read the element `ref`; or -1 if that is computed from what it read."""
+        extent = self.execution.regions[ref]
+        if extent.space == IN_GM:
+            return read.address if read.pipe == S and read.time == state.gm.time and self.address_of(ref) else None
+        place = extent.start + (ref >> REGION_BITS)
+        if read.local < 0 or not 0 <= place < self.execution.chip.ub_bytes:
+            return None
+        time, pipe = max((last_touched.entry(state, 2 * pipe + 1, place), pipe) for pipe in (S, V, MTE2))
+        if pipe == MTE2 and time == read.local_time:
+            burst, into = divmod(place - read.local, read.local_pitch) if read.bursts > 1 else (0, place - read.local)
+            is_data = 0 <= burst < read.bursts and 0 <= into < read.burst
+            return read.address + burst * read.burst_pitch + into if is_data else None
+        is_computed = pipe == V and min(time, last_touched.entry(state, 2 * V, read.local)) > read.local_time
+        return -1 if is_computed else None
+
+    def abandon(self) -> list[Fault]:
+        """The launch has ended early. Returns the faults that are not yet among the execution's."""
+        for core in self.gm.polls.readers:
+            self.gm.polls.conclude(core, is_cut_short=True)
+        return self._leftovers()
 
     def finish(self) -> list[Fault]:
-        execution = self.execution
-        self.chunks.sort(key=itemgetter(0, 1))  # the same order for any number of threads
-        if self._is_tidy():
-            return []
-        memory = self._memory(self.chunks)
-        faults = memory.races()
-        if not execution.faulted:
-            faults += memory.unwritten(self.outputs, self.workspace, self.kernel_site())
-        execution.data_dependent |= memory.excused_by_data
-        return faults
+        execution, gm = self.execution, self.gm
+        faults = self._leftovers()
+        if gm.doubts:
+            execution.data_dependent = True
+            faults += gm.findings.faults_of(gm.doubts.settle(execution, self._arrays))
+        gaps = [fault for region in self._outputs if (fault := self._gap_in(region))]
+        return faults if execution.faulted else [*faults, *gaps, *gm.findings.faults_of(gm.blind_uses)]
 
-    def _is_tidy(self) -> bool:
-        """Spares a small launch the fixed cost of the full analysis."""
-        chunks, table = [chunk.entries for chunk in self.chunks], array("q", bytes(16 * len(self.bases)))
-        count, arrays = sum(map(len, chunks)) // _ENTRY_BYTES, self.execution.arrays
-        if count > _SHORT_LOG or not is_tidy.entry(b"".join(chunks), count, table.buffer_info()[0]):
-            return False
-        complete = all(table[2 * region] == arrays[region - 1].nbytes for region in self.outputs)
-        return complete and not any(table[2 * region + 1] for region in (*self.outputs, self.workspace))
+    def _leftovers(self) -> list[Fault]:
+        """Further strikes; and the races behind those in UB, once all of those are waived."""
+        faults, gm = self.execution.faults, self.gm
+        if not self._causes or any(fault.kind == "race" and not fault.waiver for fault in faults):
+            return gm.findings.repeats()
+        behind = [(key[0], fault) for key, fault in sorted(self._consequences.items())]
+        sites = (strikes.first.earlier.site for strikes in gm.consequences.values())
+        behind += zip(sites, gm.findings.faults_of(gm.consequences), strict=True)
+        # A waiver vouches that the earlier access has finished, which then holds for what follows.
+        vouched = {site for site, fault in behind if faults.waiver(fault)}
+        news = [
+            each for site, each in behind if site not in self._causes and (site not in vouched or faults.waiver(each))
+        ]
+        return [*gm.findings.repeats(), *news]
 
-    def _memory(self, chunks: Sequence[Chunk]) -> GmAnalysis:
-        log = np.frombuffer(b"".join([chunk.entries for chunk in chunks]), numpy_type(Entry))
-        lengths = np.array([len(chunk.entries) // _ENTRY_BYTES for chunk in chunks], np.int64)
-        epochs = np.repeat(np.array([chunk.epoch for chunk in chunks], np.int64), lengths)
-        return GmAnalysis(log, epochs, self.execution.regions, self.bases, self.auto_sync)
+    def _gap_in(self, region: int) -> Fault | None:
+        """It is blamed on the write beside it; or with none, on the kernel."""
+        coverage, execution = self.gm.coverage, self.execution
+        if not (gap := coverage.fill_gaps(region, execution.arrays[region - 1])):
+            return None
+        beside = coverage.writer_of(region, gap[0] - 1 if gap[0] else gap[1])
+        return gap_in_output(execution.regions[region], *gap, *(beside or (self._kernel_site(), 0)))
 
 
-def _lay_out(execution: Execution) -> "array[int]":
-    """An address for each array's region, such that arrays overlap as they do on the host."""
-    extents, bases = execution.regions.extents, array("q", [-1]) * (len(execution.arrays) + 1)
+def _lay_out(execution: Execution) -> Any:
+    """The table of arrays, with addresses at which they overlap as they do on the host."""
+    extents, arrays = execution.regions.extents, (Array * (len(execution.arrays) + 1))()
     groups: list[list[int]] = []
     shift = reach = 0
-    for host, region in sorted(zip(execution.hosts, range(1, len(bases)), strict=True)):
+    for host, region in sorted(zip(execution.hosts, range(1, len(arrays)), strict=True)):
         if host >= reach:
             shift = ((reach + shift) // _ALLOCATION + 1) * _ALLOCATION - host
             groups.append([])
-        bases[region], reach = host + shift, max(reach, host + extents[region].size)
         groups[-1].append(region)
-    for group in groups:
-        if not any(extents[region].writable for region in group):
+        array, leader, reach = arrays[region], arrays[groups[-1][0]], max(reach, host + extents[region].size)
+        array.base, array.size, array.leader = host + shift, extents[region].size, groups[-1][0]
+        leader.bits = (reach + shift - leader.base).bit_length()
+    for group in [[0], *groups]:
+        if group == [0] or not any(extents[region].writable for region in group):
             for region in group:
-                bases[region] = -1
-    return bases
+                arrays[region].base = -1
+    return arrays

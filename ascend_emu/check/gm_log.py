@@ -1,176 +1,191 @@
-"""Writes down a core's accesses to GM, to be judged once all cores have run."""
-
-import ctypes
+"""Writes down a core's accesses to GM, to be judged in the order of the cores."""
 
 import numpy as np
 
-from ascend_emu.check.state import (
-    CHECKER_STATE,
+from ascend_emu.check.entries import (
     ENTRY,
-    EXAMINE,
-    FLUSH,
-    LOG_ENTRIES,
-    MTE2,
+    ENTRY_BYTES,
+    FLAG_BYTES,
+    LINE_BYTES,
+    OUTPUT,
+    OVERWRITTEN,
+    OVERWRITTEN_BYTES,
     PIPES,
-    RECENT,
-    CheckerState,
+    WORKSPACE,
     Entry,
+    Logbook,
     S,
+    array_at,
 )
-from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, peek, poke, set_bytes
+from ascend_emu.check.state import CHECKER_STATE, GM_ASSUMED, GM_CLOCK, CheckerState
+from ascend_emu.core.dma.scalar import ATOMIC, UNCACHED
+from ascend_emu.core.dma.transfers import COMMUTES
+from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, load, peek, set_bytes
+from ascend_emu.core.jit.lists import append
 from ascend_emu.core.jit.native import inlined, native
-from ascend_emu.core.jit.structs import Buffer
-from ascend_emu.core.machine.memory import region_of
+from ascend_emu.core.machine.memory import host_of, region_of
 from ascend_emu.core.machine.shadow import UNWRITTEN, mark_junk, origin_here
 from ascend_emu.core.machine.state import (
     BLOCK,
-    GM,
+    COMBINE,
+    FLUSH,
     IN_GM,
-    OVER_READ,
+    OP_ROW,
     READ,
     REGION_BITS,
     REGION_MASK,
-    WRITE,
-    Access,
     Machine,
+    Traffic,
 )
 from ascend_emu.core.sync import ALL_LINES
 
-_ENTRY_BYTES = ctypes.sizeof(Entry)
+_LONG_LOG = 1024  # entries
 
 
 @native
-def _open_entry(m: Machine, w: CheckerState, pipe: int, kind: int) -> None:
-    w.log_count = min(w.log_count + 1, LOG_ENTRIES)
-    m.pause |= w.log_count >= LOG_ENTRIES // 16
-    entry = w.log[w.log_count - 1]
-    set_bytes(address_of(entry), 0, _ENTRY_BYTES)
-    entry.kind, entry.core, entry.pipe, entry.time = kind, m.core, pipe, w.now
-    entry.site, entry.op, entry.step = m.site, m.op, m.step
-    copy_bytes(address_of(entry.finished), address_of(w.clocks) + 8 * PIPES * pipe, 8 * PIPES)
-
-
-@inlined
-def log_signal(m: Machine, w: CheckerState, pipe: int) -> None:
-    """A core's arrival at a meeting counts as a write there, and its wait as a poll."""
-    meeting, cleaned = m.meeting, m.cleaned
-    m.meeting = m.cleaned = 0
-    _open_entry(m, w, pipe, FLUSH if cleaned else WRITE if meeting > 0 else READ)
-    entry = w.log[w.log_count - 1]
-    if meeting:
-        entry.address, entry.finished[pipe] = abs(meeting), w.now
-    elif cleaned == ALL_LINES:
-        entry.address = ALL_LINES
-    elif region_of(m, cleaned).space == IN_GM and peek(w.bases + 8 * (cleaned & REGION_MASK), np.int64) >= 0:
-        entry.address = peek(w.bases + 8 * (cleaned & REGION_MASK), np.int64) + (cleaned >> REGION_BITS)
-
-
-@native
-def log_access(m: Machine, w: CheckerState, pipe: int, k: int) -> None:
-    access, kind = m.accesses[k], m.accesses[k].kind
-    base = peek(w.bases + 8 * access.region, np.int64)
-    if pipe == MTE2:
-        w.loaded[1] = 0
-    if base < 0:
+def log_traffic(m: Machine, t: Traffic) -> None:
+    log = item(CHECKER_STATE, m.observer_state, 0).gm
+    if t.kind > FLUSH or t.ref == ALL_LINES:
+        _open(m, log, t.kind).address = t.ref
         return
-    _open_entry(m, w, pipe, kind)
-    entry = w.log[w.log_count - 1]
-    entry.region, entry.address = access.region, base + access.place - region_of(m, access.region).start
-    entry.nbytes, entry.pitch, entry.count = access.nbytes, access.pitch, access.count
-    if kind == OVER_READ:  # only its ends are sure to be read
-        entry.nbytes, entry.pitch, entry.count, entry.kind = 1, access.nbytes - 1, 2, READ
-    elif access.pitch == access.nbytes:
-        entry.nbytes, entry.count = access.nbytes * access.count, 1
-    # A plain copy names its source, and then a destination of the same shape.
-    partner = k + 1 if kind == READ else k - 1
-    other = m.accesses[partner if 0 <= partner < m.access_count else k]
-    is_copy = pipe != S and other.place < GM // 2 and other.nbytes >= access.nbytes and other.count == access.count
-    if is_copy and kind == READ:
-        w.loaded[0], w.loaded[1] = other.place, other.place + (other.count - 1) * other.pitch + other.nbytes
-        w.load_time, w.examiner = w.now, 0
-    elif is_copy and kind == WRITE:
-        _describe_store(m, w, entry, access, other)
-    if access.region == w.workspace and kind != OVER_READ and (is_copy or kind != READ):
-        call(w.follower, m, access, other)
+    if region_of(m, t.ref).space != IN_GM:
+        return
+    array, offset = array_at(log.arrays, t.ref & REGION_MASK), t.ref >> REGION_BITS
+    if array.base < 0:
+        return
+    if t.kind == FLUSH:
+        _open(m, log, FLUSH).address = array.base + offset
+    elif 0 <= offset <= array.size - (t.count - 1) * t.pitch - t.nbytes:
+        _log_access(m, log, t)
+    else:  # what lies outside the array has been reported as such
+        ref, nbytes, local, count, t.count = t.ref, t.nbytes, t.local, t.count, 1
+        for run in range(count):
+            start = offset + run * t.pitch
+            skipped = max(0, -start)
+            t.ref, t.nbytes = ref + (run * t.pitch + skipped << REGION_BITS), min(nbytes, array.size - start) - skipped
+            t.local = local + run * t.local_pitch + skipped if local >= 0 else local
+            if t.nbytes > 0:
+                _log_access(m, log, t)
 
 
 @inlined
-def note_examined(m: Machine, w: CheckerState, access: Access) -> None:
-    """A kernel may poll GM by copying it to UB and reading that."""
-    if w.loaded[0] <= access.place < w.loaded[1] and w.examiner != access.site:
-        _open_entry(m, w, S, EXAMINE)
-        w.log[w.log_count - 1].address, w.examiner = w.load_time, access.site
+def _open(m: Machine, log: Logbook, kind: int) -> Entry:
+    entry = item(ENTRY, append(log.entries, ENTRY_BYTES), 0)
+    set_bytes(address_of(entry), 0, ENTRY_BYTES)
+    m.pause |= log.entries.count >= _LONG_LOG
+    log.time += 1
+    entry.kind, entry.core, entry.pipe, entry.epoch = kind, m.core, item(OP_ROW, m.ops, m.op).pipe, log.epoch
+    entry.time, entry.site, entry.op, entry.step = log.time, m.site, m.op, m.step
+    if log.model:
+        while item(ENTRY, log.model, 0).step < m.step:
+            log.model += ENTRY_BYTES
+        for pipe in range(PIPES):
+            entry.finished[pipe] = entry.assumed[pipe] = item(ENTRY, log.model, 0).finished[pipe]
+    return entry
+
+
+@inlined
+def complete_entries(m: Machine, w: CheckerState, pipe: int) -> None:
+    """Gives the entries of a record their clocks, once its accesses to UB have had their effect on those."""
+    log = w.gm
+    for k in range(max(0, log.entries.count - log.time + log.clocked), log.entries.count):
+        entry = item(ENTRY, log.entries.address, k)
+        entry.local_time = w.now
+        for other in range(PIPES):
+            entry.finished[other] = w.clocks[pipe, GM_CLOCK + other]
+            entry.assumed[other] = w.clocks[pipe, GM_ASSUMED + other]
+        if array_at(log.arrays, entry.region).role == WORKSPACE:
+            log.uses_workspace = 1
+            call(log.follower, m, log, entry)
+    log.clocked = log.time
 
 
 @native
-def _describe_store(m: Machine, w: CheckerState, entry: Entry, to: Access, source: Access) -> None:
+def _log_access(m: Machine, log: Logbook, t: Traffic) -> None:
+    entry, op, region = _open(m, log, t.kind), item(OP_ROW, m.ops, m.op), t.ref & REGION_MASK
+    array, offset = array_at(log.arrays, region), t.ref >> REGION_BITS
+    entry.region, entry.address = region, array.base + offset
+    entry.nbytes, entry.pitch, entry.count = t.nbytes, t.pitch, t.count
+    entry.local, entry.local_pitch, entry.burst, entry.burst_pitch = t.local, t.local_pitch, t.nbytes, t.pitch
+    entry.bursts = t.count
+    if t.count == 1 or t.pitch <= t.nbytes:
+        entry.nbytes, entry.count = (t.count - 1) * t.pitch + t.nbytes, 1
+        entry.pitch = entry.nbytes
+    if entry.pipe == S:
+        entry.is_atomic = op.options[ATOMIC]
+        entry.is_cached = not (op.options[ATOMIC] or op.options[UNCACHED])
+    if t.kind == COMBINE:
+        entry.commutes = (op if entry.pipe == S else item(OP_ROW, m.ops, m.atomic_op)).options[COMMUTES]
+    if t.kind != READ:
+        host = host_of(m, region_of(m, region).start + offset)
+        entry.is_short = entry.count * entry.nbytes <= FLAG_BYTES
+        if entry.is_short and array.role != OUTPUT:
+            _keep_overwritten(log, entry, host)
+        if entry.pipe != S:
+            _describe_copy(log, entry, address_of(m))
+        elif t.kind == COMBINE:
+            entry.zeros = _are_equal(host, address_of(m) + t.local, t.nbytes)
+            copy_bytes(address_of(entry.edges), host, t.nbytes)
+
+
+@inlined
+def _keep_overwritten(log: Logbook, entry: Entry, host: int) -> None:
+    for run in range(entry.count):
+        for at in range(run * entry.pitch, run * entry.pitch + entry.nbytes, LINE_BYTES):
+            part = item(OVERWRITTEN, append(log.overwritten, OVERWRITTEN_BYTES), 0)
+            part.address, part.nbytes = entry.address + at, min(LINE_BYTES, run * entry.pitch + entry.nbytes - at)
+            part.core, part.pipe, part.epoch, part.time = entry.core, entry.pipe, entry.epoch, entry.time
+            part.site, part.is_atomic = entry.site, entry.is_atomic
+            copy_bytes(address_of(part.old), host + at, part.nbytes)
+
+
+@inlined
+def _describe_copy(log: Logbook, entry: Entry, memory: int) -> None:
     """Keeps enough of the data to tell later whether overlapping stores agree."""
-    data, last = address_of(m) + source.place, w.stores[to.region % RECENT]
-    if to.count == 1:
-        edge, zeros = min(to.nbytes, BLOCK), 0
+    data = memory + entry.local
+    if entry.bursts == 1:
+        edge, zeros = min(entry.nbytes, BLOCK), 0
         copy_bytes(address_of(entry.edges), data, edge)
-        copy_bytes(address_of(entry.edges) + 2 * BLOCK - edge, data + to.nbytes - edge, edge)
-        while zeros < to.nbytes and not peek(data + zeros, np.uint8):
+        copy_bytes(address_of(entry.edges) + 2 * BLOCK - edge, data + entry.nbytes - edge, edge)
+        while zeros < entry.nbytes and not peek(data + zeros, np.uint8):
             zeros += 1
-        entry.has_edges, entry.zeros = 1, zeros == to.nbytes
+        entry.has_edges, entry.zeros = 1, zeros == entry.nbytes
+    while log.stores.count <= entry.region and not log.stores.is_exhausted:
+        set_bytes(append(log.stores, ENTRY_BYTES), 0, ENTRY_BYTES)
+    last = item(ENTRY, log.stores.address, min(entry.region, log.stores.count - 1))
     back = entry.address - last.address
-    if 0 <= back < last.nbytes and last.count == to.count and (to.count == 1 or last.pitch == to.pitch):
-        shared, differ = min(last.nbytes - back, to.nbytes), 0
-        for run in range(to.count):
-            ours, theirs = data + run * source.pitch, address_of(m) + last.source + back + run * last.source_pitch
-            for k in range(shared):
-                differ |= peek(ours + k, np.uint8) ^ peek(theirs + k, np.uint8)
-        entry.repeated = 0 if differ else last.time
-    last.address, last.nbytes, last.pitch, last.count = entry.address, to.nbytes, to.pitch, to.count
-    last.source, last.source_pitch, last.time = source.place, source.pitch, w.now
+    is_alike = last.bursts == entry.bursts and (entry.bursts == 1 or last.burst_pitch == entry.burst_pitch)
+    if 0 <= back < last.burst and is_alike:
+        shared, agree = min(last.burst - back, entry.burst), True
+        for run in range(entry.bursts):
+            theirs = memory + last.local + back + run * last.local_pitch
+            agree &= _are_equal(data + run * entry.local_pitch, theirs, shared)
+        entry.repeated = last.time if agree else 0
+    copy_bytes(address_of(last), address_of(entry), ENTRY_BYTES)
 
 
 @native
-def follow_workspace(m: Machine, access: Access, to: Access) -> None:
+def _are_equal(ours: int, theirs: int, nbytes: int) -> bool:
+    differ = np.uint8(0)
+    for k in range(nbytes):
+        differ = np.uint8(differ | load(ours, k, np.uint8) ^ load(theirs, k, np.uint8))
+    return differ == 0
+
+
+@native
+def follow_workspace(m: Machine, log: Logbook, entry: Entry) -> None:
     """What is copied from workspace that nobody has written is junk."""
-    region, shadow = region_of(m, access.region), item(CHECKER_STATE, m.observer_state, 0).written
-    for run in range(access.count):
-        start = access.place - region.start + run * access.pitch
-        at, stop = max(start, 0), min(start + access.nbytes, region.size)
-        if access.kind != READ:
-            set_bytes(shadow + at, 1, max(stop - at, 0))
+    for run in range(entry.bursts):
+        shadow = log.written + entry.address - array_at(log.arrays, entry.region).base + run * entry.burst_pitch
+        if entry.kind != READ:
+            set_bytes(shadow, 1, entry.burst)
             continue
-        written = np.uint8(1)
-        for k in range(stop - at):
-            written = np.uint8(written & peek(shadow + at + k, np.uint8))
-        while at < stop and not written:
+        written, at, to = np.uint8(1), 0, entry.local + run * entry.local_pitch
+        for k in range(entry.burst if entry.local >= 0 else 0):
+            written = np.uint8(written & load(shadow, k, np.uint8))
+        while at < entry.burst and not written:
             first = at
-            while at < stop and not peek(shadow + at, np.uint8):
+            while at < entry.burst and not peek(shadow + at, np.uint8):
                 at += 1
-            if at > first:
-                mark_junk(
-                    m, to.place + run * to.pitch + first - start, at - first, origin_here(m, UNWRITTEN, to.region)
-                )
+            mark_junk(m, to + first, at - first, origin_here(m, UNWRITTEN, entry.region))
             at += 1
-
-
-@native
-def is_tidy(log: Buffer, count: int, table: int) -> bool:
-    """Whether a short log holds only copies, of which any that overlap are in order on one core.
-
-    `table` has two words for each region: how many bytes have been written, and whether any have been read.
-    """
-    for k in range(count):
-        entry = item(ENTRY, log, k)
-        end = entry.address + (entry.count - 1) * entry.pitch + entry.nbytes
-        if entry.kind == READ:
-            poke(table + 16 * entry.region + 8, 1)
-        elif entry.kind == EXAMINE:
-            continue
-        elif entry.kind != WRITE or entry.pipe == S or (entry.count > 1 and entry.pitch < entry.nbytes):
-            return False
-        else:
-            poke(table + 16 * entry.region, peek(table + 16 * entry.region, np.int64) + entry.count * entry.nbytes)
-        for j in range(count if entry.kind == WRITE else 0):
-            other = item(ENTRY, log, j)
-            reach = other.address + (other.count - 1) * other.pitch + other.nbytes
-            apart = other.address >= end or reach <= entry.address or j == k or not other.region
-            read_first = other.kind == READ and other.core == entry.core and other.time <= entry.finished[other.pipe]
-            if other.pitch < 0 or not (apart or read_first):
-                return False
-    return True

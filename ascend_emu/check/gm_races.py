@@ -1,134 +1,166 @@
-"""Judges the log of a launch's accesses to GM."""
+"""Judges a launch's accesses to GM, in the order of the cores. Most never get here: see `gm_index.advance`."""
 
-from collections.abc import Collection, Iterator, Sequence
+import ctypes
+from functools import partial
+from typing import Any
 
-import numpy as np
-
-from ascend_emu.check import cache
-from ascend_emu.check.messages import LINE, Findings
-from ascend_emu.check.signals import unordered
-from ascend_emu.check.state import S
-from ascend_emu.check.traffic import (
-    Pairs,
-    Runs,
-    contested,
-    every_turn,
-    gaps,
-    join,
-    nearest,
-    pair_up,
-    runs_of,
-    telling_turns,
-    visits,
-)
-from ascend_emu.core.machine.state import BLOCK, COMBINE, READ, WRITE
-from ascend_emu.core.stream.regions import Array, Regions
-from ascend_emu.errors import Fault
-
-_CONFLICTS = np.zeros((4, 4), bool)
-for _kind in (WRITE, COMBINE):
-    _CONFLICTS[_kind] = _CONFLICTS[:, _kind] = True
-_CONFLICTS[COMBINE, COMBINE], _CONFLICTS[LINE, LINE] = False, True
+from ascend_emu.check.agreement import Doubts, agree
+from ascend_emu.check.cache import Caches
+from ascend_emu.check.coverage import Coverage
+from ascend_emu.check.entries import ENTRY_BYTES, LINE, Entry, end_of, is_idle
+from ascend_emu.check.findings import Finding, Findings, Tally, Why
+from ascend_emu.check.gm_index import ASSUMED, COMPILED, GmIndex, Hit, advance, commit, forget
+from ascend_emu.check.messages import race_in_gm
+from ascend_emu.check.polls import Polls
+from ascend_emu.check.signals import Signals
+from ascend_emu.core.machine.state import ARRIVE, COMBINE, FLUSH, READ, WRITE
+from ascend_emu.core.stream.ops import OPS
+from ascend_emu.core.stream.runner import Execution
 
 
-class GmAnalysis:
-    """`epochs` gives, for each entry, how many barriers between all cores came before it."""
+class GmJudge:
+    def __init__(self, execution: Execution, arrays: Any, deterministic: bool, auto_sync: bool) -> None:
+        """`arrays` is the table of `entries.Array`."""
+        self.index = index = GmIndex(ctypes.addressof(arrays), deterministic, auto_sync)
+        self.findings = Findings(execution.faults, partial(race_in_gm, execution.regions, arrays))
+        self.signals, self.coverage = Signals(index), Coverage(index, arrays)
+        self.caches = Caches(index, self.signals)
+        self.polls = Polls(self.signals, self.caches, self.findings)
+        self.doubts = Doubts()
+        self.consequences = Tally()  # of races in UB
+        self.blind_uses = Tally()
+        self._claims: dict[tuple[int, bytes], Entry] = {}  # by address and old value
 
-    def __init__(self, log: Array, epochs: Array, regions: Regions, bases: Sequence[int], auto_sync: bool) -> None:
-        self.log, self.epochs, self.auto_sync = log, epochs, auto_sync
-        self.starts = np.array(bases)
-        self.stops = self.starts + [regions[region].size for region in range(len(bases))]
-        # Arrays that overlap are of one group, and region 0 is of group 0.
-        self.groups = (self.starts[:, None] >= np.unique(self.starts[~self._inside_another()])).sum(axis=1) - 1
-        self.findings = Findings(log, regions, bases)
-        self.excused_by_data = False
+    def judge(self, core: int, log: bytes, overwritten: bytes) -> None:
+        if overwritten:
+            self.polls.journal.extend(overwritten)
+        index, at, count = self.index, 0, len(log) // ENTRY_BYTES
+        while at < count:
+            index.reserve(count - at + 1)
+            index.state.knowledge = self.signals.number_of(core)
+            at = advance.entry(index.state, log, at, count) + 1
+            if at <= count:
+                self._look_at(Entry.from_buffer_copy(log, (at - 1) * ENTRY_BYTES))
 
-    def _inside_another(self) -> Array:
-        return np.any(
-            (self.starts < self.starts[:, None]) & (self.starts[:, None] < self.stops) & (self.starts >= 0), 1
-        )
+    def end(self, core: int, time: int, epoch: int) -> None:
+        self.polls.conclude(core)
+        self.index.state.knowledge = self.signals.number_of(core)
+        self.caches.end(core, time, epoch)
+        self.signals.forget(core)
 
-    def races(self) -> list[Fault]:
-        log, groups = self.log, self.groups[self.log["region"]]
-        written = [np.flatnonzero(groups == group) for group in np.unique(groups[(log["kind"] != READ) & (groups > 0)])]
-        parts = [runs_of(log, *telling_turns(log, entries), self.starts, self.stops) for entries in written]
-        return self._races(join(parts)) if parts else []
+    def barrier(self) -> None:
+        for core in self.polls.readers:
+            self.polls.conclude(core)
+        self.polls.readers.clear()
+        self._claims.clear()
 
-    def _races(self, runs: Runs) -> list[Fault]:
-        log = self.log
-        scalar = log["pipe"][runs.entry] == S
-        apart = cache.with_lines(runs, scalar & (runs.kind == WRITE))
-        # Each epoch gets addresses of its own.
-        shift = self.epochs[apart.entry] * (span := int(self.stops.max()) + cache.LINE_BYTES)
-        apart = contested(apart._replace(start=apart.start + shift, stop=apart.stop + shift))
-        parts = [pairs.only(self._may_race(pairs)) for cut in visits(apart) for pairs in _conflicts(cut)]
-        if sum(len(part.later) for part in parts):
-            pairs = Pairs(*map(np.concatenate, zip(*parts, strict=True)))
-            pairs = pairs._replace(start=pairs.start % span, stop=pairs.stop % span)
-            pairs = pairs.only(unordered(log, pairs))
-            if faults := self.findings.races(pairs.only(~self._agree(pairs))):
-                return faults
-        return cache.incoherence(log, contested(runs), self.findings) if scalar.any() else []
+    def _look_at(self, entry: Entry) -> None:
+        if entry.kind >= FLUSH:
+            act = self.caches.flush if entry.kind == FLUSH else self.signals.arrive
+            (act if entry.kind <= ARRIVE else self.signals.leave)(entry)
+            return
+        hits = self.index.hits()
+        if entry.is_atomic and entry.kind == READ:  # its other half is filed
+            self._read(entry, [hit for hit in hits if hit.entry.kind != COMBINE])
+            return
+        if junk := self.coverage.follow(entry):
+            self.blind_uses.add(Finding(Why.BLIND, entry, entry, *junk))
+        if entry.kind == COMBINE:
+            self._update(entry, [hit for hit in hits if hit.entry.kind == COMBINE])
+            hits = [hit for hit in hits if hit.entry.kind == READ or not (entry.is_atomic or hit.entry.kind == COMBINE)]
+        raced = self._read(entry, hits) if entry.kind == READ else self._write(entry, hits)
+        self.index.state.knowledge = self.signals.number_of(entry.core)
+        commit.entry(self.index.state, entry)
+        if entry.is_cached and entry.kind == WRITE:
+            undone = [hit for hit in self.caches.store(entry) if hit.entry.core not in raced]
+            self.findings.file(*(Finding.of(Why.SHARED_LINE, hit, entry) for hit in undone))
+        if entry.is_cached:
+            self.caches.trim(entry)
 
-    def _may_race(self, pairs: Pairs) -> Array:
-        """Whether the cores differ, or else the core's own flags leave the two in no fixed order."""
-        log, earlier, later = self.log, pairs.earlier, pairs.later
-        first, second = log["pipe"][earlier], log["pipe"][later]
-        ordered = (earlier == later) | (log["time"][earlier] <= log["finished"][later, first])
-        ordered |= (first == S) & ((second == S) | (pairs.earlier_kind != WRITE))
-        ordered |= (pairs.earlier_kind == LINE) | (pairs.later_kind == LINE)
-        by_value = ((first == S) & (pairs.earlier_kind != COMBINE)) | ((second == S) & (pairs.later_kind != COMBINE))
-        ordered |= self.auto_sync & by_value
-        return (log["core"][earlier] != log["core"][later]) | ~ordered
+    def _rivals(self, entry: Entry, hits: list[Hit]) -> list[Hit]:
+        """Those that nothing orders before it."""
+        knowledge, covers = self.signals.of(entry.core), self.signals.covers
+        return [
+            hit
+            for hit in hits
+            if hit.order < COMPILED and (hit.entry.core == entry.core or not covers(knowledge, hit.entry))
+        ]
 
-    def _agree(self, pairs: Pairs) -> Array:
-        """Copies that overlap with the same bytes, as a tail that steps back does, may land in either order."""
-        log, earlier, later = self.log, pairs.earlier, pairs.later
-        repeats = (log["repeated"][later] == log["time"][earlier]) & (log["core"][earlier] == log["core"][later])
-        agree = repeats | (log["zeros"][earlier] & log["zeros"][later] > 0)
-        small = (log["has_edges"][earlier] & log["has_edges"][later] > 0) & (pairs.stop - pairs.start < BLOCK)
-        for k in np.flatnonzero(small & ~agree):
-            ours, theirs = (_edge(log[entry[k]], pairs.start[k], pairs.stop[k]) for entry in (earlier, later))
-            agree[k] = ours is not None and ours == theirs
-        self.excused_by_data |= bool(agree.any())
-        return agree
+    def _report(self, entry: Entry, rivals: list[Hit]) -> None:
+        self.consequences.add(*Finding.races([hit for hit in rivals if hit.order == ASSUMED], entry))
+        self.findings.file(*Finding.races([hit for hit in rivals if hit.order != ASSUMED], entry))
 
-    def unwritten(self, outputs: Collection[int], workspace: int, kernel_site: int) -> list[Fault]:
-        """Outputs with gaps; and uses of output or workspace that nothing has written. The arguments are regions."""
-        log, faults = self.log, []
-        for region in filter(None, (*outputs, workspace)):
-            runs = runs_of(log, *every_turn(log, np.flatnonzero(log["region"] == region)), self.starts, self.stops)
-            if region in outputs:
-                writes = runs.only(runs.kind != READ)
-                faults += self.findings.gaps(
-                    region, kernel_site, writes, *gaps(writes, self.starts[region], self.stops[region])
-                )
-            # Copies from the workspace are followed lane by lane; one from an output may just keep a block's rest.
-            copied = (runs.kind == READ) & (log["pipe"][runs.entry] != S)
-            runs = runs.only(~copied | ((region in outputs) & (runs.stop - runs.start > BLOCK)))
-            for cut in visits(runs) if (runs.kind != WRITE).any() else ():
-                blind = (cut.kind != WRITE) & (nearest(cut, cut.kind != READ) < 0)
-                informed = cut.entry[~blind & (cut.kind == READ)]
-                faults += self.findings.blind_uses(cut.only(blind & ~np.isin(cut.entry, informed)))
-        return faults
+    def _read(self, entry: Entry, hits: list[Hit]) -> set[int]:
+        line = self.caches.line_of(entry) if entry.is_cached else None
+        if hits or self.polls.is_undecided(entry.core):
+            rivals = [hit for hit in self._rivals(entry, hits) if not is_idle(hit.entry)]
+            line = line if line and line.fetch is not entry else None
+            raced = {hit.entry.core for hit in rivals}
+            missed = [hit for hit in self.caches.missed(line, hits) if hit.entry.core not in raced] if line else []
+            self._report(entry, [hit for hit in rivals if hit.entry.core == entry.core])
+            rivals = [hit for hit in rivals if hit.entry.core != entry.core]
+            if rivals or missed or self.polls.is_undecided(entry.core):
+                self.polls.suspect(entry, rivals, line, missed)
+        return set()
 
+    def _write(self, entry: Entry, hits: list[Hit]) -> set[int]:
+        """Returns the cores that it races with."""
+        if not hits:
+            return set()
+        rivals = self._rivals(entry, hits)
+        if entry.is_cached:  # `Caches.store` looks at the other lines
+            rivals = [hit for hit in rivals if hit.entry.kind != LINE]
+        races = [hit for hit in reversed(rivals) if not self._is_excused(hit, entry)][::-1]
+        self._report(entry, races)
+        if entry.kind == WRITE:
+            self._thin_out(hits, rivals)
+        return {hit.entry.core for hit in races}
 
-def _conflicts(cut: Runs) -> Iterator[Pairs]:
-    """Each visit, with the nearest one on either side of each kind that it conflicts with.
+    def _is_excused(self, hit: Hit, write: Entry) -> bool:
+        other = hit.entry
+        if other.kind == READ and is_idle(write):
+            return True
+        if other.kind == READ or other.is_atomic:
+            return other.core != write.core and self.polls.excuses(hit, write)
+        return other.kind == write.kind and self._agree(hit, write)
 
-    Order is transitive, so if any two visits race then so do two of these.
-    """
-    for kind in np.unique(cut.kind):
-        rivals, marked = _CONFLICTS[kind][cut.kind], cut.kind == kind
-        before, after = nearest(cut, marked), nearest(cut, marked, backward=True)
-        chosen = np.flatnonzero(rivals & (before >= 0))
-        yield pair_up(cut, before[chosen], chosen)
-        chosen = np.flatnonzero(rivals & (after >= 0) & ~marked)
-        yield pair_up(cut, chosen, after[chosen])
+    def _agree(self, hit: Hit, store: Entry) -> bool:
+        if is_agreed := agree(hit.entry, store):
+            self.doubts.add(Finding.of(Why.LUCK if store.kind == WRITE else Why.SUM, hit, store))
+        return is_agreed
 
+    def _update(self, entry: Entry, hits: list[Hit]) -> None:
+        """Atomic updates need no order, unless the result is to be repeatable. A scalar one sees those before it."""
+        if self.index.state.deterministic and not is_idle(entry):
+            rivals = [hit for hit in self._rivals(entry, hits) if not is_idle(hit.entry)]
+            rivals = [hit for hit in rivals if not 0 != entry.commutes == hit.entry.commutes]
+            self.findings.file(*(Finding.of(Why.SUM, hit, entry) for hit in rivals if not self._agree(hit, entry)))
+            self._thin_out(rivals, rivals)
+            self._note_claim(entry)
+        for hit in hits if entry.is_atomic else ():
+            if hit.entry.core != entry.core and hit.entry.epoch == entry.epoch:
+                self.signals.observe(entry.core, hit.entry)
+            if hit.is_covered and hit.entry.is_atomic and entry.zeros <= hit.entry.zeros:
+                self._forget(hit)
 
-def _edge(entry: np.void, start: int, stop: int) -> bytes | None:
-    """What a copy wrote to these bytes, if they lie within a block of either end."""
-    head, tail = start - entry["address"], start - (entry["address"] + entry["nbytes"] - BLOCK)
-    at = head if head + stop - start <= BLOCK else BLOCK + tail if tail >= 0 else None
-    return None if at is None else bytes(entry["edges"][at : at + stop - start])
+    def _note_claim(self, entry: Entry) -> None:
+        """Cores that exchange the same value for their own, as in taking a lock, could have come in either order."""
+        if OPS[entry.op].name in ("AtomicCas", "AtomicExch"):
+            first = self._claims.setdefault((entry.address, bytes(entry.edges)), entry)
+            if first.core != entry.core:
+                self.findings.file(Finding(Why.SUM, first, entry, entry.address, end_of(entry)))
+
+    def _thin_out(self, hits: list[Hit], rivals: list[Hit]) -> None:
+        """Of the accesses that one line makes to the bytes of a write, on however many cores, two may stand for all."""
+        alike: dict[tuple[int, ...], list[Hit]] = {}
+        racing = set(map(id, rivals))
+        for hit in hits:
+            if hit.is_covered and hit.entry.kind != LINE:
+                key = hit.entry.site, hit.entry.kind, hit.entry.address, hit.entry.nbytes, id(hit) in racing
+                alike.setdefault(key, []).append(hit)
+        for (*_, races), group in alike.items():
+            for hit in group[races:-1]:
+                self._forget(hit)
+
+    def _forget(self, hit: Hit) -> None:
+        forget.entry(self.index.state, hit.node)

@@ -1,20 +1,17 @@
 """Puts the checker's findings into words."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
+from ascend_emu.check.entries import LINE, Entry
+from ascend_emu.check.findings import Finding, Why
 from ascend_emu.check.state import CheckerState, Race
-from ascend_emu.check.traffic import Pairs, Runs
-from ascend_emu.core.machine.state import COMBINE, OVER_READ, READ, WRITE
+from ascend_emu.core.machine.state import COMBINE, READ, WRITE
 from ascend_emu.core.stream.faults import describe, fault_at, note_at, routine_note
 from ascend_emu.core.stream.ops import OPS
-from ascend_emu.core.stream.regions import Array, Regions
-from ascend_emu.errors import Fault, Kind, Note
+from ascend_emu.core.stream.regions import Extent, Regions
+from ascend_emu.errors import Fault, Kind
 from ascend_emu.isa.enums import Pipe
 
-LINE = OVER_READ  # as a kind of run: the cache line of a scalar store
 _VERBS = {READ: "reads", WRITE: "writes", COMBINE: "atomically updates", LINE: "writes"}
 _FLUSH = "DataCacheCleanAndInvalid"
 
@@ -58,112 +55,63 @@ def race_in_ub(state: CheckerState, race: Race, core: int, regions: Regions) -> 
     return fault_at(this.site, "race", message, core, notes, this.call_site, **details)
 
 
-class Findings:
-    """About GM: one fault for each pair of lines."""
+def race_in_gm(regions: Regions, arrays: Any, finding: Finding) -> Fault:
+    """`arrays` is the table of `entries.Array`."""
+    why, earlier, later, start, stop = finding
+    if why is Why.SHARED_LINE and later.is_cached:
+        start, stop = later.address, later.address + later.nbytes
+    tensor, base = regions[later.region].label, arrays[later.region].base
+    access = f"{OPS[later.op].name} {_VERBS[later.kind]} bytes {start - base} to {stop - base} of {tensor}"
+    text, note, cure = _WORDS.get(why, _race)(earlier, later, why)
+    kind: Kind = "uninitialized" if why is Why.BLIND else "race"
+    details: dict[str, Any] = {"cure": cure, "tensor": tensor, "bytes": (start - base, stop - base), "step": later.step}
+    notes = note_at(earlier.site, note) if note else []
+    return fault_at(later.site, kind, text.replace("{}", access), later.core, notes, **details)
 
-    def __init__(self, log: Array, regions: Regions, bases: Sequence[int]) -> None:
-        self.log, self.regions, self.bases = log, regions, bases
 
-    def _fault(
-        self, entry: Any, kind: Kind, text: str, start: int, stop: int, notes: Sequence[Note] = (), **details: Any
-    ) -> Fault:
-        region = int(entry["region"])
-        tensor, low, high = self.regions[region].label, int(start - self.bases[region]), int(stop - self.bases[region])
-        access = f"{OPS[entry['op']].name} {_VERBS[int(entry['kind'])]} bytes {low} to {high} of {tensor}"
-        details |= {"tensor": tensor, "bytes": (low, high), "step": int(entry["step"])}
-        return fault_at(int(entry["site"]), kind, text.replace("{}", access), int(entry["core"]), notes, **details)
+_ASIDES = {
+    Why.LUCK: "; the two write the same bytes on this data, but would not on other data",
+    Why.SUM: "; the result depends on which comes first, and it was asked to be deterministic",
+}
 
-    def _causes(self, pairs: Pairs) -> Iterator[tuple[Any, Any, int, int, int]]:
-        """For each pair of lines: its first pair of entries, the bytes that these share, and how often it struck."""
-        log = self.log
-        pairs = pairs.only(np.lexsort((pairs.start, pairs.earlier, pairs.later)))
-        sites = np.sort([log["site"][pairs.earlier], log["site"][pairs.later]], axis=0)
-        keys = (sites[0] << 32 | sites[1]) << 1 | (log["core"][pairs.earlier] != log["core"][pairs.later])
-        for key in np.unique(keys):
-            alike = pairs.only(keys == key)
-            first = alike.only((alike.earlier == alike.earlier[0]) & (alike.later == alike.later[0]))
-            start, stop = _first_stretch(first.start, first.stop)
-            yield log[first.earlier[0]], log[first.later[0]], start, stop, len(np.unique(alike.later))
 
-    def races(self, pairs: Pairs) -> list[Fault]:
-        by_line = (pairs.earlier_kind == LINE) | (pairs.later_kind == LINE)
-        both = pairs.earlier * len(self.log) + pairs.later
-        shared_lines = pairs.only(by_line & ~np.isin(both, both[~by_line]))
-        return [
-            *(self._race(*cause) for cause in self._causes(pairs.only(~by_line))),
-            *(self._shared_line(*cause) for cause in self._causes(shared_lines)),
-        ]
+def _race(earlier: Entry, later: Entry, why: Why) -> tuple[str, str, str]:
+    pipe, rival = Pipe(later.pipe), Pipe(earlier.pipe)
+    text = f"{_hazard(earlier.kind, later.kind)}: {{}} on {pipe.name}, while {rival.name} may still be at work there"
+    where, cure = f"on {rival.name}", _flag_between(rival, pipe)
+    if earlier.core != later.core:
+        text, where = f"two cores clash: {{}}, which core {earlier.core} also touches", f"on core {earlier.core}"
+        cure = "give each core bytes of its own, or put SyncAll between the two"
+    note = f"{OPS[earlier.op].name} {_VERBS[earlier.kind]} them {where}, and nothing orders the two"
+    return text + _ASIDES.get(why, ""), note, cure
 
-    def _race(self, earlier: Any, later: Any, start: int, stop: int, count: int) -> Fault:
-        pipe, rival = Pipe(later["pipe"]), Pipe(earlier["pipe"])
-        text, where = f"{_hazard(earlier['kind'], later['kind'])}: {{}} on {pipe.name}", f"on {rival.name}"
-        text, cure = f"{text}, while {rival.name} may still be at work there", _flag_between(rival, pipe)
-        if earlier["core"] != later["core"]:
-            text, where = (
-                f"two cores clash: {{}}, which core {earlier['core']} also touches",
-                f"on core {earlier['core']}",
-            )
-            cure = "give each core bytes of its own, or put SyncAll between the two"
-        note = f"{OPS[earlier['op']].name} {_VERBS[int(earlier['kind'])]} them {where}, and nothing orders the two"
-        return self._fault(later, "race", text, start, stop, note_at(earlier["site"], note), cure=cure, count=count)
 
-    def _shared_line(self, earlier: Any, later: Any, start: int, stop: int, count: int) -> Fault:
-        text = f"{{}}, in a 64-byte cache line that core {earlier['core']} also writes; a scalar store goes back to GM "
-        text += "as the whole line, so one of the two can be lost"
-        notes = note_at(earlier["site"], f"core {earlier['core']} writes to the line here")
-        cure = "keep the cores' scalar stores 64 bytes apart, or write with DataCopyPad"
-        start, stop = later["address"], later["address"] + later["nbytes"]
-        return self._fault(later, "race", text, start, stop, notes, cure=cure, count=count)
+def _shared_line(earlier: Entry, later: Entry, why: Why) -> tuple[str, str, str]:
+    who = "this core" if earlier.core == later.core else f"core {earlier.core}"
+    text = f"{{}}, in a 64-byte cache line that {who} also writes; a scalar store goes back to GM as the whole line, "
+    cure = f"keep other writes 64 bytes from a scalar store, write with DataCopyPad, or put {_FLUSH} between the two"
+    return text + "so one of the two can be lost", f"{who} writes to the line here", cure
 
-    def dirty(self, pairs: Pairs) -> list[Fault]:
+
+def _incoherence(earlier: Entry, later: Entry, why: Why) -> tuple[str, str, str]:
+    note = f"core {earlier.core} writes them here"
+    if why is Why.DIRTY:
         text = "{}, which may still be in the cache of the scalar unit that stored them"
-        return self._warnings(pairs, text, f"call {_FLUSH} after the store")
-
-    def stale(self, pairs: Pairs) -> list[Fault]:
-        text = "{} through a cache line that it fetched before they were written, and may get the old value"
-        return self._warnings(pairs, text, f"call {_FLUSH} before the read")
-
-    def _warnings(self, pairs: Pairs, text: str, cure: str) -> list[Fault]:
-        faults = []
-        for earlier, later, start, stop, count in self._causes(pairs):
-            notes = note_at(earlier["site"], f"core {earlier['core']} writes them here")
-            faults.append(
-                self._fault(later, "race", text, start, stop, notes, cure=cure, count=count, severity="warning")
-            )
-        return faults
-
-    def blind_uses(self, runs: Runs) -> list[Fault]:
-        sites, faults = self.log["site"][runs.entry], []
-        for site in np.unique(sites):
-            alike = runs.only(sites == site)
-            first = alike.only(alike.entry == alike.entry.min())
-            text, cure = "{}, which hold junk: nothing has written them", "write them first, such as with zeros"
-            stretch, count = _first_stretch(first.start, first.stop), len(np.unique(alike.entry))
-            faults.append(
-                self._fault(self.log[first.entry[0]], "uninitialized", text, *stretch, cure=cure, count=count)
-            )
-        return faults
-
-    def gaps(self, region: int, site: int, writes: Runs, starts: Array, stops: Array) -> list[Fault]:
-        """An output's unwritten bytes, blamed on the write beside the first of them; or with none, on `site`."""
-        if not len(starts):
-            return []
-        extent, low, high = (
-            self.regions[region],
-            int(starts[0] - self.bases[region]),
-            int(stops[0] - self.bases[region]),
-        )
-        more = f", and {int((stops - starts).sum())} bytes in all" if len(starts) > 1 else ""
-        message = f"the output {extent.label} has {extent.size} bytes, and nothing writes bytes {low} to {high}{more}"
-        core = 0
-        if len(writes.entry):
-            beside = writes.entry[np.argmax(writes.stop == starts[0] if low else writes.start == stops[0])]
-            site, core = self.log[["site", "core"]][beside].tolist()
-        cure = "check the tail, and that the cores' shares add up to the whole"
-        return [fault_at(site, "uninitialized", message, core, cure=cure, tensor=extent.label, bytes=(low, high))]
+        return text, note, f"call {_FLUSH} after the store"
+    text = "{} through a cache line that it fetched before they were written, and may get the old value"
+    return text, note, f"call {_FLUSH} before the read"
 
 
-def _first_stretch(starts: Array, stops: Array) -> tuple[int, int]:
-    """Of pieces in order of address, as many as touch each other."""
-    breaks = np.flatnonzero(starts[1:] > stops[:-1])
-    return int(starts[0]), int(stops[breaks[0] if len(breaks) else -1])
+_WORDS = {
+    Why.SHARED_LINE: _shared_line,
+    Why.DIRTY: _incoherence,
+    Why.STALE: _incoherence,
+    Why.BLIND: lambda *_: ("{}, which hold junk: nothing has written them", "", "write them first, such as with zeros"),
+}
+
+
+def gap_in_output(output: Extent, start: int, stop: int, total: int, site: int, core: int) -> Fault:
+    more = f", and {total} bytes in all" if total > stop - start else ""
+    message = f"the output {output.label} has {output.size} bytes, and nothing writes bytes {start} to {stop}{more}"
+    cure = "check the tail, and that the cores' shares add up to the whole"
+    return fault_at(site, "uninitialized", message, core, cure=cure, tensor=output.label, bytes=(start, stop))

@@ -5,8 +5,9 @@ A call is judged when it ends, from its log. To the other pipes it is then one i
 """
 
 from ascend_emu.check.call_log import NONE, log_declaration, log_instruction, open_call, trace_back
+from ascend_emu.check.entries import V
 from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since, imprint, next_change, stamp_at
-from ascend_emu.check.state import CHECKER_STATE, CLEARED_CALLS, LOGGED_EVENTS, CallLog, CheckerState, Event, V
+from ascend_emu.check.state import CHECKER_STATE, CLEARED_CALLS, LOGGED_EVENTS, CallLog, CheckerState, Event
 from ascend_emu.check.ub_races import report_race, visit
 from ascend_emu.core.jit.intrinsics import item
 from ascend_emu.core.jit.native import inlined, native
@@ -120,11 +121,10 @@ def _order_access(m: Machine, w: CheckerState, e: Event, loads: int, stores: int
             at = min(next_change(w, plane, at), next_change(w, _LOADS, at))
             at = first_since(w, plane, at, stop, finished) if at < stop else -1
         if at >= 0:
-            end = at
-            while end < stop and stamp_at(w, plane, end) >> TIME_SHIFT > finished:
-                end += 1
-            report_race(m, w, access, stamp, _LOADS + writes, plane, at, end)
-            log.fences[order], is_ordered = w.now - 1, False  # from here on, as if the missing barrier were there
+            follows, is_ordered = stamp_at(w, plane, at) >> TIME_SHIFT <= log.assumed[order], False
+            report_race(m, w, access, stamp, _LOADS + writes, plane, at, stop, finished, follows)
+            if not follows:  # from here on, as if the missing barrier were there
+                log.assumed[order] = w.now - 1
     if log.is_cut:
         visit(m, w, item(OP_ROW, m.ops, e.op), access, author.register)
     elif start < stop:

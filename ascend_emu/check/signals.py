@@ -1,89 +1,94 @@
 """Order between cores that meet at no barrier: one signals, or writes a flag in GM, and another waits for that."""
 
-from bisect import bisect_right
-from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
-from ascend_emu.check.state import EXAMINE, PIPES, S
-from ascend_emu.check.traffic import Pairs
-from ascend_emu.core.machine.state import COMBINE, READ, WRITE
+from ascend_emu.check.entries import PIPES, Entry, Overwritten, S
+from ascend_emu.check.gm_index import GmIndex
 from ascend_emu.core.stream.regions import Array
-from ascend_emu.core.stream.sites import is_poll
 
-_TIME_BITS = 46
-Flag = tuple[int, int]  # the bytes that are polled; or a meeting's number and 0
-
-
-def unordered(log: Array, pairs: Pairs) -> Array:
-    """Which of these pairs no chain of signals between cores orders. A poll does not race with the flag's writer."""
-    apart = log["core"][pairs.earlier] != log["core"][pairs.later]
-    polls = _polls(log)
-    atomic = (log["pipe"] == S) & (log["kind"] == COMBINE)  # counters and locks
-    polling = apart & (polls[pairs.earlier] | polls[pairs.later])
-    racing = ~polling
-    if (apart & racing).any():
-        involved = np.concatenate([pairs.earlier[polling], pairs.later[polling], np.flatnonzero(atomic)])
-        knowledge = Knowledge(log, polls | atomic, involved[(polls | atomic)[involved]])
-        for k in np.flatnonzero(apart & racing).tolist():
-            racing[k] = not knowledge.orders(int(pairs.earlier[k]), int(pairs.later[k]))
-    return racing
+_SEEN = PIPES  # a further column: the time of the latest flag that a core has been seen to write
+_NOTHING = np.zeros((0, PIPES + 1), np.int64)
+_WORTH_PRUNING = 256
 
 
-def _polls(log: Array) -> Array:
-    """The reads whose value a loop waits for: the scalar unit's own, and copies that it then looks at."""
-    kind, moments = log["kind"], log["core"] << _TIME_BITS
-    reads = (log["pipe"] == S) & ((kind == EXAMINE) | ((log["region"] > 0) & (kind != WRITE)))
-    reads &= np.isin(log["site"], [site for site in np.unique(log["site"][reads]).tolist() if is_poll(site)])
-    copies = np.isin(moments + log["time"], (moments + log["address"])[reads & (kind == EXAMINE)])
-    return (reads | copies) & (log["region"] > 0)
+@dataclass(slots=True)
+class _Meeting:
+    posted: Array
+    untaken: int = 0
 
 
-class Knowledge:
-    """For each core, how far the pipes of the others are known to have come, after each of its waits."""
+class Signals:
+    """A core's *knowledge* says, for each other core, how far its pipes have come. It is replaced, never changed."""
 
-    def __init__(self, log: Array, polls: Array, contested: Array) -> None:
-        self.cores, self.pipes, self.times = (log[field].tolist() for field in ("core", "pipe", "time"))
-        self.flags_of = _flags_by_entry(log, polls, contested)
-        self.rows = {core: row for row, core in enumerate({self.cores[entry] for entry in self.flags_of})}
-        nothing = np.zeros((len(self.rows), PIPES), np.int64)
-        self.waits: dict[int, list[int]] = defaultdict(lambda: [-1])
-        self.known: dict[int, list[Array]] = defaultdict(lambda: [nothing])
-        self.reads: dict[tuple[Flag, int], list[int]] = defaultdict(list)
-        posted: dict[Flag, Array] = defaultdict(lambda: nothing)
-        for entry in sorted(self.flags_of):
-            core = self.cores[entry]
-            for flag in self.flags_of[entry]:
-                known = np.maximum(self.known[core][-1], posted[flag])
-                if log["kind"][entry] == READ or polls[entry]:
-                    self.reads[flag, core].append(entry)
-                    if (known != self.known[core][-1]).any():
-                        self.waits[core].append(entry)
-                        self.known[core].append(known.copy())
-                if log["kind"][entry] != READ:
-                    own = known[self.rows[core]]
-                    np.maximum(own, log["finished"][entry], out=own)
-                    own[S] = self.times[entry] if self.pipes[entry] == S else own[S]
-                    posted[flag] = known
+    def __init__(self, index: GmIndex) -> None:
+        self._index = index
+        self._numbers: dict[int, int] = {}  # of each core's knowledge
+        self._tables = {0: _NOTHING}
+        self._made, self._limit = 0, _WORTH_PRUNING
+        self._meetings: dict[int, _Meeting] = {}
+        self._seen: dict[tuple[int, int], int] = {}  # by core and site, the time of the last flag that was seen
 
-    def orders(self, earlier: int, later: int) -> bool:
-        core, row = self.cores[later], self.rows.get(self.cores[earlier])
-        known = self.known[core][bisect_right(self.waits[core], later) - 1]
-        if row is not None and known[row, self.pipes[earlier]] >= self.times[earlier]:
+    def number_of(self, core: int) -> int:
+        return self._numbers.get(core, 0)
+
+    def of(self, core: int) -> Array:
+        return self._tables[self.number_of(core)]
+
+    def covers(self, knowledge: Array, other: Entry | Overwritten) -> bool:
+        """A flag has been written once it has been seen, whatever its pipe still has in hand."""
+        if other.core >= len(knowledge):
+            return False
+        known = knowledge[other.core]
+        if other.time <= known[other.pipe]:
             return True
-        # The write of a flag has finished once it has been seen, whatever its pipe still has in hand.
-        reads = (self.reads[flag, core] for flag in self.flags_of.get(earlier, ()))
-        return any(bisect_right(each, earlier) < bisect_right(each, later) for each in reads)
+        return bool(other.time <= known[_SEEN]) and other.time <= self._seen.get((other.core, other.site), 0)
+
+    def observe(self, core: int, write: Entry) -> None:
+        """A core has seen what another wrote, and so comes after all that had finished before that."""
+        self._seen[write.core, write.site] = max(write.time, self._seen.get((write.core, write.site), 0))
+        self._learn(core, self._released(self._tables.get(write.knowledge, _NOTHING), write, _SEEN))
+
+    def arrive(self, signal: Entry) -> None:
+        meeting = self._meetings.setdefault(signal.address, _Meeting(_NOTHING))
+        meeting.posted = _joined(meeting.posted, self._released(self.of(signal.core), signal, signal.pipe))
+        meeting.untaken += 1
+
+    def leave(self, signal: Entry) -> None:
+        """No more cores wait at a meeting than arrive there."""
+        if meeting := self._meetings.get(signal.address):
+            self._learn(signal.core, meeting.posted)
+            meeting.untaken -= 1
+            if not meeting.untaken:
+                del self._meetings[signal.address]
+
+    def forget(self, core: int) -> None:
+        self._numbers.pop(core, None)
+
+    @staticmethod
+    def _released(knowledge: Array, entry: Entry, column: int) -> Array:
+        """The scalar unit has done with all that it issued before."""
+        own = np.zeros((entry.core + 1, PIPES + 1), np.int64)
+        own[-1, :PIPES] = entry.finished[:]
+        own[-1, S] = own[-1, column] = entry.time
+        return _joined(knowledge, own)
+
+    def _learn(self, core: int, news: Array) -> None:
+        old = self.of(core)
+        if np.array_equal(new := _joined(old, news), old):
+            return
+        if len(self._tables) > self._limit:
+            nodes = self._index.nodes()
+            held = {0, *self._numbers.values(), *np.unique(nodes["entry"]["knowledge"][nodes["is_live"] > 0]).tolist()}
+            self._tables = {number: table for number, table in self._tables.items() if number in held}
+            self._limit = 2 * len(self._tables) + _WORTH_PRUNING + len(nodes) // 64
+        self._made += 1
+        self._tables[self._made], self._numbers[core] = new, self._made
 
 
-def _flags_by_entry(log: Array, polls: Array, contested: Array) -> dict[int, list[Flag]]:
-    """The entries that write or poll a flag."""
-    start, in_memory, writes = log["address"], log["region"] > 0, log["kind"] != READ
-    stop = start + (log["count"] - 1) * log["pitch"] + log["nbytes"]
-    meetings = np.flatnonzero(~in_memory & (log["kind"] >= READ)).tolist()
-    found = defaultdict(list, {entry: [(int(start[entry]), 0)] for entry in meetings})
-    for low, high in set(zip(start[contested].tolist(), stop[contested].tolist(), strict=True)):
-        touching = (writes & in_memory & (start < high) & (stop > low)) | (polls & (start == low) & (stop == high))
-        for entry in np.flatnonzero(touching).tolist():
-            found[entry].append((low, high))
-    return dict(found)
+def _joined(one: Array, other: Array) -> Array:
+    short, long = sorted((one, other), key=len)
+    joined = long.copy()
+    np.maximum(long[: len(short)], short, out=joined[: len(short)])
+    return joined

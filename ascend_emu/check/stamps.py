@@ -9,32 +9,35 @@ import ctypes
 
 import numpy as np
 
-from ascend_emu.check.state import AUTHOR_BITS, MAX_SPANS, PLANE_BLOCKS, PLANE_BYTES, CheckerState, Span, V
-from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, peek, poke
+from ascend_emu.check.entries import V
+from ascend_emu.check.state import AUTHOR_BITS, AUTHOR_BUCKETS, MAX_SPANS, PLANE_BLOCKS, PLANE_BYTES, CheckerState, Span
+from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, load, peek, poke, store
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.state import BLOCK, Access
 
 SPLIT = 1
 TIME_SHIFT = AUTHOR_BITS + 1
 AUTHOR_MASK = (1 << AUTHOR_BITS) - 1
-_PROBES = 16
 _LONG = 4 * BLOCK
 _SPAN_BYTES = ctypes.sizeof(Span)
 
 
 @native
 def enrol(w: CheckerState, site: int, call_site: int, op: int, register: int) -> int:
-    """The stamp of an instruction that runs now. In a crowded table it takes another's place, and only names suffer."""
-    index = site * 40503 + call_site * 9973 + op * 613 + register * 127
-    for _ in range(_PROBES):
-        index = index + 1 & AUTHOR_MASK
+    """The stamp of an instruction that runs now."""
+    bucket = (site * 40503 + call_site * 9973 + op * 613 + register * 127) % AUTHOR_BUCKETS
+    index = w.buckets[bucket]
+    while index:
         author = w.authors[index]
-        if not author.site or (
-            author.site == site and author.call_site == call_site and author.op == op and author.register == register
-        ):
+        if author.site == site and author.call_site == call_site and author.op == op and author.register == register:
             break
-    author = w.authors[index]
-    author.site, author.call_site, author.op, author.register = site, call_site, op, register
+        index = author.next
+    if not index:
+        index = w.author_count = min(w.author_count + 1, AUTHOR_MASK)  # `Checker` refuses to go on from there
+        author = w.authors[index]
+        author.site, author.call_site, author.op, author.register = site, call_site, op, register
+        if index < AUTHOR_MASK:
+            author.next, w.buckets[bucket] = w.buckets[bucket], index
     return w.now << TIME_SHIFT | index << 1
 
 
@@ -42,6 +45,12 @@ def enrol(w: CheckerState, site: int, call_site: int, op: int, register: int) ->
 def stamp_at(w: CheckerState, plane: int, place: int) -> int:
     stamp = w.by_block[plane * PLANE_BLOCKS + place // BLOCK]
     return w.by_byte[plane * PLANE_BYTES + place] if stamp & SPLIT else stamp
+
+
+@native
+def last_touched(w: CheckerState, plane: int, place: int) -> int:
+    catch_up(w)
+    return stamp_at(w, plane, place) >> TIME_SHIFT
 
 
 @inlined
@@ -57,7 +66,7 @@ def first_since(w: CheckerState, plane: int, start: int, stop: int, time: int) -
         catch_up(w)
     blocks, newest = address_of(w.by_block) + 8 * (plane * PLANE_BLOCKS + start // BLOCK), 0
     for k in range((stop + BLOCK - 1) // BLOCK - start // BLOCK):
-        newest = max(newest, peek(blocks + 8 * k, np.int64))
+        newest = max(newest, load(blocks, k, np.int64))
     place = start if newest >> TIME_SHIFT > time else stop
     while place < stop:
         if time < stamp_at(w, plane, place) >> TIME_SHIFT < w.now:
@@ -110,14 +119,14 @@ def _fill(w: CheckerState, plane: int, start: int, stop: int, stamp: int) -> Non
         block = address_of(w.by_block) + 8 * (plane * PLANE_BLOCKS + start // BLOCK)
         whole = 0 if start % BLOCK else (stop - start) // BLOCK
         for k in range(whole):
-            poke(block + 8 * k, stamp)
+            store(block, k, stamp)
         start += whole * BLOCK
         if not whole:
             first, old = start - start % BLOCK, peek(block, np.int64)
             row, end = address_of(w.by_byte) + 8 * (plane * PLANE_BYTES + first), min(stop, first + BLOCK)
             for k in range(0 if old & SPLIT else BLOCK):
-                poke(row + 8 * k, old)
+                store(row, k, old)
             for k in range(start - first, end - first):
-                poke(row + 8 * k, stamp)
+                store(row, k, stamp)
             poke(block, max(old, stamp) | SPLIT)
             start = end

@@ -1,33 +1,36 @@
 """What the checker knows of one core, as compiled code sees it.
 
-Time counts records. It runs on from core to core, so that a watch is never cleared: all that is old is in order.
+Time counts records. It runs on from core to core, so that a state is never cleared: all that is old is in order.
 """
 
 import ctypes
 import mmap
+import struct as packing
 from ctypes import Structure, c_int16, c_int32, c_int64, c_uint8
 from typing import Annotated, Any
 
+from ascend_emu.check.entries import PIPES, Logbook
+from ascend_emu.core.jit.lists import List
 from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.core.machine.state import BLOCK, CHANNELS, REGISTER_COUNT, REGISTERS, REPEAT, Access
-from ascend_emu.isa.enums import Pipe
 
-S, V, MTE2, MTE3, PIPES = map(int, Pipe)
 PLANES = 2 * PIPES  # one for the reads of each pipe, and one for its writes
 PLANE_BYTES = REGISTERS
 PLANE_BLOCKS = PLANE_BYTES // BLOCK
-AUTHOR_BITS = 14
+AUTHOR_BITS = 20
+AUTHOR_BUCKETS = 1021
 IMPLIED = CHANNELS  # a channel for flags that are in no stream
-MAX_RACES = 64
 MAX_SPANS = 48
-LOG_ENTRIES = 1 << 14
-# Kinds of entry that touch nothing. EXAMINE: the scalar unit reads what the copy at time `address` brought to UB.
-FLUSH, EXAMINE = -1, -2
-RECENT = 16  # slots in the table that recalls the last store to an array
 LOGGED_EVENTS = 1 << 18  # of one call of a vector function
 CLEARED_CALLS = 1 << 10
 
-Clock = c_int64 * PIPES  # for each pipe, the time up to which its work has finished
+_SPARE_STATES = 64
+_OLD_AGE = 1 << 40  # a quarter of the times that a stamp can hold
+
+# A clock has, for each pipe, the time up to which its work has finished. It has that four times over: as stamps count
+# and as entries do; and for each, by the flags that are there and by those that races have shown to be missing too.
+UB_CLOCK, UB_ASSUMED, GM_CLOCK, GM_ASSUMED, HANDS = range(0, 5 * PIPES, PIPES)
+Clock = c_int64 * HANDS
 
 
 @struct
@@ -39,6 +42,7 @@ class Author(Structure):
     op: int
     register: int  # the name of the one that it loads or stores; or 0
     run: int  # its latest in a `CallLog`
+    next: int  # in its bucket
 
 
 @struct
@@ -55,40 +59,7 @@ class Race(Structure):
     stop: int
     step: int
     count: int
-
-
-@struct
-class Entry(Structure):
-    """An access to GM: `count` runs of `nbytes`, `pitch` apart. Region 0 has signals between cores, and notes."""
-
-    address: int  # see `Watch.bases`
-    nbytes: int
-    pitch: int
-    count: int
-    kind: int
-    region: int
-    core: int
-    pipe: int
-    time: int
-    finished: Annotated[Any, Clock]  # before it started
-    site: int
-    op: int
-    step: int
-    repeated: int  # the time of a store by this core that it overlaps with the same bytes, or 0
-    zeros: int  # whether it writes nothing else
-    has_edges: int
-    edges: Annotated[Any, ctypes.c_uint8 * (2 * BLOCK)]  # the first and the last block that it writes
-
-
-@struct
-class Store(Structure):
-    address: int
-    nbytes: int
-    pitch: int
-    count: int
-    source: int
-    source_pitch: int
-    time: int
+    follows: int  # it would not be one, if the flags were there that earlier races lack
 
 
 @struct
@@ -148,6 +119,7 @@ class CallLog(Structure):
     is_cut: int  # some of the call has been judged already
     run_count: int
     fences: Annotated[Any, c_int64 * 4]  # by `2 * earlier + later`, where a load is 0 and a store 1
+    assumed: Annotated[Any, c_int64 * 4]  # the same, of those that races have shown to be missing
     access: Annotated[Any, Access]
     names: Annotated[Any, c_int32 * (REGISTER_COUNT + 2)]  # from their declarations
     extents: Annotated[Any, c_int16 * (REGISTER_COUNT + 4)]  # the bytes that a mask may enable; -1 if it is unwritten
@@ -160,27 +132,18 @@ class CallLog(Structure):
 
 @struct
 class CheckerState(Structure):
-    # Set for a launch.
+    gm: Annotated[Any, Logbook]
     started: int
     auto_sync: int
     follow_call: int  # see `register_order`, which only chips with registers need compiled
-    bases: int  # a table: for each region, where its array lies in one space that shows aliases; or -1 if constant
-    workspace: int  # its region, or 0
-    written: int  # a table: whether each of its bytes has been
-    follower: int  # `logbook.follow_workspace`, which few launches need compiled
+    has_raced: int
 
     now: int
     clocks: Annotated[Any, Clock * PIPES]  # what has finished before each pipe's next instruction starts
     channels: Annotated[Any, Clock * (IMPLIED + 1)]
     signallers: Annotated[Any, c_int64 * (IMPLIED + 1)]
 
-    race_count: int
-    races: Annotated[Any, Race * MAX_RACES]
-    log_count: int
-    loaded: Annotated[Any, c_int64 * 2]  # the bytes of UB that the last copy from GM filled
-    load_time: int
-    examiner: int  # the last site to read them
-    stores: Annotated[Any, Store * RECENT]
+    races: Annotated[Any, List]
 
     # See `stamps`.
     latest: Annotated[Any, c_int64 * PLANES]
@@ -188,16 +151,41 @@ class CheckerState(Structure):
     highest: Annotated[Any, c_int64 * PLANES]
     span_count: int
     spans: Annotated[Any, Span * MAX_SPANS]  # oldest first
-    log: Annotated[Any, Entry * LOG_ENTRIES]
+    author_count: int
+    buckets: Annotated[Any, c_int64 * AUTHOR_BUCKETS]  # the last author of each
     authors: Annotated[Any, Author * (1 << AUTHOR_BITS)]
     by_block: Annotated[Any, c_int64 * (PLANES * PLANE_BLOCKS)]
     by_byte: Annotated[Any, c_int64 * (PLANES * PLANE_BYTES)]
     call: Annotated[Any, CallLog]
 
+    def lists(self) -> tuple[List, ...]:
+        return self.races, self.gm.entries, self.gm.overwritten, self.gm.stores
 
-CHECKER_STATE, ENTRY = numba_type(CheckerState), numba_type(Entry)
+    def __del__(self) -> None:
+        for each in self.lists():
+            each.close()
 
 
-def new_state() -> CheckerState:
-    """Little of it is ever touched. NumPy would ask for huge pages, which make it all resident."""
-    return CheckerState.from_buffer(mmap.mmap(-1, ctypes.sizeof(CheckerState), access=mmap.ACCESS_COPY))
+CHECKER_STATE, RACE = numba_type(CheckerState), numba_type(Race)
+RACE_BYTES = ctypes.sizeof(Race)
+_START = packing.Struct("9q")  # the first fields of a logbook
+_spare: list[CheckerState] = []
+
+
+def take_state(arrays: int, epoch: int = 0, written: int = 0, follower: int = 0, model: int = 0) -> CheckerState:
+    """For a core that starts. The arguments are those of its `Logbook`."""
+    try:
+        state = _spare.pop()
+    except IndexError:
+        # Little of it is ever touched. NumPy would ask for huge pages, which make it all resident.
+        state = CheckerState.from_buffer(mmap.mmap(-1, ctypes.sizeof(CheckerState), access=mmap.ACCESS_COPY))
+        for each in state.lists():
+            each.open()
+    _START.pack_into(state, 0, arrays, epoch, written, follower, 0, model, 0, 0, 0)
+    state.started = state.has_raced = state.gm.stores.count = 0
+    return state
+
+
+def give_back(state: CheckerState) -> None:
+    if len(_spare) < _SPARE_STATES and state.now < _OLD_AGE and state.author_count < 8 * AUTHOR_BUCKETS:
+        _spare.append(state)

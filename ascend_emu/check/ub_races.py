@@ -6,16 +6,39 @@ if one writes and the earlier has not finished by the later one's clock.
 
 import numpy as np
 
-from ascend_emu.check.gm_log import log_access, log_signal, note_examined
-from ascend_emu.check.stamps import AUTHOR_MASK, enrol, first_since, imprint, imprint_runs, stamp_at
-from ascend_emu.check.state import CHECKER_STATE, IMPLIED, MAX_RACES, PIPES, PLANES, CheckerState, S, V
-from ascend_emu.core.jit.intrinsics import call, item, peek
+from ascend_emu.check.entries import PIPES, S, V
+from ascend_emu.check.gm_log import complete_entries
+from ascend_emu.check.stamps import (
+    AUTHOR_MASK,
+    TIME_SHIFT,
+    enrol,
+    first_since,
+    imprint,
+    imprint_runs,
+    next_change,
+    stamp_at,
+)
+from ascend_emu.check.state import (
+    CHECKER_STATE,
+    GM_CLOCK,
+    HANDS,
+    IMPLIED,
+    PLANES,
+    RACE,
+    RACE_BYTES,
+    UB_ASSUMED,
+    UB_CLOCK,
+    CheckerState,
+)
+from ascend_emu.core.jit.intrinsics import address_of, call, item, peek, set_bytes
+from ascend_emu.core.jit.lists import append
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.channels import channel_of
 from ascend_emu.core.machine.memory import field_of, place_of, region_of
 from ascend_emu.core.machine.state import (
     AWAITED,
     BARRIER,
+    CHANNELS,
     GM,
     IN_UB,
     MUTEX_CHANNELS,
@@ -35,7 +58,8 @@ from ascend_emu.core.machine.state import (
 def observe(m: Machine, op: OpRow, record: int) -> None:
     w = item(CHECKER_STATE, m.observer_state, 0)
     if not w.started:
-        w.started, w.call.site, w.loaded[1], w.span_count = 1, 0, 0, 0
+        w.started, w.call.site, w.span_count = 1, 0, 0
+        set_bytes(address_of(w.channels), 0, 8 * HANDS * CHANNELS)
         _drain(w, PIPES)
         for plane in range(PLANES):
             w.lowest[plane], w.highest[plane] = REGISTERS, 0
@@ -50,61 +74,61 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
             access = m.accesses[k]
             if (strict and access.kind == WRITE) == turn:
                 continue
-            if access.place >= GM // 2:
-                log_access(m, w, op.pipe, k)
-            elif access.place >= 0:
+            if 0 <= access.place < GM // 2:
                 visit(m, w, op, access, 0)
     if not record:
         return
-    if m.meeting or m.cleaned:
-        log_signal(m, w, op.pipe)
-    elif op.role == BARRIER:
+    if w.gm.time > w.gm.clocked:
+        complete_entries(m, w, op.pipe)
+    if op.role == BARRIER:
         _drain(w, op.pipe)
     elif op.role == AWAITED:
         _post(w, IMPLIED, op.pipe, w.now)
-        _wait(w, IMPLIED, S)
+        _wait(w, IMPLIED, S, False)
     elif op.role:
         channel = channel_of(op, field_of(record, 0))
         if op.role == SIGNAL:
             _post(w, channel, op.pipe, w.now)
         elif not MUTEX_CHANNELS <= channel < QUEUE_CHANNELS or w.signallers[channel] != op.pipe:
-            _wait(w, channel, op.pipe)
-            for other in range(PIPES if channel >= QUEUE_CHANNELS else 0):  # a later queue may get this buffer's number
-                w.channels[channel, other] = 0
+            _wait(w, channel, op.pipe, False)
+            for hand in range(HANDS if channel >= QUEUE_CHANNELS else 0):  # a later queue may get this buffer's number
+                w.channels[channel, hand] = 0
     w.now += 1
 
 
 @native
 def _post(w: CheckerState, channel: int, pipe: int, time: int) -> None:
-    for other in range(PIPES):
-        w.channels[channel, other] = time if other == pipe else w.clocks[pipe, other]
+    for hand in range(HANDS):
+        w.channels[channel, hand] = w.clocks[pipe, hand]
+    for hand in range(0, HANDS, PIPES):
+        w.channels[channel, hand + pipe] = time if hand < GM_CLOCK else w.gm.clocked
     w.signallers[channel] = pipe
 
 
 @native
-def _wait(w: CheckerState, channel: int, waiter: int) -> None:
+def _wait(w: CheckerState, channel: int, waiter: int, is_assumed: bool) -> None:
     """The scalar unit issues everything, so what it has waited for comes before all that follows."""
-    for pipe in range(PIPES):
-        if waiter in (S, pipe):
-            for other in range(PIPES):
-                w.clocks[pipe, other] = max(w.clocks[pipe, other], w.channels[channel, other])
+    for pipe in range(0 if waiter == S else waiter, PIPES if waiter == S else waiter + 1):
+        for hand in range(HANDS):
+            posted = 0 if is_assumed and not hand & UB_ASSUMED else w.channels[channel, hand]
+            w.clocks[pipe, hand] = max(w.clocks[pipe, hand], posted)
 
 
 @native
 def _drain(w: CheckerState, barred: int) -> None:
     for pipe in range(PIPES):
-        for other in range(PIPES):
-            if barred == PIPES or barred == pipe == other:
-                w.clocks[pipe, other] = w.now
+        for hand in range(HANDS):
+            if barred == PIPES or barred == pipe == hand % PIPES:
+                w.clocks[pipe, hand] = w.now if hand < GM_CLOCK else w.gm.clocked
     w.now += 1
 
 
 @inlined
-def _finished(m: Machine, w: CheckerState, pipe: int, plane: int, writes: int) -> int:
+def _finished(m: Machine, w: CheckerState, pipe: int, plane: int, hands: int) -> int:
     """The time up to which the accesses of a plane come before one on `pipe`."""
     if plane // 2 != pipe or pipe > V:
-        return w.clocks[pipe, plane // 2]
-    return w.now if pipe == S or w.auto_sync or m.orders_vector else w.clocks[V, V]
+        return w.clocks[pipe, hands + plane // 2]
+    return w.now if pipe == S or w.auto_sync or m.orders_vector else w.clocks[V, hands + V]
 
 
 @native
@@ -126,9 +150,9 @@ def visit(m: Machine, w: CheckerState, op: OpRow, access: Access, register: int)
         if start >= stop:
             continue
         _check(m, w, access, stamp, plane, start, stop)
-        if plane == 2 * S:  # the value has arrived before anything else is issued
-            note_examined(m, w, access)
-        else:
+        if w.has_raced:
+            _check_behind(m, w, access, stamp, plane, start, stop)
+        if plane != 2 * S:  # the value of a scalar read has arrived before anything else is issued
             imprint(w, plane, start, stop, stamp)
 
 
@@ -136,7 +160,7 @@ def visit(m: Machine, w: CheckerState, op: OpRow, access: Access, register: int)
 def _is_clear(m: Machine, w: CheckerState, ours: int, start: int, stop: int) -> bool:
     """Whether nothing could race anywhere in a stretch, so that its many short runs need no look of their own."""
     for plane in range(1 - ours % 2, PLANES, 2 - ours % 2):
-        finished = _finished(m, w, ours // 2, plane, ours % 2)
+        finished = _finished(m, w, ours // 2, plane, UB_CLOCK)
         if w.latest[plane] > finished and first_since(w, plane, start, stop, finished) >= 0:
             return False
     return True
@@ -149,7 +173,7 @@ def _check(m: Machine, w: CheckerState, access: Access, stamp: int, ours: int, s
     while True:
         rival, theirs, place = 0, 0, 0
         for plane in range(1 - writes, PLANES, 2 - writes):
-            finished = _finished(m, w, pipe, plane, writes)
+            finished = _finished(m, w, pipe, plane, UB_ASSUMED)
             if w.latest[plane] <= finished or start >= w.highest[plane] or stop <= w.lowest[plane]:
                 continue
             found = first_since(w, plane, start, stop, finished)
@@ -158,28 +182,61 @@ def _check(m: Machine, w: CheckerState, access: Access, stamp: int, ours: int, s
                 rival, theirs, place = other, plane, found
         if not rival:
             return
-        if not (w.auto_sync and S in (pipe, theirs // 2)) and not m.hung:
-            report_race(m, w, access, stamp, ours, theirs, place, stop)
+        is_missing = not (w.auto_sync and S in (pipe, theirs // 2))
+        if is_missing and not m.hung:
+            finished = _finished(m, w, pipe, theirs, UB_ASSUMED)
+            report_race(m, w, access, stamp, ours, theirs, place, stop, finished, False)
         # From here on, as if the missing flag were there: the compiler inserts it, or it has been reported.
         _post(w, IMPLIED, theirs // 2, w.now - 1)
-        _wait(w, IMPLIED, pipe)
+        _wait(w, IMPLIED, pipe, is_missing)
+
+
+@native
+def _check_behind(m: Machine, w: CheckerState, access: Access, stamp: int, ours: int, start: int, stop: int) -> None:
+    """The races that an assumed flag would hide. They matter if the race that lacks it is waived."""
+    pipe, writes = ours // 2, ours % 2
+    for plane in range(1 - writes, PLANES, 2 - writes):
+        finished, last = _finished(m, w, pipe, plane, UB_CLOCK), 0
+        if w.latest[plane] <= finished:
+            continue
+        place = first_since(w, plane, start, stop, finished)
+        if place >= 0 and w.auto_sync and S in (pipe, plane // 2):
+            _post(w, IMPLIED, plane // 2, w.now - 1)
+            _wait(w, IMPLIED, pipe, False)
+            continue
+        while 0 <= place < stop and not m.hung:
+            other = stamp_at(w, plane, place)
+            if other != last and finished < other >> TIME_SHIFT < w.now:
+                report_race(m, w, access, stamp, ours, plane, place, stop, finished, True)
+            place, last = next_change(w, plane, place), other
 
 
 @native
 def report_race(
-    m: Machine, w: CheckerState, access: Access, stamp: int, plane: int, rival: int, start: int, stop: int
+    m: Machine,
+    w: CheckerState,
+    access: Access,
+    stamp: int,
+    plane: int,
+    rival: int,
+    start: int,
+    stop: int,
+    finished: int,
+    follows: bool,
 ) -> None:
+    """The rival's accesses up to the time `finished` are in order."""
     later, earlier = stamp >> 1 & AUTHOR_MASK, stamp_at(w, rival, start) >> 1 & AUTHOR_MASK
-    for k in range(w.race_count):
-        if w.races[k].later == later and w.races[k].earlier == earlier:
-            w.races[k].count += 1
+    for k in range(w.races.count):
+        race = item(RACE, w.races.address, k)
+        if race.later == later and race.earlier == earlier and race.follows == follows:
+            race.count += 1
             return
-    if w.race_count == MAX_RACES:
-        return
-    race, end = w.races[w.race_count], start
+    race, end = item(RACE, append(w.races, RACE_BYTES), 0), start
     while end < stop and stamp_at(w, rival, end) >> 1 & AUTHOR_MASK == earlier:
+        if stamp_at(w, rival, end) >> TIME_SHIFT <= finished:
+            break
         end += 1
-    w.race_count += 1
+    w.has_raced, race.follows = 1, follows
     op, race.word = item(OP_ROW, m.ops, access.op), 0
     for k in range(op.check_count):
         if op.flow:  # its record is gone, but a register instruction has only one operand in UB

@@ -10,10 +10,14 @@ from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.channels import FIRST_CHANNEL, channel_of
 from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
+from ascend_emu.core.machine.memory import announce
 from ascend_emu.core.machine.state import (
+    ARRIVE,
     EVENT_IDS,
+    FLUSH,
     IN_GM,
     IN_UB,
+    LEAVE,
     MUTEX_CHANNELS,
     QUEUE_CHANNELS,
     SIGNAL,
@@ -126,12 +130,12 @@ def fence(m: Machine, op: OpRow, r: Record) -> None:
 
 @native
 def meet(m: Machine, op: OpRow, r: MeetingRecord) -> None:
-    m.meeting = r.meeting * op.options[DIRECTION]
+    announce(m, ARRIVE if op.options[DIRECTION] > 0 else LEAVE, r.meeting, 0, 0, 0, -1, 0)
 
 
 @native
 def clean_cache(m: Machine, op: OpRow, r: CleanRecord) -> None:
-    m.cleaned = ALL_LINES if op.options[WHOLE_CACHE] else r.dst
+    announce(m, FLUSH, ALL_LINES if op.options[WHOLE_CACHE] else r.dst, 0, 0, 0, -1, 0)
 
 
 @native

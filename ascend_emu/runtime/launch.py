@@ -12,7 +12,7 @@ from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
-from ascend_emu.api.python.frames import is_debugging, site_of_function
+from ascend_emu.api.python.frames import site_of_function
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
 from ascend_emu.chips import Chip, whole_number
@@ -139,10 +139,10 @@ class Launch:
             execution.observer = Checker(
                 execution,
                 partial(site_of_function, self.kernel),
-                self.auto_sync,
                 outputs,
                 workspace,
-                eager=is_debugging(),
+                auto_sync=self.auto_sync,
+                deterministic=bool(self.settings.deterministic),
             )
         return execution
 

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from ascend_emu.check.checker import Checker
 from ascend_emu.core.machine.state import Machine
+from ascend_emu.core.stream.faults import merge
 from ascend_emu.core.stream.regions import Regions
 from ascend_emu.core.stream.runner import Execution
 
+_WORTH_MERGING = 256  # faults
 _WORTH_THREADS = 1 << 20  # bytes in a launch's arrays
 
 
@@ -43,15 +46,29 @@ class Player:
         self.execution = execution
         self.threads = threads if threads > 1 and execution.executing and execution.nbytes() >= _WORTH_THREADS else 1
         self.machines: dict[int, Machine] = {}  # of the cores that have started and not ended
+        self.checker = execution.observer if isinstance(execution.observer, Checker) else None
+        self._most_faults = _WORTH_MERGING
 
     def run(self, batch: Batch) -> None:
-        self.execution.batches += 1
-        if not batch and self.execution.observer:
-            self.execution.observer.barrier()
+        execution, checker, faults = self.execution, self.checker, self.execution.faults
+        if not batch and execution.observer:
+            execution.observer.barrier()
+        for core, words, _ in batch if checker else ():
+            checker.gm.doubts.keep(core, words)  # type: ignore[union-attr]
         waiting, helpers = list(reversed(batch)), min(self.threads, len(batch)) - 1
-        if helpers <= 0 or self.execution.faults.may_waive_races():  # cores that race must give the same bits each time
+        if helpers <= 0 or faults.may_waive_races():  # cores that race must give the same bits each time
             self._drain(waiting)
-            return
+        elif checker:
+            checker.hold()
+            self._share(waiting, helpers)
+            checker.catch_up(segment.core for segment in batch)
+        else:
+            self._share(waiting, helpers)
+        if len(faults) > self._most_faults:
+            faults[:] = merge(faults)
+            self._most_faults = 2 * len(faults) + _WORTH_MERGING
+
+    def _share(self, waiting: list[Segment], helpers: int) -> None:
         futures: list[Future[None]] = []
         try:
             futures += (_pool(os.getpid()).submit(self._drain, waiting) for _ in range(helpers))
@@ -72,7 +89,8 @@ class Player:
                 core, words, last = waiting.pop()
             except IndexError:  # another thread took it
                 return
-            machine = machines.pop(core, None) or execution.open(core)
+            if not (machine := machines.pop(core, None)):
+                machine = self.checker.open(core, words if last else None) if self.checker else execution.open(core)
             execution.feed(machine, words)
             if last:
                 execution.close(machine)

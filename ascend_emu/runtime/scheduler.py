@@ -13,8 +13,10 @@ from typing import Any
 from greenlet import getcurrent, greenlet
 
 from ascend_emu import progress
-from ascend_emu.api.python.frames import run_on
+from ascend_emu.api.python.frames import counters, run_on
+from ascend_emu.api.specials import expect_op
 from ascend_emu.api.tensors import Tensor
+from ascend_emu.check.polls import Reading
 from ascend_emu.core import sync
 from ascend_emu.core.machine.diagnostics import MAKE_AFRESH, Misuse
 from ascend_emu.core.machine.state import Machine
@@ -28,9 +30,11 @@ from ascend_emu.isa.mode import Mode
 from ascend_emu.runtime.addresses import Addresses
 from ascend_emu.runtime.plan import by_value
 from ascend_emu.runtime.recording import Batch, Player, Recording, Segment
-from ascend_emu.runtime.waits import BARRIER, Polls, Wait, deadlock
+from ascend_emu.runtime.waits import BARRIER, Futility, Reads, Wait, deadlock
 
 _BATCH_BYTES = 4 << 20
+_ORDERED_TURNS = 16  # that a core idles before it gives way, if the order of the cores shows in its results
+_BUSY_TURNS = 256  # between giving way, if it works as it polls
 
 
 def _end_op(mode: Mode) -> Op:
@@ -59,7 +63,10 @@ class Scheduler:
         self._live: dict[int, greenlet] = {}  # of the cores that have been suspended, and have not ended
         self._waits: dict[int, Wait] = {}  # of the cores that are suspended
         self._meetings: dict[Hashable, Meeting] = {}
-        self._polls = Polls()
+        self._reads: dict[int, Reads] = {}  # of the cores that have read a value
+        self._futility = Futility()
+        self._work = 0  # that led up to the read in hand
+        self._checker = self._player.checker
 
     def run(self, kernel: partial[Any]) -> None:
         self._home, live = getcurrent(), self._live
@@ -75,10 +82,25 @@ class Scheduler:
                     del self._waits[index]
                     live[index].switch()
             self._flush()
+        except Exception as error:
+            self._abandon(error)
+            raise
         finally:
             for task in list(live.values()):
                 task.throw()
             self._addresses.retire()
+
+    def _abandon(self, error: Exception) -> None:
+        """Adds the races that were still open. An exception may come of a fault, and then gives way to it."""
+        faults = self.execution.faults
+        faults += self._checker.abandon() if self._checker else ()
+        if isinstance(error, KernelFault) and faults:
+            KernelFault.__init__(error, merge(faults))
+        elif self._must_stop():
+            raise KernelFault(merge(faults)) from error
+
+    def _must_stop(self) -> bool:
+        return self.stops and any(fault.severity == "error" for fault in self.execution.faults)
 
     def _start_cores(self, kernel: partial[Any]) -> None:
         """One greenlet serves core after core, until one of them is suspended and keeps it."""
@@ -97,15 +119,18 @@ class Scheduler:
         waits = self._waits
         if len(waits) == self.block_dim and all(wait.meeting is BARRIER for wait in waits.values()):
             self._play([])
-            self._polls.moved()
+            self._futility.reset()
             return sorted(waits)
         released = sorted(index for index, wait in waits.items() if wait.is_over())
         if released:
-            self._polls.moved()
-        elif self._polls.are_futile() or all(wait.meeting for wait in waits.values()):
+            self._futility.reset()
+        elif all(wait.meeting for wait in waits.values()) or self._futility.is_final(self._variables):
             self.execution.faults.insist(deadlock(waits, started, self.block_dim))
             raise KernelFault(merge(self.execution.faults))
         return released or sorted(index for index, wait in waits.items() if not wait.meeting)
+
+    def _variables(self) -> Hashable:
+        return tuple(counters(task.gr_frame) for task in self._live.values())
 
     def _run_core(self, kernel: partial[Any], core: ScalarUnit) -> None:
         if self.prepare:
@@ -119,7 +144,8 @@ class Scheduler:
         except Misuse as misuse:
             self._fail(core, misuse)
         self._hand_in(core, last=True)
-        self._polls.forget(core.index)
+        self._reads.pop(core.index, None)
+        self._futility.reset()
         core.locate = _refuse_call
 
     def _fail(self, core: ScalarUnit, misuse: Misuse) -> None:
@@ -145,10 +171,13 @@ class Scheduler:
         if self._ready:
             self._flush()
         self._play([self._segment(core, last=False)])
-        faults = self.execution.faults
-        if faults and self.stops and not looking and any(fault.severity == "error" for fault in faults):
+        if self.execution.faults and not looking and self._must_stop() and not self._may_be_polling(core):
             raise KernelFault(merge(self.execution.faults))
         return self._player.machines[core.index]
+
+    def _may_be_polling(self, core: ScalarUnit) -> bool:
+        """Such a core runs on past a fault until that is clear, so that its read is neither missed nor blamed."""
+        return self._checker is not None and self._checker.gm.polls.is_undecided(core.index)
 
     def meet(self, core: ScalarUnit) -> None:
         if self.block_dim > self.chip.cores:
@@ -165,9 +194,42 @@ class Scheduler:
         if meeting.arrivals < arrivals:
             self._suspend(core, Wait(f"waits in {what}", core.here(), self._issued(core), meeting, arrivals))
 
-    def notice(self, core: ScalarUnit, read: Hashable, site: int, ref: int) -> None:
-        if self._polls.should_yield(core.index, (read, site, ref), site):
+    def deliver(self, core: ScalarUnit, site: int, ref: int, width: int, bits: int) -> int:
+        if reads := self._reads.get(core.index):
+            reads.add_work(core.records)
+        self._work = reads.work if reads else -1
+        if self.keeps_records:
+            core.issue(core.ops[expect_op,], bits)
+        core.impurities += 1
+        if self._checker and self._may_be_polling(core):
+            return self._checker.deliver(core.index, site, ref, width, bits)
+        return bits
+
+    def notice(self, core: ScalarUnit, site: int, ref: int, bits: int) -> None:
+        index, checker, futility = core.index, self._checker, self._futility
+        reads = self._reads.get(index) or self._reads.setdefault(index, Reads())
+        reading = reads.note(site, ref, bits, self._work, self._issued(core))
+        reads.work, reads.summed = 0, len(core.records)
+        if reads.is_stuck:
+            futility.reads += 1
+        elif futility.reads:
+            futility.reset()
+        if checker and index in checker.gm.polls.readers:
+            checker.gm.polls.hears(index, (site, ref), bits, reads.key, reading)
+        if reading is not Reading.IDLE:
+            return
+        if checker:
+            flags = filter(None, (checker.address_of(operand) for _, operand in reads.turn))
+            checker.gm.polls.idles(index, reads.since, reads.turn, flags)
+        if self._should_yield(core, reads):
             self._suspend(core, Wait(f"polls {self.regions[ref].label}", site, self._issued(core) - 1))
+
+    def _should_yield(self, core: ScalarUnit, reads: Reads) -> bool:
+        if self._started == self.block_dim and self._live.keys() <= {core.index}:
+            return self._futility.is_due()
+        if not reads.is_stuck:
+            return not (core.ordered or reads.turns % _BUSY_TURNS)
+        return reads.turns >= _ORDERED_TURNS or not core.ordered
 
     def _suspend(self, core: ScalarUnit, wait: Wait) -> None:
         self._hand_in(core, last=False)
@@ -175,6 +237,9 @@ class Scheduler:
         self._home.switch()
 
     def _segment(self, core: ScalarUnit, last: bool) -> Segment:
+        if reads := self._reads.get(core.index):
+            reads.add_work(core.records)
+            reads.summed = 0
         records = core.stall.reorder(core.records) if core.stall else core.records
         if core.stall and not core.stall.held:
             core.stall = None

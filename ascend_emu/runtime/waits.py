@@ -1,16 +1,18 @@
 """Cores that wait for each other, and how a deadlock is told from a long wait."""
 
-from collections.abc import Hashable
+import zlib
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
+from ascend_emu.check.polls import Operand, Reading, Turn
 from ascend_emu.core.stream.faults import fault_at, note_at
 from ascend_emu.core.stream.scalar_unit import Meeting
-from ascend_emu.core.stream.sites import is_poll
 from ascend_emu.errors import Fault
 
 BARRIER = Meeting(0)  # SyncAll over the whole launch, which the scheduler ends itself
 FUTILE_POLLS = 50_000  # in a row, with nothing new on any core
-_OTHER_READS = 32  # count as one poll, where the source shows no loop that waits for them
+_WHILE_COUNTING = 32  # times as many, if the kernel's variables keep changing, as in a loop that will end
+_BUSY_READS = 1024  # of one operand by one call, after which the work between them no longer tells them apart
 _REMEMBERED_READS = 1 << 14
 _LISTED_CORES = 8
 
@@ -26,36 +28,63 @@ class Wait(NamedTuple):
         return self.meeting is not None and self.meeting.arrivals >= self.arrivals
 
 
-class Polls:
-    """A core is polling if it repeats the same instructions and reads the same value as before."""
+class Reads:
+    """A core's scalar reads. It is idle while it repeats the same instructions and reads the same values as before."""
 
     def __init__(self) -> None:
-        self._reads: dict[int, dict[Hashable, int]] = {}  # for each core, the turn in which it last made each read
-        self._turn = self._repeats = 0
+        self.work = 0  # a checksum of the records since its last read,
+        self.summed = 0  # and how many of those in hand that includes
+        self.is_stuck = False  # the last read changed nothing at all
+        self.turns = 0  # idle ones in a row
+        self.turn: Turn = {}  # what it has read since it last did anything new
+        self.since = 0  # the step at which the last began
+        self.key: Hashable = None  # of the last read
+        self._last: dict[Hashable, tuple[int, int, int]] = {}  # by key: its value, work and step
+        self._counts: dict[Operand, int] = {}
+        self._news = -1  # the step of the last read that had any
+        self._anchor: Hashable = None  # the read that ends each turn
 
-    def should_yield(self, core: int, read: Hashable, site: int) -> bool:
-        reads = self._reads.setdefault(core, {})
-        last, reads[read] = reads.get(read), self._turn
-        if last is None:
-            self._repeats = 0
-            if len(reads) > _REMEMBERED_READS:
-                reads.clear()
+    def add_work(self, records: list[bytes]) -> None:
+        self.work, self.summed = zlib.crc32(b"".join(records[self.summed :]), self.work), len(records)
+
+    def note(self, site: int, ref: int, bits: int, work: int, step: int) -> Reading:
+        if len(self._last) > _REMEMBERED_READS:
+            self._last, self._counts = {}, {}
+        operand = site, ref
+        count = self._counts[operand] = self._counts.get(operand, 0) + 1
+        self.key = key = (site, ref, work) if count < _BUSY_READS else operand
+        last, self._last[key] = self._last.get(key), (bits, work, step)
+        if last is None or last[0] != bits:
+            self.is_stuck, self.turns, self.turn, self._news, self._anchor = False, 0, {operand: bits}, step, None
+            return Reading.NEW if last is None else Reading.CHANGED
+        self.turn[operand] = bits
+        self.is_stuck = last[1] == work
+        if last[2] < self._news or self._anchor not in (None, key):
+            return Reading.SAME
+        self.turns, self.since, self._anchor = self.turns + 1, last[2], key
+        return Reading.IDLE
+
+
+class Futility:
+    """Counts the reads in a row that have changed nothing on any core."""
+
+    def __init__(self) -> None:
+        self.reads = 0
+        self._states: list[Hashable] = []
+
+    def reset(self) -> None:
+        self.reads = 0
+        self._states.clear()
+
+    def is_due(self) -> bool:
+        return self.reads >= (len(self._states) + 1) * FUTILE_POLLS // 2
+
+    def is_final(self, state: Callable[[], Hashable]) -> bool:
+        """`state` gives the variables of the cores that poll."""
+        if not self.is_due():
             return False
-        waits = is_poll(site)
-        self._repeats += _OTHER_READS if waits else 1
-        yields = last == self._turn if waits else self._repeats % 1024 == 1023
-        self._turn += yields
-        return yields
-
-    def moved(self) -> None:
-        self._repeats = 0
-
-    def forget(self, core: int) -> None:
-        self._repeats = 0
-        self._reads.pop(core, None)
-
-    def are_futile(self) -> bool:
-        return self._repeats >= FUTILE_POLLS * _OTHER_READS
+        self._states.append(now := state())
+        return now in self._states[:-1] or len(self._states) >= 2 * _WHILE_COUNTING
 
 
 def deadlock(waits: dict[int, Wait], started: int, block_dim: int) -> Fault:

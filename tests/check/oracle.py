@@ -1,6 +1,6 @@
 """Happens-before by brute force: for each instruction, the set of all those that have finished when it starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 
@@ -11,12 +11,13 @@ GM_BIT = 1 << 18
 @dataclass(eq=False)
 class Event:
     pipe: int
-    role: str = "work"  # or signal, wait, barrier, or SyncAll
+    role: str = "work"  # or signal, wait, barrier, flush or SyncAll
     channel: object = None
     reads: int = 0  # see `cells`
     writes: int = 0
     atomic: bool = False
-    lines: int = 0  # the cache lines that it dirties
+    lines: int = 0  # of the scalar cache, that it uses or that it flushes
+    after: frozenset = frozenset()  # the events of its core that have finished when it starts
 
 
 def cells(space, start, count, rows=1, pitch=0):
@@ -43,6 +44,8 @@ def races_within(events, *, auto_sync, orders_v):
             posted[event.channel] = done[pipe] | issued[pipe]
         elif event.role == "wait":
             await_(pipe, posted.get(event.channel, set()))
+        elif event.role == "flush":
+            issued[S].add(event)
         elif event.role != "work":
             await_(S if pipe == ALL else pipe, set().union(*issued) if pipe == ALL else issued[pipe])
         else:
@@ -54,6 +57,7 @@ def races_within(events, *, auto_sync, orders_v):
                 elif conflict(other, event) % (1 << GM_BIT):
                     await_(pipe, done[other.pipe] | issued[other.pipe])
             issued[pipe].add(event)
+            event.after = frozenset(done[pipe])
             if pipe == S and not event.writes:
                 await_(S, {event})
     return races
@@ -70,5 +74,53 @@ def races_between(cores):
         (a, b)
         for core, epoch, a in placed
         for other, same, b in placed
-        if core < other and epoch == same and (conflict(a, b) >> GM_BIT or a.lines & b.writes or b.lines & a.writes)
+        if core < other and epoch == same and conflict(a, b) >> GM_BIT
     ]
+
+
+@dataclass
+class Stay:
+    """Of one line in one core's scalar cache. The first of its uses fetches it."""
+
+    line: int
+    uses: list = field(default_factory=list)
+    flush: Event | None = None
+
+
+def cache_races(cores, lines, *, auto_sync):
+    """The accesses that a cache may keep from seeing a write, or whose write it may undo. Call `races_within` first."""
+    where, stays = {}, []
+    for core, events in enumerate(cores):
+        epoch, held = 0, {}
+        for k, event in enumerate([*events, Event(S, "flush", lines=-1)]):
+            epoch += event.role == "SyncAll"
+            where[event] = core, epoch, k
+            for line in [each for each in lines if each & event.lines]:
+                if event.role == "work":
+                    held.setdefault(line, Stay(line)).uses.append(event)
+                elif line in held:
+                    held[line].flush = event
+                    stays.append(held.pop(line))
+
+    def before(a, b):
+        (core, epoch, k), (other, later, j) = where[a], where[b]
+        if epoch != later or core != other:
+            return epoch < later
+        is_by_value = a.pipe == b.pipe == S or (auto_sync and S in (a.pipe, b.pipe))
+        return a in b.after or (k < j and is_by_value)
+
+    copies = [event for event in where if event.role == "work" and event.pipe != S]
+    races = []
+    for stay in stays:
+        fetch, stores = stay.uses[0], [use for use in stay.uses if use.writes]
+        # Each foreign write: when it starts, when it is in GM, what it stores, and what it puts back besides.
+        writes = [(each, each, each.writes, each.writes) for each in copies]
+        others = [each for each in stays if where[each.flush][0] != where[fetch][0]]
+        writes += [(use, each.flush, use.writes, each.line) for each in others for use in each.uses if use.writes]
+        for start, end, stored, whole in writes:
+            if not before(end, fetch):
+                races += [use for use in stay.uses if use.reads & stored and not before(use, start)]
+                races += stores if whole & stay.line and not before(stay.flush, start) else []
+        for store in stores:
+            races += [c for c in copies if c.reads & store.writes and not (before(c, store) or before(stay.flush, c))]
+    return races

@@ -102,7 +102,7 @@ def test_a_barrier_made_of_polls(invalidates):
                         ae.DataCacheCleanAndInvalid(flags[16 * core])
 
     found = faults(kernel, np.zeros(16 * CORES, S32), block_dim=CORES)
-    assert not found if invalidates else "old value" in only(found, kernel, "race", severity="warning").message
+    assert not found if invalidates else "old value" in only(found, kernel, "race").message
 
 
 def test_a_read_that_waits_for_nothing_is_no_poll():
@@ -232,7 +232,7 @@ def test_the_scalar_cache_must_be_flushed_on_both_sides():
     assert faults(kernel, ramp(32), True, True, block_dim=2) == []
     for flushes, cure in [((False, True), "after the store"), ((True, False), "before the read")]:
         found = faults(kernel, ramp(32), *flushes, block_dim=2)
-        assert cure in only(found, kernel, "race", note="store", severity="warning").cure
+        assert cure in only(found, kernel, "race", note="store").cure
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 import pytest
 from check.kit import F32, faults, load, ramp, ub
-from check.oracle import ALL, MTE2, MTE3, Event, S, V, cells, races_between, races_within
+from check.oracle import ALL, MTE2, MTE3, Event, S, V, cache_races, cells, races_between, races_within
 from harness import A910, A950
 
 import ascend_emu as ae
 
 UB_ITEMS, GM_ITEMS = 96, 160
+LINES = [cells("GM", start, 16) for start in range(0, GM_ITEMS, 16)]
 NAMES = ["S", "V", "MTE2", "MTE3"]
 
 
@@ -22,7 +23,7 @@ def whole_blocks(count):
 
 def work(rng, core):
     """An instruction: its event, and a function of (tile, gm) that issues it."""
-    count, rows, kind = rng.randint(1, 12), rng.randint(1, 2), rng.choice("vvviiooarwRW")
+    count, rows, kind = rng.randint(1, 12), rng.randint(1, 2), rng.choice("vvviiooarwRWF")
     at, other = (8 * rng.randrange(8) for _ in range(2))
     far, gap = rng.randrange(40) + 40 * core * rng.choice([1, 2, 2]) % 120, rng.randrange(6)
     there, bursts = cells("GM", far, count, rows, count + gap), (rows, 4 * count)
@@ -45,9 +46,14 @@ def work(rng, core):
             MTE3, reads=cells("UB", at, count, rows, whole_blocks(count)), writes=there, atomic=kind == "a"
         ), send
     index, space = (at + count, "UB") if kind.islower() else (far, "GM")
+    line = cells("GM", index // 16 * 16, 16 * (space == "GM"))
+    if kind == "F":
+        size = rng.choice(list(ae.CacheLine))
+        event = Event(S, "flush", lines=-1 if size else line)
+        return event, lambda tile, gm: ae.DataCacheCleanAndInvalid(gm[index], entireType=size)
     if kind in "rR":
-        return Event(S, reads=cells(space, index, 1)), lambda *both: both[space == "GM"].GetValue(index)
-    event = Event(S, writes=cells(space, index, 1), lines=cells("GM", index // 16 * 16, 16 * (space == "GM")))
+        return Event(S, reads=cells(space, index, 1), lines=line), lambda *both: both[space == "GM"].GetValue(index)
+    event = Event(S, writes=cells(space, index, 1), lines=line)
     return event, lambda *both: both[space == "GM"].SetValue(index, rng.random())
 
 
@@ -93,7 +99,7 @@ def kernel(programs, seeds, gm):
 
 def could_agree(a, b):
     """Plain copies out that overlap only there may carry the same bytes."""
-    return a.pipe == b.pipe == MTE3 and not a.atomic and not b.atomic
+    return a is not b and a.pipe == b.pipe == MTE3 and not a.atomic and not b.atomic
 
 
 @pytest.mark.parametrize("auto_sync", [True, False])
@@ -106,7 +112,7 @@ def test_the_detector_agrees_with_the_oracle(chip, cores, auto_sync):
         programs = [program(rng, core, phases) for core in range(cores)]
         events = [[event for event, _ in steps] for steps in programs]
         races = [race for each in events for race in races_within(each, auto_sync=auto_sync, orders_v=chip == A950)]
-        races += races_between(events)
+        races += races_between(events) + [(each, each) for each in cache_races(events, LINES, auto_sync=auto_sync)]
         arrays = ramp(cores * UB_ITEMS) + 0.5, -ramp(GM_ITEMS)
         found = faults(partial(kernel, programs), *arrays, block_dim=cores, chip=chip, auto_sync=auto_sync)
         errors = [fault for fault in found if fault.severity == "error"]

@@ -135,7 +135,7 @@ def test_a_waived_race_between_cores_hides_no_unwritten_output():
     assert [fault.kind for fault in raised.value.faults] == ["uninitialized"]
 
 
-@pytest.mark.parametrize("other", ["ae.DataCopy(y[8], u, 8)", "ae.DataCopy(x, u, 8)"])
+@pytest.mark.parametrize("other", ["ae.DataCopy(y[8], u, 8)", "ae.DataCopy(x, u, 8)", "ae.DataCopy(y, u, 8)"])
 def test_a_waived_race_between_cores_hides_no_other_race(other):
     Path("cores.py").write_text(
         "import ascend_emu as ae\ndef kernel(x, y):\n    u = ae.LocalTensor(ae.TPosition.VECCALC, 0, 8, 'float32')\n"

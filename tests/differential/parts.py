@@ -42,3 +42,13 @@ def sum_then_overwrite(dst, src, count, fenced):
     if fenced:
         Reg.LocalMemBar(Reg.MemType.VEC_LOAD, Reg.MemType.VEC_STORE)
     Reg.StoreAlign(src, ones, mask)
+
+
+def post(flag, value):
+    flag.SetValue(0, value)
+    ae.DataCacheCleanAndInvalid(flag)
+
+
+def wait_for(flag):
+    while not flag.GetValue(0):
+        ae.DataCacheCleanAndInvalid(flag)

@@ -11,7 +11,7 @@ TILE = 512
 
 _TEMPLATE = """
 import numpy as np
-from differential.parts import formula_of, scale, scaled_sum, sum_then_overwrite
+from differential.parts import formula_of, post, scale, scaled_sum, sum_then_overwrite, wait_for
 
 import ascend_emu as ae
 
@@ -69,11 +69,16 @@ _REGISTER_STEPS = [
 ]
 _SET, _WAIT = (f"ae.{name}(ae.HardEvent.V_MTE3, 3)" for name in ("SetFlag", "WaitFlag"))
 _ADD_AGAIN = "ae.PipeBarrier(ae.PIPE_ALL); ae.SetAtomicAdd(F16); ae.DataCopy(y, t, TILE); ae.DisableDmaAtomic()"
+# Each core waits for the one before it to raise a flag, and then reads what that one wrote.
+_LOWER = "flags = workspace.ReinterpretCast(np.int32)[16 * ae.GetBlockIdx()]; post(flags[16], 0); ae.SyncAll()"
+_TAKE_TURN = "ae.GetBlockIdx() and (wait_for(flags), y.GetValue(first - 1))"
 _SURROUNDINGS = [  # what comes before the share, ends it, and follows it
     *[("", "", "")] * 4,
     ("", _SET, _WAIT),
     (_SET, _WAIT, f"{_WAIT}; {_SET}"),  # a pipe may wait before the flag's setter is issued
     ("", _ADD_AGAIN, ""),
+    (f"{_LOWER}; {_TAKE_TURN}", "", "ae.PipeBarrier(ae.PIPE_ALL); post(flags[16], 1)"),
+    ("", "ae.PipeBarrier(ae.PIPE_ALL); y.SetValue(3, 1)", ""),
 ]
 _READ_INPUT = {A950: "scale(b.GetPhyAddr(), a.GetPhyAddr(), 2, TILE)", A910: "ae.Muls(b, a, 2, TILE)"}
 
@@ -88,6 +93,8 @@ def _slips(chip):
         "junk": ("ae.Duplicate(t, 3, TILE)  # fill", "ae.Duplicate(t, 3, TILE - 8)"),
         "shares overlap": ("y[first])  # call", "y[max(first - 16, 0)])"),
         "last core overruns": ("y[first])  # call", "y[first + 16])"),
+        "one core's share steps back": ("y[first])  # call", "y[first - 8 * (ae.GetBlockIdx() == 1)])"),
+        "no wait": ("wait_for(flags)", "flags.GetValue(0)"),
         "no barrier": ("ae.PipeBarrier(ae.PIPE_V)", "pass"),
         "no fence": ("TILE, True)", "TILE, False)"),
     }
@@ -117,7 +124,7 @@ def program(seed):
     chip, cores, share = rng.choice([A950, A950, A910, A310B]), rng.randint(2, 4), TILE * rng.randint(2, 4)
     steps = rng.choices(_STEPS + 3 * _REGISTER_STEPS * (chip == A950), k=rng.randint(1, 4))
     steps = [each.format(number=rng.randint(1, 5), count=rng.choice([TILE, 200])) for each in steps]
-    before, leaving, after = rng.choice(_SURROUNDINGS)
+    before, leaving, after = rng.choice([each for each in _SURROUNDINGS if chip != A310B or "SyncAll" not in each[0]])
     source = _TEMPLATE.format(
         tile=TILE,
         share=share,

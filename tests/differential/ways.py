@@ -9,6 +9,7 @@ from reg.registers import hot, plainly
 
 import ascend_emu as ae
 from ascend_emu.api import reuse
+from ascend_emu.check import patterns
 from ascend_emu.runtime import recording
 
 
@@ -47,7 +48,7 @@ def operator_of(kernel, cores, **details):
     return ae.Operator(
         "random",
         outputs=lambda x: x,
-        tiling=lambda x, chip: ae.Plan(0, cores),
+        tiling=lambda x, chip: ae.Plan(0, cores, 512),
         kernels={0: kernel},
         **details,
     )
@@ -58,7 +59,8 @@ def cold(kernel, cores, x, **options):
 
 
 def plain(kernel, cores, x, **options):
-    with plainly(), mock.patch.object(reuse, "_state", lambda core: object()):
+    every_core = mock.patch.object(patterns.Patterns, "add")
+    with plainly(), mock.patch.object(reuse, "_state", lambda core: object()), every_core:
         return cold(kernel, cores, x, **options)
 
 

@@ -9,6 +9,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from opcode import opname
 from sys import _getframe
 from types import CodeType, FrameType, TracebackType
 from typing import Any
@@ -77,6 +78,9 @@ class Calls(dict[int, int]):
 
     def __missing__(self, offset: int) -> int:
         locate, code = self.locate, self.code
+        # Where in a call its frame stands changes as Python specialises the code, which must not show in a site.
+        if step := {"CACHE": -2, "PRECALL": 4}.get(opname[code.co_code[offset]]):
+            return self.setdefault(offset, self[offset + step])
         site = defer(lambda: chained(locate(code, offset), self.caller), code.co_filename) if locate else self.caller
         return self.setdefault(offset, site)
 
@@ -103,6 +107,14 @@ def calling_frame() -> tuple[int, dict[str, Any]]:
     frames = list(outward(_getframe()))
     variables = next((frame.f_locals for frame in frames if locator_of(frame.f_globals)), {})
     return site_of((frame, frame.f_lasti) for frame in reversed(frames)), variables
+
+
+def counters(frame: FrameType | None) -> tuple[int, ...]:
+    """The integers among a suspended kernel's variables, and among their attributes."""
+    variables = [each for own in outward(frame) if locator_of(own.f_globals) for each in own.f_locals.values()]
+    owners = (each for each in variables if not type(each).__module__.startswith("ascend_emu"))
+    attributes = [value for each in owners for value in getattr(each, "__dict__", {}).values()]
+    return tuple(each for each in (*variables, *attributes) if type(each) is int)
 
 
 def site_of_function(function: Callable[..., Any]) -> int:

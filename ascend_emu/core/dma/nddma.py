@@ -9,10 +9,10 @@ from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, peek, poke
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
-from ascend_emu.core.machine.memory import NOWHERE, host_of, locate, probed, region_of, touch
+from ascend_emu.core.machine.memory import NOWHERE, announce, host_of, locate, probed, region_of, touch
 from ascend_emu.core.machine.moves import copy_elements, spread_bits, store_element
 from ascend_emu.core.machine.shadow import mark_sound
-from ascend_emu.core.machine.state import IN_GM, IN_UB, OVER_READ, REGION_BITS, WRITE, Machine, OpRow
+from ascend_emu.core.machine.state import IN_GM, IN_UB, OVER_READ, READ, REGION_BITS, WRITE, Machine, OpRow
 from ascend_emu.core.stream.ops import ELEMENT, Operand, Record
 
 AXES = 5
@@ -67,6 +67,8 @@ def nddma(m: Machine, op: OpRow, r: NdDmaRecord) -> None:
         return
     src = locate(m, r.src, 0, reach)
     touch(m, r.src, OVER_READ, src, reach, 0, 1)
+    if m.on_traffic:
+        _announce_source(m, r, op.width)
     m.repeats = elements // _padded(r, 0)
     inside = 0 <= r.src >> REGION_BITS <= region_of(m, r.src).size - reach
     if not (dense and inside and m.probe < 0):
@@ -77,6 +79,29 @@ def nddma(m: Machine, op: OpRow, r: NdDmaRecord) -> None:
         mark_sound(m, dst, elements * op.width)
     if m.executing:
         _by_plane(r, address_of(m) + dst, host_of(m, src), op.width)
+
+
+@native
+def _announce_source(m: Machine, r: NdDmaRecord, width: int) -> None:
+    """As few sets of runs as may be: axes that leave no gap join into one run, and the longest other one repeats it."""
+    run, done, longest, sets = 1, 0, -1, 1
+    for _ in range(AXES):
+        for axis in range(AXES):
+            if not done >> axis & 1 and (_get(r, SRC_STRIDE, axis) <= run or _get(r, SIZE, axis) == 1):
+                run, done = run + (_get(r, SIZE, axis) - 1) * _get(r, SRC_STRIDE, axis), done | 1 << axis
+    for axis in range(AXES):
+        if not done >> axis & 1:
+            sets *= _get(r, SIZE, axis)
+            longest = axis if longest < 0 or _get(r, SIZE, axis) > _get(r, SIZE, longest) else longest
+    pitch, count = (_get(r, SRC_STRIDE, longest), _get(r, SIZE, longest)) if longest >= 0 else (0, 1)
+    for number in range(sets // count):
+        offset, rest = 0, number
+        for axis in range(AXES):
+            if not done >> axis & 1 and axis != longest:
+                rest, index = divmod(rest, _get(r, SIZE, axis))
+                offset += index * _get(r, SRC_STRIDE, axis)
+        if offset * width < region_of(m, r.src).size - (r.src >> REGION_BITS):
+            announce(m, READ, r.src + (offset * width << REGION_BITS), run * width, pitch * width, count, -1, 0)
 
 
 @native

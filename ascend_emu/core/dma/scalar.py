@@ -5,11 +5,11 @@ from typing import Annotated
 from ascend_emu.core.dma.transfers import load_burst, may_write, store_burst
 from ascend_emu.core.jit.native import native
 from ascend_emu.core.jit.structs import struct
-from ascend_emu.core.machine.memory import NOWHERE, consume, fill, locate, read_bits, region_of, touch
+from ascend_emu.core.machine.memory import NOWHERE, announce, consume, fill, locate, read_bits, region_of, touch
 from ascend_emu.core.machine.state import COMBINE, IN_GM, IN_UB, READ, SCRATCH, WRITE, Machine, OpRow
 from ascend_emu.core.stream.ops import ELEMENT, Operand, Record
 
-ATOMIC = 0  # an option: the access is half of an atomic update
+ATOMIC, UNCACHED = 0, 2  # options, beside COMMUTES: the access is half of an atomic update; it bypasses the cache
 SIDES, BYPASSES = 0, 1  # options of a hint: its `CacheRwMode`, and whether those copies bypass L2
 Element = Annotated[int, Operand(IN_UB | IN_GM, ELEMENT)]
 
@@ -47,6 +47,7 @@ def get_value(m: Machine, op: OpRow, r: ReadRecord) -> None:
         return
     if region_of(m, r.element).space == IN_GM:
         touch(m, r.element, COMBINE if op.options[ATOMIC] else READ, place, op.width, 0, 1)
+        announce(m, READ, r.element, op.width, 0, 1, -1, 0)
         if m.executing:
             load_burst(m, SCRATCH, r.element, place, op.width)
         place = SCRATCH
@@ -63,8 +64,10 @@ def set_value(m: Machine, op: OpRow, r: WriteRecord) -> None:
     if region_of(m, r.element).space != IN_GM:
         fill(m, r.element, place, op.width, r.bits, op.width)
     elif may_write(m, r.element):
-        touch(m, r.element, COMBINE if op.options[ATOMIC] else WRITE, place, op.width, 0, 1)
+        kind = COMBINE if op.options[ATOMIC] else WRITE
+        touch(m, r.element, kind, place, op.width, 0, 1)
         fill(m, r.element, SCRATCH, op.width, r.bits, op.width)
+        announce(m, kind, r.element, op.width, 0, 1, SCRATCH, 0)
         if m.executing:
             store_burst(m, r.element, place, r.element, SCRATCH, op.width)
 

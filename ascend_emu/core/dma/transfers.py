@@ -9,6 +9,7 @@ from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
 from ascend_emu.core.machine.memory import (
     NOWHERE,
+    announce,
     covers,
     expect_next,
     feed,
@@ -47,6 +48,7 @@ from ascend_emu.core.stream.ops import (
 )
 
 Bursts = Annotated[int, Within(0, 4095)]
+COMMUTES = 1  # an option of atomic updates: those with the same number, unless it is 0, may come in any order
 COMPACT = 0  # an option of DataCopyPad: the bursts lie end to end in UB
 
 ROUNDED_DOWN = problem(
@@ -199,11 +201,16 @@ def _bursts(m: Machine, dst: int, to: int, src: int, nbytes: int, count: int, ds
     if source == NOWHERE or (outbound and not may_write(m, dst)):
         return
     m.repeats += count
+    kind = COMBINE if outbound and m.atomic_site else WRITE
     if inbound or outbound:
         touch(m, src, READ, source, nbytes, src_pitch, count)
-        touch(m, dst, COMBINE if outbound and m.atomic_site else WRITE, to, nbytes, dst_pitch, count)
+        touch(m, dst, kind, to, nbytes, dst_pitch, count)
     if src_pitch == dst_pitch == nbytes:
         nbytes, count = nbytes * count, 1
+    if inbound:
+        announce(m, READ, src, nbytes, src_pitch, count, to, dst_pitch)
+    elif outbound:
+        announce(m, kind, dst, nbytes, dst_pitch, count, source, src_pitch)
     for burst in range(count if m.executing or not (inbound or outbound) else 0):
         if inbound:
             load_burst(m, to + burst * dst_pitch, src, source + burst * src_pitch, nbytes)

@@ -33,6 +33,28 @@ def poke(_: Any, address: Any, value: Any) -> Any:
 
 
 @intrinsic
+def load(_: Any, address: Any, index: Any, kind: Any) -> Any:
+    """Item `index` of an array. In a loop, LLVM sees that these lie in a row, as it cannot for `peek`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.inttoptr(values[0], context.get_value_type(signature.return_type).as_pointer())
+        return builder.load(builder.gep(first, [values[1]]), align=1)
+
+    return kind.instance_type(types.int64, types.int64, kind), emit
+
+
+@intrinsic
+def store(_: Any, address: Any, index: Any, value: Any) -> Any:
+    """The counterpart of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        first = builder.inttoptr(values[0], values[2].type.as_pointer())
+        builder.store(values[2], builder.gep(first, [values[1]]), align=1)
+
+    return types.void(types.int64, types.int64, types.unliteral(value)), emit
+
+
+@intrinsic
 def copy_bytes(_: Any, to: Any, source: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         cgutils.raw_memmove(builder, *(builder.inttoptr(value, _BYTES) for value in values[:2]), values[2], 1)

@@ -147,6 +147,18 @@ def touch(m: Machine, ref: int, kind: int, place: int, nbytes: int, pitch: int, 
 
 
 @native
+def announce(
+    m: Machine, kind: int, ref: int, nbytes: int, pitch: int, count: int, local: int, local_pitch: int
+) -> None:
+    """Tells the checker of `Traffic`, even where it does not observe the core."""
+    if m.on_traffic:
+        t = m.traffic
+        t.kind, t.ref, t.nbytes, t.pitch, t.count = kind, ref, nbytes, pitch, count
+        t.local, t.local_pitch = local, local_pitch
+        call(m.on_traffic, m, t, 0)
+
+
+@native
 def feed(m: Machine, place: int, nbytes: int) -> None:
     """Names bytes that went into the probed one. Call it only for a write that `covers` the probe."""
     if m.feed_count < MAX_FEEDS:

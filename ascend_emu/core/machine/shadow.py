@@ -5,7 +5,7 @@ Junk may flow anywhere. It is a fault only on reaching GM, a reduction, an addre
 
 import numpy as np
 
-from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, peek, set_bytes
+from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, load, peek, set_bytes
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.diagnostics import problem, report
 from ascend_emu.core.machine.state import BLOCK, REGION_BITS, REGION_MASK, SHADOW, Machine
@@ -81,7 +81,7 @@ def is_suspect(m: Machine, place: int, nbytes: int) -> bool:
     found = np.uint8(0)
     first = address_of(m.suspect) + place // BLOCK
     for k in range((place + nbytes + BLOCK - 1) // BLOCK - place // BLOCK):
-        found = np.uint8(found | peek(first + k, np.uint8))
+        found = np.uint8(found | load(first, k, np.uint8))
     return found != 0
 
 

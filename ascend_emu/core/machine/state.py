@@ -35,6 +35,7 @@ DATA_INDEPENDENT = 2
 
 IN_REGISTERS, IN_UB, IN_GM = 1, 2, 4  # spaces
 READ, WRITE, OVER_READ, COMBINE = range(4)  # OVER_READ may pass what is used; COMBINE is an atomic update
+FLUSH, ARRIVE, LEAVE = range(4, 7)  # further kinds of `Traffic`: of the scalar cache, and at a meeting of cores
 WORK, SIGNAL, WAIT, BARRIER, AWAITED = range(5)  # roles; the last is work that the scalar unit waits for
 # Flows: how the lanes of a register instruction's result follow from those of its sources.
 LANEWISE, WIRED, MIXED, DECLARES = range(1, 5)
@@ -113,6 +114,19 @@ class Access(Structure):
     region: int
     site: int
     op: int
+
+
+@struct
+class Traffic(Structure):
+    """What other cores could notice: `count` runs of `nbytes` in GM, `pitch` apart; or a signal."""
+
+    kind: int
+    ref: int  # or a meeting's number, or ALL_LINES
+    nbytes: int
+    pitch: int
+    count: int
+    local: int  # the place of the first run in the core's memory, or -1
+    local_pitch: int
 
 
 @struct
@@ -200,6 +214,7 @@ class Machine(Structure):
     checking: int
     fusing: int
     observer: int  # native (machine, op, record), called after each record
+    on_traffic: int  # native (machine, traffic), called before each access to GM and at each signal
     observer_state: int
     capture: int  # if not 0, vector functions write their records here instead of running them
     capture_end: int
@@ -218,8 +233,6 @@ class Machine(Structure):
 
     # What the last record has to tell the checker, which clears it.
     fences: int  # a bit for each order of load (0) and store (1) that LocalMemBar has set: `2 * earlier + later`
-    meeting: int  # the meeting of cores that the record arrives at; negative if it waits there
-    cleaned: int  # the ref of the cache line that the record sends back, or ALL_LINES
     idle_bytes: int  # at the top of the register that it stored, or of the mask that it made
     period: int  # if not 0, it stands for one of so many instructions in a compiled loop,
     iterations: int  # which ran so often
@@ -252,6 +265,7 @@ class Machine(Structure):
     strides: Annotated[Any, Strides * MAX_OPERANDS]
     arguments: Annotated[Any, c_int64 * 128]  # for its loop
     ahead: Annotated[Any, c_int64 * (2 * AHEAD)]  # the address and length of what each array will likely move next
+    traffic: Annotated[Any, Traffic]
     reports: Annotated[Any, RawFault * MAX_REPORTS]
     accesses: Annotated[Any, Access * MAX_ACCESSES]
     feeds: Annotated[Any, Feed * MAX_FEEDS]

@@ -74,7 +74,6 @@ class Execution:
         self.checking, self.observer, self.fresh_memory = checking and self.executing, observer, fresh_memory
         self.hosts = array("q", map(_address, arrays) if self.executing else ())  # type: ignore[arg-type]
         self.faults = Faults(waivers)
-        self.batches = 0  # begun so far; the cores of one run in no fixed order
         self.data_dependent = self.faulted = False
         self.is_abandoned = False  # as after Ctrl-C, which only the main thread sees
         self.is_replayable = True  # the kernel has done nothing but issue records
@@ -82,8 +81,8 @@ class Execution:
     def nbytes(self) -> int:
         return sum(each.nbytes for each in self.arrays)
 
-    def open(self, core: int) -> Machine:
-        """A machine in the launch state."""
+    def open(self, core: int, *, is_trusted: bool = False) -> Machine:
+        """A machine in the launch state. One that `is_trusted` is to run a stream that is known to pass the checks."""
         try:
             machine = _spare.pop()
         except IndexError:
@@ -91,9 +90,9 @@ class Execution:
         machine.core, machine.ub_bytes = core, self.chip.ub_bytes
         machine.has_registers, machine.orders_vector = _switches(self.chip.arch)
         machine.ops, machine.hosts = ops.ROWS_ADDRESS, self.hosts.buffer_info()[0]
-        machine.executing, machine.checking, machine.fusing = self.executing, self.checking, self.fusing
-        machine.observer, machine.capture, machine.probe = 0, 0, -1
-        power_on(machine, self.fresh_memory and self.executing)
+        machine.executing, machine.checking, machine.fusing = self.executing, self.checking > is_trusted, self.fusing
+        machine.observer, machine.on_traffic, machine.capture, machine.probe = 0, 0, 0, -1
+        power_on(machine, self.fresh_memory and self.executing and not is_trusted)
         if self.observer:
             self.observer.start(machine)
         return machine

@@ -51,8 +51,11 @@ class Grid(Protocol):
     def wait(self, core: "ScalarUnit", meeting: Meeting, arrivals: int, what: str) -> None:
         """Suspends the core until so many have arrived."""
 
-    def notice(self, core: "ScalarUnit", read: Hashable, site: int, ref: int) -> None:
-        """Hears of each value that a core reads, with what led up to it, and suspends a core that is polling."""
+    def deliver(self, core: "ScalarUnit", site: int, ref: int, width: int, bits: int) -> int:
+        """What a core gets from the element that it has just read. That may be an older value, if the read races."""
+
+    def notice(self, core: "ScalarUnit", site: int, ref: int, bits: int) -> None:
+        """Follows `deliver`, and suspends a core that is polling."""
 
     def complain(self, core: "ScalarUnit", misuse: Misuse, site: int, *, warning: bool = False) -> None:
         """Reports a fault that the kernel can carry on from."""

@@ -19,7 +19,6 @@ class Site(NamedTuple):
     in_routine: bool = False  # the line is the emulator's own
     callee: str = ""
     operand_names: tuple[str, ...] = ()  # what the call passes to `callee` by position, without offsets
-    is_poll: Callable[[], bool] = lambda: True
     spell: Callable[[str], str] = str  # puts a message, which is worded for Python, into the file's language
 
 
@@ -78,8 +77,3 @@ def stack_of(number: int, call_site: int = 0) -> list[Site]:
 def user_stack(number: int, call_site: int = 0) -> list[Site]:
     """The same without the lines of the emulator's routines."""
     return [site for site in stack_of(number, call_site) if not site.in_routine]
-
-
-@cache
-def is_poll(number: int) -> bool:
-    return site_at(number).is_poll()

@@ -123,11 +123,14 @@ class Faults(list[Fault]):
         self._found: dict[object, Waiver | None] = {}
         _listed.update(listed)
 
-    def file(self, fault: Fault) -> Fault:
+    def waiver(self, fault: Fault) -> Waiver | None:
         cause = fault.kind, fault.file, fault.line, fault.function, fault.stack, fault.message[:8]
         if cause not in self._found:
             self._found[cause] = _waiver_for(fault, self.listed)
-        waiver = self._found[cause]
+        return self._found[cause]
+
+    def file(self, fault: Fault) -> Fault:
+        waiver = self.waiver(fault)
         self.insist(fault := replace(fault, severity="waived", waiver=str(waiver)) if waiver else fault)
         return fault
 

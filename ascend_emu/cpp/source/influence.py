@@ -13,7 +13,6 @@ from ascend_emu.ir import Function, Global, Instruction, Local, Module, Value
 from ascend_emu.ir.graph import Graph
 
 Place = tuple[str, str]  # a function, and the name of a value in it
-_LOOP_EXIT = "a loop's exit"
 
 
 class Influence:
@@ -67,7 +66,7 @@ class Influence:
             carried = [(function.name, each.name) for each in function.blocks[loop.header] if each.opcode == "phi"]
             for label, _ in graph.exits(loop):
                 branch = function.blocks[label][-1]
-                yield from ((node(branch.operands[0]), each) for each in [*carried, _LOOP_EXIT, branch.location])
+                yield from ((node(branch.operands[0]), each) for each in [*carried, branch.location])
         for label in graph.order:  # what is chosen at a join depends on the branch before it
             branch = function.blocks[graph.dominator(label)][-1]
             if branch.operands and label not in graph.loops:
@@ -86,6 +85,3 @@ class Influence:
         """Those that use the value, or one that is computed from it."""
         locations = (each for each in self._reached(place) if isinstance(each, int))
         return {(each.file, each.line) for number in locations for each in self._module.debug.chain(number)}
-
-    def ends_a_loop(self, place: Place) -> bool:
-        return _LOOP_EXIT in self._reached(place)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 from ascend_emu.core.stream.faults import note_at
 from ascend_emu.core.stream.sites import SOURCES, Site, chained, intern
@@ -18,8 +18,8 @@ _MOST_NOTES = 3
 
 class Sites:
     def __init__(self, module: Module) -> None:
-        self._module, self._influence = module, Influence(module)
-        self._lines, self._is_ours = cache(self._influence.lines), cache(is_ours)
+        self._module = module
+        self._lines, self._is_ours = cache(Influence(module).lines), cache(is_ours)
         files = {node.file for node in module.debug.all("DIFile") if not is_ours(node.file)}
         SOURCES.update(files)
         for file in files:
@@ -45,8 +45,7 @@ class Sites:
             return []
         (at, first), callers = chain[0], [site for _, site in chain[1:]]
         callee, names = ("", ()) if first.in_routine else call_at(at.file, at.line, at.column)
-        is_poll = partial(self._influence.ends_a_loop, (function.name, instruction.name))
-        return [first._replace(callee=callee, operand_names=names, is_poll=is_poll), *callers]
+        return [first._replace(callee=callee, operand_names=names), *callers]
 
     def declaration(self, location: int | None) -> Callable[[], int]:
         return lambda: next((intern(site) for _, site in self.chain(location) if not site.in_routine), 0)

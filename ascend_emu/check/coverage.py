@@ -1,0 +1,125 @@
+"""Which bytes of an operator's outputs and workspace have been written.
+
+Most launches write each byte of an output once and never read it, and then a count says all. The others get a map
+with a bit for each byte.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ascend_emu.check.entries import Entry, may_use_junk
+from ascend_emu.check.gm_index import NODE, GmIndex
+from ascend_emu.core.jit.intrinsics import item, peek, poke, set_bytes
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.machine.state import COMBINE, JUNK_BYTE, READ, WRITE
+from ascend_emu.core.stream.regions import Array
+
+_WINDOW = 1 << 20  # bytes of a map that are unpacked at once
+
+
+class Coverage:
+    def __init__(self, index: GmIndex, arrays: Any) -> None:
+        self._index, self._arrays = index, arrays
+        self._maps: dict[int, tuple[Array, int]] = {}
+
+    def follow(self, entry: Entry) -> tuple[int, int] | None:
+        """The first bytes of junk that an entry uses. A read that also takes bytes that are written uses none."""
+        array, found = self._arrays[entry.region], None
+        if may_use_junk(array, entry):
+            bits, address = self._map(entry.region)
+            blank = count_blank.entry(address, array.base, entry)
+            if blank == entry.count * entry.nbytes or (blank and entry.kind == COMBINE):
+                runs = (entry.address - array.base + run * entry.pitch for run in range(entry.count))
+                start, stop = next(gap for at in runs for gap in _gaps(bits, at, at + entry.nbytes))
+                found = array.base + start, array.base + stop
+        if array.is_watched and entry.kind != READ:
+            paint.entry(self._map(entry.region)[1], array.base, entry)
+        return found
+
+    def fill_gaps(self, region: int, output: Array) -> tuple[int, int, int] | None:
+        """Puts junk where nothing has written. Returns the first such bytes, and how many there are in all."""
+        array = self._arrays[region]
+        if array.written == array.size and not (array.is_rewritten or array.is_watched):
+            return None
+        bits, memory = self._map(region)[0], output.reshape(-1).view(np.uint8)
+        blank = array.size - int(np.bitwise_count(bits).sum())
+        for at in range(0, array.size if blank else 0, _WINDOW):
+            memory[at : at + _WINDOW][_blank(bits, at, min(at + _WINDOW, array.size))] = JUNK_BYTE
+        return (*next(_gaps(bits, 0, array.size)), blank) if blank else None
+
+    def writer_of(self, region: int, offset: int) -> tuple[int, int] | None:
+        """The site and core of a write to this byte."""
+        nodes = self._index.nodes()
+        entries = nodes["entry"]
+        run, into = np.divmod(self._arrays[region].base + offset - entries["address"], entries["pitch"])
+        writes = (nodes["is_live"] > 0) & (entries["region"] == region) & np.isin(entries["kind"], (WRITE, COMBINE))
+        found = entries[writes & (run >= 0) & (run < entries["count"]) & (into < entries["nbytes"])]
+        return min(found[["core", "time", "site"]].tolist())[::-2] if len(found) else None
+
+    def _map(self, region: int) -> tuple[Array, int]:
+        if region not in self._maps:
+            array, state = self._arrays[region], self._index.state
+            bits = np.zeros(array.size // 8 + 1, np.uint8)
+            self._maps[region], array.is_watched = (bits, bits.ctypes.data), True
+            paint_nodes.entry(bits.ctypes.data, array.base, region, state.nodes, state.count)
+        return self._maps[region]
+
+
+def _blank(bits: Array, start: int, stop: int) -> Array:
+    return np.unpackbits(bits[start // 8 : stop // 8 + 1], bitorder="little")[start % 8 :][: stop - start] == 0
+
+
+def _gaps(bits: Array, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    opened = None
+    for at in range(start, stop, _WINDOW):
+        for change in np.flatnonzero(np.diff(_blank(bits, at, min(at + _WINDOW, stop)), prepend=opened is not None)):
+            if opened is not None:
+                yield opened, at + int(change)
+            opened = at + int(change) if opened is None else None
+    if opened is not None:
+        yield opened, stop
+
+
+@inlined
+def _part(start: int, stop: int) -> int:
+    """The bits of these bytes within the map's byte for the first of them."""
+    return (1 << min(stop - start, 8 - start % 8)) - 1 << start % 8
+
+
+@native
+def paint(bits: int, base: int, entry: Entry) -> None:
+    for run in range(entry.count):
+        start = entry.address - base + run * entry.pitch
+        stop = start + entry.nbytes
+        while start < stop:
+            whole = 0 if start % 8 else (stop - start) // 8
+            poke(bits + start // 8, np.uint8(peek(bits + start // 8, np.uint8) | _part(start, stop)))
+            set_bytes(bits + start // 8, 0xFF, whole)
+            start = (start // 8 + max(whole, 1)) * 8
+
+
+@native
+def paint_nodes(bits: int, base: int, region: int, nodes: int, count: int) -> None:
+    for number in range(1, count):
+        node = item(NODE, nodes, number)
+        if node.is_live and node.entry.region == region and node.entry.kind in (WRITE, COMBINE):
+            paint(bits, base, node.entry)
+
+
+@native
+def count_blank(bits: int, base: int, entry: Entry) -> int:
+    blank = 0
+    for run in range(entry.count):
+        start = entry.address - base + run * entry.pitch
+        stop = start + entry.nbytes
+        while start < stop:
+            if not start % 64 and stop - start >= 64 and peek(bits + start // 8, np.int64) == -1:
+                start += 64
+                continue
+            missing = _part(start, stop) & ~np.int64(peek(bits + start // 8, np.uint8))
+            while missing:
+                missing, blank = missing & missing - 1, blank + 1
+            start = (start // 8 + 1) * 8
+    return blank
