@@ -3,12 +3,13 @@
 import ctypes
 import mmap
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 from weakref import proxy
 
+from ascend_emu.check.coverage import Spans
 from ascend_emu.check.entries import ENTRY_BYTES, MTE2, OUTPUT, OVERWRITTEN_BYTES, WORKSPACE, Array, Entry, S, V
 from ascend_emu.check.gm_log import follow_workspace, log_traffic
 from ascend_emu.check.gm_races import GmJudge
@@ -23,11 +24,15 @@ from ascend_emu.core.stream.runner import Execution, Observer
 from ascend_emu.errors import EmulatorError, Fault
 from ascend_emu.isa.features import FEATURES, Feature
 
+_FRESH = "fill it first, as with aclrtMemset: new memory tends to hold zeros, but nothing promises that"
 _ALLOCATION = 512  # the device aligns its arrays so
 
 
 class Checker(Observer):
-    """Races join the execution's faults as they are found. `outputs` and `workspace` are indices into its arrays."""
+    """Races join the execution's faults as they are found.
+
+    `outputs`, `workspace` and the keys of `fresh` are indices into its arrays.
+    """
 
     def __init__(
         self,
@@ -38,6 +43,7 @@ class Checker(Observer):
         *,
         auto_sync: bool,
         deterministic: bool,
+        fresh: Mapping[int, Spans],
     ) -> None:
         self.execution, self._kernel_site, self._auto_sync = proxy(execution), kernel_site, auto_sync
         self._arrays, self._outputs = _lay_out(execution), [index + 1 for index in outputs]
@@ -50,6 +56,8 @@ class Checker(Observer):
             self._following = (ctypes.addressof(self._written), follow_workspace.address)
         self._follow_call = follow_call.address if Feature.REGISTERS in FEATURES[execution.chip.arch] else 0
         self.gm = GmJudge(execution, self._arrays, deterministic, auto_sync)
+        for index, spans in fresh.items():
+            self._arrays[index + 1].role, self.gm.coverage.fresh[index + 1] = OUTPUT, spans
         self._patterns = Patterns(len(execution.arrays))
         self._states: dict[int, CheckerState] = {}
         self._models: dict[int, int] = {}  # of the cores that are starting
@@ -174,7 +182,13 @@ class Checker(Observer):
             execution.data_dependent = True
             faults += gm.findings.faults_of(gm.doubts.settle(execution, self._arrays))
         gaps = [fault for region in self._outputs if (fault := self._gap_in(region))]
-        return faults if execution.faulted else [*faults, *gaps, *gm.findings.faults_of(gm.blind_uses)]
+        uses = gm.findings.faults_of(gm.blind_uses)
+        if gm.coverage.fresh:
+            uses = [replace(fault, severity="warning", cure=_FRESH) for fault in uses]
+        return faults if execution.faulted else [*faults, *gaps, *uses]
+
+    def still_fresh(self) -> dict[int, Spans]:
+        return {region - 1: self.gm.coverage.still_fresh(region) for region in self.gm.coverage.fresh}
 
     def _leftovers(self) -> list[Fault]:
         """Further strikes; and the races behind those in UB, once all of those are waived."""

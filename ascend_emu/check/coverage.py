@@ -4,7 +4,8 @@ Most launches write each byte of an output once and never read it, and then a co
 with a bit for each byte.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.state import COMBINE, JUNK_BYTE, READ, WRITE
 from ascend_emu.core.stream.regions import Array
 
+Spans = Sequence[tuple[int, int]]  # half-open, in bytes
+
+_MOST_SPANS = 1 << 12
 _WINDOW = 1 << 20  # bytes of a map that are unpacked at once
 
 
@@ -23,6 +27,7 @@ class Coverage:
     def __init__(self, index: GmIndex, arrays: Any) -> None:
         self._index, self._arrays = index, arrays
         self._maps: dict[int, tuple[Array, int]] = {}
+        self.fresh: dict[int, Spans] = {}  # by region, of arrays that are only in part unwritten at first
 
     def follow(self, entry: Entry) -> tuple[int, int] | None:
         """The first bytes of junk that an entry uses. A read that also takes bytes that are written uses none."""
@@ -49,6 +54,13 @@ class Coverage:
             memory[at : at + _WINDOW][_blank(bits, at, min(at + _WINDOW, array.size))] = JUNK_BYTE
         return (*next(_gaps(bits, 0, array.size)), blank) if blank else None
 
+    def still_fresh(self, region: int) -> Spans:
+        """Past the first few thousand, gaps count as written."""
+        array = self._arrays[region]
+        if not (array.is_rewritten or array.is_watched) and array.written in (0, array.size):
+            return [] if array.written else self.fresh[region]
+        return list(islice(_gaps(self._map(region)[0], 0, array.size), _MOST_SPANS))
+
     def writer_of(self, region: int, offset: int) -> tuple[int, int] | None:
         """The site and core of a write to this byte."""
         nodes = self._index.nodes()
@@ -62,6 +74,9 @@ class Coverage:
         if region not in self._maps:
             array, state = self._arrays[region], self._index.state
             bits = np.zeros(array.size // 8 + 1, np.uint8)
+            edges = [0, *(edge for span in self.fresh.get(region, [(0, array.size)]) for edge in span), array.size]
+            for start, stop in zip(edges[::2], edges[1::2], strict=True):
+                paint.entry(bits.ctypes.data, 0, Entry(address=start, count=1, nbytes=stop - start))
             self._maps[region], array.is_watched = (bits, bits.ctypes.data), True
             paint_nodes.entry(bits.ctypes.data, array.base, region, state.nodes, state.count)
         return self._maps[region]

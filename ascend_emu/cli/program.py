@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -82,7 +81,7 @@ def _build(args: argparse.Namespace, executable: Path) -> None:
         home()  # not in a thread, since making it imports much
     # Compiling, preparing the kernels and importing the emulator take about a second each, so they overlap.
     with ThreadPoolExecutor() as pool, _switching_often():
-        building = pool.submit(build, options, partial(pool.submit, prepare))
+        building = pool.submit(build, options, lambda ir: pool.submit(prepare, ir))
         import_module("ascend_emu.cpp.host.device")
         building.result()
 

@@ -15,6 +15,7 @@ import numpy as np
 from ascend_emu.api.python.frames import site_of_function
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
+from ascend_emu.check.coverage import Spans
 from ascend_emu.chips import Chip, whole_number
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.stream import waivers
@@ -92,11 +93,13 @@ class Launch:
     workspace: int | None = None
     plan: Any = None  # an operator's
     dry: bool = False  # compute nothing, even on real arrays
+    fresh: Mapping[int, Spans] = field(default_factory=dict)  # of a program's arrays, what nothing has written yet
 
     def __post_init__(self) -> None:
         self.positions = [k for k, each in enumerate(self.arguments) if isinstance(each, np.ndarray | Spec)]
         self.arrays: list[Array | Spec] = [self.arguments[k] for k in self.positions]
         self.used_workspace = False
+        self.still_fresh: Mapping[int, Spans] = {}  # once it has run with checks on
 
     @property
     def auto_sync(self) -> bool:
@@ -143,6 +146,7 @@ class Launch:
                 workspace,
                 auto_sync=self.auto_sync,
                 deterministic=bool(self.settings.deterministic),
+                fresh=self.fresh,
             )
         return execution
 
@@ -167,6 +171,8 @@ class Launch:
         try:
             scheduler.run(partial(self.kernel, *arguments))
             execution.faults += execution.observer.finish() if execution.observer else []
+            if self.fresh and isinstance(execution.observer, Checker):
+                self.still_fresh = execution.observer.still_fresh()
         except Exception as raised:
             error = raised
         self.used_workspace = self.workspace is not None and arguments[self.workspace].unused is None

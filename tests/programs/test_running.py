@@ -25,6 +25,7 @@ def line_of(tag):
         ("threads", "3 0 0 0"),
         ("table", "0 0 0 5"),
         ("graph", "3 0 0 0"),
+        ("fresh-filled", "0 0 0 0"),
         ("speak it", "before it\nkernel 7\n0 0 0 0"),
         ("platform", "Ascend910B1 48 24 196352\n0 0 0 0"),
         ("sizes", f"{8 * 1024 * 2} {8 * 256} 1 3 0.015625\n0 0 0 0"),
@@ -85,6 +86,17 @@ def test_an_argument_that_is_not_device_memory_is_named(cli, scenes, scene):
 def test_under_warn_the_program_goes_on(cli, scenes):
     result = cli(f"run {scenes} --check warn -- race")
     assert (result.status, result.out, "race" in result.err) == (0, "1 0 0 0\n", True)
+
+
+@pytest.mark.parametrize(
+    ("scene", "tag", "words"), [("fresh-read", "@part", "from"), ("fresh-half", "@fresh", "64 bytes")]
+)
+def test_new_memory_holds_zeros_and_relying_on_that_is_warned_of(cli, scenes, scene, tag, words):
+    result = cli(f"run {scenes} --json -- {scene}")
+    (fault,) = result.json["faults"]
+    assert (result.status, result.err) == (0, "0 0 0 0\n")
+    assert (fault["kind"], fault["severity"], fault["line"]) == ("uninitialized", "warning", line_of(tag))
+    assert words in fault["message"]
 
 
 def test_a_copy_that_does_not_wait_for_the_kernel_is_warned_of(cli, scenes):

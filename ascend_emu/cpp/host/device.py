@@ -35,12 +35,15 @@ class Allocation(NamedTuple):
     address: int  # as the program sees it
     offset: int  # in the shared file
     size: int
+    fresh: list[tuple[int, int]]  # the bytes that nothing has written
     origin: str
 
     @classmethod
     def read(cls, row: bytes) -> "Allocation":
-        address, offset, size, call, place = os.fsdecode(row).split(" ", 4)
-        return cls(int(address), int(offset), int(size), f"{call} at {os.path.basename(place)}")
+        address, offset, size, spans, call, place = os.fsdecode(row).split(" ", 5)
+        edges = [int(edge) for edge in spans.split(",")[:-1]]
+        fresh = list(zip(edges[::2], edges[1::2], strict=True))
+        return cls(int(address), int(offset), int(size), fresh, f"{call} at {os.path.basename(place)}")
 
 
 def _with_key(kernel: Callable[..., None], key: int) -> Callable[..., None]:
@@ -161,7 +164,7 @@ class Device:
             return self._on_launch(*fields)
         except EmulatorError as error:
             self.failures.append(error)
-            return [str(error)]
+            return ["", str(error)]
 
     def _on_launch(self, unit: bytes, symbol: bytes, extents: bytes, key: bytes, rows: bytes, *given: bytes) -> Reply:
         binary, program, name = self._kernel(unit, symbol)
@@ -180,12 +183,18 @@ class Device:
         names, arrays = zip(*(self._named(each, pointers) for each in live), strict=True) if live else ((), ())
         passed = [data if slot.type else InMemory(data) for slot, data in zip(binary.slots[name], given, strict=True)]
         function = program.bound(name, passed, [each.address for each in live])
+        fresh = {k: each.fresh for k, each in enumerate(live) if each.fresh}
+        launch = Launch(kernel.name, _with_key(function, int(key)), [*arrays], [*names], blocks, chosen, fresh=fresh)
         try:
-            Launch(kernel.name, _with_key(function, int(key)), list(arrays), list(names), blocks, chosen).start()
+            launch.start()
         except KernelFault as error:
             note = Note(*self._place, f"{kernel.name} is launched here{_strays(pointers, live)}")
             raise KernelFault(replace(fault, notes=(*fault.notes, note)) for fault in error.faults) from None
-        return []
+        return [
+            " ".join(
+                f"{live[k].address} {start} {stop}" for k, spans in launch.still_fresh.items() for start, stop in spans
+            )
+        ]
 
     def _named(self, allocation: Allocation, pointers: Mapping[int, tuple[str, str]]) -> tuple[str, Array]:
         """It takes the name and dtype of the argument that points to its start."""

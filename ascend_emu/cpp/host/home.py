@@ -21,7 +21,6 @@ from ascend_emu.progress import building
 _HERE = Path(__file__).parent
 _SIZES = _HERE.parents[1] / "sizes"
 _SHARED_WITH_KERNELS = ("ae_dtypes.h", "kernel_tiling/kernel_tiling.h")
-_JUNK_BYTE = 0x7B
 _ALIASES = {
     "acl/acl.h": "acl/acl_base.h acl/acl_rt.h acl/acl_mdl.h acl/acl_op.h cpu_debug_launch.h",
     "graph/types.h": "graph/tensor.h",
@@ -76,7 +75,6 @@ def _build_runtime(folder: Path) -> None:
         "PYTHON": f'"{python}"',
         "CHANNEL": f'"{VARIABLE}"',
         "PROTOCOL": PROTOCOL,
-        "JUNK_BYTE": _JUNK_BYTE,
     }
     flags: list[str | Path] = [
         *(f"-DAE_{name}={value}" for name, value in defines.items()),

@@ -43,13 +43,16 @@ const std::string& numberOf(const char* unit, const Place& place) {
     return number;
 }
 
+// Gives the text of a test's faults.
 Message start(const Configuration& given, const Kernel& kernel, const Message& arguments, uint64_t key, bool isTest) {
     Turn turn;
     const std::string extents = spelled(given.blocks) + spelled(given.threads) + spelled(given.ubBytes);
     Message fields{extents, std::to_string(key), liveAllocations()};
     fields.insert(fields.end(), arguments.begin(), arguments.end());
     if (!isTest) noteInUse(arguments, given.place);
-    return askOf(kernel, given.place, isTest ? "test" : "launch", fields);
+    const Message reply = askOf(kernel, given.place, isTest ? "test" : "launch", fields);
+    noteFresh(reply.at(0));
+    return {reply.begin() + 1, reply.end()};
 }
 
 void enqueueLaunch(const Configuration& configuration, const Kernel& kernel, const Message& arguments) {

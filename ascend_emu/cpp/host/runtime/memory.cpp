@@ -18,7 +18,8 @@ struct Allocation {
     char* bytes;  // where the runtime reads and writes it
     Place made;
     const char* how;
-    Place launch{nullptr, 0};  // of a kernel that may still be using it
+    std::map<size_t, size_t> fresh;  // from each start to its stop, nothing has written yet
+    Place launch{nullptr, 0};        // of a kernel that may still be using it
 };
 
 struct Memory {
@@ -80,9 +81,9 @@ void* allocate(size_t size, const Place& place, const char* how, bool open) {
     void* bytes = mmap(open ? address : nullptr, mapped, PROT_READ | PROT_WRITE, MAP_SHARED | (open ? MAP_FIXED : 0),
                        sharedFile(), memory.end);
     if (bytes == MAP_FAILED) return nullptr;
-    if (!open) std::memset(bytes, AE_JUNK_BYTE, size);
     memory.live.emplace(reinterpret_cast<uintptr_t>(address),
-                        Allocation{size, memory.end, static_cast<char*>(bytes), place, how});
+                        Allocation{size, memory.end, static_cast<char*>(bytes), place, how, {}});
+    if (!open) memory.live[reinterpret_cast<uintptr_t>(address)].fresh = {{0, size}};
     memory.end += mapped;
     memory.used += size;
     return address;
@@ -137,6 +138,32 @@ char* reach(const void* pointer, size_t count, const Place& place, const std::st
     return allocation.bytes + offset;
 }
 
+// The allocation that holds an address, and the offset in it.
+std::pair<Allocation*, size_t> holding(const void* pointer) {
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    auto* entry = around(lasting<Memory>().live, address);
+    return {entry ? &entry->second : nullptr, entry ? address - entry->first : 0};
+}
+
+// Counts these bytes as written, and gives how many of them were not.
+size_t refresh(const void* pointer, size_t count) {
+    const auto [allocation, start] = holding(pointer);
+    if (!allocation) return 0;
+    auto& fresh = allocation->fresh;
+    const size_t stop = start + count;
+    size_t found = 0;
+    auto span = fresh.upper_bound(start);
+    if (span != fresh.begin() && std::prev(span)->second > start) --span;
+    while (span != fresh.end() && span->first < stop) {
+        const auto [from, to] = *span;
+        span = fresh.erase(span);
+        found += std::min(to, stop) - std::max(from, start);
+        if (from < start) fresh[from] = start;
+        if (to > stop) fresh[stop] = to;
+    }
+    return found;
+}
+
 aclError checkOperands(const Place& place, const std::string& call, bool present, size_t room, size_t count) {
     if (count && !present) return refuse(place, call + " is given a null pointer");
     if (count <= room) return ACL_SUCCESS;
@@ -149,11 +176,19 @@ void copy(void* dst, const void* src, size_t count, const Place& place, const st
     if (!count) return;
     const char* from = reach(src, count, place, call + " reads", blocking);
     std::memmove(reach(dst, count, place, call + " writes", blocking), from, count);
+    refresh(dst, count);
+    if (const size_t unwritten = holding(dst).first ? 0 : refresh(src, count)) {
+        warn(place, "uninitialized",
+             call + " reads " + std::to_string(unwritten) + " bytes that nothing has written, of the memory from " +
+                 at(holding(src).first->made),
+             "copy only what the kernel writes: new memory tends to hold zeros, but nothing promises that");
+    }
 }
 
 void fill(void* dst, int value, size_t count, const Place& place, const std::string& call, bool blocking) {
     Turn turn;
     if (count) std::memset(reach(dst, count, place, call + " writes", blocking), value, count);
+    refresh(dst, count);
 }
 
 }  // namespace
@@ -161,10 +196,20 @@ void fill(void* dst, int value, size_t count, const Place& place, const std::str
 std::string liveAllocations() {
     std::string rows;
     for (const auto& [address, each] : lasting<Memory>().live) {
-        rows += std::to_string(address) + " " + std::to_string(each.offset) + " " + std::to_string(each.size) + " " +
-                each.how + " " + at(each.made) + '\0';
+        rows += std::to_string(address) + " " + std::to_string(each.offset) + " " + std::to_string(each.size) + " ";
+        for (const auto& [start, stop] : each.fresh) rows += std::to_string(start) + "," + std::to_string(stop) + ",";
+        rows += std::string(" ") + each.how + " " + at(each.made) + '\0';
     }
     return rows;
+}
+
+void noteFresh(const std::string& spans) {
+    for (auto& entry : lasting<Memory>().live) entry.second.fresh.clear();
+    for (char* rest = const_cast<char*>(spans.c_str()); *rest;) {
+        auto& fresh = lasting<Memory>().live[std::strtoull(rest, &rest, 10)].fresh;
+        const size_t start = std::strtoull(rest, &rest, 10);
+        fresh[start] = std::strtoull(rest, &rest, 10);
+    }
 }
 
 void noteInUse(const Message& arguments, const Place& launch) {

@@ -39,6 +39,8 @@ aclError refuse(const Place& place, const std::string& message, aclError code = 
 
 // memory.cpp
 std::string liveAllocations();
+// Three numbers for each span that nothing has written: its allocation's address, its start and its stop.
+void noteFresh(const std::string& spans);
 void noteInUse(const Message& arguments, const Place& launch);
 void noteIdle();
 bool isHostMemory(uintptr_t address);
