@@ -109,9 +109,7 @@ def _shift(by_scalar: Instruction, by_tensor: Instruction, details: str) -> Call
         strides = forms.unary_strides(repeatParams)
         forms.issue_plain(by_scalar, options, (dst, src), scalarValue, given, repeatTime, strides, isSetMask)
 
-    return forms.publish(
-        call, by_scalar, f" Signed types keep their sign. On 3510 a tensor may give the distances.{details}"
-    )
+    return forms.publish(call, by_scalar, f" On 3510 a tensor may give the distances.{details}")
 
 
 ShiftLeft = _shift(table.SHIFT_LEFT, compound.SHIFT_LEFT_BY, "")

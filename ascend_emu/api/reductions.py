@@ -20,7 +20,7 @@ from ascend_emu.core.ub.reduce_parts import reduce_parts
 from ascend_emu.core.ub.reduce_whole import reduce_whole
 from ascend_emu.core.ub.reductions import INDEX, INDEX_FIRST, VALUE
 from ascend_emu.core.ub.tree import Tree
-from ascend_emu.dtypes import FLOATS, S16, S32, U16, U32, DType, as_dtype
+from ascend_emu.dtypes import F16, FLOATS, S16, S32, U16, U32, DType, as_dtype
 from ascend_emu.isa import reductions as table
 from ascend_emu.isa.enums import ReduceOrder, ReduceType
 from ascend_emu.isa.features import Feature
@@ -37,11 +37,12 @@ _ORDERS = {
 _ONLY_ORDERS = {2002: ReduceOrder.ORDER_INDEX_VALUE, 3002: ReduceOrder.ORDER_ONLY_VALUE}  # besides the default
 
 
-def _options(kind: ReduceType, dtype: DType, group: int, flags: int) -> dict[int, int]:
+def _options(mode: Mode, kind: ReduceType, dtype: DType, group: int, flags: int) -> dict[int, int]:
     def bits(value: float) -> int:
         return int.from_bytes(np.array(value, dtype).tobytes(), "little", signed=dtype.itemsize == 8)
 
     flags |= handlers.SUMS * (kind == ReduceType.SUM) | handlers.SIGNED * (dtype.kind == "i")
+    flags |= handlers.SATURATES * (dtype == F16 and mode.saturates_floats)
     return {
         handlers.NEUTRAL: bits(table.neutral(dtype, kind)),
         handlers.INFINITY: bits(np.inf) if dtype in FLOATS else 0,
@@ -72,7 +73,7 @@ def _parts_op(mode: Mode, instruction: Instruction, kind: ReduceType, order: Red
         dst,
         name=f"{name}<{ReduceType(kind).name}>",
         lanes=Tree.of(mode, kind, dst, src),
-        options=_options(kind, dst, group, flags),
+        options=_options(mode, kind, dst, group, flags),
         labels={"given": None},
         rules={"dst": Operand(IN_UB, alignment)},
     )
@@ -90,7 +91,7 @@ def whole_op(mode: Mode, kind: ReduceType, form: bool | None, index: bool, dst: 
     rules["dst"] = rules["sharedTmpBuffer"] = Operand(IN_UB, ELEMENT)
     if in_sequence or (mode.has_registers and kind != ReduceType.SUM):
         labels["sharedTmpBuffer"] = None
-    lanes, options = Tree.of(mode, kind, dst, src), _options(kind, dst, REPEAT // src.itemsize, flags)
+    lanes, options = Tree.of(mode, kind, dst, src), _options(mode, kind, dst, REPEAT // src.itemsize, flags)
     # The vendor's code passes the result through the scalar unit, with flags of its own.
     role = AWAITED if not mode.has_registers or (form and kind == ReduceType.SUM and dst in FLOATS) else WORK
     return Op(instruction, reduce_whole, dst, role=role, lanes=lanes, options=options, labels=labels, rules=rules)

@@ -51,24 +51,41 @@ def divide(a: Lanes, b: Lanes, flush: bool = True) -> Lanes:
 
 def maximum(a: Lanes, b: Lanes) -> Lanes:
     """NaN if either is NaN; +0 beats -0."""
-    return _extreme(a, b, a > b, operator.and_)
+    return extreme(a, b, largest=True).saturated()
 
 
 def minimum(a: Lanes, b: Lanes) -> Lanes:
-    return _extreme(a, b, a < b, operator.or_)
+    return extreme(a, b, largest=False).saturated()
 
 
-def _extreme(a: Lanes, b: Lanes, a_wins: Lanes, join_signs: Callable[[Lanes, Lanes], Lanes]) -> Lanes:
-    winner = where(a_wins, a, b)
+def extreme(a: Lanes, b: Lanes, largest: bool) -> Lanes:
+    winner = where(a > b if largest else a < b, a, b)
     if not a.is_float:
         return winner
-    winner = where(a.equals(b), join_signs(a.bits, b.bits).view(a.dtype), winner)
+    winner = where(a.equals(b), (a.bits & b.bits if largest else a.bits | b.bits).view(a.dtype), winner)
     return where(a.is_nan() | b.is_nan(), np.nan, winner)
 
 
 def relu(x: Lanes) -> Lanes:
     kept = where(x > 0, x, 0)
-    return where(x.is_nan(), np.nan, kept) if x.is_float else kept
+    return _unless_nan(x, kept)
+
+
+def absolute(x: Lanes) -> Lanes:
+    return _unless_nan(x, abs(x))
+
+
+def negate(x: Lanes) -> Lanes:
+    return _unless_nan(x, -x)
+
+
+def leaky_relu(x: Lanes, slope: Lanes) -> Lanes:
+    """+0 passes, whatever the slope; -0 is multiplied."""
+    return where((x > 0) | x.bits.equals(0), x.saturated(), x * slope)
+
+
+def _unless_nan(x: Lanes, result: Lanes) -> Lanes:
+    return where(x.is_nan(), np.nan, result).saturated() if x.is_float else result
 
 
 def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
@@ -99,11 +116,9 @@ def compare(a: Lanes, b: Lanes, relation: CMPMODE) -> Lanes:
 
 
 def shift_left(x: Lanes, by: Lanes) -> Lanes:
-    """Signed lanes keep their sign bit, as the manual says."""
+    """The manual has signed lanes keep their sign, but the vendor's operators are right only with a plain shift."""
     width, by = bits_of(x.dtype), by.resize(x.dtype)
-    shifted = x * where(by.bits >= width, 0, x.like(1) << (by & width - 1))  # hosts multiply 16 bits, but shift 32
-    sign = 1 << width - 1
-    return (shifted & sign - 1) | (x & sign) if x.is_signed else shifted
+    return x * where(by.bits >= width, 0, x.like(1) << (by & width - 1))  # hosts multiply 16 bits, but shift 32
 
 
 def shift_right(x: Lanes, by: Lanes, rounds: bool = False) -> Lanes:

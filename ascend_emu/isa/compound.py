@@ -10,6 +10,7 @@ from ascend_emu.isa import junk
 from ascend_emu.isa.convert import convert, dequantize
 from ascend_emu.isa.elementwise import binary, into_dst, with_scalar
 from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.lanes import Lanes, where
 from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT16, INT64, INTEGER, NONE
@@ -25,8 +26,16 @@ def _then_cast(first: Callable[..., Lanes], rounding: RoundMode = RoundMode.CAST
     return lambda *sources, dtype: convert(first(*sources), dtype, rounding)
 
 
-def _leaky(x: Lanes, slope: Lanes) -> Lanes:
-    return where(x > 0, x, x * slope)
+def _narrowed_relu(first: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., Lanes]:
+    """Where this is one instruction, an int16 sum does not wrap, and NaN gives 0."""
+
+    def compute(a: Lanes, b: Lanes, dtype: DType) -> Lanes:
+        if a.mode.has(Feature.REGISTERS):
+            return convert(lane.relu(first(a, b)), dtype, RoundMode.CAST_RINT)
+        total = first(a, b) if a.is_float else first(a.resize(S32), b.resize(S32))
+        return convert(where(total > 0, total, 0), dtype, RoundMode.CAST_RINT)
+
+    return compute
 
 
 _clipped = partial(binary, cost="add", dtypes=FLOAT | {S16}, added=INT64)
@@ -43,8 +52,9 @@ SHIFT_RIGHT_BY = binary("ShiftRight.Tensor", "dst = src0 >> src1", "logic", NONE
                         lane=lane.shift_right)
 
 LEAKY_RELU = with_scalar("LeakyRelu", "dst = src where it is positive, else src * scalar", "mul", FLOAT, NONE, FLOAT,
-                         lane=_leaky)
-PRELU = binary("Prelu", "dst = src0 where it is positive, else src0 * src1", "mul", NONE, FLOAT, FLOAT, lane=_leaky)
+                         lane=lane.leaky_relu)
+PRELU = binary("Prelu", "dst = src0 where it is positive, else src0 * src1", "mul", NONE, FLOAT, FLOAT,
+               lane=lane.leaky_relu)
 ABS_SUB = binary("AbsSub", "dst = |src0 - src1|", "add", NONE, FLOAT, FLOAT | {S64},
                  lane=lambda a, b: abs(lane.subtract(a, b)))
 EXP_SUB = binary("ExpSub", "dst = e ** (src0 - src1), in float32", "exp", NONE, FLOAT, FLOAT,
@@ -55,9 +65,9 @@ SUB_RELU = _clipped("SubRelu", "dst = max(src0 - src1, 0)", lane=_then_relu(lane
 MUL_ADD_RELU = into_dst("MulAddRelu", "dst = max(dst * src0 + src1, 0)", "muladd", FLOAT, INT64,
                         lane=_then_relu(lane.multiply_add))
 ADD_RELU_CAST = binary("AddReluCast", "dst = max(src0 + src1, 0) as a narrower type", "cast", FLOAT | {S16},
-                       frozenset({S64}), lane=_then_cast(_then_relu(lane.add)))
+                       frozenset({S64}), lane=_narrowed_relu(lane.add))
 SUB_RELU_CAST = binary("SubReluCast", "dst = max(src0 - src1, 0) as a narrower type", "cast", FLOAT | {S16},
-                       frozenset({S64}), lane=_then_cast(_then_relu(lane.subtract)))
+                       frozenset({S64}), lane=_narrowed_relu(lane.subtract))
 MUL_CAST = binary("MulCast", "dst = src0 * src1 as a narrower type", "cast", frozenset({F16}), frozenset({S64}),
                   lane=_then_cast(lane.multiply))
 MULS_CAST = with_scalar("MulsCast", "dst = src * scalar as float16, ties away from zero", "cast", NONE,

@@ -36,7 +36,7 @@ def convert(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool | None =
         whole = round_to_whole(x, rounding)
         return whole if x.mode.has(Feature.IEEE_SPECIALS) else whole + 0.0  # which loses the sign of zero
     exact = x.widen() if x.is_float else _integer_to_float(x)
-    if dtype in HALVES and (x.mode.saturates_floats if saturate is None else saturate):
+    if dtype in HALVES and x.dtype != F16 and (x.mode.saturates_floats if saturate is None else saturate):
         exact = exact.clamped(dtype)
     return narrow_float(exact, dtype, rounding)
 
@@ -47,7 +47,9 @@ def dequantize(x: Lanes, scale: Lanes) -> Lanes:
 
 
 def round_to_whole(x: Lanes, rounding: RoundMode) -> Lanes:
-    return x.widen().call(_TO_WHOLE[rounding]).rounded(x.dtype)
+    """It never saturates."""
+    whole = x.widen().call(_TO_WHOLE[rounding])
+    return whole.narrow(x.dtype) if x.dtype in HALVES else whole
 
 
 def as_double(x: Lanes) -> Lanes:

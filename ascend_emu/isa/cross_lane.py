@@ -52,7 +52,7 @@ def numbered(x: Lanes, dtype: DType, numbers: Sequence[int]) -> Lanes:
 def _tree(x: Lanes, kind: ReduceType, results: int = 1) -> Lanes:
     while x.count > results:
         x = combine_pairs(x, kind)
-    return x
+    return x.saturated()
 
 
 def reduce(x: Lanes, active: Lanes, kind: ReduceType, dtype: DType, results: int) -> Lanes:
@@ -61,7 +61,7 @@ def reduce(x: Lanes, active: Lanes, kind: ReduceType, dtype: DType, results: int
     values = _tree(where(active, x if x.dtype == dtype else x.resize(dtype), neutral(dtype, kind)), kind, results).bits
     if results > 1 or kind == ReduceType.SUM:
         return _padded(values, count)
-    found = x.bits.equals(take(values, [0] * count))
+    found = x.saturated().bits.equals(take(values, [0] * count))
     found = active & (found | x.is_nan() if x.is_float else found)
     first = _tree(where(found, numbered(x, values.dtype, range(count)), count), ReduceType.MIN)
     return _padded(take(values, (0, 1), first & count - 1), count)

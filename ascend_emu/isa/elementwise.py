@@ -41,8 +41,8 @@ SHIFT_LEFT = with_scalar("ShiftLeft", "dst = src << scalar", "logic", INT16 | IN
 SHIFT_RIGHT = with_scalar("ShiftRight", "dst = src >> scalar", "logic", INT16 | INT32, INTEGER, INTEGER,
                           lane=lane.shift_right)
 
-ABS = unary("Abs", "dst = |src|", "abs", FLOAT, SIGNED, FLOAT | SIGNED, lane=abs)
-NEG = unary("Neg", "dst = -src", "abs", NONE, FLOAT | SIGNED, FLOAT | SIGNED, lane=operator.neg)
+ABS = unary("Abs", "dst = |src|", "abs", FLOAT, SIGNED, FLOAT | SIGNED, lane=lane.absolute)
+NEG = unary("Neg", "dst = -src", "abs", NONE, FLOAT | SIGNED, FLOAT | SIGNED, lane=lane.negate)
 RELU = unary("Relu", "dst = max(src, 0)", "max", FLOAT | {S32}, frozenset({S64}), FLOAT | {S32, S64}, lane=lane.relu)
 EXP = unary("Exp", "dst = e ** src", "exp", FLOAT, NONE, FLOAT, lane=lane.exp)
 LN = unary("Ln", "dst = the natural logarithm of src", "ln", FLOAT, NONE, FLOAT, lane=lane.ln)

@@ -1,7 +1,7 @@
 """Vectors of lanes. A lane function computes with these, and doing so emits its machine code.
 
 The same function thus serves the UB form, the register form and fused loops, always as SIMD code. Each operation
-rounds to the lanes' dtype, and a float result that is NaN is stored as one canonical NaN.
+rounds to the lanes' dtype, and a float result that is NaN is stored as the device's: every bit set but the sign.
 """
 
 from __future__ import annotations
@@ -39,6 +39,8 @@ class Unit:
     converts_halves: bool  # the host has instructions for it
 
     def constant(self, value: Any, dtype: DType, count: int) -> Lanes:
+        if dtype in FLOATS and np.isnan(value):
+            value = np.array((1 << bits_of(dtype) - 1) - 1, UNSIGNED_OF_BITS[bits_of(dtype)]).view(dtype)[()]
         if dtype in HALVES:
             value = np.array(value, dtype).view(U16)
         number = float(dtype.type(value)) if dtype in (F32, F64) else int(value)
@@ -136,18 +138,22 @@ class Lanes:
             return Lanes(self.unit, builder.bitcast(halves, vector_type(F16, self.count)), F16, raw_nan=True)
         bits = wide.bits
         if dtype == BF16:
-            return where(wide.is_nan(), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16).resize(U16).view(BF16)
+            return where(wide.is_nan(), 0x7FFF, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16).resize(U16).view(BF16)
         size = bits & 0x7FFFFFFF
         normal = (size - (112 << 23) + 0xFFF + (size >> 13 & 1)) >> 13
         subnormal = (size.view(F32) + 0.5).bits - 0x3F000000  # the addition rounds at float16's last place
         half = where(size < 113 << 23, subnormal, normal.call("umin", 0x7C00)) | bits >> 16 & 0x8000
-        return where(wide.is_nan(), 0x7E00, half).resize(U16).view(F16)
+        return where(wide.is_nan(), 0x7FFF, half).resize(U16).view(F16)
 
     def rounded(self, dtype: DType) -> Lanes:
-        """A result computed in float32 as `dtype`, under the core's saturation mode."""
+        """A result computed in float32 as `dtype`, under the core's saturation mode, which spares bfloat16."""
         if dtype not in HALVES:
             return self
-        return (self.clamped(dtype) if self.mode.saturates_floats else self).narrow(dtype)
+        return (self.clamped(dtype) if dtype == F16 and self.mode.saturates_floats else self).narrow(dtype)
+
+    def saturated(self) -> Lanes:
+        """A result that needs no rounding, under the core's saturation mode."""
+        return self.widen().rounded(F16) if self.dtype == F16 and self.mode.saturates_floats else self
 
     def clamped(self, dtype: DType) -> Lanes:
         """Limited to the finite range of a float type, with 0 for NaN."""

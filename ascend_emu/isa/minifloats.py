@@ -30,4 +30,4 @@ def to_float8(x: Lanes, dtype: DType, saturate: bool) -> Lanes:
     rounder = 2.0 ** (info.minexp + dropped)  # adding it rounds at the last place of a subnormal
     subnormal = (size.view(F32) + rounder).bits - int(np.float32(rounder).view(U32))
     code = where(size.view(F32) < float(info.tiny), subnormal, normal.call("umin", _code(info.max, dtype) + 1))
-    return where(x.is_nan(), _code(np.nan, dtype), code | x.bits >> 24 & 0x80).resize(U8).view(dtype)
+    return where(x.is_nan(), 0x7F, code | x.bits >> 24 & 0x80).resize(U8).view(dtype)

@@ -22,7 +22,7 @@ class Mode(NamedTuple):
     @property
     def saturates_floats(self) -> bool:
         """Whether 16-bit float results turn inf into the largest finite value, and NaN into 0."""
-        return not self.ctrl >> 48 & 1
+        return self.overrides_cast_traits and not self.ctrl >> 48 & 1
 
     @property
     def keeps_float8_nan(self) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 
 from ascend_emu.dtypes import FLOATS, DType
-from ascend_emu.isa.arithmetic import maximum, minimum
+from ascend_emu.isa.arithmetic import extreme
 from ascend_emu.isa.enums import Pipe, ReduceType
 from ascend_emu.isa.instruction import Family, Instruction, Unit
 from ascend_emu.isa.lanes import Lanes
@@ -32,9 +32,12 @@ READ_SPECIAL = Instruction(
 
 
 def combine_pairs(x: Lanes, kind: ReduceType) -> Lanes:
-    """Half as many lanes: each is the sum, the larger or the smaller of two neighbours."""
+    """Half as many lanes: each is the sum, the larger or the smaller of two neighbours.
+
+    Sums saturate at each level, but an extreme only once it is found.
+    """
     even, odd = (_every_other(x, first) for first in (0, 1))
-    return even + odd if kind == ReduceType.SUM else (maximum if kind == ReduceType.MAX else minimum)(even, odd)
+    return even + odd if kind == ReduceType.SUM else extreme(even, odd, kind == ReduceType.MAX)
 
 
 def _every_other(x: Lanes, first: int) -> Lanes:

@@ -101,7 +101,7 @@ def test_multiply_add_rounds_the_product_too_on_the_910b(dtype):
     assert_array_equal(on_core(lambda a, b, c: ae.FusedMulAdd(a, b, c, 1000), a, b, c, chip=A910)[0], a * b + c)
 
 
-@pytest.mark.parametrize("dtype, canonical", [(np.float16, 0x7E00), (bfloat16, 0x7FC0), (np.float32, 0x7FC00000)])
+@pytest.mark.parametrize("dtype, canonical", [(np.float16, 0x7FFF), (bfloat16, 0x7FFF), (np.float32, 0x7FFFFFFF)])
 def test_arithmetic_gives_one_nan(dtype, canonical):
     unsigned = f"u{np.dtype(dtype).itemsize}"
     a = np.concatenate([np.full(8, -1).astype(unsigned).view(dtype), np.full(8, np.inf, dtype)])

@@ -30,7 +30,7 @@ def relu(x):
 
 
 def leaky(x, slope):
-    return np.where(x > 0, x, x * slope)
+    return np.where(np.signbit(x), x * slope, x)
 
 
 def invert(x):
@@ -135,13 +135,12 @@ def test_only_3510_fuses_products_and_sums(dtype, chip, model):
 
 
 @pytest.mark.parametrize("dtype", ["int16", "uint16", "int32", "uint32", "int64", "uint8"])
-def test_shifts_keep_the_sign(dtype):
+def test_shifts_are_those_of_twos_complement(dtype):
     x, width = data(0, dtype, 256), 8 * np.dtype(dtype).itemsize
     by = (np.arange(256) % width).astype(f"i{width // 8}")
 
     def left(by):
-        shifted = x << by.astype(dtype)
-        return shifted if dtype[0] == "u" else shifted & np.iinfo(dtype).max | x & np.iinfo(dtype).min
+        return x << by.astype(dtype)
 
     def body(x, by, *results):
         for result, shift, distance in zip(results, [ae.ShiftLeft, ae.ShiftRight] * 2, (3, 3, by, by), strict=True):

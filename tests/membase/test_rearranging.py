@@ -285,3 +285,10 @@ def test_bilinear_interpolation(chip, by_block):
     terms = (x.reshape(-1, 16)[order] * factors[:, None]).reshape(2, 3, 128)
     dst[:, :100] = (terms[:, 0] + terms[:, 1] + terms[:, 2])[:, :100]
     same(actual, dst)
+
+
+@pytest.mark.parametrize("call", [ae.Gather, ae.Scatter])
+def test_a_move_in_place_names_its_source(call):
+    x, offsets = np.ones(8, np.float32), np.arange(0, 32, 4, dtype=np.uint32)
+    ((kind, message),) = faults_of(lambda: on_core(lambda x, at: call(x, x, at, 0, 8), x, offsets))
+    assert kind == "overlap" and "the destination overlaps src" in message

@@ -144,6 +144,7 @@ def test_the_extreme_of_each_repeat(order, dtype, draw, seed, strides, apart, ki
     for repeat, (row, active) in enumerate(zip(laid_out(walk, x, strides, lanes), walk.repeats, strict=True)):
         lane = active[winner(row[active], kind)]
         value, index = row[lane].tobytes(), np.array(lane, unsigned).tobytes()
+        value = b"\xff" * (len(value) - 1) + b"\x7f" if np.isnan(row[lane]) else value
         result = [value + index, index + value, value, np.uint32(lane).tobytes()][order]
         dst[repeat * apart * len(result) :][: len(result)] = list(result)
     same(actual, dst)

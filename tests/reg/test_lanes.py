@@ -50,7 +50,7 @@ PLAIN = {
     "Or": (Reg.Or, S32, 2, operator.or_),
     "Xor": (Reg.Xor, S64, 2, operator.xor),
     "AbsSub": (Reg.AbsSub, F16, 2, lambda a, b: abs(a - b)),
-    "Prelu": (Reg.Prelu, F32, 2, lambda a, b: np.where(a > 0, a, a * b)),
+    "Prelu": (Reg.Prelu, F32, 2, lambda a, b: np.where(np.signbit(a), a * b, a)),
     "Abs": (Reg.Abs, S16, 1, abs),
     "Neg": (Reg.Neg, F32, 1, operator.neg),
     "Not": (Reg.Not, U32, 1, operator.invert),

@@ -66,6 +66,12 @@ def report(m: Machine, code: int, ref: int, a: int, b: int, c: int, other_site: 
     for k in range(item(OP_ROW, m.ops, m.op).words - 1, 1, -1):
         if ref != NO_OPERAND and peek(m.record + 8 * k, np.int64) == ref:
             word = k
+    report_field(m, code, ref, word, a, b, c, other_site)
+
+
+@native
+def report_field(m: Machine, code: int, ref: int, word: int, a: int, b: int, c: int, other_site: int) -> None:
+    """As `report`, where the word of the record that is at fault is known."""
     for k in range(m.report_count):
         known = m.reports[k]
         is_here = known.site == m.site and known.call_site == m.call_site

@@ -5,12 +5,12 @@ Ask `is_watched` of the sources, `carry` each element, then declare what was wri
 
 import numpy as np
 
-from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, peek, poke
+from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, item, peek, poke
 from ascend_emu.core.jit.native import inlined, native
-from ascend_emu.core.machine.diagnostics import problem, report
+from ascend_emu.core.machine.diagnostics import problem, report_field
 from ascend_emu.core.machine.memory import feed, probed, read_bits, touch
 from ascend_emu.core.machine.shadow import is_suspect, mark_sound, origin_of, review
-from ascend_emu.core.machine.state import BLOCK, READ, SHADOW, WRITE, Machine
+from ascend_emu.core.machine.state import BLOCK, OP_ROW, READ, SHADOW, WRITE, Machine
 
 SHARES_MEMORY = problem(
     "overlap",
@@ -123,7 +123,18 @@ def arrived(m: Machine, watched: bool, ref: int, place: int, nbytes: int) -> Non
 
 @native
 def keep_apart(m: Machine, to: int, written: int, ref: int, source: int, nbytes: int) -> None:
-    """Reports the bytes that a destination shares with the operand `ref`."""
+    """Reports the bytes that a destination shares with the source `ref`."""
     start, stop = max(to, source), min(to + written, source + nbytes)
     if start < stop:
-        report(m, SHARES_MEMORY, ref, start, stop, 0, 0)
+        report_field(m, SHARES_MEMORY, ref, _source_word(m, ref), start, stop, 0, 0)
+
+
+@native
+def _source_word(m: Machine, ref: int) -> int:
+    """Where the record holds `ref` as a source. In a call in place, it is the destination too."""
+    op = item(OP_ROW, m.ops, m.op)
+    for k in range(op.check_count):
+        check = op.checks[k]
+        if check.spaces and not check.writes and peek(m.record + 8 * check.word, np.int64) == ref:
+            return check.word
+    return 0

@@ -105,7 +105,10 @@ def _move_span(m: Machine, op: OpRow, r: IndexedRecord, byte: int, first: int, c
     start = place_of(m, r.indexed) + r.base
     if m.checking and start + low < dense + nbytes and dense < start + high + width:
         for k in range(count):
-            keep_apart(m, dense, nbytes, r.indexed, start + _offset(m, offsets, k), width)
+            if op.options[SCATTERS]:
+                keep_apart(m, start + _offset(m, offsets, k), width, r.dense, dense, nbytes)
+            else:
+                keep_apart(m, dense, nbytes, r.indexed, start + _offset(m, offsets, k), width)
     if op.options[SCATTERS]:
         _scatter(m, op, r, dense, start, offsets, count)
         return True

@@ -14,7 +14,7 @@ from ascend_emu.core.ub.walk import activate_first, lane_place, piece_end, reach
 
 # Options: the bits of an inactive lane; of infinity, or 0 for integers; the lanes that make a result; flags.
 NEUTRAL, INFINITY, GROUP, FLAGS = range(4)
-VALUE, INDEX, INDEX_FIRST, SUMS, SIGNED, KEEPS_IDLE, IN_SEQUENCE = (1 << bit for bit in range(7))
+VALUE, INDEX, INDEX_FIRST, SUMS, SIGNED, KEEPS_IDLE, IN_SEQUENCE, SATURATES = (1 << bit for bit in range(8))
 
 BATCH = 32  # repeats that are staged at once
 STAGE, RESULTS = SCRATCH, SCRATCH + 24 * 1024
@@ -61,6 +61,15 @@ def fill_neutral(m: Machine, op: OpRow, place: int, nbytes: int) -> None:
 @native
 def fold_repeats(m: Machine, op: OpRow, first: int, repeats: int, group: int) -> None:
     """Leaves at `STAGE` the results of at most `BATCH` repeats."""
+    _fold_staged(m, op, first, repeats, group)
+    for k in range(repeats * op.lanes // group if op.options[FLAGS] & SATURATES else 0):
+        bits, infinity = read_bits(m, STAGE + 2 * k, 2), op.options[INFINITY]
+        if bits & 0x7FFF >= infinity:
+            poke(address_of(m) + STAGE + 2 * k, np.uint16(bits - 1 if bits & 0x7FFF == infinity else 0))
+
+
+@inlined
+def _fold_staged(m: Machine, op: OpRow, first: int, repeats: int, group: int) -> None:
     strides, base, width = m.strides[1], address_of(m), op.bits[1] // 8
     pitch = op.lanes * op.bits[0] // 8
     if all_active(m, op.lanes) and strides.block == BLOCK and strides.repeat == pitch == REPEAT:
