@@ -53,6 +53,12 @@ def arithmetic() -> Iterator[Case]:
         lambda a: np.add(a.x, a.y, a.z, where=a.even),
     )
     yield (
+        "Add, short mask beside junk",
+        OLD,
+        lambda t: ae.Add(t.rest[N], t.rest, t.rest, 50, ROWS, dense),
+        lambda a: np.add(rows(a.x)[:, :50], rows(a.x)[:, :50], rows(a.z)[:, :50]),
+    )
+    yield (
         "Mul, block stride 0",
         OLD,
         lambda t: ae.Mul(t.z, t.x, t.y, 64, ROWS, spread),
@@ -175,6 +181,8 @@ def emulated(call: Callable[[Any], object], chip: ae.Chip, check: bool) -> tuple
             pipe.InitBuffer(buffer := ae.TBuf(), array.nbytes)
             setattr(t, name, buffer.Get(array.dtype))
             ae.DataCopy(getattr(t, name), source, array.size)
+        t.rest = ae.PopStackBuffer(np.float32)
+        ae.Duplicate(t.rest, 1.0, 50, ROWS, 1, 8)
         t.lists = lists_of(t)
         start = time.process_time()
         for _ in range(CALLS):

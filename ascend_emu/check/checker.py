@@ -5,12 +5,13 @@ import mmap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from weakref import proxy
 
 from ascend_emu.check.coverage import Spans
 from ascend_emu.check.entries import ENTRY_BYTES, MTE2, OUTPUT, OVERWRITTEN_BYTES, WORKSPACE, Array, Entry, S, V
+from ascend_emu.check.gm_index import advance
 from ascend_emu.check.gm_log import follow_workspace, log_traffic
 from ascend_emu.check.gm_races import GmJudge
 from ascend_emu.check.messages import gap_in_output, race_in_ub
@@ -19,6 +20,7 @@ from ascend_emu.check.register_order import follow_call
 from ascend_emu.check.stamps import AUTHOR_MASK, last_touched
 from ascend_emu.check.state import RACE_BYTES, CheckerState, Race, give_back, take_state
 from ascend_emu.check.ub_races import observe
+from ascend_emu.core.jit.native import load_all
 from ascend_emu.core.machine.state import IN_GM, REGION_BITS, REGION_MASK, Machine
 from ascend_emu.core.stream.runner import Execution, Observer
 from ascend_emu.errors import EmulatorError, Fault
@@ -54,7 +56,7 @@ class Checker(Observer):
             self._arrays[workspace + 1].role = WORKSPACE
             self._written = ctypes.c_char.from_buffer(mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY))
             self._following = (ctypes.addressof(self._written), follow_workspace.address)
-        self._follow_call = follow_call.address if Feature.REGISTERS in FEATURES[execution.chip.arch] else 0
+        self._follow_call = _load(Feature.REGISTERS in FEATURES[execution.chip.arch])
         self.gm = GmJudge(execution, self._arrays, deterministic, auto_sync)
         for index, spans in fresh.items():
             self._arrays[index + 1].role, self.gm.coverage.fresh[index + 1] = OUTPUT, spans
@@ -212,6 +214,13 @@ class Checker(Observer):
             return None
         beside = coverage.writer_of(region, gap[0] - 1 if gap[0] else gap[1])
         return gap_in_output(execution.regions[region], *gap, *(beside or (self._kernel_site(), 0)))
+
+
+@cache
+def _load(has_registers: bool) -> int:
+    """Compiles what every launch needs, all at once. Returns the address of what follows vector functions, or 0."""
+    load_all([observe, log_traffic, advance, *[follow_call] * has_registers])
+    return follow_call.address if has_registers else 0
 
 
 def _lay_out(execution: Execution) -> Any:

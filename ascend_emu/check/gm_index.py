@@ -29,9 +29,9 @@ from ascend_emu.check.entries import (
     end_of,
     may_use_junk,
 )
-from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, item, set_bytes
+from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, set_bytes
 from ascend_emu.core.jit.lists import List, append
-from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.jit.native import inlined, load_all, native
 from ascend_emu.core.jit.structs import Buffer, numba_type, numpy_type, struct
 from ascend_emu.core.machine.state import BLOCK, COMBINE, FLUSH, READ, WRITE
 
@@ -40,6 +40,7 @@ UNORDERED, ASSUMED, COMPILED, ORDERED = range(4)  # ASSUMED: by a flag that is m
 _READS, _WRITES, _UPDATES = range(3)
 _RECENT = 8  # nodes that a new entry may carry on
 _SALT_BITS = 20
+_FEW_NODES = 4096  # are not worth pruning
 
 
 @struct
@@ -83,6 +84,8 @@ class Index(Structure):
     count: int
     free: int  # a chain of nodes, by `parent`
     hits: Annotated[Any, List]
+    compare: int  # `_compare` and `_prune`, or 0: launches whose accesses lie apart need neither compiled
+    prune: int
     filed: int
     recent: Annotated[Any, c_int64 * _RECENT]
 
@@ -109,6 +112,11 @@ class GmIndex:
             ctypes.memmove(address := space.ctypes.data, state.nodes, state.count * _NODE_BYTES if state.nodes else 0)
             self._space, state.nodes = space, address
 
+    def equip(self) -> None:
+        """Readies it for accesses that overlap."""
+        load_all((_compare, _prune))
+        self.state.compare, self.state.prune = _compare.address, _prune.address
+
     def hits(self) -> list[Hit]:
         """Those of the last search, in an order that does not depend on the shape of a tree."""
         hits = self.state.hits
@@ -129,10 +137,13 @@ class GmIndex:
 
 @native
 def advance(index: Index, log: Buffer, at: int, count: int) -> int:
-    """Files entries up to one that needs a look, which it has searched for and not filed. Returns its position."""
+    """Files entries up to one that needs a look, which it has searched for and not filed. Returns its position.
+
+    An index that is not equipped also stops where it must be, and that entry is to be given again.
+    """
     for k in range(at, count):
         entry = item(ENTRY, log, k)
-        if entry.kind >= FLUSH:
+        if entry.kind >= FLUSH or (index.count > _FEW_NODES and not index.compare):
             return k
         array = array_at(index.arrays, entry.region)
         if search(index, entry) or entry.pipe == S or array.is_watched or may_use_junk(array, entry):
@@ -180,7 +191,9 @@ def search(index: Index, entry: Entry) -> bool:
             if last == node.parent:
                 if node.low < stop and start < node.high and node.left < right and left < node.right:
                     if node.entry.address < stop and start < end_of(node.entry):
-                        _compare(index, entry, number)
+                        if not index.compare:
+                            return True
+                        call(index.compare, index, entry, number)
                     following = node.children[0] or node.children[1] or node.parent
             elif last == node.children[0]:
                 following = node.children[1] or node.parent
@@ -274,10 +287,8 @@ def _is_like(entry: Entry, other: Entry) -> bool:
 @native
 def commit(index: Index, entry: Entry) -> None:
     """Files the entry of the last search, and forgets what it stands for."""
-    for k in range(index.hits.count):
-        hit = item(HIT, index.hits.address, k)
-        if hit.is_spent and _node(index, hit.node).is_live:
-            forget(index, hit.node)
+    if index.hits.count:
+        call(index.prune, index, entry, 0)
     array_at(index.arrays, entry.region).written += entry.count * entry.nbytes if entry.kind == WRITE else 0
     file(index, entry)
 
@@ -363,11 +374,22 @@ def _superseded(index: Index, entry: Entry) -> int:
 
 
 @native
-def _insert(index: Index, entry: Entry) -> int:
-    spent = _superseded(index, entry)
+def _prune(index: Index, entry: Entry, is_new_node: int) -> None:
+    """Forgets the hits that are spent; or the nodes that give way to a new one."""
+    for k in range(0 if is_new_node else index.hits.count):
+        hit = item(HIT, index.hits.address, k)
+        if hit.is_spent and _node(index, hit.node).is_live:
+            forget(index, hit.node)
+    spent = _superseded(index, entry) if is_new_node else 0
     while spent:
         forget(index, spent)
         spent = _superseded(index, entry)
+
+
+@native
+def _insert(index: Index, entry: Entry) -> int:
+    if index.prune:
+        call(index.prune, index, entry, 1)
     tree = _home(index, entry)
     parent, side, number, bits = 0, 0, tree.root, _key(index, entry)
     while number:

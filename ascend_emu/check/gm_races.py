@@ -39,7 +39,10 @@ class GmJudge:
             index.reserve(count - at + 1)
             index.state.knowledge = self.signals.number_of(core)
             at = advance.entry(index.state, log, at, count) + 1
-            if at <= count:
+            if at <= count and not index.state.compare:
+                index.equip()
+                at -= 1
+            elif at <= count:
                 self._look_at(Entry.from_buffer_copy(log, (at - 1) * ENTRY_BYTES))
 
     def end(self, core: int, time: int, epoch: int) -> None:
@@ -80,11 +83,7 @@ class GmJudge:
     def _rivals(self, entry: Entry, hits: list[Hit]) -> list[Hit]:
         """Those that nothing orders before it."""
         knowledge, covers = self.signals.of(entry.core), self.signals.covers
-        return [
-            hit
-            for hit in hits
-            if hit.order < COMPILED and (hit.entry.core == entry.core or not covers(knowledge, hit.entry))
-        ]
+        return [hit for hit in hits if hit.order < COMPILED and not covers(knowledge, hit.entry)]
 
     def _report(self, entry: Entry, rivals: list[Hit]) -> None:
         self.consequences.add(*Finding.races([hit for hit in rivals if hit.order == ASSUMED], entry))

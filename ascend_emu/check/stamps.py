@@ -2,23 +2,31 @@
 
 A stamp is a time and an author. Each block has one, that of its latest access; if its bytes differ, the block is
 marked SPLIT and each byte has its own. An access therefore costs the same however long the run has been.
-Those of V wait in a list until someone looks, since a kernel goes over the same few tensors again and again.
+Stamps wait in a list of spans until one could be part of a race, since a kernel goes over the same few tensors again
+and again.
 """
 
 import ctypes
 
 import numpy as np
 
-from ascend_emu.check.entries import V
-from ascend_emu.check.state import AUTHOR_BITS, AUTHOR_BUCKETS, MAX_SPANS, PLANE_BLOCKS, PLANE_BYTES, CheckerState, Span
+from ascend_emu.check.state import (
+    AUTHOR_BITS,
+    AUTHOR_BUCKETS,
+    MAX_SPANS,
+    PLANE_BLOCKS,
+    PLANE_BYTES,
+    PLANES,
+    CheckerState,
+    Span,
+)
 from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, load, peek, poke, store
 from ascend_emu.core.jit.native import inlined, native
-from ascend_emu.core.machine.state import BLOCK, Access
+from ascend_emu.core.machine.state import BLOCK, REPEAT
 
 SPLIT = 1
 TIME_SHIFT = AUTHOR_BITS + 1
 AUTHOR_MASK = (1 << AUTHOR_BITS) - 1
-_LONG = 4 * BLOCK
 _SPAN_BYTES = ctypes.sizeof(Span)
 
 
@@ -49,7 +57,7 @@ def stamp_at(w: CheckerState, plane: int, place: int) -> int:
 
 @native
 def last_touched(w: CheckerState, plane: int, place: int) -> int:
-    catch_up(w)
+    _catch_up(w, plane)
     return stamp_at(w, plane, place) >> TIME_SHIFT
 
 
@@ -61,56 +69,86 @@ def next_change(w: CheckerState, plane: int, place: int) -> int:
 
 @native
 def first_since(w: CheckerState, plane: int, start: int, stop: int, time: int) -> int:
-    """The first of these bytes that was touched after `time` and before now, or -1."""
-    if plane // 2 == V:
-        catch_up(w)
+    """The first of these bytes that was touched after `time` and before now, or -1.
+
+    If there is one, `stamp_at` is up to date for all planes.
+    """
+    for k in range(plane * MAX_SPANS, plane * MAX_SPANS + w.span_counts[plane]):
+        if time < w.spans[k].stamp >> TIME_SHIFT < w.now and w.spans[k].start < stop and start < w.spans[k].stop:
+            _catch_up(w, plane)
+            break
     blocks, newest = address_of(w.by_block) + 8 * (plane * PLANE_BLOCKS + start // BLOCK), 0
     for k in range((stop + BLOCK - 1) // BLOCK - start // BLOCK):
         newest = max(newest, load(blocks, k, np.int64))
     place = start if newest >> TIME_SHIFT > time else stop
     while place < stop:
         if time < stamp_at(w, plane, place) >> TIME_SHIFT < w.now:
-            return place
+            for other in range(PLANES):
+                _catch_up(w, other)
+            if stamp_at(w, plane, place) >> TIME_SHIFT < w.now:
+                return place
         place = next_change(w, plane, place)
     return -1
 
 
-@native
+@inlined
+def open_span(w: CheckerState, start: int, nbytes: int, pitch: int, count: int) -> Span:
+    span = w.span
+    span.start, span.stop, span.nbytes, span.pitch = (
+        start,
+        start + (count - 1) * pitch + nbytes,
+        nbytes,
+        pitch or nbytes,
+    )
+    span.mask[0] = span.mask[1] = span.mask[2] = span.mask[3] = 0
+    return span
+
+
+@inlined
 def imprint(w: CheckerState, plane: int, start: int, stop: int, stamp: int) -> None:
-    w.latest[plane] = w.now
-    w.lowest[plane], w.highest[plane] = min(w.lowest[plane], start), max(w.highest[plane], stop)
-    if plane // 2 != V:
-        _fill(w, plane, start, stop, stamp)
-        return
-    for k in range(w.span_count - 1, -1, -1):
-        if w.spans[k].start == start and w.spans[k].stop == stop and w.spans[k].plane == plane:
-            w.span_count -= 1
-            at = address_of(w.spans[k])
-            copy_bytes(at, at + _SPAN_BYTES, (w.span_count - k) * _SPAN_BYTES)
-            break
-    span = w.spans[w.span_count]
-    span.plane, span.start, span.stop, span.stamp = plane, start, stop, stamp
-    w.span_count += 1
-    if w.span_count == MAX_SPANS or stop - start < _LONG:
-        catch_up(w)
+    open_span(w, start, stop - start, 0, 1)
+    imprint_span(w, plane, stamp)
 
 
 @native
-def imprint_runs(w: CheckerState, plane: int, access: Access, stamp: int) -> None:
-    end = access.place + (access.count - 1) * access.pitch + access.nbytes
-    w.latest[plane] = w.now
-    w.lowest[plane], w.highest[plane] = min(w.lowest[plane], access.place), max(w.highest[plane], end)
-    catch_up(w)
-    for run in range(access.count):
-        start = access.place + run * access.pitch
-        _fill(w, plane, start, start + access.nbytes, stamp)
+def imprint_span(w: CheckerState, plane: int, stamp: int) -> None:
+    """Stamps the span in hand."""
+    new, first = w.span, plane * MAX_SPANS
+    w.latest[plane], new.stamp = w.now, stamp
+    w.lowest[plane], w.highest[plane] = min(w.lowest[plane], new.start), max(w.highest[plane], new.stop)
+    for k in range(first, first + w.span_counts[plane]):
+        span = w.spans[k]
+        if span.start == new.start and span.stop == new.stop:
+            differs = span.nbytes ^ new.nbytes | span.pitch ^ new.pitch
+            for word in range(REPEAT // 64):
+                differs |= span.mask[word] ^ new.mask[word]
+            if not differs:
+                span.stamp = stamp
+                return
+    if w.span_counts[plane] == MAX_SPANS:
+        _catch_up(w, plane)
+    copy_bytes(address_of(w.spans[first + w.span_counts[plane]]), address_of(new), _SPAN_BYTES)
+    w.span_counts[plane] += 1
 
 
 @native
-def catch_up(w: CheckerState) -> None:
-    for k in range(w.span_count):
-        _fill(w, w.spans[k].plane, w.spans[k].start, w.spans[k].stop, w.spans[k].stamp)
-    w.span_count = 0
+def _catch_up(w: CheckerState, plane: int) -> None:
+    """The oldest first."""
+    first = plane * MAX_SPANS
+    while w.span_counts[plane]:
+        oldest, w.span_counts[plane] = first, w.span_counts[plane] - 1
+        for k in range(first + 1, first + w.span_counts[plane] + 1):
+            oldest = k if w.spans[k].stamp < w.spans[oldest].stamp else oldest
+        span, at = w.spans[oldest], 0
+        is_masked = span.mask[0] | span.mask[1] | span.mask[2] | span.mask[3]
+        while at < span.nbytes:
+            end = at if is_masked else span.nbytes
+            while end < span.nbytes and span.mask[end // 64] >> end % 64 & 1:
+                end += 1
+            for start in range(span.start, span.stop - span.nbytes + 1 if end > at else 0, span.pitch):
+                _fill(w, plane, start + at, start + end, span.stamp)
+            at = end + 1
+        copy_bytes(address_of(span), address_of(w.spans[first + w.span_counts[plane]]), _SPAN_BYTES)
 
 
 @native

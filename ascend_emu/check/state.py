@@ -20,7 +20,8 @@ PLANE_BLOCKS = PLANE_BYTES // BLOCK
 AUTHOR_BITS = 20
 AUTHOR_BUCKETS = 1021
 IMPLIED = CHANNELS  # a channel for flags that are in no stream
-MAX_SPANS = 48
+ARRIVALS = IMPLIED + 1  # one for each pipe, which signals there when it arrives at a meeting of cores
+MAX_SPANS = 32  # of each plane
 LOGGED_EVENTS = 1 << 18  # of one call of a vector function
 CLEARED_CALLS = 1 << 10
 
@@ -64,9 +65,13 @@ class Race(Structure):
 
 @struct
 class Span(Structure):
-    plane: int
+    """Runs of bytes, `pitch` apart, whose stamp has yet to be put on them."""
+
     start: int
-    stop: int
+    stop: int  # of the last run
+    nbytes: int
+    pitch: int
+    mask: Annotated[Any, c_int64 * (REPEAT // 64)]  # unless it is 0, a bit for each byte of a run that is touched
     stamp: int
 
 
@@ -140,8 +145,9 @@ class CheckerState(Structure):
 
     now: int
     clocks: Annotated[Any, Clock * PIPES]  # what has finished before each pipe's next instruction starts
-    channels: Annotated[Any, Clock * (IMPLIED + 1)]
-    signallers: Annotated[Any, c_int64 * (IMPLIED + 1)]
+    channels: Annotated[Any, Clock * (ARRIVALS + PIPES)]
+    signallers: Annotated[Any, c_int64 * (ARRIVALS + PIPES)]
+    meetings: Annotated[Any, c_int64 * PIPES]  # at which each pipe last arrived
 
     races: Annotated[Any, List]
 
@@ -149,8 +155,9 @@ class CheckerState(Structure):
     latest: Annotated[Any, c_int64 * PLANES]
     lowest: Annotated[Any, c_int64 * PLANES]
     highest: Annotated[Any, c_int64 * PLANES]
-    span_count: int
-    spans: Annotated[Any, Span * MAX_SPANS]  # oldest first
+    span_counts: Annotated[Any, c_int64 * PLANES]
+    spans: Annotated[Any, Span * (PLANES * MAX_SPANS)]
+    span: Annotated[Any, Span]  # the one in hand
     author_count: int
     buckets: Annotated[Any, c_int64 * AUTHOR_BUCKETS]  # the last author of each
     authors: Annotated[Any, Author * (1 << AUTHOR_BITS)]

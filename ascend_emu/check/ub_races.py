@@ -14,11 +14,13 @@ from ascend_emu.check.stamps import (
     enrol,
     first_since,
     imprint,
-    imprint_runs,
+    imprint_span,
     next_change,
+    open_span,
     stamp_at,
 )
 from ascend_emu.check.state import (
+    ARRIVALS,
     CHECKER_STATE,
     GM_CLOCK,
     HANDS,
@@ -36,16 +38,19 @@ from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.channels import channel_of
 from ascend_emu.core.machine.memory import field_of, place_of, region_of
 from ascend_emu.core.machine.state import (
+    ARRIVE,
     AWAITED,
     BARRIER,
     CHANNELS,
     GM,
     IN_UB,
+    LEAVE,
     MUTEX_CHANNELS,
     OP_ROW,
     QUEUE_CHANNELS,
     REGION_MASK,
     REGISTERS,
+    REPEAT,
     SIGNAL,
     WRITE,
     Access,
@@ -58,11 +63,11 @@ from ascend_emu.core.machine.state import (
 def observe(m: Machine, op: OpRow, record: int) -> None:
     w = item(CHECKER_STATE, m.observer_state, 0)
     if not w.started:
-        w.started, w.call.site, w.span_count = 1, 0, 0
+        w.started, w.call.site = 1, 0
         set_bytes(address_of(w.channels), 0, 8 * HANDS * CHANNELS)
         _drain(w, PIPES)
         for plane in range(PLANES):
-            w.lowest[plane], w.highest[plane] = REGISTERS, 0
+            w.lowest[plane], w.highest[plane], w.span_counts[plane], w.meetings[plane // 2] = REGISTERS, 0, 0, 0
     if m.call_site or w.call.site:
         call(w.follow_call, m, op, record)
         if op.flow:
@@ -70,16 +75,26 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
     # Where V can race with itself, writes go first: the stamps of an instruction's reads would hide older ones.
     strict = not (w.auto_sync or m.orders_vector)
     for turn in range(1 - strict, 2):
-        for k in range(m.access_count):
-            access = m.accesses[k]
-            if (strict and access.kind == WRITE) == turn:
-                continue
-            if 0 <= access.place < GM // 2:
-                visit(m, w, op, access, 0)
+        k = 0
+        while k < m.access_count:
+            access, end = m.accesses[k], k + 1
+            while end < m.access_count and _is_beside(access, m.accesses[end]):
+                end += 1
+            is_due = (strict and access.kind == WRITE) != turn and 0 <= access.place < GM // 2
+            if is_due and not (end > k + 1 and _visit_masked(m, w, op, k, end)):
+                for each in range(k, end):
+                    visit(m, w, op, m.accesses[each], 0)
+            k = end
     if not record:
         return
     if w.gm.time > w.gm.clocked:
         complete_entries(m, w, op.pipe)
+        if m.traffic.kind == ARRIVE:
+            w.meetings[op.pipe] = m.traffic.ref
+            _post(w, ARRIVALS + op.pipe, op.pipe, w.now)
+        for pipe in range(PIPES if m.traffic.kind == LEAVE else 0):  # a core waits for its own arrival too
+            if w.meetings[pipe] == m.traffic.ref:
+                _wait(w, ARRIVALS + pipe, S, False)
     if op.role == BARRIER:
         _drain(w, op.pipe)
     elif op.role == AWAITED:
@@ -138,10 +153,10 @@ def visit(m: Machine, w: CheckerState, op: OpRow, access: Access, register: int)
     nbytes, count = access.nbytes, access.count
     if access.pitch == nbytes:
         nbytes, count = nbytes * count, 1
-    first, end = access.place, access.place + (count - 1) * access.pitch + nbytes
-    inside = region.start <= first and end <= min(region.start + region.size, REGISTERS)
-    if count > 1 and inside and _is_clear(m, w, plane, first, end):
-        imprint_runs(w, plane, access, stamp)
+    end = access.place + (count - 1) * access.pitch + nbytes
+    if count > 1 and _is_clear(m, w, access, plane, end):
+        open_span(w, access.place, nbytes, access.pitch, count)
+        imprint_span(w, plane, stamp)
         return
     for run in range(count):
         # What lies outside the tensor has been reported as such.
@@ -156,9 +171,41 @@ def visit(m: Machine, w: CheckerState, op: OpRow, access: Access, register: int)
             imprint(w, plane, start, stop, stamp)
 
 
+@inlined
+def _is_beside(first: Access, other: Access) -> bool:
+    """Whether two accesses could be lanes of one operand that a mask keeps apart."""
+    is_alike = (first.region == other.region) & (first.kind == other.kind) & (first.count == other.count)
+    is_alike &= (first.pitch == other.pitch) & (first.site == other.site) & (first.op == other.op)
+    return is_alike and first.place < other.place and other.place + other.nbytes <= first.place + REPEAT
+
+
 @native
-def _is_clear(m: Machine, w: CheckerState, ours: int, start: int, stop: int) -> bool:
-    """Whether nothing could race anywhere in a stretch, so that its many short runs need no look of their own."""
+def _visit_masked(m: Machine, w: CheckerState, op: OpRow, first: int, end: int) -> bool:
+    """Takes several such accesses as one. False if they need a look of their own."""
+    access, last = m.accesses[first], m.accesses[end - 1]
+    plane, reach = 2 * op.pipe + (access.kind == WRITE), last.place + last.nbytes - access.place
+    span = open_span(w, access.place, reach, access.pitch, access.count)
+    for k in range(first, end):
+        at = m.accesses[k].place - access.place
+        stop = at + m.accesses[k].nbytes
+        if stop > reach:
+            return False
+        while at < stop:
+            bits = min(stop - at, 64 - at % 64)
+            span.mask[at // 64] |= (-1 if bits == 64 else (1 << bits) - 1) << at % 64
+            at += bits
+    if not _is_clear(m, w, access, plane, span.stop):
+        return False
+    imprint_span(w, plane, enrol(w, access.site, m.call_site, access.op, 0))
+    return True
+
+
+@native
+def _is_clear(m: Machine, w: CheckerState, access: Access, ours: int, stop: int) -> bool:
+    """Whether nothing could race from an access's start to `stop`, so that its short runs need no look of their own."""
+    start, region = access.place, region_of(m, access.region)
+    if start < region.start or stop > min(region.start + region.size, REGISTERS):
+        return False
     for plane in range(1 - ours % 2, PLANES, 2 - ours % 2):
         finished = _finished(m, w, ours // 2, plane, UB_CLOCK)
         if w.latest[plane] > finished and first_since(w, plane, start, stop, finished) >= 0:

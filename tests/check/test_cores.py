@@ -297,3 +297,16 @@ def test_reports_do_not_depend_on_threads():
     one, several = (faults(kernel, np.zeros(1 << 18, F32), block_dim=64, threads=threads) for threads in (1, 4))
     assert one == several
     assert [(fault.line, fault.core, fault.count) for fault in one] == [(line(kernel, "race"), 1, 63)]
+
+
+@pytest.mark.parametrize(("pipe", "races"), [(ae.PIPE_MTE3, False), (ae.PIPE_V, True)])
+def test_a_core_that_waits_for_all_has_waited_for_itself(pipe, races):
+    def kernel(y):
+        mine = y[8 * ae.GetBlockIdx()]
+        ae.Duplicate(ub(0, 8), 1, 8)
+        order("V_MTE3")
+        ae.DataCopy(mine, ub(0, 8), 8)
+        by_flag(0, pipe)()
+        ae.DataCopy(ub(0, 8), mine, 8)
+
+    assert bool(faults(kernel, ramp(16), block_dim=2)) == races

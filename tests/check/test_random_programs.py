@@ -135,3 +135,30 @@ def test_every_byte_of_a_block_has_its_own_history():
     for read, written in [(end, end - back) for end in (1, 31, 32, 33, 63) for back in (0, 1)]:
         found = faults(kernel, np.zeros(64, np.uint8), read, written, auto_sync=False)
         assert [fault.bytes for fault in found] == ([(written, read)] if written < read else [])
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_masked_writes_race_exactly_on_their_lanes(seed):
+    rng = random.Random(seed)
+    masks = [
+        rng.getrandbits(64) & rng.choice([-1, rng.getrandbits(64), 0x5555_5555_5555_5555, 2**50 - 1]) for _ in range(3)
+    ]
+    writes = [
+        (rng.choice(masks), 8 * rng.randrange(4), rng.randint(1, 3), rng.choice([2, 8, 9]))
+        for _ in range(rng.choice([1, 3, 80]))
+    ]
+    fenced, index = rng.randint(0, len(writes) - 1), rng.randrange(200)
+
+    def kernel():
+        tile = ub(0, 256)
+        for number, (mask, start, repeats, stride) in enumerate(writes):
+            number == fenced and ae.PipeBarrier(ae.PIPE_ALL)
+            ae.Duplicate(tile[start], 1, [mask, 0], repeats, 1, stride)
+        tile.SetValue(index, 2)
+
+    is_written = any(
+        0 <= (lane := index - start - 8 * stride * repeat) < 64 and mask >> lane & 1
+        for mask, start, repeats, stride in writes[fenced:]
+        for repeat in range(repeats)
+    )
+    assert [fault.bytes for fault in faults(kernel, auto_sync=False)] == [(4 * index, 4 * index + 4)] * is_written
