@@ -6,6 +6,7 @@ all that its pipe has finished on a channel, and a WAIT record holds its pipe un
 
 from typing import Annotated
 
+from ascend_emu.core.jit.intrinsics import address_of, set_bytes
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.channels import FIRST_CHANNEL, channel_of
@@ -29,6 +30,7 @@ from ascend_emu.core.stream.ops import Operand, Record, Within
 ORDERS = 0  # the option of a fence: see `Machine.fences`
 DIRECTION = 0  # of a meeting: 1 arrives, and -1 waits
 WHOLE_CACHE = 0  # of a cleaning
+_SETTINGS, _SETTINGS_END = Machine.mask_low.offset, Machine.on_record.offset  # type: ignore[attr-defined]
 ALL_LINES = -1
 
 NEVER_SET = problem(
@@ -159,3 +161,10 @@ def end_kernel(m: Machine, op: OpRow, r: Record) -> None:
     if m.atomic_site:
         m.site = m.atomic_site
         report(m, ATOMIC_MODE_LEFT_ON, NO_OPERAND, 0, 0, 0, 0)
+
+
+@native
+def next_core(m: Machine, op: OpRow, r: Record) -> None:
+    """Lets an unchecked machine go on with another core's stream."""
+    set_bytes(address_of(m) + _SETTINGS, 0, _SETTINGS_END - _SETTINGS)
+    m.mask_low = m.mask_high = -1

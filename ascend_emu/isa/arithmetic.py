@@ -3,12 +3,12 @@
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from ascend_emu.dtypes import F32, S32, S64, DType
+from ascend_emu.dtypes import F32, S32, S64, UNSIGNED_OF_BITS
 from ascend_emu.isa.convert import as_double, narrow_float
 from ascend_emu.isa.enums import CMPMODE, RoundMode
 from ascend_emu.isa.features import Feature
@@ -173,16 +173,15 @@ def _estimate(function: Callable[[Lanes], Lanes], x: Lanes, index_bits: int, res
 def _in_float32(function: Callable[..., Lanes], flush: bool, *operands: Lanes, flush_inputs: bool = True) -> Lanes:
     """Runs an instruction that on 3510 takes subnormals for zero, unless it is asked not to."""
     dtype, flush = operands[0].dtype, flush and operands[0].mode.has(Feature.FLUSHES_SUBNORMALS)
-    wide = [_flushed(x.widen(), dtype) if flush and flush_inputs else x.widen() for x in operands]
-    result = function(*wide)
-    return (_flushed(result, dtype) if flush else result).rounded(dtype)
+    result = function(*((_flushed(x) if flush and flush_inputs else x).widen() for x in operands)).rounded(dtype)
+    return _flushed(result) if flush else result
 
 
-def _flushed(x: Lanes, dtype: DType) -> Lanes:
-    """Zero, with x's sign, where x would be subnormal as `dtype`."""
-    info = ml_dtypes.finfo(dtype)
-    rounds_to_normal = float(info.tiny) - (float(info.smallest_subnormal) / 2 if dtype in HALVES else 0)
-    return x * where(abs(x) < rounds_to_normal, 0, x.like(1))
+def _flushed(x: Lanes) -> Lanes:
+    """Zero, with x's sign, where x is subnormal. A test of the exponent's bits is quicker than any of its value."""
+    bits = x.emit("bitcast", UNSIGNED_OF_BITS[bits_of(x.dtype)])
+    exponent, sign = int(np.array(np.inf, x.dtype).view(bits.dtype)), 1 << bits_of(x.dtype) - 1
+    return replace(where((bits & exponent).equals(0), bits & sign, bits).emit("bitcast", x.dtype), raw_nan=x.raw_nan)
 
 
 def polynomial(x: Lanes, *coefficients: Any) -> Lanes:

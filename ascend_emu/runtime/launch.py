@@ -18,6 +18,7 @@ from ascend_emu.check.checker import Checker
 from ascend_emu.check.coverage import Spans
 from ascend_emu.chips import Chip, whole_number
 from ascend_emu.core.machine.state import JUNK_BYTE
+from ascend_emu.core.program.shortcuts import SHORTCUTS
 from ascend_emu.core.stream import waivers
 from ascend_emu.core.stream.faults import merge
 from ascend_emu.core.stream.regions import Array, Regions
@@ -128,6 +129,7 @@ class Launch:
             chip,
             regions,
             arrays or self.arrays,
+            shortcuts=SHORTCUTS,
             checking=checking,
             observer=observer,
             dry=self.dry,

@@ -10,8 +10,12 @@ from typing import NamedTuple
 from ascend_emu.check.checker import Checker
 from ascend_emu.core.machine.state import Machine
 from ascend_emu.core.stream.faults import merge
+from ascend_emu.core.stream.ops import Op, ops_of
 from ascend_emu.core.stream.regions import Regions
 from ascend_emu.core.stream.runner import Execution
+from ascend_emu.core.sync import next_core
+from ascend_emu.isa import control
+from ascend_emu.isa.mode import Mode
 
 _WORTH_MERGING = 256  # faults
 _WORTH_THREADS = 1 << 20  # bytes in a launch's arrays
@@ -26,6 +30,10 @@ class Segment(NamedTuple):
 Batch = Sequence[Segment]  # of different cores, which may run at once; an empty one is a barrier between cores
 
 
+def _next_core_op(mode: Mode) -> Op:
+    return Op(control.END, next_core)
+
+
 @dataclass
 class Recording:
     regions: Regions
@@ -34,6 +42,15 @@ class Recording:
 
     def segments(self) -> Iterator[Segment]:
         return (segment for batch in self.batches for segment in batch)
+
+    def on_one_machine(self, execution: Execution, threads: int) -> "Recording":
+        """For unchecked replays: the cores' streams end to end, if they would run one after another anyway."""
+        segments = list(self.segments())
+        if Player(execution, threads).threads > 1 or not all(segment.last for segment in segments):
+            return self
+        op = ops_of(Mode(execution.chip.arch))[_next_core_op,]
+        words = op.pack(op.id, 0).join(segment.words for segment in segments)
+        return Recording(self.regions, [[Segment(0, words, True)]], self.nbytes)
 
     def play(self, execution: Execution, threads: int = 1) -> None:
         player = Player(execution, threads)
@@ -44,7 +61,7 @@ class Recording:
 class Player:
     def __init__(self, execution: Execution, threads: int) -> None:
         self.execution = execution
-        self.threads = threads if threads > 1 and execution.executing and execution.nbytes() >= _WORTH_THREADS else 1
+        self.threads = threads if threads > 1 and execution.executing and execution.nbytes >= _WORTH_THREADS else 1
         self.machines: dict[int, Machine] = {}  # of the cores that have started and not ended
         self.checker = execution.observer if isinstance(execution.observer, Checker) else None
         self._most_faults = _WORTH_MERGING
@@ -91,7 +108,7 @@ class Player:
                 return
             if not (machine := machines.pop(core, None)):
                 machine = self.checker.open(core, words if last else None) if self.checker else execution.open(core)
-            execution.feed(machine, words)
+            execution.feed(machine, words, is_last=last)
             if last:
                 execution.close(machine)
             else:

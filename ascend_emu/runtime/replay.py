@@ -14,6 +14,7 @@ import numpy as np
 
 from ascend_emu.api.python.keys import key_of
 from ascend_emu.core.machine.state import JUNK_BYTE
+from ascend_emu.core.program.shortcuts import SHORTCUTS
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.runner import Diverged, Execution
 from ascend_emu.dtypes import Spec
@@ -68,9 +69,10 @@ class Replays:
         )
         verified = bool(launch.settings.check) and not (self._recheck and outcome.execution.data_dependent)
         workspace = launch.plan.workspace if launch.used_workspace else 0
-        entry = _Entry(
-            hollow, kernel, [hollow.arguments[k] for k in launch.outputs], outcome.recording, workspace, verified
-        )
+        recording = outcome.recording
+        if verified:
+            recording = recording.on_one_machine(outcome.execution, launch.settings.threads)
+        entry = _Entry(hollow, kernel, [hollow.arguments[k] for k in launch.outputs], recording, workspace, verified)
         with self._lock:
             self._entries[key] = entry
             while (
@@ -89,7 +91,7 @@ class Replays:
         arrays = [*[contiguous(each) for each in inputs if each is not None], *results, workspace]
         launch, regions = entry.launch, entry.recording.regions
         execution = (
-            Execution(launch.settings.chip, regions, arrays, fresh_memory=False)
+            Execution(launch.settings.chip, regions, arrays, fresh_memory=False, shortcuts=SHORTCUTS)
             if entry.verified
             else launch.execution(regions, arrays=arrays)
         )

@@ -14,7 +14,9 @@ import ascend_emu as ae
 from ascend_emu import Reg
 from ascend_emu.api.python.symbols import Untraceable
 from ascend_emu.api.reg import function
+from ascend_emu.core.jit import hot as hot_loops
 from ascend_emu.core.jit.hot import LOOPS, WORTH_COMPILING
+from ascend_emu.core.program import shortcuts
 from ascend_emu.core.stream.runner import Execution
 
 UPDATE = Reg.PostLiteral.POST_MODE_UPDATE
@@ -135,19 +137,26 @@ def cold():
 
 @contextlib.contextmanager
 def hot(run):
-    """Within it, the loops that `run` meets are compiled at once, however cold they are."""
+    """Within it, the loops that `run` meets are compiled at once, and shortcuts are taken however small the launch."""
     with cold():
         run()
-    for loop, _ in LOOPS:
-        loop.patience = 0
-    try:
+    with (
+        mock.patch.object(hot_loops, "WORTH_COMPILING", 0),
+        mock.patch.object(shortcuts, "WORTH_SHORTCUTS", 0),
+        contextlib.ExitStack() as stack,
+    ):
+        stack.callback(_set_patience, WORTH_COMPILING, shortcuts.WORTH_STUDYING)
+        _set_patience(0, 0)
         yield
-    finally:
-        for loop, _ in LOOPS:
-            loop.patience = WORTH_COMPILING
 
 
-def _compiled_iterations():
+def _set_patience(of_loops, of_runs):
+    shortcuts.SHORTCUTS.table.worth_studying = of_runs
+    for loop, _ in LOOPS:
+        loop.patience = of_loops
+
+
+def compiled_iterations():
     return sum(loop.iterations for loop, _ in LOOPS)
 
 
@@ -157,11 +166,11 @@ def every_way(make_kernel, *arrays, fuse=True, launch=on_core):
         expected = {check: _outcome(launch, make_kernel(), arrays, check=check) for check in (True, False)}
 
     def agrees(check=True):
-        before = _compiled_iterations()
+        before = compiled_iterations()
         values, faults = _outcome(launch, make_kernel(), arrays, check=check)
         assert faults == expected[check][1], "\n".join(map(str, [*faults, "but plainly:", *expected[check][1]]))
         assert values == expected[check][0]
-        return _compiled_iterations() > before
+        return compiled_iterations() > before
 
     with mock.patch.object(function, "PlainScope", wraps=function.PlainScope) as refused, hot(agrees):
         ran = {

@@ -7,7 +7,6 @@ operand's address and its stride between repeats, or a scalar's bits and the num
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -70,10 +69,12 @@ class Iteration:
         kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         done = builder.mul(self.repeat, _WORD(PREFETCHES))
-        for run, line in product(range(first, first + AHEAD), range(PREFETCHES)):
-            offset = builder.mul(builder.add(done, _WORD(line)), self.argument(2 * run + 1))
-            address = builder.inttoptr(builder.add(self.argument(2 * run), offset), byte)
-            builder.call(fetch, [address, word(0), word(2), word(1)])
+        for run in range(first, first + AHEAD):
+            start = builder.inttoptr(
+                builder.add(self.argument(2 * run), builder.mul(done, self.argument(2 * run + 1))), byte
+            )
+            for line in range(PREFETCHES):
+                builder.call(fetch, [builder.gep(start, [_WORD(64 * line)]), word(0), word(2), word(1)])
 
     def scalar(self, operand: int, dtype: DType, count: int) -> Lanes:
         return self._splat(self.argument(2 * operand), dtype, count)

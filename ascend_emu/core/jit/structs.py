@@ -10,6 +10,7 @@ import numpy as np
 
 T = TypeVar("T", bound=ctypes.Structure)
 Buffer = Annotated[int, "an address; Python may pass bytes"]
+memcmp: Any = numba.types.ExternalFunction("memcmp", numba.int32(numba.int64, numba.int64, numba.int64))
 
 
 def struct(cls: type[T]) -> type[T]:

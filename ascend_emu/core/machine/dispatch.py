@@ -99,6 +99,11 @@ def execute(m: Machine, stream: Buffer, at: int, end: int) -> int:
     """Runs a stream from byte `at` to `end`, or until something pauses it. Returns where it stopped."""
     m.pause, m.fuel, faulted = 0, _FUEL, m.faulted
     while at < end and not (m.pause or needs_python(m, faulted)):
+        if m.on_record and not m.resume:
+            call(m.on_record, m, stream + at, stream + end)
+        if m.skipped or m.fuel <= 0:
+            at, m.skipped, m.fuel = at + m.skipped, 0, m.fuel - _RECORD_FUEL
+            continue
         perform(m, stream + at)
         if not m.resume:
             at += 8 * item(OP_ROW, m.ops, peek(stream + at, np.int64)).words

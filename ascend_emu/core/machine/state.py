@@ -238,6 +238,12 @@ class Machine(Structure):
     iterations: int  # which ran so often
     room: int  # the checker's answer: how many more instructions its log of a call can take
 
+    # For a core that nobody checks or observes; see `program.shortcuts`.
+    on_record: int  # native (machine, record, the stream's end), called before each record
+    on_loop: int  # native (machine, plan, iterations), called before and after each compiled loop
+    skipped: int  # the bytes of the stream that `on_record` has dealt with
+    shortcuts: Annotated[Any, c_int64 * 80]
+
     # Progress.
     step: int  # records finished, a vector function counting as one
     site: int

@@ -12,13 +12,13 @@ from typing import NamedTuple
 from llvmlite import ir as llvm
 
 from ascend_emu.core.jit.simd import Iteration
-from ascend_emu.core.machine.state import DATA_INDEPENDENT, JUNK_BYTE, REGION_BITS, REGION_MASK, REGISTERS, REPEAT
+from ascend_emu.core.machine.state import DATA_INDEPENDENT, JUNK_BYTE, REGION_BITS, REGION_MASK, REPEAT
 from ascend_emu.core.program import ir
-from ascend_emu.core.program.dataflow import Dataflow, Part, compute, dataflow_of
+from ascend_emu.core.program.dataflow import Dataflow, Part, compute
 from ascend_emu.core.program.guards import Arguments, Port
-from ascend_emu.core.program.ir import Assign, Block, Issue, Repeat, Term, Word
+from ascend_emu.core.program.ir import Assign, Block, Repeat, Term, Word
 from ascend_emu.core.reg import registers
-from ascend_emu.core.stream.ops import Op, Within
+from ascend_emu.core.stream.ops import Op
 from ascend_emu.dtypes import S32, S64, U8, UNSIGNED_OF_BITS, DType
 from ascend_emu.isa.control import DECLARE
 from ascend_emu.isa.cross_lane import numbered
@@ -32,12 +32,12 @@ _PLAIN = {ir.ADD: "add", ir.SUBTRACT: "sub", ir.MULTIPLY: "mul", ir.AND: "and_",
 class Nest(NamedTuple):
     """All that a loop's code depends on."""
 
-    loop: Repeat
+    loop: Repeat  # with a Dataflow in place of each Issue
     scalars: tuple[Term, ...]  # the leaves that come from outside
     ports: tuple[Word, ...]  # its refs into UB
-    kept: frozenset[Word]  # the registers that it must leave in memory
-    full: frozenset[tuple[Word, int]]  # masks that are known to be full, with the widths of their lanes
-    whole: bool  # it runs only while each counter fills a register
+    kept: frozenset[Word] = frozenset()  # the registers that it must leave in memory
+    full: frozenset[tuple[Word, int]] = frozenset()  # masks that are known to be full, with the widths of their lanes
+    whole: bool = False  # it runs only while each counter fills a register
 
 
 def emit(nest: Nest, turn: Iteration) -> None:
@@ -113,11 +113,11 @@ class _Emitter:
     def _walk(self, block: Block, surveying: bool) -> None:
         builder = self.builder
         for each in block:
-            if isinstance(each, Issue):
-                (self._survey if surveying else self._execute)(dataflow_of(each))
+            if isinstance(each, Dataflow):
+                (self._survey if surveying else self._execute)(each)
             elif isinstance(each, Assign):
                 self.scalars[each.variable] = self._value(each.value, surveying)
-            else:
+            elif isinstance(each, Repeat):
                 self._write_back()
                 limit, self.scalars[each.counter] = self._value(each.limit, surveying), _WORD(0)
                 if surveying:
@@ -164,12 +164,14 @@ class _Emitter:
         return self.turn.argument(_of_port(self.nest.ports.index(part.ref), name))
 
     def _survey(self, flow: Dataflow) -> None:
-        op, builder = flow.record.op, self.builder
-        values = {word: self._value(word, surveying=True) for word in flow.record.fields}
-        for word, label, rule in zip(flow.record.fields, op.labels[2:], op.rules[2:], strict=True):
-            if label and isinstance(rule, Within):
-                must_fill = self.nest.whole and op.handler is registers.first_lanes
-                self._require_within(values[word], REPEAT // op.row.width if must_fill else rule.low, _WORD(rule.high))
+        op, builder = flow.op, self.builder
+        words = (flow.scalar, *(word for word, _ in flow.limits), *(part.ref for part in flow.in_ub()))
+        values = {word: self._value(word, surveying=True) for word in words}
+        for word, rule in flow.limits:
+            must_fill = self.nest.whole and op and op.handler is registers.first_lanes
+            self._require_within(
+                values[word], REPEAT // op.row.width if op and must_fill else rule.low, _WORD(rule.high)
+            )
         for part in flow.in_ub():
             offset = builder.ashr(values[part.ref], _WORD(REGION_BITS))
             self._require_within(offset, 0, builder.sub(self._tensor(part, "size"), _WORD(part.nbytes)))
@@ -183,8 +185,7 @@ class _Emitter:
         return Iteration(self.unit, lambda _: word, _WORD(0))
 
     def _at(self, part: Part) -> Iteration:
-        start = self._tensor(part, "start") if part.alignment else _WORD(REGISTERS)
-        base = self.builder.add(self.turn.argument(_argument("memory")), start)
+        base = self._tensor(part, "base") if part.alignment else self.turn.argument(_argument("registers"))
         return self._holding(self.builder.add(base, self.builder.ashr(self._value(part.ref), _WORD(REGION_BITS))))
 
     def _read(self, part: Part, dtype: DType) -> Lanes:
@@ -195,13 +196,13 @@ class _Emitter:
         return self._at(part).load(0, dtype, 8 * part.nbytes // bits_of(dtype))
 
     def _execute(self, flow: Dataflow) -> None:
-        op, last = flow.record.op, self._holding(self._value((0, *flow.record.fields)[-1]))
-        if op.handler is registers.first_lanes:
+        op, last = flow.op, self._holding(self._value(flow.scalar))
+        if op and op.handler is registers.first_lanes:
             results = [self._first_lanes(op, last)]
-        elif op.instruction is DECLARE:
+        elif op and op.instruction is DECLARE:
             results = [self.unit.constant(JUNK_BYTE, U8, REPEAT)]
         else:
-            results = compute(flow, self._read, partial(last.scalar, 0)) if flow.results else []
+            results = compute(flow, self._read, partial(last.scalar, 0))
         for part, lanes in zip(flow.results, results, strict=True):
             if flow.store_mask is not None:
                 mask = self._read(Part(flow.store_mask), UNSIGNED_OF_BITS[8 * REPEAT // lanes.count])

@@ -3,7 +3,7 @@
 import ctypes
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -25,6 +25,17 @@ _MOST_RECORDS = 400
 def hot_loop(nest: Nest, mode: Mode) -> HotLoop:
     """Loops of one structure share their code, whatever trace they come from."""
     return when_hot(Loop(mode, partial(emit, nest)))
+
+
+def plan_of(
+    nest: Nest, mode: Mode, weight: int, slots: Iterable[int], members: Sequence[Member], incoming: Iterable[Any] = ()
+) -> Plan:
+    plan = Plan(ctypes.addressof(hot_loop(nest, mode)), weight, len(nest.ports))
+    lists = [array("q", each) for each in (slots, incoming, list[Any](nest.kept))]
+    plan.held = lists, (table := (Member * len(members))(*members))
+    plan.slots[:], plan.incoming[:], plan.outgoing[:] = (each.buffer_info() for each in lists)
+    plan.members[:] = ctypes.addressof(table), len(members)
+    return plan
 
 
 def _mentions(block: Block) -> Counter[tuple[int, bool]]:
@@ -52,19 +63,15 @@ class Fuser:
         kept = study.incoming | {ref for ref, _ in self.mentions - _mentions(loop.body)}
         members = study.members()
         nest = Nest(
-            Repeat(loop.counter, 0, rewrite(loop.body, lambda record: record._replace(site=0))),
+            Repeat(loop.counter, 0, rewrite(loop.body, dataflow_of)),
             tuple(study.scalars),
             tuple(study.ports),
             frozenset(kept & study.written),
             frozenset(each for each in self.full.items() if each[0] in study.incoming),
             whole=bool(members),
         )
-        plan = Plan(ctypes.addressof(hot_loop(nest, self.mode)), len(study.flows), len(study.ports))
-        lists: list[Iterable[Any]] = [map(slot_of, study.scalars), study.incoming - self.full.keys(), nest.kept]
-        plan.arrays = [*(array("q", each) for each in lists), (Member * len(members))(*members)]
-        plan.slots[:], plan.incoming[:], plan.outgoing[:] = (each.buffer_info() for each in plan.arrays[:-1])
-        plan.members[:] = ctypes.addressof(plan.arrays[-1]), len(members)
-        return plan
+        slots, incoming = map(slot_of, study.scalars), study.incoming - self.full.keys()
+        return plan_of(nest, self.mode, len(study.flows), slots, members, incoming)
 
 
 class _Study:
@@ -103,8 +110,7 @@ class _Study:
         """
         index, members, full = self.loop.counter, [], dict(self.full)
         varying, carried = self.own - {index}, self.incoming & self.written
-        for flow in self.flows:
-            op, site, fields = flow.record
+        for (op, site, fields), flow in zip(issues_in(self.loop.body), self.flows, strict=True):
             member = Member(port=-1, mask=-1)
             member.record[: 2 + len(fields)] = op.id, site, *(each if isinstance(each, int) else 0 for each in fields)
             if not flow.results or op.instruction in (DECLARE, LOCAL_MEM_BAR):
@@ -113,7 +119,7 @@ class _Study:
                 return []
             full = {ref: width for ref, width in full.items() if Part(ref) not in flow.results}
             if op.handler is registers.first_lanes:
-                if not (_is_full_mask(flow.record) or fields[1] in varying.intersection(self.scalars)):
+                if not (_is_full_mask(Issue(op, site, fields)) or fields[1] in varying.intersection(self.scalars)):
                     return []
                 full[fields[0]] = op.row.width
             for part in flow.in_ub():

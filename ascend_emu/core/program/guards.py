@@ -17,7 +17,17 @@ from ascend_emu.core.jit.simd import AHEAD, PREFETCHES
 from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.core.machine.memory import place_of, region_of, touch
 from ascend_emu.core.machine.shadow import is_suspect, mark_sound
-from ascend_emu.core.machine.state import IN_UB, OP_ROW, OVER_READ, REGION_BITS, REPEAT, SCRATCH, WRITE, Machine
+from ascend_emu.core.machine.state import (
+    IN_UB,
+    OP_ROW,
+    OVER_READ,
+    REGION_BITS,
+    REGISTERS,
+    REPEAT,
+    SCRATCH,
+    WRITE,
+    Machine,
+)
 from ascend_emu.core.reg.registers import activate_governed, register
 
 MOST_PORTS = MOST_SCALARS = 64
@@ -33,6 +43,7 @@ class Port(Structure):
     next_ref: int  # in the one after
     start: int
     size: int
+    base: int  # the address of the tensor
 
 
 @struct
@@ -40,7 +51,7 @@ class Arguments(Structure):
     """What a compiled loop takes. It leaves `index`, `allowance` and `scalars` as they are where it stops."""
 
     ahead: Annotated[Any, c_int64 * (2 * AHEAD)]  # see `Iteration.prefetch`
-    memory: int
+    registers: int  # their address
     index: int
     limit: int
     allowance: int  # for the iterations of inner loops
@@ -92,7 +103,7 @@ def run_compiled(m: Machine, plan: Plan, index: int, limit: int, allowance: int)
             m.wanted, m.fuel = loop.number, 0
         return
     a = item(ARGUMENTS, address_of(m) + SCRATCH, 0)
-    a.memory, a.index, a.limit = address_of(m), first, 0
+    a.registers, a.index, a.limit = address_of(m) + REGISTERS, first, 0
     for k in range(plan.slots[1]):
         a.scalars[k] = m.frame[_word(plan.slots, k)]
     call(loop.address, address_of(a), 1, 0)  # no iterations, but the ports' refs
@@ -100,7 +111,7 @@ def run_compiled(m: Machine, plan: Plan, index: int, limit: int, allowance: int)
         region = region_of(m, a.ports[k].ref)
         if region.space != IN_UB or m.freed[region.buffer] or not 0 <= region.start <= m.ub_bytes - region.size:
             return
-        a.ports[k].start, a.ports[k].size = region.start, region.size
+        a.ports[k].start, a.ports[k].size, a.ports[k].base = region.start, region.size, address_of(m) + region.start
     count = _sound_iterations(m, plan, a, limit - first) if m.checking else limit - first
     if count <= 0:
         return
@@ -108,8 +119,12 @@ def run_compiled(m: Machine, plan: Plan, index: int, limit: int, allowance: int)
         a.ahead[2 * run], a.ahead[2 * run + 1] = m.ahead[2 * run], min(m.ahead[2 * run + 1] // (count * PREFETCHES), 64)
     a.limit = first + count
     a.allowance = allowance = max(min(allowance, _MOST_WORK // plan.weight), 0)
+    if m.on_loop:
+        call(m.on_loop, m, plan, -1)
     call(loop.address, address_of(a), 1, 0)
     done, m.frame[index] = a.index - first, a.index
+    if m.on_loop:
+        call(m.on_loop, m, plan, done)
     for k in range(plan.slots[1]):
         m.frame[_word(plan.slots, k)] = a.scalars[k]
     for run in range(AHEAD):
@@ -123,7 +138,7 @@ def run_compiled(m: Machine, plan: Plan, index: int, limit: int, allowance: int)
 
 
 @inlined
-def _stride(port: Port) -> int:
+def stride_of(port: Port) -> int:
     return port.next_ref - port.ref >> REGION_BITS
 
 
@@ -146,7 +161,7 @@ def _sound_iterations(m: Machine, plan: Plan, a: Arguments, count: int) -> int:
         member = item(MEMBER, plan.members[0], k)
         if member.port < 0:
             continue
-        place, stride = place_of(m, a.ports[member.port].ref), _stride(a.ports[member.port])
+        place, stride = place_of(m, a.ports[member.port].ref), stride_of(a.ports[member.port])
         if not (0 <= place < m.ub_bytes and 0 <= stride < m.ub_bytes):
             return 0
         if member.mask >= 0 and not _stored_lanes(m, member):
@@ -169,7 +184,7 @@ def _note(m: Machine, plan: Plan, a: Arguments, done: int) -> None:
         m.op, m.site, m.record = member.record[0], member.record[1], address_of(member.record)
         op = item(OP_ROW, m.ops, m.op)
         if member.port >= 0:
-            ref, stride, nbytes = a.ports[member.port].ref, _stride(a.ports[member.port]), member.nbytes
+            ref, stride, nbytes = a.ports[member.port].ref, stride_of(a.ports[member.port]), member.nbytes
             place = place_of(m, ref)
             if member.mask >= 0:
                 lanes = _stored_lanes(m, member)

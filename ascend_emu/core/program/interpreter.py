@@ -8,7 +8,7 @@ from ctypes import Structure
 
 import numpy as np
 
-from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, item, peek, poke
+from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, peek, poke
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
@@ -94,6 +94,8 @@ def run_program(m: Machine, op: OpRow, r: Record) -> None:
             if m.capture:
                 _capture(m, frame + 8 * step.a)
             else:
+                if m.on_record:
+                    call(m.on_record, m, frame + 8 * step.a, 0)
                 perform(m, frame + 8 * step.a)
                 m.resume = at if needs_python(m, faulted) else 0
         elif action == LEAVE:

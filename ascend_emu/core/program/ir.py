@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ascend_emu.core.machine.state import IN_REGISTERS, REGION_BITS, REPEAT
 from ascend_emu.core.stream.ops import Op, Operand
@@ -84,7 +84,7 @@ def issues_in(block: Block) -> Iterator[Issue]:
     return (each for each in walk(block) if isinstance(each, Issue))
 
 
-def rewrite(block: Block, change: Callable[[Issue], Issue | None]) -> Block:
+def rewrite(block: Block, change: Callable[[Issue], Any]) -> Block:
     """The block with each record replaced or dropped."""
     inner = (each._replace(body=rewrite(each.body, change)) if isinstance(each, Repeat) else each for each in block)
     return tuple(filter(None, (change(each) if isinstance(each, Issue) else each for each in inner)))

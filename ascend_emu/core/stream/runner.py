@@ -3,7 +3,8 @@
 from array import array
 from collections.abc import Sequence
 from ctypes import c_size_t
-from functools import cache
+from functools import cache, cached_property
+from typing import Protocol
 
 from ascend_emu.chips import Chip
 from ascend_emu.core.jit import hot
@@ -43,6 +44,19 @@ class Observer:
         return []
 
 
+class Shortcuts(Protocol):
+    """Quicker ways through a stream, for machines that nobody checks or observes."""
+
+    def start(self, machine: Machine, execution: "Execution") -> None:
+        """Sets `machine.on_record`, if they are worth it."""
+
+    def resume(self, machine: Machine, words: bytes, at: int) -> None:
+        """Compiled code is about to go on from this byte of a stream."""
+
+    def show(self, machine: Machine) -> None:
+        """Someone may look at UB."""
+
+
 class Diverged(Exception):
     """A recorded stream does not hold for these arrays, because the kernel read a value that is now another."""
 
@@ -68,6 +82,7 @@ class Execution:
         fresh_memory: bool = True,
         dry: bool = False,
         waivers: Sequence[Waiver] = (),
+        shortcuts: Shortcuts | None = None,
     ) -> None:
         self.chip, self.regions, self.arrays = chip, regions, arrays
         self.executing = not dry and Spec not in map(type, arrays)
@@ -77,7 +92,9 @@ class Execution:
         self.data_dependent = self.faulted = False
         self.is_abandoned = False  # as after Ctrl-C, which only the main thread sees
         self.is_replayable = True  # the kernel has done nothing but issue records
+        self.shortcuts = shortcuts if self.executing and self.fusing else None
 
+    @cached_property
     def nbytes(self) -> int:
         return sum(each.nbytes for each in self.arrays)
 
@@ -95,14 +112,18 @@ class Execution:
         power_on(machine, self.fresh_memory and self.executing and not is_trusted)
         if self.observer:
             self.observer.start(machine)
+        if self.shortcuts and not (machine.checking or machine.observer):
+            self.shortcuts.start(machine, self)
         return machine
 
-    def feed(self, machine: Machine, words: bytes) -> None:
+    def feed(self, machine: Machine, words: bytes, *, is_last: bool = False) -> None:
         if ops.unlinked:
             ops.link(with_loops=self.executing)
         self.regions.attach(machine)
-        at = 0
+        at, shortcuts = 0, self.shortcuts if machine.on_record else None
         while at < len(words) and not self.is_abandoned:
+            if shortcuts:
+                shortcuts.resume(machine, words, at)
             was_sound = not machine.faulted
             at = execute.entry(machine, words, at, len(words))
             if machine.report_count and self._collect(machine) and was_sound:
@@ -114,6 +135,8 @@ class Execution:
             if machine.wanted:
                 hot.compile_now(machine.wanted)
                 machine.wanted = 0
+        if shortcuts and not is_last:
+            shortcuts.show(machine)
 
     def close(self, machine: Machine) -> None:
         if machine.data_dependent:
