@@ -17,9 +17,13 @@ def argument_for(given, overload):
     """One of a template."""
     if given.default and given.type:
         return given.default
+    if given.type in headers.STRUCTS:
+        return f"any_config<{given.type}>"
     if given.type:
         return "1" if "int" in given.type else f"{given.type}(0)"
-    return {"R": "vector_float", "S": "vector_float", "Axes": "Pattern::Reduce::AR"}.get(given.name, "float")
+    if given.name in ("R", "S") and any(each.name == "R" for each in overload.template):
+        return "vector_float"
+    return "Pattern::Reduce::AR" if given.name == "Axes" else "float"
 
 
 def caller_of(overload, namespace, number):
@@ -38,7 +42,7 @@ def caller_of(overload, namespace, number):
 
 @pytest.mark.parametrize("name", ["Ascend950PR", "Ascend910B1", "Ascend310P3", "Ascend310B1"])
 def test_each_overload_is_chosen_and_compiles(name, tmp_path):
-    target, lines = chip(name), ['#include "c_api/asc_simd.h"']
+    target, lines = chip(name), ['#include "c_api/asc_simd.h"', "template <class T> inline constexpr T any_config{};"]
     for space in headers.NAMESPACES:
         # Rows that do not depend on the architecture need no second look.
         for row in (row for row in space.rows if target.arch in (row.arches or [3510])):

@@ -66,6 +66,16 @@ AE_WRAP void TransData(const LocalTensor<T>& dst, const LocalTensor<T>& src, con
                params.dstLayout.__extents(), config);
 }
 
+// Traits that leak from the vendor's routines, and that its operators and samples use.
+#define AE_TRAIT(name, saturation, rounding)                                                                          \
+    inline constexpr Reg::CastTrait name{Reg::RegLayout::ZERO, Reg::SatMode::saturation, Reg::MaskMergeMode::ZEROING, \
+                                         RoundMode::rounding};
+AE_TRAIT(layoutZMrgZ, UNKNOWN, UNKNOWN)
+AE_TRAIT(layoutZMrgZRndR, UNKNOWN, CAST_RINT)
+AE_TRAIT(layoutZSatSMrgZRndR, SAT, CAST_RINT)
+AE_TRAIT(LayoutZMrgZRndRSatNS, NO_SAT, CAST_RINT)
+#undef AE_TRAIT
+
 // The older form gives the bits of a float.
 template <int = 0> AE_WRAP int64_t GetAccVal() { return GetScalarBitcodeValue(GetReduceRepeatSumSpr<float>()); }
 

@@ -12,6 +12,7 @@
 #define ASCENDC_HOST
 #define ASCENDC_AICORE
 #define ASCENDC_HOST_AICORE
+#define PRELOAD(length) AscendC::ICachePreLoad(length)
 #define UB_ADDR __ubuf__ uint8_t*
 #ifndef K_MAX_SHAPE_DIM
 #define K_MAX_SHAPE_DIM 8
