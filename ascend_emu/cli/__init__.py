@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from ascend_emu.cli.output import print_json
+from ascend_emu.cli.parsing import arguments
 from ascend_emu.errors import EmulatorError, InputError, KernelFault
 from ascend_emu.testing.inputs.tracebacks import users_traceback
 
@@ -22,6 +23,7 @@ COMMANDS = [
     "run",
     "tile",
     "debug",
+    "dap",
     "profile",
     "regress",
     "cc",
@@ -55,12 +57,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, InputError) else 1
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.print_usage(sys.stderr)
-        raise InputError(message)
-
-
 def _parse(words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
     commands = {name: import_module(f"{__name__}.{name}") for name in COMMANDS}
     summaries = (f"  {name:<9}{str(module.__doc__).splitlines()[0]}" for name, module in commands.items())
@@ -81,34 +77,8 @@ def _parse(words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
     if chosen.command is None:
         top.exit(2, top.format_help())
 
-    # Subparsers would refuse an option that stands between two inputs.
     command = commands[chosen.command]
-    if hasattr(command, "parse"):
-        return command, command.parse(words[1:])
-    parser = _Parser(
-        f"ascend-emu {chosen.command}",
-        description=command.__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    command.configure(parser)
-    end = words.index("--") if "--" in words else len(words)
-    args = parser.parse_intermixed_args([*map(_shielded, words[1:end])])
-    args.passed_on = words[end + 1 :]
-    if hasattr(args, "inputs"):
-        args.inputs = [word.removeprefix(" ") for word in args.inputs]
-    elif args.passed_on:
-        parser.error(f"unrecognized arguments: {' '.join(args.passed_on)}")
-    return command, args
-
-
-def _shielded(word: str) -> str:
-    """A space in front keeps argparse from taking a number such as -1e-3 or -inf for an option."""
-    try:
-        float(word)
-    except ValueError:
-        return word
-    return f" {word}" if word.startswith("-") else word
+    return command, arguments(chosen.command, command, words[1:])
 
 
 def _report(error: BaseException, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """Breakpoints and faults: the stops that can be read off the history."""
 
+import linecache
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -29,6 +30,7 @@ class Hit(NamedTuple):
     reason: str
     depth: int | None = None  # of the frame to show
     fault: Fault | None = None
+    point: "Point | None" = None
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Point:
     number: int = 0
     enabled: bool = True
     hits: int = 0
+    is_temporary: bool = False  # it goes once it is hit
 
     def __post_init__(self) -> None:
         if self.condition is not None:
@@ -54,7 +57,7 @@ class Point:
 
     @property
     def title(self) -> str:
-        return f"Breakpoint {self.number}"
+        return f"{'Temporary b' if self.is_temporary else 'B'}reakpoint {self.number}"
 
     def judge(self, checkpoints: Checkpoints, hit: Hit) -> Hit | None:
         """The hit, if the condition holds. One that fails stops too, and says how, unless a name is yet to be set."""
@@ -139,6 +142,8 @@ def breakpoint_at(
         line = min((each.line for each in frames if each.file == file and each.line >= int(match[2])), default=None)
         if line is None:
             raise InputError(f"no line of {os.path.basename(file)} from {match[2]} on issues an instruction")
+        if not _is_same_block(file, int(match[2]), line):
+            raise InputError(f"this launch issues no instruction at or just after {os.path.basename(file)}:{match[2]}")
         what = f"{os.path.basename(file)}:{line}"
         return Breakpoint(what, condition, core, of_frame=lambda each: each.line == line and each.file == file)
     name = re.sub(r"^(Reg|MicroAPI)::", "Reg.", re.sub(r"^(ae|asc|AscendC)(\.|::)", "", where))
@@ -163,6 +168,13 @@ def breakpoint_at(
         advice = hint(name, sorted(issued | called)) or "; give an instruction, a function, FILE:LINE or nan"
         raise InputError(f"this launch has no instruction or function {where}{advice}")
     return Breakpoint(spelt, condition, core, of_op=lambda op: is_instruction(op) and spelt in _spellings(op))
+
+
+def _is_same_block(file: str, asked: int, found: int) -> bool:
+    """Whether a breakpoint may slide down so far. A line that is less indented than both would end the block."""
+    lines = [each for each in linecache.getlines(file)[asked - 1 : found] if each.strip() and each[0] != "#"]
+    indents = [len(each) - len(each.lstrip()) for each in lines]
+    return not indents or min(indents) == min(indents[0], indents[-1])
 
 
 def _plain(name: str) -> str:

@@ -62,6 +62,10 @@ class Elements(NDArrayOperatorsMixin):
     def whole_bytes(self) -> int:
         return len(self._memory)
 
+    @property
+    def ndim(self) -> int:
+        return self._chosen.ndim if self.is_part else len(self.full_shape)
+
     def GetSize(self) -> int:
         return self._chosen.size
 

@@ -4,6 +4,7 @@ import io
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,7 @@ class Stop:
     reasons: tuple[str, ...]  # the breakpoints and watchpoints that were hit
     faults: tuple[Fault, ...]  # those of this instruction
     report: Report
+    output: str  # what the kernel has printed, and been warned of, on the way here
 
     def __repr__(self) -> str:
         return self.report
@@ -93,7 +95,7 @@ class Engine:
     def __init__(self, launch: Launch, limit: int = MOST_RECORDS) -> None:
         self.session = Session(launch, whole_number("limit", limit, 1, _MOST_STEPS))
         self.chain = Chain()  # the answer to the last `why`
-        self.stop = self._describe([*self._output(Position(-1))])
+        self.stop = self._describe([], Position(-1))
 
     def __repr__(self) -> str:
         return f"<Debugger of {self.session.launch.name}>\n{self.stop}"
@@ -121,14 +123,37 @@ class Engine:
 
     def next(self, count: int = 1) -> Stop:
         """Runs lines of the chosen frame, with all that they call."""
+        return self._by_lines(partial(self.session.leave, whole_call=False), count)
 
+    def reverse_next(self, count: int = 1) -> Stop:
+        """Undoes lines of the chosen frame."""
+        return self._by_lines(self.session.reverse_next, count)
+
+    def _by_lines(self, move: Callable[[], None], count: int) -> Stop:
         def lines(count: int) -> None:
             for _ in range(count):
-                self.session.leave(whole_call=False)
-                if self.session.hits or self.ended:
+                before = self.session.position
+                move()
+                if self.session.hits or self.session.position == before:
                     break
 
         return self._move(lines, whole_number("the count", count, 0, _MOST_STEPS))
+
+    def step_in(self) -> Stop:
+        """Runs to the next line of the user's, going into any function that this one calls."""
+        return self._move(self.session.step_in)
+
+    def until(self, where: str | int | None = None) -> Stop:
+        """Runs to a place, or out of a loop to a later line; but no further than the chosen frame's end."""
+        return self._move(self.session.until, None if where is None else str(where))
+
+    def other_access(self) -> Stop:
+        """At a race, goes to its other access, and from there back."""
+        return self._jump(self.session.other_access)
+
+    def stay(self) -> Stop:
+        """Brings the machine back to where execution stands, after a move was interrupted."""
+        return self._jump(self.session.jump, self.session.position)
 
     def finish(self) -> Stop:
         """Runs until the chosen frame returns."""
@@ -162,9 +187,13 @@ class Engine:
             raise InputError(f"no instruction wrote {link.element}")
         return self._jump(self.session.jump, link.position)
 
-    def break_at(self, where: str | int, condition: str | None = None, *, core: int | None = None) -> Point:
+    def break_at(
+        self, where: str | int, condition: str | None = None, *, core: int | None = None, temporary: bool = False
+    ) -> Point:
         """`where` is an instruction, a function, "file.py:12", a line of the current file, or "nan"."""
-        return self.session.add_breakpoint(str(where), condition, core)
+        point = self.session.add_breakpoint(str(where), condition, core)
+        point.is_temporary = temporary
+        return point
 
     def watch(self, elements: str, condition: str | None = None, *, core: int | None = None) -> Point:
         """Stops when any of some elements changes."""
@@ -195,12 +224,12 @@ class Engine:
         session.checkpoints.seek(before.position)
         old = session.checkpoints.mark()
         move(*arguments)
-        lines = [*self._output(before.position)]
+        lines: list[Text] = []
         if session.position != before.position:
             lines += changes(before, old, session.scope, session.checkpoints.mark())
         elif not self.ended and session.position == session.positions.first:
             lines.append(Text("This is the first instruction."))
-        self.stop = self._describe(lines)
+        self.stop = self._describe(lines, before.position)
         return self.stop
 
     def _output(self, since: Position) -> views.Lines:
@@ -212,8 +241,10 @@ class Engine:
             if fault.severity == "warning" and since.record < history.record_at(fault.core, fault.step) <= now:
                 yield Text(str(fault), "yellow")
 
-    def _describe(self, lines: list[Text]) -> Stop:
+    def _describe(self, news: list[Text], since: Position | None = None) -> Stop:
         session, scope = self.session, self.session.scope
+        output = [] if since is None else [*self._output(since)]
+        lines = [*output, *news]
         faults = tuple(hit.fault for hit in session.hits if hit.fault)
         reasons = tuple(hit.reason for hit in session.hits if not hit.fault)
         lines += [*(Text(reason, "bold") for reason in reasons), *(Text(str(fault), "red") for fault in faults)]
@@ -223,7 +254,7 @@ class Engine:
             lines += [*views.location(scope), *instruction(scope)]
         name = None if self.ended else session.positions.record(scope.position)[0].name
         where = (scope.frame.file, scope.frame.line, scope.frame.name) if scope.frame else ("", 0, "")
-        return Stop(scope.core, *where, name, reasons, faults, Report.of(lines))
+        return Stop(scope.core, *where, name, reasons, faults, Report.of(lines), "".join(f"{x}\n" for x in output))
 
     def _ending(self) -> views.Lines:
         history = self.session.history

@@ -141,5 +141,22 @@ class Positions:
                 return at, lasting
         return (self.shifted(start, 1) if before == start else self.end), 0
 
+    def line_before(self, start: Position, depth: int) -> tuple[Position, int]:
+        """The start of the line that a frame ran last, and that frame's depth; a caller's, if it has run none."""
+        at = self.previous_on_core(start) or start
+        if at == start:
+            return self.shifted(start, -1), depth
+        if start < self.end and self.record(start)[0].instruction is not control.END:
+            depth = min(depth, max(self.continuity(at, start)[0] - 1, 0))
+
+        def within(inside: Expansion) -> Array:
+            return inside.shown[:1] if depth < len(self.history.stacks[at.record]) else inside.shown
+
+        for before in self.scan(at, False, self.on_core(self.core(start)), within):
+            if self.continuity(before, at)[1] <= depth:
+                break
+            at = before
+        return at, depth
+
 
 _ONLY = np.zeros(1, int)

@@ -140,7 +140,7 @@ class Scope(Mapping[str, Any]):
         try:
             with np.errstate(all="ignore"):
                 return eval(
-                    code, {name: self[name] for name in _names(code) if self._has(name)} | {"__builtins__": _BUILTINS}
+                    code, {name: self[name] for name in _names(code) if self.has(name)} | {"__builtins__": _BUILTINS}
                 )
         except NameError as error:
             advice = hint(error.name or "", list(self)) or "; `info locals` lists what there is"
@@ -150,7 +150,7 @@ class Scope(Mapping[str, Any]):
         except (Exception, SystemExit) as error:
             raise InputError(f"{expression.strip()}: {type(error).__name__}: {error}") from None
 
-    def _has(self, name: str) -> bool:
+    def has(self, name: str) -> bool:
         known = (
             name in self.variables or name in self._members or name in ("core", "ub", "registers") or name in _ALWAYS
         )

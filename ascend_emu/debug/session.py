@@ -20,7 +20,8 @@ from ascend_emu.debug.elements import Elements
 from ascend_emu.debug.history import MOST_RECORDS, History
 from ascend_emu.debug.positions import START, Position, Positions
 from ascend_emu.debug.recorder import CutShort
-from ascend_emu.debug.scope import Scope, UnknownName
+from ascend_emu.debug.rivals import other_access
+from ascend_emu.debug.scope import Scope, UnknownName, innermost
 from ascend_emu.debug.search import MAX_RANGES
 from ascend_emu.debug.watches import Watch, running_hits
 from ascend_emu.errors import Fault, InputError
@@ -36,9 +37,11 @@ class Session:
         self.checkpoints = Checkpoints(self.positions)
         self.points: list[Point] = []
         self.hits: list[Hit] = []  # the reasons for this stop
+        self.goal = START  # where the last move would have ended without them
         self._numbered = 0
         self._faults: dict[Fault, Position] = {}
         self._left: dict[int, Position] = {}  # where `switch` left each core
+        self._race: tuple[Position, Position] | None = None
         self.scope = Scope(self.checkpoints, START)
         self.restart()
 
@@ -49,7 +52,7 @@ class Session:
     def restart(self) -> None:
         first, before = self.positions.first, Position(-1)
         found = (*self._fixed_hits(before, first, True), *self._breakpoint_hits(before, first, True))
-        self._arrive(first, [hit for _, hit in found])
+        self._arrive(first, [hit._replace(point=point) for point, hit in found])
 
     def step(self, count: int) -> None:
         """So many instructions forward, or if negative back."""
@@ -61,9 +64,53 @@ class Session:
         target, lasting = self.positions.leaving(self.position, depth, whole_call=whole_call)
         self.run_to(target, min(depth, max(lasting - 1, 0)))
 
+    def step_in(self) -> None:
+        """Runs until the innermost of the user's frames is on another line, or another frame is innermost."""
+        if self.scope.depth < innermost(self.scope.stack):
+            return self._arrive(self.position, [], self.scope.depth + 1)
+        before, depth = self.position, self.scope.depth
+        for at in self.positions.scan(before, True, self.positions.on_core(self.scope.core)):
+            is_deeper = innermost(self.positions.stack(at, with_values=False)) > depth
+            if is_deeper or self.positions.continuity(before, at)[1] <= depth:
+                return self.run_to(at)
+            before = at
+        self.step(1)
+
+    def reverse_next(self) -> None:
+        """Runs backwards to the start of the chosen frame's line, or if it stands there, of the line before."""
+        self.run_to(*self.positions.line_before(self.position, self.scope.depth))
+
+    def until(self, where: str | None) -> None:
+        """Runs to a place, or with none to a later line than this; but no further than the chosen frame's end."""
+        start, depth = self.scope.frame, self.scope.depth
+        if where:
+            point = breakpoint_at(self.positions, where, start, None, None)
+            self.points.append(point)
+            try:
+                self.leave(whole_call=True)
+            finally:
+                self.points[:] = [each for each in self.points if each is not point]
+            self.hits = [hit for hit in self.hits if hit.point is not point]
+            return
+        self.leave(whole_call=False)
+        while start and not self.hits and self.position < self.positions.end and self.scope.depth == depth:
+            if not (now := self.scope.frame) or now.call != start.call or now.line > start.line:
+                break
+            self.leave(whole_call=False)
+
+    def other_access(self) -> None:
+        """Goes between the two accesses of the race at which execution has stopped."""
+        if self._race and self.position in self._race:
+            return self.jump(self._race[self.position == self._race[0]])
+        fault = next((hit.fault for hit in self.hits if hit.fault and hit.fault.kind == "race"), None)
+        if fault is None:
+            raise InputError("execution has not stopped at a race; `continue` runs to the next fault")
+        self._race = self.position, other_access(self.checkpoints, fault, self.position)
+        self.jump(self._race[1])
+
     def run_to(self, target: Position, depth: int | None = None) -> None:
         """Goes to a position, or to the first thing on the way that stops execution."""
-        start, forward = self.position, target > self.position
+        start, forward, self.goal = self.position, target > self.position, target
         if target == start:
             self._arrive(target, [], depth)
             return
@@ -77,22 +124,32 @@ class Session:
         for point, _ in found:
             if point:
                 point.hits += 1
-        self._arrive(target, [hit for _, hit in found], depth if not found else found[-1][1].depth)
+        self.points[:] = [each for each in self.points if not (each.is_temporary and each.hits)]
+        hits = [hit._replace(point=point) for point, hit in found]
+        self._arrive(target, hits, depth if not found else found[-1][1].depth)
 
     def jump(self, target: Position) -> None:
         """Goes to a position, whatever lies on the way."""
         self._arrive(target, [])
 
-    def switch(self, core: int) -> None:
-        """Goes to where a core was left; else to its next instruction, or to its end if it has none."""
+    def place_of(self, core: int) -> Position:
+        """Where a core was left; else its next instruction, or its end if it has none."""
         self._require_core(core)
         records, here = self.positions.on_core(core), self.position
+        if core == self.scope.core:
+            return here
         if not len(records):
             raise InputError(f"core {core} issued nothing before the launch ended")
-        if core != self.scope.core or here == self.positions.end:
+        ahead = next(self.positions.scan(here, True, records), None)
+        return self._left.get(core) or ahead or next(self.positions.scan(here, False, records))
+
+    def switch(self, core: int) -> None:
+        here, target = self.position, self.place_of(core)
+        if target == self.positions.end:
+            target = self._left.get(core) or self.positions.previous_on_core(here) or here
+        if target != here:
             left = self._left | ({self.scope.core: here} if here < self.positions.end else {})
-            ahead = next(self.positions.scan(here, True, records), None)
-            self.jump(left.get(core) or ahead or next(self.positions.scan(here, False, records)))
+            self.jump(target)
             self._left = left
 
     def select(self, depth: int) -> None:
@@ -125,6 +182,7 @@ class Session:
                 except InputError:
                     new = Point(old.what, old.condition, old.core)
                 new.number, new.enabled, new.hits = old.number, old.enabled, old.hits
+                new.is_temporary = old.is_temporary
                 self.points.append(new)
 
     def hand_back(self) -> None:

@@ -284,3 +284,33 @@ def test_specs_are_refused():
 def test_debug_is_callable_whichever_is_imported_first(first):
     code = f"{first}; import ascend_emu as ae; assert callable(ae.debug)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_reverse_next_retraces_the_lines_of_next():
+    debugger = registers(count=128)
+    forward = [debugger.stop.line, *(debugger.next().line for _ in range(4))]
+    assert forward[2:4] == [line_of("call"), line_of("after call")]
+    assert [debugger.reverse_next().line for _ in range(4)] == forward[-2::-1]
+
+
+def test_until_leaves_a_loop_or_runs_to_a_place():
+    debugger = registers()
+    debugger.break_at(line_of("store"), temporary=True)
+    assert debugger.cont().reasons and not debugger.session.points
+    assert (debugger.until(line_of("load")).line, debugger["i"]) == (line_of("load"), 1)
+    assert [debugger.until().line for _ in range(3)] == [
+        line_of(each) for each in ("call helper", "store", "after call")
+    ]
+
+
+def test_a_race_between_cores_leads_to_the_other_cores_copy():
+    def kernel(y):
+        ae.Duplicate(t := local(0), ae.GetBlockIdx(), TILE)
+        fence()
+        for at in (0, TILE):
+            ae.DataCopy(y[at + ae.GetBlockIdx() * (2 * TILE - 8)], t, TILE)
+
+    debugger = ae.debug(kernel, np.zeros(4 * TILE, np.float32), block_dim=2)
+    assert (debugger.cont().core, debugger["at"]) == (1, 0)
+    assert (debugger.other_access().core, debugger["at"]) == (0, TILE)
+    assert debugger.other_access().core == 1

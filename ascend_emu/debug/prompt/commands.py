@@ -31,6 +31,9 @@ _SPELLINGS = {  # the first is the one that `help` shows
     "continue": "c",
     "back": "rs reverse-step",
     "reverse-continue": "rc",
+    "reverse-next": "rn",
+    "until": "u",
+    "tbreak": "tb",
     "run": "r",
     "break": "b",
     "delete": "d",
@@ -45,7 +48,19 @@ _SPELLINGS = {  # the first is the one that `help` shows
 }
 _SHORT = {word: name for name, words in _SPELLINGS.items() for word in words.split()}
 _OTHER_TOPICS = {"registers": "regs", "watchpoints": "breakpoints", "threads": "cores", "args": "tiling"}
-_REPEATED = ("step", "next", "back", "continue", "reverse-continue", "finish", "list", "up", "down")
+_REPEATED = (
+    "step",
+    "next",
+    "back",
+    "reverse-next",
+    "until",
+    "continue",
+    "reverse-continue",
+    "finish",
+    "list",
+    "up",
+    "down",
+)
 _MOST_BYTES = 1 << 16  # that `x` shows
 
 
@@ -100,6 +115,11 @@ class Commands:
         Run until the chosen frame returns."""
         return self._shown(self.debugger.finish())
 
+    def do_until(self, argument: str) -> Lines:
+        """until [WHERE]
+        Run to a place that `break` takes, or with none out of this loop; but not past the chosen frame's end."""
+        return self._shown(self.debugger.until(argument or None))
+
     def do_continue(self, argument: str) -> Lines:
         """continue [N]
         Run to the Nth next breakpoint, watchpoint or fault, or to the end.
@@ -114,6 +134,11 @@ class Commands:
         Undo N instructions: UB, masks, registers and GM are as they were."""
         return self._shown(self.debugger.back(count_in(argument)))
 
+    def do_reverse_next(self, argument: str) -> Lines:
+        """reverse-next [N]
+        Undo N lines of the chosen frame, with all that they called."""
+        return self._shown(self.debugger.reverse_next(count_in(argument)))
+
     def do_reverse_continue(self, argument: str) -> Lines:
         """reverse-continue
         Run backwards to the previous breakpoint, watchpoint or fault, or to the start."""
@@ -125,14 +150,19 @@ class Commands:
         stop = self.debugger.restart()
         return self._shown(stop if stop.reasons or stop.faults else self.debugger.cont())
 
-    def do_break(self, argument: str) -> Lines:
+    def do_break(self, argument: str, temporary: bool = False) -> Lines:
         """break WHERE [core N] [if CONDITION]
         Stop before an instruction (Exp), a line (file.py:12, or 12) or a function.
         `break nan` stops where a NaN or inf arises from finite values.
         The condition is Python, over the kernel's variables: break Exp if i == 3 and x[0] < 0"""
         where, condition, core = split_qualifiers(argument)
         where = where or str(self.debugger.stop.line)
-        yield Text(str(self.debugger.break_at(where, condition, core=core)))
+        yield Text(str(self.debugger.break_at(where, condition, core=core, temporary=temporary)))
+
+    def do_tbreak(self, argument: str) -> Lines:
+        """tbreak WHERE [core N] [if CONDITION]
+        Set a breakpoint that is deleted once it has been hit."""
+        return self.do_break(argument, temporary=True)
 
     def do_watch(self, argument: str) -> Lines:
         """watch ELEMENTS [core N] [if CONDITION]
@@ -211,6 +241,11 @@ class Commands:
         if not 1 <= number <= len(self.debugger.chain):
             raise InputError(f"the last `why` has no #{number}")
         return self._shown(self.debugger.goto(self.debugger.chain[number - 1]))
+
+    def do_other(self, argument: str) -> Lines:
+        """other
+        At a race, go to its other access. Again, come back."""
+        return self._shown(self.debugger.other_access())
 
     def do_info(self, argument: str) -> Lines:
         """info TOPIC
