@@ -8,7 +8,7 @@ import numpy as np
 
 import ascend_emu as ae
 from ascend_emu import Reg
-from bench.measure import best, show
+from bench.measure import once, show
 
 CORES, F32 = 8, np.dtype(np.float32)
 
@@ -84,7 +84,10 @@ def compare(title: str, name: str, twin, share: int, tile: int) -> list[object]:
         partial(ae.launch, kernel, x, y, share, tile, block_dim=CORES, threads=1)
         for kernel, y in zip(kernels, outputs, strict=True)
     ]
-    python, cpp = np.min([[best(run, 2) for run in runs] for _ in range(3)], axis=0)
+    times: list[list[float]] = [[], []]
+    for which in np.random.default_rng(0).permutation([0, 1] * 120):  # a fixed order would favour one
+        times[which].append(once(runs[which]))
+    python, cpp = map(float, np.median(times, axis=1))
     np.testing.assert_array_equal(*outputs)
     return [title, python * 1e3, cpp * 1e3, cpp / python]
 
@@ -96,10 +99,10 @@ def main() -> None:
     rows = [
         compare(f"{title}, {count} x {tile}", f"tiles<{flag}>", partial(tiles, flag == "true"), count * tile, tile)
         for title, flag in (("Add", "false"), ("SiLU in registers", "true"))
-        for count, tile in ((1, 64), (512, 64), (32, 8192))
+        for count, tile in ((1, 64), (64, 64), (8, 8192))
     ]
-    rows.append(compare("GetValue and SetValue, 256", "elements", elements, 256, 1))
-    rows.append(compare("Integer arithmetic alone, 16384", "arithmetic", arithmetic, 16384, 7))
+    rows.append(compare("GetValue and SetValue, 64", "elements", elements, 64, 1))
+    rows.append(compare("Integer arithmetic alone, 4096", "arithmetic", arithmetic, 4096, 7))
     title = f"C++ against Python, float32, {CORES} cores, one thread, checks on"
     show(title, ("kernel, and each core's work", "Python, ms", "C++, ms", "ratio"), rows)
 

@@ -67,7 +67,7 @@ class Writer:
                 lambda: f"__builtin_{pick(['popcountll', 'clzll', 'ctzll', 'bswap64'])}(uint64_t({a}) | 256)",
                 lambda: pick([f"spoilt(wide, {a})", f"deep(uint64_t({a}) % 5, &sum)", f"({a} ? twice : flipped)({b})"]),
                 lambda: f"({a} ? &shape : &square)->area({b})",
-                lambda: f"[&, k = uint32_t({a})](uint32_t j) {{ return k * j + v0; }}({b})",
+                lambda: f"[&, k = uint32_t({a})](uint32_t j) {{ return k * j + uint64_t(v0); }}({b})",
             ]
         )()
 

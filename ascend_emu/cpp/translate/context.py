@@ -31,6 +31,7 @@ class Code(NamedTuple):
 class Context:
     def __init__(self, module: Module, sites: Sites, *, for_debugger: bool) -> None:
         self.module, self.sites, self.for_debugger = module, sites, for_debugger
+        self.callable = cache(self._callable)
         self.constants = Constants(module, self.callable)
         self.namespace: dict[str, Any] = {"__name__": "<C++>", "__locate__": self._locate}
         self.codes: dict[str, Code] = {}  # by the file name of their Python
@@ -49,7 +50,7 @@ class Context:
     def may_recur(self, symbol: str) -> bool:
         raise NotImplementedError
 
-    def callable(self, symbol: str) -> Callable[..., Any]:
+    def _callable(self, symbol: str) -> Callable[..., Any]:
         name = self.function(symbol)
         return lambda *arguments: self.namespace[name](*arguments)
 
