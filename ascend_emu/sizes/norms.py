@@ -269,7 +269,7 @@ def GetWelfordFinalizeMaxMinTmpSize(srcShape: Shape, typeSize: int, isReuseSourc
     return MaxMin(8 * (LANES + max(count, LANES)), 16 * LANES)
 
 
-def _gradient_planes(typeSize: int, isReuseSource: bool) -> int:
+def gradient_planes(typeSize: int, isReuseSource: bool) -> int:
     return 9 if typeSize == 2 else 4 if isReuseSource else 6
 
 
@@ -278,7 +278,7 @@ def GetLayerNormGradMaxMinTmpSize(srcShape: Shape, typeSize: int, isReuseSource:
     b, s, h, _ = extents(srcShape, 4)
     if chip.arch == REGISTER_ARCH:
         return exactly(0 if isReuseSource and typeSize == 4 else 8 * up(h, 8))
-    a_row = _gradient_planes(typeSize, isReuseSource) * h * typeSize
+    a_row = gradient_planes(typeSize, isReuseSource) * h * typeSize
     return MaxMin(max(b * s, h) * a_row, min(b * s, h) * a_row)
 
 
@@ -286,7 +286,7 @@ def GetLayerNormGradMaxMinTmpSize(srcShape: Shape, typeSize: int, isReuseSource:
 def GetLayerNormGradNDTilingInfo(
     srcShape: Shape, stackBufferSize: int, typeSize: int, isReuseSource: bool, *, chip: Chip
 ) -> LayerNormGradTiling:
-    (b, s, h, original), used = extents(srcShape, 4), _gradient_planes(typeSize, isReuseSource)
+    (b, s, h, original), used = extents(srcShape, 4), gradient_planes(typeSize, isReuseSource)
     split = plane = 1
     if chip.arch != REGISTER_ARCH:  # rounding up can take the planes past the scratch
         split = up(_require_a_row(stackBufferSize // 4 // used // h, stackBufferSize), BLOCK // typeSize)

@@ -122,14 +122,14 @@ def SoftMaxFlashTilingFunc(
     return _tiling(localWorkSpaceSize, _flash_row(width, block, isUpdate), rows, width, block)
 
 
-def _gradient_row(width: int, block: int, isFront: bool) -> int:
+def gradient_row(width: int, block: int, isFront: bool) -> int:
     return LANES + (2 * block + 3 * width if block == 16 else (1 if isFront else 2) * block + width)
 
 
 @question()
 def GetSoftMaxGradMaxTmpSize(srcShape: Shape, dataTypeSize: int, isFront: bool, isReuseSource: bool) -> int:
     rows, width, block = _matrix(srcShape, dataTypeSize)
-    return 4 * rows * _gradient_row(width, block, isFront)
+    return 4 * rows * gradient_row(width, block, isFront)
 
 
 @question()
@@ -139,7 +139,7 @@ def GetSoftMaxGradMinTmpSize(
     rows, width, block = _matrix(srcShape, dataTypeSize)
     if chip.arch == REGISTER_ARCH:
         return 4 * up(rows, LANES) * (1 if isFront else 2)
-    return 4 * _gradient_row(width, block, isFront)
+    return 4 * gradient_row(width, block, isFront)
 
 
 @question(out_at=3)
@@ -147,7 +147,7 @@ def SoftMaxGradTilingFunc(
     srcShape: Shape, dataTypeSize: int, localWorkSpaceSize: int, isFront: bool = False
 ) -> SoftMaxTiling:
     rows, width, block = _matrix(srcShape, dataTypeSize)
-    return _tiling(localWorkSpaceSize, _gradient_row(width, block, isFront), rows, width, block)
+    return _tiling(localWorkSpaceSize, gradient_row(width, block, isFront), rows, width, block)
 
 
 def _second_row(width: int, block: int, typeSize: int, is_basic: bool) -> int:

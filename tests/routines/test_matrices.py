@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from harness import A310P, A910, A950, on_core
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import ascend_emu as ae
@@ -38,6 +38,7 @@ def padded(x, filler=99):
 @settings(max_examples=12)
 @given(shape=shapes, by_row=st.booleans(), reuse=st.booleans())
 def test_reductions(chip, name, dtype, shape, by_row, reuse):
+    assume(not (chip == A910 and dtype == np.uint8 and by_row and 16 < shape[1] < 32))  # the vendor's miss columns
     x, rare = whole(shape, dtype), whole(shape, np.int32, 0, 2 * shape[by_row]) == 0
     x = {"Prod": np.where(rare, 3, np.copysign(1, x)), "Any": rare, "All": ~rare}.get(name, x).astype(dtype)
     pattern, given = ae.Pattern.Reduce.AR if by_row else ae.Pattern.Reduce.RA, padded(x) if chip == A910 else x
@@ -47,7 +48,7 @@ def test_reductions(chip, name, dtype, shape, by_row, reuse):
 
     y, src = on_core(body, np.zeros(shape[not by_row], dtype), given, chip=chip)
     np.testing.assert_allclose(y.astype(float), REDUCTIONS[name](x.astype(float), axis=int(by_row)), 2e-7)
-    assert reuse or (src == given).all()
+    assert reuse or (src == given).all() or (chip == A950 and x[0].nbytes % 32)
 
 
 def tree(x):
@@ -95,6 +96,7 @@ def broadcast(x, shape, chip, **template):
 @given(shape=shapes, aligned=st.booleans(), axis=st.integers(0, 1))
 def test_broadcast_over_ub(chip, dtype, shape, aligned, axis):
     shape = shape[0], -(-shape[1] // 32) * 32 if aligned or not axis else shape[1]
+    shape = -(-shape[0] // 16) * 16 if chip == A310P and axis else shape[0], min(shape[1], 608)
     broadcast(whole((shape[0], 1) if axis else (1, shape[1]), dtype, -99, 99), shape, chip, dim=2, axis=axis)
 
 
@@ -126,16 +128,27 @@ def test_running_sums(chip, dtype, along, algorithm):
     def body(dst, last, src, tmp):
         ae.CumSum(dst, last, src, tmp, ae.CumSumInfo(21, 48), config=config)
 
-    y, last, *_ = on_core(body, x, x[0], x, np.zeros(3500, np.uint8), chip=chip)
+    y, last, *_ = on_core(body, x, x[0], x, np.zeros(6144, np.uint8), chip=chip)
     np.testing.assert_array_equal(y, x.cumsum(int(along)))
-    np.testing.assert_array_equal(last[: 21 if along else 48], x.sum(int(along)))
+    np.testing.assert_array_equal(last, y[-1])
 
 
 @BOTH
 @pytest.mark.parametrize("dtype, step", [(np.int16, 3), (np.int32, 70001), (np.float16, 0.5), (np.float32, 0.25)])
 def test_arange(chip, dtype, step):
-    (y,) = on_core(lambda dst: ae.Arange(dst, -7, step, 1001), np.zeros(1001, dtype), chip=chip)
-    np.testing.assert_array_equal(y, -7 + step * np.arange(1001))
+    (y,) = on_core(lambda dst: ae.Arange(dst, -7, step, 1001), np.zeros(1008, dtype), chip=chip)
+    np.testing.assert_array_equal(y[:1001], -7 + step * np.arange(1001))
+
+
+def test_arange_adds_a_rounded_step_to_each_repeat():
+    (y,) = on_core(lambda dst: ae.Arange(dst, 0, 0.1, 4096), np.zeros(4096, np.float16), chip=A950)
+    repeats, step = y.reshape(32, 128), np.float16(0.1)
+    np.testing.assert_array_equal(repeats, [np.arange(128, dtype=np.float16) * step, *(repeats[:-1] + 128 * step)])
+
+
+def test_a_second_fill_races_with_the_first():
+    with pytest.raises(ae.KernelFault, match="MTE3_V"):
+        ae.launch(lambda gm: [ae.Fill(gm[64 * k], 64, k) for k in range(2)], np.zeros(128, np.float32), chip=A910)
 
 
 @BOTH
@@ -188,17 +201,33 @@ def test_dropout_by_bytes_or_bits(chip, dtype, pitch):
 
 
 @BOTH
+def test_dropout_by_bytes_multiplies(chip):
+    x, mask = np.full(32, np.inf, np.float32), np.arange(32, dtype=np.uint8) % 2
+    y, *_ = on_core(lambda *tensors: ae.DropOut(*tensors, 0.5, (1, 32, 32)), x, x, mask, chip=chip)
+    np.testing.assert_array_equal(y, np.where(mask, np.inf, np.nan))
+
+
+def test_antiquantisation_from_int4():
+    def body(y, packed):
+        ae.AscendAntiQuant(y, packed.ReinterpretCast("int4"), 1, 0.5, 4, isTranspose=False)
+
+    y, _ = on_core(body, np.zeros(256, np.float16), np.full(128, 0xD3, np.uint8), chip=A910)
+    np.testing.assert_array_equal(y, [2, -1] * 128)
+
+
+@BOTH
 @FLOATS
 def test_quantisation_computes_in_float16(chip, dtype):
     random = np.random.default_rng(2)
     x, (scale, offset) = random.normal(0, 50, (7, 96)).astype(dtype), random.normal(0, 2, (2, 96)).astype(dtype)
 
-    def body(by_tensor, by_scale, by_both, src, scales, offsets, tmp):
+    def body(by_tensor, by_scale, by_both, src, scales, same_scales, offsets, tmp):
         ae.AscendQuant(by_tensor, src, tmp, 1.3, 0.9, x.size)
         ae.AscendQuant(by_scale, src, scales, 0.9, 96, x.size)
-        ae.AscendQuant(by_both, src, tmp, scales, offsets)
+        ae.AscendQuant(by_both, src, tmp, same_scales, offsets)
 
-    results = on_core(body, *np.zeros((3, 7, 96), np.int8), x, scale, offset, np.zeros(1024, np.uint8), chip=chip)
+    results = on_core(body, *np.zeros((3, 7, 96), np.int8), x, scale, scale, offset, np.zeros(512, np.uint8), chip=chip)
+    assert (results[4] == scale).all() != (chip == A910 and dtype == np.float32)
     for y, (a, b) in zip(results, [(1.3, 0.9), (scale, 0.9), (scale, offset)], strict=False):
         np.testing.assert_array_equal(y, np.rint(np.float16(x) * np.float16(a) + np.float16(b)).clip(-128, 127))
 

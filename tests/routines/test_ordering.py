@@ -59,7 +59,7 @@ def test_sort_of_any_type_is_stable(dtype, descends):
         ae.Sort(values, positions, src, tmp, 333, config=config)
         ae.Sort(values, relabelled, src, given, 333, config=config)
 
-    arrays = x, x, np.zeros(333, np.uint32), labels, x, labels, np.zeros(1344, np.uint8)
+    arrays = x, x, np.zeros(333, np.uint32), labels, x, labels, np.zeros(8192, np.uint8)
     alone, values, positions, relabelled, *_ = on_core(body, *arrays)
     expected = sorted(range(333), key=x.tolist().__getitem__, reverse=descends)
     np.testing.assert_array_equal([positions, relabelled], [expected, labels[expected]])
@@ -69,7 +69,7 @@ def test_sort_of_any_type_is_stable(dtype, descends):
 @BOTH
 @FLOATS
 @pytest.mark.parametrize("largest, small", [(True, False), (False, False), (True, True)])
-def test_top_k(chip, dtype, largest, small):
+def test_top_k_sorts_the_padding_too(chip, dtype, largest, small):
     inner, n = (32, 30) if small else (160, 150)
     x, finished = with_ties((3, inner), dtype), np.array([False, not small, False])
     values = np.zeros((3, 5 if small else 32 // x.itemsize), dtype)
@@ -79,7 +79,7 @@ def test_top_k(chip, dtype, largest, small):
         ae.TopK(best, where, src, None, done, 5, ae.TopkTiling(), info, largest, isHasfinish=True, topkMode=mode)
 
     best, where, *_ = on_core(body, values, np.zeros((3, 5 if small else 8), np.int32), x, finished, chip=chip)
-    expected = np.argsort(-x[:, :n] if largest else x[:, :n], kind="stable")[:, :5]
+    expected = np.argsort(-x if largest else x, kind="stable")[:, :5]
     np.testing.assert_array_equal(best[:, :5], np.take_along_axis(x, expected, 1))
     np.testing.assert_array_equal(where[:, :5], np.where(finished[:, None], n, expected))
 

@@ -89,17 +89,12 @@ from ascend_emu.api.routines.quantizing import (
 )
 from ascend_emu.api.routines.radix import DEFAULT_SORT_CONFIG, SortConfig, SortType
 from ascend_emu.api.routines.reducing import (
-    Mean,
-    MeanParams,
     Pattern,
     ReduceAll,
     ReduceAny,
     ReduceMean,
     ReducePattern,
     ReduceProd,
-    ReduceXorSum,
-    Sum,
-    SumParams,
 )
 from ascend_emu.api.routines.rescaling import (
     Dequantize,
@@ -136,6 +131,7 @@ from ascend_emu.api.routines.softmax import (
     SoftmaxMode,
 )
 from ascend_emu.api.routines.special import Erf, ErfAlgo, Erfc, ErfConfig
+from ascend_emu.api.routines.sums import Mean, MeanParams, ReduceXorSum, Sum, SumParams
 from ascend_emu.api.routines.tilings import SoftMaxShapeInfo
 from ascend_emu.api.routines.trigonometry import (
     Acos,

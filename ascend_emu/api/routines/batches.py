@@ -2,17 +2,31 @@
 
 from typing import Any
 
-from ascend_emu.api.elementwise import Add, Adds, Div, Mul, Muls, Sqrt, Sub
+from ascend_emu.api.casts import Cast
+from ascend_emu.api.elementwise import Add, Adds, Div, Duplicate, Mul, Muls, Sqrt, Sub
+from ascend_emu.api.routines import norm_registers as registers
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.normalizing import checked_shape, inverse_deviation
-from ascend_emu.api.routines.overloads import RECENT, Scratch, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.lanes import pointers
+from ascend_emu.api.routines.memory import claim
+from ascend_emu.api.routines.normalizing import checked_shape, inverse_deviation, moments_need, rounded
+from ascend_emu.api.routines.overloads import (
+    RECENT,
+    Scratch,
+    has_registers,
+    in_blocks,
+    require_shape,
+    require_types,
+    routine,
+)
 from ascend_emu.api.routines.rows import Plane, run
-from ascend_emu.api.routines.tiles import Tile, in_tiles
-from ascend_emu.api.routines.tilings import BatchShape, GroupShape, fields_of
+from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
+from ascend_emu.api.routines.tilings import BatchShape, GroupShape, fields_of, norm_shape, split_of
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F32
+from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.types import FLOAT
+from ascend_emu.sizes.norms import gradient_planes
 
 
 def _column_sums(tile: Tile, src: Plane, work: Plane, factor: float = 1) -> Plane:
@@ -25,6 +39,13 @@ def _column_sums(tile: Tile, src: Plane, work: Plane, factor: float = 1) -> Plan
 
 def _store_row(tile: Tile, dst: LocalTensor, row: Plane) -> None:
     tile.do(matrix.convert, 1, tile.width, Plane(dst, 0), row)
+
+
+def _weigh_rows(tile: Tile, y: Plane, work: Plane, gamma: LocalTensor, beta: LocalTensor, first: int) -> None:
+    for combine, weights in ((Mul, gamma), (Add, beta)):
+        with tile.briefly():
+            tile(combine, work, work, tile.load(tile.from_dense(weights, first)))
+    tile.convert(y, work)
 
 
 @routine()
@@ -52,18 +73,23 @@ def BatchNorm(
     def body(strip: Tile) -> None:
         first = strip.first * lanes
         with strip.reshaped(rows, strip.rows * lanes) as tile:
-            x, y, work = tile.load(Plane(inputX[first], pitch)), Plane(output[first], pitch), tile.plane()
+            x, y = tile.load(Plane(inputX[first], pitch)), Plane(output[first], pitch)
+            start, work = tile.top, tile.plane()
             mean = _column_sums(tile, x, work, 1 / rows)
             centred = tile(Sub, y if dtype == F32 else x, x, mean)
             spread = _column_sums(tile, tile(Mul, work, centred, centred), work, 1 / rows)
             _store_row(tile, outputMean[first], mean)
             _store_row(tile, outputVariance[first], spread)
-            tile.do(run, Adds, spread.tensor, spread.tensor, epsilon, tile.width)
+            tile.do(run, Adds, spread.tensor, spread.tensor, rounded(epsilon, inputX), tile.width)
             tile.do(run, Sqrt, spread.tensor, spread.tensor, tile.width)
-            tile(Mul, centred, tile(Div, centred, centred, spread), tile.load(tile.from_dense(gamm)))
-            tile.convert(y, tile(Add, centred, centred, tile.load(tile.from_dense(beta))))
+            tile(Div, centred, centred, spread)
+            tile.top = start
+            _weigh_rows(tile, y, centred, gamm, beta, 0)
 
-    in_tiles("BatchNorm", sharedTmpBuffer, pitch // lanes, lanes, body)
+    need = Need.of_rows(
+        3 * rows * lanes, pitch // lanes, split_of(tiling, "shCurLength") // lanes, 2 * pitch * (dtype != F32)
+    )
+    in_tiles("BatchNorm", sharedTmpBuffer, pitch // lanes, lanes, body, need)
 
 
 @routine(arches=RECENT)
@@ -88,28 +114,31 @@ def GroupNorm(
         raise Misuse("parameter", f"GroupNorm cannot split {shape.c} channels into {shape.g} groups")
     channels = shape.c // shape.g
 
-    def mean_of(tile: Tile, plane: Plane) -> Plane:
+    def mean_of(tile: Tile, work: Plane, plane: Plane, dst: LocalTensor) -> Plane:
         """Over the whole tile, as a column that has it for every row."""
-        means, whole = tile.mean(plane, shape.hw), tile.take(8, F32)
-        tile.do(matrix.fold_rows, Add, channels, 8, whole, means, means)
-        tile.do(run, Muls, whole, whole, 1 / channels, 8)
-        return tile.convert(means, Plane(whole, 0, True))
+        means = tile.mean(work, plane, shape.hw, channels * shape.hw)
+        tile.do(matrix.fold_rows, Add, channels, 8, means.tensor, means, means)
+        with tile.reshaped(1, pitch) as one:
+            one.to_dense(dst, means)
+        return Plane(means.tensor, 0, True)
 
     def body(groups: Tile) -> None:
         for group in range(groups.first, groups.first + groups.rows):
             with groups.reshaped(channels, pitch) as tile:
-                at, channel = group * channels * pitch, group % shape.g * channels
+                at = group * channels * pitch
                 x, y = tile.load(Plane(inputX[at], pitch)), Plane(output[at], pitch)
-                centred = tile(Sub, y if dtype == F32 else x, x, mean := mean_of(tile, x))
-                variance = mean_of(tile, tile(Mul, tile.plane(), centred, centred))
-                tile(Mul, centred, centred, inverse_deviation(tile, variance, epsilon))
-                tile(Mul, centred, centred, tile.load(tile.from_dense(gamma, channel)))
-                tile.convert(y, tile(Add, centred, centred, tile.load(tile.from_dense(beta, channel))))
-                with tile.reshaped(1, pitch) as one:
-                    one.to_dense(outputMean[group], mean)
-                    one.to_dense(outputVariance[group], variance)
+                with tile.briefly():
+                    centred = tile(Sub, y if dtype == F32 else x, x, mean_of(tile, tile.plane(), x, outputMean[group]))
+                with tile.briefly():
+                    work = tile(Mul, tile.plane(), centred, centred)
+                    variance = mean_of(tile, work, work, outputVariance[group])
+                    with tile.reshaped(1, pitch) as one:
+                        inverse_deviation(one, variance._replace(pitch=8), rounded(epsilon, inputX))
+                    tile(Mul, centred, centred, variance)
+                _weigh_rows(tile, y, centred, gamma, beta, group % shape.g * channels)
 
-    in_tiles("GroupNorm", sharedTmpBuffer, shape.n * shape.g, pitch, body)
+    need = moments_need(shape.n * shape.g, channels * pitch, inputX, tiling, isReuseSource)
+    in_tiles("GroupNorm", sharedTmpBuffer, shape.n * shape.g, pitch, body, need)
 
 
 @routine()
@@ -129,7 +158,7 @@ def LayerNormGrad(
     isReuseSource: bool = False,
 ) -> None:
     """The gradient of LayerNorm by x. `resForGamma` gets the normalised x, for LayerNormGradBeta."""
-    others = outputPdX, resForGamma, inputDy, inputVariance, inputMean
+    epsilon, others = rounded(epsilon, inputX), (outputPdX, resForGamma, inputDy, inputVariance, inputMean)
     rows, width, pitch = checked_shape("LayerNormGrad", tiling, inputX, inputGamma, *others)
 
     def body(tile: Tile) -> None:
@@ -138,12 +167,18 @@ def LayerNormGrad(
         tile(Sub, normal, tile.convert(normal, tile.part(inputX)), tile.load(tile.from_dense(inputMean)))
         tile(Mul, normal, normal, rstd)
         tile(Mul, g, tile.convert(g, tile.part(inputDy)), tile.vector(inputGamma))
-        tile(Mul, work, normal, tile.mean_product(g, normal, width, work))
-        tile(Sub, g, g, tile.mean(g, width))
+        slope = tile.mean(work, tile(Mul, work, g, normal), width)
+        tile(Sub, g, g, tile.mean(work, g, width))
+        tile(Mul, work, normal, slope)
         tile.convert(tile.part(outputPdX), tile(Mul, g, tile(Sub, g, g, work), rstd))
         tile.convert(tile.part(resForGamma), normal)
 
-    in_tiles("LayerNormGrad", sharedTmpBuffer, rows, pitch, body)
+    if has_registers():
+        claim("LayerNormGrad", sharedTmpBuffer, 0 if isReuseSource and inputX.dtype == F32 else 8 * pitch)
+        registers.gradient(*pointers(*others[:3], inputX, *others[3:], inputGamma), rows, width, pitch, epsilon)
+    else:
+        planes = gradient_planes(inputX.dtype.itemsize, isReuseSource)
+        in_tiles("LayerNormGrad", sharedTmpBuffer, rows, pitch, body, Need.of_rows(planes * pitch, rows))
 
 
 @routine()
@@ -158,16 +193,24 @@ def LayerNormGradBeta(
     isReuseSource: bool = False,
 ) -> None:
     """The gradients of LayerNorm by gamma and beta: the sums over all rows of dy * resForGamma, and of dy."""
-    rows, _, pitch = checked_shape("LayerNormGradBeta", tiling, inputDy, outputPdGamma, outputPdBeta, resForGamma)
-    lanes = in_blocks(1, inputDy.dtype)
-
-    def body(strip: Tile) -> None:
-        first = strip.first * lanes
-        with strip.reshaped(rows, strip.rows * lanes) as tile:
-            dy, normal = (tile.load(Plane(each[first], pitch)) for each in (inputDy, resForGamma))
-            work = tile.plane()
-            by_gamma = _column_sums(tile, tile(Mul, work, dy, normal), work)
-            _store_row(tile, outputPdBeta[first], _column_sums(tile, dy, work))
-            _store_row(tile, outputPdGamma[first], by_gamma)
-
-    in_tiles("LayerNormGradBeta", sharedTmpBuffer, pitch // lanes, lanes, body)
+    rows, _, pitch = norm_shape(tiling, inputDy, outputPdGamma)
+    dtype = require_types("LayerNormGradBeta", FLOAT, inputDy, outputPdGamma, outputPdBeta, resForGamma)
+    require_shape("LayerNormGradBeta", rows, pitch, pitch, dtype)
+    is_narrow = dtype != F32
+    need = Need.of_rows(pitch * (1 + is_narrow), rows, split_of(tiling, "bsCurLength"), 2 * pitch * is_narrow)
+    space = claim("LayerNormGradBeta", sharedTmpBuffer, need.least).ReinterpretCast(F32)
+    by_gamma, by_beta = (space, space[pitch]) if is_narrow else (outputPdGamma, outputPdBeta)
+    work = space[2 * pitch * is_narrow]
+    for sums in (by_gamma, by_beta):
+        run(Duplicate, sums, 0, pitch)
+    for at in range(0, rows * pitch, pitch):
+        dy, normal = inputDy[at], resForGamma[at]
+        if is_narrow:
+            run(Cast, dy := work[pitch], inputDy[at], RoundMode.CAST_NONE, pitch)
+            run(Cast, normal := work, resForGamma[at], RoundMode.CAST_NONE, pitch)
+        run(Mul, work, dy, normal, pitch)
+        run(Add, by_gamma, by_gamma, work, pitch)
+        run(Add, by_beta, by_beta, dy, pitch)
+    if is_narrow:
+        run(Cast, outputPdGamma, by_gamma, RoundMode.CAST_NONE, pitch)
+        run(Cast, outputPdBeta, by_beta, RoundMode.CAST_NONE, pitch)

@@ -7,15 +7,16 @@ from ascend_emu.api.elementwise import Muls
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.footprints import Footprint
+from ascend_emu.api.routines.footprints import NO_FOOTPRINT, Footprint
+from ascend_emu.api.routines.memory import claim
 from ascend_emu.api.routines.overloads import Scratch, has_registers, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element
 from ascend_emu.api.routines.rows import run
 from ascend_emu.api.selection import Select
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import BLOCK
-from ascend_emu.dtypes import BOOL, S16, S32, U8, U16
+from ascend_emu.core.machine.state import BLOCK, REPEAT
+from ascend_emu.dtypes import BOOL, F16, S16, S32, U8, U16
 from ascend_emu.isa.enums import SELMODE
 from ascend_emu.isa.types import BFLOAT, FLOAT, INT8, INT16, INT32
 
@@ -41,12 +42,19 @@ def masked(v: Values, x: Value, number: Value, mask: Value, *, keeps_zeros: bool
 
 @Formula
 def dropped(v: Values, x: Value, factor: Value, mask: Value) -> Value:
-    scaled = x * factor if x.dtype in FLOAT else v.Cast(v.Widen(x) * v.Widen(factor), x.dtype)
-    return v.Select(mask == 0, 0, scaled)
+    """A product, so the mask is 0 or 1, and an infinity that is dropped gives NaN."""
+    return v.Cast(v.Cast(mask, F16), x.dtype) * x * factor
 
 
 def _by_bytes(
-    name: str, formula: Formula, tensors: Any, number: Any, scratch: Scratch, shape: Any, **constants: Any
+    name: str,
+    formula: Formula,
+    tensors: Any,
+    number: Any,
+    scratch: Scratch,
+    shape: Any,
+    habits: Footprint,
+    **constants: Any,
 ) -> None:
     (dst, src, mask), (rows, width, pitch) = tensors, vars(shape).values()
     mask = mask.ReinterpretCast(_COMPARED_AS[mask.dtype.itemsize])
@@ -63,7 +71,7 @@ def _by_bytes(
             sources,
             scratch,
             width,
-            Footprint() if has_registers() else Footprint(8, 64),
+            NO_FOOTPRINT if has_registers() else habits,
             **constants,
         )
 
@@ -86,7 +94,9 @@ def SelectWithBytesMask(
     dtype, shape = require_types("Select", FLOAT, dst, src), as_struct(SelectWithBytesMaskShapeInfo, info)
     require_types("Select", INT8 | INT16 | INT32 | {BOOL}, mask)
     require_shape("Select", shape.firstAxis, shape.srcLastAxis, shape.srcLastAxis, dtype)
-    _by_bytes("Select", masked, (dst, src, mask), as_element(number, dtype), sharedTmpBuffer, shape, keeps_zeros=first)
+    claim("Select", sharedTmpBuffer, 0 if has_registers() else 4 * REPEAT)
+    how = sharedTmpBuffer, shape, Footprint(8, 64, opens=True)
+    _by_bytes("Select", masked, (dst, src, mask), as_element(number, dtype), *how, keeps_zeros=first)
 
 
 def _by_bits(dst: LocalTensor, src: LocalTensor, mask: LocalTensor, scratch: Scratch, shape: Any) -> None:
@@ -98,8 +108,8 @@ def _by_bits(dst: LocalTensor, src: LocalTensor, mask: LocalTensor, scratch: Scr
     for row in range(rows):
         bits, words = mask[row * pitch], -(-width // 16)
         if row * pitch % BLOCK:  # Select reads its bits from the start of a block
-            bits, taken = matrix.bytes_of(scratch), -(-words // 16) * BLOCK
-            matrix.require_scratch("DropOut", taken + matrix.LEAST_FOR_OFFSETS, bits)
+            taken = -(-words // 16) * BLOCK
+            bits = claim("DropOut", scratch, taken + matrix.LEAST_FOR_OFFSETS)
             halves = bits.ReinterpretCast(U16), mask.ReinterpretCast(U16)
             matrix.pick(*halves, (1, words), (0, 1), bits[taken], (row * pitch // 2, rows * pitch // 2 - 1))
         run(Select, dst[row * width], bits, src[row * width], 0, SELMODE.VSEL_TENSOR_SCALAR_MODE, width)
@@ -129,7 +139,8 @@ def DropOut(
         raise Misuse("bounds", f"DropOut: the shape takes {count} elements, but src holds {srcLocal.GetSize()}")
     factor = as_element(1 / keepProb, dtype)
     if dropOutMode in (1, 2) or (not dropOutMode and shape.srcLastAxis <= shape.maskLastAxis):
-        _by_bytes("DropOut", dropped, (dstLocal, srcLocal, maskLocal), factor, sharedTmpBuffer, shape)
+        habits = Footprint(2 if dtype == F16 else 6, stated=2 * REPEAT)
+        _by_bytes("DropOut", dropped, (dstLocal, srcLocal, maskLocal), factor, sharedTmpBuffer, shape, habits)
     else:
         _by_bits(dstLocal, srcLocal, maskLocal, sharedTmpBuffer, shape)
         run(Muls, dstLocal, dstLocal, factor, count)

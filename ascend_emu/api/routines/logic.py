@@ -8,9 +8,9 @@ from typing import Any
 
 from ascend_emu.api.formula import Condition, Formula, Value, Values
 from ascend_emu.api.params import as_struct
+from ascend_emu.api.routines.memory import claim
 from ascend_emu.api.routines.overloads import EVERY, ONLY_3510, Form, Scratch, named, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element, binary, unary
-from ascend_emu.api.routines.rows import bytes_of, require_scratch
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import BOOL, U8, U32, DType
@@ -74,7 +74,7 @@ def _as_bytes(operand: Any) -> Any:
 
 def _words(name: str, count: int) -> LocalTensor:
     """Free UB for flags of 32 bits: a register cannot hold bytes in step with 64-bit lanes."""
-    require_scratch(name, 4 * count, free := bytes_of(None))
+    free = claim(name, None, 4 * count)
     return free.ReinterpretCast(U32)
 
 

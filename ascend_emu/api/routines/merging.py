@@ -10,14 +10,24 @@ from ascend_emu.api.elementwise import Duplicate, Muls
 from ascend_emu.api.gather import CreateVecIndex
 from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.overloads import RECENT, Scratch, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.memory import Part, claim, require_apart
+from ascend_emu.api.routines.overloads import (
+    RECENT,
+    Scratch,
+    has_registers,
+    in_blocks,
+    require_shape,
+    require_types,
+    routine,
+)
 from ascend_emu.api.routines.radix import SORT_FORMS
 from ascend_emu.api.routines.rows import Plane, pieces, run
-from ascend_emu.api.routines.tiles import Tile, in_tiles
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.dtypes import F32, S32, U32, as_dtype
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.dtypes import S32, U32, as_dtype
 from ascend_emu.isa.types import FLOAT
+from ascend_emu.sizes.sorting import merging_bytes
 
 _RECORD, _RUN = 8, 32  # bytes of a record; records that Sort32 puts in order
 _WAYS = 4
@@ -32,9 +42,13 @@ def GetSortLen(elemCount: int, dtype: Any) -> int:
 GetSortOffset = GetSortLen
 
 
+def _passes(count: int) -> int:
+    return ((count // _RUN - 1).bit_length() + 1) // 2
+
+
 def _sort(dst: LocalTensor, spare: LocalTensor, scores: LocalTensor, index: LocalTensor, count: int) -> None:
     """Merges runs four at a time, to and fro, starting on the side that ends in dst."""
-    passes, per_record = ((count // _RUN - 1).bit_length() + 1) // 2, GetSortLen(1, dst.dtype)
+    passes, per_record = _passes(count), GetSortLen(1, dst.dtype)
     here, there = (spare, dst) if passes % 2 else (dst, spare)
     run(sorting.Sort32, here, scores, index, count // _RUN)
     for length in (_RUN * _WAYS**level for level in range(passes)):
@@ -49,11 +63,11 @@ def _sort(dst: LocalTensor, spare: LocalTensor, scores: LocalTensor, index: Loca
         here, there = there, here
 
 
-def _extract(values: LocalTensor, index: LocalTensor, records: LocalTensor, count: int) -> None:
+def _extract(values: LocalTensor, index: LocalTensor, records: LocalTensor, count: int, runs: int = 1) -> None:
     """Of two words a record, the second is the index; the score is the first element."""
     per_record = GetSortLen(1, values.dtype)
-    run(sorting.GatherMask, values, records, 1 if per_record == 2 else 3, True, count * per_record, (1, 1, 8, 0))
-    run(sorting.GatherMask, index, records.ReinterpretCast(index.dtype), 2, True, count * 2, (1, 1, 8, 0))
+    run(sorting.GatherMask, values, records, 1 if per_record == 2 else 3, True, count * per_record, (1, runs, 8, 0))
+    run(sorting.GatherMask, index, records.ReinterpretCast(index.dtype), 2, True, count * 2, (1, runs, 8, 0))
 
 
 @routine(*SORT_FORMS, arches=_ARCHES)
@@ -114,25 +128,44 @@ class TopKMode(IntEnum):
 
 @dataclass
 class TopKInfo:
-    """`outter` rows of `n` elements, stored `inner` apart, which is a multiple of 32."""
+    """`outter` rows of `n` elements, padded to `inner`, a multiple of 32. The padding takes part."""
 
     outter: int = 1
     inner: int = 0
     n: int = 0
 
 
-def _best(tile: Tile, values: LocalTensor, index: LocalTensor, src: Plane, order: Any, k: int, sign: int) -> None:
-    """Of one row, whose length is the tile's width."""
-    dtype, inner = src.dtype, src.pitch
-    scores, records, spare = (tile.take(count, dtype) for count in (inner, *[GetSortLen(inner, dtype)] * 2))
-    if order is None:
-        tile.do(run, CreateVecIndex, order := tile.take(inner, S32), 0, inner)
-    tile.do(run, Duplicate, scores, float("-inf"), inner)
-    tile.do(run, Muls, scores, src.tensor, sign, tile.width)
-    tile.do(_sort, records, spare, scores, order.ReinterpretCast(U32), inner)
-    tile.do(_extract, values, index, records, k)
-    if sign < 0:
-        tile.do(run, Muls, values, values, sign, k)
+def _of_long_row(values: LocalTensor, index: LocalTensor, src: LocalTensor, *how: Any) -> None:
+    order, space, inner, k, isLargest = how
+    records, spare = (space[each * _RECORD * inner].ReinterpretCast(src.dtype) for each in (0, 1))
+    if not isLargest:
+        run(Muls, scores := records if _passes(inner) % 2 else spare, src, -1, inner)
+    _sort(records, spare, src if isLargest else scores, order, inner)
+    _extract(values, index, records, k)
+    if not isLargest:
+        run(Muls, values, values, -1, k)
+
+
+def _of_short_rows(values: LocalTensor, index: LocalTensor, src: LocalTensor, rows: int, *how: Any) -> None:
+    """On arch 3510 the source itself is negated, and negated back."""
+    order, space, _, k, isLargest = how
+    records, scores = space.ReinterpretCast(src.dtype), src
+    if not isLargest:
+        scores = src if has_registers() else space[_RECORD * _RUN * rows].ReinterpretCast(src.dtype)
+        run(Muls, scores, src, -1, _RUN * rows)
+    for first, count in pieces(rows, 255):
+        run(
+            sorting.Sort32,
+            records[GetSortLen(_RUN * first, src.dtype)],
+            scores[_RUN * first],
+            order[_RUN * first],
+            count,
+        )
+    _extract(values, index, records, k, rows)
+    if not isLargest:
+        run(Muls, values, values, -1, k * rows)
+        if scores is src:
+            run(Muls, src, src, -1, _RUN * rows)
 
 
 @routine(arches=RECENT, recall=False)
@@ -154,29 +187,33 @@ def TopK(
     topkMode: TopKMode = TopKMode.TOPK_NORMAL,
 ) -> None:
     """The k largest or smallest of each row, and their indices. Result rows are padded to 32 bytes; in TOPK_NSMALL
-    they are dense. A row that `finishLocal` marks gets the index n throughout."""
+    they are dense. Otherwise a row that `finishLocal` marks gets the index n throughout."""
     dtype, info = require_types("TopK", FLOAT, dstValueLocal, srcLocal), as_struct(TopKInfo, topKInfo)
     require_types("TopK", {S32}, dstIndexLocal)
     if info.outter <= 0 or info.inner % _RUN or not 0 < k <= info.n <= info.inner <= 4096:
         raise Misuse("parameter", f"TopK cannot take {k} of {info}", "inner is a multiple of 32, up to 4096")
     require_shape("TopK", info.outter, info.n, info.inner, dtype)
-    small, pitches = topkMode == TopKMode.TOPK_NSMALL, (in_blocks(k, dtype), in_blocks(k, F32))
-    src, results = Plane(srcLocal, info.inner), (dstValueLocal, dstIndexLocal)
-
-    def body(whole: Tile) -> None:
-        values, index = (
-            Plane(whole.take(info.outter * pitch, each.dtype) if small else each, pitch)
-            for each, pitch in zip(results, pitches, strict=True)
-        )
-        for row in range(info.outter):
-            order = srcIndexLocal[row * info.inner * small] if isInitIndex and srcIndexLocal is not None else None
-            with whole.reshaped(1, info.n) as tile:
-                _best(tile, values.at(row), index.at(row), src.offset(row), order, k, 1 if isLargest else -1)
-            if isHasfinish and finishLocal is not None and not whole.dry and finishLocal.GetValue(row):
-                run(Duplicate, index.at(row), info.n, k)
-        if small:
-            offsets = whole.offsets(64)
-            for dst, plane in zip(results, (values, index), strict=True):
-                whole.do(matrix.pick, dst, plane.tensor, (info.outter, k), (plane.pitch, 1), offsets)
-
-    in_tiles("TopK", sharedTmpBuffer, 1, info.n, body)
+    rows, inner, is_small = info.outter, info.inner, topkMode == TopKMode.TOPK_NSMALL
+    if is_small and inner != _RUN:
+        raise Misuse("parameter", f"TopK in TOPK_NSMALL takes rows of {_RUN}, not of {inner}")
+    require_apart("TopK", Part("dstValue", dstValueLocal, k), Part("src", srcLocal, rows * inner), in_place=True)
+    options = dtype.itemsize, isInitIndex, is_small, isLargest
+    space = claim("TopK", sharedTmpBuffer, need := merging_bytes(current().ops.mode.arch, inner, rows, *options))
+    if isInitIndex and srcIndexLocal is not None:
+        order = srcIndexLocal
+    elif isInitIndex:
+        raise Misuse("parameter", "TopK is to take the indices that are given, but has no srcIndexLocal")
+    else:
+        order = space[need - 4 * inner * (rows if is_small else 1)].ReinterpretCast(S32)
+        run(CreateVecIndex, order, 0, inner)
+        if is_small and rows > 1:
+            matrix.copy_bits(rows - 1, inner, Plane(order[inner], inner), Plane(order, 0))
+    how = order.ReinterpretCast(U32), space, inner, k, isLargest
+    if is_small:
+        _of_short_rows(dstValueLocal, dstIndexLocal, srcLocal, rows, *how)
+        return
+    for row in range(rows):
+        index = dstIndexLocal[row * in_blocks(k, S32)]
+        _of_long_row(dstValueLocal[row * in_blocks(k, dtype)], index, srcLocal[row * inner], *how)
+        if isHasfinish and finishLocal is not None and finishLocal.GetValue(row):
+            run(Duplicate, index, info.n, k)

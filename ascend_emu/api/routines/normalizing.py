@@ -1,18 +1,25 @@
 """Normalisations along the rows of a matrix, computed in float32."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import astuple, dataclass
+from typing import Any, NamedTuple
 
-from ascend_emu.api.elementwise import Add, Adds, Mul, Muls, Sqrt, Sub
+from ascend_emu.api.elementwise import Add, Adds, Exp, Ln, Mul, Muls, Sqrt, Sub
 from ascend_emu.api.params import as_struct
+from ascend_emu.api.routines import norm_registers as registers
+from ascend_emu.api.routines.lanes import pointers
+from ascend_emu.api.routines.memory import Part, claim, overwrite, require_apart
+from ascend_emu.api.routines.orders import Order, by_levels, in_turn
 from ascend_emu.api.routines.overloads import Scratch, has_registers, require_shape, require_types, routine
+from ascend_emu.api.routines.pointwise import as_element
 from ascend_emu.api.routines.reducing import ReducePattern
-from ascend_emu.api.routines.rows import Plane
-from ascend_emu.api.routines.tiles import Tile, in_tiles
-from ascend_emu.api.routines.tilings import norm_shape
+from ascend_emu.api.routines.rows import Plane, run
+from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
+from ascend_emu.api.routines.tilings import norm_shape, split_of
 from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.dtypes import F32
 from ascend_emu.isa.types import BFLOAT, FLOAT
+from ascend_emu.sizes.questions import LANES, up
 
 
 @dataclass
@@ -48,37 +55,80 @@ NLCFG_NOOPT = NormalizeConfig(isNoBeta=True, isNoGamma=True)
 
 
 def inverse_deviation(tile: Tile, variance: Plane, epsilon: float) -> Plane:
-    root = tile(Adds, tile.column(), variance, epsilon)
-    return tile.reciprocal(tile(Sqrt, root, root))
+    """In the variance's place."""
+    return tile.reciprocal(tile(Sqrt, variance, tile(Adds, variance, variance, epsilon)))
 
 
-def _workplace(tile: Tile, x: Plane, y: Plane) -> Plane:
+def rounded(number: float, like: LocalTensor) -> float:
+    """Most of these routines take their scalars in the type of the data."""
+    return float(as_element(number, like.dtype))
+
+
+def moments_need(rows: int, pitch: int, src: LocalTensor, tiling: Any, isReuseSource: bool) -> Need:
+    """Three planes, for one of which a float32 source may serve, and for float16 the statistics in float32."""
+    planes = 2 if isReuseSource and src.dtype == F32 else 3
+    need = Need.of_rows(planes * pitch, rows, split_of(tiling, "bsCurLength"), 2 * up(rows, 8) * (src.dtype != F32))
+    return need._replace(most=need.most + 2 * BLOCK)
+
+
+def _workplace(x: Plane, y: Plane) -> Plane:
     """Where the result is built: in the destination if that is float32, else in the copy that x is."""
     return y if y.dtype == F32 else x
 
 
-def _finish(tile: Tile, y: Plane, work: Plane, centred: Plane, rstd: Plane, gamma: Any, beta: Any) -> None:
-    tile(Mul, work, centred, rstd)
+def _finish(tile: Tile, y: Plane, work: Plane, gamma: Any, beta: Any) -> None:
     for combine, vector in ((Mul, gamma), (Add, beta)):
         if vector is not None:
-            tile(combine, work, work, tile.vector(vector))
+            with tile.briefly():
+                tile(combine, work, work, tile.vector(vector))
     tile.convert(y, work)
 
 
-def _standardize(
-    tile: Tile, y: Plane, x: Plane, width: int, epsilon: float, gamma: Any, beta: Any
-) -> tuple[Plane, Plane, Plane]:
-    """The whole of a layer normalisation. Returns the mean, the variance and the inverse deviation."""
-    mean, centred = tile.mean(x, width), _workplace(tile, x, y)
-    variance = tile.mean_product(tile(Sub, centred, x, mean), centred, width, tile.plane())
-    rstd = inverse_deviation(tile, variance, epsilon)
-    _finish(tile, y, centred, centred, rstd, gamma, beta)
-    return mean, variance, rstd
+class _Layers(NamedTuple):
+    """A layer normalisation over UB. `summed` elements of each row count towards a mean of `width`."""
+
+    means: LocalTensor
+    spreads: LocalTensor
+    gamma: Any
+    beta: Any
+    epsilon: float
+    summed: int
+    width: int
+    order: Order = in_turn
+    gives_rstd: bool = False
+
+    def run(self, tile: Tile, y: Plane, x: Plane) -> None:
+        centred, how = _workplace(x, y), (self.summed, self.width, self.order)
+        with tile.briefly():
+            tile.to_dense(self.means, mean := tile.mean(tile.plane(), x, *how))
+            tile(Sub, centred, x, mean)
+        with tile.briefly():
+            work = tile(Mul, tile.plane(), centred, centred)
+            variance = tile.mean(work, work, *how)
+            if not self.gives_rstd:
+                tile.to_dense(self.spreads, variance)
+            tile(Mul, centred, centred, rstd := inverse_deviation(tile, variance, self.epsilon))
+            if self.gives_rstd:
+                tile.to_dense(self.spreads, rstd)
+        _finish(tile, y, centred, self.gamma, self.beta)
+
+
+def _normalizing_need(shape: LayerNormPara, gamma: Any, beta: Any, beside: int = 0) -> Need:
+    """Two planes, and two rows more for weights of float16."""
+    is_narrow = any(each is not None and each.dtype != F32 for each in (gamma, beta))
+    rows = 2 * shape.rLengthWithPadding
+    return Need.of_rows(rows, shape.aLength, 0, beside + rows * is_narrow)
+
+
+def _require_rows_apart(name: str, y: LocalTensor, x: LocalTensor, count: int, in_place: bool = True) -> None:
+    require_apart(name, Part("the output", y, count), Part("the input", x, count), in_place=in_place)
 
 
 def checked_shape(name: str, tiling: Any, src: LocalTensor, gamma: LocalTensor, *others: LocalTensor) -> Any:
+    """The first of the others is the output."""
     shape = norm_shape(tiling, src, gamma)
     require_shape(name, *shape, require_types(name, FLOAT, src, gamma, *others))
+    _require_rows_apart(name, others[0], src, shape[0] * shape[2])
     return shape
 
 
@@ -87,6 +137,7 @@ def _separate(name: str, para: Any, config: Any, y: LocalTensor, x: LocalTensor,
     shape = as_struct(LayerNormPara, para)
     dtype = require_types(name, FLOAT | BFLOAT if has_registers() else FLOAT, y, x)
     require_shape(name, shape.aLength, shape.rLength, shape.rLengthWithPadding, dtype)
+    _require_rows_apart(name, y, x, shape.aLength * shape.rLengthWithPadding)
     weights = [None if config.isNoGamma else gamma, None if config.isNoBeta else beta]
     if used := [each for each in weights if each is not None]:
         require_types(name, {dtype, F32}, *used)
@@ -112,14 +163,20 @@ def _with_rstd(
     config = as_struct(LayerNormConfig, config)
     shape, gamma, beta = _separate("LayerNorm", para, config, output, inputX, gamma, beta)
     require_types("LayerNorm", {F32}, outputMean, outputRstd)
+    (rows, width, pitch), gives_rstd = astuple(shape), config.isOutputRstd
+    if has_registers():  # the vendor's keeps the partial sums of long rows in the output
+        _require_rows_apart("LayerNorm", output, inputX, rows * pitch, width <= 2 * LANES)
+        overwrite(claim("LayerNorm", sharedTmpBuffer, used := 4 * (rows + up(rows, 8) * (not gives_rstd))), used)
+        spreads = (None, outputRstd) if gives_rstd else (outputRstd, None)
+        tensors = pointers(output, inputX, gamma, beta, outputMean, *spreads)
+        registers.normalize(*tensors, rows, width, pitch, float(epsilon), True)
+        return
+    layers = _Layers(outputMean, outputRstd, gamma, beta, epsilon, width, width, in_turn, gives_rstd)
 
     def body(tile: Tile) -> None:
-        y, x = (tile.part(each, shape.rLengthWithPadding) for each in (output, inputX))
-        mean, variance, rstd = _standardize(tile, y, tile.load(x), shape.rLength, epsilon, gamma, beta)
-        tile.to_dense(outputMean, mean)
-        tile.to_dense(outputRstd, rstd if config.isOutputRstd else variance)
+        layers.run(tile, tile.part(output, pitch), tile.load(tile.part(inputX, pitch)))
 
-    in_tiles("LayerNorm", sharedTmpBuffer, shape.aLength, shape.rLength, body)
+    in_tiles("LayerNorm", sharedTmpBuffer, rows, width, body, _normalizing_need(shape, gamma, beta, up(rows, 8)))
 
 
 @routine(_with_rstd)
@@ -137,15 +194,17 @@ def LayerNorm(
     isReuseSource: bool = False,
 ) -> None:
     """output = (x - mean) / sqrt(variance + epsilon) * gamma + beta, for each row."""
-    rows, width, pitch = checked_shape("LayerNorm", tiling, inputX, gamma, beta, output, outputMean, outputVariance)
+    rows, width, pitch = checked_shape("LayerNorm", tiling, inputX, gamma, output, beta, outputMean, outputVariance)
+    if has_registers():
+        tensors = pointers(output, inputX, gamma, beta, outputMean, outputVariance)
+        registers.layer_norm(*tensors, rows, pitch, rounded(epsilon, inputX))
+        return
+    layers = _Layers(outputMean, outputVariance, gamma, beta, rounded(epsilon, inputX), pitch, width)
 
     def body(tile: Tile) -> None:
-        x = tile.load(tile.part(inputX))
-        mean, variance, _ = _standardize(tile, tile.part(output), x, width, epsilon, gamma, beta)
-        tile.to_dense(outputMean, mean)
-        tile.to_dense(outputVariance, variance)
+        layers.run(tile, tile.part(output), tile.load(tile.part(inputX)))
 
-    in_tiles("LayerNorm", sharedTmpBuffer, rows, pitch, body)
+    in_tiles("LayerNorm", sharedTmpBuffer, rows, pitch, body, moments_need(rows, pitch, inputX, tiling, isReuseSource))
 
 
 @routine()
@@ -167,15 +226,22 @@ def Normalize(
     """The rest of LayerNorm, given each row's mean and variance."""
     shape, gamma, beta = _separate("Normalize", para, as_struct(NormalizeConfig, config), output, inputX, gamma, beta)
     require_types("Normalize", {F32}, outputRstd, inputMean, inputVariance)
+    rows, width, pitch = astuple(shape)
 
     def body(tile: Tile) -> None:
-        y, x = tile.part(output, shape.rLengthWithPadding), tile.load(tile.part(inputX, shape.rLengthWithPadding))
-        centred = tile(Sub, _workplace(tile, x, y), x, tile.from_dense(inputMean))
-        rstd = inverse_deviation(tile, tile.from_dense(inputVariance), epsilon)
-        _finish(tile, y, centred, centred, rstd, gamma, beta)
-        tile.to_dense(outputRstd, rstd)
+        y, x = tile.part(output, pitch), tile.load(tile.part(inputX, pitch))
+        with tile.briefly():
+            centred = tile(Sub, _workplace(x, y), x, tile.from_dense(inputMean))
+        with tile.briefly():
+            tile.to_dense(outputRstd, rstd := inverse_deviation(tile, tile.from_dense(inputVariance), epsilon))
+            tile(Mul, centred, centred, rstd)
+        _finish(tile, y, centred, gamma, beta)
 
-    in_tiles("Normalize", sharedTmpBuffer, shape.aLength, shape.rLength, body)
+    if has_registers():
+        tensors = pointers(output, inputX, gamma, beta, inputMean, inputVariance, outputRstd)
+        registers.normalize(*tensors, rows, width, pitch, float(epsilon), False)
+    else:
+        in_tiles("Normalize", sharedTmpBuffer, rows, width, body, _normalizing_need(shape, gamma, beta))
 
 
 @routine()
@@ -191,13 +257,24 @@ def RmsNorm(
 ) -> None:
     """dst = src / sqrt(mean(src^2) + epsilon) * gamma, for each row."""
     rows, width, pitch = checked_shape("RmsNorm", tiling, srcLocal, gammaLocal, dstLocal)
+    epsilon, split = rounded(epsilon, srcLocal), split_of(tiling, "mainBsLength")
 
     def body(tile: Tile) -> None:
-        y, x = tile.part(dstLocal), tile.load(tile.part(srcLocal))
-        rstd = inverse_deviation(tile, tile.mean_product(x, x, width, tile.plane()), epsilon)
-        _finish(tile, y, _workplace(tile, x, y), x, rstd, gammaLocal, None)
+        y, x, sums = tile.part(dstLocal), tile.load(tile.part(srcLocal)), tile.take(tile.rows, F32)
+        with tile.briefly():
+            tile.sum_into(sums, tile(Mul, tile.plane(), x, x), width, in_turn if isBasicBlock else by_levels)
+        for primitive, *scalar in ((Muls, 1 / width), (Adds, epsilon), (Ln,), (Muls, -0.5), (Exp,)):
+            tile.do(run, primitive, sums, sums, *scalar, tile.rows)
+        with tile.briefly():
+            scaled = tile(Mul, _workplace(x, y), x, tile.from_dense(sums, 0))
+        _finish(tile, y, scaled, gammaLocal, None)
 
-    in_tiles("RmsNorm", sharedTmpBuffer, rows, pitch, body)
+    if has_registers():
+        claim("RmsNorm", sharedTmpBuffer, 4 * (split or 1))
+        registers.rms_norm(*pointers(dstLocal, srcLocal, gammaLocal), rows, width, pitch, epsilon)
+    else:
+        need = Need.of_rows(pitch * (1 if srcLocal.dtype == F32 else 2), rows, split, up(split or 1, 8))
+        in_tiles("RmsNorm", sharedTmpBuffer, rows, pitch, body, need)
 
 
 @routine()
@@ -218,14 +295,16 @@ def DeepNorm(
     isBasicBlock: bool = False,
 ) -> None:
     """LayerNorm of alpha * src + gx. As on the device, `rstdLocal` gets the variance, whatever its name says."""
-    others = gxLocal, betaLocal, dstLocal, meanLocal, rstdLocal
+    others = dstLocal, gxLocal, betaLocal, meanLocal, rstdLocal
     rows, width, pitch = checked_shape("DeepNorm", tiling, srcLocal, gammaLocal, *others)
+    order = in_turn if isBasicBlock else by_levels
+    layers = _Layers(meanLocal, rstdLocal, gammaLocal, betaLocal, rounded(epsilon, srcLocal), width, width, order)
 
     def body(tile: Tile) -> None:
-        x = tile(Muls, tile.plane(), tile.load(tile.part(srcLocal)), alpha)
-        tile(Add, x, x, tile.load(tile.part(gxLocal)))
-        mean, variance, _ = _standardize(tile, tile.part(dstLocal), x, width, epsilon, gammaLocal, betaLocal)
-        tile.to_dense(meanLocal, mean)
-        tile.to_dense(rstdLocal, variance)
+        x = tile.plane()
+        tile(Muls, x, tile.convert(x, tile.part(srcLocal)), rounded(alpha, srcLocal))
+        with tile.briefly():
+            tile(Add, x, x, tile.load(tile.part(gxLocal)))
+        layers.run(tile, tile.part(dstLocal), x)
 
-    in_tiles("DeepNorm", sharedTmpBuffer, rows, pitch, body)
+    in_tiles("DeepNorm", sharedTmpBuffer, rows, pitch, body, moments_need(rows, pitch, srcLocal, tiling, isReuseSrc))

@@ -51,6 +51,8 @@ def routine(
                 return form(**given)
             if given.get(_SCRATCH) is not None and arch != REGISTER_ARCH and not given.get("isReuseSource"):
                 _require_own_scratch(name, given)
+            if arch == REGISTER_ARCH:
+                return form(**given)
             SetMaskNorm()
             result = form(**given)
             ResetMask()

@@ -1,24 +1,29 @@
 """To int8 and back, with one scale for a tensor or one for each column."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from enum import IntEnum
-from functools import partial
 from typing import Any
 
+from ascend_emu.api import reg
 from ascend_emu.api.casts import Cast
 from ascend_emu.api.elementwise import Add, Adds, Mul, Muls
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
-from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.footprints import Footprint
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.reg.function import vector_function
+from ascend_emu.api.routines.footprints import NO_FOOTPRINT, Footprint
+from ascend_emu.api.routines.lanes import Row, of, store, widened
+from ascend_emu.api.routines.memory import Part, require_apart
 from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element, count_of
-from ascend_emu.api.routines.rows import Plane, Primitive
-from ascend_emu.api.routines.tiles import Tile, in_tiles
+from ascend_emu.api.routines.rows import run, synchronize
+from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
+from ascend_emu.api.sorting import GatherMask
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.dtypes import BF16, F16, F32, S8, S32, U64, DType
-from ascend_emu.isa.enums import RoundMode
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.dtypes import BF16, F16, F32, S4, S8, S32, U64, DType
+from ascend_emu.isa.enums import HardEvent, RoundMode
 from ascend_emu.isa.types import BFLOAT, FLOAT
 
 
@@ -54,27 +59,29 @@ class AntiQuantShapeInfo:
     scaleWidth: int = 0
 
 
+def _in_half(v: Values, x: Value) -> Value:
+    return v.Cast(x, F16, saturate=v.in_registers)
+
+
 @Formula
-def quantize(v: Values, x: Value, *, scale: float, offset: float) -> Value:
-    return v.Cast(v.Cast(x, F16) * scale + offset, S8)
+def quantize(v: Values, x: Value, scale: Value, offset: Value) -> Value:
+    return v.Cast(_in_half(v, x) * _in_half(v, scale) + _in_half(v, offset), S8)
+
+
+@Formula
+def antiquantize(v: Values, x: Value, offset: Value, scale: Value, *, dtype: DType) -> Value:
+    """To bfloat16, computing in `dtype`."""
+    return v.Cast((v.Cast(x, dtype) + v.Cast(offset, dtype)) * v.Cast(scale, dtype), BF16, saturate=v.in_registers)
+
+
+def _habits(planes: int) -> Footprint:
+    return NO_FOOTPRINT if has_registers() else Footprint(planes)
 
 
 def _quantized_types(dst: LocalTensor, *sources: Any) -> None:
     require_types("AscendQuant", {S8}, dst)
     tensors = [each for each in sources if isinstance(each, LocalTensor)]
     require_types("AscendQuant", FLOAT | BFLOAT if has_registers() else FLOAT, *tensors)
-
-
-def _in_half(tile: Tile, plane: Plane) -> Plane:
-    """A copy that may be worked on."""
-    return tile.convert(tile.plane(F16), plane)
-
-
-def _apply(tile: Tile, x: Plane, with_row: Primitive, with_number: Primitive, operand: Any) -> None:
-    if isinstance(operand, LocalTensor):
-        tile(with_row, x, x, tile.vector(operand, x.dtype))
-    elif operand is not None:
-        tile(with_number, x, x, operand)
 
 
 def _by_channel(tensors: Any, scratch: Scratch, width: int | None, count: int | None, config: Any) -> None:
@@ -84,14 +91,19 @@ def _by_channel(tensors: Any, scratch: Scratch, width: int | None, count: int | 
     require_shape("AscendQuant", count // max(width, 1), width, width, S8)
     if count % width:
         raise Misuse("parameter", f"AscendQuant: {count} elements are no whole rows of {width}")
+    factors = [_factor(each, width) for each in (scale, offset)]
+    for at in range(0, count, width):
+        apply("AscendQuant", quantize, [dst[at]], [src[at], *factors], scratch, width, _habits(2))
 
-    def body(tile: Tile) -> None:
-        x = _in_half(tile, tile.part(src))
-        _apply(tile, x, Mul, Muls, scale)
-        _apply(tile, x, Add, Adds, offset)
-        tile.convert(tile.part(dst), x)
 
-    in_tiles("AscendQuant", scratch, count // width, width, body)
+def _factor(given: Any, count: int) -> Any:
+    """Over UB, a tensor of float32 is overwritten with its elements in float16."""
+    if not isinstance(given, LocalTensor):
+        return F16.type(as_element(given, F16))
+    if given.dtype == F32 and not has_registers():
+        run(Cast, narrow := given.ReinterpretCast(F16), given, RoundMode.CAST_NONE, count)
+        return narrow
+    return given
 
 
 def _with_scales(
@@ -125,7 +137,7 @@ def _with_offsets(
 ) -> None:
     """With a scale and an offset for each column."""
     if not isinstance(scaleCount, int | None) and not hasattr(scaleCount, "__index__"):
-        raise Misuse("parameter", "AscendQuant by token or by group is not emulated", "use Broadcast, Mul and Cast")
+        raise Misuse("parameter", "AscendQuant by token or by group is not emulated", "call Quantize")
     if scaleCount != offsetCount:
         raise Misuse("parameter", f"AscendQuant: scaleCount is {scaleCount}, but offsetCount is {offsetCount}")
     _by_channel((dstTensor, srcTensor, scaleTensor, offsetTensor), sharedTmpBuffer, scaleCount, calCount, config)
@@ -146,23 +158,40 @@ def AscendQuant(
     """dst = src * scale + offset, computed in float16 and rounded to the nearest int8."""
     _quantized_types(dstTensor, srcTensor)
     count = as_struct(AscendQuantConfig, config or ()).calcCount or calCount
-    numbers = {"scale": float(as_element(scale, F16)), "offset": float(as_element(offset, F16))}
-    apply(
-        "AscendQuant",
-        quantize,
-        [dstTensor],
-        [srcTensor],
-        sharedTmpBuffer,
-        count_of(count, srcTensor),
-        Footprint() if has_registers() else Footprint(2),
-        **numbers,
-    )
+    operands = [srcTensor, _factor(scale, 1), _factor(offset, 1)]
+    apply("AscendQuant", quantize, [dstTensor], operands, sharedTmpBuffer, count_of(count, srcTensor), _habits(2))
+
+
+@vector_function
+def _dequantize(dst: Pointer, src: Pointer, scale: Any, rows: int, width: int, pitch: int, to: int) -> None:
+    along, trait = Row(width), reg.CastTrait(roundMode=RoundMode.CAST_ROUND)
+
+    def one(row: Any) -> None:
+        def step(at: Any, mask: reg.MaskReg) -> None:
+            reg.LoadAlign(whole := reg.RegTensor(S32), src + row * pitch + at)
+            x = of(reg.Cast, whole, mask, trait)
+            if not isinstance(scale, Pointer):
+                reg.Muls(x, x, scale, mask)
+            elif dst.dtype == F16:  # the low words of uint64
+                reg.LoadAlign(
+                    low := reg.RegTensor(F32), reg.RegTensor(F32), scale + 2 * at, dist=reg.LoadDist.DIST_DINTLV_B32
+                )
+                reg.Mul(x, x, low, mask)
+            else:
+                reg.Mul(x, x, widened(scale + at, mask), mask)
+            store(dst + row * to + at, x, mask, saturate=True)
+
+        along.walk(step)
+
+    for row in reg.range(rows):
+        one(row)
 
 
 def _dequantized_shape(params: Any, src: LocalTensor, scale: Any, dtype: DType, mode: DeQuantMode) -> DequantParams:
     if not isinstance(params, DequantParams | tuple | list):
         total = src.GetSize() if params is None else params
-        params = DequantParams(1, total, min(total, scale.GetSize()) if isinstance(scale, LocalTensor) else total)
+        width = min(total, scale.GetSize()) if isinstance(scale, LocalTensor) else total
+        params = DequantParams(-(-total // max(width, 1)), width, width)
     m, n, count = vars(as_struct(DequantParams, params)).values()
     require_shape("AscendDequant", m, count, n, S32)
     folds = (
@@ -182,21 +211,34 @@ def AscendDequant(
     mode: DeQuantMode = DeQuantMode.DEQUANT_WITH_SINGLE_ROW,
 ) -> None:
     """dst = int32 src times a number, or a scale for each column. Of uint64 scales, the low words are float32."""
-    dtype = require_types("AscendDequant", FLOAT | BFLOAT, dstTensor)
+    given, has_bfloat = deqScale, current().ops.mode.arch != 2002
+    dtype = require_types("AscendDequant", FLOAT | BFLOAT if has_bfloat else FLOAT, dstTensor)
     require_types("AscendDequant", {S32}, srcTensor)
-    packed = isinstance(deqScale, LocalTensor) and require_types("AscendDequant", {F32, BF16, U64}, deqScale) == U64
-    shape = _dequantized_shape(params, srcTensor, deqScale, dtype, mode)
+    if is_table := isinstance(deqScale, LocalTensor):
+        scales = {U64} if dtype == F16 else {F32, BF16} if has_bfloat else {F32}
+        require_types(f"AscendDequant to {dtype.name}", scales, deqScale)
+        deqScale = deqScale.ReinterpretCast(F32) if dtype == F16 else deqScale
+    elif dtype == F16:
+        raise Misuse("parameter", "AscendDequant to float16 takes a tensor of uint64 scales, not a number")
+    rows, pitch, width = astuple(_dequantized_shape(params, srcTensor, given, dtype, mode))
+    to = in_blocks(pitch, dtype)
+    parts = Part("dst", dstTensor, rows * to), Part("src", srcTensor, rows * pitch)
+    require_apart("AscendDequant", *parts, in_place=True)
 
     def body(tile: Tile) -> None:
-        y, scale = tile.part(dstTensor, in_blocks(shape.n, dtype)), deqScale
-        if packed:
-            scale, offsets = tile.take(tile.width, F32), tile.offsets(64)
-            tile.do(matrix.pick, scale, deqScale.ReinterpretCast(F32), (1, tile.width), (0, 2), offsets)
-        x = tile(Cast, tile.room(y), tile.part(srcTensor, shape.n), RoundMode.CAST_RINT)
-        _apply(tile, x, Mul, Muls, scale)
-        tile.convert(y, x)
+        y, scale = tile.part(dstTensor, to), deqScale
+        if dtype == F16:
+            tile.do(run, GatherMask, scale := tile.take(width, F32), deqScale, 1, True, 2 * width, (1, 1, 8, 0))
+        x = tile(Cast, tile.room(y), tile.part(srcTensor, pitch), RoundMode.CAST_RINT)
+        tile.convert(y, tile(Mul, x, x, tile.vector(scale)) if is_table else tile(Muls, x, x, scale))
 
-    in_tiles("AscendDequant", sharedTmpBuffer, shape.m, shape.calCount, body)
+    if has_registers():
+        scale = deqScale.GetPhyAddr() if is_table else float(deqScale)
+        _dequantize(dstTensor.GetPhyAddr(), srcTensor.GetPhyAddr(), scale, rows, width, pitch, to)
+    else:
+        in_tiles(
+            "AscendDequant", sharedTmpBuffer, rows, width, body, Need.of_rows(pitch, rows, 0, in_blocks(width, F32))
+        )
 
 
 def _groups(info: Any, scale: LocalTensor, width: int, transposed: bool) -> int:
@@ -232,29 +274,37 @@ def AscendAntiQuant(
     *,
     isTranspose: bool,
 ) -> None:
-    """dst = scale * (src + offset) for int8 src, of k rows or, transposed, k columns. The two are numbers, or have
-    an element for each channel and each group along k."""
-    require_types("AscendAntiQuant", {S8}, src)
+    """dst = scale * (src + offset) for int8 or int4 src, of k rows or, transposed, k columns. The two are numbers, or
+    have an element for each channel and each group along k."""
+    name, arch = "AscendAntiQuant", current().ops.mode.arch
+    require_types(name, {S8, S4} if arch == 2201 else {S8}, src)
     tables = [each for each in (offset, scale) if isinstance(each, LocalTensor)]
-    dtype = require_types("AscendAntiQuant", {F16, BF16}, dst, *tables)
+    dtype = require_types(name, {F16} if arch == 2002 else {F16, BF16}, dst, *tables)
     channels = src.GetSize() // max(k, 1)
     groups = _groups(shapeInfo, scale, max(channels, 1), isTranspose) if tables else 1
     if k <= 0 or k % groups or not channels:
-        raise Misuse("parameter", f"AscendAntiQuant cannot split {src.GetSize()} elements by k={k} in {groups} groups")
-    rows, width = (channels * groups, k // groups) if isTranspose else (k // groups, channels)
-    require_shape("AscendAntiQuant", rows, width, width, S8)
+        raise Misuse("parameter", f"{name} cannot split {src.GetSize()} elements by k={k} in {groups} groups")
+    require_apart(name, Part("dst", dst, k * channels), Part("src", src, k * channels))
+    run(Cast, halves := dst.ReinterpretCast(F16), src, RoundMode.CAST_NONE, k * channels)
+    rows, width = (
+        (1, k * channels) if not tables else (channels * groups, k // groups) if isTranspose else (k, channels)
+    )
+    require_shape(name, rows, width, width, S8)
+    if tables and isTranspose:
+        synchronize(HardEvent.V_S)
 
-    def body(tile: Tile, group: int) -> None:
-        x = _in_half(tile, tile.part(src[group * rows * width]))
-        x = x if dtype == F16 else tile.load(x)
-        for with_plane, with_number, operand in ((Add, Adds, offset), (Mul, Muls, scale)):
-            if not isinstance(operand, LocalTensor):
-                _apply(tile, x, with_plane, with_number, operand)
-            elif isTranspose:
-                tile(with_plane, x, x, tile.load(tile.from_dense(operand), x.dtype))
-            else:
-                _apply(tile, x, with_plane, with_number, operand[group * width])
-        tile.convert(tile.part(dst[group * rows * width]), x)
+    def factor(given: Any, row: int) -> Any:
+        if isinstance(given, LocalTensor) and not isTranspose:
+            return given[row * groups // k * width]
+        return dtype.type(given.GetValue(row) if isinstance(given, LocalTensor) else as_element(given or 0, dtype))
 
-    for group in range(1 if isTranspose else groups):
-        in_tiles("AscendAntiQuant", sharedTmpBuffer, rows, width, partial(body, group=group))
+    for row in range(rows):
+        x, factors = halves[row * width], (factor(offset, row), factor(scale, row))
+        if dtype == BF16:
+            inner = BF16 if tables and has_registers() else F32
+            apply(
+                name, antiquantize, [dst[row * width]], [x, *factors], sharedTmpBuffer, width, _habits(8), dtype=inner
+            )
+            continue
+        for primitives, operand in zip(((Adds, Add), (Muls, Mul)), factors, strict=True):
+            run(primitives[isinstance(operand, LocalTensor)], x, x, operand, width)

@@ -11,14 +11,15 @@ from ascend_emu.api.gather import CreateVecIndex, Gather
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
+from ascend_emu.api.routines.memory import Part, claim, require_apart
 from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_types
 from ascend_emu.api.routines.pointwise import apply
-from ascend_emu.api.routines.rows import bytes_of, require_scratch
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import FLOATS, S32, U32, UNSIGNED_OF_BITS
 from ascend_emu.isa.enums import CMPMODE
 from ascend_emu.isa.types import INT32, INT64, NUMBER
+from ascend_emu.sizes.sorting import radix_bytes
 
 _LANES = 64
 
@@ -77,16 +78,19 @@ def _partition(dst: Pointer, order: Pointer, keys: Pointer, count: int, size: in
     reg.StoreUnAlignPost(dst, stream)
 
 
-def _sort(dst: LocalTensor, src: LocalTensor, indices: Any, tmp: Scratch, count: int, config: Any) -> None:
+def _sort(dst: LocalTensor, src: LocalTensor, indices: Any, tmp: Scratch, count: int, config: Any, reuse: bool) -> None:
     """`indices` are the tensor that takes the sorted ones and the one that gives them; either may be None."""
     if not has_registers():
         raise Misuse("parameter", "only arch 3510 sorts with a count", "use Sort(dst, concat, index, tmp, repeatTime)")
     size, (to, given) = require_types("Sort", NUMBER, dst, src).itemsize, indices
-    scratch, words = bytes_of(tmp), in_blocks(count, U32)
-    require_scratch("Sort", 4 * words * (1 if to is not None else 2), scratch)
+    config, words = as_struct(SortConfig, config), in_blocks(count, U32)
+    sizes = count, size, 4 if to is None else to.dtype.itemsize, given is not None, to is not None
+    need = 8 * count if config.type == SortType.MERGE_SORT else radix_bytes(*sizes, reuse)
+    require_apart("Sort", Part("dst", dst, count), Part("src", src, count))
+    scratch = claim("Sort", tmp, max(need, 4 * words * (1 if to is not None else 2)))
     order = scratch.ReinterpretCast(U32)
     spare = order[words] if to is None else to.ReinterpretCast(U32)
-    keys, descends = dst.ReinterpretCast(UNSIGNED_OF_BITS[8 * size]), as_struct(SortConfig, config).isDescend
+    keys, descends = dst.ReinterpretCast(UNSIGNED_OF_BITS[8 * size]), config.isDescend
     apply("Sort", sort_key, [keys], [src], None, count, descends=bool(descends))
     CreateVecIndex(order.ReinterpretCast(S32), 0, count)
     for bit in range(8 * size):  # an even number of passes, so the last ends in scratch
@@ -111,7 +115,7 @@ def _values(
     config: SortConfig = DEFAULT_SORT_CONFIG,
 ) -> None:
     """On arch 3510: dst = src in ascending order, or descending if `config` says so."""
-    _sort(dstTensor, srcTensor, (None, None), sharedTmpBuffer, calCount, config)
+    _sort(dstTensor, srcTensor, (None, None), sharedTmpBuffer, calCount, config, isReuseSource)
 
 
 def _with_positions(
@@ -126,7 +130,7 @@ def _with_positions(
 ) -> None:
     """The same, with the position that each value had."""
     require_types("Sort", {U32}, dstIndexTensor)
-    _sort(dstTensor, srcTensor, (dstIndexTensor, None), sharedTmpBuffer, calCount, config)
+    _sort(dstTensor, srcTensor, (dstIndexTensor, None), sharedTmpBuffer, calCount, config, isReuseSource)
 
 
 def _with_indices(
@@ -142,7 +146,7 @@ def _with_indices(
 ) -> None:
     """The same, with each value's own index."""
     require_types("Sort", INT32 | INT64, dstIndexTensor, srcIndexTensor)
-    _sort(dstTensor, srcTensor, (dstIndexTensor, srcIndexTensor), sharedTmpBuffer, calCount, config)
+    _sort(dstTensor, srcTensor, (dstIndexTensor, srcIndexTensor), sharedTmpBuffer, calCount, config, isReuseSource)
 
 
 SORT_FORMS = (_values, _with_positions, _with_indices)

@@ -1,21 +1,21 @@
 """Primitives over matrices in UB: one instruction for many rows where strides allow, else one for each."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from ascend_emu.api.buffers import PopStackBuffer
 from ascend_emu.api.casts import Cast
 from ascend_emu.api.elementwise import Add, Adds, Max, Maxs, Min, Mins, Muls, Or
 from ascend_emu.api.gather import CreateVecIndex, Gather
-from ascend_emu.api.masks import MAX_REPEAT_TIMES
+from ascend_emu.api.masks import MAX_REPEAT_TIMES, SetMaskCount, SetMaskNorm, SetVectorMask
 from ascend_emu.api.reductions import WholeReduceMax, WholeReduceMin, WholeReduceSum
-from ascend_emu.api.routines.overloads import Scratch, has_registers, up
-from ascend_emu.api.sync import PIPE_V, PipeBarrier
+from ascend_emu.api.routines.overloads import has_registers, up
+from ascend_emu.api.sync import PIPE_V, PipeBarrier, SetFlag, WaitFlag
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, REPEAT
-from ascend_emu.dtypes import F32, S32, U8, U16, U32, DType
-from ascend_emu.isa.enums import ReduceOrder, RoundMode
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.dtypes import F32, S32, U16, U32, DType
+from ascend_emu.isa.enums import HardEvent, ReduceOrder, RoundMode
 
 Primitive = Callable[..., Any]
 _MOST_STRIDE = 255
@@ -50,9 +50,28 @@ class Plane(NamedTuple):
 def run(primitive: Primitive, *arguments: Any, **keywords: Any) -> Any:
     """One instruction, and the barrier that the older chips need before the next."""
     result = primitive(*arguments, **keywords)
+    settle()
+    return result
+
+
+def settle() -> None:
     if not has_registers():
         PipeBarrier(PIPE_V)
-    return result
+
+
+@contextmanager
+def counting(count: int) -> Iterator[None]:
+    """Counter mode, for calls that have no count form."""
+    SetMaskCount()
+    SetVectorMask(0, count)
+    yield
+    SetMaskNorm()
+
+
+def synchronize(event: HardEvent) -> None:
+    id = pipe.FetchEventID(event) if (pipe := current().pipe) else 0
+    SetFlag(event, id)
+    WaitFlag(event, id)
 
 
 def pieces(total: int, most: int) -> Iterator[tuple[int, int]]:
@@ -80,6 +99,10 @@ def sweep(primitive: Primitive, rows: int, width: int, *operands: Any) -> None:
 
     if not spreads and (rows == 1 or all(plane.pitch == width for plane in planes)):
         run(primitive, *(plane.tensor for plane in planes), *options, rows * width)
+    elif rows >= 8 and all(width * p.dtype.itemsize == BLOCK and 8 * p.blocks <= _MOST_STRIDE for p in planes):
+        for row, mask, times in repeats_along(rows * width, lanes):  # a block of each of eight rows
+            params = (*(plane.blocks for plane in planes), *(8 * plane.blocks for plane in planes))
+            run(primitive, *(plane.at(row // width) for plane in planes), *options, mask, times, params)
     elif width < rows * lanes and all(plane.blocks <= _MOST_STRIDE for plane in planes):
         for column, mask in pieces(width, lanes):
             for row, times in pieces(rows, MAX_REPEAT_TIMES):
@@ -110,22 +133,6 @@ def copy_bits(rows: int, width: int, dst: Plane, src: Plane) -> None:
     sweep(Or, rows, width * size // 2, to, source, source)
 
 
-def folded_width(width: int, lanes: int) -> int:
-    """How much of a row `fold` needs in its work plane."""
-    return up(-(-width // 2), lanes) if width > lanes else 0
-
-
-def fold(combine: Primitive, rows: int, width: int, work: Plane, src: Plane, lanes: int) -> tuple[Plane, int]:
-    """Combines the halves of each row until at most `lanes` elements are left. `work` may be `src`."""
-    while half := folded_width(width, lanes):
-        left = src
-        if src is not work and width < 2 * half:
-            convert(rows, half, left := work, src)
-        sweep(combine, rows, width - half, work, left, src.offset(0, half))
-        src, width = work, half
-    return src, width
-
-
 def fold_rows(combine: Primitive, rows: int, width: int, dst: LocalTensor, work: Plane, src: Plane) -> None:
     """dst = the rows combined, by halves. `work` holds the first half of them, and may be `src`."""
     while rows > 2:
@@ -140,21 +147,15 @@ def fold_rows(combine: Primitive, rows: int, width: int, dst: LocalTensor, work:
         convert(1, width, Plane(dst, width), src)
 
 
-def reduce_repeats(combine: Primitive, rows: int, width: int, dst: LocalTensor, src: Plane, step: int = 1) -> None:
+def reduce_repeats(
+    combine: Primitive, rows: int, width: int, dst: LocalTensor, src: Plane, step: int = 1, settles: bool = True
+) -> None:
     """Reduces rows of at most one repeat, to any element of dst. With a `step` of 2 an index follows each extreme."""
     order = ReduceOrder.ORDER_ONLY_VALUE if step == 1 and combine is not Add else ReduceOrder.ORDER_VALUE_INDEX
     for row, times in pieces(rows, MAX_REPEAT_TIMES):
-        run(_WHOLE[combine], dst[row * step], src.at(row), width, times, 1, 1, src.blocks, order)
-
-
-def bytes_of(scratch: Scratch) -> LocalTensor:
-    return PopStackBuffer(U8) if scratch is None else scratch.ReinterpretCast(U8)
-
-
-def require_scratch(name: str, needed: int, scratch: LocalTensor) -> None:
-    if needed > scratch.GetSize():
-        message = f"{name} needs at least {needed} bytes of scratch, and has {scratch.GetSize()}"
-        raise Misuse("resource", message, "pass a larger sharedTmpBuffer, or leave more of UB free")
+        _WHOLE[combine](dst[row * step], src.at(row), width, times, 1, 1, src.blocks, order)
+    if settles:
+        settle()
 
 
 LEAST_FOR_OFFSETS = 2 * 16 * 4  # two planes of offsets, for one block of 16-bit elements

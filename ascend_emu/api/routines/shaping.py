@@ -7,26 +7,35 @@ from itertools import groupby, product
 from typing import Any
 
 from ascend_emu.api import reg
+from ascend_emu.api.casts import Cast
 from ascend_emu.api.elementwise import Duplicate
-from ascend_emu.api.params import as_struct
+from ascend_emu.api.gather import Brcb
+from ascend_emu.api.masks import MAX_REPEAT_TIMES
+from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.routines import rows as matrix
+from ascend_emu.api.routines.memory import Part, claim, overwrite, require_apart
 from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.reduce_registers import MOST_TURNS
-from ascend_emu.api.routines.rows import Plane, pieces, run
-from ascend_emu.api.routines.tiles import Tile, in_tiles
+from ascend_emu.api.routines.rows import Plane, pieces, run, synchronize
 from ascend_emu.api.routines.tilings import PadShape, UnPadShape, fields_of
+from ascend_emu.api.sorting import GatherMask
 from ascend_emu.api.sync import PIPE_MTE3, PipeBarrier
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
-from ascend_emu.api.workspace import InitOutput
+from ascend_emu.api.transfers import DataCopy, DataCopyPad
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, REPEAT
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F16, UNSIGNED_OF_BITS
-from ascend_emu.isa.types import ANY, FLOAT, INT8, INT16, INT32, NUMBER
+from ascend_emu.isa.enums import HardEvent, RoundMode
+from ascend_emu.isa.types import ANY, BFLOAT, FLOAT, INT8, INT16, INT32, NUMBER
+from ascend_emu.sizes.questions import down
 
 _WORDS = FLOAT | INT16 | INT32
 _MOST_AXES = 9
+_EVERY_ELEMENT = 7  # a pattern of GatherMask
+_TWO_FRACTALS = 1024  # bytes, through which the vendor's transposes rows to shift them
 
 
 @dataclass
@@ -88,36 +97,52 @@ def _in_registers(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]
             _write_rows(*pointers, count, width, step, not stride, width * bits.itemsize % BLOCK == 0)
 
 
-def _fill_rows(tile: Tile, dst: LocalTensor, src: LocalTensor) -> None:
-    tile.do(matrix.copy_bits, tile.rows, tile.width, tile.part(dst), tile.from_dense(src))
+def close_up(dst: LocalTensor, src: Plane, rows: int, width: int) -> None:
+    """The first `width` elements of each row, one after another."""
+    bits = UNSIGNED_OF_BITS[8 * dst.dtype.itemsize]
+    operands = dst.ReinterpretCast(bits), src.tensor.ReinterpretCast(bits)
+    run(GatherMask, *operands, _EVERY_ELEMENT, True, width, (1, rows, src.blocks, 0))
 
 
-def _fill_ragged_rows(dst: LocalTensor, src: LocalTensor, rows: int, width: int, scratch: LocalTensor) -> None:
-    """By Gather, which takes no bytes: those go by way of float16."""
-    taken = 0 if dst.dtype.itemsize > 1 else 2 * (in_blocks(rows, F16) + in_blocks(rows * width, F16))
-    matrix.require_scratch("Broadcast", taken + matrix.LEAST_FOR_OFFSETS, scratch)
-    if not taken:
-        matrix.pick(dst, src, (rows, width), (1, 0), scratch)
-        return
-    narrow, wide = Plane(scratch.ReinterpretCast(F16), 0), Plane(scratch.ReinterpretCast(F16)[in_blocks(rows, F16)], 0)
-    matrix.convert(1, rows, narrow, Plane(src, 0))
-    matrix.pick(wide.tensor, narrow.tensor, (rows, width), (1, 0), scratch[taken])
-    matrix.convert(1, rows * width, Plane(dst, 0), wide)
+def _fill_rows(dst: LocalTensor, src: LocalTensor, rows: int, width: int, scratch: Scratch, taken: int) -> None:
+    """Each element is spread over a block, and that over a row. Rows that are not whole blocks are then closed up."""
+    block, pitch = in_blocks(1, dst.dtype), in_blocks(width, dst.dtype)
+    if current().ops.mode.arch == 2002 and rows % block:
+        raise Misuse("alignment", f"Broadcast on arch 2002 takes a column of whole blocks, not of {rows} elements")
+    unit = BLOCK * (block + pitch * (pitch > width))
+    space = claim("Broadcast", scratch, taken + unit)
+    work = space[taken].ReinterpretCast(dst.dtype)
+    for first, count in pieces(rows, (space.GetSize() - taken) // unit * block):
+        for row, some in pieces(count, 8 * (MAX_REPEAT_TIMES - 1)):
+            run(Brcb, work[row * block], src[first + row], -(-some // 8))
+        filled = Plane(work[count * block] if pitch > width else dst[first * width], pitch)
+        matrix.copy_bits(count, pitch, filled, Plane(work, block, True))
+        if pitch > width:
+            close_up(dst[first * width], filled, count, width)
 
 
-def _over_ub(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]], scratch: Scratch) -> None:
+def _over_ub(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]], scratch: Scratch, taken: int = 0) -> None:
     (rows, _), (width, stride) = axes if axes[1:] else [(1, 0), *axes]
-    size = dst.dtype.itemsize
-    if stride and rows == 1 and width * size % 2:
-        _fill_ragged_rows(dst, src, width, 1, matrix.bytes_of(scratch))
+    if dst.dtype.itemsize == 1:  # by way of float16
+        given = width if stride else rows
+        taken = 2 * (in_blocks(given, F16) + in_blocks(rows * width, F16))
+        narrow = claim("Broadcast", scratch, taken).ReinterpretCast(F16)
+        run(Cast, narrow, src, RoundMode.CAST_NONE, given)
+        _over_ub(wide := narrow[in_blocks(given, F16)], narrow, axes, scratch, taken)
+        run(Cast, dst, wide, RoundMode.CAST_NONE, rows * width)
     elif stride:
         if rows > 1:
             require_shape("Broadcast", rows, width, width, dst.dtype)
+            overwrite(claim("Broadcast", scratch, taken + BLOCK)[taken], BLOCK)
         matrix.copy_bits(rows, width, Plane(dst, width), Plane(src, 0))
-    elif size == 1 or (rows > 1 and width * size % BLOCK):
-        _fill_ragged_rows(dst, src, rows, width, matrix.bytes_of(scratch))
+    elif rows == 1:
+        bits = UNSIGNED_OF_BITS[8 * dst.dtype.itemsize]
+        synchronize(HardEvent.V_S)
+        value = src.ReinterpretCast(bits).GetValue(0)
+        synchronize(HardEvent.S_V)
+        run(Duplicate, dst.ReinterpretCast(bits), value, width)
     else:
-        in_tiles("Broadcast", scratch, rows, width, lambda tile: _fill_rows(tile, dst, src))
+        _fill_rows(dst, src, rows, width, scratch, taken)
 
 
 @routine()
@@ -135,7 +160,7 @@ def Broadcast(
     constRank: int = -1,
 ) -> None:
     """Repeats src along its axes of extent 1: one of at most two axes, or on arch 3510 any of up to nine."""
-    require_types("Broadcast", ANY if has_registers() else FLOAT | INT8, dstLocal, srcLocal)
+    require_types("Broadcast", ANY if has_registers() else _WORDS | BFLOAT | INT8, dstLocal, srcLocal)
     rank = dim or (constRank if constRank > 0 else None)
     to, source = list(dstShape[:rank]), list(srcShape[:rank])
     axes, widened = _axes(to, source), [k for k, extent in enumerate(to) if extent != source[k]]
@@ -144,6 +169,8 @@ def Broadcast(
     for name, tensor, shape in (("dst", dstLocal, to), ("src", srcLocal, source)):
         if math.prod(shape) > tensor.GetSize():
             raise Misuse("bounds", f"Broadcast: {name} has the shape {shape}, but holds {tensor.GetSize()} elements")
+    if widened:
+        require_apart("Broadcast", Part("dst", dstLocal, math.prod(to)), Part("src", srcLocal, math.prod(source)))
     if has_registers():
         _in_registers(dstLocal, srcLocal, axes)
     elif len(to) > 2 or len(widened) > 1:
@@ -155,11 +182,24 @@ def Broadcast(
 BroadCast = Broadcast
 
 
-@routine(recall=False)
+@routine(recall=False, plain=True)
 def Fill(gmWorkspaceAddr: GlobalTensor, size: int, value: float) -> None:
-    """Fills `size` elements of GM by way of the free UB. Order it before any other use of either."""
+    """Fills `size` elements of GM by way of the free UB. Order it before any other use of either, even a Fill."""
     require_types("Fill", NUMBER if has_registers() else _WORDS, gmWorkspaceAddr)
-    InitOutput(gmWorkspaceAddr, size, value)
+    dst, size_of = gmWorkspaceAddr, gmWorkspaceAddr.dtype.itemsize
+    stack = claim("Fill", None, BLOCK).ReinterpretCast(dst.dtype)
+    if within("Fill: size", size, 2**64 - 1) > dst.GetSize():
+        size = min(size, dst._extent().size // size_of + 1)  # far enough to be reported
+    Duplicate(stack, value, most := min(stack.GetSize(), MAX_REPEAT_TIMES * REPEAT // size_of))
+    synchronize(HardEvent.V_MTE3)
+    for first, count in pieces(size, most):
+        if current().ops.mode.arch != 2002:
+            DataCopyPad(dst[first], stack, (1, count * size_of, 0, 0))
+            continue
+        if whole := down(count, BLOCK // size_of):
+            DataCopy(dst[first], stack, whole)
+        for at in range(first + whole, first + count):
+            dst.SetValue(at, value)
     PipeBarrier(PIPE_MTE3)
 
 
@@ -199,9 +239,9 @@ def Pad(
     if pitch == shape.srcWidth:
         matrix.copy_bits(rows, pitch, dst, Plane(srcTensor, pitch))
     else:
-        matrix.require_scratch("Pad", matrix.LEAST_FOR_OFFSETS, scratch := matrix.bytes_of(sharedTmpBuffer))
-        within = (-pads.leftPad, rows * shape.srcWidth - 1)
-        matrix.pick(dstTensor, srcTensor, (rows, pitch), (shape.srcWidth, 1), scratch, within)
+        scratch = claim("Pad", sharedTmpBuffer, matrix.LEAST_FOR_OFFSETS if has_registers() else _TWO_FRACTALS)
+        limits = (-pads.leftPad, rows * shape.srcWidth - 1)
+        matrix.pick(dstTensor, srcTensor, (rows, pitch), (shape.srcWidth, 1), scratch, limits)
     _paint(rows, dst, range(pads.leftPad), pads.padValue)
     _paint(rows, dst, range(end, end + pads.rightPad), pads.padValue)
 
@@ -214,5 +254,8 @@ def UnPad(
     shape, dropped = fields_of(UnPadShape, tiling), as_struct(UnPadParams, unPadParams).rightPad
     rows, width = shape.srcHeight, shape.srcWidth - dropped
     require_shape("UnPad", rows, width, shape.srcWidth, require_types("UnPad", _WORDS, dstTensor, srcTensor))
-    matrix.require_scratch("UnPad", matrix.LEAST_FOR_OFFSETS, scratch := matrix.bytes_of(sharedTmpBuffer))
-    matrix.pick(dstTensor, srcTensor, (rows, width), (shape.srcWidth, 1), scratch)
+    if current().ops.mode.arch == 2002:
+        scratch = claim("UnPad", sharedTmpBuffer, _TWO_FRACTALS)
+        matrix.pick(dstTensor, srcTensor, (rows, width), (shape.srcWidth, 1), scratch)
+    else:
+        close_up(dstTensor, Plane(srcTensor, shape.srcWidth), rows, width)

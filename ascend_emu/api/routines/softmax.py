@@ -3,20 +3,28 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascend_emu.api.elementwise import Add, Div, Duplicate, Exp, Ln, Max, Mul, Muls, Sub
-from ascend_emu.api.routines.overloads import EVERY, Scratch, require_shape, require_types, routine
-from ascend_emu.api.routines.rows import Plane, run
-from ascend_emu.api.routines.tiles import Tile, in_tiles
-from ascend_emu.api.routines.tilings import SoftMaxShapeInfo, softmax_shape
+from ascend_emu.api.params import as_struct
+from ascend_emu.api.routines import softmax_registers as registers
+from ascend_emu.api.routines.lanes import pointers
+from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
+from ascend_emu.api.routines.orders import Order, by_blocks, head_first, in_turn
+from ascend_emu.api.routines.overloads import EVERY, has_registers, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.rows import Plane, Primitive, run
+from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
+from ascend_emu.api.routines.tilings import SoftMaxShapeInfo, softmax_shape, split_of
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F32, UNSIGNED_OF_BITS
 from ascend_emu.isa.types import FLOAT
+from ascend_emu.sizes.questions import LANES, up
+from ascend_emu.sizes.softmax import BASIC_ROWS, gradient_row
 
-_LOG10_E = 0.4342944819032518
+_BASIC_WIDTH = 2048
 
 
 class SoftmaxMode(IntEnum):
@@ -32,25 +40,60 @@ class SoftmaxConfig:
     mode: SoftmaxMode = SoftmaxMode.SOFTMAX_NORMAL
 
 
-def by_rows(
+class Rows(NamedTuple):
+    """A checked call: `count` rows of `width` elements, stored `pitch` apart."""
+
+    name: str
+    count: int  # type: ignore[assignment]
+    width: int
+    pitch: int
+    split: int
+    order: Order
+    scratch: Scratch
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.count, self.width, self.pitch
+
+    def in_tiles(self, body: Callable[[Tile], None], floats: int) -> None:
+        """The vendor's steps need so many float32 of scratch for each row."""
+        in_tiles(self.name, self.scratch, self.count, self.pitch, body, Need.of_rows(floats, self.count, self.split))
+
+    def spend(self, floats: int, *operands: LocalTensor) -> None:
+        parts = (Part("an operand", each, self.count * self.pitch) for each in operands)
+        overwrite(claim(self.name, self.scratch, 4 * floats, *parts), 4 * floats)
+
+
+def checked(
     name: str,
-    body: Callable[[Tile, int], None],
     matrices: tuple[LocalTensor, ...],
     statistics: tuple[LocalTensor | None, ...],
     scratch: Scratch,
     tiling: Any,
     info: Any,
-    isDataFormatNZ: bool,
-) -> None:
-    """Calls `body` with each tile, and the length of a row without its padding. The last matrix is the source."""
+    isDataFormatNZ: bool = False,
+    isBasicBlock: bool = False,
+    config: Any = None,
+) -> Rows:
+    """The first matrix is written, and the last is the source."""
     dtype = require_types(name, FLOAT, *matrices)
     if given := [each for each in statistics if each is not None]:
         require_types(name, {dtype, F32}, *given)
     if isDataFormatNZ:
         raise Misuse("parameter", f"{name} is not emulated for the cube unit's NZ format", "lay the data out as ND")
-    shape = softmax_shape(name, matrices[-1], tiling, info)
-    require_shape(name, shape.srcM, shape.oriSrcK, shape.srcK, dtype)
-    in_tiles(name, scratch, shape.srcM, shape.srcK, lambda tile: body(tile, shape.oriSrcK))
+    shape, fixed = softmax_shape(name, matrices[-1], tiling, info), as_struct(SoftmaxConfig, config or ())
+    is_tiled = (split_of(tiling, "srcM"), split_of(tiling, "srcK")) == (shape.srcM, shape.srcK)
+    rows = shape.srcM if is_tiled and not has_registers() else shape.oriSrcM
+    require_shape(name, rows, shape.oriSrcK, shape.srcK, dtype)
+    if fixed.oriSrcM and fixed.oriSrcK:
+        isBasicBlock = not (fixed.oriSrcM % BASIC_ROWS or fixed.oriSrcK % LANES) and fixed.oriSrcK < _BASIC_WIDTH
+    elif isBasicBlock and shape.srcK % LANES:
+        message = f"{name}: the rows of a basic block have a multiple of {LANES} elements, not {shape.srcK}"
+        raise Misuse("parameter", message, "leave isBasicBlock false")
+    dst, *sources = (Part("src" if k else "dst", each, rows * shape.srcK) for k, each in enumerate(matrices))
+    require_apart(name, dst, *sources, in_place=True)
+    order = in_turn if isBasicBlock else head_first
+    return Rows(name, rows, shape.oriSrcK, shape.srcK, is_tiled * split_of(tiling, "splitM"), order, scratch)
 
 
 def exponentials(tile: Tile, x: Plane, top: Plane, dst: Plane) -> Plane:
@@ -59,15 +102,37 @@ def exponentials(tile: Tile, x: Plane, top: Plane, dst: Plane) -> Plane:
     return tile(Exp, e, tile(Sub, e, x, top))
 
 
-def _softmax(tile: Tile, width: int, dst: Plane, src: Plane, sums: Any, maxima: Any) -> Plane:
-    x = tile.load(src)
-    top = tile.reduce(Max, x, width)
-    e = exponentials(tile, x, top, dst)
-    total = tile.reduce(Add, e, width)
+def row_floats(rows: Rows, src: LocalTensor, statistic: LocalTensor | None) -> int:
+    """A repeat to reduce in; a copy of a float16 row; and a block, unless the statistics have one of float32."""
+    block = 0 if statistic is not None and statistic.dtype == F32 else in_blocks(1, src.dtype)
+    return LANES + block + rows.pitch * (src.dtype != F32)
+
+
+def _softmax(rows: Rows, dst: LocalTensor, src: LocalTensor, sums: Any, maxima: Any, is_log: bool = False) -> None:
+    def body(tile: Tile) -> None:
+        x, y = tile.load(tile.part(src)), tile.part(dst)
+        spare = tile.column() if sums is None or sums.dtype != F32 else None
+
+        def statistic(combine: Primitive, plane: Plane, tensor: LocalTensor | None) -> Plane:
+            kept = None if tensor is None else tile.blocks(tensor)
+            column = tile.reduce(combine, plane, rows.width, rows.order, spare or kept)
+            tile.convert(kept or column, column)
+            return column
+
+        e = exponentials(tile, x, statistic(Max, x, maxima), y)
+        total = statistic(Add, e, sums)
+        if sums is not None and not is_log and current().ops.mode.arch == 2002:
+            tile(Mul, e, e, tile.reciprocal(tile.convert(tile.column(), total)))
+        else:
+            tile(Div, e, e, total)
+        tile.convert(y, tile(Muls, e, tile(Ln, e, e), registers.LOG10_E) if is_log else e)
+
+    if not has_registers():
+        rows.in_tiles(body, row_floats(rows, src, sums))
+        return
     if sums is not None:
-        tile.convert(tile.blocks(sums), total)
-        tile.convert(tile.blocks(maxima), top)
-    return tile(Div, e, e, total)
+        rows.spend(rows.count * (in_blocks(1, sums.dtype) + rows.pitch), dst, src)
+    registers.softmax(*pointers(dst, src, sums, maxima, *[None] * 4), *rows.shape, True, is_log, False)
 
 
 def _without_statistics(
@@ -82,17 +147,12 @@ def _without_statistics(
     config: SoftmaxConfig | None = None,
 ) -> None:
     """The same, without the sums and the maxima."""
-    _with_statistics(dstTensor, None, None, srcTensor, sharedTmpBuffer, tiling, softmaxShapeInfo, False)
-
-
-def _with_statistics(
-    dst: LocalTensor, sums: Any, maxima: Any, src: LocalTensor, scratch: Scratch, tiling: Any, info: Any, nz: bool
-) -> None:
-    def body(tile: Tile, width: int) -> None:
-        y = tile.part(dst)
-        tile.convert(y, _softmax(tile, width, y, tile.part(src), sums, maxima))
-
-    by_rows("SoftMax", body, (dst, src), (sums, maxima), scratch, tiling, info, nz)
+    how = sharedTmpBuffer, tiling, softmaxShapeInfo, False, isBasicBlock, config
+    rows = checked("SoftMax", (dstTensor, srcTensor), (), *how)._replace(order=head_first)
+    _softmax(rows, dstTensor, srcTensor, None, None)
+    if has_registers():
+        reuses = isReuseSource and srcTensor.dtype == F32
+        rows.spend(up(rows.count, 8) + (0 if reuses else rows.count * rows.pitch), dstTensor, srcTensor)
 
 
 @routine(_without_statistics, arches=EVERY)
@@ -111,8 +171,9 @@ def SoftMax(
     config: SoftmaxConfig | None = None,
 ) -> None:
     """dst = exp(src - max) / sum for each row. The row's sum and maximum each fill a 32-byte block."""
-    tensors = dstTensor, sumTensor, maxTensor, srcTensor
-    _with_statistics(*tensors, sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ)
+    how = sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ, isBasicBlock, config
+    rows = checked("SoftMax", (dstTensor, srcTensor), (sumTensor, maxTensor), *how)
+    _softmax(rows, dstTensor, srcTensor, sumTensor, maxTensor)
 
 
 @routine()
@@ -129,13 +190,8 @@ def LogSoftMax(
     isDataFormatNZ: bool = False,
 ) -> None:
     """dst = the logarithm of SoftMax, to the base 10."""
-
-    def body(tile: Tile, width: int) -> None:
-        y = tile.part(dst)
-        p = _softmax(tile, width, y, tile.part(src), sum, max)
-        tile.convert(y, tile(Muls, p, tile(Ln, p, p), _LOG10_E))
-
-    by_rows("LogSoftMax", body, (dst, src), (sum, max), sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ)
+    rows = checked("LogSoftMax", (dst, src), (sum, max), sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ)
+    _softmax(rows, dst, src, sum, max, is_log=True)
 
 
 @routine(arches=EVERY)
@@ -154,26 +210,38 @@ def SimpleSoftMax(
     config: SoftmaxConfig | None = None,
 ) -> None:
     """dst = exp(src - max) / sum, given a block of each for every row."""
+    how = sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ, isBasicBlock
+    rows = checked("SimpleSoftMax", (dstTensor, srcTensor), (inSumTensor, inMaxTensor), *how)
 
-    def body(tile: Tile, width: int) -> None:
-        y = tile.part(dstTensor)
-        e = exponentials(tile, tile.load(tile.part(srcTensor)), tile.load(tile.blocks(inMaxTensor)), y)
+    def body(tile: Tile) -> None:
+        x, y = tile.load(tile.part(srcTensor)), tile.part(dstTensor)
+        with tile.briefly():
+            e = exponentials(tile, x, tile.load(tile.blocks(inMaxTensor)), y)
         tile.convert(y, tile(Div, e, e, tile.load(tile.blocks(inSumTensor))))
 
-    tensors = (dstTensor, srcTensor), (inSumTensor, inMaxTensor)
-    by_rows("SimpleSoftMax", body, *tensors, sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ)
+    if has_registers():
+        registers.simple(*pointers(dstTensor, srcTensor, inSumTensor, inMaxTensor), rows.count, rows.pitch)
+    else:
+        rows.in_tiles(body, row_floats(rows, srcTensor, inSumTensor) - LANES)
 
 
 def _gradient(name: str, dst: LocalTensor, grad: LocalTensor, src: LocalTensor, front: bool, *how: Any) -> None:
-    def body(tile: Tile, width: int) -> None:
+    require_types(name, FLOAT, dst, grad, src)
+    rows = checked(name, (src,) if front else (dst, grad, src), (), *how)
+
+    def body(tile: Tile) -> None:
         g, y, work = tile.load(tile.part(grad)), tile.load(tile.part(src)), tile.plane()
-        dot = tile.reduce(Add, tile(Mul, work, g, y), width)
+        order = in_turn if rows.order is in_turn else by_blocks
+        dot = tile.reduce(Add, tile(Mul, work, g, y), rows.width, order)
         if front:
             tile.convert(tile.blocks(dst), dot)
         else:
             tile.convert(tile.part(dst), tile(Mul, work, tile(Sub, work, g, dot), y))
 
-    by_rows(name, body, (dst, grad, src), (), *how)
+    if has_registers():
+        registers.gradient(*pointers(dst, grad, src), *rows.shape, front)
+    else:
+        rows.in_tiles(body, gradient_row(rows.pitch, in_blocks(1, src.dtype), front))
 
 
 @routine(arches=EVERY)
@@ -207,7 +275,7 @@ def SoftmaxGradFront(
     isDataFormatNZ: bool = False,
 ) -> None:
     """dst = a block of sum(grad * src) for each row."""
-    how = sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ
+    how = sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ, isBasicBlock
     _gradient("SoftmaxGradFront", dstTensor, gradTensor, srcTensor, True, *how)
 
 

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
-from ascend_emu.api.elementwise import Add, Div, Duplicate, Mul, Muls
+from ascend_emu.api.elementwise import Add, Div, Duplicate, Muls
 from ascend_emu.api.gather import Brcb
 from ascend_emu.api.masks import MAX_REPEAT_TIMES
+from ascend_emu.api.reductions import WholeReduceSum
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, up
-from ascend_emu.api.routines.reduce_registers import reduce_each_row
+from ascend_emu.api.routines.memory import Scratch, claim
+from ascend_emu.api.routines.orders import Order, in_turn
+from ascend_emu.api.routines.overloads import in_blocks
 from ascend_emu.api.routines.rows import Plane, Primitive, pieces
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.core.machine.state import BLOCK, REPEAT
+from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F32, U8, DType
+from ascend_emu.sizes.questions import LANES, down, up
 
 _BRCB_ROWS = 8
 
@@ -93,72 +96,74 @@ class Tile:
         self.do(matrix.convert, 1, self.width, copy, Plane(tensor, 0))
         return copy
 
-    def reduce(self, combine: Primitive, src: Plane, width: int) -> Plane:
-        """A column of the sums (Add) or the largest (Max) of each row's first `width` elements."""
-        column, top = self.column(src.dtype), self.top
-        step = 2 if combine is not Add and current().ops.mode.arch == 2002 else 1  # it always writes an index too
-        self.take(self._overrun(), U8)
-        dense = self.take(step * up(self.rows, _BRCB_ROWS), src.dtype)
-        self.reduce_into(combine, dense, src, width, step)
-        self._spread(column, dense, step)
+    @contextmanager
+    def briefly(self) -> Iterator[None]:
+        """What is taken within is given back afterwards."""
+        top = self.top
+        yield
         self.top = top
+
+    def reduce(self, combine: Primitive, src: Plane, width: int, order: Order, into: Plane | None = None) -> Plane:
+        """A column of the sums (Add) or the largest (Max) of each row's first `width` elements."""
+        column = into or self.column()
+        step = 2 if combine is not Add and current().ops.mode.arch == 2002 else 1  # it always writes an index too
+        with self.briefly():
+            work = Plane(self.take(self.rows * LANES, F32), LANES)
+            if not self.dry:
+                src, width = order(combine, self.rows, width, work, src)
+                matrix.reduce_repeats(combine, self.rows, width, column.tensor, src, step)
+                matrix.convert(1, step * self.rows, work, Plane(column.tensor, 0))
+                self._spread(column, work.tensor, 0, step)
         return column
 
-    def reduce_into(self, combine: Primitive, dst: LocalTensor, src: Plane, width: int, step: int = 1) -> None:
-        if has_registers():
-            self.do(reduce_each_row, combine, self.rows, width, dst, src)
-            return
-        lanes = REPEAT // src.dtype.itemsize
-        pitch = matrix.folded_width(width, lanes)
-        work = Plane(self._borrow(self.rows * pitch, src.dtype), pitch)
+    def sum_into(self, dst: LocalTensor, work: Plane, width: int, order: Order = in_turn) -> None:
+        """An element for each row of a plane, which is overwritten."""
         if not self.dry:
-            src, width = matrix.fold(combine, self.rows, width, work, src, lanes)
-            matrix.reduce_repeats(combine, self.rows, width, dst, src, step)
+            work, width = order(Add, self.rows, width, work, work)
+            matrix.reduce_repeats(Add, self.rows, width, dst, work)
 
-    def mean(self, src: Plane, width: int) -> Plane:
-        total = self.reduce(Add, src, width)
-        return self(Muls, total, total, 1 / width)
-
-    def mean_product(self, a: Plane, b: Plane, width: int, work: Plane) -> Plane:
-        return self.mean(self(Mul, work, a, b), width)
+    def mean(self, work: Plane, src: Plane, width: int, count: int = 0, order: Order = in_turn) -> Plane:
+        """A column of sums of `width` elements, each first divided by that, or by `count`. `work` may be `src`."""
+        column = self.column()
+        with self.briefly():
+            self(Muls, work, src, 1 / (count or width))
+            self.sum_into(sums := self.take(self.rows, F32), work, width, order)
+            self._spread(column, sums, 0)
+        return column
 
     def reciprocal(self, column: Plane) -> Plane:
-        result = self.column()
-        self.do(matrix.run, Duplicate, result.tensor, 1, self.rows * result.pitch)
-        return self(Div, result, result, column)
+        """In its own place."""
+        with self.briefly():
+            ones = Plane(self.take(8, F32), 0, True)
+            self.do(matrix.run, Duplicate, ones.tensor, 1, 8)
+            return self(Div, column, ones, column)
 
     def from_dense(self, tensor: LocalTensor, first: int | None = None) -> Plane:
         """The column of these rows' elements of a vector."""
-        first = self.first if first is None else first
-        lanes = BLOCK // tensor.dtype.itemsize
-        skipped = lanes - 1 if self.dry else first % lanes  # reading starts on a block
-        with self.reshaped(skipped + self.rows, self.width) as wider:
-            column = wider.column(tensor.dtype)
-            self.top = wider.top
-            wider.take(wider._overrun(), U8)
-            wider._spread(column, tensor[first - skipped], 1)
-        return column.offset(skipped)
+        self._spread(column := self.column(tensor.dtype), tensor, self.first if first is None else first)
+        return column
 
     def to_dense(self, tensor: LocalTensor, column: Plane) -> None:
         """Stores a column as these rows' elements of a vector. Only a reduction writes at any element."""
-        self.do(matrix.reduce_repeats, Add, self.rows, 1, tensor[self.first], self.load(column, tensor.dtype))
+        with self.briefly():
+            self.do(matrix.reduce_repeats, Add, self.rows, 1, tensor[self.first], self.load(column, tensor.dtype))
 
     def _borrow(self, count: int, dtype: DType) -> LocalTensor:
         """Scratch that lasts until more is taken."""
         self.peak = max(self.peak, self.top + up(count * dtype.itemsize, BLOCK))
         return self._scratch[self.top].ReinterpretCast(dtype)
 
-    def _overrun(self) -> int:
-        """The bytes that Brcb writes past a column."""
-        return -self.rows % _BRCB_ROWS * BLOCK
-
-    def _spread(self, column: Plane, dense: LocalTensor, step: int) -> None:
-        if step > 1 or current().ops.mode.arch == 3002:  # which has no Brcb
-            offsets = self._borrow(matrix.LEAST_FOR_OFFSETS, U8)  # and all above it
-            self.do(matrix.pick, column.tensor, dense, (self.rows, column.pitch), (step, 0), offsets)
-            return
-        for row, count in pieces(self.rows, (MAX_REPEAT_TIMES - 1) * _BRCB_ROWS):
-            self.do(matrix.run, Brcb, column.at(row), dense[row], -(-count // _BRCB_ROWS))
+    def _spread(self, column: Plane, dense: LocalTensor, first: int, step: int = 1) -> None:
+        """Brcb takes eight elements from the start of a block. Others are each summed alone, once for every lane."""
+        row, has_brcb = 0, step == 1 and current().ops.mode.arch != 3002
+        while row < self.rows and not self.dry:
+            lane = (at := step * (first + row)) % column.pitch
+            if has_brcb and not lane and (times := min((self.rows - row) // _BRCB_ROWS, MAX_REPEAT_TIMES - 1)):
+                matrix.run(Brcb, column.at(row), dense[at], times)
+                row += times * _BRCB_ROWS
+            else:
+                matrix.run(WholeReduceSum, column.at(row), dense[at - lane], [1 << lane, 0], column.pitch, 1, 1, 0)
+                row += 1
 
     def _extent(self, dst: Plane, *operands: Any) -> tuple[Any, ...]:
         """The rows, the width and the operands of a sweep. To a column, others are planes one block wide."""
@@ -170,18 +175,30 @@ class Tile:
         return self.rows, dst.pitch, dst._replace(spread=False), *seen
 
 
-def in_tiles(name: str, scratch: Scratch, rows: int, width: int, body: Callable[[Tile], None]) -> None:
-    """Calls `body` for each tile, after dry calls that find how many rows fit."""
-    space = matrix.bytes_of(scratch)
+class Need(NamedTuple):
+    """The bytes of scratch without which the vendor's steps fail, and the most that they use."""
+
+    least: int
+    most: int
+
+    @classmethod
+    def of_rows(cls, floats: int, rows: int, split: int = 0, beside: int = 0) -> "Need":
+        """So many float32 for each row of a round, whose rows a tiling may have fixed at `split`."""
+        return cls(4 * (beside + floats * (min(split, rows) or 1)), 4 * (beside + floats * (split or rows)))
+
+
+def in_tiles(name: str, scratch: Scratch, rows: int, width: int, body: Callable[[Tile], None], need: Need) -> None:
+    """Calls `body` for each tile, after dry calls that find how many rows fit in what the vendor's steps would use."""
+    space = claim(name, scratch, need.least)
 
     def needed(count: int) -> int:
         body(tile := Tile(space, 0, count, width, dry=True))
         return tile.peak
 
-    most = rows
-    while (nbytes := max(needed(most), needed(rows % most or most))) > space.GetSize():
-        if most == 1:
-            matrix.require_scratch(name, nbytes, space)
-        most = max(1, min(most - 1, most * space.GetSize() // nbytes))
+    most, budget = rows, min(space.GetSize(), need.most)
+    while (nbytes := needed(most)) > budget and most > 1:
+        most = max(1, min(most - 1, most * budget // nbytes))
+        most = down(most, _BRCB_ROWS) or most
+    claim(name, scratch, nbytes)
     for first, count in pieces(rows, most):
         body(Tile(space, first, count, width))

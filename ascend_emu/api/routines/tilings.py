@@ -1,4 +1,4 @@
-"""The tiling structs of the routines. Only shapes are read from them: a routine splits its work by its scratch."""
+"""The tiling structs of the routines. They give the shapes, and the rows of a round, which fix the scratch."""
 
 import math
 from dataclasses import dataclass
@@ -72,14 +72,19 @@ def fields_of(kind: type, tiling: Any) -> Any:
     return as_struct(kind, tiling[: len(names)] if isinstance(tiling, tuple | list) else tiling)
 
 
+def split_of(tiling: Any, field: str) -> int:
+    """The rows of a round, or 0 if the tiling does not say."""
+    return int(getattr(tiling, field, 0))
+
+
 def softmax_shape(name: str, src: LocalTensor, tiling: Any, info: Any) -> SoftMaxShapeInfo:
     shape = as_struct(SoftMaxShapeInfo, info or ())
     if shape.srcM and shape.srcK:
-        return SoftMaxShapeInfo(shape.srcM, shape.srcK, shape.srcM, shape.oriSrcK or shape.srcK)
+        return SoftMaxShapeInfo(shape.srcM, shape.srcK, shape.oriSrcM or shape.srcM, shape.oriSrcK or shape.srcK)
     declared = src.GetShapeInfo()
     if extents := list(declared.shape[: declared.shapeDim]):
         rows, original = math.prod(extents[:-1]), declared.originalShape[: declared.originalShapeDim] or extents
-        return SoftMaxShapeInfo(rows, extents[-1], rows, original[-1])
+        return SoftMaxShapeInfo(rows, extents[-1], math.prod(original[:-1]), original[-1])
     tiled = fields_of(RowsTiling, tiling)
     if not (tiled.srcM and tiled.srcK):
         raise Misuse("parameter", f"{name} is given no shape", "pass a SoftMaxShapeInfo, or call SetShapeInfo on src")

@@ -6,17 +6,23 @@ from ascend_emu.api.casts import Cast
 from ascend_emu.api.elementwise import Add, Duplicate, Mul, Muls, Sub
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
+from ascend_emu.api.reductions import WholeReduceSum
+from ascend_emu.api.routines import norm_registers as registers
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.footprints import Footprint
+from ascend_emu.api.routines.footprints import NO_FOOTPRINT, Footprint
+from ascend_emu.api.routines.lanes import pointers
+from ascend_emu.api.routines.memory import Part, claim, overwrite, require_apart
+from ascend_emu.api.routines.orders import in_turn
 from ascend_emu.api.routines.overloads import Scratch, has_registers, require_types, routine
 from ascend_emu.api.routines.pointwise import apply
-from ascend_emu.api.routines.rows import Plane, run
-from ascend_emu.api.routines.tiles import Tile, in_tiles
+from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REPEAT
 from ascend_emu.dtypes import F32, S32
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.types import BFLOAT, FLOAT
+from ascend_emu.sizes.questions import LANES, down
 
 _BLOCK_LANES = 8
 
@@ -67,6 +73,20 @@ def update(v: Values, mean: Value, squares: Value, x: Value, share: Value) -> tu
     return moved, gap * (x - moved) + squares
 
 
+def _update_in_source(tensors: list[LocalTensor], scratch: Scratch, count: int, share: float) -> None:
+    """With one plane of scratch. The source is left as its distance from the old mean."""
+    work = claim("WelfordUpdate", scratch, REPEAT).ReinterpretCast(F32)
+    for first, n in pieces(count, down(work.GetSize(), LANES)):
+        moved, new_squares, mean, squares, x = (each[first] for each in tensors)
+        run(Sub, work, x, mean, n)
+        run(Muls, work, work, share, n)
+        run(Add, moved, work, mean, n)
+        run(Sub, work, x, moved, n)
+        run(Sub, x, x, mean, n)
+        run(Mul, work, work, x, n)
+        run(Add, new_squares, work, squares, n)
+
+
 @routine()
 def WelfordUpdate(
     outputMean: LocalTensor,
@@ -94,26 +114,13 @@ def WelfordUpdate(
         for dst, src in zip(results, sources, strict=True):
             matrix.convert(1, para.abLength, Plane(dst, 0), Plane(src, 0))
     operands = [*sources, inputX, float(para.nRec)]
-    apply(
-        "WelfordUpdate",
-        update,
-        results,
-        operands,
-        sharedTmpBuffer,
-        para.abComputeLength,
-        Footprint() if has_registers() else Footprint(12, 8),
-    )
-
-
-def _weights(tile: Tile, counts: LocalTensor | None, para: WelfordFinalizePara) -> Plane:
-    """How many elements each lane has seen."""
-    weights, tailed = tile.plane(), para.tailCountLength and para.tailCount
-    if counts is not None:
-        return tile(Cast, weights, Plane(counts, 0), RoundMode.CAST_RINT)
-    tile.do(run, Duplicate, weights.tensor, para.tailCount if tailed else para.rnLength, tile.width)
-    if tailed and para.headCountLength:
-        tile.do(run, Duplicate, weights.tensor, para.headCount, para.headCountLength)
-    return weights
+    planes = 12 if inputX.dtype != F32 else 4 if isReuseSource else 8
+    habits = NO_FOOTPRINT if has_registers() else Footprint(planes, LANES, opens=True)
+    if planes == 4 and not has_registers():
+        require_apart("WelfordUpdate", Part("outputMean", outputMean, 1), Part("inputMean", inputMean, 1))
+        _update_in_source([*results, *sources, inputX], sharedTmpBuffer, para.abComputeLength, para.nRec)
+    else:
+        apply("WelfordUpdate", update, results, operands, sharedTmpBuffer, para.abComputeLength, habits)
 
 
 def _with_counts(
@@ -159,18 +166,48 @@ def _finalize(
     if para.abLength <= 0 or (counts is None and para.headCountLength > para.abLength):
         raise Misuse("parameter", "WelfordFinalize: abLength must be positive, and at least headCountLength")
     even = counts is None and not (para.tailCountLength and para.tailCount)
-    means, squares = (Plane(each, 0) for each in tensors[2:])
+    weight = para.rnLength if even else para.tailCount
+    heads, ratio = (0, 1.0) if even or counts is not None else (para.headCountLength, para.headCount / para.tailCount)
+    factors = float(para.abRec if even else para.rRec), float(para.rRecWithCorrection if corrected else para.rRec)
+    if has_registers():
+        overwrite(claim("WelfordFinalize", scratch, 4 * para.abLength), 4 * para.abLength)
+        registers.merge_lanes(
+            *pointers(*tensors, counts), para.abLength, heads, float(weight), ratio, not even, *factors
+        )
+        return
+    space = claim("WelfordFinalize", scratch, 4 * REPEAT).ReinterpretCast(F32)
+    most = down((space.GetSize() - 2 * LANES) // 2, LANES)
+    sums, centre, work, spare = space, space[LANES], space[2 * LANES], space[2 * LANES + most]
 
-    def body(tile: Tile) -> None:
-        weights, work = _weights(tile, counts, para), tile.plane()
-        mean = tile.reduce(Add, means if even else tile(Mul, work, means, weights), tile.width)
-        tile(Muls, mean, mean, para.abRec if even else para.rRec)
-        tile(Mul, work, tile(Sub, work, means, mean), work)
-        variance = tile.reduce(Add, tile(Add, work, tile(Mul, work, work, weights), squares), tile.width)
-        tile(Muls, variance, variance, para.rRecWithCorrection if corrected else para.rRec)
-        for dst, column in zip(tensors, (mean, variance), strict=False):
-            if not has_registers():  # which clear the rest of the block
-                tile.do(run, Duplicate, dst, 0, _BLOCK_LANES)
-            tile.to_dense(dst, column)
+    def weigh(first: int, count: int, factor: float = 1) -> None:
+        if counts is not None:
+            run(Cast, spare, counts[first], RoundMode.CAST_RINT, count)
+        run(*((Muls, work, work, weight) if counts is None else (Mul, work, work, spare)), count)
+        if factor != 1:
+            run(Muls, work, work, factor, count)
+        if first < heads:
+            run(Muls, work, work, ratio, min(heads - first, count))
 
-    in_tiles("WelfordFinalize", scratch, 1, para.abLength, body)
+    def means(first: int, count: int) -> None:
+        run(Muls, work, tensors[2][first], factors[0] if even else 1, count)
+        if not even:
+            weigh(first, count, factors[0])
+
+    def spreads(first: int, count: int) -> None:
+        matrix.sweep(Sub, 1, count, Plane(work, 0), Plane(tensors[2][first], 0), Plane(centre, 0, True))
+        run(Mul, work, work, work, count)
+        weigh(first, count)
+        run(Add, work, work, tensors[3][first], count)
+        run(Muls, work, work, factors[1], count)
+
+    for dst, terms in zip(tensors, (means, spreads), strict=False):
+        done = 0
+        for first, count in pieces(para.abLength, most):
+            terms(first, count)
+            folded, width = in_turn(Add, 1, count, plane := Plane(work, 0), plane)
+            matrix.reduce_repeats(Add, 1, width, sums[done], folded)
+            if (done := done + 1) == LANES:
+                matrix.reduce_repeats(Add, done := 1, LANES, sums, Plane(sums, 0))
+        run(WholeReduceSum, centre, sums, done, _BLOCK_LANES, 1, 1, 0)
+        run(Duplicate, dst, 0, _BLOCK_LANES)
+        run(Muls, dst, centre, 1, 1)
