@@ -92,7 +92,7 @@ def test_a_routine_leaves_the_full_mask_in_normal_mode():
         (A910, lambda y, x, t: ae.Exp(y, x, t, 8), "parameter", "taylorExpandLevel"),
         (A910, lambda y, x, t: ae.SoftMax(y, x, ae.SoftMaxTiling()), "parameter", "no shape"),
         (A910, lambda y, x, t: ae.SoftMax(y, x, ae.SoftMaxTiling(), (4, 10, 4, 10)), "alignment", "40 bytes"),
-        (A910, lambda y, x, t: ae.SoftMax(y, x, ae.SoftMaxTiling(), (40, 8, 40, 8)), "bounds", "past"),
+        (A910, lambda y, x, t: ae.SoftMax(y, x, ae.SoftMaxTiling(), (40, 8, 40, 8)), "bounds", "holds 256"),
         (A950, lambda y, x, t: ae.SoftMax(y, x, ae.SoftMaxTiling(), (2**31, 8, 2**31, 8)), "bounds", "UB"),
         (A910, lambda y, x, t: ae.Broadcast(y, x, [4, 8], [2, 8]), "parameter", "cannot make the shape"),
         (A910, lambda y, x, t: ae.Broadcast(y, x, [4, 5], [1, 5]), "alignment", "20 bytes"),

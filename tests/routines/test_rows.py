@@ -305,18 +305,17 @@ def _least_group_norm(y, x, column, other, weights, tmp, rows, width):
 @pytest.mark.parametrize(
     "call, least",
     [
-        (_least_softmax, lambda size: ae.sizes.GetSoftMaxMinTmpSize([3, 16], size, False)),
-        (_least_gradient, lambda size: ae.sizes.GetSoftMaxGradMinTmpSize([3, 16], size, False, False)),
-        (_least_rms_norm, lambda size: ae.sizes.GetRmsNormMaxMinTmpSize([1, 3, 16], size).minValue),
-        (_least_layer_norm, lambda size: ae.sizes.GetLayerNormMaxMinTmpSize([1, 3, 16], size, False).minValue),
-        (_least_batch_norm, lambda size: ae.sizes.GetBatchNormMaxMinTmpSize(*[[3, 1, 16]] * 2, size, False).minValue),
-        (_least_group_norm, lambda size: ae.sizes.GetGroupNormMaxMinTmpSize([1, 3, 4, 4], size, False, 3).minValue),
+        (_least_softmax, lambda *a, **k: ae.sizes.GetSoftMaxMinTmpSize([3, 16], *a, False, **k)),
+        (_least_gradient, lambda *a, **k: ae.sizes.GetSoftMaxGradMinTmpSize([3, 16], *a, False, False, **k)),
+        (_least_rms_norm, lambda *a, **k: ae.sizes.GetRmsNormMaxMinTmpSize([1, 3, 16], *a, **k)[1]),
+        (_least_layer_norm, lambda *a, **k: ae.sizes.GetLayerNormMaxMinTmpSize([1, 3, 16], *a, False, **k)[1]),
+        (_least_batch_norm, lambda *a, **k: ae.sizes.GetBatchNormMaxMinTmpSize([3, 1, 16], [3], *a, False, **k)[1]),
+        (_least_group_norm, lambda *a, **k: ae.sizes.GetGroupNormMaxMinTmpSize([1, 3, 4, 4], *a, False, 3, **k)[1]),
     ],
 )
 def test_the_hosts_least_scratch_gives_the_same_bits_as_plenty(chip, dtype, call, least):
     x = np.random.default_rng(0).normal(size=(3, 16)).astype(dtype)
-    with ae.settings(chip=chip):
-        sizes = least(x.itemsize), 20000
+    sizes = least(x.itemsize, chip=chip), 20000
     scratches = (np.zeros(nbytes, np.uint8) for nbytes in sizes)
     tight, ample = (on_core(lambda *t: call(*t, 3, 16), x, x, x, x, x[0], tmp, chip=chip)[:4] for tmp in scratches)
     np.testing.assert_array_equal(tight, ample)

@@ -7,17 +7,9 @@ from ascend_emu.api.elementwise import Add, Adds, Div, Duplicate, Mul, Muls, Sqr
 from ascend_emu.api.routines import norm_registers as registers
 from ascend_emu.api.routines import rows as matrix
 from ascend_emu.api.routines.lanes import pointers
-from ascend_emu.api.routines.memory import claim
+from ascend_emu.api.routines.memory import Scratch, claim
 from ascend_emu.api.routines.normalizing import checked_shape, inverse_deviation, moments_need, rounded
-from ascend_emu.api.routines.overloads import (
-    RECENT,
-    Scratch,
-    has_registers,
-    in_blocks,
-    require_shape,
-    require_types,
-    routine,
-)
+from ascend_emu.api.routines.overloads import RECENT, has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.rows import Plane, run
 from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
 from ascend_emu.api.routines.tilings import BatchShape, GroupShape, fields_of, norm_shape, split_of

@@ -8,8 +8,8 @@ from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import rows as matrix
 from ascend_emu.api.routines.footprints import NO_FOOTPRINT, Footprint
-from ascend_emu.api.routines.memory import claim
-from ascend_emu.api.routines.overloads import Scratch, has_registers, require_shape, require_types, routine
+from ascend_emu.api.routines.memory import Scratch, claim
+from ascend_emu.api.routines.overloads import has_registers, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element
 from ascend_emu.api.routines.rows import run
 from ascend_emu.api.selection import Select

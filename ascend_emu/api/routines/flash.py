@@ -7,8 +7,9 @@ from ascend_emu.api.elementwise import Add, Div, Exp, Max, Mul, Sub
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import softmax_registers as registers
 from ascend_emu.api.routines.lanes import pointers
+from ascend_emu.api.routines.memory import Scratch
 from ascend_emu.api.routines.orders import in_turn
-from ascend_emu.api.routines.overloads import EVERY, Scratch, has_registers, in_blocks, require_types, routine
+from ascend_emu.api.routines.overloads import EVERY, has_registers, in_blocks, require_types, routine
 from ascend_emu.api.routines.rows import Plane
 from ascend_emu.api.routines.softmax import Rows, SoftmaxConfig, SoftmaxMode, checked, exponentials, row_floats
 from ascend_emu.api.routines.tiles import Tile

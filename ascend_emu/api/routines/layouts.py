@@ -6,8 +6,8 @@ from itertools import product
 
 from ascend_emu.api.elementwise import Duplicate
 from ascend_emu.api.params import as_struct
-from ascend_emu.api.routines.memory import Part, claim, require_apart
-from ascend_emu.api.routines.overloads import RECENT, Scratch, require_types, routine, up
+from ascend_emu.api.routines.memory import Part, Scratch, claim, require_apart
+from ascend_emu.api.routines.overloads import RECENT, require_types, routine
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.api.transposes import TransDataTo5HD
@@ -15,6 +15,8 @@ from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.dtypes import BF16, F16, S16, U16
 from ascend_emu.isa.enums import DataFormat
+from ascend_emu.sizes.questions import up
+from ascend_emu.sizes.shaping import blocked_shape, trans_data_bytes
 
 _SIDE = 16  # C0 and N0; also the elements of a block
 
@@ -33,12 +35,6 @@ class TransDataParams:
     dstLayout: Sequence[int] = ()
 
 
-def _blocked_shape(format: DataFormat, n: int, c: int, d: int, h: int, w: int) -> tuple[int, ...] | None:
-    c1, n1 = up(c, _SIDE) // _SIDE, up(n, _SIDE) // _SIDE
-    shapes = {DataFormat.NDC1HWC0: (n, d, c1, h, w, _SIDE), DataFormat.FRACTAL_Z_3D: (d, c1, h, w, n1, _SIDE, _SIDE)}
-    return shapes.get(format)
-
-
 @routine(arches=RECENT)
 def TransData(
     dstTensor: LocalTensor,
@@ -54,7 +50,8 @@ def TransData(
     sides = [(srcTensor, config.srcFormat, params.srcLayout), (dstTensor, config.dstFormat, params.dstLayout)]
     packs = config.srcFormat == DataFormat.NCDHW
     (planar, plain, shape), (blocked, format, its_shape) = sides if packs else sides[::-1]
-    if plain != DataFormat.NCDHW or len(shape) != 5 or _blocked_shape(format, *shape) != tuple(its_shape):
+    is_known = plain == DataFormat.NCDHW and format in (DataFormat.NDC1HWC0, DataFormat.FRACTAL_Z_3D)
+    if not is_known or len(shape) != 5 or blocked_shape(shape, format) != tuple(its_shape):
         message = f"TransData cannot turn the shape {list(params.srcLayout)} into {list(params.dstLayout)}"
         raise Misuse("parameter", message, "go between NCDHW and its own NDC1HWC0 or FRACTAL_Z_3D")
     n, c, d, h, w = shape
@@ -63,8 +60,9 @@ def TransData(
     sizes = [n * c * d * up(area, _SIDE), samples * d * groups * area * _SIDE][:: 1 if packs else -1]
     parts = Part("dst", dstTensor, sizes[1]), Part("src", srcTensor, sizes[0])
     require_apart("TransData", *parts)
+    least = trans_data_bytes(shape, config.srcFormat, config.dstFormat)
     # A block of zeros stands for the rows that the source lacks, and 16 more take those that the result lacks.
-    scratch = claim("TransData", sharedTmpBuffer, (_SIDE + 1) * BLOCK, *parts).ReinterpretCast(U16)
+    scratch = claim("TransData", sharedTmpBuffer, (_SIDE + 1) * BLOCK, *parts, stated=least).ReinterpretCast(U16)
     planar, blocked = planar.ReinterpretCast(U16), blocked.ReinterpretCast(U16)
     Duplicate(scratch, 0, _SIDE)
     tiles = product(range(samples if packs else n), range(d), range(groups), range(0, area, _SIDE))

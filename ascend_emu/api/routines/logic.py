@@ -8,8 +8,8 @@ from typing import Any
 
 from ascend_emu.api.formula import Condition, Formula, Value, Values
 from ascend_emu.api.params import as_struct
-from ascend_emu.api.routines.memory import claim
-from ascend_emu.api.routines.overloads import EVERY, ONLY_3510, Form, Scratch, named, require_types, routine
+from ascend_emu.api.routines.memory import Scratch, claim
+from ascend_emu.api.routines.overloads import EVERY, ONLY_3510, Form, named, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element, binary, unary
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse

@@ -10,16 +10,8 @@ from ascend_emu.api.elementwise import Duplicate, Muls
 from ascend_emu.api.gather import CreateVecIndex
 from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.memory import Part, claim, require_apart
-from ascend_emu.api.routines.overloads import (
-    RECENT,
-    Scratch,
-    has_registers,
-    in_blocks,
-    require_shape,
-    require_types,
-    routine,
-)
+from ascend_emu.api.routines.memory import Part, Scratch, claim, require_apart
+from ascend_emu.api.routines.overloads import RECENT, has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.radix import SORT_FORMS
 from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.tensors import LocalTensor

@@ -7,9 +7,9 @@ from ascend_emu.api.elementwise import Add, Adds, Exp, Ln, Mul, Muls, Sqrt, Sub
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import norm_registers as registers
 from ascend_emu.api.routines.lanes import pointers
-from ascend_emu.api.routines.memory import Part, claim, overwrite, require_apart
+from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
 from ascend_emu.api.routines.orders import Order, by_levels, in_turn
-from ascend_emu.api.routines.overloads import Scratch, has_registers, require_shape, require_types, routine
+from ascend_emu.api.routines.overloads import has_registers, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import as_element
 from ascend_emu.api.routines.reducing import ReducePattern
 from ascend_emu.api.routines.rows import Plane, run

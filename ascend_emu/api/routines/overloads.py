@@ -9,13 +9,14 @@ from ascend_emu.api.forms import same_types
 from ascend_emu.api.masks import ResetMask, SetMaskNorm
 from ascend_emu.api.python.keys import key_of
 from ascend_emu.api.reuse import issue_or_recall
-from ascend_emu.api.routines.memory import Scratch as Scratch
+from ascend_emu.api.routines.memory import Part, Scratch, require_apart
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import U8, DType, names
 from ascend_emu.isa.mode import REGISTER_ARCH
+from ascend_emu.sizes.questions import up
 
 Form = Callable[..., Any]
 
@@ -32,7 +33,8 @@ def routine(
 ) -> Callable[[Form], Form]:
     """Publishes a function, with any other overloads of its name. A call takes the first that its arguments fit.
 
-    `recall` is for routines whose only effect is the instructions that they issue.
+    `recall` is for routines whose only effect is the instructions that they issue. A `plain` one sees to its own mask
+    and its own scratch; on the older chips, others start in normal mode and end with every lane enabled.
     """
 
     def publish(main: Form) -> Form:
@@ -138,12 +140,9 @@ def _choose(
 
 
 def _require_own_scratch(name: str, given: dict[str, Any]) -> None:
-    scratch = given[_SCRATCH]
-    start = int(scratch.GetPhyAddr())
-    span = range(start, start + scratch.GetSize() * scratch.dtype.itemsize)
-    for parameter, each in given.items():
-        if parameter != _SCRATCH and isinstance(each, LocalTensor) and int(each.GetPhyAddr()) in span:
-            raise Misuse("overlap", f"{name}: {parameter} lies within {_SCRATCH}", "give the scratch its own buffer")
+    """No operand starts within it."""
+    starts = (Part(role, each, 1) for role, each in given.items() if role != _SCRATCH and isinstance(each, LocalTensor))
+    require_apart(name, Part("the scratch", given[_SCRATCH], given[_SCRATCH].GetSize()), *starts)
 
 
 def require_types(name: str, accepted: Collection[DType], *tensors: Tensor) -> DType:
@@ -169,10 +168,6 @@ def require_shape(name: str, rows: int, width: int, pitch: int, dtype: DType) ->
 
 def has_registers() -> bool:
     return current().ops.mode.has_registers
-
-
-def up(size: int, step: int) -> int:
-    return -(-size // step) * step
 
 
 def in_blocks(count: int, dtype: DType) -> int:

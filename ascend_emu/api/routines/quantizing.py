@@ -13,13 +13,14 @@ from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.routines.footprints import NO_FOOTPRINT, Footprint
 from ascend_emu.api.routines.lanes import Row, of, store, widened
-from ascend_emu.api.routines.memory import Part, require_apart
-from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.memory import Part, Scratch, require_apart
+from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element, count_of
-from ascend_emu.api.routines.rows import run, synchronize
+from ascend_emu.api.routines.rows import run
 from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
 from ascend_emu.api.sorting import GatherMask
 from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.api.workspace import set_and_wait
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import BF16, F16, F32, S4, S8, S32, U64, DType
@@ -137,7 +138,7 @@ def _with_offsets(
 ) -> None:
     """With a scale and an offset for each column."""
     if not isinstance(scaleCount, int | None) and not hasattr(scaleCount, "__index__"):
-        raise Misuse("parameter", "AscendQuant by token or by group is not emulated", "call Quantize")
+        raise Misuse("parameter", "AscendQuant by token or by group is not emulated")
     if scaleCount != offsetCount:
         raise Misuse("parameter", f"AscendQuant: scaleCount is {scaleCount}, but offsetCount is {offsetCount}")
     _by_channel((dstTensor, srcTensor, scaleTensor, offsetTensor), sharedTmpBuffer, scaleCount, calCount, config)
@@ -291,7 +292,7 @@ def AscendAntiQuant(
     )
     require_shape(name, rows, width, width, S8)
     if tables and isTranspose:
-        synchronize(HardEvent.V_S)
+        set_and_wait(HardEvent.V_S)
 
     def factor(given: Any, row: int) -> Any:
         if isinstance(given, LocalTensor) and not isTranspose:

@@ -11,8 +11,8 @@ from ascend_emu.api.gather import CreateVecIndex, Gather
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
-from ascend_emu.api.routines.memory import Part, claim, require_apart
-from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_types
+from ascend_emu.api.routines.memory import Part, Scratch, claim, require_apart
+from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_types
 from ascend_emu.api.routines.pointwise import apply
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse

@@ -10,7 +10,8 @@ from ascend_emu.api.params import as_struct
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg import LoadDist, StoreDist
 from ascend_emu.api.reg.function import vector_function
-from ascend_emu.api.routines.overloads import ONLY_3510, Scratch, require_shape, require_types, routine
+from ascend_emu.api.routines.memory import Scratch
+from ascend_emu.api.routines.overloads import ONLY_3510, require_shape, require_types, routine
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import BF16, F16, F32, S8, S16, S32, U64, DType

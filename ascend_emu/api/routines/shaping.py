@@ -15,15 +15,16 @@ from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.memory import Part, claim, overwrite, require_apart
-from ascend_emu.api.routines.overloads import Scratch, has_registers, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
+from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.reduce_registers import MOST_TURNS
-from ascend_emu.api.routines.rows import Plane, pieces, run, synchronize
+from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.routines.tilings import PadShape, UnPadShape, fields_of
 from ascend_emu.api.sorting import GatherMask
 from ascend_emu.api.sync import PIPE_MTE3, PipeBarrier
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
 from ascend_emu.api.transfers import DataCopy, DataCopyPad
+from ascend_emu.api.workspace import set_and_wait
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, REPEAT
 from ascend_emu.core.stream.scalar_unit import current
@@ -107,8 +108,13 @@ def close_up(dst: LocalTensor, src: Plane, rows: int, width: int) -> None:
 def _fill_rows(dst: LocalTensor, src: LocalTensor, rows: int, width: int, scratch: Scratch, taken: int) -> None:
     """Each element is spread over a block, and that over a row. Rows that are not whole blocks are then closed up."""
     block, pitch = in_blocks(1, dst.dtype), in_blocks(width, dst.dtype)
-    if current().ops.mode.arch == 2002 and rows % block:
-        raise Misuse("alignment", f"Broadcast on arch 2002 takes a column of whole blocks, not of {rows} elements")
+    if current().ops.mode.arch == 2002:
+        if rows % block:
+            raise Misuse("alignment", f"Broadcast on arch 2002 takes a column of whole blocks, not of {rows} elements")
+        if pitch > width:
+            space = claim("Broadcast", scratch, taken + max(BLOCK * (1 + width), matrix.LEAST_FOR_OFFSETS))
+            matrix.pick(dst, src, (rows, width), (1, 0), space[taken])
+            return
     unit = BLOCK * (block + pitch * (pitch > width))
     space = claim("Broadcast", scratch, taken + unit)
     work = space[taken].ReinterpretCast(dst.dtype)
@@ -137,9 +143,9 @@ def _over_ub(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]], sc
         matrix.copy_bits(rows, width, Plane(dst, width), Plane(src, 0))
     elif rows == 1:
         bits = UNSIGNED_OF_BITS[8 * dst.dtype.itemsize]
-        synchronize(HardEvent.V_S)
+        set_and_wait(HardEvent.V_S)
         value = src.ReinterpretCast(bits).GetValue(0)
-        synchronize(HardEvent.S_V)
+        set_and_wait(HardEvent.S_V)
         run(Duplicate, dst.ReinterpretCast(bits), value, width)
     else:
         _fill_rows(dst, src, rows, width, scratch, taken)
@@ -191,7 +197,7 @@ def Fill(gmWorkspaceAddr: GlobalTensor, size: int, value: float) -> None:
     if within("Fill: size", size, 2**64 - 1) > dst.GetSize():
         size = min(size, dst._extent().size // size_of + 1)  # far enough to be reported
     Duplicate(stack, value, most := min(stack.GetSize(), MAX_REPEAT_TIMES * REPEAT // size_of))
-    synchronize(HardEvent.V_MTE3)
+    set_and_wait(HardEvent.V_MTE3)
     for first, count in pieces(size, most):
         if current().ops.mode.arch != 2002:
             DataCopyPad(dst[first], stack, (1, count * size_of, 0, 0))

@@ -9,9 +9,9 @@ from ascend_emu.api.elementwise import Add, Adds, Div, Duplicate, Exp, Max, Mul,
 from ascend_emu.api.gather import Brcb
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.reductions import BlockReduceSum, WholeReduceMax, WholeReduceSum
-from ascend_emu.api.routines.memory import Part, claim
-from ascend_emu.api.routines.overloads import RECENT, Scratch, require_types, routine
-from ascend_emu.api.sync import PIPE_V, PipeBarrier
+from ascend_emu.api.routines.memory import Part, Scratch, claim
+from ascend_emu.api.routines.overloads import RECENT, require_types, routine
+from ascend_emu.api.routines.rows import run, settle
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F16, F32
@@ -36,8 +36,7 @@ class SoftMaxParams:
 
 
 def _do(primitive: Callable[..., Any], dst: LocalTensor, *arguments: Any) -> LocalTensor:
-    primitive(dst, *arguments)
-    PipeBarrier(PIPE_V)
+    run(primitive, dst, *arguments)
     return dst
 
 
@@ -68,7 +67,7 @@ class _Row:
     def subtract(self, first: int, count: int, block: LocalTensor) -> None:
         for at in range(first, first + count, _LANES):
             Sub(self.x[at], self.x[at], block, min(_LANES, first + count - at), 1, (1, 1, 0, 8, 8, 0))
-        PipeBarrier(PIPE_V)
+        settle()
 
     def divide(self, block: LocalTensor, divisor: int) -> LocalTensor:
         return _do(Div, block, block, _do(Duplicate, self.block(7), float(divisor), _BLOCK), _BLOCK)

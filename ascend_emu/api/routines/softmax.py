@@ -9,7 +9,7 @@ from ascend_emu.api.elementwise import Add, Div, Duplicate, Exp, Ln, Max, Mul, M
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import softmax_registers as registers
 from ascend_emu.api.routines.lanes import pointers
-from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
+from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart, require_counts
 from ascend_emu.api.routines.orders import Order, by_blocks, head_first, in_turn
 from ascend_emu.api.routines.overloads import EVERY, has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.rows import Plane, Primitive, run
@@ -91,6 +91,7 @@ def checked(
         message = f"{name}: the rows of a basic block have a multiple of {LANES} elements, not {shape.srcK}"
         raise Misuse("parameter", message, "leave isBasicBlock false")
     dst, *sources = (Part("src" if k else "dst", each, rows * shape.srcK) for k, each in enumerate(matrices))
+    require_counts(name, dst, *sources)
     require_apart(name, dst, *sources, in_place=True)
     order = in_turn if isBasicBlock else head_first
     return Rows(name, rows, shape.oriSrcK, shape.srcK, is_tiled * split_of(tiling, "splitM"), order, scratch)

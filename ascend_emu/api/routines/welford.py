@@ -11,9 +11,9 @@ from ascend_emu.api.routines import norm_registers as registers
 from ascend_emu.api.routines import rows as matrix
 from ascend_emu.api.routines.footprints import NO_FOOTPRINT, Footprint
 from ascend_emu.api.routines.lanes import pointers
-from ascend_emu.api.routines.memory import Part, claim, overwrite, require_apart
+from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
 from ascend_emu.api.routines.orders import in_turn
-from ascend_emu.api.routines.overloads import Scratch, has_registers, require_types, routine
+from ascend_emu.api.routines.overloads import has_registers, require_types, routine
 from ascend_emu.api.routines.pointwise import apply
 from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.tensors import LocalTensor
