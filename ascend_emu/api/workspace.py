@@ -35,7 +35,7 @@ def GetSysWorkSpacePtr() -> Any:
     return current().private.system_workspace
 
 
-def set_and_wait(event: HardEvent) -> None:
+def _order(event: HardEvent) -> None:
     pipe = current().pipe
     id = pipe.FetchEventID(event) if pipe else 0
     SetFlag(event, id)
@@ -51,10 +51,10 @@ def InitOutput(gmWorkspaceAddr: GlobalTensor, size: int, value: Any = 0) -> None
     if within("InitOutput: size", size, 2**32 - 1) > gmWorkspaceAddr.GetSize():
         size = min(size, gmWorkspaceAddr._extent().size // width + 1)  # far enough to be reported
     Duplicate(stack, value, piece)
-    set_and_wait(HardEvent.V_MTE3)
+    _order(HardEvent.V_MTE3)
     for done in range(0, size, piece):
         DataCopyPad(gmWorkspaceAddr[done], stack, (1, min(piece, size - done) * width, 0, 0))
-    set_and_wait(HardEvent.MTE3_V)
+    _order(HardEvent.MTE3_V)
 
 
 def InitSocState() -> None:

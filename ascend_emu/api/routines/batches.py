@@ -109,7 +109,8 @@ def GroupNorm(
     def mean_of(tile: Tile, work: Plane, plane: Plane, dst: LocalTensor) -> Plane:
         """Over the whole tile, as a column that has it for every row."""
         means = tile.mean(work, plane, shape.hw, channels * shape.hw)
-        tile.do(matrix.fold_rows, Add, channels, 8, means.tensor, means, means)
+        if channels > 1:
+            tile.do(matrix.fold_rows, Add, channels, 8, means.tensor, means, means)
         with tile.reshaped(1, pitch) as one:
             one.to_dense(dst, means)
         return Plane(means.tensor, 0, True)
