@@ -16,10 +16,9 @@ from ascend_emu.api.routines import rows as matrix
 from ascend_emu.api.routines.memory import Part, Scratch, claim, require_apart, require_counts
 from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import as_element
-from ascend_emu.api.routines.rows import Plane, run
+from ascend_emu.api.routines.rows import Plane, order, run
 from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.api.workspace import set_and_wait
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REPEAT
 from ascend_emu.dtypes import F32, S64
@@ -132,10 +131,10 @@ def _in_steps(dst: LocalTensor, first: Any, difference: Any, count: int) -> None
             return (wide.type(start) + wide.type(difference) * wide.type(index)).astype(dst.dtype).item()
 
     if count <= block:
-        set_and_wait(HardEvent.V_S)
+        order(HardEvent.V_S)
     for index in range(min(count, block)):
         dst.SetValue(index, term(first, index))
-    set_and_wait(HardEvent.S_V)
+    order(HardEvent.S_V)
     for step, end in ((block, min(count, 8 * block)), (8 * block, count)):
         for at in range(step, end, step):
             run(Adds, dst[at], dst[at - step], term(0, step), min(step, up(count, block) - at))

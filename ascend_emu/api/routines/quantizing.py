@@ -16,11 +16,10 @@ from ascend_emu.api.routines.lanes import Row, of, store, widened
 from ascend_emu.api.routines.memory import Part, Scratch, require_apart
 from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element, count_of
-from ascend_emu.api.routines.rows import run
+from ascend_emu.api.routines.rows import order, run
 from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
 from ascend_emu.api.sorting import GatherMask
 from ascend_emu.api.tensors import LocalTensor
-from ascend_emu.api.workspace import set_and_wait
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import BF16, F16, F32, S4, S8, S32, U64, DType
@@ -292,7 +291,7 @@ def AscendAntiQuant(
     )
     require_shape(name, rows, width, width, S8)
     if tables and isTranspose:
-        set_and_wait(HardEvent.V_S)
+        order(HardEvent.V_S)
 
     def factor(given: Any, row: int) -> Any:
         if isinstance(given, LocalTensor) and not isTranspose:

@@ -18,13 +18,12 @@ from ascend_emu.api.routines import rows as matrix
 from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
 from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.reduce_registers import MOST_TURNS
-from ascend_emu.api.routines.rows import Plane, pieces, run
+from ascend_emu.api.routines.rows import Plane, order, pieces, run
 from ascend_emu.api.routines.tilings import PadShape, UnPadShape, fields_of
 from ascend_emu.api.sorting import GatherMask
 from ascend_emu.api.sync import PIPE_MTE3, PipeBarrier
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
 from ascend_emu.api.transfers import DataCopy, DataCopyPad
-from ascend_emu.api.workspace import set_and_wait
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, REPEAT
 from ascend_emu.core.stream.scalar_unit import current
@@ -143,9 +142,9 @@ def _over_ub(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]], sc
         matrix.copy_bits(rows, width, Plane(dst, width), Plane(src, 0))
     elif rows == 1:
         bits = UNSIGNED_OF_BITS[8 * dst.dtype.itemsize]
-        set_and_wait(HardEvent.V_S)
+        order(HardEvent.V_S)
         value = src.ReinterpretCast(bits).GetValue(0)
-        set_and_wait(HardEvent.S_V)
+        order(HardEvent.S_V)
         run(Duplicate, dst.ReinterpretCast(bits), value, width)
     else:
         _fill_rows(dst, src, rows, width, scratch, taken)
@@ -197,7 +196,7 @@ def Fill(gmWorkspaceAddr: GlobalTensor, size: int, value: float) -> None:
     if within("Fill: size", size, 2**64 - 1) > dst.GetSize():
         size = min(size, dst._extent().size // size_of + 1)  # far enough to be reported
     Duplicate(stack, value, most := min(stack.GetSize(), MAX_REPEAT_TIMES * REPEAT // size_of))
-    set_and_wait(HardEvent.V_MTE3)
+    order(HardEvent.V_MTE3)
     for first, count in pieces(size, most):
         if current().ops.mode.arch != 2002:
             DataCopyPad(dst[first], stack, (1, count * size_of, 0, 0))
