@@ -69,7 +69,7 @@ def test_trans_data_and_back(chip, format):
         ae.TransData(blocked, planes, scratch, (shape, expected.shape), config=formats)
         ae.TransData(back, blocked, scratch, (expected.shape, shape), config=formats[::-1])
 
-    blocked, back, *_ = on_core(body, -expected - 1, -planes, planes, np.zeros(140000, "u1"), chip=chip)
+    blocked, back, *_ = on_core(body, -expected - 1, -planes, planes, np.zeros(100000, "u1"), chip=chip)
     np.testing.assert_array_equal(blocked, expected)
     np.testing.assert_array_equal(back[:, :21], planes[:, :21])
 
