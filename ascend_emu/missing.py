@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 from ascend_emu.errors import NotEmulated
 
@@ -27,7 +27,7 @@ _UPSTREAM = {
         r"Get\w+(TmpSize|FactorSize|(?<!Broadcast)Till?ingInfo)|\w+TilingFunc": "it runs on the host; see ae.sizes",
         r"NumericLimits|Std": "use Python's own math or numpy.finfo",
         r"TensorTrait|Make(TensorTrait|Tensor|\w*Layout|Shape|Stride|Coord|MemPtr)|Layout|Crd2Idx"
-        r"|VectorPadding|MrgSort4|Proposal(Concat|Extract)|RpSort16|Mull"
+        r"|VectorPadding|MrgSort4|Proposal(Concat|Extract)|RpSort16"
         r"|[GS]etStoreAtomicConfig|Async|GetArchVersion|CheckLocalMemoryIA"
         r"|AntiQuantize": NOT_YET,
     },
@@ -41,6 +41,12 @@ _UPSTREAM = {
     "HardEvent": {r"(M|MTE1|FIX)_(S|V|M|MTE[123]|FIX)|(S|V|MTE[23])_(M|MTE1|FIX)": _CUBE},
 }
 
+# Names of the vendor's that have an equivalent here.
+_INSTEAD = {
+    "ae": {"AscendCUtils": "SetVectorMask and ResetMask", "VECTOR_REG_WIDTH": "GetVecLen()"},
+    "Reg": {"Mula": "MulAddDst", "UnalignReg": "UnalignRegForLoad or UnalignRegForStore"},
+}
+
 
 def reason_for(namespace: str, name: str) -> str | None:
     return next((why for pattern, why in _UPSTREAM.get(namespace, {}).items() if re.fullmatch(pattern, name)), None)
@@ -49,7 +55,21 @@ def reason_for(namespace: str, name: str) -> str | None:
 def explain_missing(namespace: str, name: str, known: Iterable[str]) -> AttributeError:
     if reason := reason_for(namespace, name):
         return NotEmulated(f"{namespace}.{name} is not emulated: {reason}")
+    if instead := _INSTEAD.get(namespace, {}).get(name):
+        return AttributeError(f"{namespace} has no {name}; use {instead}")
     spellings = {each.lower(): each for each in known if not each.startswith("_")}
-    near = [] if name.startswith("_") else get_close_matches(name.lower(), spellings, 1, 0.75)
+    near = [] if name.startswith("_") else get_close_matches(name.lower(), spellings, 5, 0.6)
+    near = [each for each in near if _is_slip(name.lower(), each)]
     hint = f"; did you mean {spellings[near[0]]}?" if near else ""
     return AttributeError(f"{namespace} has no {name}{hint}")
+
+
+def _is_slip(typed: str, name: str) -> bool:
+    """Letters swapped or doubled, or one slip in a long name. One letter more in a short name is another call."""
+    if re.findall(r"\d", typed) != re.findall(r"\d", name):
+        return False
+    undoubled = [re.sub(r"(.)\1", r"\1", each) for each in (typed, name)]
+    is_long = min(len(typed), len(name)) >= 6
+    return sorted(undoubled[0]) == sorted(undoubled[1]) or (
+        is_long and SequenceMatcher(None, typed, name).ratio() >= 0.9
+    )

@@ -29,7 +29,7 @@ HEAD = """# Instructions
 Names and arguments are the vendor's, so its manual applies; `help(ae.Brcb)` gives a call's signature.
 `docs/write_instructions.py` writes this page from the table that execution, checks, `why` and timing all read.
 
-Types are the manual's for 910B and 950PR, and mostly assumed for the 310 chips. `f`, `bf`, `i` and `u` stand for float,
+Types and rounding modes are those of the vendor's source and manual. `f`, `bf`, `i` and `u` stand for float,
 bfloat, int and uint. A call or type that a chip lacks is refused on that chip. A name that only the vendor has, such as
 `ae.Matmul` or `ae.TPosition.A1`, raises `NotEmulated` with the reason.
 """

@@ -42,6 +42,16 @@ from ascend_emu.api.casts import (
     SubReluCast,
     Truncate,
 )
+from ascend_emu.api.control import (
+    GetCtrlSpr,
+    GetSaturationFlag,
+    GetSaturationStrategy,
+    InitSocState,
+    ResetCtrlSpr,
+    SetCtrlSpr,
+    SetSaturationFlag,
+    SetSaturationStrategy,
+)
 from ascend_emu.api.cross_core import (
     CrossCoreSetFlag,
     CrossCoreWaitFlag,
@@ -82,6 +92,7 @@ from ascend_emu.api.elementwise import (
     Mul,
     MulAddDst,
     MulAddRelu,
+    Mull,
     Muls,
     Neg,
     Not,
@@ -203,26 +214,19 @@ from ascend_emu.api.system import (
     GetBlockIdx,
     GetBlockNum,
     GetChip,
-    GetCtrlSpr,
     GetDataBlockSizeInBytes,
     GetRuntimeUBSize,
-    GetSaturationFlag,
-    GetSaturationStrategy,
     GetSubBlockIdx,
     GetSubBlockNum,
     GetTaskRatio,
     GetUBSizeInBytes,
     GetVecLen,
-    ResetCtrlSpr,
-    SetCtrlSpr,
-    SetSaturationFlag,
-    SetSaturationStrategy,
     Trap,
 )
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
 from ascend_emu.api.transfers import DataCopy, DataCopyPad, NdDmaDci, ResetLoopModePara, SetLoopModePara, SetPadValue
 from ascend_emu.api.transposes import NCHW_CONV_ADDR_LIST_SIZE, DeInterleave, Interleave, TransDataTo5HD, Transpose
-from ascend_emu.api.workspace import GetSysWorkSpacePtr, GetUserWorkspace, InitOutput, InitSocState, SetSysWorkspace
+from ascend_emu.api.workspace import GetSysWorkSpacePtr, GetUserWorkspace, InitOutput, SetSysWorkspace
 from ascend_emu.isa.enums import (
     CMPMODE,
     SELMODE,

@@ -23,7 +23,8 @@ from ascend_emu.isa.elementwise import ADD, MAX, MIN
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
-_ALL = frozenset({S8, S16, F16, BF16, S32, F32})
+_KINDS, _OPERATIONS = (F32, F16, S16, S32, S8, BF16), (ADD, MAX, MIN)  # in the order of their codes
+_ALL = frozenset(_KINDS)
 _COPY_TYPES = {2002: _ALL - {S8, BF16, S32}, 3002: _ALL - {S8, BF16}, 2201: _ALL, 3510: _ALL}
 _INTEGERS = frozenset({S32, U32, S64, U64})
 _SCALAR_TYPES = {"AtomicCas": frozenset({U32, U64}), "AtomicExch": frozenset({U32, U64})}
@@ -42,23 +43,40 @@ def _commutes(update: str, dtype: DType) -> dict[int, int]:
     return {transfers.COMMUTES: zlib.crc32(f"{update} {dtype}".encode()) * is_orderless}
 
 
+def _require_mode(mode: Mode, combine: Instruction, dtype: DType) -> None:
+    known = _COPY_TYPES[mode.arch] if combine is ADD or mode.arch in (2201, 3510) else frozenset()
+    _require(mode, f"SetAtomic{combine.name}", dtype, known)
+
+
 def _mode_op(mode: Mode, combine: Instruction | None, dtype: DType) -> Op:
     if combine is None:
         return Op(control.SET_ATOMIC, transfers.set_atomic, name="DisableDmaAtomic")
-    name = f"SetAtomic{combine.name}"
-    _require(mode, name, dtype, _COPY_TYPES[mode.arch] if combine is ADD or mode.arch in (2201, 3510) else frozenset())
+    _require_mode(mode, combine, dtype)
     assert combine.lane
     lanes = LaneFunction(mode, (dtype,) * 3, combine.lane, combine.junk)
     return Op(
-        control.SET_ATOMIC, transfers.set_atomic, dtype, name=name, lanes=lanes, options=_commutes(combine.name, dtype)
+        control.SET_ATOMIC,
+        transfers.set_atomic,
+        dtype,
+        name=f"SetAtomic{combine.name}",
+        lanes=lanes,
+        options=_commutes(combine.name, dtype),
     )
 
 
-def _set_mode(combine: Instruction | None, dtype: Any) -> None:
-    core = current()
-    core.issue(core.ops[_mode_op, combine, as_dtype(dtype)])
-    core.private.atomic = combine
-    core.ordered |= combine is not None
+def set_atomic_bits(bits: int) -> None:
+    """Bits 6 to 10 of CTRL: three for the type, of which 0 is off, and two for the operation."""
+    core, (operation, kind) = current(), divmod(bits, 8)
+    if kind > len(_KINDS) or operation >= len(_OPERATIONS):
+        raise Misuse("parameter", f"CTRL has no atomic operation {operation} of type {kind}")
+    core.issue(core.ops[_mode_op, _OPERATIONS[operation] if kind else None, _KINDS[kind - 1]])
+    core.private.atomic = bits
+    core.ordered |= kind > 0
+
+
+def _set_mode(combine: Instruction, dtype: Any) -> None:
+    _require_mode(current().ops.mode, combine, dtype := as_dtype(dtype))
+    set_atomic_bits(8 * _OPERATIONS.index(combine) + _KINDS.index(dtype) + 1)
 
 
 def SetAtomicAdd(dtype: Any) -> None:
@@ -77,13 +95,13 @@ def SetAtomicMin(dtype: Any) -> None:
 
 
 def SetAtomicType(dtype: Any) -> None:
-    """Changes the type of the atomic mode that is on."""
-    _set_mode(current().private.atomic, dtype)
+    """Switches atomic mode on for `dtype`, with the operation that was last chosen, or else addition."""
+    _set_mode(_OPERATIONS[current().private.atomic // 8], dtype)
 
 
 def DisableDmaAtomic() -> None:
     """Later copies replace what is in GM."""
-    _set_mode(None, F32)
+    set_atomic_bits(current().private.atomic & ~7)
 
 
 SetAtomicNone = DisableDmaAtomic

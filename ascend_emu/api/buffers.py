@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ascend_emu.api.control import reset_modes
 from ascend_emu.api.events import EventIds
+from ascend_emu.api.params import within
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.queues import Slot, TQueBind
-from ascend_emu.api.sync import CacheLine, DataCacheCleanAndInvalid, PipeBarrier
+from ascend_emu.api.sync import CacheLine, DataCacheCleanAndInvalid, PipeBarrier, SetFlag, WaitFlag
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core import sync
 from ascend_emu.core.dma.transfers import whole_blocks
@@ -23,11 +25,11 @@ from ascend_emu.isa.enums import HardEvent, Hardware, Pipe, TPosition
 from ascend_emu.isa.features import Feature
 from ascend_emu.isa.mode import Mode
 
-_SELECT_RESERVE = 8192
+_RESERVE = 8192  # bytes at the end of UB, in which some calls work
 
 
-def _reset_op(mode: Mode, whole: bool) -> Op:
-    return Op(control.RESET_PIPE, sync.reset_modes if whole else sync.nothing)
+def _reset_op(mode: Mode) -> Op:
+    return Op(control.RESET_PIPE, sync.nothing)
 
 
 class TBuf:
@@ -63,7 +65,7 @@ class TBuf:
 class _Arena:
     """Hands out a stretch of UB from its start upwards."""
 
-    _name = "UB"
+    _name, _most = "UB", MAX_BUFFERS
 
     def _open(self, pipe: "TPipe", start: int, stop: int) -> None:
         self._pipe, self._start, self._stop = pipe, start, stop
@@ -71,21 +73,47 @@ class _Arena:
         self.queues: list[TQueBind] = []
         self._pools: list[TBufPool] = []
         self.buffers: list[int] = []  # refs
+        self._entries = 0  # in its table of buffers, which has none for a pool
 
-    def InitBuffer(self, owner: TQueBind | TBuf, num: int, len: int | None = None) -> bool:
-        """`InitBuffer(queue, buffers, bytes)` or `InitBuffer(tbuf, bytes)`. Sizes round up to 32 bytes."""
-        if not isinstance(owner, TBuf if len is None else TQueBind):
+    def InitBuffer(self, owner: TQueBind | TBuf, num: Any, len: Any = None, *more: Any) -> bool:
+        """`InitBuffer(queue, buffers, bytes)` or `InitBuffer(tbuf, bytes)`. Sizes round up to 32 bytes.
+
+        `TPipe.InitBuffer(queue, (address, bytes), ...)` puts each buffer where it says, and reserves nothing.
+        """
+        if isinstance(num, tuple) and isinstance(owner, TQueBind) and self is self._pipe:
+            self._fill(owner, [each for each in (num, len, *more) if each is not None])
+        elif more or not isinstance(owner, TBuf if len is None else TQueBind):
             raise Misuse("parameter", "InitBuffer takes (queue, buffers, bytes) or (tbuf, bytes)")
-        if isinstance(owner, TBuf):
+        elif isinstance(owner, TBuf):
             self._reserve(1, num)
+            self._enter(1)
             owner._start = Pointer(self._place(num, f"{owner.position.name} TBuf", 0), U8)
-            return True
-        self._reserve(num, len)
-        numbers = [self._pipe.take_number() for _ in range(num)]
-        slots = [Slot(number, self._place(len, f"{owner.position.name} buffer", number)) for number in numbers]
-        owner._attach(self._pipe.core, self._pipe, slots)
-        self.queues.append(owner)
+        else:
+            self._reserve(num, len)
+            self._fill(owner, [(None, len)] * num)
         return True
+
+    def _fill(self, queue: TQueBind, places: list[Any]) -> None:
+        self._enter(len(places))
+        core, kind, slots = self._pipe.core, f"{queue.position.name} buffer", []
+        for start, nbytes in places:
+            number = self._pipe.take_number()
+            if start is None:
+                ref = self._place(nbytes, kind, number)
+            else:
+                within("InitBuffer: the end of a buffer", start + nbytes, self._stop)
+                size = within("InitBuffer: the length of a buffer", nbytes, start + nbytes)
+                ref = core.region(int(start), size, f"the {kind} at {start}", number)
+            slots.append(Slot(number, ref))
+        queue._attach(core, self._pipe, slots)
+        self.queues.append(queue)
+
+    def _enter(self, count: int) -> None:
+        self._entries += count
+        if self._entries > self._most:
+            if self is self._pipe:
+                raise _too_many_buffers()
+            raise Misuse("resource", f"this pool has room for {self._most} buffers", "raise its bufIDSize, up to 16")
 
     def InitBufPool(self, bufPool: "TBufPool", len: int, shareBuf: "TBufPool | None" = None) -> bool:
         """Gives a pool `len` bytes: new ones, or those that `shareBuf` has too."""
@@ -95,7 +123,7 @@ class _Arena:
             self._place(len, "pool", 0)
         elif (start := shareBuf._start) + len > shareBuf._stop:
             raise Misuse("resource", f"a pool of {len} bytes cannot share one of {shareBuf._stop - start}")
-        bufPool._open(self._pipe, start, start + whole_blocks(len))
+        bufPool._open(self._pipe, start, shareBuf._stop if shareBuf else start + whole_blocks(len))
         self._pools.append(bufPool)
         return True
 
@@ -105,7 +133,7 @@ class _Arena:
         if count <= 0 or nbytes <= 0:
             kind: Kind = "parameter" if min(count, nbytes) < 0 else "resource"
             raise Misuse(kind, f"InitBuffer of {count} buffers of {nbytes} bytes", "both must be positive")
-        if len(self.buffers) + count > MAX_BUFFERS:
+        if count > MAX_BUFFERS:
             raise _too_many_buffers()
         end = self.top + count * whole_blocks(operator.index(nbytes))
         if end > self._stop:
@@ -133,7 +161,7 @@ class _Arena:
             pool._clear()
         for queue in self.queues:
             queue.report_leaks()
-            queue.FreeAllEvent()
+            queue.retire()
             self._pipe.spare_numbers += [slot.number for slot in queue.slots]
             queue._attach(self._pipe.core, self._pipe, [])
         self._open(self._pipe, self._start, self._stop)
@@ -142,7 +170,7 @@ class _Arena:
         """Lays the memory out afresh. It is no barrier: each queue's writer waits for its freed buffers, no more."""
         self._clear()
         core = self._pipe.core
-        core.issue(core.ops[_reset_op, self is self._pipe])
+        core.issue(core.ops[_reset_op,])
 
     def report_leaks(self) -> None:
         for queue in self.queues:
@@ -161,6 +189,7 @@ class TBufPool(_Arena):
     _name = "the pool"
 
     def __init__(self, position: TPosition = TPosition.VECCALC, bufIDSize: int = 4) -> None:
+        self._most = bufIDSize
         self._open(current().pipe, 0, 0)  # as a member of a class, it may be made before the TPipe
 
 
@@ -169,7 +198,12 @@ class TPipe(_Arena):
 
     def __init__(self) -> None:
         self.core = current()
-        self.core.pipe = self
+        reset_modes(self.core, "TPipe")
+        self.Init()
+
+    def Init(self) -> None:
+        """Makes it ready again after `Destroy`."""
+        self.core.pipe, self.is_destroyed = self, False
         self.spare_numbers: list[int] = []  # of queue buffers
         self._numbered = 0
         self.uses = 0  # how often the kernel has reached it through the core
@@ -202,14 +236,22 @@ class TPipe(_Arena):
         self.ids.warn_if_held(self.core, event, id)
 
     def Reset(self) -> None:
-        """Also gives back all event ids, and resets the mask, its mode and atomic mode."""
+        """Also gives back all event ids, and does as InitSocState."""
+        self._forget()
+        reset_modes(self.core, "TPipe.Reset")
+
+    def _forget(self) -> None:
         super().Reset()
         self.ids, self.in_use = EventIds(), {}
-        self.core.private.atomic = None
+
+    def DestroyWithoutPipeAll(self) -> None:
+        """Gives up the buffers and event ids. Each queue's writer waits for its freed buffers, no more."""
+        self._forget()
+        self.is_destroyed = True
 
     def Destroy(self) -> None:
-        """As `Reset`, and lets all pipes finish their work."""
-        self.Reset()
+        """Gives up the buffers and event ids, and lets all pipes finish their work."""
+        self.DestroyWithoutPipeAll()
         PipeBarrier(Pipe.ALL)
         if self.core.ops.mode.has(Feature.DESTROY_CLEANS_CACHE):
             DataCacheCleanAndInvalid(LocalTensor.at_address("Destroy", 0, U8), entireType=CacheLine.ENTIRE_DATA_CACHE)
@@ -243,14 +285,20 @@ def GetTPipePtr() -> TPipe:
     return pipe
 
 
-def require_select_reserve(core: ScalarUnit) -> None:
-    """On 2201, Select in modes 1 and 2 works in the last 8 KiB of UB."""
-    top, room = core.free_ub, core.grid.chip.ub_bytes - _SELECT_RESERVE
-    if top > room and core.ops.mode.arch == 2201 and not core.private.was_told_of_select:
-        core.private.was_told_of_select = True
-        message = (
-            f"Select overwrites the last {_SELECT_RESERVE} bytes of UB, and buffers reach {top - room} bytes into them"
-        )
+def order(event: HardEvent) -> None:
+    """Sets and awaits a flag with a free id."""
+    pipe = current().pipe
+    id = pipe.FetchEventID(event) if pipe else 0
+    SetFlag(event, id)
+    WaitFlag(event, id)
+
+
+def require_reserve(core: ScalarUnit, name: str) -> None:
+    """For a call that works in the last 8 KiB of UB, on the chips whose UB includes them."""
+    top, room = core.free_ub, core.grid.chip.ub_bytes - _RESERVE
+    if top > room and core.ops.mode.has(Feature.MASK_REGISTER) and not core.private.was_told_of_reserve:
+        core.private.was_told_of_reserve = True
+        message = f"{name} overwrites the last {_RESERVE} bytes of UB, and buffers reach {top - room} bytes into them"
         core.complain(Misuse("resource", message, "leave 8 KiB of UB free"))
 
 

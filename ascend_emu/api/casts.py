@@ -7,20 +7,25 @@ import numpy as np
 
 from ascend_emu.api import forms
 from ascend_emu.api.bits import ScalarCast, ToBfloat16, ToFloat
+from ascend_emu.api.buffers import require_reserve
 from ascend_emu.api.calls import binary, with_scalar
 from ascend_emu.api.masks import Mask, mask_fields
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.machine.state import REPEAT
+from ascend_emu.core.stream.ops import Op, require_call
 from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.ub import specials
 from ascend_emu.core.ub.masks import BITS
-from ascend_emu.dtypes import F16, S4, S32, DType, names
+from ascend_emu.dtypes import F16, S4, S16, S32, DType, names
+from ascend_emu.errors import NotEmulated
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.casts import casts_on
 from ascend_emu.isa.convert import convert
 from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.mode import Mode
 
 _EVEN_BITS = 0x5555_5555_5555_5555
@@ -76,8 +81,8 @@ def Cast(
     if not hasattr(dst, "ref"):
         return _cast_scalar(dst, src, roundMode)
     core, to, source, given = current(), dst.dtype, src.dtype, count if mask is None else mask
-    if source == S32 and to == F16:
-        return CastDequant(dst, src, given, repeatTime, repeatParams, isSetMask=isSetMask)
+    if source == S32 and to == F16 and core.ops.mode.arch in compound.CAST_DEQUANT.arches:
+        return _dequantize(dst, src, given, repeatTime, repeatParams, isSetMask)
     if isSetMask and (to is S4 or source is S4):
         _require_whole_bytes(given)
     if forms.is_count_form(core, repeatTime, isSetMask):
@@ -97,7 +102,9 @@ def Truncate(dst: LocalTensor, src: LocalTensor, count: int, *, roundMode: Round
 
 def SetDeqScale(scale: Any) -> None:
     """Sets the float16 factor of CastDequant, AddDeqRelu, and Cast from int32 to float16."""
-    current().private.deq_scale = scale
+    core = current()
+    require_call(core.ops.mode, compound.CAST_DEQUANT, "SetDeqScale")
+    core.private.deq_scale = scale
 
 
 def _scale() -> Any:
@@ -119,8 +126,16 @@ def CastDequant(
     isSetMask: bool = True,
 ) -> None:
     """int32 times the scale of SetDeqScale, as float16. The forms from int16 to 8 bits are not emulated."""
-    given, strides = count if mask is None else mask, forms.unary_strides(repeatParams)
-    forms.issue_plain(compound.CAST_DEQUANT, (), (dst, src), _scale(), given, repeatTime, strides, isSetMask)
+    if src.dtype == S16:
+        raise NotEmulated("CastDequant from int16 is not emulated")
+    if (arch := current().ops.mode.arch) not in compound.DEQUANTIZES_BY_NAME:
+        raise Misuse("parameter", f"arch {arch} has no CastDequant from {src.dtype.name}", "use Cast")
+    _dequantize(dst, src, count if mask is None else mask, repeatTime, repeatParams, isSetMask)
+
+
+def _dequantize(dst: LocalTensor, src: LocalTensor, given: Any, times: Any, params: Any, isSetMask: bool) -> None:
+    strides = forms.unary_strides(params)
+    forms.issue_plain(compound.CAST_DEQUANT, (), (dst, src), _scale(), given, times, strides, isSetMask)
 
 
 def AddDeqRelu(
@@ -134,9 +149,23 @@ def AddDeqRelu(
     mask: Mask | None = None,
     isSetMask: bool = True,
 ) -> None:
-    """The sum of two int32 times the scale of SetDeqScale, as float16, with negative results made 0."""
+    """The sum of two int32 times the scale of SetDeqScale, as float16, with negative results made 0.
+
+    On 2201 both sources are left undefined.
+    """
+    core = current()
     given, strides = count if mask is None else mask, forms.binary_strides(repeatParams)
     forms.issue_plain(compound.ADD_DEQ_RELU, (), (dst, src0, src1), _scale(), given, repeatTime, strides, isSetMask)
+    if core.ops.mode.has(Feature.STAGED_DEQUANT):
+        require_reserve(core, "AddDeqRelu")
+        elements = given if repeatTime is None else repeatTime * REPEAT // 4
+        for source, width in ((src0, 4), (src1, 2)):
+            if source.ref != dst.ref:
+                core.issue(core.ops[_clobber_op,], source.ref, min(elements * width, source.GetLength()))
+
+
+def _clobber_op(mode: Mode) -> Op:
+    return Op(compound.ADD_DEQ_RELU, specials.clobber, labels={"nbytes": None})
 
 
 CastDeq = CastDequant

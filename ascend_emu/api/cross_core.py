@@ -88,6 +88,9 @@ def SyncAll(
     """
     core = current()
     cores, trigger = usedCores or core.grid.block_dim, Pipe.ALL if config is None else config[0]
+    if gmWorkspace is None and not core.ops.mode.has(Feature.CROSS_CORE_FLAGS):
+        message = f"arch {core.ops.mode.arch} has no SyncAll without a workspace"
+        raise Misuse("parameter", message, "give it 32 bytes for each core of zeroed GM and of UB")
     if not isAIVOnly:
         raise Misuse(
             "sync", "deadlock: SyncAll waits for cube cores, and a vector kernel has none", "leave isAIVOnly on"

@@ -11,6 +11,7 @@ from ascend_emu.api.params import UnaryRepeatParams
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.errors import NotEmulated
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, ReciprocalAlgo, SqrtAlgo
@@ -114,6 +115,16 @@ def _shift(by_scalar: Instruction, by_tensor: Instruction, details: str) -> Call
 
 ShiftLeft = _shift(table.SHIFT_LEFT, compound.SHIFT_LEFT_BY, "")
 ShiftRight = _shift(table.SHIFT_RIGHT, compound.SHIFT_RIGHT_BY, " Elsewhere `roundEn` adds the last bit shifted out.")
+
+
+def Mull(dst0: LocalTensor, dst1: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int) -> None:
+    """The 64-bit products of 32-bit integers: dst0 gets their low halves, and dst1 their high ones."""
+    sources = (src0.ref, src1.ref)
+    if dst0.ref in sources and dst1.ref in sources:
+        raise NotEmulated("Mull with both results in place is not emulated")
+    halves = [(compound.MULL, dst1), (table.MUL, dst0)]
+    for instruction, dst in halves[:: -1 if dst1.ref in sources else 1]:
+        forms.issue_plain(instruction, (), (dst, src0, src1), 0, count, None, None, True)
 
 
 def Duplicate(

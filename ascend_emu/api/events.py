@@ -28,6 +28,11 @@ class EventIds(dict[HardEvent, list[int]]):
             raise Misuse("resource", message, "call ReleaseEventID when a flag has served")
         return self[event][0]
 
+    def take(self, event: HardEvent) -> int:
+        """An id for a queue to keep."""
+        self.peek(event)
+        return heappop(self[event])
+
     def reserve(self, event: HardEvent) -> int:
         self.reserved.add((event, self.peek(event)))
         return heappop(self[event])

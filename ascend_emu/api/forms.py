@@ -15,12 +15,14 @@ from ascend_emu.core.stream.ops import ELEMENT, Op, Operand, Within, require
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.core.ub import elementwise, overlap
 from ascend_emu.core.ub.extent import COUNT
-from ascend_emu.dtypes import BOOL, F16, F32, UNSIGNED_OF_BITS, DType, names
+from ascend_emu.dtypes import BOOL, F16, F32, U16, UNSIGNED_OF_BITS, DType, names
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.lanes import Lanes, bits_of
 from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.types import INT32
 
 Options = tuple[tuple[str, Any], ...]  # keywords of a lane function
 Strides = tuple[int, ...]  # the block strides of a record's four operands, then their repeat strides
@@ -138,10 +140,12 @@ def plain_op(mode: Mode, instruction: Instruction, repeats: bool, options: Optio
     if instruction in compound.CONVERSIONS:
         same_types(instruction.name, *sources)
         keywords["dtype"] = dst
-    elif instruction in (table.AXPY, table.MUL_ADD_DST) and (dst, element) == (F32, F16):
+    elif (dst, element) == (F32, F16) and mode.arch in compound.WIDENING.get(instruction, ()):
         same_types(instruction.name, *sources)
     else:
         same_types(instruction.name, dst, *sources)
+    if instruction in (table.AND, table.OR) and dst in INT32 and not repeats and mode.has(Feature.HALVED_LOGIC):
+        return plain_op(mode, instruction, repeats, options, U16, U16, U16)
     require(mode, instruction, element)
     if (element, dst) not in compound.CONVERSIONS.get(instruction, [(element, dst)]):
         results = names(result for source, result in compound.CONVERSIONS[instruction] if source == element)
@@ -207,8 +211,8 @@ def issue_repeats(
 
 
 def is_count_form(core: ScalarUnit, repeatTime: int | None, isSetMask: bool) -> bool:
-    """With `isSetMask=False`, the older chips' count form is one repeat under whatever mask is set."""
-    return repeatTime is None and (isSetMask or core.ops.mode.has_registers)
+    """With `isSetMask=False`, the count form of some chips is one repeat under whatever mask is set."""
+    return repeatTime is None and (isSetMask or not core.ops.mode.has(Feature.MASK_REGISTER))
 
 
 def issue_plain(

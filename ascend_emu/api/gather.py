@@ -3,12 +3,14 @@
 from typing import Any
 
 from ascend_emu.api import forms
-from ascend_emu.api.masks import Mask
+from ascend_emu.api.buffers import require_reserve
+from ascend_emu.api.masks import MAX_REPEAT_TIMES, Mask, SetMaskNorm
 from ascend_emu.api.params import BrcbRepeatParams, CopyRepeatParams, GatherRepeatParams, as_struct
+from ascend_emu.api.ramps import add_up
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import IN_UB
+from ascend_emu.core.machine.state import IN_UB, REPEAT
 from ascend_emu.core.stream.ops import Op, Operand, Within, require
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.ub import broadcast, gather
@@ -37,6 +39,10 @@ def _indexed_op(mode: Mode, instruction: Instruction, by_count: bool, dst: DType
     limit = dst.itemsize << 16 if mode.has(Feature.SHORT_GATHER_OFFSETS) and dst.itemsize <= 2 else 1 << 32
     labels = {**named, "repStride": f"{dense}RepStride", **labels}
     rules["indexed" if scatters else "dense"] = Operand(IN_UB, writes=True)
+    if by_count and mode.has(Feature.MASK_REGISTER):  # the vendor's code counts the repeats in 8 bits
+        rules["low"] = Within(0, (MAX_REPEAT_TIMES + 1) * REPEAT // dst.itemsize - 1)
+    if scatters or mode.arch in table.NARROW_GATHER_STRIDE:
+        rules["repStride"] = Within(0, 255)
     options = {gather.SCATTERS: scatters, gather.OFFSET_LIMIT: limit}
     return Op(instruction, gather.move_indexed, dst, options=options, labels=labels, rules=rules)
 
@@ -98,6 +104,9 @@ def Brcb(dst: LocalTensor, src: LocalTensor, repeatTime: int, repeatParams: Any 
     """Element `8 * r + j` of src fills block j of repeat r."""
     core, params = current(), as_struct(BrcbRepeatParams, repeatParams)
     op = core.ops[moving_op, table.BRCB, broadcast.brcb, dst.dtype, src.dtype]
+    if core.ops.mode.has(Feature.STAGED_BRCB):
+        require_reserve(core, "Brcb")
+        SetMaskNorm()
     core.issue(op, dst.ref, src.ref, repeatTime, params.dstBlkStride, params.dstRepStride)
 
 
@@ -157,7 +166,9 @@ def CreateVecIndex(
     """dst[i] = firstValue + i. Under a mask, i counts the inactive lanes too."""
     core = current()
     op = core.ops[_index_op, repeatTime is not None, dst.dtype]
-    if repeatTime is None:
+    if core.ops.mode.has(Feature.MASK_REGISTER):
+        add_up(dst, firstValue, count if mask is None else mask, repeatTime, dstBlkStride, dstRepStride)
+    elif repeatTime is None:
         core.issue(op, dst.ref, 0, 0, 0, firstValue, count)
     else:
         given, strides = count if mask is None else mask, (dstBlkStride, 0, 0, 0, dstRepStride, 0, 0, 0)

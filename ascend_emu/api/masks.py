@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ascend_emu.api.params import within
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REPEAT
@@ -49,11 +50,14 @@ def SetMaskNorm() -> None:
 
 
 def SetVectorMask(
-    maskHigh: int, maskLow: int | None = None, *, dtype: Any = None, mode: MaskMode = MaskMode.NORMAL
+    maskHigh: int, maskLow: int | None = None, *, dtype: Any = None, mode: MaskMode | None = None
 ) -> None:
     """`SetVectorMask(len)` enables the first lanes, or in counter mode sets the count. With two words, the high
-    one comes first. As on the device, the core's mode decides, whatever `dtype` and `mode` say."""
+    one comes first. A `mode` says what `len` is, as in C++, whichever mode the core is in."""
     core = current()
+    if maskLow is None and mode is not None:
+        length = within("SetVectorMask: len", maskHigh, 2**31 - 1)
+        maskHigh, maskLow = divmod(length if mode == MaskMode.COUNTER else (1 << min(length, 128)) - 1, 1 << 64)
     fields = (masks.LENGTH, maskHigh, 0) if maskLow is None else (masks.BITS, maskLow, maskHigh)
     core.issue(core.ops[_mask_op, control.SET_VECTOR_MASK, masks.set_vector_mask], *fields)
 

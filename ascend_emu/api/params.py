@@ -196,7 +196,14 @@ class DataCopyPadExtParams:
     paddingValue: float = 0
 
 
-DataCopyPadParams = DataCopyPadExtParams
+@dataclass(slots=True)
+class DataCopyPadParams:
+    """As DataCopyPadExtParams, but `paddingValue` holds the bits of an element."""
+
+    isPad: bool = False
+    leftPadding: int = 0
+    rightPadding: int = 0
+    paddingValue: int = 0
 
 
 @dataclass(slots=True)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from heapq import heappop, heappush
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from ascend_emu.api.events import EventIds
 from ascend_emu.api.tensors import LocalTensor
@@ -72,7 +72,7 @@ def _pipes(src: TPosition, dst: TPosition) -> tuple[Pipe, Pipe]:
         raise Misuse("parameter", f"a vector core has no queue from {src!r} to {dst!r}")
     if TPosition.GM in (src, dst):
         return (Pipe.MTE2, Pipe.V) if src == TPosition.GM else (Pipe.V, Pipe.MTE3)
-    return (Pipe.V, Pipe.V) if TPosition.VECCALC in (src, dst) else (Pipe.MTE2, Pipe.MTE3)
+    return Pipe.MTE2, Pipe.MTE3  # VECCALC too: the vendor's code sees only that both ends are UB
 
 
 class Slot:
@@ -97,7 +97,8 @@ class Owner(Protocol):
 class TQueBind:
     """A queue between two positions. `depth` is how many EnQue may be outstanding, not how many buffers it has.
 
-    With depth 0 there is no limit, and `DeQue` takes the tensor itself.
+    With depth 0 there is no limit. `AllocTensor` and `DeQue` then take the tensor itself, and each buffer keeps its
+    two event ids.
     """
 
     def __init__(self, src: TPosition, dst: TPosition, depth: int = 1) -> None:
@@ -116,10 +117,18 @@ class TQueBind:
         self._route = _route(core, self._pipes)
         self._alloc, self._enque, self._deque, self._free, forward, backward = self._route
         self._forward, self._backward = pipe.ids[forward], pipe.ids[backward]
+        if not self.depth:
+            self._forward, self._backward = ([pipe.ids.take(event) for _ in slots] for event in (forward, backward))
+
+    def _refuse(self, call: str) -> NoReturn:
+        depth, other = (self.depth, "of depth 0") if self.depth else (0, "with a depth")
+        raise Misuse("parameter", f"{call} is for queues {other}, and this one has depth {depth}")
 
     def AllocTensor(self, dtype: Any) -> LocalTensor:
         """The next free buffer, round robin. It keeps what it last held. Given a tensor, this points it there."""
         slots = self.slots
+        if (type(dtype) is LocalTensor) != (not self.depth):
+            self._refuse("AllocTensor(tensor)" if self.depth else "AllocTensor(dtype)")
         for _ in slots:
             slot = slots[self._next]
             self._next = (self._next + 1) % len(slots)
@@ -148,6 +157,8 @@ class TQueBind:
         if userTensor is None:
             slot = self._by_ref.get(tensor.ref) or self._slot_of(tensor, "EnQue")
             op, ids = self._enque, self._forward
+        elif not self.depth:
+            self._refuse("EnQue with positions")
         else:
             slot, route = self._slot_of(userTensor, "EnQue"), _route(self._core, _pipes(tensor, dstUserPos))
             op, ids = route.enque, self._pipe.ids[route.forward]
@@ -162,6 +173,8 @@ class TQueBind:
 
     def DeQue(self, dtype: Any, dstUserPos: Any = None, userDtype: Any = None) -> LocalTensor:
         """`DeQue(dtype)`; `DeQue(srcUserPos, dstUserPos, dtype)` after such an EnQue; or at depth 0 `DeQue(tensor)`."""
+        if (type(dtype) is LocalTensor) != (not self.depth):
+            self._refuse("DeQue(tensor)" if self.depth else "DeQue(dtype)")
         if not self.queued:
             message = f"DeQue on an empty {self.position.name} queue"
             raise Misuse("resource", message, "pair each DeQue with an earlier EnQue")
@@ -193,6 +206,22 @@ class TQueBind:
 
     def FreeAllEvent(self) -> None:
         """Waits for the flags that FreeTensor has set, and gives their ids back."""
+        self._require_depth("FreeAllEvent")
+        self._await_freed()
+
+    def retire(self) -> None:
+        """Before its buffers are laid out afresh."""
+        self._await_freed()
+        if not self.depth:
+            for event, ids in ((self._route.forward, self._forward), (self._route.backward, self._backward)):
+                while ids:
+                    heappush(self._pipe.ids[event], ids.pop())
+
+    def _require_depth(self, call: str) -> None:
+        if not self.depth:
+            self._refuse(call)
+
+    def _await_freed(self) -> None:
         for slot in self.slots:
             if slot.state is _FREE and slot.site:
                 self._core.issue(self._core.ops[_queue_op, control.FREE_ALL_EVENT, self._pipes[0]], slot.number)
@@ -201,15 +230,19 @@ class TQueBind:
                 slot.site, slot.ids = 0, []
 
     def HasTensorInQue(self) -> bool:
+        self._require_depth("HasTensorInQue")
         return bool(self.queued)
 
     def VacantInQue(self) -> bool:
+        self._require_depth("VacantInQue")
         return len(self.queued) < self.depth
 
     def GetTensorCountInQue(self) -> int:
+        self._require_depth("GetTensorCountInQue")
         return len(self.queued)
 
     def HasIdleBuffer(self) -> bool:
+        self._require_depth("HasIdleBuffer")
         return any(slot.state is _FREE for slot in self.slots)
 
     def _slot_of(self, tensor: LocalTensor, call: str) -> Slot:
@@ -255,7 +288,7 @@ class TQueBind:
 
 
 class TQue(TQueBind):
-    """A queue at VECIN (from MTE2 to V) or VECOUT (from V to MTE3)."""
+    """A queue at VECIN (from MTE2 to V), VECOUT (from V to MTE3) or VECCALC (from MTE2 to MTE3)."""
 
     def __init__(self, position: TPosition, depth: int = 1) -> None:
         if position not in _ENDS:

@@ -43,8 +43,11 @@ def _options(mode: Mode, kind: ReduceType, dtype: DType, group: int, flags: int)
 
     flags |= handlers.SUMS * (kind == ReduceType.SUM) | handlers.SIGNED * (dtype.kind == "i")
     flags |= handlers.SATURATES * (dtype == F16 and mode.saturates_floats)
+    neutral = table.neutral(dtype, kind)
+    if dtype == F16 and group == BLOCK // 2 and mode.has(Feature.FINITE_IDLE_RESULTS):
+        neutral = float(np.nan_to_num(np.float16(neutral)))
     return {
-        handlers.NEUTRAL: bits(table.neutral(dtype, kind)),
+        handlers.NEUTRAL: bits(neutral),
         handlers.INFINITY: bits(np.inf) if dtype in FLOATS else 0,
         handlers.GROUP: group,
         handlers.FLAGS: flags,
@@ -79,8 +82,13 @@ def _parts_op(mode: Mode, instruction: Instruction, kind: ReduceType, order: Red
     )
 
 
-def whole_op(mode: Mode, kind: ReduceType, form: bool | None, index: bool, dst: DType, src: DType) -> Op:
-    """`form` is true for the count form, and None for that form under a mask that is set already."""
+def whole_op(
+    mode: Mode, kind: ReduceType, form: bool | None, index: bool, dst: DType, src: DType, direct: bool = False
+) -> Op:
+    """`form` is true for the count form, and None for that form under a mask that is set already.
+
+    Before 3510 the result passes through the scalar unit, with flags of its own, unless it is written `direct`ly.
+    """
     instruction = _WHOLE[kind]
     forms.same_types(instruction.name, dst, src)
     require(mode, instruction, src)
@@ -88,12 +96,13 @@ def whole_op(mode: Mode, kind: ReduceType, form: bool | None, index: bool, dst: 
     in_sequence = kind == ReduceType.SUM and form is not False and mode.has(Feature.SEQUENTIAL_SUM)
     flags = VALUE | INDEX * index | handlers.IN_SEQUENCE * in_sequence
     labels, rules = forms.extent_fields(bool(form), "srcRepStride")
-    rules["dst"] = rules["sharedTmpBuffer"] = Operand(IN_UB, ELEMENT)
+    rules["dst"] = Operand(IN_UB, 2 * dst.itemsize if index and direct and not mode.has_registers else ELEMENT)
+    rules["sharedTmpBuffer"] = Operand(IN_UB, ELEMENT if mode.has_registers or (index and direct) else BLOCK)
     if in_sequence or (mode.has_registers and kind != ReduceType.SUM):
         labels["sharedTmpBuffer"] = None
     lanes, options = Tree.of(mode, kind, dst, src), _options(mode, kind, dst, REPEAT // src.itemsize, flags)
-    # The vendor's code passes the result through the scalar unit, with flags of its own.
-    role = AWAITED if not mode.has_registers or (form and kind == ReduceType.SUM and dst in FLOATS) else WORK
+    awaited = form and kind == ReduceType.SUM and dst in FLOATS if mode.has_registers else not direct
+    role = AWAITED if awaited else WORK
     return Op(instruction, reduce_whole, dst, role=role, lanes=lanes, options=options, labels=labels, rules=rules)
 
 
@@ -116,7 +125,8 @@ def ReduceSum(
     if form and not isSetMask and core.ops.mode.has(Feature.SEQUENTIAL_SUM):
         op, extent = core.ops[whole_op, ReduceType.SUM, None, False, dst.dtype, src.dtype], (*mask_fields(0, False), 1)
     else:
-        op = core.ops[whole_op, ReduceType.SUM, form, False, dst.dtype, src.dtype]
+        direct = not form and repeatTime > REPEAT // src.dtype.itemsize  # type: ignore[operator]
+        op = core.ops[whole_op, ReduceType.SUM, form, False, dst.dtype, src.dtype, direct]
         extent = forms.extent(count, mask, repeatTime)
     core.issue(op, dst.ref, src.ref, sharedTmpBuffer.ref, *extent, srcRepStride)
 
@@ -139,15 +149,16 @@ def _extreme(kind: ReduceType) -> Callable[..., None]:
                     raise Misuse("parameter", f"{_WHOLE[kind].name} with a mask and a repeatTime needs a srcRepStride")
                 calIndex, repeatTime = bool(repeatTime), None
             srcRepStride = 8
-        core = current()
-        op = core.ops[whole_op, kind, repeatTime is None, bool(calIndex), dst.dtype, src.dtype]
+        core, lanes = current(), REPEAT // src.dtype.itemsize
+        direct = bool(calIndex and (repeatTime == 1 or (repeatTime is None and count in range(lanes + 1))))
+        op = core.ops[whole_op, kind, repeatTime is None, bool(calIndex), dst.dtype, src.dtype, direct]
         core.issue(op, dst.ref, src.ref, sharedTmpBuffer.ref, *forms.extent(count, mask, repeatTime), srcRepStride)
 
     details = """
 
     Give `count[, calIndex]`; or `mask, repeatTime, srcRepStride[, calIndex]`. The index is written only if asked
     for, as raw unsigned bits; of equal values it is the first's. On the older chips `sharedTmpBuffer` needs two
-    elements for each repeat, is left undefined, and may be `src`.
+    elements for each repeat, and with an index a block or two more. It is left undefined, and may be `src`.
     """
     return forms.publish(call, _WHOLE[kind], details)
 

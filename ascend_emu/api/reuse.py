@@ -44,7 +44,8 @@ _shares: WeakKeyDictionary[Grid, dict[Hashable, _Share]] = WeakKeyDictionary()
 def _state(core: ScalarUnit) -> Hashable:
     """What a call's records may depend on besides its arguments."""
     flags = frozenset(core.flags.items()) if any(core.flags.values()) else None
-    return core.here(), core.ops.mode, core.tensors_top, core.pipe_top, core.pipe is None, flags
+    modes = core.has_compared, core.is_fresh
+    return core.here(), core.ops.mode, core.tensors_top, core.pipe_top, core.pipe is None, flags, modes
 
 
 def _run(core: ScalarUnit, call: Callable[[], Any]) -> _Span | None:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from ascend_emu.api import forms
-from ascend_emu.api.buffers import require_select_reserve
+from ascend_emu.api.buffers import require_reserve
 from ascend_emu.api.forms import PLAIN, Placing
 from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
@@ -12,8 +12,8 @@ from ascend_emu.api.specials import read_special
 from ascend_emu.api.tensors import LocalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import IN_REGISTERS, IN_UB
-from ascend_emu.core.stream.ops import Op, Operand, require
-from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.stream.ops import Op, Operand, require, require_call
+from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.core.ub import specials
 from ascend_emu.core.ub.specials import COMPARE_REGISTER
 from ascend_emu.dtypes import BOOL, F64, S32, U8, DType
@@ -21,9 +21,11 @@ from ascend_emu.isa import control
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.arithmetic import compare
 from ascend_emu.isa.enums import CMPMODE, SELMODE
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.lanes import where
 from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.types import FLOAT
 
 _BITS = Operand(IN_UB | IN_REGISTERS)
 
@@ -32,7 +34,7 @@ def _compare_op(mode: Mode, repeats: bool, placing: Placing, relation: CMPMODE, 
     instruction = table.COMPARE if len(sources) == 2 else table.COMPARES
     forms.same_types(instruction.name, *sources)
     require(mode, instruction, sources[0])
-    only_equal = (sources[0] == F64 and instruction.scalar) or (sources[0] == S32 and not mode.has_registers)
+    only_equal = (sources[0] == F64 and instruction.scalar) or (sources[0] == S32 and mode.has(Feature.MASK_REGISTER))
     if only_equal and relation != CMPMODE.EQ:
         message = f"{instruction.name} on arch {mode.arch} compares {sources[0].name} only for equality"
         raise Misuse("parameter", message, "cast to float32 first")
@@ -65,14 +67,19 @@ def Compare(
     mask: Mask | None = None,
     isSetMask: bool = True,
 ) -> None:
-    """Writes a bit for each pair of elements, least significant first. The older chips compare whole repeats.
+    """Writes a bit for each pair of elements, least significant first. 2201 and 2002 compare whole repeats.
 
     `Compare(src0, src1, cmpMode, mask, repeatParams)` compares one repeat into the compare register.
     """
     core, to = current(), dst.ref
     if isinstance(src1, CMPMODE):
         to, src0, src1, cmpMode, mask, repeatTime = COMPARE_REGISTER, dst, src0, src1, cmpMode, 1
-        repeatParams, core.private.has_compared = repeatParams or count, True
+        repeatParams = repeatParams or count
+        if src0.dtype not in FLOAT:
+            raise Misuse("parameter", f"Compare into the compare register does not take {src0.dtype.name}")
+        _fill_register(core, "Compare without a destination")
+    else:
+        isSetMask = isSetMask and not core.ops.mode.has(Feature.MASK_REGISTER)
     op = core.ops[_compare_op, repeatTime is not None, PLAIN, cmpMode, src0.dtype, src1.dtype]
     if repeatTime is None:
         core.issue(op, to, src0.ref, src1.ref, 0, 0, count)
@@ -104,6 +111,7 @@ def Compares(
         core.issue(op, *forms.operand_fields((dst.ref, src.ref), scalar), count)
     else:
         given, strides = count if mask is None else mask, forms.unary_strides(repeatParams)
+        isSetMask = isSetMask and not core.ops.mode.has(Feature.MASK_REGISTER)
         forms.issue_repeats(core, op, (dst.ref, src.ref), scalar, given, isSetMask, repeatTime, strides)
 
 
@@ -142,13 +150,32 @@ def Select(
         sources = (src,)  # type: ignore[assignment]
     op = core.ops[select_op, repeatTime is not None, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
     refs = [dst.ref, selMask.ref, *[each.ref for each in sources]]
-    if selMode != SELMODE.VSEL_CMPMASK_SPR:
-        require_select_reserve(core)
+    if core.ops.mode.has(Feature.MASK_REGISTER):
+        _pass_through_register(core, selMask, selMode, isSetMask or repeatTime is None or mask or count)
+        isSetMask = True
     if repeatTime is None:
         core.issue(op, *forms.operand_fields(refs, scalar), count)
     else:
         given, strides = count if mask is None else mask, _select_strides(repeatParams, placing)
         forms.issue_repeats(core, op, refs, scalar, given, isSetMask, repeatTime, strides)
+
+
+def _pass_through_register(core: ScalarUnit, selMask: LocalTensor, selMode: SELMODE, has_mask: Any) -> None:
+    """The vendor's Select loads the compare register, and always sets the mask that it is given."""
+    if not has_mask:
+        message = "Select ignores isSetMask=False on this chip, so MASK_PLACEHOLDER selects nothing"
+        raise Misuse("parameter", message, "give the mask, or use a form of Select that takes none")
+    if selMode != SELMODE.VSEL_CMPMASK_SPR:
+        require_reserve(core, "Select")
+    if core.has_compared:
+        core.has_compared, core.impurities = False, core.impurities + 1
+        if selMode == SELMODE.VSEL_CMPMASK_SPR and selMask.GetLength() >= specials.COMPARE_BYTES:
+            SetCmpMask(selMask)
+
+
+def _fill_register(core: ScalarUnit, name: str) -> None:
+    require_call(core.ops.mode, control.SET_CMP_MASK, name)
+    core.has_compared, core.impurities = True, core.impurities + 1
 
 
 def _select_strides(params: Any, placing: Placing = PLAIN) -> forms.Strides | None:
@@ -172,8 +199,8 @@ def _select_by_register(dst: Tensor, first: Tensor, second: Tensor, times: Any, 
 
 
 def _compared(name: str) -> int:
-    if not current().private.has_compared:
-        message = f"{name} reads the compare register, which was never set"
+    if not current().has_compared:
+        message = f"{name} reads the compare register, which was never set, or has been overwritten by a Select"
         raise Misuse("uninitialized", message, "call SetCmpMask, or Compare without a destination")
     return COMPARE_REGISTER
 
@@ -186,7 +213,7 @@ def _register_op(mode: Mode, instruction: Instruction) -> Op:
 def SetCmpMask(src: LocalTensor) -> None:
     """Loads the compare register with the first 16 bytes of src."""
     core = current()
-    core.private.has_compared = True
+    _fill_register(core, "SetCmpMask")
     core.issue(core.ops[_register_op, control.SET_CMP_MASK], COMPARE_REGISTER, src.ref)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from ascend_emu.api import forms
 from ascend_emu.api.gather import moving_op, require_uint32
+from ascend_emu.api.masks import SetVectorMask
 from ascend_emu.api.params import GatherMaskParams, MrgSort4Info, MrgSortSrcList, as_struct
 from ascend_emu.api.specials import read_special
 from ascend_emu.api.tensors import LocalTensor
@@ -14,6 +15,7 @@ from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.ub import gather_mask, sorting
 from ascend_emu.dtypes import UNSIGNED_OF_BITS, DType
 from ascend_emu.isa import rearranging as table
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.mode import Mode
 
 _LISTS = {3: 2, 7: 3, 15: 4}  # by validBit
@@ -80,7 +82,9 @@ def _pack_op(mode: Mode, fixed: int, pattern: DType | None, dst: DType, src: DTy
 def GatherMask(
     dst: LocalTensor, src0: LocalTensor, src1Pattern: Any, reduceMode: bool, mask: int, gatherMaskParams: Any
 ) -> int:
-    """Packs the chosen elements into dst, and returns their number. The core is left in normal mask mode.
+    """Packs the chosen elements into dst, and returns their number.
+
+    The core is left in normal mask mode; on 2201 and 2002, with `mask` as the bits of its mask.
 
     The pattern is a tensor of bits, or a number: 1 and 2 take the even and the odd elements, 3 to 6 one of each four,
     and 7 all. A repeat covers 256 bytes; with `reduceMode`, `mask` elements.
@@ -99,6 +103,8 @@ def GatherMask(
         *(dst.ref, src0.ref, src1Pattern.ref if by_tensor else 0, lanes, total),
         *(params.src0BlockStride, repeats, params.src0RepeatStride, params.src1RepeatStride),
     )
+    if core.ops.mode.has(Feature.MASK_REGISTER):
+        SetVectorMask(0, mask)
     if by_tensor:
         return read_special("GatherMask", "kept_count")
 

@@ -6,6 +6,7 @@ from typing import Any
 from ascend_emu.api.params import (
     DataCopyExtParams,
     DataCopyPadExtParams,
+    DataCopyPadParams,
     DataCopyParams,
     LoopModeParams,
     NdDmaConfig,
@@ -21,9 +22,9 @@ from ascend_emu.core.dma import loop_mode, nddma, transfers
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
-from ascend_emu.core.stream.ops import Op, Within, require
+from ascend_emu.core.stream.ops import Op, Within, require, require_call
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import S4, U8, DType, as_dtype
+from ascend_emu.dtypes import S4, S64, U8, DType, as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import DataCopyMVType, PaddingMode, Pipe
 from ascend_emu.isa.features import Feature
@@ -31,7 +32,7 @@ from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
 _PADDING = ("isPad", "leftPadding", "rightPadding", "paddingValue")
-_UNSET = 0xFFFF
+_UNSET = _SHORT = 0xFFFF
 _MOST_TURNS = 1 << 21
 
 
@@ -43,7 +44,7 @@ def _pipe_between(mode: Mode, instruction: Instruction, to: type, source: type, 
         raise Misuse("parameter", message, "relabel one with ReinterpretCast, or convert in UB with Cast")
     if dst == S4:
         raise Misuse("parameter", f"{instruction.name} does not take int4", "relabel both tensors as int8")
-    if mode.arch not in instruction.arches:
+    if mode.arch not in instruction.arches or (dst.itemsize == 8 and S64 not in instruction.dtypes_on(mode.arch)):
         require(mode, instruction, dst)
     inbound, outbound = issubclass(source, GlobalTensor), issubclass(to, GlobalTensor)
     if (inbound and outbound) or (inbound == outbound and instruction is not control.DATA_COPY):
@@ -85,6 +86,7 @@ def _nddma_op(mode: Mode, to: type, source: type, dst: DType, src: DType) -> Op:
 
 
 def _pad_value_op(mode: Mode, dtype: DType) -> Op:
+    require_call(mode, control.SET_PAD_VALUE)
     return Op(control.SET_PAD_VALUE, transfers.set_pad_value, dtype)
 
 
@@ -105,7 +107,7 @@ def DataCopy(
         if not isinstance(srcSliceInfo, tuple | list):
             raise Misuse("parameter", "the only fourth argument of DataCopy that is emulated is a list of SliceInfo")
         for row in bursts_of(dst, src, count, srcSliceInfo, dimValue):
-            DataCopyPad(*row)
+            (_copy_pieces if core.ops.mode.has(Feature.WHOLE_BLOCK_SLICES) else DataCopyPad)(*row)
     elif type(count) is int or not isinstance(count, DataCopyParams | NdDmaParams | tuple | list):
         op = core.ops[_copy_op, transfers.copy_count, type(dst), type(src), dst.dtype, src.dtype]
         core.issue(op, dst.ref, src.ref, count)
@@ -116,6 +118,19 @@ def DataCopy(
         bursts = as_struct(DataCopyParams, count)
         op = core.ops[_copy_op, transfers.copy_blocks, type(dst), type(src), dst.dtype, src.dtype]
         core.issue(op, dst.ref, src.ref, bursts.blockCount, bursts.blockLen, bursts.srcStride, bursts.dstStride)
+
+
+def _copy_pieces(dst: Tensor, src: Tensor, row: DataCopyExtParams) -> None:
+    if row.blockCount > 2:
+        message = "on this chip the vendor's code misplaces the third piece of a slice's row, and all after it"
+        raise Misuse("parameter", message, "copy the pieces one by one")
+    width = src.dtype.itemsize
+    for piece in range(row.blockCount):
+        to, source = (
+            tensor[piece * (row.blockLen + gap * (1 if isinstance(tensor, GlobalTensor) else BLOCK)) // width]
+            for tensor, gap in ((dst, row.dstStride), (src, row.srcStride))
+        )
+        DataCopy(to, source, row.blockLen // width)
 
 
 def _axes(params: NdDmaParams, dim: int | None, config: Any, dtype: DType) -> list[int]:
@@ -132,6 +147,8 @@ def _axes(params: NdDmaParams, dim: int | None, config: Any, dtype: DType) -> li
         left = left if config.loopLpSize == _UNSET else [config.loopLpSize] * rank
         right, nearest = right if config.loopRpSize == _UNSET else [config.loopRpSize] * rank, config.isNearestValueMode
     fields = [to_bits(params.constantValue, dtype) if len(left) or len(right) else 0, nearest]
+    if dtype.itemsize == 8 and any(fields) and (any(left[:rank]) or any(right[:rank])):
+        raise Misuse("parameter", "NDDMA pads 64-bit types only with the constant 0")
     for values, spare in (
         (loops.loopSrcStride, 0),
         (loops.loopDstStride, 0),
@@ -151,14 +168,17 @@ def DataCopyPad(
     core, bursts = current(), dataCopyParams
     if not isinstance(bursts, DataCopyExtParams | DataCopyParams):
         bursts = as_struct(DataCopyExtParams, bursts)
+    elif type(bursts) is DataCopyParams and max(bursts.blockLen, bursts.srcStride, bursts.dstStride) > _SHORT:
+        message = f"DataCopyPad: the lengths and gaps of a DataCopyParams hold 0 to {_SHORT}"
+        raise Misuse("parameter", message, "use DataCopyExtParams")
     op = core.ops[_pad_op, mode, type(dst), type(src), dst.dtype, src.dtype]
     is_pad = left = right = bits = 0
     if padParams is not None:
-        pad = as_struct(DataCopyPadExtParams, padParams)
+        pad = padParams if type(padParams) is DataCopyPadParams else as_struct(DataCopyPadExtParams, padParams)
         is_pad, left, right = pad.isPad, pad.leftPadding, pad.rightPadding
-        if is_pad and (left or right):
-            bits = to_bits(pad.paddingValue, dst.dtype)
-        if bits and dst.dtype.itemsize == 8:
+        if is_pad:
+            bits = _padding_bits(pad, dst.dtype)
+        if bits and (left or right) and dst.dtype.itemsize == 8:
             raise Misuse("parameter", "DataCopyPad pads 64-bit types only with 0")
     core.issue(
         op,
@@ -175,8 +195,23 @@ def DataCopyPad(
     )
 
 
+def _padding_bits(pad: DataCopyPadParams | DataCopyPadExtParams, dtype: DType) -> int:
+    value = pad.paddingValue
+    if type(value) is int and not value:
+        return 0
+    if type(pad) is not DataCopyPadParams:
+        return to_bits(value, dtype)
+    if value and not hasattr(value, "__index__"):
+        message = f"the paddingValue of DataCopyPadParams is the bits of an element, not a number such as {value}"
+        raise Misuse("parameter", message, "use DataCopyPadExtParams")
+    return int(value) % (1 << 8 * dtype.itemsize)
+
+
 def SetPadValue(paddingValue: Any, dtype: Any = None) -> None:
-    """Sets what DataCopyPad pads with when `isPad` is false. A NumPy scalar needs no `dtype`."""
+    """Sets what DataCopyPad pads with when `isPad` is false, until a copy with `isPad` sets its own value.
+
+    A NumPy scalar needs no `dtype`.
+    """
     core, dtype = current(), as_dtype(type(paddingValue) if dtype is None else dtype)
     core.issue(core.ops[_pad_value_op, dtype], to_bits(paddingValue, dtype))
 

@@ -1,28 +1,33 @@
-"""Global memory that a kernel prepares for itself, and the state that it starts from."""
+"""Global memory that a kernel prepares for itself."""
 
-from typing import Any, TypeVar
+from typing import Any
 
-from ascend_emu.api.atomics import DisableDmaAtomic
-from ascend_emu.api.buffers import PopStackBuffer
-from ascend_emu.api.casts import SetDeqScale
+from ascend_emu.api.buffers import PopStackBuffer, order
 from ascend_emu.api.elementwise import Duplicate
-from ascend_emu.api.masks import MAX_REPEAT_TIMES, ResetMask, SetMaskNorm
+from ascend_emu.api.masks import MAX_REPEAT_TIMES
 from ascend_emu.api.params import within
-from ascend_emu.api.sync import SetFlag, WaitFlag
-from ascend_emu.api.system import ResetCtrlSpr
+from ascend_emu.api.pointer import Pointer, extent_of
 from ascend_emu.api.tensors import GlobalTensor
-from ascend_emu.api.transfers import DataCopyPad, ResetLoopModePara
+from ascend_emu.api.transfers import DataCopyPad
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.core.machine.state import BLOCK, REGION_BITS, REGION_MASK
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.isa.enums import DataCopyMVType, HardEvent
+from ascend_emu.isa.enums import HardEvent
+from ascend_emu.isa.features import SYSTEM_WORKSPACE, Feature
 
-T = TypeVar("T")
+
+def system_share(ref: int) -> int:
+    """The bytes from `ref` that belong to the system; 0 if there is no room for them."""
+    share = SYSTEM_WORKSPACE[current().ops.mode.arch]
+    return share if ref & REGION_MASK and extent_of(ref).size - (ref >> REGION_BITS) >= share else 0
 
 
-def GetUserWorkspace(workspace: T) -> T:
-    """The workspace itself. Nothing here needs the system's share of it, so a tiling may add that or not."""
-    return workspace
+def GetUserWorkspace(workspace: Any) -> Any:
+    """What follows the system's share of the workspace. One that is too small to hold that share is all the user's."""
+    if workspace is None:
+        return None
+    skipped = system_share(workspace.ref) // workspace.dtype.itemsize
+    return workspace + skipped if isinstance(workspace, Pointer) else workspace[skipped]
 
 
 def SetSysWorkspace(workspace: Any) -> None:
@@ -35,15 +40,11 @@ def GetSysWorkSpacePtr() -> Any:
     return current().private.system_workspace
 
 
-def _order(event: HardEvent) -> None:
-    pipe = current().pipe
-    id = pipe.FetchEventID(event) if pipe else 0
-    SetFlag(event, id)
-    WaitFlag(event, id)
-
-
 def InitOutput(gmWorkspaceAddr: GlobalTensor, size: int, value: Any = 0) -> None:
-    """Fills `size` elements of GM by way of the free UB. It is a copy out: order it before whatever reads them."""
+    """Fills `size` elements of GM by way of the free UB. It is a copy out: order it before whatever reads them,
+    or uses the free UB next."""
+    if not (mode := current().ops.mode).has(Feature.FILLS_OUTPUT):
+        raise Misuse("parameter", f"InitOutput does nothing on arch {mode.arch}", "use Fill")
     stack, width = PopStackBuffer(gmWorkspaceAddr.dtype), gmWorkspaceAddr.dtype.itemsize
     piece = min(stack.GetSize(), MAX_REPEAT_TIMES * BLOCK // width)
     if not piece:
@@ -51,20 +52,6 @@ def InitOutput(gmWorkspaceAddr: GlobalTensor, size: int, value: Any = 0) -> None
     if within("InitOutput: size", size, 2**32 - 1) > gmWorkspaceAddr.GetSize():
         size = min(size, gmWorkspaceAddr._extent().size // width + 1)  # far enough to be reported
     Duplicate(stack, value, piece)
-    _order(HardEvent.V_MTE3)
+    order(HardEvent.V_MTE3)
     for done in range(0, size, piece):
         DataCopyPad(gmWorkspaceAddr[done], stack, (1, min(piece, size - done) * width, 0, 0))
-    _order(HardEvent.MTE3_V)
-
-
-def InitSocState() -> None:
-    """Resets the mask and atomics; on 3510 also loop mode, the scale of SetDeqScale, and CTRL but for bit 48."""
-    DisableDmaAtomic()
-    SetMaskNorm()
-    ResetMask()
-    if current().ops.mode.has_registers:
-        SetDeqScale(1.0)
-        ResetCtrlSpr(0, 47)
-        ResetCtrlSpr(49, 63)
-        for direction in DataCopyMVType:
-            ResetLoopModePara(direction)

@@ -30,6 +30,7 @@ from ascend_emu.core.stream.ops import Operand, Record, Within
 ORDERS = 0  # the option of a fence: see `Machine.fences`
 DIRECTION = 0  # of a meeting: 1 arrives, and -1 waits
 WHOLE_CACHE = 0  # of a cleaning
+MASK_TOO = 0  # of a reset
 _SETTINGS, _SETTINGS_END = Machine.mask_low.offset, Machine.on_record.offset  # type: ignore[attr-defined]
 ALL_LINES = -1
 
@@ -67,6 +68,11 @@ ATOMIC_MODE_LEFT_ON = problem(
     "resource",
     "atomic mode is still on when the kernel ends, so the next kernel's copies would combine with GM",
     "call DisableDmaAtomic after the last atomic copy",
+)
+LOOP_MODE_LEFT_ON = problem(
+    "resource",
+    "loop mode is still on when the kernel ends, so the next kernel's copies would be repeated",
+    "call ResetLoopModePara after the last copy that loops",
 )
 
 
@@ -142,8 +148,12 @@ def clean_cache(m: Machine, op: OpRow, r: CleanRecord) -> None:
 
 @native
 def reset_modes(m: Machine, op: OpRow, r: Record) -> None:
-    m.counter_site = m.atomic_site = 0
-    m.mask_low = m.mask_high = -1
+    m.atomic_site = 0
+    for direction in range(2):
+        loops = m.special.loops[direction]
+        loops.inner = loops.outer = loops.site = 0
+    if op.options[MASK_TOO]:
+        m.counter_site, m.mask_low, m.mask_high = 0, -1, -1
 
 
 @native
@@ -161,6 +171,10 @@ def end_kernel(m: Machine, op: OpRow, r: Record) -> None:
     if m.atomic_site:
         m.site = m.atomic_site
         report(m, ATOMIC_MODE_LEFT_ON, NO_OPERAND, 0, 0, 0, 0)
+    for direction in range(2):
+        if m.special.loops[direction].site:
+            m.site = m.special.loops[direction].site
+            report(m, LOOP_MODE_LEFT_ON, NO_OPERAND, 0, 0, 0, 0)
 
 
 @native

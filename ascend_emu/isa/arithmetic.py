@@ -40,6 +40,11 @@ def multiply(a: Lanes, b: Lanes) -> Lanes:
     return where(product > limits.max, limits.max, where(product < limits.min, limits.min, product)).resize(a.dtype)
 
 
+def multiply_high(a: Lanes, b: Lanes) -> Lanes:
+    """The upper half of a 32-bit product."""
+    return (a.resize(S64) * b.resize(S64) >> 32).resize(a.dtype)
+
+
 def divide(a: Lanes, b: Lanes, flush: bool = True) -> Lanes:
     if a.is_float:
         return _in_float32(operator.truediv, flush, a, b)

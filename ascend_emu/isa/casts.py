@@ -6,25 +6,39 @@ from ascend_emu.isa.mode import REGISTER_ARCH
 
 Casts = dict[tuple[DType, DType], frozenset[RoundMode]]
 
+# For a mode that is not listed, the vendor's code issues no instruction. CAST_NONE rounds as CAST_RINT does.
 _EXACT = frozenset({RoundMode.CAST_NONE})
-# Kernels pass CAST_NONE where the manual does not list it; it then means CAST_RINT (inferred).
-_ROUNDED = frozenset(RoundMode) - {RoundMode.CAST_ODD, RoundMode.UNKNOWN}
+_ROUNDED = frozenset(RoundMode[f"CAST_{name}"] for name in ("RINT", "FLOOR", "CEIL", "ROUND", "TRUNC"))
+_EITHER = _EXACT | _ROUNDED
 
 
 def _from(source: DType, modes: frozenset[RoundMode], *targets: DType) -> Casts:
     return {(source, target): modes for target in targets}
 
 
+_ON_2002 = (
+    _from(F32, _EXACT | {RoundMode.CAST_ODD}, F16)
+    | _from(F32, _ROUNDED, S32)
+    | _from(F16, _EXACT, F32, S4)
+    | _from(F16, _ROUNDED, S32)
+    | _from(F16, _EITHER - {RoundMode.CAST_RINT}, S8, U8)
+    | _from(F16, frozenset({RoundMode.CAST_RINT}), S16)
+    | _from(S32, _EXACT, F32, S16)
+    | _from(S16, _EXACT, F16)
+    | _from(S8, _EXACT, F16)
+    | _from(U8, _EXACT, F16)
+)
 _ON_2201 = (
-    _from(F32, _ROUNDED | {RoundMode.CAST_ODD}, F16)
+    _from(F32, _EITHER | {RoundMode.CAST_ODD}, F16)
     | _from(F32, _ROUNDED, BF16, S16, S32, S64, F32)
     | _from(F16, _EXACT, F32)
-    | _from(F16, _ROUNDED, S16, S32, S8, U8, S4)
+    | _from(F16, _ROUNDED, S16, S32)
+    | _from(F16, _EITHER, S8, U8, S4)
     | _from(BF16, _EXACT, F32)
     | _from(BF16, _ROUNDED, S32)
-    | _from(S32, _ROUNDED, F32)
+    | _from(S32, _EITHER, F32)
     | _from(S32, _EXACT, S16, S64)
-    | _from(S16, _ROUNDED, F16)
+    | _from(S16, _EITHER, F16)
     | _from(S16, _EXACT, F32)
     | _from(S8, _EXACT, F16)
     | _from(U8, _EXACT, F16)
@@ -32,6 +46,7 @@ _ON_2201 = (
     | _from(S64, _EXACT, S32)
     | _from(S64, _ROUNDED, F32)
 )
+_ON_3002 = {pair: modes for pair, modes in _ON_2201.items() if S4 not in pair} | _from(S32, _ROUNDED, F16)
 _ON_3510 = (
     _ON_2201
     | _from(F16, _ROUNDED, BF16)
@@ -44,7 +59,7 @@ _ON_3510 = (
     | _from(U32, _EXACT, U8, S16, U16)
     | _from(S16, _EXACT, S4)
     | _from(S4, _EXACT, S16, BF16)
-    | _from(F32, _EXACT | {RoundMode.CAST_RINT}, E4M3, E5M2)
+    | _from(F32, frozenset({RoundMode.CAST_RINT}), E4M3, E5M2)
     | _from(E4M3, _EXACT, F32)
     | _from(E5M2, _EXACT, F32)
     | _from(S64, _ROUNDED, F64)
@@ -54,7 +69,5 @@ _ON_3510 = (
 
 
 def casts_on(arch: int) -> Casts:
-    """The rounding modes of each (source, target) pair. Those of 2002 and 3002 are assumed."""
-    if arch == REGISTER_ARCH:
-        return _ON_3510
-    return {pair: modes for pair, modes in _ON_2201.items() if arch == 2201 or not {BF16, S4} & set(pair)}
+    """The rounding modes of each (source, target) pair. Where int32 to float16 is not listed, it takes a scale."""
+    return {2002: _ON_2002, 2201: _ON_2201, 3002: _ON_3002, REGISTER_ARCH: _ON_3510}[arch]

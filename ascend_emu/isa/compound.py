@@ -8,12 +8,12 @@ from ascend_emu.dtypes import F16, F32, S8, S16, S32, S64, U8, DType
 from ascend_emu.isa import arithmetic as lane
 from ascend_emu.isa import junk
 from ascend_emu.isa.convert import convert, dequantize
-from ascend_emu.isa.elementwise import binary, into_dst, with_scalar
+from ascend_emu.isa.elementwise import AXPY, MUL_ADD_DST, binary, into_dst, with_scalar
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.features import Feature
-from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.instruction import ARCHES, Instruction
 from ascend_emu.isa.lanes import Lanes, where
-from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT16, INT64, INTEGER, NONE
+from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT16, INT32, INT64, INTEGER, NONE
 
 _DEQUANTIZING = (2002, 2201, 3510)
 
@@ -38,7 +38,7 @@ def _narrowed_relu(first: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., Lane
     return compute
 
 
-_clipped = partial(binary, cost="add", dtypes=FLOAT | {S16}, added=INT64)
+_clipped = partial(binary, cost="add", dtypes=FLOAT | {S16}, added=INT64, on_3002=FLOAT)
 
 # fmt: off
 SUBS = with_scalar("Subs", "dst = src - scalar", "add", NONE, BASIC | BFLOAT | INT64, lane=lane.subtract)
@@ -59,15 +59,17 @@ ABS_SUB = binary("AbsSub", "dst = |src0 - src1|", "add", NONE, FLOAT, FLOAT | {S
                  lane=lambda a, b: abs(lane.subtract(a, b)))
 EXP_SUB = binary("ExpSub", "dst = e ** (src0 - src1), in float32", "exp", NONE, FLOAT, FLOAT,
                  lane=lambda a, b, dtype: lane.exp(a.widen() - b.widen()))
+MULL = binary("Mull", "dst1 = the high 32 bits of src0 * src1, and dst0 = the low ones", "mul", NONE, INT32,
+              lane=lane.multiply_high)
 
 ADD_RELU = _clipped("AddRelu", "dst = max(src0 + src1, 0)", lane=_then_relu(lane.add), accumulates=True)
 SUB_RELU = _clipped("SubRelu", "dst = max(src0 - src1, 0)", lane=_then_relu(lane.subtract), accumulates=True)
 MUL_ADD_RELU = into_dst("MulAddRelu", "dst = max(dst * src0 + src1, 0)", "muladd", FLOAT, INT64,
                         lane=_then_relu(lane.multiply_add))
 ADD_RELU_CAST = binary("AddReluCast", "dst = max(src0 + src1, 0) as a narrower type", "cast", FLOAT | {S16},
-                       frozenset({S64}), lane=_narrowed_relu(lane.add))
+                       frozenset({S64}), lane=_narrowed_relu(lane.add), on_3002=FLOAT)
 SUB_RELU_CAST = binary("SubReluCast", "dst = max(src0 - src1, 0) as a narrower type", "cast", FLOAT | {S16},
-                       frozenset({S64}), lane=_narrowed_relu(lane.subtract))
+                       frozenset({S64}), lane=_narrowed_relu(lane.subtract), on_3002=FLOAT)
 MUL_CAST = binary("MulCast", "dst = src0 * src1 as a narrower type", "cast", frozenset({F16}), frozenset({S64}),
                   lane=_then_cast(lane.multiply))
 MULS_CAST = with_scalar("MulsCast", "dst = src * scalar as float16, ties away from zero", "cast", NONE,
@@ -76,7 +78,7 @@ CAST_DEQUANT = with_scalar("CastDequant", "dst = src * the scale of SetDeqScale,
                            frozenset({S32}), arches=_DEQUANTIZING, lane=lambda x, scale, dtype: dequantize(x, scale))
 ADD_DEQ_RELU = binary("AddDeqRelu", "dst = max((src0 + src1) * the scale of SetDeqScale, 0), as float16", "cast",
                       frozenset({S32}), arches=_DEQUANTIZING, scalar=True,
-                      lane=lambda a, b, scale, dtype: lane.relu(dequantize(lane.add(a, b), scale)))
+                      lane=lambda a, b, scale, dtype: lane.relu(dequantize(a + b, scale, staged=True)))
 # fmt: on
 
 _FROM_64_BITS = {(S64, F32), (S64, S32)}
@@ -91,3 +93,5 @@ CONVERSIONS: dict[Instruction, set[tuple[DType, DType]]] = {
     ADD_DEQ_RELU: {(S32, F16)},
 }
 SCALED = (CAST_DEQUANT, ADD_DEQ_RELU)  # their scalar is the float16 of SetDeqScale
+WIDENING = {AXPY: ARCHES, MUL_ADD_DST: (2002, 2201, 3510)}  # where they add products of float16 into float32
+DEQUANTIZES_BY_NAME = (2201, 3510)  # 2002 takes int32 in Cast, but not in CastDequant

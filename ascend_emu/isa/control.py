@@ -5,9 +5,10 @@ from functools import partial
 from ascend_emu.isa.enums import Pipe
 from ascend_emu.isa.instruction import Family, Instruction, Unit
 from ascend_emu.isa.mode import REGISTER_ARCH
-from ascend_emu.isa.types import ANY, NUMBER
+from ascend_emu.isa.types import ANY, INT64, NUMBER
 
 _ONLY_3510 = (REGISTER_ARCH,)
+_COMPARING = (2002, 2201, REGISTER_ARCH)  # these have a compare register
 transfer = partial(Instruction, cost="transfer", dtypes=ANY, pipe=Pipe.MTE2, unit=Unit.DMA, family=Family.MOVE)
 sync = partial(Instruction, cost="sync", pipe=Pipe.S, unit=Unit.SYNC)
 setting = partial(Instruction, cost="mask", unit=Unit.SCALAR)
@@ -17,10 +18,15 @@ in_registers = partial(Instruction, arches=_ONLY_3510, in_registers=NUMBER, unit
 
 DATA_COPY = transfer("DataCopy", "copies whole 32-byte blocks")
 DATA_COPY_PAD = transfer(
-    "DataCopyPad", "copies any number of bytes between GM and UB", arches=(2201, 3002, REGISTER_ARCH)
+    "DataCopyPad",
+    "copies any number of bytes between GM and UB",
+    arches=(2201, 3002, REGISTER_ARCH),
+    on_3002=ANY - INT64,
 )
 NDDMA = transfer("DataCopy.NdDma", "copies from GM to UB over up to five strided axes", arches=_ONLY_3510)
-SET_PAD_VALUE = setting("SetPadValue", "sets what DataCopyPad pads with", dtypes=NUMBER, pipe=Pipe.S)
+SET_PAD_VALUE = setting(
+    "SetPadValue", "sets what DataCopyPad pads with", dtypes=NUMBER, pipe=Pipe.S, arches=(2201, REGISTER_ARCH)
+)
 L2_CACHE_HINT = setting("SetL2CacheHint", "lets copies of a GM tensor bypass L2", dtypes=ANY, pipe=Pipe.S)
 SET_ATOMIC = setting("SetAtomicAdd", "makes copies to GM combine with what is there", pipe=Pipe.S)
 SCALAR_ATOMIC = scalar("AtomicAdd", "updates one element of GM at once", arches=_ONLY_3510)
@@ -47,11 +53,12 @@ FREE_TENSOR = sync("FreeTensor", "gives a buffer back, once its reader has finis
 FREE_ALL_EVENT = sync("FreeAllEvent", "waits until a free buffer's last reader has finished")
 RESET_PIPE = sync("TPipe.Reset", "forgets the layout of UB")
 
+RESET_MODES = setting("InitSocState", "resets the mask, atomic mode and loop mode", pipe=Pipe.S)
 SET_VECTOR_MASK = setting("SetVectorMask", "sets the mask register")
 RESET_MASK = setting("ResetMask", "enables every lane")
 SET_MASK_COUNT = setting("SetMaskCount", "makes the mask a count of elements")
-SET_CMP_MASK = setting("SetCmpMask", "loads the compare register from UB")
-GET_CMP_MASK = setting("GetCmpMask", "stores the compare register to UB")
+SET_CMP_MASK = setting("SetCmpMask", "loads the compare register from UB", arches=_COMPARING)
+GET_CMP_MASK = setting("GetCmpMask", "stores the compare register to UB", arches=_COMPARING)
 SET_MASK_NORM = setting("SetMaskNorm", "makes the mask a bit for each lane")
 
 LOAD_ALIGN = in_registers("Reg.LoadAlign", "loads a register from UB", "load")

@@ -21,6 +21,8 @@ _TO_WHOLE = {
 
 def convert(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool | None = None) -> Lanes:
     """`x` as `dtype`. The core's mode says whether to saturate, unless `saturate` does."""
+    if saturate is None and not x.mode.overrides_cast_traits:
+        saturate = True  # the trait of the vendor's casts over UB
     if x.dtype in (E4M3, E5M2):
         return from_float8(x)
     if dtype in (E4M3, E5M2):
@@ -41,8 +43,10 @@ def convert(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool | None =
     return narrow_float(exact, dtype, rounding)
 
 
-def dequantize(x: Lanes, scale: Lanes) -> Lanes:
-    """int32 times a float16, as float16. The product is exact in float64, so it is rounded once."""
+def dequantize(x: Lanes, scale: Lanes, staged: bool = False) -> Lanes:
+    """int32 times a float16, as float16. One instruction rounds once; the vendor's code goes by way of float32."""
+    if x.mode.has_registers or (staged and x.mode.has(Feature.STAGED_DEQUANT)):
+        return convert(x.emit("sitofp", F32) * scale.widen(), F16, RoundMode.CAST_RINT)
     return convert(x.emit("sitofp", F64) * as_double(scale), F16, RoundMode.CAST_RINT)
 
 

@@ -3,13 +3,27 @@
 import operator
 from functools import partial
 
-from ascend_emu.dtypes import F64, S32, S64
+from ascend_emu.dtypes import F64, S16, S32, S64
 from ascend_emu.isa import arithmetic as lane
 from ascend_emu.isa import junk
 from ascend_emu.isa.convert import convert, round_to_whole
 from ascend_emu.isa.instruction import Family, Instruction
 from ascend_emu.isa.lanes import where
-from ascend_emu.isa.types import ANY, BASIC, BFLOAT, FLOAT, INT8, INT16, INT32, INT64, INTEGER, NONE, NUMBER, SIGNED
+from ascend_emu.isa.types import (
+    ANY,
+    BASIC,
+    BFLOAT,
+    FLOAT,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    INTEGER,
+    NONE,
+    NUMBER,
+    SIGNED,
+    WORDS,
+)
 
 unary = partial(Instruction, sources=("src",))
 binary = partial(Instruction, sources=("src0", "src1"))
@@ -37,11 +51,11 @@ MULS = with_scalar("Muls", "dst = src * scalar", "mul", BASIC, BFLOAT | INT64, _
 MAXS = with_scalar("Maxs", "dst = max(src, scalar)", "max", BASIC, BFLOAT | INT8 | INT64, NUMBER, lane=lane.maximum)
 MINS = with_scalar("Mins", "dst = min(src, scalar)", "max", BASIC, BFLOAT | INT8 | INT64, NUMBER, lane=lane.minimum)
 SHIFT_LEFT = with_scalar("ShiftLeft", "dst = src << scalar", "logic", INT16 | INT32, INTEGER, INTEGER,
-                         lane=lane.shift_left, junk=junk.upward)
+                         lane=lane.shift_left, junk=junk.upward, on_2002=NONE)
 SHIFT_RIGHT = with_scalar("ShiftRight", "dst = src >> scalar", "logic", INT16 | INT32, INTEGER, INTEGER,
-                          lane=lane.shift_right)
+                          lane=lane.shift_right, on_2002=NONE)
 
-ABS = unary("Abs", "dst = |src|", "abs", FLOAT, SIGNED, FLOAT | SIGNED, lane=lane.absolute)
+ABS = unary("Abs", "dst = |src|", "abs", FLOAT, SIGNED, FLOAT | SIGNED, lane=lane.absolute, on_3002=FLOAT | {S16})
 NEG = unary("Neg", "dst = -src", "abs", NONE, FLOAT | SIGNED, FLOAT | SIGNED, lane=lane.negate)
 RELU = unary("Relu", "dst = max(src, 0)", "max", FLOAT | {S32}, frozenset({S64}), FLOAT | {S32, S64}, lane=lane.relu)
 EXP = unary("Exp", "dst = e ** src", "exp", FLOAT, NONE, FLOAT, lane=lane.exp)
@@ -58,18 +72,18 @@ TRUNCATE = unary("Truncate", "dst = src rounded to a whole number", "cast", NONE
 CAST = unary("Cast", "dst = src as another type", "cast", NUMBER, NONE, NUMBER, lane=convert)
 
 MUL_ADD_DST = into_dst("MulAddDst", "dst = src0 * src1 + dst", "muladd", FLOAT, INT64, _WIDE,
-                       lane=lambda dst, a, b: lane.multiply_add(a, b, dst))
+                       lane=lambda dst, a, b: lane.multiply_add(a, b, dst), on_3002=FLOAT | INT16 | INT32)
 FUSED_MUL_ADD = into_dst("FusedMulAdd", "dst = dst * src0 + src1", "muladd", FLOAT, BFLOAT | INT64, FLOAT | BFLOAT,
                          lane=lane.multiply_add)
 AXPY = with_scalar("Axpy", "dst = src * scalar + dst", "muladd", FLOAT, BFLOAT | INT64, FLOAT | INT64,
                    lane=lambda dst, x, scalar: lane.multiply_add(x, scalar, dst), sources=("dst", "src"))
 
-DUPLICATE = with_scalar("Duplicate", "dst = scalar", "duplicate", INT16 | INT32 | FLOAT | BFLOAT, ANY, NUMBER,
-                        lane=lambda scalar: scalar, sources=())
+DUPLICATE = with_scalar("Duplicate", "dst = scalar", "duplicate", WORDS, ANY, NUMBER,
+                        lane=lambda scalar: scalar, sources=(), on_2002=WORDS, on_3002=WORDS)
 COMPARE = binary("Compare", "bit i of dst = src0[i] compared with src1[i]", "compare", FLOAT | {S32}, _REAL, NUMBER,
-                 lane=lane.compare)
+                 lane=lane.compare, on_2002=FLOAT, on_3002=FLOAT)
 COMPARES = with_scalar("Compares", "bit i of dst = src[i] compared with scalar", "compare", FLOAT | {S32}, _REAL,
-                       NUMBER, lane=lane.compare)
+                       NUMBER, lane=lane.compare, on_2002=FLOAT, on_3002=FLOAT | INT16 | INT32)
 SELECT = Instruction("Select", "dst = src0 where the selector's bit is set, else src1", "select", FLOAT, NUMBER, NUMBER,
                      lane=where, sources=("selMask", "src0", "src1"), junk=junk.chosen_source, family=Family.MOVE)
 # fmt: on

@@ -20,12 +20,38 @@ class Feature(IntFlag):
     SHORT_GATHER_OFFSETS = auto()  # Gather and Scatter of narrow elements index with 16 bits
     CROSS_CORE_FLAGS = auto()
     DESTROY_CLEANS_CACHE = auto()  # the end of a TPipe sends the scalar unit's cache back to GM
+    # The vendor's calls are single instructions under the mask register, and leave their own masks there. Compare
+    # takes no mask, and Select works through the compare register and the end of UB.
+    MASK_REGISTER = auto()
+    FINITE_IDLE_RESULTS = auto()  # a float16 block with no active lane gives the largest finite value, not inf
+    HALVED_LOGIC = auto()  # And and Or take a count of 32-bit elements, and cover as many 16-bit ones
+    STAGED_DEQUANT = auto()  # AddDeqRelu keeps its steps in its sources and the end of UB
+    STAGED_BRCB = auto()  # Brcb works through the end of UB, and ends counter mode
+    RESETS_MASK = auto()  # InitSocState does, and so a TPipe
+    FILLS_OUTPUT = auto()  # InitOutput does anything
+    WHOLE_BLOCK_SLICES = auto()  # a slice is copied piece by piece, with DataCopy
 
 
 FEATURES = {
-    2002: Feature.COUNTS_BY_MASK | Feature.KEEPS_IDLE_RESULTS | Feature.DESTROY_CLEANS_CACHE,
-    2201: Feature.COUNTS_BY_MASK | Feature.KEEPS_IDLE_RESULTS | Feature.SEQUENTIAL_SUM | Feature.CROSS_CORE_FLAGS,
-    3002: Feature.SHORT_GATHER_OFFSETS,
+    2002: Feature.COUNTS_BY_MASK
+    | Feature.KEEPS_IDLE_RESULTS
+    | Feature.DESTROY_CLEANS_CACHE
+    | Feature.MASK_REGISTER
+    | Feature.STAGED_BRCB
+    | Feature.WHOLE_BLOCK_SLICES,
+    2201: Feature.COUNTS_BY_MASK
+    | Feature.KEEPS_IDLE_RESULTS
+    | Feature.SEQUENTIAL_SUM
+    | Feature.CROSS_CORE_FLAGS
+    | Feature.MASK_REGISTER
+    | Feature.HALVED_LOGIC
+    | Feature.STAGED_DEQUANT
+    | Feature.RESETS_MASK
+    | Feature.FILLS_OUTPUT,
+    3002: Feature.SHORT_GATHER_OFFSETS
+    | Feature.ORDERED_VECTOR
+    | Feature.FINITE_IDLE_RESULTS
+    | Feature.WHOLE_BLOCK_SLICES,
     3510: Feature.REGISTERS
     | Feature.SIMT
     | Feature.ORDERED_VECTOR
@@ -36,6 +62,15 @@ FEATURES = {
     | Feature.COMPACT_PADDING
     | Feature.WIDE_STRIDES
     | Feature.LOOP_MODE
+    | Feature.RESETS_MASK
+    | Feature.FILLS_OUTPUT
     | Feature.SHORT_GATHER_OFFSETS
     | Feature.CROSS_CORE_FLAGS,
 }
+
+# The bytes at the start of the workspace that belong to the system.
+SYSTEM_WORKSPACE = {2002: 2 << 20, 2201: 16 << 20, 3002: 16 << 20, 3510: 16 << 20}
+# The fields of CTRL, as first and last bit, that SetCtrlSpr may write,
+CTRL_FIELDS = {2201: [(48, 48)], 3510: [(6, 10), *((bit, bit) for bit in (45, 48, 50, 53, 59, 60))]}
+# and the bits that the calls for saturation may.
+SATURATION_BITS = {2201: (48, 53, 59), 3510: (48, 50, 53, 59, 60)}

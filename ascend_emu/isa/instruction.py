@@ -42,6 +42,8 @@ class Instruction:
     dtypes: frozenset[DType] = frozenset()  # over UB on 2201
     added: frozenset[DType] = frozenset()  # what 3510 adds to those
     in_registers: frozenset[DType] = frozenset()
+    on_2002: frozenset[DType] | None = None  # its types there, unless they are 2201's less bfloat16
+    on_3002: frozenset[DType] | None = None
     pipe: Pipe = Pipe.V
     arches: tuple[int, ...] = ARCHES
     unit: Unit = Unit.UB  # an op may take a row over UB to the registers
@@ -58,9 +60,10 @@ class Instruction:
             raise ValueError(f"the instruction {self.name} is defined twice")
 
     def dtypes_on(self, arch: int) -> frozenset[DType]:
-        """Its element types over UB. Those of 2002 and 3002 are assumed: 2201's, less bfloat16."""
+        """Its element types over UB."""
         if arch not in self.arches:
             return frozenset()
         if arch == REGISTER_ARCH:
             return self.dtypes | self.added
-        return self.dtypes if arch == 2201 else self.dtypes - {BF16}
+        listed = {2201: self.dtypes, 2002: self.on_2002, 3002: self.on_3002}[arch]
+        return self.dtypes - {BF16} if listed is None else listed

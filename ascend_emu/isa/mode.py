@@ -40,4 +40,4 @@ class Mode(NamedTuple):
     @property
     def overrides_cast_traits(self) -> bool:
         """Whether the two modes above govern a register cast, rather than its own `SatMode`."""
-        return bool(self.ctrl >> 60 & 1)
+        return bool(self.ctrl >> 60 & 1) or not self.has_registers

@@ -4,25 +4,27 @@ from ascend_emu.dtypes import F16, S8, S64, U16, U32
 from ascend_emu.isa import junk
 from ascend_emu.isa.instruction import Family, Instruction
 from ascend_emu.isa.mode import REGISTER_ARCH
-from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT8, INT16, INT32, NUMBER
+from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT8, INT16, INT32, NUMBER, WORDS
 
-_WORDS = INT16 | INT32 | FLOAT | BFLOAT
+_SHORT = INT8 | INT16 | INT32 | FLOAT
 _ONLY_3510 = (REGISTER_ARCH,)
 
 # Each row: name, summary, cost class, types on 2201, types that 3510 adds.
 # fmt: off
-COPY = Instruction("Copy", "dst = src", "move", _WORDS, NUMBER, arches=(2201, 3002, REGISTER_ARCH),
-                   lane=lambda x: x, sources=("src",), junk=junk.bit_for_bit, family=Family.MOVE)
+COPY = Instruction("Copy", "dst = src", "move", WORDS, NUMBER, arches=(2201, 3002, REGISTER_ARCH),
+                   lane=lambda x: x, sources=("src",), junk=junk.bit_for_bit, family=Family.MOVE, on_3002=WORDS)
 CREATE_VEC_INDEX = Instruction("CreateVecIndex", "dst[i] = firstValue + i", "duplicate", BASIC, frozenset({S8, S64}),
                                scalar=True)
-BRCB = Instruction("Brcb", "fills a block with each element", "move", _WORDS, NUMBER,
+BRCB = Instruction("Brcb", "fills a block with each element", "move", WORDS, NUMBER,
                    arches=(2002, 2201, REGISTER_ARCH), family=Family.MOVE)
-GATHER = Instruction("Gather", "dst[i] = the element of src at a byte offset", "gather", _WORDS, NUMBER)
+GATHER = Instruction("Gather", "dst[i] = the element of src at a byte offset", "gather", WORDS, NUMBER,
+                     on_3002=_SHORT)
 GATHERB = Instruction("Gatherb", "block i of dst = the block of src at a byte offset", "gather_blocks",
-                      frozenset({U16, U32}), NUMBER, arches=(2201, 3002, REGISTER_ARCH))
+                      frozenset({U16, U32}), NUMBER, arches=(2201, 3002, REGISTER_ARCH),
+                      on_3002=_SHORT | BFLOAT | {S64})
 SCATTER = Instruction("Scatter", "the element of dst at a byte offset = src[i]", "scatter", FLOAT | {U16, U32}, NUMBER,
-                      arches=(2002, 3002, REGISTER_ARCH))
-GATHER_MASK = Instruction("GatherMask", "packs the elements that a pattern chooses", "gather_mask", _WORDS, INT8)
+                      arches=(2002, 3002, REGISTER_ARCH), on_3002=_SHORT)
+GATHER_MASK = Instruction("GatherMask", "packs the elements that a pattern chooses", "gather_mask", WORDS, INT8)
 INTERLEAVE = Instruction("Interleave", "takes elements from two sources by turns", "shuffle", NUMBER, arches=_ONLY_3510)
 DEINTERLEAVE = Instruction("DeInterleave", "parts the even elements from the odd", "shuffle", NUMBER, arches=_ONLY_3510)
 TRANSPOSE = Instruction("Transpose", "transposes 16 by 16 elements", "transpose", INT16 | {F16})
@@ -35,3 +37,5 @@ SORT32 = Instruction("Sort32", "sorts each 32 scores into descending records", "
 MRG_SORT = Instruction("MrgSort", "merges up to four descending lists of records", "sort", FLOAT,
                        arches=(2201, 3002, REGISTER_ARCH))
 # fmt: on
+
+NARROW_GATHER_STRIDE = (2002,)  # where the repeat stride of Gather has 8 bits

@@ -14,5 +14,6 @@ INT64: Types = frozenset({S64, U64})
 SIGNED: Types = frozenset({S8, S16, S32, S64})
 INTEGER: Types = INTEGERS
 BASIC: Types = FLOAT | {S16, S32}
+WORDS: Types = INT16 | INT32 | FLOAT | BFLOAT
 NUMBER: Types = FLOAT | BFLOAT | INTEGER
 ANY: Types = NUMBER | {BOOL}

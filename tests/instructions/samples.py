@@ -14,6 +14,10 @@ def _type_of(types):
     return next(each for each in (F32, S32, S16, F16) if each in types)
 
 
+def _mull(k):
+    ae.Mull(ae.PopStackBuffer(S32), k.dst(S32), k.src(S32), k.src(S32), N)
+
+
 def _lanewise(row):
     src = _type_of(row.dtypes_on(3510))
     dst = min((to for source, to in CONVERSIONS.get(row, [(src, src)]) if source == src), key=str)
@@ -96,6 +100,7 @@ OVER_UB = {
         k.dst(F32), k.gm(F32), ae.NdDmaParams(ae.NdDmaLoopInfo([2], [1], [16], [0], [0]))
     ),
     "SetValue": lambda k: k.dst(F32).SetValue(0, 2.0),
+    "Mull": _mull,
 }
 IN_REGISTERS = {
     "Cast": lambda k: Reg.Cast(k.dst(F16), k.src(F32), k.mask, _TO_HALF),
@@ -166,6 +171,7 @@ def _mask_modes(k):
     ae.SetVectorMask(5, dtype=F32)
     ae.SetMaskNorm()
     ae.ResetMask()
+    ae.InitSocState()
 
 
 def _copy_modes(k):

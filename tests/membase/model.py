@@ -52,7 +52,7 @@ class Walk:
             return function(*head, self.mask, **keywords)
         if self.form == "counter":
             ae.SetMaskCount()
-        function(*head, self.mask, self.repeatTime, *tail, **keywords)
+        function(*head, [self.mask, 0] if self.form == "counter" else self.mask, self.repeatTime, *tail, **keywords)
         ae.SetMaskNorm()
         return ae.ResetMask()
 

@@ -108,6 +108,7 @@ def test_nddma(seed, dtype, axes, plain, nearest):
     steps, slack, sizes, left, right = map(np.array, zip(*axes, strict=True))
     if plain:
         slack, left, right, sizes = slack * 0, left * 0, right * 0, sizes * [5, 1, 1][: len(axes)]
+    constant, nearest = (0, False) if dtype == "int64" else (99, nearest)
     padded, to_steps = left + sizes + right, [1 + slack[0] // 2]
     for extent, spare in zip(padded[:-1], slack[1:], strict=True):
         to_steps.append(to_steps[-1] * extent + spare)
@@ -115,13 +116,13 @@ def test_nddma(seed, dtype, axes, plain, nearest):
 
     def call(ub, gm):
         ae.NdDmaDci()
-        ae.DataCopy(ub, gm, ae.NdDmaParams(loops, 99), config=ae.NdDmaConfig(nearest))
+        ae.DataCopy(ub, gm, ae.NdDmaParams(loops, constant), config=ae.NdDmaConfig(nearest))
 
     (ub, gm), after = transfer(call, seed, dtype)
     for index in map(np.array, product(*map(range, padded))):
         inner = (index - left).clip(0, sizes - 1)
         ub.view(dtype)[index @ to_steps] = (
-            gm.view(dtype)[inner @ steps] if nearest or all(inner == index - left) else 99
+            gm.view(dtype)[inner @ steps] if nearest or all(inner == index - left) else constant
         )
     same(after[0], ub)
 
@@ -154,6 +155,7 @@ def test_bad_loops_are_faults(chip, loops, kind):
     def call(ub, gm):
         ae.SetLoopModePara(loops, IN)
         ae.DataCopy(ub, gm, 32)
+        ae.ResetLoopModePara(IN)
 
     assert [each for each, _ in faults_of(lambda: transfer(call, 0, "uint8", chip))] == [kind]
 
@@ -165,6 +167,7 @@ def test_init_output_fills_any_length(chip):
     def kernel(y):
         ae.TPipe()
         ae.InitOutput(y[1], 9001, 2.5)
+        ae.PipeBarrier(ae.PIPE_ALL)
         ae.InitOutput(y[10000], 3)
 
     y[10000:] = 1

@@ -22,6 +22,7 @@ from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F64, S4, DType
 from ascend_emu.isa import elementwise as table
+from ascend_emu.isa.casts import casts_on
 from ascend_emu.isa.convert import convert
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.lanes import Lanes, bits_of
@@ -42,7 +43,8 @@ def Truncate(
 
 def _cast_op(mode: Mode, dst: DType, src: DType, trait: CastTrait) -> Op:
     rounding = RoundMode(max(trait.roundMode, RoundMode.CAST_NONE))
-    require_cast(mode, dst, src, RoundMode.CAST_NONE if dst.itemsize > src.itemsize else rounding)
+    asked = RoundMode.CAST_NONE if dst.itemsize > src.itemsize else rounding
+    require_cast(mode, dst, src, asked or min(casts_on(mode.arch).get((src, dst), [asked])))
     if {dst, src} & {S4, F64}:
         raise Misuse("parameter", "Reg.Cast is not emulated for int4 or float64", "use Cast on UB tensors")
     if dst == src or trait.mrgMode == MERGING:

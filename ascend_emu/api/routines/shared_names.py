@@ -62,7 +62,7 @@ def Select(*arguments: Any, **keywords: Any) -> None:
     if len(arguments) == 6 and not keywords and type(arguments[4]) is SELMODE and type(arguments[2]) is LocalTensor:
         core, (dst, bits, yes, no, mode, count) = current(), arguments
         if mode != SELMODE.VSEL_CMPMASK_SPR:
-            selection.require_select_reserve(core)
+            selection.require_reserve(core, "Select")
         if type(no) is LocalTensor:
             op = core.ops[selection.select_op, False, forms.PLAIN, mode, dst.dtype, yes.dtype, no.dtype]
             core.issue(op, dst.ref, bits.ref, yes.ref, no.ref, 0, count)

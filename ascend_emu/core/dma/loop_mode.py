@@ -29,6 +29,7 @@ def set_loops(m: Machine, op: OpRow, r: LoopRecord) -> None:
     loops = m.special.loops[op.options[INBOUND]]
     loops.inner, loops.inner_src, loops.inner_dst = r.loop1Size - 1, r.loop1SrcStride, r.loop1DstStride
     loops.outer, loops.outer_src, loops.outer_dst = r.loop2Size - 1, r.loop2SrcStride, r.loop2DstStride
+    loops.site = m.site if loops.inner or loops.outer else 0
 
 
 @inlined

@@ -132,6 +132,8 @@ def copy_padded(m: Machine, op: OpRow, r: PadRecord) -> None:
         pitch = nbytes if compact else whole_blocks(nbytes) + r.srcStride * BLOCK
         transfer(m, r.dst, r.src, nbytes, count, nbytes + r.dstStride, pitch)
         return
+    if r.isPad:
+        m.special.pad_value, m.special.has_pad_value = r.paddingValue, 1
     left, right = (0, 0) if compact else (r.leftPadding * op.width, r.rightPadding * op.width)
     if max(left, right) > BLOCK:
         report(m, WIDE_PADDING, NO_OPERAND, max(left, right), 0, 0, 0)
@@ -165,8 +167,8 @@ def _pad(m: Machine, op: OpRow, r: PadRecord, place: int, nbytes: int, burst: in
     """Fills the same bytes of each row."""
     touch(m, r.dst, WRITE, place, nbytes, pitch, rows)
     asked = r.leftPadding + r.rightPadding
-    defined = asked and (r.isPad or m.special.has_pad_value)
-    bits = JUNK_BYTE * 0x0101010101010101 if not defined else r.paddingValue if r.isPad else m.special.pad_value
+    defined = asked and m.special.has_pad_value
+    bits = JUNK_BYTE * 0x0101010101010101 if not defined else m.special.pad_value
     for start in range(place, place + rows * pitch if m.executing else place, pitch):
         if not asked:  # the manual says that the burst's first element fills the block, but its own samples disagree
             bits = read_bits(m, burst + start - place, op.width)

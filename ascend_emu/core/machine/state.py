@@ -175,6 +175,7 @@ class CopyLoops(Structure):
     inner_dst: int
     outer_src: int
     outer_dst: int
+    site: int  # where they were set, unless each turns once
 
 
 @struct
@@ -206,6 +207,7 @@ class Machine(Structure):
     ub_bytes: int
     has_registers: int  # the features that handlers and the checker ask for
     orders_vector: int
+    has_mask_register: int
     ops: int  # addresses of tables: OpRow,
     regions: int  # Region,
     hosts: int  # and where each array lies

@@ -154,6 +154,7 @@ def _walk(machine: Machine, words: bytes, start: int) -> Iterator[tuple[Op, int,
     for name in (
         "ub_bytes",
         "has_registers",
+        "has_mask_register",
         "ops",
         "regions",
         "region_count",

@@ -225,6 +225,12 @@ def records(words: bytes) -> Iterator[tuple[Op, int]]:
         at += len(op.codes)
 
 
+def require_call(mode: Mode, instruction: Instruction, name: str | None = None) -> None:
+    """Refuses a call that the architecture lacks, whatever its types."""
+    if mode.arch not in instruction.arches:
+        raise Misuse("parameter", f"arch {mode.arch} has no {name or instruction.name}", "run on a chip that has it")
+
+
 def require(mode: Mode, instruction: Instruction, dtype: DType, *, in_registers: bool = False) -> None:
     """Refuses a call or an element type that the architecture lacks."""
     known = instruction.in_registers if in_registers else instruction.dtypes_on(mode.arch)

@@ -62,8 +62,8 @@ class Diverged(Exception):
 
 
 @cache
-def _switches(arch: int) -> tuple[bool, bool]:
-    return Feature.REGISTERS in FEATURES[arch], Feature.ORDERED_VECTOR in FEATURES[arch]
+def _switches(arch: int) -> list[bool]:
+    return [each in FEATURES[arch] for each in (Feature.REGISTERS, Feature.ORDERED_VECTOR, Feature.MASK_REGISTER)]
 
 
 class Execution:
@@ -105,7 +105,7 @@ class Execution:
         except IndexError:
             machine = allocate(Machine)
         machine.core, machine.ub_bytes = core, self.chip.ub_bytes
-        machine.has_registers, machine.orders_vector = _switches(self.chip.arch)
+        machine.has_registers, machine.orders_vector, machine.has_mask_register = _switches(self.chip.arch)
         machine.ops, machine.hosts = ops.ROWS_ADDRESS, self.hosts.buffer_info()[0]
         machine.executing, machine.checking, machine.fusing = self.executing, self.checking > is_trusted, self.fusing
         machine.observer, machine.on_traffic, machine.capture, machine.probe = 0, 0, 0, -1

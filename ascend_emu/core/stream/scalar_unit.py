@@ -17,7 +17,6 @@ from ascend_emu.core.stream.sites import graft
 from ascend_emu.core.stream.stacks import Stack
 from ascend_emu.core.stream.stalls import Stall
 from ascend_emu.errors import EmulatorError
-from ascend_emu.isa.instruction import Instruction
 
 CHUNK_RECORDS = 1 << 14
 
@@ -90,10 +89,9 @@ class Private:
     """What a core alone knows. Records that depend on any of it are never reused."""
 
     index: int
-    atomic: Instruction | None = None  # what copies to GM combine by
+    atomic: int = 0  # bits 6 to 10 of CTRL: the type in which copies to GM combine, and how
     deq_scale: Any = None
-    has_compared: bool = False  # the compare register is set
-    was_told_of_select: bool = False  # that it has no room
+    was_told_of_reserve: bool = False  # that the end of UB is not free
     system_workspace: Any = None
     clock: int = 0  # how often GetSystemCycle has been called
     tiling_key: int | None = None  # for a C++ kernel that reads it at run time
@@ -114,6 +112,7 @@ class ScalarUnit:
         self.ordered = False  # it meets other cores in GM, so it must not run beside them
         self.flags: dict[int, int] = {}  # by channel, how many more SetFlag than WaitFlag it has issued
         self.stall: Stall | None = None  # while a pipe waits for a flag that has yet to be set
+        self.has_compared = False  # the kernel has set the compare register
         self.pipe: Any = None  # the kernel's TPipe
         self.tensors_top = self.pipe_top = 0  # how far up in UB tensors and the TPipe's buffers have been placed
         self.static_top = 0  # and the arrays that C++ declares there, which lie below both
@@ -161,6 +160,17 @@ class ScalarUnit:
         self.impurities += 1
         self._private = self._private or Private(self.index)
         return self._private
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether it has issued nothing yet."""
+        return not (self.records or self.handed_in)
+
+    def forget_modes(self) -> None:
+        if self._private and (self._private.atomic or self._private.deq_scale is not None):
+            self.private.atomic = 0
+            if self.ops.mode.has_registers:
+                self.private.deq_scale = None
 
     @property
     def free_ub(self) -> int:

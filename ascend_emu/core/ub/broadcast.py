@@ -40,6 +40,8 @@ def _fill_block(address: int, word: int) -> None:
 def brcb(m: Machine, op: OpRow, r: BrcbRecord) -> None:
     repeats, width, base = r.repeatTime, op.width, address_of(m)
     block, pitch = max(r.dstBlkStride, 1) * BLOCK, r.dstRepStride * BLOCK
+    if m.has_mask_register:
+        m.mask_low = m.mask_high = -1
     warn_if_idle(m, not repeats)
     if not repeats:
         return

@@ -95,7 +95,8 @@ def by_count(m: Machine, op: OpRow, r: CountRecord) -> None:
     lay_out_densely(m, op, address_of(r))
     _sweep_count(m, op, r.count)
     _feed_element(m, op, element)
-    end_count_form(m)
+    if op.bits[0] > 1:  # Compare counts its own repeats
+        end_count_form(m)
 
 
 @native
@@ -122,7 +123,7 @@ def _sweep_masked(m: Machine, op: OpRow, r: RepeatRecord) -> None:
     activate_masked(m, op.lanes)
     warn_if_idle(m, not r.repeatTime * m.run_count)
     if op.bits[0] == 1:
-        if not m.has_registers:
+        if m.has_mask_register:
             activate_first(m, op.lanes)  # these chips ignore the mask
         elif m.run_count and m.runs[1] - m.runs[0] < op.lanes:
             nbytes = r.repeatTime * op.lanes // 8
@@ -136,7 +137,7 @@ def _sweep_masked(m: Machine, op: OpRow, r: RepeatRecord) -> None:
 def _sweep_count(m: Machine, op: OpRow, count: int) -> None:
     warn_if_idle(m, count == 0)
     tail = count % op.lanes
-    if tail and op.bits[0] == 1 and not m.has_registers:
+    if tail and op.bits[0] == 1 and m.has_mask_register:
         report(m, RAGGED_COMPARE, NO_OPERAND, count, op.lanes, tail, 0)
         m.faulted, tail = 1, 0
     activate_first(m, op.lanes)

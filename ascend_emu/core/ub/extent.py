@@ -4,7 +4,7 @@ from typing import Any
 
 from ascend_emu.core.jit.native import inlined
 from ascend_emu.core.machine.state import Machine
-from ascend_emu.core.ub.masks import BITS, activate_masked, counted, end_count_form, set_mask, warn_if_idle
+from ascend_emu.core.ub.masks import BITS, activate_masked, counted, enable_first, set_mask, warn_if_idle
 from ascend_emu.core.ub.walk import activate_first
 
 COUNT = BITS + 1  # as a record's `given`: `low` is a count of elements
@@ -22,8 +22,8 @@ def activate_extent(m: Machine, r: Any, lanes: int) -> tuple[int, int]:
     else:
         activate_masked(m, lanes)
         repeats = r.repeatTime if m.run_count else 0
-    if r.given == COUNT:
-        end_count_form(m)
+    if r.given == COUNT and m.has_mask_register and repeats + tail:
+        enable_first(m, tail or lanes)
     m.repeats = repeats + (tail > 0)
     warn_if_idle(m, not m.repeats)
     return repeats, tail

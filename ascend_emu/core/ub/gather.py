@@ -12,7 +12,7 @@ from ascend_emu.core.machine.shadow import is_suspect
 from ascend_emu.core.machine.state import BLOCK, REPEAT, Machine, OpRow
 from ascend_emu.core.stream.ops import InUB, Record, ToUB, UInt8, UInt16, UInt32
 from ascend_emu.core.ub.extent import COUNT, activate_extent, all_active
-from ascend_emu.core.ub.masks import warn_if_idle
+from ascend_emu.core.ub.masks import demand_normal_mode, warn_if_idle
 from ascend_emu.core.ub.walk import activate_first
 
 SCATTERS, OFFSET_LIMIT = 0, 1  # options
@@ -45,7 +45,7 @@ class BlocksRecord(Record):
     offset: InUB
     repeatTime: UInt8
     dstBlkStride: UInt8
-    dstRepStride: UInt8
+    dstRepStride: UInt16
 
 
 @inlined
@@ -72,6 +72,8 @@ def _survey(m: Machine, ref: int, offsets: int, count: int, base: int, width: in
 @native
 def move_indexed(m: Machine, op: OpRow, r: IndexedRecord) -> None:
     lanes = min(REPEAT // op.width, 128)
+    if r.given == COUNT:
+        demand_normal_mode(m)
     repeats, tail = activate_extent(m, r, lanes)
     if r.given == COUNT or (all_active(m, lanes) and r.repStride * BLOCK == lanes * op.width):
         if m.repeats:
@@ -142,6 +144,8 @@ def _scatter(m: Machine, op: OpRow, r: IndexedRecord, source: int, start: int, o
 @native
 def gather_blocks(m: Machine, op: OpRow, r: BlocksRecord) -> None:
     m.repeats, block, count = r.repeatTime, max(r.dstBlkStride, 1) * BLOCK, 8 * r.repeatTime
+    if m.has_mask_register:
+        m.mask_low = m.mask_high = -1
     warn_if_idle(m, not count)
     if not count:
         return

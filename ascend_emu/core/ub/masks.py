@@ -18,6 +18,17 @@ BAD_MASK = problem(
     "a mask or count cannot be negative or wider than 32 bits",
     fatal=True,
 )
+LENGTH_IN_COUNTER_MODE = problem(
+    "parameter",
+    "{name}: in counter mode this chip turns a mask of {a} into as many bits, and takes those for the count",
+    "give the mask as two words, the count and 0; or call SetVectorMask, and pass isSetMask=False",
+)
+NEEDS_NORMAL_MODE = problem(
+    "parameter",
+    "{name} sets masks of its own, which in counter mode are taken for counts",
+    "call SetMaskNorm first",
+    note="counter mode was switched on here",
+)
 NOTHING_TO_DO = problem(
     "parameter",
     "{name} has a count, mask or repeatTime of 0, which this chip does not promise to ignore",
@@ -36,6 +47,25 @@ class MaskRecord(Record):
 @native
 def set_mask(m: Machine, given: int, low: int, high: int) -> bool:
     """Sets the mask as a call gives it. False if that was refused."""
+    if given == LENGTH and m.counter_site and m.has_mask_register and low > 1:
+        report(m, LENGTH_IN_COUNTER_MODE, NO_OPERAND, low, 0, 0, 0)
+    return _store_mask(m, given, low, high)
+
+
+@inlined
+def enable_first(m: Machine, lanes: int) -> None:
+    m.mask_low = -1 if lanes >= 64 else (1 << lanes) - 1
+    m.mask_high = -1 if lanes >= 128 else (1 << max(lanes - 64, 0)) - 1
+
+
+@inlined
+def demand_normal_mode(m: Machine) -> None:
+    if m.counter_site and m.has_mask_register:
+        report(m, NEEDS_NORMAL_MODE, NO_OPERAND, 0, 0, 0, m.counter_site)
+
+
+@inlined
+def _store_mask(m: Machine, given: int, low: int, high: int) -> bool:
     if given == KEEP:
         return True
     if (given == LENGTH or m.counter_site) and not 0 <= low < 1 << 32:
@@ -45,8 +75,7 @@ def set_mask(m: Machine, given: int, low: int, high: int) -> bool:
     if given == BITS or m.counter_site:
         m.mask_low, m.mask_high = low, high
     else:
-        m.mask_low = -1 if low >= 64 else (1 << low) - 1
-        m.mask_high = -1 if low >= 128 else (1 << max(low - 64, 0)) - 1
+        enable_first(m, low)
     return True
 
 
@@ -74,8 +103,8 @@ def counted(m: Machine) -> int:
 
 @inlined
 def end_count_form(m: Machine) -> None:
-    """On the older chips a call with a count uses counter mode, and leaves the defaults behind."""
-    if not m.has_registers:
+    """Where a call with a count uses counter mode, it leaves the defaults behind."""
+    if m.has_mask_register:
         m.counter_site, m.mask_low, m.mask_high = 0, -1, -1
 
 
@@ -87,7 +116,7 @@ def warn_if_idle(m: Machine, idle: bool) -> None:
 
 @native
 def set_vector_mask(m: Machine, op: OpRow, r: MaskRecord) -> None:
-    set_mask(m, r.given, r.low, r.high)
+    _store_mask(m, r.given, r.low, r.high)
 
 
 @native

@@ -7,9 +7,10 @@ import numpy as np
 from ascend_emu.core.jit.intrinsics import address_of, peek
 from ascend_emu.core.jit.native import native
 from ascend_emu.core.jit.structs import struct
-from ascend_emu.core.machine.memory import NOWHERE, locate, move, read_bits
+from ascend_emu.core.machine.memory import NOWHERE, locate, move, read_bits, spoil
+from ascend_emu.core.machine.shadow import CLOBBERED
 from ascend_emu.core.machine.state import IN_UB, REGION_BITS, REGISTER_COUNT, REPEAT, Machine, OpRow
-from ascend_emu.core.stream.ops import Operand, Record
+from ascend_emu.core.stream.ops import Operand, Record, ToUB
 
 OFFSET = 0  # the option of a read: where its register lies in `Special`
 
@@ -22,6 +23,20 @@ COMPARE_BYTES = 16
 class CompareBitsRecord(Record):
     dst: Annotated[int, Operand(IN_UB, COMPARE_BYTES, writes=True)]
     src: Annotated[int, Operand(IN_UB, COMPARE_BYTES)]
+
+
+@struct
+class ClobberRecord(Record):
+    src: ToUB
+    nbytes: int
+
+
+@native
+def clobber(m: Machine, op: OpRow, r: ClobberRecord) -> None:
+    """Leaves undefined a source in which the vendor's code keeps its steps."""
+    place = locate(m, r.src, 0, r.nbytes) if r.nbytes > 0 else NOWHERE
+    if place != NOWHERE:
+        spoil(m, r.src, place, r.nbytes, CLOBBERED)
 
 
 @native

@@ -5,10 +5,12 @@ from typing import Any, NoReturn, Self
 from weakref import WeakSet
 
 import ascend_emu as ae
+from ascend_emu.api.control import read_ctrl, write_ctrl
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.prints import formatted
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
+from ascend_emu.api.workspace import system_share
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.cpp.declare.refusals import why_not
@@ -16,7 +18,7 @@ from ascend_emu.cpp.declare.structs import enum_members, in_python
 from ascend_emu.dtypes import DType, as_dtype
 from ascend_emu.errors import InputError, NotEmulated
 
-__all__ = ["from_bits", "to_bits", "why_not"]
+__all__ = ["from_bits", "read_ctrl", "system_share", "to_bits", "why_not", "write_ctrl"]
 _ended_pipes: WeakSet[ae.TPipe] = WeakSet()
 
 
@@ -109,16 +111,16 @@ class members(dict[int, Enum]):
         raise Misuse("parameter", f"{enum} has no member with the value {value}")
 
 
-def padding_from_bits(params: Any, dtype: DType) -> Any:
-    """C++'s DataCopyPadParams holds the bits of the padding."""
-    value = from_bits(params.paddingValue & (1 << 63) - 1, dtype)
-    return ae.DataCopyPadExtParams(params.isPad, params.leftPadding, params.rightPadding, value)
-
-
 def new_pipe() -> ae.TPipe:
-    if (last := current().pipe) in _ended_pipes:
+    if (last := current().pipe) in _ended_pipes and not last.is_destroyed:
         last.Destroy()
     return ae.TPipe()
+
+
+def place_buffers(pipe: ae.TPipe, queue: ae.TQueBind, *numbers: int) -> bool:
+    """`numbers` are all the addresses, and then all the lengths."""
+    count = len(numbers) // 2
+    return pipe.InitBuffer(queue, *zip(numbers[:count], numbers[count:], strict=True))
 
 
 def end_pipe(pipe: ae.TPipe) -> None:

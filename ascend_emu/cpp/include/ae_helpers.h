@@ -3,9 +3,10 @@
 
 namespace AscendC {
 
-// Nothing here needs the system's share of the workspace. See GetUserWorkspace in Python.
 inline GM_ADDR __system_workspace = nullptr;
-AE_WRAP GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace; }
+AE_WRAP GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
+    return workspace + __ae::call<uint64_t>("cpp.system_share({})", reinterpret_cast<uint64_t>(workspace));
+}
 AE_WRAP void SetSysWorkspace(GM_ADDR workspace) { __system_workspace = workspace; }
 AE_WRAP void SetSysWorkspaceForce(GM_ADDR workspace) { __system_workspace = workspace; }
 AE_WRAP GM_ADDR GetSysWorkSpacePtr() { return __system_workspace; }
@@ -99,7 +100,7 @@ public:
     template <class T> static AE_WRAP void SetMaskCount() { AscendC::SetMaskCount(); }
     template <class T> static AE_WRAP void SetMaskNorm() { AscendC::SetMaskNorm(); }
     template <class = void> static AE_WRAP void SetOverflow(uint64_t toInfinity) {
-        SetSaturationFlag<SaturationMode::FLOAT>(toInfinity != 1);
+        __ae::call("cpp.write_ctrl({}, 48, 48)", uint64_t{toInfinity == 1});
     }
 };
 

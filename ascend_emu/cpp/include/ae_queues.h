@@ -47,7 +47,10 @@ public:
     template <class T> AE_WRAP LocalTensor<T> AllocTensor() {
         return LocalTensor<T>(__ae::call<__ae::Object>("{}.AllocTensor({})", __held, __ae::dtype<PrimT<T>>()));
     }
-    template <class T> AE_WRAP void AllocTensor(LocalTensor<T>& tensor) { tensor = AllocTensor<T>(); }
+    template <class T> AE_WRAP void AllocTensor(LocalTensor<T>& tensor) {
+        tensor = LocalTensor<T>(
+            __ae::call<__ae::Object>("{}.AllocTensor(ae.LocalTensor.at(0, {}))", __held, __ae::dtype<PrimT<T>>()));
+    }
     template <class T> AE_WRAP void FreeTensor(const LocalTensor<T>& tensor) {
         __ae::call("{}.FreeTensor({})", __held, tensor);
     }
@@ -115,6 +118,13 @@ public:
         __held = __ae::call<__ae::Object>("cpp.new_pipe()");
         __newest = this;
     }
+    using Arena::InitBuffer;
+    template <class Queue, class... Address, class... Length>
+    AE_WRAP bool InitBuffer(Queue& que, const std::tuple<Address, Length>&... places) {
+        return __ae::call<bool>("cpp.place_buffers({*})", __held, que, uint32_t(std::get<0>(places))...,
+                                uint32_t(std::get<1>(places))...);
+    }
+    template <class = void> AE_WRAP void DestroyWithoutPipeAll() { __ae::call("{}.DestroyWithoutPipeAll()", __held); }
     template <class = void> AE_WRAP void Destroy() { __ae::call("{}.Destroy()", __held); }
 
     template <class = void> AE_WRAP TEventID FetchEventID(HardEvent event) {

@@ -325,9 +325,9 @@ def _control() -> None:
     ):
         _both(names, "()", python)
     _both(("set_vector_mask", "set_vector_mask"), "(u64 high, u64 low)", "ae.SetVectorMask(high, low)")
-    _both(("set_ctrl", "set_ctrl"), "(u64 value)", "ae.SetCtrlSpr(0, 63, value)")
+    _both(("set_ctrl", "set_ctrl"), "(u64 value)", "cpp.write_ctrl(value)")
     for names, python in (
-        (("get_ctrl", "get_ctrl"), "ae.GetCtrlSpr(0, 63)"),
+        (("get_ctrl", "get_ctrl"), "cpp.read_ctrl()"),
         (("get_system_cycle", "get_sys_cnt"), "ae.GetSystemCycle()"),
         (("get_block_idx", "get_block_idx"), "ae.GetBlockIdx()"),
         (("get_block_num", "get_block_num"), "ae.GetBlockNum()"),

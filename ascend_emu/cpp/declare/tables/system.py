@@ -54,7 +54,6 @@ ROWS = [
     Row(
         "DataCopyPad",
         f"<{_PADDING}>({_IN}, DataCopyParams bursts, DataCopyPadParams padParams)",
-        "$(dst, src, bursts, cpp.padding_from_bits(padParams, T), ...)",
     ),
     Row("DataCopyPad", f"<{_PADDING}>({_OUT}, DataCopyExtParams bursts)"),
     Row("DataCopyPad", f"<{_PADDING}>({_OUT}, DataCopyParams bursts)"),

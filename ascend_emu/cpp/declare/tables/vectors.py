@@ -108,7 +108,7 @@ ROWS = [
     *_forms("MulAddDst AddDeqRelu AddReluCast SubReluCast MulCast", "T, U", _FROM_TWO, "Binary"),
     Row("Prelu AbsSub FusedAbsSub", f"<T>({_TWO}, u32 count)"),
     Row("ExpSub FusedExpSub", f"<T, U>({_FROM_TWO}, u32 count)"),
-    Row("Mull", "<T>(Local<T> dst0, Local<T> dst1, Local<T> src0, Local<T> src1, u32 count)", REFUSED),
+    Row("Mull", "<T>(Local<T> dst0, Local<T> dst1, Local<T> src0, Local<T> src1, u32 count)"),
     *_with_scalar(),
     Row("ShiftRight", f"<T, {_SET}>({_ONE}, T scalarValue, {_repeats('Unary')}, bool roundEn)"),
     Row("ShiftLeft ShiftRight", f"<T, U>({_ONE}, Local<U> distances, i32 count)"),
@@ -238,7 +238,7 @@ ROWS = [
     ),
     # The mask register.
     Row("SetVectorMask", "<T, MaskMode _mode = MaskMode::NORMAL>(u64 maskHigh, u64 maskLow)"),
-    Row("SetVectorMask", "<T, MaskMode _mode = MaskMode::NORMAL>(i32 len)"),
+    Row("SetVectorMask", "<T, MaskMode mode = MaskMode::NORMAL>(i32 len)"),
     Row("ResetMask SetMaskCount SetMaskNorm", "()"),
 ]
 

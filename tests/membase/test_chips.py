@@ -1,0 +1,148 @@
+"""The calls, types and limits by which the four architectures differ."""
+
+import numpy as np
+import pytest
+from harness import A310B, A310P, A910, A950, on_core
+from membase.model import faults_of
+from ml_dtypes import bfloat16
+
+import ascend_emu as ae
+
+F16, F32, S8, S16, S32, U8, U32 = np.float16, np.float32, np.int8, np.int16, np.int32, np.uint8, np.uint32
+NONE, RINT = ae.RoundMode.CAST_NONE, ae.RoundMode.CAST_RINT
+ALL = (A310P, A910, A310B, A950)
+
+
+def ub(at, dtype=F32, count=64):
+    return ae.LocalTensor(ae.TPosition.VECCALC, 4096 * at, count, dtype)
+
+
+def cast(source, target, mode):
+    return lambda gm: ae.Cast(ub(1, target), ub(0, source), mode, 64)
+
+
+def nddma(constant, nearest):
+    params = ae.NdDmaParams(ae.NdDmaLoopInfo([1], [1], [4], [2], [2]), constant)
+    return lambda gm: ae.DataCopy(ub(1, np.int64), gm.ReinterpretCast(np.int64), params, config=(nearest,))
+
+
+CALLS = {
+    "float32 to bfloat16 without a mode": (cast(F32, bfloat16, NONE), ()),
+    "float16 to int32 without a mode": (cast(F16, S32, NONE), ()),
+    "float32 to float16 without a mode": (cast(F32, F16, NONE), ALL),
+    "float32 to float16, rounded": (cast(F32, F16, RINT), (A910, A310B, A950)),
+    "float32 to bfloat16": (cast(F32, bfloat16, RINT), (A910, A310B, A950)),
+    "Abs of int16": (lambda gm: ae.Abs(ub(1, S16), ub(0, S16), 64), (A310B, A950)),
+    "AddRelu of int16": (lambda gm: ae.AddRelu(ub(1, S16), ub(0, S16), ub(0, S16), 64), (A310P, A910, A950)),
+    "And of int32": (lambda gm: ae.And(ub(1, S32), ub(0, S32), ub(0, S32), 64), (A910, A950)),
+    "ShiftRight": (lambda gm: ae.ShiftRight(ub(1, S32), ub(0, S32), 1, 64), (A910, A310B, A950)),
+    "Compare of int32": (lambda gm: ae.Compare(ub(1, U8), ub(0, S32), ub(0, S32), ae.CMPMODE.EQ, 64), (A910, A950)),
+    "Compares of int32": (lambda gm: ae.Compares(ub(1, U8), ub(0, S32), 0, ae.CMPMODE.LT, 64), (A310B, A950)),
+    "Gather of int8": (lambda gm: ae.Gather(ub(1, S8), ub(0, S8), ub(0, U32), 0, 64), (A310B, A950)),
+    "SetCmpMask": (lambda gm: ae.SetCmpMask(ub(0)), (A310P, A910, A950)),
+    "SetDeqScale": (lambda gm: ae.SetDeqScale(1), (A310P, A910, A950)),
+    "SetPadValue": (lambda gm: ae.SetPadValue(F32(1)), (A910, A950)),
+    "SetCtrlSpr of bit 48": (lambda gm: ae.SetCtrlSpr(48, 48, 1), (A910, A950)),
+    "SetCtrlSpr of bit 59": (lambda gm: ae.SetCtrlSpr(59, 59, 0), (A950,)),
+    "SyncAll without a workspace": (lambda gm: ae.SyncAll(), (A910, A950)),
+    "InitOutput": (lambda gm: ae.InitOutput(gm, 8, 0), (A910, A950)),
+    "NDDMA of int64, padded with 0": (nddma(0, False), (A950,)),
+    "NDDMA of int64, padded with 7": (nddma(7, False), ()),
+    "NDDMA of int64, padded with its edges": (nddma(0, True), ()),
+    "a long gap in DataCopyParams": (lambda gm: ae.DataCopyPad(gm, ub(0), ae.DataCopyParams(1, 4, 0, 65536)), ()),
+    "a slice": (lambda gm: ae.DataCopy(ub(1), gm, [(0, 15, 0, 1, 16)], [(0, 23, 8, 1, 64)]), ALL),
+    "a slice of 3 pieces": (lambda gm: ae.DataCopy(ub(1), gm, [(0, 23, 0, 1, 24)], [(0, 39, 8, 1, 64)]), (A910, A950)),
+}
+
+
+@pytest.mark.parametrize("call, chips", CALLS.values(), ids=CALLS)
+def test_which_chips_take_a_call(call, chips):
+    def kernel(gm):
+        ae.Duplicate(ub(0), 0, 64)
+        ae.PipeBarrier(ae.PIPE_ALL)
+        call(gm)
+
+    def kinds_on(chip):
+        return {kind for kind, _ in faults_of(lambda: ae.launch(kernel, np.ones(64, F32), chip=chip))}
+
+    kinds = {chip: kinds_on(chip) for chip in ALL}
+    assert kinds == {chip: set() if chip in chips else {"parameter"} for chip in ALL}
+
+
+def test_and_of_int32_covers_half_its_count_on_the_910b():
+    y, _ = on_core(lambda y, x: ae.And(y, y, x, 8), np.full(8, -1, S32), np.zeros(8, S32), chip=A910)
+    assert list(y) == [0] * 4 + [-1] * 4
+
+
+def test_int32_becomes_float16_without_a_scale_on_the_310b():
+    y, _ = on_core(lambda y, x: ae.Cast(y, x, ae.RoundMode.CAST_CEIL, 2), F16([0, 0]), S32([2049, -3]), chip=A310B)
+    assert list(y) == [2050, -3]
+
+
+@pytest.mark.parametrize("count, kinds", [(16383, []), (16384, ["parameter"])])
+def test_gather_counts_its_repeats_in_8_bits_on_the_910b(count, kinds):
+    def body(offsets, x):
+        ae.Gather(ub(20, F32, count), x, offsets, 0, count)
+
+    found = faults_of(lambda: on_core(body, np.zeros(count, U32), np.ones(8, F32), chip=A910))
+    assert [kind for kind, _ in found] == kinds
+
+
+@pytest.mark.parametrize("chip, value", [(A910, 32768), (A950, 32832)])
+def test_an_index_is_added_up_step_by_step_on_the_910b(chip, value):
+    (y,) = on_core(lambda y: ae.CreateVecIndex(y, 32768, 64), np.zeros(64, F16), chip=chip)
+    assert y[48] == value  # a step of 16 is a tie, which goes back to the even neighbour
+
+
+@pytest.mark.parametrize("chip, total", [(A310P, 2048), (A310B, 2048), (A950, 2050)])
+def test_the_310s_add_a_tail_last(chip, total):
+    x = np.zeros(128 * 7 + 1, F16)
+    x[[0, 128 * 6, 128 * 7]] = 2048, 1, 1
+    y, _ = on_core(lambda y, x: ae.ReduceSum(y, x, ub(4, F16), 128 * 7 + 1), F16([0]), x, chip=chip)
+    assert y[0] == total
+
+
+@pytest.mark.parametrize("elements, kinds", [(9, ["bounds"]), (10, [])])
+def test_an_index_needs_room_for_each_level(elements, kinds):
+    def body(y, x):
+        ae.ReduceMax(y, x, ub(4, F32, elements), 128, True)
+
+    assert [kind for kind, _ in faults_of(lambda: on_core(body, F32([0, 0]), np.ones(128, F32), chip=A910))] == kinds
+
+
+@pytest.mark.parametrize("count, kinds", [(64, ["race"]), (128, [])])
+def test_one_repeat_with_an_index_is_not_waited_for(count, kinds):
+    def kernel(y):
+        ae.Duplicate(ub(0, F32, 128), 1, 128)
+        ae.ReduceMax(ub(1), ub(0, F32, 128), ub(2), count, True)
+        ae.DataCopyPad(y, ub(1), (1, 8, 0, 0))
+
+    assert [kind for kind, _ in faults_of(lambda: ae.launch(kernel, np.zeros(2, F32), chip=A910))] == kinds
+
+
+def test_an_idle_float16_block_is_finite_on_the_310b():
+    y, _ = on_core(lambda y, x: ae.BlockReduceMax(y, x, 1, 16, 1, 1, 8), np.zeros(8, F16), np.ones(16, F16), chip=A310B)
+    assert list(y) == [1] + [-65504] * 7
+
+
+@pytest.mark.parametrize("chip, kinds", [(A910, {"uninitialized"}), (A950, set())])
+def test_add_deq_relu_spoils_its_sources_on_the_910b(chip, kinds):
+    def body(y, a, b):
+        ae.SetDeqScale(0.5)
+        ae.AddDeqRelu(y, a, b, 8)
+
+    found = faults_of(lambda: on_core(body, np.zeros(8, F16), np.ones(8, S32), np.ones(8, S32), chip=chip))
+    assert {kind for kind, _ in found} == kinds
+
+
+@pytest.mark.parametrize("dtype, wide", [(S32, np.int64), (U32, np.uint64)])
+def test_mull_gives_both_halves(dtype, wide):
+    a, b = np.random.default_rng(0).integers(0, 2**32, (2, 100)).astype(dtype)
+    low, high, _ = on_core(lambda low, a, b: ae.Mull(low, a, a, b, 100), a, a, b)
+    assert np.array_equal(np.stack([low, high], 1).view(wide)[:, 0], a.astype(wide) * b)
+
+
+@pytest.mark.parametrize("chip, size, start", [(A910, 17 << 20, 16 << 20), (A310P, 3 << 20, 2 << 20), (A910, 64, 0)])
+def test_the_users_workspace_follows_the_systems(chip, size, start):
+    ae.launch(lambda space: ae.GetUserWorkspace(space).SetValue(0, 1), space := np.zeros(size, U8), chip=chip)
+    assert space.argmax() == start
