@@ -23,7 +23,7 @@ LAYERS = [
     "api sizes",
     "runtime",
     "debug timing",
-    "public cpp pyasc",
+    "public Reg cpp pyasc",
     "testing",
     "cli __main__",
 ]

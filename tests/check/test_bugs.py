@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from check.kit import F16, F32, S32, VECIN, VECOUT, faults, found_by, line, load, only, order, queue, ramp, store, ub
-from harness import A310P, A910, A950
+from harness import A910, A950
 from numpy.testing import assert_array_equal
 
 import ascend_emu as ae
@@ -316,7 +316,7 @@ def test_a_zero_fill_that_races_a_neighbours_sum():
         ae.DisableDmaAtomic()
 
     expected = np.array([1] * 5 + [2] * 5 + [0] * 3, F32)
-    (fault,) = broken_then_mended(kernel, ramp(1), expected, block_dim=2, chip=A310P)
+    (fault,) = broken_then_mended(kernel, ramp(1), expected, block_dim=2)
     assert (fault.kind, fault.bytes) == ("race", (20, 32))
     assert {fault.line, fault.notes[0].line} == {line(kernel, "fill"), line(kernel, "add")}
 

@@ -160,7 +160,7 @@ def test_barriers_that_some_cores_skip():
 
     fault = only(faults(kernel, block_dim=CORES), kernel, "sync")
     assert fault.message == "deadlock: each of cores 0, 1 waits in SyncAll; cores 2, 3 already ended"
-    assert "the chip runs 8 at a time" in faults(kernel, block_dim=9, chip=A310P)[0].message
+    assert "the chip runs 8 at a time" in faults(kernel, block_dim=9, chip=ae.chip(cores=8))[0].message
     assert "cube cores" in faults(lambda: ae.SyncAll(isAIVOnly=False))[0].message
 
 

@@ -197,7 +197,7 @@ WITHOUT_RESULT = {
     **dict.fromkeys(("CrossCoreSetFlag", "CrossCoreWaitFlag"), _across_cores),
     **dict.fromkeys(("Mutex.Lock", "Mutex.Unlock"), _mutex),
     **dict.fromkeys(("AllocTensor", "EnQue", "DeQue", "FreeTensor", "FreeAllEvent", "TPipe.Reset"), _queue),
-    **dict.fromkeys(("SetMaskCount", "SetVectorMask", "SetMaskNorm", "ResetMask"), _mask_modes),
+    **dict.fromkeys(("SetMaskCount", "SetVectorMask", "SetMaskNorm", "ResetMask", "InitSocState"), _mask_modes),
     **dict.fromkeys(("SetPadValue", "SetAtomicAdd", "SetLoopModePara"), _copy_modes),
     **dict.fromkeys(("Reg.ClearSpr", "Reg.LocalMemBar", "Reg.LoadUnAlignPre"), _register_state),
     "SetCmpMask": _through_the_compare_register,

@@ -120,6 +120,8 @@ def test_int32_to_float16_is_scaled():
         ae.SetDeqScale(0.0123)
         ae.Cast(scaled, x, Mode.CAST_NONE, 300)
         ae.AddDeqRelu(clipped, x, y, 300)
+        for source in (x, y):  # which it leaves undefined
+            ae.Duplicate(source, 0, 300)
 
     scaled, clipped, *_ = on_core(body, zeros, zeros, x, y, chip=A910)
     same(scaled, x * scale)

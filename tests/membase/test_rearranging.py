@@ -107,7 +107,9 @@ def test_create_vec_index(draw, dtype, first, to):
     dst = data(0, dtype)
     lanes = 256 // dst.itemsize
     walk = draw.draw(walks(lanes))
-    actual = on_core(lambda d: walk.call(ae.CreateVecIndex, d, first, tail=to), dst, chip=A910)[0]
+    adds_up = walk.form in ("count", "bits") or (walk.form == "length" and walk.mask >= lanes // 8)
+    chip = draw.draw(st.sampled_from([A950, A910][: 1 + (adds_up and to[1] >= 8 * to[0])]))
+    actual = on_core(lambda d: walk.call(ae.CreateVecIndex, d, first, tail=to), dst, chip=chip)[0]
     for repeat, (active, k) in enumerate(zip(walk.repeats, walk.indices(dtype, *to, lanes), strict=True)):
         dst[k] = first + repeat * lanes + active
     same(actual, dst)

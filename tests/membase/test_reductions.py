@@ -57,6 +57,8 @@ def test_reduce_sum_adds_in_the_order_of_its_chip(chip, dtype, draw, seed, strid
         expected = reduce(np.add, tree(rows))
     elif chip == A950 and walk.form in ("count", "counter") and len(rows) <= 4:
         expected = tree(tree(np.pad(rows, ((0, 4 - len(rows)), (0, 0))).T))
+    elif chip == A310B and walk.form == "count" and len(rows) > 1 and walk.mask % lanes:
+        expected = trees(rows[:-1].ravel(), lanes) + trees(rows[-1], lanes)
     else:
         expected = trees(rows.ravel(), lanes)
     actual = on_core(lambda *t: walk.call(ae.ReduceSum, *t, tail=[stride]), x[:8], x, x, chip=chip, check=False)[0]
