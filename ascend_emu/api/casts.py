@@ -158,7 +158,7 @@ def AddDeqRelu(
     forms.issue_plain(compound.ADD_DEQ_RELU, (), (dst, src0, src1), _scale(), given, repeatTime, strides, isSetMask)
     if core.ops.mode.has(Feature.STAGED_DEQUANT):
         require_reserve(core, "AddDeqRelu")
-        elements = given if repeatTime is None else repeatTime * REPEAT // 4
+        elements: Any = given if repeatTime is None else repeatTime * REPEAT // 4
         for source, width in ((src0, 4), (src1, 2)):
             if source.ref != dst.ref:
                 core.issue(core.ops[_clobber_op,], source.ref, min(elements * width, source.GetLength()))

@@ -180,7 +180,7 @@ def pick(
     quotient = row.ReinterpretCast(F32)
     for first, count in pieces(rows * width, most):
         run(CreateVecIndex, offsets, first, count)
-        run(Cast, quotient, offsets, RoundMode.CAST_RINT, count)
+        run(Cast, quotient, offsets, RoundMode.CAST_NONE, count)
         run(Adds, quotient, quotient, 0.5, count)  # so that no rounding reaches a whole number
         run(Muls, quotient, quotient, 1 / width, count)
         run(Cast, row, quotient, RoundMode.CAST_FLOOR, count)

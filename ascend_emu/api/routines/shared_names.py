@@ -85,7 +85,7 @@ def _reduction(kind: ReduceType, primitive: Form, routine: Form) -> Form:
     def call(*arguments: Any, **keywords: Any) -> None:
         if len(arguments) == 4 and not keywords and type(arguments[2]) is LocalTensor:
             core, (dst, src, scratch, count) = current(), arguments
-            op = core.ops[reductions.whole_op, kind, True, False, dst.dtype, src.dtype]
+            op = core.ops[reductions.whole_op, kind, True, False, dst.dtype, src.dtype, False]
             core.issue(op, dst.ref, src.ref, scratch.ref, *forms.extent(count, None, None), 8)
         elif "pattern" in keywords or any(isinstance(each, list | tuple) for each in arguments[2:3]):
             routine(*arguments, **keywords)
