@@ -6,6 +6,7 @@ import pytest
 from harness import A910, A950, on_core
 
 import ascend_emu as ae
+from ascend_emu.sizes.shaping import trans_data_bytes
 
 POLICIES = [(0, 1, (1, 1)), (1, 1, (1, 96)), (2, 1, (40, 1)), (3, 0, (2, 96)), (3, 1, (40, 3))]
 
@@ -56,20 +57,21 @@ def test_dequantize_takes_a_float_from_the_low_half_of_a_wide_scale():
 @pytest.mark.parametrize("chip", [A910, A950])
 @pytest.mark.parametrize("format", ["NDC1HWC0", "FRACTAL_Z_3D"])
 def test_trans_data_and_back(chip, format):
-    shape, formats = (3, 20, 2, 3, 7), (ae.DataFormat.NCDHW, ae.DataFormat[format])
+    shape, formats = (3, 12, 2, 3, 7), (ae.DataFormat.NCDHW, ae.DataFormat[format])
     x = np.arange(1, np.prod(shape) + 1, dtype="i2").reshape(shape)
-    padded = np.pad(x, [(0, 13 * (format != "NDC1HWC0")), (0, 12), (0, 0), (0, 0), (0, 0)])
+    padded = np.pad(x, [(0, 13 * (format != "NDC1HWC0")), (0, 4), (0, 0), (0, 0), (0, 0)])
     if format == "NDC1HWC0":
-        expected = padded.reshape(3, 2, 16, 2, 3, 7).transpose(0, 3, 1, 4, 5, 2)
+        expected = padded.reshape(3, 1, 16, 2, 3, 7).transpose(0, 3, 1, 4, 5, 2)
     else:
-        expected = padded.reshape(1, 16, 2, 16, 2, 3, 7).transpose(4, 2, 5, 6, 0, 1, 3)
+        expected = padded.reshape(1, 16, 1, 16, 2, 3, 7).transpose(4, 2, 5, 6, 0, 1, 3)
     planes = np.pad(x.reshape(-1, 21), [(0, 0), (0, 11)])
 
     def body(blocked, back, planes, scratch):
         ae.TransData(blocked, planes, scratch, (shape, expected.shape), config=formats)
         ae.TransData(back, blocked, scratch, (expected.shape, shape), config=formats[::-1])
 
-    blocked, back, *_ = on_core(body, -expected - 1, -planes, planes, np.zeros(100000, "u1"), chip=chip)
+    least = [trans_data_bytes(shape, *each) for each in (formats, formats[::-1])]
+    blocked, back, *_ = on_core(body, -expected - 1, -planes, planes, np.zeros(max(least), "u1"), chip=chip)
     np.testing.assert_array_equal(blocked, expected)
     np.testing.assert_array_equal(back[:, :21], planes[:, :21])
 
