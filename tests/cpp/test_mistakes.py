@@ -20,7 +20,7 @@ MISTAKES = {
     "index": ("int a[4] = {}; a[n] = 1; *out = a[0];", "bounds", "index 4 is outside `a`, which has 4"),
     "negative_index": ("int a[4] = {}; *out = a[-n];", "bounds", "index -4 is outside `a`"),
     "constant_index": ("int a[4] = {}; int k = 4; if (n) a[k] = 1; *out = a[0];", "bounds", "index 4"),
-    "member_index": ("Shape s{}; s.axes[n] = 1; *out = s.rank;", "bounds", "outside `s.axes`"),
+    "member_index": ("Extent s{}; s.axes[n] = 1; *out = s.rank;", "bounds", "outside `s.axes`"),
     "through_pointer": ("int a[4] = {}, b[4] = {}; put(a + n); *out = b[0];", "bounds", "bytes 16 to 20 of `a`"),
     "copy": ("char a[8] = {}, b[16] = {}; __builtin_memcpy(a, b, 8 + n);", "bounds", "bytes 0 to 12 of `a`"),
     "huge_fill": ("char a[8]; __builtin_memset(a, 0, 1 - n);", "bounds", "of `a`"),
@@ -31,7 +31,7 @@ MISTAKES = {
     "unset_float": ("float f; if (!n) f = 1; *out = f * 2;", "uninitialized", "`f`"),
     "unset_pointer": ("int* p; if (!n) p = out; *p = 1;", "uninitialized", "`p`"),
     "unset_element": ("int a[5]; a[0] = 1; *out = a[n] + 1;", "uninitialized", "`a[4]`"),
-    "unset_member": ("Shape s; s.rank = n; *out = n ? s.axes[1] : 0;", "uninitialized", "`s.axes[1]`"),
+    "unset_member": ("Extent s; s.rank = n; *out = n ? s.axes[1] : 0;", "uninitialized", "`s.axes[1]`"),
     "unset_field": ("Pair p; p.a = 1; *out = n ? sum(p) : p.a;", "uninitialized", "never set"),
     "unset_again": ("for (int i = 0; i <= n; ++i) { int k; if (!i) k = 1; *out = k; }", "uninitialized", "`k`"),
     "unset_argument": ("uint32_t k; if (!n) k = 8; Duplicate(ub(), 1.0f, k);", "uninitialized", "`k`"),
@@ -77,7 +77,7 @@ REFUSED = {
 SOURCE = Source(
     """
 struct Pair { int a, b; };
-struct Shape { int axes[4], rank; };
+struct Extent { int axes[4], rank; };
 namespace elsewhere { void helper(int); }
 void put(int* p) { *p = 1; }  // put
 int sum(Pair p) { return p.a + p.b; }  // sum
@@ -113,7 +113,7 @@ KERNEL patient(__gm__ int* out) {
     *out = slow.turns;
 }
 KERNEL harmless(__gm__ int* out, int n) {
-    Shape unfinished, copy;
+    Extent unfinished, copy;
     unfinished.rank = n;
     copy = unfinished;
     struct { uint32_t low : 4, high : 4; } bits;

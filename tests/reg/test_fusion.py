@@ -242,7 +242,7 @@ def test_a_hot_loop_does_not_hide_a_use_after_free():
     assert ("after FreeTensor" in fault.message, fault.count) == (True, 10)
 
 
-def test_the_sign_of_a_negated_nan_is_the_same_when_compiled():
+def test_a_negated_nan_has_the_devices_pattern_when_compiled():
     def body(y):
         full = Reg.CreateMask(F32)
         for i in Reg.range(4):
@@ -250,7 +250,7 @@ def test_the_sign_of_a_negated_nan_is_the_same_when_compiled():
             Reg.Neg(v, v, full)
             Reg.StoreAlign(y + 64 * i, v, full)
 
-    assert np.signbit(every_way(calling(body), -np.ones(256, F32)).arrays[0]).all()
+    assert (every_way(calling(body), -np.ones(256, F32)).arrays[0].view(np.uint32) == 0x7FFFFFFF).all()
 
 
 @pytest.mark.parametrize(("n", "kinds"), [(3, []), (-3, []), (0, ["parameter"])])
