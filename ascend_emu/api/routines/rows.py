@@ -14,7 +14,7 @@ from ascend_emu.api.sync import PIPE_V, PipeBarrier, SetFlag, WaitFlag
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.state import BLOCK, REPEAT
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import F32, S32, U16, U32, DType
+from ascend_emu.dtypes import F16, F32, S32, U16, U32, DType
 from ascend_emu.isa.enums import HardEvent, ReduceOrder, RoundMode
 from ascend_emu.sizes.questions import up
 
@@ -122,7 +122,14 @@ def convert(rows: int, width: int, dst: Plane, src: Plane) -> None:
     """Casts to nearest; or, within one type, copies."""
     if dst.dtype != src.dtype:
         exact = dst.dtype.itemsize > src.dtype.itemsize
-        sweep(Cast, rows, width, dst, src, RoundMode.CAST_NONE if exact else RoundMode.CAST_RINT)
+        sweep(
+            Cast,
+            rows,
+            width,
+            dst,
+            src,
+            RoundMode.CAST_NONE if exact or (src.dtype, dst.dtype) == (F32, F16) else RoundMode.CAST_RINT,
+        )
     else:
         sweep(Muls, rows, width, dst, src, 1)
 
