@@ -10,6 +10,7 @@ from ctypes import Structure, c_int64, c_uint8
 from typing import Annotated, Any
 
 from ascend_emu.chips import MAX_UB_BYTES
+from ascend_emu.core.jit.lists import List
 from ascend_emu.core.jit.simd import AHEAD
 from ascend_emu.core.jit.structs import numba_type, struct
 
@@ -36,6 +37,7 @@ DATA_INDEPENDENT = 2
 IN_REGISTERS, IN_UB, IN_GM = 1, 2, 4  # spaces
 READ, WRITE, OVER_READ, COMBINE = range(4)  # OVER_READ may pass what is used; COMBINE is an atomic update
 FLUSH, ARRIVE, LEAVE = range(4, 7)  # further kinds of `Traffic`: of the scalar cache, and at a meeting of cores
+THREADS = 7  # and before and after the threads of a SIMT function run
 WORK, SIGNAL, WAIT, BARRIER, AWAITED = range(5)  # roles; the last is work that the scalar unit waits for
 # Flows: how the lanes of a register instruction's result follow from those of its sources.
 LANEWISE, WIRED, MIXED, DECLARES = range(1, 5)
@@ -255,6 +257,7 @@ class Machine(Structure):
     iterations_begun: int  # by the loops of that call
     resume: int  # the step at which it is suspended, or 0
     fuel: int  # the work that is left to do before returning to Python, which sees Ctrl-C only then
+    threads_watcher: int  # the address of a `simt.state.Watcher`, or 0
     wanted: int  # the number of a loop that has grown hot
     pause: int  # return to Python after this record
     diverged: int  # a replay read another value than the recorded run did
@@ -280,6 +283,14 @@ class Machine(Structure):
     frame: Annotated[Any, c_int64 * FRAME_WORDS]  # a vector function's scalars and records
     stamp: int
     stamps: Annotated[Any, c_int64 * (MEMORY_BYTES // BLOCK)]  # which repeat last wrote each block
+
+    # Of a SIMT function. These grow when one is called, and stay with the machine.
+    warps: Annotated[Any, List]
+    thread_log: Annotated[Any, List]
+
+    def __del__(self) -> None:
+        self.warps.close()
+        self.thread_log.close()
 
 
 REGION, OP_ROW = numba_type(Region), numba_type(OpRow)
