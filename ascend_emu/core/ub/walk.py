@@ -6,7 +6,7 @@ loop; the rest go through it one repeat at a time, by way of staging.
 
 import numpy as np
 
-from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, peek, poke, set_bytes
+from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, load, peek, poke, set_bytes
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.memory import NOWHERE, feed, locate, probed, touch
 from ascend_emu.core.machine.shadow import first_junk, is_suspect, mark_sound, origin_of, review
@@ -107,6 +107,8 @@ def visit(m: Machine, op: OpRow, k: int, first: int, repeats: int, from_junk: bo
     strides, suspect = m.strides[k], False
     span = reach(m, op, k, repeats, m.runs[2 * m.run_count - 1])
     doubtful = m.checking and is_suspect(m, strides.place + first * strides.repeat, span)
+    if doubtful and repeats > 1 and strides.block == BLOCK:  # junk often lies only in the lanes that a mask leaves out
+        doubtful = _is_junk_active(m, op, k, first, repeats)
     for run in range(m.run_count):
         byte, stop = m.runs[2 * run] * op.bits[k] // 8, (m.runs[2 * run + 1] * op.bits[k] + 7) // 8
         while byte < stop:
@@ -122,6 +124,20 @@ def visit(m: Machine, op: OpRow, k: int, first: int, repeats: int, from_junk: bo
                 elif not from_junk:
                     mark_sound(m, place + each * strides.repeat, nbytes)
     return suspect
+
+
+@native
+def _is_junk_active(m: Machine, op: OpRow, k: int, first: int, repeats: int) -> bool:
+    active, junk = address_of(m.arguments) + REPEAT, 0
+    set_bytes(active, 0, REPEAT)
+    for run in range(m.run_count):
+        byte, stop = m.runs[2 * run] * op.bits[k] // 8, (m.runs[2 * run + 1] * op.bits[k] + 7) // 8
+        set_bytes(active + byte, 0xFF, stop - byte)
+    for repeat in range(first, first + repeats):
+        shadow = address_of(m) + SHADOW + m.strides[k].place + repeat * m.strides[k].repeat
+        for word in range(REPEAT // 8):
+            junk |= load(shadow, word, np.int64) & load(active, word, np.int64)
+    return junk != 0
 
 
 @native
