@@ -7,9 +7,10 @@ goes back, which undoes any such write to that line.
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import cycle
 
 from ascend_emu.check.entries import LINE, LINE_BYTES, NEVER, Entry, Overwritten, is_idle
-from ascend_emu.check.gm_index import GmIndex, Hit, file, forget, search
+from ascend_emu.check.gm_index import HOT_LINES, GmIndex, Hit, add_store, file, forget, search
 from ascend_emu.check.signals import Signals
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.sync import ALL_LINES
@@ -30,6 +31,7 @@ class Caches:
     def __init__(self, index: GmIndex, signals: Signals) -> None:
         self._index, self._signals = index, signals
         self._lines: dict[int, OrderedDict[int, Line]] = defaultdict(OrderedDict)  # by core; the last used last
+        self._slots = cycle(range(HOT_LINES))
 
     def line_of(self, access: Entry) -> Line:
         """Fetches it if need be."""
@@ -63,9 +65,7 @@ class Caches:
         """Returns the writes that the line will undo, if it was clean."""
         line, index, offset = self.line_of(store), self._index, store.address % LINE_BYTES
         if line.dirty:
-            whole = index.entry(line.dirty)
-            stop, whole.local = max(whole.local + whole.burst, offset + store.nbytes), min(whole.local, offset)
-            whole.burst, whole.finished = stop - whole.local, store.finished
+            add_store(index.entry(line.dirty), store)
             return []
         whole = Entry.from_buffer_copy(store)
         whole.kind, whole.address, whole.local, whole.burst = LINE, store.address - offset, offset, store.nbytes
@@ -77,9 +77,14 @@ class Caches:
         line.dirty = file.entry(index.state, whole)
         return undone
 
-    def trim(self, now: Entry) -> None:
-        if len(lines := self._lines[now.core]) > _LINES:
-            self._send_back(lines.popitem(last=False)[1], now)
+    def settle(self, access: Entry) -> None:
+        """Makes the line of an access hot. Hot lines take turns, so one that stays in use keeps its place here too."""
+        lines, number, hot = self._lines[access.core], access.address // LINE_BYTES, self._index.state.hot
+        if len(lines) > _LINES:
+            self._send_back(lines.popitem(last=False)[1], access)
+        known = (each for each in hot if each.number == number and each.core == access.core)
+        slot = next(known, None) or hot[next(self._slots)]
+        slot.core, slot.number, slot.dirty = access.core, number, lines[number].dirty
 
     def flush(self, now: Entry) -> None:
         lines = self._lines[now.core]
@@ -93,6 +98,9 @@ class Caches:
             del self._lines[core]
 
     def _send_back(self, line: Line, now: Entry) -> None:
+        for each in self._index.state.hot:
+            if each.number == line.fetch.address // LINE_BYTES:
+                each.number = 0
         if line.dirty:
             index = self._index
             whole = Entry.from_buffer_copy(index.entry(line.dirty))

@@ -5,7 +5,7 @@ import mmap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 from weakref import proxy
 
@@ -223,9 +223,15 @@ def _load(has_registers: bool) -> int:
     return follow_call.address if has_registers else 0
 
 
+@lru_cache(64)
+def _table_type(count: int) -> Any:
+    """ctypes would make it anew for each launch."""
+    return Array * count
+
+
 def _lay_out(execution: Execution) -> Any:
     """The table of arrays, with addresses at which they overlap as they do on the host."""
-    extents, arrays = execution.regions.extents, (Array * (len(execution.arrays) + 1))()
+    extents, arrays = execution.regions.extents, _table_type(len(execution.arrays) + 1)()
     groups: list[list[int]] = []
     shift = reach = 0
     for host, region in sorted(zip(execution.hosts, range(1, len(arrays)), strict=True)):

@@ -84,7 +84,8 @@ class Findings:
 
     def __init__(self, faults: Faults, explain: Callable[[Finding], Fault]) -> None:
         self._faults, self._explain = faults, explain
-        self._tally, self._filed = Tally(), dict[Cause, Fault]()
+        self._tally = Tally()
+        self._filed: dict[Cause, Fault] = {}
         self._waived: dict[int, bool] = {}  # by site
 
     def file(self, *findings: Finding) -> None:

@@ -19,6 +19,7 @@ from ascend_emu.check.entries import (
     ENTRY,
     ENTRY_BYTES,
     LINE,
+    LINE_BYTES,
     NEVER,
     PIPES,
     Clock,
@@ -40,6 +41,7 @@ UNORDERED, ASSUMED, COMPILED, ORDERED = range(4)  # ASSUMED: by a flag that is m
 _READS, _WRITES, _UPDATES = range(3)
 _RECENT = 8  # nodes that a new entry may carry on
 _SALT_BITS = 20
+HOT_LINES = 4
 _FEW_NODES = 4096  # are not worth pruning
 
 
@@ -75,6 +77,15 @@ class Hit(Structure):
 
 
 @struct
+class HotLine(Structure):
+    """A line of a core's scalar cache that Python knows of, so that more accesses to it need no look. See `cache`."""
+
+    core: int
+    number: int  # or 0
+    dirty: int  # its node, or 0
+
+
+@struct
 class Index(Structure):
     arrays: int
     deterministic: int
@@ -86,6 +97,7 @@ class Index(Structure):
     hits: Annotated[Any, List]
     compare: int  # `_compare` and `_prune`, or 0: launches whose accesses lie apart need neither compiled
     prune: int
+    hot: Annotated[Any, HotLine * HOT_LINES]
     filed: int
     recent: Annotated[Any, c_int64 * _RECENT]
 
@@ -109,7 +121,9 @@ class GmIndex:
         if state.count + count > self._room:
             self._room = 2 * (state.count + count)
             space = np.empty(self._room * _NODE_BYTES, np.uint8)
-            ctypes.memmove(address := space.ctypes.data, state.nodes, state.count * _NODE_BYTES if state.nodes else 0)
+            address = ctypes.addressof(ctypes.c_char.from_buffer(space.data))
+            if state.nodes:
+                ctypes.memmove(address, state.nodes, state.count * _NODE_BYTES)
             self._space, state.nodes = space, address
 
     def equip(self) -> None:
@@ -122,8 +136,10 @@ class GmIndex:
         hits = self.state.hits
         if not hits.count:
             return []
-        count = hits.count
-        copies, hits.count = (Hit * count).from_buffer_copy(hits.take(_HIT_BYTES)), count
+        if hits.is_exhausted:
+            raise MemoryError
+        data = ctypes.string_at(hits.address, hits.count * _HIT_BYTES)
+        copies = (Hit.from_buffer_copy(data, at) for at in range(0, len(data), _HIT_BYTES))
         return sorted(copies, key=attrgetter("entry.epoch", "entry.core", "entry.time", "run", "entry.kind"))
 
     def entry(self, number: int) -> Entry:
@@ -146,10 +162,33 @@ def advance(index: Index, log: Buffer, at: int, count: int) -> int:
         if entry.kind >= FLUSH or (index.count > _FEW_NODES and not index.compare):
             return k
         array = array_at(index.arrays, entry.region)
-        if search(index, entry) or entry.pipe == S or array.is_watched or may_use_junk(array, entry):
+        if search(index, entry) or array.is_watched or may_use_junk(array, entry):
+            return k
+        if entry.pipe == S and (index.hits.count or not _is_served(index, entry)):
             return k
         commit(index, entry)
     return count
+
+
+@inlined
+def _is_served(index: Index, entry: Entry) -> bool:
+    for k in range(HOT_LINES if entry.is_cached else 0):
+        line = index.hot[k]
+        if line.core == entry.core and line.number == entry.address // LINE_BYTES:
+            if line.dirty and entry.kind == WRITE:
+                add_store(_node(index, line.dirty).entry, entry)
+            return line.dirty != 0 or entry.kind == READ
+    return False
+
+
+@inlined
+def add_store(line: Entry, store: Entry) -> None:
+    """To a LINE that is dirty."""
+    offset = store.address % LINE_BYTES
+    stop, line.local = max(line.local + line.burst, offset + store.nbytes), min(line.local, offset)
+    line.burst = stop - line.local
+    for pipe in range(PIPES):
+        line.finished[pipe] = store.finished[pipe]
 
 
 @inlined

@@ -78,7 +78,7 @@ class GmJudge:
             undone = [hit for hit in self.caches.store(entry) if hit.entry.core not in raced]
             self.findings.file(*(Finding.of(Why.SHARED_LINE, hit, entry) for hit in undone))
         if entry.is_cached:
-            self.caches.trim(entry)
+            self.caches.settle(entry)
 
     def _rivals(self, entry: Entry, hits: list[Hit]) -> list[Hit]:
         """Those that nothing orders before it."""

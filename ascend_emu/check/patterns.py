@@ -22,18 +22,18 @@ _END = bytes(Entry(step=NEVER))
 class Patterns:
     def __init__(self, arrays: int) -> None:
         self._arrays = arrays  # how many the launch has
-        self._models: list[tuple[bytes, ctypes.Array[ctypes.c_char]]] = []
+        self._models: list[tuple[bytes, bytearray]] = []
 
     def add(self, words: bytes, log: bytes) -> None:
         """The whole stream of a core that has passed, and would on any data; and its entries."""
         if len(self._models) < _MOST_MODELS:
-            self._models.append((words, ctypes.create_string_buffer(log + _END)))
+            self._models.append((words, bytearray(log + _END)))
 
     def model_for(self, words: bytes) -> int:
         """The address of the entries of a core that this stream is like, or 0."""
         for model, entries in self._models:
             if len(model) == len(words) and _is_like.entry(model, words, len(words) // 8, ROWS_ADDRESS, self._arrays):
-                return ctypes.addressof(entries)
+                return ctypes.addressof(ctypes.c_char.from_buffer(entries))
         return 0
 
 

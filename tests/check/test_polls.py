@@ -284,3 +284,18 @@ def test_a_long_loop_that_reads_one_value_is_no_deadlock(monkeypatch):
     monkeypatch.setattr(waits, "FUTILE_POLLS", 200)
     assert faults(times(2000), ramp(8, S32), np.zeros(8, S32)) == []
     assert "nothing changes" in faults(times(10**6), ramp(8, S32), np.zeros(8, S32))[0].message
+
+
+@pytest.mark.parametrize("keeps_reading", [True, False])
+def test_a_line_stays_in_the_cache_for_as_long_as_it_is_read(keeps_reading):
+    def kernel(table, others):
+        others.GetValue(0)
+        table.GetValue(0)
+        for at in range(16, 16 * 2100, 16):
+            others.SetValue(at, others.GetValue(at) + (keeps_reading and table.GetValue(0)))
+        ae.Duplicate(ub(0, 8, S32), 7, 8)
+        store(table, ub(0, 8, S32), 8)
+        table.GetValue(1)  # <- race
+
+    found = faults(kernel, np.zeros(8, S32), np.zeros(16 * 2100, S32))
+    assert [each.line for each in found] == [line(kernel, "race")] * keeps_reading

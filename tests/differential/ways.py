@@ -10,6 +10,7 @@ from reg.registers import hot, plainly
 import ascend_emu as ae
 from ascend_emu.api import reuse
 from ascend_emu.check import patterns
+from ascend_emu.core.stream import waivers
 from ascend_emu.runtime import recording
 
 
@@ -70,7 +71,9 @@ def fused(kernel, cores, x, **options):
 
 
 def threaded(kernel, cores, x, **options):
-    with mock.patch.object(recording, "_WORTH_THREADS", 0):
+    """Another test's waiver of a race would keep it to one thread."""
+    unwaived = mock.patch.object(waivers.Faults, "may_waive_races", lambda self: False)
+    with mock.patch.object(recording, "_WORTH_THREADS", 0), unwaived:
         return cold(kernel, cores, x, threads=3, **options)
 
 

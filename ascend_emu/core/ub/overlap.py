@@ -43,14 +43,21 @@ def _active_blocks(m: Machine, op: OpRow, k: int, tail: int) -> int:
     return blocks
 
 
+@inlined
+def _end(m: Machine, op: OpRow, k: int, repeats: int, tail: int) -> int:
+    """Of an operand's last active block. Tensors often adjoin, and then need no closer look."""
+    strides, lanes = m.strides[k], m.runs[2 * m.run_count - 1]
+    whole = (repeats - 1) * strides.repeat + (lanes * op.bits[k] - 1) // 256 * strides.block if repeats else 0
+    last = repeats * strides.repeat + (tail * op.bits[k] - 1) // 256 * strides.block if tail else 0
+    return strides.place + max(whole, last) + BLOCK
+
+
 @native
 def check_overlap(m: Machine, op: OpRow, repeats: int, tail: int) -> None:
-    dst, total = m.strides[0], repeats + (tail > 0)
+    dst, dst_end = m.strides[0], _end(m, op, 0, repeats, tail)
     for k in range(1, op.operands):
         src = m.strides[k]
-        if src.place >= dst.place + total * dst.repeat + 8 * dst.block + BLOCK:
-            continue
-        if dst.place >= src.place + total * src.repeat + 8 * src.block + BLOCK:
+        if src.place >= dst_end or dst.place >= _end(m, op, k, repeats, tail):
             continue
         aligned = src.place == dst.place and src.block == dst.block and op.bits[k] >= op.bits[0]
         if k == op.options[OLD_RESULT] or (aligned and k == op.options[ACCUMULATOR] and not src.repeat * dst.repeat):
