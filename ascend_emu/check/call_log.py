@@ -18,9 +18,9 @@ from ascend_emu.core.machine.state import (
     IN_REGISTERS,
     LANEWISE,
     OP_ROW,
-    OVER_READ,
     READ,
     REGION_BITS,
+    REGION_MASK,
     REGISTER_COUNT,
     REPEAT,
     WIRED,
@@ -43,13 +43,13 @@ def _number(ref: int) -> int:
 
 
 @inlined
-def _mixed(key: int, word: int) -> int:
+def mixed(key: int, word: int) -> int:
     return (key ^ key >> 29) * 0x2545F4914F6CDD1D + word
 
 
 @inlined
 def open_call(log: CallLog) -> None:
-    log.count = log.loop_end = log.key = log.is_cut = 0
+    log.count = log.loop_end = log.key = log.is_cut = log.instructions = log.uses_junk = 0
     set_bytes(address_of(log.names), 0, 4 * REGISTER_COUNT)
     set_bytes(address_of(log.extents), 0xFF, 2 * REGISTER_COUNT)
 
@@ -72,12 +72,14 @@ def log_instruction(m: Machine, w: CheckerState, op: OpRow, record: int) -> None
         extent = min(extent, log.extents[_number(peek(record + 8 * op.mask, np.int64))])
     e.op, e.fences, e.period, e.earlier, e.demand = op.id, m.fences, max(m.period, 1), earlier, _UNKNOWN
     e.moved, e.results[0], e.results[1], e.source_count, e.stores, e.nbytes = NONE, NONE, NONE, 0, 0, 0
-    m.fences = m.idle_bytes = 0
+    m.fences = m.idle_bytes = e.region = 0
+    log.instructions += 1
     key = (op.id << 16 | extent) << 32 | earlier
     for k in range(op.check_count):
         check = op.checks[k]
         if check.spaces != IN_REGISTERS:
             e.stores |= check.writes
+            e.region = peek(record + 8 * check.word, np.int64) & REGION_MASK if check.spaces else e.region
             continue
         number = _number(peek(record + 8 * check.word, np.int64))
         e.moved = number if e.moved == NONE else e.moved
@@ -88,7 +90,7 @@ def log_instruction(m: Machine, w: CheckerState, op: OpRow, record: int) -> None
             e.sources[e.source_count] = number
             e.caps[e.source_count] = REPEAT if check.word in (op.mask, op.unmasked) else extent
             e.source_count += 1
-        key = _mixed(key, number)
+        key = mixed(key, number)
     if e.stores and log.extents[e.moved] < 0:  # an unaligned stream starts
         e.results[0] = e.moved
     log.extents[e.results[0]] = log.extents[e.results[1]] = REPEAT if op.unmasked else extent
@@ -103,10 +105,10 @@ def log_instruction(m: Machine, w: CheckerState, op: OpRow, record: int) -> None
         e.author = enrol(w, access.site, m.call_site, op.id, name) >> 1 & AUTHOR_MASK
         e.kind, e.region, e.nbytes, e.stride = access.kind, access.region, access.nbytes, access.pitch
         e.place = access.place + earlier * access.pitch
-        key = _mixed(key, (name << 32) + e.nbytes)
-        key = _mixed(_mixed(key, (e.place << 32) + e.stride), (tensor.start << 32) + tensor.size)
+        key = mixed(key, (name << 32) + e.nbytes)
+        key = mixed(mixed(key, (e.place << 32) + e.stride), (tensor.start << 32) + tensor.size)
     log.count += 1
-    log.key = _mixed(log.key, key)
+    log.key = mixed(log.key, key)
 
 
 @native
@@ -156,15 +158,17 @@ def _step_back(m: Machine, log: CallLog, e: Event) -> bool:
     slot, used, demand = REPEAT // op.lanes if op.lanes else op.width, e.nbytes, max(first, second)
     if op.flow == WIRED:
         first, second = _wired_back(op, first, second)
-        used = min(used, REPEAT + second if second else first) if e.kind == OVER_READ else used
-    elif op.flow == LANEWISE and e.kind == OVER_READ and used:
-        used = min(used, ((first + slot - 1) // slot * op.bits[1] + 7) // 8)
-    e.used = used
+        used = (REPEAT + second if second else first) if e.region and not e.stores else used
+    elif op.flow == LANEWISE and e.region and not e.stores:
+        used = ((first + slot - 1) // slot * op.bits[1] + 7) // 8
+    log.uses_junk |= used > e.nbytes or (e.stores != 0 and not used)
+    e.used = min(used, e.nbytes)
     for k in range(e.source_count):
         wanted = min(demand, e.caps[k]) + slot - 1 & -slot
-        if op.flow == WIRED and k < 1 + (op.options[SOURCE_BYTES] > REPEAT):
-            wanted = second if k else first
+        if op.flow == WIRED:
+            wanted = REPEAT if k > (op.options[SOURCE_BYTES] > REPEAT) else second if k else first
         log.demands[e.sources[k]] = max(log.demands[e.sources[k]], wanted)
+        log.uses_junk |= wanted > 0 and e.sources[k] == NONE
     return is_steady
 
 

@@ -14,6 +14,7 @@ from ascend_emu.check.entries import ENTRY_BYTES, MTE2, OUTPUT, OVERWRITTEN_BYTE
 from ascend_emu.check.gm_index import advance
 from ascend_emu.check.gm_log import follow_workspace, log_traffic
 from ascend_emu.check.gm_races import GmJudge
+from ascend_emu.check.known_calls import RECALL
 from ascend_emu.check.messages import gap_in_output, race_in_ub
 from ascend_emu.check.patterns import Patterns
 from ascend_emu.check.register_order import follow_call
@@ -82,7 +83,7 @@ class Checker(Observer):
         state = take_state(ctypes.addressof(self._arrays), self._epoch, *self._following, model)
         self._states[machine.core], state.auto_sync, state.follow_call = state, self._auto_sync, self._follow_call
         machine.observer, machine.on_traffic = 0 if model else observe.address, log_traffic.address
-        machine.observer_state = ctypes.addressof(state)
+        machine.observer_state, machine.recall = ctypes.addressof(state), ctypes.addressof(RECALL)
 
     def pause(self, machine: Machine) -> None:
         core = machine.core

@@ -9,7 +9,8 @@ from ascend_emu.check.entries import V
 from ascend_emu.check.stamps import AUTHOR_MASK, TIME_SHIFT, enrol, first_since, imprint, next_change, stamp_at
 from ascend_emu.check.state import CHECKER_STATE, CLEARED_CALLS, LOGGED_EVENTS, CallLog, CheckerState, Event
 from ascend_emu.check.ub_races import report_race, visit
-from ascend_emu.core.jit.intrinsics import item
+from ascend_emu.core.jit.hot import HOT_LOOP
+from ascend_emu.core.jit.intrinsics import call, item
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.memory import region_of
 from ascend_emu.core.machine.state import DECLARES, OP_ROW, READ, REGISTERS, WRITE, Access, Machine, OpRow
@@ -51,14 +52,18 @@ def _judge(m: Machine, w: CheckerState, log: CallLog) -> None:
         _follow_order(m, w, log)
     else:
         # Order within a call follows from its log alone, so a call like one that was in order needs no second look.
+        is_ordered = True
         if log.cleared[log.key % CLEARED_CALLS] != log.key and _may_clash(w, log):
             trace_back(m, w, True)
-            if _follow_order(m, w, log):
+            is_ordered = _follow_order(m, w, log)
+            if is_ordered:
                 log.cleared[log.key % CLEARED_CALLS] = log.key
+        if log.learning and is_ordered:
+            call(item(HOT_LOOP, m.recall, 0).address, m, 0, 0)
         for k in range(log.run_count - 1, -1, -1):
             visit(m, w, item(OP_ROW, m.ops, log.runs[k].access.op), log.runs[k].access, 0)
             w.now += 1
-    m.call_site, log.count, log.loop_end = site, 0, 0
+    m.call_site, log.count, log.loop_end, log.learning = site, 0, 0, 0
 
 
 @inlined

@@ -24,6 +24,7 @@ ARRIVALS = IMPLIED + 1  # one for each pipe, which signals there when it arrives
 MAX_SPANS = 32  # of each plane
 LOGGED_EVENTS = 1 << 18  # of one call of a vector function
 CLEARED_CALLS = 1 << 10
+KNOWN_CALLS, KNOWN_TENSORS, KNOWN_RUNS = 256, 16, 1 << 14
 
 _SPARE_STATES = 64
 _OLD_AGE = 1 << 40  # a quarter of the times that a stamp can hold
@@ -122,6 +123,10 @@ class CallLog(Structure):
     loop_end: int  # the count at the end of the last compiled loop
     key: int  # a hash of the events
     is_cut: int  # some of the call has been judged already
+    instructions: int  # that it has been shown
+    uses_junk: int  # a register that was never written, or lanes from past a tensor; or a store is idle
+    learning: int  # the slot in `KnownCalls`, from 1, that is to have the call if it passes,
+    reported: int  # and `Machine.reported` before it
     run_count: int
     fences: Annotated[Any, c_int64 * 4]  # by `2 * earlier + later`, where a load is 0 and a store 1
     assumed: Annotated[Any, c_int64 * 4]  # the same, of those that races have shown to be missing
@@ -133,6 +138,26 @@ class CallLog(Structure):
     cleared: Annotated[Any, c_int64 * CLEARED_CALLS]  # the keys of calls that had no race within
     events: Annotated[Any, Event * (LOGGED_EVENTS + REPEAT)]
     runs: Annotated[Any, Run * (LOGGED_EVENTS + REPEAT)]
+
+
+@struct
+class KnownCall(Structure):
+    key: int  # a hash of its record
+    first: int
+    count: int  # of its runs
+    tensor_count: int
+    tensors: Annotated[Any, c_int64 * 3 * KNOWN_TENSORS]  # the region, start and size of each
+
+
+@struct
+class KnownCalls(Structure):
+    """See `known_calls`."""
+
+    run_count: int
+    calls: Annotated[Any, KnownCall * KNOWN_CALLS]
+    runs: Annotated[Any, Access * KNOWN_RUNS]
+    is_input: Annotated[Any, c_uint8 * KNOWN_RUNS]  # whether each loads bytes that the call has not stored
+    is_stored: Annotated[Any, c_uint8 * REGISTERS]  # for each byte of UB, while a call is studied
 
 
 @struct
@@ -164,6 +189,7 @@ class CheckerState(Structure):
     by_block: Annotated[Any, c_int64 * (PLANES * PLANE_BLOCKS)]
     by_byte: Annotated[Any, c_int64 * (PLANES * PLANE_BYTES)]
     call: Annotated[Any, CallLog]
+    known: Annotated[Any, KnownCalls]
 
     def lists(self) -> tuple[List, ...]:
         return self.races, self.gm.entries, self.gm.overwritten, self.gm.stores

@@ -63,7 +63,7 @@ from ascend_emu.core.machine.state import (
 def observe(m: Machine, op: OpRow, record: int) -> None:
     w = item(CHECKER_STATE, m.observer_state, 0)
     if not w.started:
-        w.started, w.call.site = 1, 0
+        w.started, w.call.site, w.call.learning = 1, 0, 0
         set_bytes(address_of(w.channels), 0, 8 * HANDS * CHANNELS)
         _drain(w, PIPES)
         for plane in range(PLANES):

@@ -174,7 +174,7 @@ def every_way(make_kernel, *arrays, fuse=True, launch=on_core):
 
     with mock.patch.object(function, "PlainScope", wraps=function.PlainScope) as refused, hot(agrees):
         ran = {
-            how: fuse and any([agrees(check), agrees(check)])
+            how: fuse and sum(agrees(check) for _ in range(4 if check else 2))
             for how, check in (("checked", True), ("unchecked", False))
         }
     values, faults = expected[True]

@@ -4,12 +4,14 @@ import random
 
 import numpy as np
 import pytest
-from check.kit import ub
-from reg.registers import calling, every_way, loaded, on_copies, store
+from check.kit import faults, ub
+from numpy.testing import assert_array_equal
+from reg.registers import calling, cold, every_way, hot, loaded, on_copies, store
 
 import ascend_emu as ae
 from ascend_emu import Reg
 from ascend_emu.check.state import LOGGED_EVENTS
+from ascend_emu.core.stream import runner
 from ascend_emu.dtypes import F32, S32
 
 LOAD, STORE = Reg.MemType.VEC_LOAD, Reg.MemType.VEC_STORE
@@ -171,3 +173,46 @@ def test_a_copy_races_with_a_load_just_where_its_bytes_could_change_the_result(s
             assert matters or any(STEPS[step] in STEPS[-2:] for step, _ in steps)  # these count as uses
         else:
             assert not matters
+
+
+@ae.vector_function
+def doubled_rows(y, x):
+    for row in Reg.range(6):
+        left, v = Reg.Counter(72), Reg.RegTensor(F32)
+        for i in Reg.range(2):
+            mask = Reg.UpdateMask(left, F32)
+            Reg.LoadAlign(v, x + 80 * row + 64 * i)
+            Reg.Add(v, v, v, Reg.CreateMask(F32))
+            Reg.StoreAlign(y + 72 * row + 64 * i, v, mask)
+
+
+@pytest.mark.parametrize(
+    ("slip", "kinds"),
+    [("", []), ("short row", ["uninitialized"]), ("no flag", ["race"]), ("freed", ["bounds"]), ("small", ["bounds"])],
+)
+def test_a_call_that_has_passed_before_is_still_judged_by_its_surroundings(slip, kinds):
+    def kernel(x, y, slip):
+        pipe, queue = ae.TPipe(), ae.TQue(ae.TPosition.VECIN, 1)
+        pipe.InitBuffer(queue, 1, 4 * 480)
+        src, dst = queue.AllocTensor(F32), ub(4096, 424 if slip == "small" else 432)
+        ae.DataCopyPad(src, x, (6, 4 * (71 if slip == "short row" else 72), 0, 1))
+        if slip != "no flag":
+            ae.PipeBarrier(ae.PIPE_ALL)
+        if slip == "freed":
+            queue.FreeTensor(src)
+        doubled_rows(dst.GetPhyAddr(), src.GetPhyAddr())
+        ae.PipeBarrier(ae.PIPE_ALL)
+        ae.DataCopy(y, dst, 424)
+        if slip != "freed":
+            queue.FreeTensor(src)
+
+    x, y = np.arange(432, dtype=F32), np.zeros(424, F32)
+    with cold():
+        expected = faults(kernel, x, y, slip)
+    with hot(lambda: ae.launch(kernel, x, y, "")):
+        for _ in range(5):
+            ae.launch(kernel, x, y, "")
+        assert_array_equal(y, 2 * x[:424])
+        assert runner._spare[-1].room == 0  # the last call showed the checker no instruction
+        assert faults(kernel, x, y, slip) == expected
+    assert [each.kind for each in expected] == kinds

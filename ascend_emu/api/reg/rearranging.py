@@ -11,7 +11,7 @@ from ascend_emu.api.reg.encoding import is_set, issue, register_op, require_mask
 from ascend_emu.api.reg.enums import GatherMaskMode, HighLowPart, IndexOrder
 from ascend_emu.api.registers import MaskReg, Register, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import REPEAT, WIRED
+from ascend_emu.core.machine.state import MIXED, REPEAT, WIRED
 from ascend_emu.core.reg import permute, reduce
 from ascend_emu.core.reg.permute import ABSENT
 from ascend_emu.core.stream.lane_functions import LaneFunction
@@ -177,7 +177,9 @@ def _unsqueeze_op(mode: Mode, dtype: DType) -> Op:
     operands = (dtype, unsigned(dtype), unsigned(dtype))
     lanes = LaneFunction(mode, operands, lambda _, mask: count_below(is_set(mask), dtype), any_source)
     options = {reduce.GROUPS: 1, reduce.RESULT_BYTES: REPEAT}
-    return register_op(own.UNSQUEEZE, dtype, lanes, ("dst", "src", "mask"), options, reduce.reduce)
+    op = register_op(own.UNSQUEEZE, dtype, lanes, ("dst", "src", "mask"), options, reduce.reduce)
+    op.row.flow = MIXED
+    return op
 
 
 def Unsqueeze(dstReg: RegTensor, mask: MaskReg) -> None:

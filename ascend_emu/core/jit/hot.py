@@ -1,9 +1,9 @@
 """Loops that are compiled only once the work done without them would have paid for it."""
 
 import threading
+from collections.abc import Callable
 from ctypes import Structure
 
-from ascend_emu.core.jit.simd import Loop
 from ascend_emu.core.jit.structs import numba_type, struct
 
 WORTH_COMPILING = 50_000  # instructions run singly; about as long as loading a loop from disk takes
@@ -18,17 +18,18 @@ class HotLoop(Structure):
 
 
 HOT_LOOP = numba_type(HotLoop)
-LOOPS: list[tuple[HotLoop, Loop]] = []
+LOOPS: list[tuple[HotLoop, Callable[[], int]]] = []
 _lock = threading.Lock()
 
 
-def when_hot(loop: Loop) -> HotLoop:
+def when_hot(compile_it: Callable[[], int]) -> HotLoop:
+    """`compile_it` gives the address of the code."""
     with _lock:
-        LOOPS.append((hot := HotLoop(len(LOOPS) + 1, patience=WORTH_COMPILING), loop))
+        LOOPS.append((hot := HotLoop(len(LOOPS) + 1, patience=WORTH_COMPILING), compile_it))
     return hot
 
 
 def compile_now(number: int) -> None:
-    hot, loop = LOOPS[number - 1]
+    hot, compile_it = LOOPS[number - 1]
     with _lock:
-        hot.address = hot.address or loop.address("a vector function")
+        hot.address = hot.address or compile_it()

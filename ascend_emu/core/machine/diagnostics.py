@@ -72,6 +72,7 @@ def report(m: Machine, code: int, ref: int, a: int, b: int, c: int, other_site: 
 @native
 def report_field(m: Machine, code: int, ref: int, word: int, a: int, b: int, c: int, other_site: int) -> None:
     """As `report`, where the word of the record that is at fault is known."""
+    m.reported += 1
     for k in range(m.report_count):
         known = m.reports[k]
         is_here = known.site == m.site and known.call_site == m.call_site

@@ -88,7 +88,7 @@ class OpRow(Structure):
     pipe: int
     role: int
     width: int  # bytes in an element
-    options: Annotated[Any, c_int64 * 4]  # the handler's own, which names their indices
+    options: Annotated[Any, c_int64 * 5]  # the handler's own, which names their indices
     loop: int  # see `jit.simd`
     junk_loop: int
     lanes: int  # in a repeat
@@ -241,6 +241,9 @@ class Machine(Structure):
     period: int  # if not 0, it stands for one of so many instructions in a compiled loop,
     iterations: int  # which ran so often
     room: int  # the checker's answer: how many more instructions its log of a call can take
+    recall: int  # the address of a `HotLoop`, by which the checker hears of a call before it runs,
+    is_vouched: int  # and its answer: it knows the call, which may run unchecked
+    reported: int  # problems so far
 
     # For a core that nobody checks or observes; see `program.shortcuts`.
     on_record: int  # native (machine, record, the stream's end), called before each record

@@ -5,7 +5,7 @@ from array import array
 
 from ascend_emu.core.machine.state import FRAME_WORDS
 from ascend_emu.core.program import interpreter
-from ascend_emu.core.program.fuse import Fuser
+from ascend_emu.core.program.fuse import Fuser, is_repeatable
 from ascend_emu.core.program.guards import Plan
 from ascend_emu.core.program.ir import ADD, ARGUMENT, Assign, Block, Issue, Repeat, Term, Word
 from ascend_emu.isa.mode import Mode
@@ -27,6 +27,7 @@ class Program:
             interpreter.FRAME: self.frame.buffer_info()[0],
             interpreter.FRAME_SIZE: len(self.frame),
             interpreter.REGISTERS_USED: registers,
+            interpreter.IS_REPEATABLE: bool(mode) and is_repeatable(statements),
         }
 
     def _assemble(self, statements: Block) -> None:

@@ -24,7 +24,7 @@ _MOST_RECORDS = 400
 @cache
 def hot_loop(nest: Nest, mode: Mode) -> HotLoop:
     """Loops of one structure share their code, whatever trace they come from."""
-    return when_hot(Loop(mode, partial(emit, nest)))
+    return when_hot(partial(Loop(mode, partial(emit, nest)).address, "a loop"))
 
 
 def plan_of(
@@ -47,6 +47,17 @@ def _is_full_mask(record: Issue) -> bool:
     if record.op.handler is not registers.first_lanes or record.op.row.options[registers.EVERY]:
         return False
     return isinstance(record.fields[1], int) and record.fields[1] * record.op.row.width >= REPEAT
+
+
+def is_repeatable(function: Block) -> bool:
+    """Whether the bytes that it loads and stores follow from its arguments alone."""
+    try:
+        flows = [dataflow_of(each) for each in issues_in(function)]
+    except Unfusable:
+        return False
+    makers = (registers.first_lanes, registers.declare)
+    computed = {part.ref for flow in flows if flow.op and flow.op.handler not in makers for part in flow.results}
+    return bool(flows) and computed.isdisjoint(flow.store_mask for flow in flows)
 
 
 class Fuser:

@@ -8,6 +8,7 @@ from ctypes import Structure
 
 import numpy as np
 
+from ascend_emu.core.jit.hot import HOT_LOOP
 from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, peek, poke
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, struct
@@ -19,7 +20,7 @@ from ascend_emu.core.program.guards import PLAN, run_compiled
 from ascend_emu.core.reg.registers import forget
 from ascend_emu.core.stream.ops import Record, UInt16
 
-STEPS, FRAME, FRAME_SIZE, REGISTERS_USED = range(4)  # options of a call's op
+STEPS, FRAME, FRAME_SIZE, REGISTERS_USED, IS_REPEATABLE = range(5)  # options of a call's op
 ENTERS = 0  # the option of the marks round a plain call
 
 # The action of a term is a step too: frame[a] = frame[b] (action) frame[c]. In a loop, a is the index and b the limit.
@@ -80,8 +81,14 @@ def run_program(m: Machine, op: OpRow, r: Record) -> None:
         copy_bytes(frame, op.options[FRAME], 8 * op.options[FRAME_SIZE])
         copy_bytes(frame, address_of(r) + 16, 8 * (op.words - 2))
         m.iterations_begun = 0
-        if m.executing and not m.capture:
-            forget(m, REGISTERS, op.options[REGISTERS_USED])
+    checking, observer, fuel = m.checking, m.observer, m.fuel
+    may_recall = checking and m.fusing and m.recall and op.options[IS_REPEATABLE]
+    if may_recall and not at and item(HOT_LOOP, m.recall, 0).address:
+        call(item(HOT_LOOP, m.recall, 0).address, m, op, r)
+    if m.is_vouched:
+        m.checking = m.observer = 0
+    if not at and m.executing and not m.capture:
+        forget(m, REGISTERS, op.options[REGISTERS_USED])
     m.call_site, m.resume, most = site, 0, 0
     while not (trouble or m.resume):
         step = item(STEP, op.options[STEPS], at)
@@ -115,6 +122,12 @@ def run_program(m: Machine, op: OpRow, r: Record) -> None:
                 m.iterations_begun += max(m.frame[step.b], 0)
                 trouble = ENDLESS if m.iterations_begun > most else 0
     m.op, m.site, m.record, m.call_site, m.repeats = op.id, site, address_of(r), site if m.resume else 0, 0
+    if m.is_vouched:
+        m.checking, m.observer, m.is_vouched, m.fences, m.idle_bytes = checking, observer, m.resume, 0, 0
+    elif may_recall and not item(HOT_LOOP, m.recall, 0).address:
+        recall = item(HOT_LOOP, m.recall, 0)
+        recall.patience -= fuel - m.fuel
+        m.wanted = m.wanted or (recall.number if recall.patience < 0 else 0)
     if trouble:
         while item(STEP, op.options[STEPS], at).action not in (RUN, STOP):
             at += 1
