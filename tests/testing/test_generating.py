@@ -65,6 +65,16 @@ def test_an_operator_that_refuses_nothing_fails_on_each_float_that_it_is_not_wri
     assert "declare dtypes=" in str(results["float16"][0])
 
 
+def test_a_dtype_on_which_the_tiling_crashes_is_not_taken_for_refused():
+    def tiling(x, *, chip):
+        share = {"float32": 1, "float16": 0}[x.dtype.name]
+        return user_ops.tiling(ae.Spec(x.size // share, x.dtype), chip=chip)
+
+    op = user_ops.unary("op", None, user_ops.triple_tile, user_ops.tripled, outputs=lambda x: x, tiling=tiling)
+    assert {case.call.specs()[0].dtype.name for case in cases(op)} == {"float32", "float16"}
+    assert all("ZeroDivisionError" in str(result) for _, result in failures(op)) and failures(op)
+
+
 def test_declared_dtypes_are_all_tested_and_no_others():
     def dtypes(**declared):
         op = user_ops.unary("op", None, user_ops.triple_tile, user_ops.tripled, outputs=lambda x: x, **declared)

@@ -78,14 +78,17 @@ def test_indices_stay_below_their_upper_bound(read):
 
 def test_scalars_and_attributes_go_by_name_or_else_in_order(read):
     x, gamma, layout = tensor([2, 8]), tensor([8]), attr("format", "ND", "non_param")
-    named, renamed, surplus = read(
+    named, renamed, for_the_golden, with_out, surplus = read(
         atk(x, attr("eps", 0.5), gamma, layout),
         atk(x, gamma, attr("epsilon", "0.5")),
-        atk(x, gamma, attr("eps", 0.5), attr("axis", 1, "int")),
+        atk(x, gamma, attr("eps", 0.5), attr("kernelType", 1, "int")),
+        atk(x, gamma, attr("eps", 0.5), tensor([2, 8], name="out")),
+        atk(x, gamma, attr("eps", 0.5), attr("", 1, "int")),
         op=user_ops.rms_norm,
     )
-    assert named.call.attrs == renamed.call.attrs == {"eps": 0.5}
-    assert "no place for 'axis'" in str(surplus)
+    assert named.call.attrs == {"eps": 0.5}
+    assert named.call == renamed.call == for_the_golden.call == with_out.call
+    assert "no place for 1" in str(surplus)
     (first,) = read(atk(attr("", 2, "int32", "scalar"), tensor([8]), name="PowScalarTensor"))
     assert first.call.words() == ["2", "float32:8:uniform(-1,1)"]
 
@@ -119,6 +122,22 @@ def test_only_a_dtype_without_a_kernel_is_skipped(read):
     )
     assert [wide.status, complex_.status, unbroadcastable.run().status] == ["skipped", "skipped", "error"]
     assert "no kernel for this call on float64" in str(wide)
+
+
+def test_an_attribute_that_is_left_out_is_named(tmp_path):
+    text = json.dumps([atk(tensor([8]), attr("dim", 0, "int"), name="Silu")] * 2)
+    (note,) = CaseFile(tmp_path / "cases.json", text).suite(ae.chip()).notes
+    assert note.startswith("silu has no place for 'dim', which is left out")
+
+
+def test_a_dtype_that_is_not_declared_is_skipped_but_not_one_on_which_the_tiling_crashes(read):
+    def tiling(x, *, chip):
+        return user_ops.tiling(ae.Spec(x.size // (x.dtype.itemsize // 4), x.dtype), chip=chip)
+
+    declared = {"outputs": lambda x: x, "tiling": tiling, "dtypes": ["float32", "float16"]}
+    op = user_ops.unary("op", None, user_ops.triple_tile, user_ops.tripled, **declared)
+    single, half, whole = read(*(atk(tensor([8], dtype=dtype)) for dtype in ("fp32", "fp16", "int32")), op=op)
+    assert [single.run().status, half.run().status, whole.status] == ["passed", "error", "skipped"]
 
 
 @pytest.mark.parametrize(
@@ -161,6 +180,14 @@ def test_an_entry_stands_for_each_combination(read):
         ("T_003", "float32:9:normal(1,2)", "float32:1:uniform(0.1,1.0)"),
         ("T_004", "float16:9:normal(1,2)", "float16:1:uniform(0.1,1.0)"),
     ]
+
+
+def test_formats_and_original_shapes_go_with_their_tensors(tmp_path):
+    packed = {"format": ["NC1HWC0", "nd"], "ori_format": ["NCHW", "ND"], "ori_shape": [1, 3, 2, 2]}
+    text = json.dumps([msopst(desc("x", [1, 1, 2, 2, 16]) | packed, desc("w", [1]))])
+    first, second = CaseFile(tmp_path / "cases.json", text).listings(ae.chip())
+    assert first.input_layouts == (("NC1HWC0", "NCHW", (1, 3, 2, 2)), ("ND", "ND", None))
+    assert second.output_layouts == (("ND", "ND", (1, 3, 2, 2)),)
 
 
 def test_values_files_and_numbered_lists(read, tmp_path):

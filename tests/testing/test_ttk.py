@@ -8,7 +8,7 @@ import stateful_ops
 
 import ascend_emu as ae
 from ascend_emu.testing import Close
-from ascend_emu.testing.casefiles.reading import read_cases
+from ascend_emu.testing.casefiles.reading import CaseFile, read_cases
 from ascend_emu.testing.inputs.targets import Target
 
 ROW = {
@@ -70,6 +70,22 @@ def test_another_encoding_must_be_named(read):
     with pytest.raises(ae.InputError, match="--encoding"):
         read(text, "gbk")
     assert read(text, "gbk", encoding="gbk")[0].name == "用例"
+
+
+def test_formats_and_original_shapes_go_with_their_tensors(tmp_path):
+    stated = {
+        "input_shapes": "(((1, 2, 16), (5,)), None, ())",
+        "input_formats": "('NC1HWC0', 'ND', 'nhwc')",
+        "input_ori_formats": "(('NCHW', 'ND'), 'ND', 'NHWC')",
+        "input_ori_shapes": "(((1, 20), (5,)), None, ())",
+        "output_formats": "('NCHW',)",
+        "output_ori_shapes": "((3, 70",
+    }
+    (listing,) = CaseFile(tmp_path / "cases.csv", table(stated, columns=tuple(ROW | stated))).listings(ae.chip())
+    members = ("NC1HWC0", "NCHW", (1, 20)), ("NC1HWC0", "ND", (5,))
+    assert listing.input_layouts == (*members, ("ND", "ND", None), ("NHWC", "NHWC", ()))
+    assert listing.output_layouts == (("NCHW", "NCHW", None),)
+    assert "(output_ori_shapes)" in listing.notes[0]
 
 
 def test_empty_cells_take_the_vendors_defaults(read):

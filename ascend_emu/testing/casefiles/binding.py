@@ -14,6 +14,7 @@ from ascend_emu.errors import InputError
 from ascend_emu.runtime.lists import TensorList, map_tensors
 from ascend_emu.runtime.operator import Operator
 from ascend_emu.testing.casefiles.listing import Argument, Listing, flat, holding
+from ascend_emu.testing.generation.probe import is_crash
 from ascend_emu.testing.inputs.calls import Call, required, several
 from ascend_emu.testing.inputs.files import Stored
 from ascend_emu.testing.inputs.targets import Target
@@ -28,6 +29,7 @@ def plain(name: str) -> str:
 
 
 def bind(listing: Listing, target: Target, chip: Chip, suite: str, seed: int) -> Case | Result:
+    """What the operator has no place for, and can do without, is added to the listing's notes."""
     op = target.load()
     try:
         call = _call(op, listing, seed)
@@ -35,11 +37,11 @@ def bind(listing: Listing, target: Target, chip: Chip, suite: str, seed: int) ->
         return Result(suite, listing.title, "error", [f"{listing.where}: {error}"])
     if listing.is_refused:
         if refusal := _refusal(op, call.specs(), call, chip):
-            return Result(suite, listing.title, "passed", [f"it is refused, as it should be: {refusal}"])
+            return Result(suite, listing.title, "passed", [f"it is refused, as it should be: {refusal!r}"])
         return Result(suite, listing.title, "failed", [f"{listing.where}: {op.name} should refuse it, and takes it"])
     if listing.is_of_api and _lacks_dtypes(op, call, chip):
         call = _promoted(call)
-        if _refusal(op, call.specs(), call, chip):
+        if _lacks_dtypes(op, call, chip):
             dtype = call.tensors()[0].spec.dtype.name
             reason = f"{op.name} has no kernel for this call on {dtype}, which aclnn would run elsewhere"
             return Result(suite, listing.title, "skipped", [reason])
@@ -52,17 +54,17 @@ def bind(listing: Listing, target: Target, chip: Chip, suite: str, seed: int) ->
     return Case(target, call, chip, suite, listing.title, rules=rules, declared=listing.outputs, **stated)
 
 
-def _refusal(op: Operator, specs: list[Any], call: Call, chip: Chip) -> str:
+def _refusal(op: Operator, specs: list[Any], call: Call, chip: Chip) -> Exception | None:
     try:
         if any(each.size for each in several(op.outputs(*specs, **call.attrs))):
             op.tiling(*specs, chip=chip, **call.attrs)
     except Exception as error:  # users refuse with assert, KeyError or a failed unpacking as well
-        return str(error) or repr(error)
-    return ""
+        return error
+    return None
 
 
 def _lacks_dtypes(op: Operator, call: Call, chip: Chip) -> bool:
-    """Whether it refuses the call, but takes the same shapes in other dtypes."""
+    """Whether it declares other dtypes; or refuses the call, but takes the same shapes in other dtypes."""
 
     def retyped(dtypes: Sequence[Any]) -> list[Any]:
         return [
@@ -70,10 +72,11 @@ def _lacks_dtypes(op: Operator, call: Call, chip: Chip) -> bool:
             for given, dtype in zip(call.specs(), dtypes, strict=False)
         ]
 
-    others = op.dtypes or [[dtype] * len(call.inputs) for dtype in (F32, F16, BF16, S32, S64)]
-    if not _refusal(op, call.specs(), call, chip):
-        return False
-    return not all(_refusal(op, retyped(each), call, chip) for each in others)
+    others = list(map(retyped, op.dtypes or [[dtype] * len(call.inputs) for dtype in (F32, F16, BF16, S32, S64)]))
+    if op.dtypes and call.specs()[: len(op.inputs)] not in others:
+        return True
+    refusal = _refusal(op, call.specs(), call, chip)
+    return bool(refusal and not is_crash(refusal)) and not all(_refusal(op, each, call, chip) for each in others)
 
 
 def _promoted(call: Call) -> Call:
@@ -88,7 +91,8 @@ def _call(op: Operator, listing: Listing, seed: int) -> Call:
     parameters = op.signature.parameters
     kinds = {each.kind for each in parameters.values()}
     attributes = [name for name, each in parameters.items() if each.kind == each.KEYWORD_ONLY]
-    arguments = _with_lists(op, listing.arguments)
+    outs = ["out"] if listing.is_of_api and "out" not in op.inputs else []  # the host API is handed its output too
+    arguments = _with_lists(op, [each for each in listing.arguments if each.name not in outs])
     tensors = [each for each in arguments if each.kind == "tensor"]
     by_name = all(_named(each.name, op.inputs) for each in tensors)
     given: dict[str, Any] = {_named(each.name, op.inputs): each.value for each in tensors if by_name}
@@ -117,7 +121,10 @@ def _call(op: Operator, listing: Listing, seed: int) -> Call:
         name = name or (inspect.Parameter.VAR_KEYWORD in kinds and argument.name) or next(spare, "")
         if not name and argument.value is not None:
             offer = f"its attributes are {', '.join(attributes)}" if attributes else "it has no attributes"
-            raise InputError(f"{op.name} has no place for {argument.name or argument.value!r}; {offer}")
+            problem = f"{op.name} has no place for {argument.name or argument.value!r}"
+            if not (listing.is_of_api and argument.kind == "attribute" and argument.name):
+                raise InputError(f"{problem}; {offer}")
+            listing.notes.append(f"{problem}, which is left out; {offer}")  # some are for the vendor's golden alone
         if name in given and name in op.inputs:
             given[name] = _with_value(name, given[name], argument.value)
         elif name and (argument.value is not None or not listing.is_of_api):

@@ -28,6 +28,19 @@ class Argument(NamedTuple):
     value: Any
 
 
+class Layout(NamedTuple):
+    """How a tensor lies in memory, and how the framework saw it before it was packed."""
+
+    format: str = "ND"
+    ori_format: str = "ND"
+    ori_shape: tuple[int, ...] | None = None  # None if that is its shape
+
+    @classmethod
+    def of(cls, format: Any, ori_format: Any, ori_shape: tuple[int, ...] | None) -> "Layout":
+        own = str(format or "ND").strip().upper()
+        return cls(own, str(ori_format or own).strip().upper(), ori_shape)
+
+
 @dataclass(frozen=True)
 class Listing:
     title: str
@@ -35,6 +48,8 @@ class Listing:
     operators: Sequence[str]  # what its operator may be called, the likeliest first
     arguments: Sequence[Argument]
     outputs: tuple[Spec | None, ...] = ()  # with the members of each list in its place
+    input_layouts: tuple[Layout, ...] = ()  # if it states any: one for each tensor, even if that is left out
+    output_layouts: tuple[Layout, ...] = ()  # the same, for `outputs`
     rules: Rules | Mapping[DType, Rule] = None  # perhaps by the dtype of the first output
     lenient: bool = False  # the operator's own bound will do as well, since the file did not choose `rules`
     limit: Rule = None  # that even the elements which `rules` lets off must meet

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from ascend_emu.testing.casefiles.json_records import Record, listed, shape_of
 from ascend_emu.testing.casefiles.listing import (
     Argument,
     BadValue,
+    Layout,
     Listing,
     NoCase,
     amount,
@@ -100,7 +101,8 @@ def _listing(entry: Record, title: str, forms: Sequence[_Form], folder: Path) ->
     attrs = {each.text("name"): each.read("value", lambda value: value) for each in entry.records("attr attr_desc", [])}
     arguments = [Argument("tensor", each.text("name", ""), _input(each, form, folder)) for each, form in given]
     arguments += [Argument("attribute", name, _frozen(value)) for name, value in attrs.items()]
-    declared = tuple(_output(each, form) for each, form in made if _is_present(form))
+    made = [(each, form) for each, form in made if _is_present(form)]
+    declared = tuple(_output(*each) for each in made)
 
     expected: GoldenFiles | GoldenScript | None = None
     files = [each.read("golden_path", lambda name: name and locate(name, folder), None) for each in outputs]
@@ -120,11 +122,26 @@ def _listing(entry: Record, title: str, forms: Sequence[_Form], folder: Path) ->
         [operator],
         arguments,
         declared,
+        tuple(_layout(*each) for each in given),
+        tuple(_layout(*each) for each in made),
         **criterion,
         expected=expected,
         is_refused=is_refused,
         notes=notes,
     )
+
+
+def _layout(tensor: Record, form: _Form) -> Layout:
+    """Each original format goes with the format in the same place of its list, and each original shape likewise."""
+    formats, shapes = _columns(tensor)[:2]
+
+    def beside(key: str, split: Callable[[Any], list[Any]], place: int) -> Any:
+        return tensor.read(key, lambda value: (split(value) or [None])[min(place, len(split(value)) - 1)], None)
+
+    shape = beside("ori_shape", _of_lists, shapes.index(form.shape))
+    with naming(f"{tensor.where}, ori_shape"):
+        original = None if shape is None or _is_dynamic(shape) else shape_of(shape)
+    return Layout.of(form.format, beside("ori_format", listed, formats.index(form.format)), original)
 
 
 def _names(tensors: list[tuple[Record, _Form]]) -> list[tuple[str, str]]:

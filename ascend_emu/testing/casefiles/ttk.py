@@ -13,6 +13,7 @@ from ascend_emu.testing.casefiles.goldens import GoldenFiles
 from ascend_emu.testing.casefiles.listing import (
     Argument,
     BadValue,
+    Layout,
     Listing,
     NoCase,
     amount,
@@ -50,7 +51,8 @@ def _filtered(row: Row, chip: Chip) -> str:
 
 
 def _listing(row: Row, title: str, folder: Path) -> Listing:
-    inputs, outputs = _inputs(row, folder), _outputs(row)
+    inputs, shapes = _inputs(row, folder), row.read("output_shapes", _stated_shapes)
+    outputs = row.read("output_dtypes", lambda cell: tuple(map(_output, spread(shapes), _names(cell, shapes))))
     attrs = row.read("attributes", _attributes)
     pairs = row.read("precision_tolerances", lambda cell: [_tolerance(_members(each)[0]) for each in _nested(cell)])
     atols = row.read("absolute_precision", _absolute, literal=False)
@@ -62,16 +64,37 @@ def _listing(row: Row, title: str, folder: Path) -> Listing:
     arguments = [Argument("tensor", "", each) for each in inputs]
     arguments += [Argument("attribute", *each) for each in attrs.items() if not each[0].startswith(_OWN_ATTRIBUTES)]
     expected = GoldenFiles(goldens, outputs) if any(goldens) else None
-    names, at = [row.cells.get("op_name", "")], row.place("op_name")
-    return Listing(title, row.where, names, arguments, outputs, rules, expected=expected, operator_where=at)
+    names, at, notes = [row.cells.get("op_name", "")], row.place("op_name"), list[str]()
+    layouts = _layouts(row, "input", inputs, notes), _layouts(row, "output", shapes, notes)
+    return Listing(
+        title, row.where, names, arguments, outputs, *layouts, rules, expected=expected, operator_where=at, notes=notes
+    )
+
+
+def _layouts(row: Row, side: str, tensors: list[Any], notes: list[str]) -> tuple[Layout, ...]:
+    """Few operators look at these columns, so a bad cell spoils no case."""
+
+    def column(name: str, convert: Callable[[Any], list[Any]]) -> list[Any]:
+        try:
+            found = row.read(f"{side}_{name}", lambda cell: convert(cell) if cell and tensors else None)
+        except BadValue as error:
+            found = None
+            notes.append(f"{error}; that cell is ignored")
+        return found or [None] * len(spread(tensors))
+
+    formats = (column(name, lambda cell: _names(cell, tensors)) for name in ("formats", "ori_formats"))
+    shapes = column(
+        "ori_shapes", lambda cell: _for_tensors(_nested(cell), tensors, _members) if _stated_shapes(cell) else []
+    )
+    return tuple(map(Layout.of, *formats, shapes))
 
 
 def _inputs(row: Row, folder: Path) -> list[Any]:
     if row.cells.get("input_shapes") == row.cells.get("input_dtypes") == "()":
         return []
-    layout = row.read("input_shapes", _shapes)
-    specs = row.read("input_dtypes", lambda cell: list(map(_input, spread(layout), _dtypes(cell, layout))))
-    ranges = row.read("input_data_ranges", lambda cell: _ranges(cell, layout))
+    nesting = row.read("input_shapes", _shapes)
+    specs = row.read("input_dtypes", lambda cell: list(map(_input, spread(nesting), _names(cell, nesting))))
+    ranges = row.read("input_data_ranges", lambda cell: _ranges(cell, nesting))
 
     def from_files(cell: Any) -> list[Any]:
         """A tensor without a file is left out. One that is left out needs no None in its place."""
@@ -83,13 +106,12 @@ def _inputs(row: Row, folder: Path) -> list[Any]:
         return [spec and (path := named.get(k)) and stored(path, spec) for k, spec in enumerate(specs) if any(files)]
 
     tensors = row.read("manual_input_binaries", from_files)
-    return grouped(tensors or [spec and Filled(spec, span) for spec, span in zip(specs, ranges, strict=True)], layout)
+    return grouped(tensors or [spec and Filled(spec, span) for spec, span in zip(specs, ranges, strict=True)], nesting)
 
 
-def _outputs(row: Row) -> tuple[Spec | None, ...]:
-    """Nothing is declared by an empty cell, an extent of -1, or a keyword that asks for the shape to be inferred."""
-    layout = row.read("output_shapes", lambda cell: _shapes(cell, least=-2) if cell and isinstance(cell, tuple) else [])
-    return row.read("output_dtypes", lambda cell: tuple(map(_output, spread(layout), _dtypes(cell, layout))))
+def _stated_shapes(cell: Any) -> list[Any]:
+    """Nothing is stated by an empty cell, an extent of -1, or a keyword that asks for the shape to be inferred."""
+    return _shapes(cell, least=-2) if cell and isinstance(cell, tuple) else []
 
 
 def _nested(cell: Any) -> tuple[Any, ...]:
@@ -111,25 +133,26 @@ def _members(entry: Any) -> tuple[Any, ...]:
     return _nested(entry) if isinstance(entry, tuple) else (entry,)
 
 
-def _for_tensors(entries: tuple[Any, ...], layout: list[Any], members: Callable[[Any], Any]) -> list[Any]:
+def _for_tensors(entries: tuple[Any, ...], nesting: list[Any], members: Callable[[Any], Any]) -> list[Any]:
     """An entry for each tensor, from one for each argument or one for each tensor."""
-    if len(entries) == len(spread(layout)) > len(layout) and all(len(members(each)) == 1 for each in entries):
+    if len(entries) == len(spread(nesting)) > len(nesting) and all(len(members(each)) == 1 for each in entries):
         return [members(each)[0] for each in entries]
-    pairs = zip(_each(entries, len(layout)), layout, strict=True)
+    pairs = zip(_each(entries, len(nesting)), nesting, strict=True)
     return [each for entry, given in pairs for each in _each(members(entry), len(spread([given])))]
 
 
 def _shapes(cell: Any, least: int = 0) -> list[Any]:
     """For each argument a shape, a TensorList of them or None."""
-    layout = [TensorList(each) if _members(each)[0] is not each else each for each in _nested(cell)]
-    given = [shape for shape in spread(layout) if shape is not None]
+    nesting = [TensorList(each) if _members(each)[0] is not each else each for each in _nested(cell)]
+    given = [shape for shape in spread(nesting) if shape is not None]
     if not given or not all(isinstance(s, tuple) and all(type(n) is int and n >= least for n in s) for s in given):
         raise ValueError("expected a shape for each tensor, as in ((64, 1024), (1024,))")
-    return layout
+    return nesting
 
 
-def _dtypes(cell: Any, layout: list[Any]) -> list[Any]:
-    return _for_tensors(cell if isinstance(cell, tuple) else (cell,), layout, lambda entry: tuple(flat(entry)))
+def _names(cell: Any, nesting: list[Any]) -> list[Any]:
+    """A dtype or a format for each tensor."""
+    return _for_tensors(cell if isinstance(cell, tuple) else (cell,), nesting, lambda entry: tuple(flat(entry)))
 
 
 def _input(shape: tuple[int, ...] | None, dtype: Any) -> Spec | None:
@@ -142,11 +165,11 @@ def _output(shape: tuple[int, ...] | None, dtype: Any) -> Spec | None:
     return None if dtype is None or min(shape or (), default=0) < 0 else _input(shape, dtype)
 
 
-def _ranges(cell: Any, layout: list[Any]) -> list[Range]:
+def _ranges(cell: Any, nesting: list[Any]) -> list[Range]:
     """Inputs past the last of several entries take the default."""
     entries = _nested(cell)
-    entries += (None,) * (len(layout) - len(entries)) * (len(entries) > 1)
-    return list(map(_range, _for_tensors(entries, layout, _members)))
+    entries += (None,) * (len(nesting) - len(entries)) * (len(entries) > 1)
+    return list(map(_range, _for_tensors(entries, nesting, _members)))
 
 
 def _range(entry: Any) -> Range:

@@ -19,6 +19,12 @@ from ascend_emu.testing.verdicts.trial import reference
 _REFUSALS = (ValueError, AssertionError, NotImplementedError)
 
 
+def is_crash(error: Exception | None) -> bool:
+    """Whether an error of a tiling can hardly be a way to refuse a call: bad arithmetic, or a plan with no cores."""
+    frames = traceback.walk_tb(error.__traceback__ if error else None)
+    return isinstance(error, ArithmeticError) or any(isinstance(each.f_locals.get("self"), Plan) for each, _ in frames)
+
+
 class Probe:
     def __init__(self, op: Operator, chip: Chip, seed: int) -> None:
         self.op, self.chip, self.seed = op, chip, seed
@@ -52,10 +58,8 @@ class Probe:
 
     @property
     def refused(self) -> bool:
-        """Whether the latest error was meant. A crash, or a plan with no cores, is a case that fails."""
-        frames = traceback.walk_tb(self.error.__traceback__ if self.error else None)
-        is_bad_plan = any(isinstance(frame.f_locals.get("self"), Plan) for frame, _ in frames)
-        return isinstance(self.error, _REFUSALS) and not is_bad_plan
+        """Whether the latest error was meant. Any other makes a case that fails."""
+        return isinstance(self.error, _REFUSALS) and not is_crash(self.error)
 
     def outputs(self, call: Call) -> tuple[Spec, ...] | None:
         try:

@@ -26,7 +26,7 @@ from ascend_emu.testing.generation.forms import (
     of_rank,
     relation_of,
 )
-from ascend_emu.testing.generation.probe import Probe
+from ascend_emu.testing.generation.probe import Probe, is_crash
 from ascend_emu.testing.inputs.calls import Call, required
 from ascend_emu.testing.verdicts.trial import Trial, reference
 
@@ -134,7 +134,9 @@ class Survey:
         found, keys = [form.dtypes], {self.key(form)}
         for other in (_retyped(form, dtype) for dtype in _DTYPES if dtype != form.dtypes[0]):
             key = self.key(other)
-            if key is not None and (not self.guessed or key not in keys or self._is_likely(other)):
+            if key is None and not (is_crash(self.probe.error) and other.dtypes[0] in _USUAL):
+                continue
+            if not self.guessed or key not in keys or self._is_likely(other):
                 found.append(other.dtypes)
                 keys.add(key)
         leading = [dtypes[0] for dtypes in found]
