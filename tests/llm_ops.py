@@ -218,6 +218,65 @@ def scatter_cache(bug=""):
     )
 
 
+def embedding(bug=""):
+    """Rows of a table, whose length decides what an index may be."""
+
+    def outputs(table, ids):
+        if table.ndim != 2 or ids.ndim != 1 or not table.size or table.shape[1] > 8192:
+            raise ae.InputError("embedding takes a table and indices")
+        return ae.Spec((ids.size, table.shape[1]), table.dtype)
+
+    def kernel(table, ids, y, workspace, t):
+        pipe = ae.TPipe()
+        inq, outq, row = queue(pipe, IN, 1, 2 * t.cols), queue(pipe, OUT, 1, 2 * t.cols), plane(pipe, t.cols)
+        for turn, r in enumerate(own_rows(t)):
+            if bug != "repeats its fourth row" or turn != 4:
+                fetch(inq, row, table[ids.GetValue(r) * t.cols], t.cols)
+            deliver(outq, y[r * t.cols], row, t.cols)
+
+    return ae.Operator(
+        "embedding",
+        outputs=outputs,
+        tiling=lambda table, ids, *, chip: row_tiling(outputs(table, ids), chip, 0),
+        kernels={0: kernel},
+        reference=lambda table, ids: table[ids],
+        dtypes=[("float16", "int32")],
+        domain={"ids": lambda table, ids: (0, table.shape[0] - 1)},
+        examples=["float16:10x512 int32:7"],
+    )
+
+
+def bias_grad(bug=""):
+    """A sum over rows. Its cores share out the columns."""
+
+    def outputs(dy):
+        if dy.ndim != 2:
+            raise ae.InputError("bias_grad takes a matrix")
+        return ae.Spec(dy.shape[1:], np.float32)
+
+    def kernel(dy, db, workspace, t):
+        pipe = ae.TPipe()
+        inq, outq = queue(pipe, IN, 2, 4 * TILE), queue(pipe, OUT, 2, 4 * TILE)
+        row, total = plane(pipe, TILE), plane(pipe, TILE)
+        for turn, at in enumerate(range(ae.GetBlockIdx() * TILE, t.cols, ae.GetBlockNum() * TILE)):
+            count = min(TILE, t.cols - at)
+            if bug != "keeps its second sum" or turn != 2:
+                ae.Duplicate(total, 0.0, count)
+            for r in range(t.rows):
+                fetch(inq, row, dy[r * t.cols + at], count)
+                ae.Add(total, total, row, count)
+            deliver(outq, db[at], total, count)
+
+    return ae.Operator(
+        "bias_grad",
+        outputs=outputs,
+        tiling=lambda dy, *, chip: ae.Plan(0, min(chip.cores, -(-dy.shape[1] // TILE)), data=Rows(*dy.shape)),
+        kernels={0: kernel},
+        reference=lambda dy: dy.astype(np.float64).sum(0),
+        dtypes=["bfloat16"],
+    )
+
+
 class Sizes(ae.TilingData):
     sizes: (np.uint64, 32)
 

@@ -1,12 +1,13 @@
 """Python numbers among an operator's inputs. Each becomes a tensor of rank 0, and so needs a dtype."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ascend_emu.core.stream.regions import Array
-from ascend_emu.dtypes import F32, FLOATS, S32, S64, DType, Spec
+from ascend_emu.dtypes import F32, F64, FLOATS, S32, S64, DType, Spec
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.arrays import spec_of
 from ascend_emu.runtime.lists import map_tensors, spread
@@ -17,6 +18,7 @@ class Route(NamedTuple):
 
     outputs: object
     kernel: object  # differs if the operator tells two sets of dtypes apart
+    is_meant: bool  # the operator declares these dtypes, or none
 
 
 def is_number(value: Any) -> bool:
@@ -24,35 +26,38 @@ def is_number(value: Any) -> bool:
 
 
 def typed(operands: list[Any], names: Sequence[str], route: Callable[[list[Any]], Route | None]) -> list[Any]:
-    """With each number in the dtype of the first tensor; or in a wider one, if that has a kernel and is needed.
+    """With each number in the dtype of the first tensor; or in another, if that has a kernel and loses less of it.
 
-    An operator that never looks at a number's dtype has one kernel for both, and would misread the wider.
+    An operator that never looks at a number's dtype has one kernel for both, and would misread the other.
     """
     numbers = {k: each for k, each in enumerate(operands) if is_number(each)}
     if not numbers:
         return operands
     specs = map_tensors(spec_of, operands)
-    leading = next((each.dtype for each in spread(specs) if isinstance(each, Spec)), F32)
-    chosen = dict.fromkeys(numbers, leading)
-    wide = {k: _wider(number, leading) for k, number in numbers.items()}
+    chosen, *others = _choices(numbers, next((each.dtype for each in spread(specs) if isinstance(each, Spec)), F32))
 
     def route_of(dtypes: dict[int, DType]) -> Route | None:
         return route([Spec((), dtypes[k]) if k in dtypes else each for k, each in enumerate(specs)])
 
-    if wide != chosen:
-        usual = route_of(chosen)
-        other = None if usual and all(_is_exact(each, leading) for each in numbers.values()) else route_of(wide)
-        if other and (not usual or (other.outputs == usual.outputs and other.kernel != usual.kernel)):
-            chosen = wide
+    def cost(dtypes: dict[int, DType], found: Route | None) -> tuple[Any, ...]:
+        errors = sorted((_error(number, dtypes[k]) for k, number in numbers.items()), reverse=True)
+        return not found, not (found and found.is_meant), *errors
+
+    if others and any(least := cost(chosen, usual := route_of(chosen))):
+        for dtypes in others:
+            other = route_of(dtypes)
+            is_apart = other and (not usual or (other.outputs == usual.outputs and other.kernel != usual.kernel))
+            if is_apart and cost(dtypes, other) < least:
+                chosen, least = dtypes, cost(dtypes, other)
     return [_as_tensor(each, chosen[k], names[k]) if k in numbers else each for k, each in enumerate(operands)]
 
 
-def _wider(number: float, leading: DType) -> DType:
-    if leading in FLOATS:
-        return leading if leading.itemsize >= F32.itemsize else F32
-    if isinstance(number, float):
-        return F32
-    return next((dtype for dtype in (leading, S32) if _is_exact(number, dtype)), S64)
+def _choices(numbers: dict[int, float], leading: DType) -> list[dict[int, DType]]:
+    """A dtype for each number, the usual way first. The floats go together, and so do the integers."""
+    wide = F64 if leading == F64 else F32
+    pairs = [(leading, leading), *product((wide, leading), (wide if leading in FLOATS else leading, S32, S64, leading))]
+    ways = (tuple(pair[isinstance(each, int)] for each in numbers.values()) for pair in pairs)
+    return [dict(zip(numbers, way, strict=True)) for way in dict.fromkeys(ways)]
 
 
 def _rounded(number: float, dtype: DType) -> Array | None:
@@ -63,14 +68,16 @@ def _rounded(number: float, dtype: DType) -> Array | None:
         return None
 
 
-def _is_exact(number: float, dtype: DType) -> bool:
-    array = _rounded(number, dtype)
-    return array is not None and (array.item() == number or number != number)
+def _error(number: float, dtype: DType) -> float:
+    """Relative to the number; infinite if the dtype cannot hold it. A float may be rounded, but not to zero."""
+    if (array := _rounded(number, dtype)) is None:
+        return np.inf
+    if (held := array.item()) == number or (held != held and number != number):
+        return 0
+    return max(abs(held / number - 1), 2.0**-53) if dtype in FLOATS and 0 < abs(held) < np.inf else np.inf
 
 
 def _as_tensor(number: float, dtype: DType, name: str) -> Array:
-    """A float may be rounded, but not to zero or to infinity."""
-    array = _rounded(number, dtype)
-    if array is not None and (_is_exact(number, dtype) or (dtype in FLOATS and 0 < abs(array.item()) < np.inf)):
-        return array
-    raise InputError(f"{name} is taken as {dtype.name}, like the other inputs, which cannot hold the number {number}")
+    if (array := _rounded(number, dtype)) is None or _error(number, dtype) == np.inf:
+        raise InputError(f"{name} is taken as {dtype.name}, which cannot hold the number {number}")
+    return array

@@ -58,7 +58,7 @@ class Operator:
         recheck: bool = True,
         dtypes: Any = (),
         tolerance: Any = None,
-        domain: Mapping[str, Sequence[float] | str] | None = None,
+        domain: Mapping[str, Sequence[float] | str | Callable[..., Sequence[float] | str]] | None = None,
         examples: Sequence[str] = (),
     ) -> None:
         self.name, self.kernels, self.meanings = name, kernels, meanings or {}
@@ -189,7 +189,7 @@ class Operator:
             for dtypes in self.dtypes
             if all(spec.dtype == dtypes[k] for k, each in enumerate(specs) for spec in spread([each]) if spec)
         ]
-        return Route(outputs, (key, declared)) if key in self.kernels else None
+        return Route(outputs, (key, declared), bool(declared or not self.dtypes)) if key in self.kernels else None
 
     def _with_copies(self, operands: list[Any]) -> list[Any]:
         updated = spread(operands[place] for place in self._signature.updates(operands).values())

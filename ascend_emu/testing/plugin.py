@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from dataclasses import astuple
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from ascend_emu.errors import Fault, InputError
 from ascend_emu.runtime.settings import current_settings, process_settings
 
 _CHECKS: dict[str, Any] = {"on": True, "warn": "warn", "off": False}
-_RECORDS = pytest.StashKey[list[tuple[str, str, str, dict[str, Any]]]]()  # file, section, name and entry
+_RECORDS = pytest.StashKey[list[tuple[str, str, str, dict[str, Any] | None]]]()  # file, section, name and entry
+_GONE = pytest.StashKey[dict[str, list[str]]]()  # for each test function, its records whose cases are no more
 _BASELINES = pytest.StashKey[dict[Path, Any]]()
 _ADVICE = "ascend-emu baseline"
 
@@ -83,7 +85,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         mark := metafunc.definition.get_closest_marker("ascend_cases")
     ):
         return
-    from ascend_emu.testing.suite.library import suite_of, with_recorded_tests
+    from ascend_emu.testing.suite.library import suite_of
     from ascend_emu.testing.verdicts.results import Result
 
     if unknown := mark.kwargs.keys() - {"chip", "operators"}:
@@ -94,11 +96,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             suite = suite_of(
                 target, on, option.ascend_seed, _CHECKS[option.ascend_check or "on"], mark.kwargs.get("operators", ())
             )
-            if not suite.cases:
-                raise InputError(f"{suite.name} has no cases")
-            if "ascend_baseline" in metafunc.fixturenames and not option.ascend_update:
-                test = metafunc.definition
-                suite = with_recorded_tests(suite, test.nodeid.partition("::")[2], _baseline_of(test)[2])
+            if "ascend_baseline" in metafunc.fixturenames:
+                suite = _with_baseline(suite, metafunc.definition)
         except InputError as error:  # one test fails, where an error in collection would stop them all
             name = getattr(target, "name", str(target))
             parameters.append(pytest.param(Result(name, "", "error", [str(error)]), id=name))
@@ -111,6 +110,24 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     metafunc.parametrize("ascend_case", parameters, indirect=True)
 
 
+def _with_baseline(suite: Any, test: pytest.Item) -> Any:
+    """A comparison runs every recorded case. An update drops the records of those that are gone."""
+    from ascend_emu.testing.suite.library import cases_of_tests
+    from ascend_emu.testing.verdicts import drift
+
+    records = _baseline_of(test)[2]
+    names = cases_of_tests(suite, _name_of(test), records)
+    if not test.config.option.ascend_update:
+        return drift.with_recorded(suite, {name: records[title] for title, name in names.items()})
+    gone, titles = set(drift.gone(suite, names.values())), test.config.stash.setdefault(_GONE, {})
+    titles.setdefault(test.nodeid, []).extend(title for title, name in names.items() if name in gone)
+    return suite
+
+
+def _name_of(test: pytest.Item) -> str:
+    return test.nodeid.partition("::")[2]
+
+
 @pytest.fixture
 def ascend_case(request: pytest.FixtureRequest) -> Any:
     """Each case of the test's `ascend_cases` mark in turn. Call its `verify()`."""
@@ -118,7 +135,7 @@ def ascend_case(request: pytest.FixtureRequest) -> Any:
 
     if not hasattr(request, "param"):
         pytest.fail("ascend_case needs @pytest.mark.ascend_cases(OPERATOR) on the test", pytrace=False)
-    if isinstance(row := request.param, Result):
+    if isinstance(row := request.param, Result) and row.status != "passed":
         if row.bad:
             pytest.fail(str(row), pytrace=False)
         pytest.skip(str(row))
@@ -148,18 +165,23 @@ def ascend_baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
     from ascend_emu.testing.suite.library import result_of
     from ascend_emu.testing.verdicts import drift
 
-    option, (path, title, recorded) = request.config.option, _baseline_of(request.node)
-    records = request.node.stash.setdefault(_RECORDS, [])
+    test, option, (path, title, recorded) = request.node, request.config.option, _baseline_of(request.node)
+    function, records = _name_of(test).partition("[")[0], test.stash.setdefault(_RECORDS, [])
+    gone = request.config.stash.get(_GONE, {}).get(f"{test.nodeid.partition('::')[0]}::{function}", ())
+    records += [(str(path), title, name, None) for name in gone]
+    numbers = count(1)
 
     def hold(*results: Any, cycles: float | None = None) -> None:
         __tracebackhide__ = True
-        name = request.node.nodeid.partition("::")[2] + (f" #{len(records) + 1}" if records else "")
+        name = _name_of(test) + (f" #{number}" if (number := next(numbers)) > 1 else "")
         result, hint = result_of(results, cycles), ""
-        records.append((str(path), title, name, drift.entry(result)))
+        if result.digest:
+            records.append((str(path), title, name, drift.entry(result)))
         if not option.ascend_update:
             hint = "" if result.bad else f"\nIf that is meant, run pytest --ascend-update to record it in {path}"
-            if advice := drift.advice(recorded):
-                request.node.add_report_section("call", _ADVICE, f"{path.name}: {advice}")
+            own = {each: recorded[each] for each in recorded if each == name or each.startswith(f"{function}[")}
+            if advice := drift.advice(own):
+                test.add_report_section("call", _ADVICE, f"{path.name}: {advice}")
             is_new_case = bool(advice and result.operator)
             drift.hold(result, recorded.get(name), option.ascend_max_slowdown, may_be_new=is_new_case)
         if result.bad:

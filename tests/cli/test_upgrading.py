@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from ascend_emu.testing.verdicts.digests import emulator, generator_of
+
 TESTS = Path(__file__).parents[1]
 RECORDED = TESTS / "testing" / "version_1"
 OLD_TESTS = """
@@ -78,6 +80,21 @@ def test_calls_that_an_operator_takes_by_accident_count_only_once_the_baseline_i
     assert (result.status, with_status(result, "passed") >= suites["rms_norm on Ascend950PR"].keys()) == (0, True)
     assert {name.partition(":")[0] for name in with_status(result, "skipped")} >= {"float16", "bfloat16"}
     assert cli(f"{line} -k float16:4x1 --update").status == 1
+
+
+def test_a_new_failure_counts_at_once_if_the_same_generator_made_the_records(cli, suites):
+    for record in suites["rms_norm on Ascend950PR"].values():
+        record["emulator"] = f"0.0.1+00000000.{generator_of(emulator())}"
+    save(suites)
+    assert cli("regress OPS:rms_norm -j 1 --baseline baseline.json -k 67x9:-4..4,nan").status == 1
+
+
+def test_an_update_drops_only_the_records_that_it_selects_and_says_so(cli, suites):
+    suites["sqrt on Ascend950PR"] |= {name: {"digest": "00"} for name in ("float16:40990", "float16:77")}
+    save(suites)
+    assert "one is float16:40990" in cli("regress OPS:sqrt -j 1 --baseline baseline.json -k 4099 --update").out
+    now = json.loads(Path("baseline.json").read_text())["suites"]["sqrt on Ascend950PR"]
+    assert suites["sqrt on Ascend950PR"].keys() - now.keys() == {"float16:40990"}
 
 
 def test_a_bug_in_a_longer_loop_counts_at_once(cli, suites):

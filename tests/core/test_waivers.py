@@ -60,6 +60,7 @@ def folder(tmp_path, monkeypatch):
     before = set(SOURCES)
     yield
     SOURCES.intersection_update(before)
+    waivers._comments.cache_clear()
 
 
 def run(text, **options):
@@ -83,8 +84,9 @@ def run(text, **options):
         source(call=f"  # {WAIVE} race, bounds"),
         source().replace("    ae.DataCopy(t", f"    # {WAIVE} bounds\n    # since\n    ae.DataCopy(t"),
         source().replace("(t, x, 16)", f"(\n        t, x, 16\n    )  # {WAIVE} bounds"),
+        source().replace("(t, x, 16)", f"(\n        t, x[int(0 // 2)], len(')' * 16)\n    )  # {WAIVE} bounds"),
     ],
-    ids=["line", "caller", "above", "wrapped"],
+    ids=["line", "caller", "above", "wrapped", "with a division and a string"],
 )
 def test_a_comment_waives_its_fault_and_the_launch_goes_on(text):
     assert run(text) == ([], ["bounds"])
@@ -92,8 +94,13 @@ def test_a_comment_waives_its_fault_and_the_launch_goes_on(text):
 
 @pytest.mark.parametrize(
     "text",
-    [source(), source(load=f"  # {WAIVE} race"), source(load=f"\n    pass  # {WAIVE} bounds")],
-    ids=["none", "kind", "place"],
+    [
+        source(),
+        source(load=f"  # {WAIVE} race"),
+        source(load=f"\n    pass  # {WAIVE} bounds"),
+        source(load=f"\n    _ = {{  # {WAIVE} bounds\n    }}").replace("x, 16)", "x, 32 // 2)"),
+    ],
+    ids=["none", "kind", "place", "after a division"],
 )
 def test_it_waives_no_other_kind_or_place(text):
     assert run(text) == (["bounds"], [])
@@ -110,6 +117,25 @@ def test_it_waives_no_other_kind_or_place(text):
 )
 def test_a_waived_fault_hides_no_other(body, kind):
     assert run(source(call=f"  # {WAIVE} bounds", body=body)) == ([kind], ["bounds"])
+
+
+@pytest.mark.parametrize("turns", [1, 300])
+@pytest.mark.parametrize("summed, errors", [("t", []), ("junk", ["uninitialized"])])
+def test_a_waived_overrun_in_a_vector_function_hides_no_junk_in_that_call(turns, summed, errors):
+    function = f"""
+@ae.vector_function
+def total(u, t, junk):
+    every, v = ae.Reg.CreateMask(np.float32), ae.Reg.RegTensor(np.float32)
+    eight = ae.Reg.CreateMask(np.float32, ae.Reg.MaskPattern.VL8)
+    for _ in ae.Reg.range({turns}):
+        ae.Reg.Duplicate(v, 1.0)
+        ae.Reg.StoreAlign(u, v, every)  # {WAIVE} bounds
+        ae.Reg.LoadAlign(v, {summed})
+        ae.Reg.Reduce(v, v, eight, type=ae.Reg.ReduceType.SUM)
+"""
+    junk = "ae.LocalTensor(ae.TPosition.VECCALC, 1024, 64, np.float32)"
+    body = f"total(u.GetPhyAddr(), t.GetPhyAddr(), {junk}.GetPhyAddr()); ae.PipeBarrier(ae.PIPE_ALL)"
+    assert run(source(body=body).replace("x, 16)", "x, 8)") + function) == (errors, ["bounds"])
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,28 @@ def test_python_numbers_take_the_dtype_of_the_arrays_unless_a_wider_one_has_a_ke
     assert_same_bits(pow(2, np.arange(5, dtype=np.int16)), np.array([1, 2, 4, 8, 16], np.int16))
 
 
+@pytest.mark.parametrize(
+    "declared, numbers, taken",
+    [
+        ("float16 float16, float32 float32", (0.5, 3), "float16 float16"),
+        ("float16 float16, float32 float32", (0.5, 2049), "float32 float32"),
+        ("float16 float16, float16 int32", (0.1, 2049), "float16 int32"),
+        ("float32 int32, float32 int64", (0.5, 3), "float32 int32"),
+        ("float32 int32, float32 float32, float32 int64", (0.1, 2**40 + 1), "float32 int64"),
+        ("float16 float16", (0.1, 2049), "float16 float16"),
+    ],
+)
+def test_each_number_takes_the_kernel_that_loses_least(declared, numbers, taken):
+    op = ae.Operator(
+        "step",
+        outputs=lambda x, rate, step: x,
+        tiling=lambda x, rate, step, *, chip: ae.Plan(0, 1),
+        kernels={0: print},
+        dtypes=[("float16", *each.split()) for each in declared.split(",")],
+    )
+    assert [each.dtype.name for each in op.operands(np.ones(8, F16), *numbers)[1:]] == taken.split()
+
+
 @pytest.mark.parametrize("chip", CHIPS)
 @pytest.mark.parametrize("name", ["silu", "silu_grad", "lerp", "pow"])
 def test_rank_zero(name, chip):

@@ -33,6 +33,7 @@ FORMULAS = {
     "centred": lambda a, b: a - a.mean(-1, keepdims=True),
     "mean": lambda a, b: (a * b).mean(-1),
     "column sum": lambda a, b: a.sum(0),
+    "centred columns": lambda a, b: a - a.mean(0),
 }
 MISTAKES = {"zeros": np.zeros_like, "wrong sign": np.negative, "NaN": lambda y: np.full_like(y, np.nan)}
 
@@ -102,13 +103,22 @@ def test_integers_beyond_their_range_may_saturate_or_wrap_but_not_vanish():
         assert judged(FORMULAS["product"], inputs, lambda y, z=given_result: z)[1]().ok == ok
 
 
-def test_cancellation_is_excused_in_every_row_of_a_large_output_and_one_wrong_element_is_not():
+@pytest.mark.parametrize(
+    "value, rounded, ok", [(21.4999995, 22, True), (21.4999995, 21, True), (21.49, 22, False), (20.5, 21, False)]
+)
+def test_only_close_to_a_tie_may_an_integer_be_rounded_either_way(value, rounded, ok):
+    inputs = [np.int8([1, 1]), np.int8([1, 1])]
+    assert judged(lambda a, b: a * [value, 7], inputs, lambda y: [rounded, 7])[1]().ok == ok
+
+
+@pytest.mark.parametrize("name, axis", [("centred", 1), ("centred columns", 0)])
+def test_cancellation_is_excused_all_over_a_large_output_and_one_wrong_element_is_not(name, axis):
     a, b = (each + np.float32(1000) for each in uniform((300, 1000), np.float32))
-    in_float32 = a - a.mean(-1, keepdims=True)
-    found = judged(FORMULAS["centred"], [a, b], lambda y: in_float32)[1]()
+    in_float32 = a - a.mean(axis, float, keepdims=True).astype(np.float32)
+    found = judged(FORMULAS[name], [a, b], lambda y: in_float32)[1]()
     assert found.ok and found.max_ulps > 1000
     in_float32[250, 3] += 0.01
-    found = judged(FORMULAS["centred"], [a, b], lambda y: in_float32)[1]()
+    found = judged(FORMULAS[name], [a, b], lambda y: in_float32)[1]()
     assert (found.outside, found.worst[0].index) == (1, (250, 3))
 
 
@@ -121,8 +131,10 @@ def test_a_float32_sum_over_rows_may_add_them_in_turn_but_may_not_lose_one(rows,
     assert judged(FORMULAS["column sum"], [a, b], lambda y: running[-2])[1]().outside > 150
 
 
-@pytest.mark.parametrize("name", ["product", "centred", "mean", "column sum"])
-@pytest.mark.parametrize("mistake", [np.negative, lambda y: y * 1.01, lambda y: np.where(y == y[..., -1:], 9, y)])
+@pytest.mark.parametrize("name", ["product", "centred", "mean", "column sum", "centred columns"])
+@pytest.mark.parametrize(
+    "mistake", [np.negative, lambda y: y * 1.01, lambda y: y * 1.0001, lambda y: np.where(y == y[..., -1:], 9, y)]
+)
 def test_a_large_failure_costs_the_reference_at_most_as_much_again(name, mistake):
     inputs, calls = uniform((2048, 1024), np.float32), []
     assert not judged(FORMULAS[name], inputs, mistake, calls)[1]()

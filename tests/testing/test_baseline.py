@@ -104,7 +104,7 @@ def test_updates_at_the_same_time_keep_every_record_and_leave_no_file(path):
     shards = [Baseline(path) for _ in range(8)]
     for number, shard in enumerate(shards):
         shard.record("suite", str(number), RECORD)
-    shards[0].forget("suite", "a")
+    shards[0].record("suite", "a", None)
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(Baseline.save, shards))
     assert set(Baseline(path).sections["suite"]) == {*"01234567", 'b "\n'}

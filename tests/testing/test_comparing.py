@@ -225,3 +225,8 @@ def test_tuples_and_torch_tensors():
     assert_close((ones, np.uint8([1])), (np.ones(3), np.uint8([1])))
     with pytest.raises(AssertionError, match="output1"):
         assert_close((ones, np.uint8([1])), (np.ones(3), np.uint8([2])))
+
+
+def test_byte_order_does_not_count():
+    assert compare(np.array([1, 2], ">f4"), np.array([1, 2], ">f8"))
+    assert not compare(np.array([1, 2], ">f4"), np.array([1, 3], "<f4"))

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ascend_emu as ae
+from ascend_emu import testing
 from ascend_emu.testing.casefiles.reading import CaseFile, read_cases
 from ascend_emu.testing.inputs.distributions import DRAWS, Distribution
 from ascend_emu.testing.inputs.targets import Target
@@ -268,6 +269,14 @@ def test_a_bad_entry_is_named_and_spoils_only_itself(read, bad, cause):
     assert cause in str(first)
 
 
+def test_from_python_too_a_bad_entry_fails(tmp_path):
+    (path := tmp_path / "cases.json").write_text(json.dumps([atk(tensor([8])), atk(tensor([8]), name="Gelu")]))
+    good, bad = testing.cases(path, operators={"Mine": user_ops.triple})
+    good.verify()
+    with pytest.raises(AssertionError, match="unknown operator 'Gelu'"):
+        bad.verify()
+
+
 @pytest.mark.parametrize(
     "text, cause",
     [
@@ -325,3 +334,8 @@ def test_a_distribution_is_spelled_as_it_is_parsed(name, a, b):
 def test_distributions_have_their_moments(fill, mean, deviation):
     values = Filled.parse(f"float32:100000:{fill}").array(0, 0)
     assert (values.mean(), values.std()) == pytest.approx((mean, deviation), abs=0.05)
+
+
+def test_a_large_draw_is_one_stream_of_numpys():
+    source = np.random.RandomState(np.random.PCG64([0, 0, 200_001]))
+    assert (Filled.parse("float64:200001:normal(3,2)").array(0, 0) == source.normal(3, 2, 200_001)).all()

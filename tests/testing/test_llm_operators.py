@@ -18,6 +18,8 @@ BUGS = [
     (llm_ops.layer_norm, "races between wide rows", "race"),
     (llm_ops.scatter_cache, "has no cores for no rows", "block_dim"),
     (llm_ops.scatter_cache, "stops after two wide rows", "only elements that were never written"),
+    (llm_ops.embedding, "repeats its fourth row", "only tile 4 of a core"),
+    (llm_ops.bias_grad, "keeps its second sum", "outside the bound"),
     (llm_ops.sgd, "takes members to be alike", "bounds"),
     (llm_ops.sgd, "stops at an empty member", "weights[2]"),
 ]

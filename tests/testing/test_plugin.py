@@ -58,6 +58,27 @@ def test_options_cases_and_baselines_under_xdist(run_pytest, tmp_path):
     assert "digest of the outputs" in output
 
 
+def test_a_row_that_has_left_its_file_fails_until_an_update_drops_it(run_pytest, tmp_path):
+    def listing(*names):
+        entries = [
+            {"case_name": name, "op": "triple", "input_desc": [{"type": "float", "shape": [8]}]} for name in names
+        ]
+        refused = {"op": "triple", "expect": "failed", "input_desc": [{"type": "int8", "shape": [8]}]}
+        (tmp_path / "cases.json").write_text(json.dumps([*entries, refused]))
+
+    (tmp_path / "test_mine.py").write_text(
+        "import pytest, user_ops\n@pytest.mark.ascend_cases('cases.json', operators=[user_ops.triple])\n"
+        "def test_rows(ascend_case, ascend_baseline):\n    ascend_baseline(ascend_case)\n"
+    )
+    listing("用例", "gone")
+    run_pytest("--ascend-update")
+    listing("用例")
+    assert "2 passed, 1 error" in (output := run_pytest("")) and "it is in the baseline, but cannot run" in output
+    run_pytest("--ascend-update")
+    (records,) = json.loads((tmp_path / "test_mine.baseline.json").read_text())["suites"].values()
+    assert list(records) == ["test_rows[cases.json \\u7528\\u4f8b]"]
+
+
 def test_each_mark_may_name_its_chip(run_pytest, tmp_path):
     marks = {"append": "Ascend910B1", "scale_all": "Ascend950PR"}
     (tmp_path / "test_mine.py").write_text(

@@ -17,6 +17,8 @@ KINDS: tuple[str, ...] = get_args(Kind)
 
 _COMMENT = re.compile(r"(?:#|//|/\*).*?\bascend[-_]emu\s*:\s*waive\b\s*(\w*(?:\s*,\s*\w+)*)(.*)", re.IGNORECASE)
 _STARTS_COMMENT = re.compile(r"#|//|/\*")
+_QUOTED = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+_NOT_PYTHON, _NOT_CPP = re.compile(rf"{_QUOTED}|#.*"), re.compile(rf"{_QUOTED}|//.*|/\*.*?(?:\*/|$)")
 _LONGEST_CALL = 30  # lines
 
 
@@ -43,9 +45,9 @@ class Waiver:
             return False
         if not self.code:
             return True
-        code, lines = _squeezed(self.code), _source(place.file).lines
-        spanned = _span(lines, place.line)
-        if code not in _squeezed("".join(lines[number - 1] for number in spanned)):
+        source = _source(place.file)
+        code, lines = _squeezed(self.code), source.lines
+        if code not in _squeezed("".join(lines[number - 1] for number in source.span(place.line))):
             return False
         return not self.occurrence or self.occurrence == 1 + _squeezed("".join(lines[: place.line - 1])).count(code)
 
@@ -61,20 +63,9 @@ def _plain(function: str) -> str:
     return function.strip().replace("::", ".")
 
 
-def _span(lines: Sequence[str], first: int) -> range:
-    """The lines of the call that starts on one. Parentheses tell, in any language; a block ends it."""
-    depth = 0
-    for last, line in enumerate(lines[first - 1 : first - 1 + _LONGEST_CALL] if first else (), first):
-        code = _STARTS_COMMENT.split(line)[0]
-        depth += code.count("(") - code.count(")")
-        if depth <= 0 or code.rstrip().endswith(("{", ";")):
-            return range(first, last + 1)
-    return range(first, min(first, len(lines)) + bool(first))
-
-
 class _Source:
     def __init__(self, file: str, lines: list[str]) -> None:
-        self.lines = lines
+        self.lines, self._not_code = lines, _NOT_PYTHON if file.endswith((".py", ">")) else _NOT_CPP
         self.comments: dict[int, list[Waiver]] = {}  # by the line that they are about
         for number, line in enumerate(lines, 1):
             if "waive" in line.lower() and (comment := _COMMENT.search(line)):
@@ -82,6 +73,16 @@ class _Source:
                 reason = comment[2].partition("*/")[0].strip(" \t\r\n:-\uff1a")
                 kinds = [kind.strip().lower() for kind in comment[1].split(",")]
                 self.comments.setdefault(about, []).extend(Waiver(kind, f"{file}:{number}", reason) for kind in kinds)
+
+    def span(self, first: int) -> range:
+        """The lines of the call that starts on one. Parentheses tell, in any language; a block ends it."""
+        depth = 0
+        for last, line in enumerate(self.lines[first - 1 : first - 1 + _LONGEST_CALL] if first else (), first):
+            code = self._not_code.sub("", line)
+            depth += code.count("(") - code.count(")")
+            if depth <= 0 or code.rstrip().endswith(("{", ";")):
+                return range(first, last + 1)
+        return range(first, min(first, len(self.lines)) + bool(first))
 
 
 def _is_comment(line: str) -> bool:
@@ -106,7 +107,7 @@ def _waiver_for(fault: Fault, listed: Iterable[Waiver]) -> Waiver | None:
     places: list[Fault | Caller] = [] if fault.message.startswith("deadlock") else [fault, *fault.stack]
     for place in places:
         source = _source(place.file)
-        spanned = _span(source.lines, place.line) if source.comments else ()
+        spanned = source.span(place.line) if source.comments else ()
         commented = (each for line in spanned for each in source.comments.get(line, ()) if each.kind == fault.kind)
         covering = (each for each in listed if each.kind == fault.kind and each.covers(place))
         if found := next(commented, None) or next(covering, None):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ascend_emu.errors import InputError
 from ascend_emu.testing.casefiles.listing import BadValue, naming
+from ascend_emu.testing.inputs.strict_json import parse_json
 
 T = TypeVar("T")
 
@@ -54,16 +55,8 @@ def shape_of(value: Any) -> tuple[int, ...]:
 
 def parse_cases(path: Path, text: str) -> list[Any]:
     try:
-        return listed(json.loads(text, object_pairs_hook=_without_repeats))
+        return listed(parse_json(text))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}, column {error.colno}: not JSON: {error.msg}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} cannot be read: {error}") from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    for key, value in pairs if len(fields) < len(pairs) else ():
-        if fields[key] != value:
-            raise ValueError(f"an object has {key!r} twice, as {value!r:.60} and as {fields[key]!r:.60}")
-    return fields

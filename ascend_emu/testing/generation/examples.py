@@ -18,9 +18,10 @@ from ascend_emu.testing.inputs.values import Filled
 def with_odd_values(probe: Probe, call: Call) -> Iterator[Call]:
     """As it is given, and with odd values in the inputs whose values neither it nor the domain fixes."""
     names = [name for name, each in zip(probe.op.inputs, call.inputs, strict=True) for _ in spread([each])]
+    domains = {name: probe.domain(name, call.specs(), call.attrs) for name in names}
     for turn in range(1 + ROW_FILLS):
         inputs = (
-            probe.filled(name, each.spec, ["", *row_fills(each.spec.dtype)][turn])
+            probe.filled(each.spec, ["", *row_fills(each.spec.dtype)][turn], domains[name])
             if isinstance(each, Filled) and not each.fill
             else each
             for name, each in zip(names, spread(call.inputs), strict=True)
@@ -44,21 +45,27 @@ def resized(call: Call) -> Iterator[Call]:
         yield from (_replaced(call, {extent: other}) for other in (0, 1, extent + 1))
 
 
-def enlarged(call: Call, elements: int) -> Iterator[Call]:
-    """With its leading dimensions grown until its inputs have so many elements; also at an LLM's width."""
+def enlarged(probe: Probe, call: Call, elements: int) -> Iterator[Call]:
+    """With its leading dimensions grown until its tensors have so many elements; also at an LLM's width."""
     largest = max(_specs(call), key=lambda spec: spec.size)
     wide = [_replaced(call, {largest.shape[-1]: LLM_WIDTHS[-1]})] if largest.ndim > 1 else []
+    rank = max(min(2, largest.ndim), 1)  # tensors of a lower rank are mostly weights
+
+    def tensors(call: Call) -> list[Spec]:
+        """The outputs too, since those of a gather grow with its indices alone."""
+        return [*_specs(call), *(probe.outputs(call) or ())]
+
     for start in (call, *wide):
-        specs = _specs(start)
-        rank = min(2, largest.ndim)  # tensors of a lower rank are mostly weights
-        streamed = [n for n, spec in enumerate(specs) if spec.ndim >= max(rank, 1) and spec.size and spec.shape[0] > 1]
+        specs, extents = tensors(start), {extent for spec in _specs(start) for extent in spec.shape} - {0, 1}
+        streamed = [n for n, spec in enumerate(specs) if spec.ndim >= rank and spec.size and spec.shape[0] in extents]
         grown, factor = None, 1
         while streamed:
             more = _replaced(start, {specs[n].shape[0]: specs[n].shape[0] * factor for n in streamed})
-            if max(spec.size for spec in _specs(more)) > MOST_ELEMENTS:
+            sizes = [spec.size for spec in tensors(more)]
+            if max(sizes) > MOST_ELEMENTS:
                 break
             grown, factor = more, factor + factor // 4 + 1
-            if min(_specs(more)[n].size for n in streamed) >= elements:
+            if min((sizes[n] for n in streamed if n < len(sizes)), default=elements) >= elements:
                 break
         if grown:
             yield grown

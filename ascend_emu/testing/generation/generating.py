@@ -152,6 +152,10 @@ class _Generator:
 
         for width in loops.widths(key_at, unit, limit, steps):
             self._loop(form, shape(width))
+        # Cores that share out the columns, as for a sum over rows, loop only if there are that many.
+        narrow, wide = (self.probe.plan(form, self._fit(form, (2, n)), self.few) for n in (_ROW, count))
+        if narrow and wide and wide.block_dim > max(narrow.block_dim, 2):
+            self._add(form, (2, count))
 
     def _loop(self, form: Form, shape: Shape) -> None:
         shape = self._within_limits(form, shape)
@@ -201,8 +205,10 @@ class _Generator:
                 self._add(form, (67, 9), fills)
         others = ["wide" if elementwise else ""] * count
         for place in (n for n, relation in enumerate(form.relations) if relation in ("single", "rank 0")):
-            for value in scalars(form.dtypes[place], self.op.domain.get(self.op.inputs[place], ())):
-                self._add(form, self._grown(form, 2053), [*others[:place], value, *others[place + 1 :]])
+            shape = self._grown(form, 2053)
+            domain = self.probe.domain(self.op.inputs[place], form.specs(shape), form.attrs)
+            for value in scalars(form.dtypes[place], domain):
+                self._add(form, shape, [*others[:place], value, *others[place + 1 :]])
 
     def _vary(self, dtypes: tuple[DType, ...], turn: int) -> None:
         """Each variant goes to one signature in turn, and to any other for which it leads to another kernel."""
@@ -254,12 +260,12 @@ class _Generator:
         for call in examples.retyped(self.probe, calls[0]):
             if self._try(call, self.chip):
                 count = loops.elements(self.chip, self.few.cores, [call.tensors()[0].spec.dtype])
-                for larger in examples.enlarged(call, count):
+                for larger in examples.enlarged(self.probe, call, count):
                     self._try(larger, self._cores_for(larger))
 
     def _try(self, call: Call, chip: Chip) -> bool:
         """Keep a call that the operator is free to refuse."""
-        if is_case := self.probe.is_case(call):
+        if is_case := self.probe.is_case(call := self.probe.refitted(call)):
             if any(each.size for each in self.probe.outputs(call) or ()):
                 self._reach(call, chip)
             self._keep(call, chip)

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ascend_emu.chips import Chip
@@ -32,19 +33,39 @@ class Probe:
         for name, bounds in op.domain.items():
             if name not in op.inputs:
                 raise InputError(f"the domain of {op.name} names {name!r}, which is not one of its inputs")
-            if bounds not in FILLS[1:] if isinstance(bounds, str) else len(bounds) < 2:
-                raise InputError(f"{op.name}: the domain of {name} is (low, high) or 'shuffled', not {bounds!r}")
+            if bounds not in FILLS[1:] if isinstance(bounds, str) else not callable(bounds) and len(bounds) < 2:
+                raise InputError(f"{op.name}: the domain of {name} is (low, high), a function or 'shuffled'")
 
     def call(self, form: Form, shape: Shape, fills: Sequence[Range | str] = ()) -> Call:
-        each = zip(self.op.inputs, form.specs(shape), fills or [""] * len(form.dtypes), strict=True)
-        return Call(tuple(self.filled(*one) for one in each), form.attrs, self.seed)
+        specs = form.specs(shape)
+        each = zip(self.op.inputs, specs, fills or [""] * len(specs), strict=True)
+        inputs = (self.filled(spec, fill, self.domain(name, specs, form.attrs)) for name, spec, fill in each)
+        return Call(tuple(inputs), form.attrs, self.seed)
 
-    def filled(self, name: str, spec: Spec | TensorList | None, fill: Range | str) -> Input:
-        """With `fill`, unless the operator's domain fixes the values."""
+    def domain(self, name: str, specs: list[Any], attrs: dict[str, Any]) -> Sequence[float] | str:
+        """That of an input in one call, or "" if it may take any value."""
+        declared = self.op.domain.get(name, "")
+        if not callable(declared):
+            return declared
+        try:
+            self.op.outputs(*specs, **attrs)
+        except Exception:  # the function may count on a call that the operator takes
+            return ""
+        return declared(*specs, **attrs)
+
+    def filled(self, spec: Spec | TensorList | None, fill: Range | str, domain: Sequence[float] | str) -> Input:
+        """With `fill`, unless the domain fixes the values."""
         if not isinstance(spec, Spec):
-            return spec and TensorList(self.filled(name, each, fill) for each in spec)
-        domain = self.op.domain.get(name, fill)
-        return Filled(spec, domain if isinstance(domain, str | Range) else within(domain, spec, fill))
+            return spec and TensorList(self.filled(each, fill, domain) for each in spec)
+        return Filled(spec, (domain or fill) if isinstance(domain, str) else within(domain, spec, fill))
+
+    def refitted(self, call: Call) -> Call:
+        """A call whose shapes have changed, with the domains that depend on those brought up to date."""
+        specs, inputs = call.specs(), list(call.inputs)
+        for n, name in enumerate(self.op.inputs[: len(inputs)]):
+            if callable(self.op.domain.get(name)) and isinstance(inputs[n], Filled | TensorList):
+                inputs[n] = self.filled(specs[n], "", self.domain(name, specs, call.attrs))
+        return replace(call, inputs=tuple(inputs))
 
     def plan(self, form: Form, shape: Shape, chip: Chip | None = None) -> Plan | None:
         return self.plan_for(form.specs(shape), form.attrs, chip)

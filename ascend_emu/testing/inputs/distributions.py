@@ -4,7 +4,7 @@ They come from NumPy's legacy generator, whose streams are the same in every ver
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +44,7 @@ DRAWS: dict[str, Callable[..., Any]] = {
     "softmax": _of_uniform(_softmax),
     "tanh": _of_uniform(np.tanh),
 }
+_ALL_AT_ONCE = ("triangular", "softmax")  # their values depend on each other
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,13 @@ class Distribution:
     def __str__(self) -> str:
         return f"{self.name}({','.join(map(repr, self.parameters))})"
 
-    def draw(self, bits: np.random.PCG64, size: int) -> np.ndarray[Any, Any]:
-        """In float64, or in 64-bit integers where those are given."""
-        if self.name != "values":
-            return DRAWS[self.name](RandomState(bits), *map(float, self.parameters), size)
-        whole = all(isinstance(each, int) for each in self.parameters)
-        exact = np.uint64 if whole and max(self.parameters) >= 2**63 else np.int64
-        return np.resize(np.array(self.parameters, exact if whole else np.float64), size)
+    def draw(self, bits: np.random.PCG64, size: int, chunk: int) -> Iterator[np.ndarray[Any, Any]]:
+        """The values, a chunk at a time where they can be: in float64, or in 64-bit integers where those are given."""
+        if self.name == "values":
+            whole = all(isinstance(each, int) for each in self.parameters)
+            exact = np.uint64 if whole and max(self.parameters) >= 2**63 else np.int64
+            yield np.resize(np.array(self.parameters, exact if whole else np.float64), size)
+            return
+        source, step = RandomState(bits), max(size, 1) if self.name in _ALL_AT_ONCE else chunk
+        for start in range(0, size, step):
+            yield DRAWS[self.name](source, *map(float, self.parameters), min(step, size - start))

@@ -80,9 +80,12 @@ class Filled:
         flat = np.empty(size, dtype)
         with np.errstate(all="ignore"):
             if isinstance(self.fill, Distribution):
-                drawn = self.fill.draw(source, size).reshape(self.spec.shape)
-                is_whole = drawn.dtype not in FLOATS and dtype not in FLOATS
-                return np.asarray(drawn.astype(dtype) if is_whole else _cast(np.asarray(drawn, np.float64), dtype))
+                start = 0
+                for drawn in self.fill.draw(source, size, _CHUNK):
+                    is_whole = drawn.dtype not in FLOATS and dtype not in FLOATS
+                    flat[start : start + len(drawn)] = drawn if is_whole else _cast(drawn.astype(np.float64), dtype)
+                    start += len(drawn)
+                return flat.reshape(self.spec.shape)
             if self.fill == "shuffled":  # indices, no two of which are alike
                 return np.argsort(source.random_raw(size), kind="stable").astype(dtype).reshape(self.spec.shape)
             for start in range(0, size, _CHUNK):

@@ -93,6 +93,8 @@ def compare(
 
 def _numbers(value: Any) -> Array:
     array = as_array(value)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder())
     if array.dtype == "V2":  # what np.load makes of bfloat16
         return array.view(BF16)
     if array.dtype == np.longdouble:

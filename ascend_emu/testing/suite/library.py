@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,13 +21,15 @@ from ascend_emu.testing.inputs.calls import Call, several
 from ascend_emu.testing.inputs.files import as_array, open_tensor, save
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.numerics.report import Comparison
-from ascend_emu.testing.verdicts.baseline import Records
 from ascend_emu.testing.verdicts.case import Case, Suite, debug_command
 from ascend_emu.testing.verdicts.digests import digest, version_1_digests
-from ascend_emu.testing.verdicts.drift import case_named, with_recorded
+from ascend_emu.testing.verdicts.drift import case_named
 from ascend_emu.testing.verdicts.results import Result
 from ascend_emu.testing.verdicts.trial import Rules, Trial
 from ascend_emu.timing.operator import Operator
+
+Source = Operator | str | os.PathLike[str]  # an operator, its name or a case file
+Operators = Mapping[str, Operator | str] | Sequence[Operator | str]
 
 
 def assert_matches(op: Operator, *inputs: Any, tolerance: Rules = None, **options: Any) -> list[Comparison]:
@@ -58,19 +60,18 @@ def _saved(path: Path, value: Any) -> Any:
     return open_tensor(str(path))
 
 
-def cases(op: Operator | str, *, chip: str | chips.Chip | None = None, seed: int = 0) -> list[Case]:
-    """The cases that `ascend-emu regress` generates. Each has `verify()`, which raises, and `run()`, which does not."""
+def cases(
+    op: Source, *, chip: str | chips.Chip | None = None, seed: int = 0, operators: Operators = ()
+) -> list[Case | Result]:
+    """The cases that `ascend-emu regress` runs. Each has `verify()`, which raises, and `run()`, which does not.
+
+    A row of a case file that is bad or left out is among them, as its result.
+    """
     settings = current_settings(chip=chip)
-    return [case for case in suite_of(op, settings.chip, seed, settings.check).cases if isinstance(case, Case)]
+    return suite_of(op, settings.chip, seed, settings.check, operators).cases
 
 
-def suite_of(
-    source: Operator | str | os.PathLike[str],
-    chip: chips.Chip,
-    seed: int,
-    check: Check,
-    operators: Mapping[str, Operator | str] | Sequence[Operator | str] = (),
-) -> Suite:
+def suite_of(source: Source, chip: chips.Chip, seed: int, check: Check, operators: Operators = ()) -> Suite:
     """`operators` are for a case file's rows, perhaps by the names that it gives them."""
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
     if isinstance(source, str) and is_case_file(source):
@@ -79,13 +80,15 @@ def suite_of(
         suite = read_cases(Path(source), chip, seed, dict(zip(names, targets, strict=True)))
     else:
         suite = generate(Target.of(source), chip, seed)
+    if not suite.cases:
+        raise InputError(f"{suite.name} has no cases")
     suite.cases = [replace(case, check=check) if isinstance(case, Case) else case for case in suite.cases]
     return suite
 
 
 def result_of(given: Sequence[Any], cycles: float | None) -> Result:
     """Of a case, or of some arrays, for a baseline."""
-    if len(given) == 1 and isinstance(given[0], Case):
+    if len(given) == 1 and isinstance(given[0], Case | Result):
         return given[0].run(cycles=True)
     if not given:
         raise InputError("give the baseline a case, or arrays")
@@ -98,16 +101,21 @@ def _holds_arrays(value: Any) -> bool:
     return isinstance(value, tuple) or (isinstance(value, list) and len({np.shape(each) for each in value}) > 1)
 
 
-def with_recorded_tests(suite: Suite, test: str, records: Records) -> Suite:
-    """As `with_recorded`, where records are named by the ids of a test, which other parameters may extend."""
+def cases_of_tests(suite: Suite, test: str, titles: Iterable[str]) -> dict[str, str]:
+    """The name of the case behind each of `titles` that is the id of this test, which other parameters may extend."""
     model = next((case for case in suite.cases if isinstance(case, Case) and not case.title), None)
-    known, named = {case.name for case in suite.cases}, {}
-    for title, record in records.items() if model else ():
-        if found := re.fullmatch(rf"{re.escape(test)}\[(?:.*-)?{re.escape(suite.name)} (.*)\]", title):
+    known, named = {_as_id(case.name): case.name for case in suite.cases}, {}
+    for title in titles:
+        if found := re.fullmatch(rf"{re.escape(test)}\[(?:.*-)?{re.escape(_as_id(suite.name))} (.*)\]", title):
             names = [found[1].rsplit("-", cut)[0] for cut in range(found[1].count("-") + 1)]
-            readable = (name for name in names if _is_case(name, model))
-            named[next((name for name in names if name in known), None) or next(readable, names[0])] = record
-    return with_recorded(suite, named)
+            present = (known[name] for name in names if name in known)
+            named[title] = next(present, None) or next((name for name in names if _is_case(name, model)), names[0])
+    return named
+
+
+def _as_id(text: str) -> str:
+    """As pytest escapes it."""
+    return text.encode("unicode_escape").decode()
 
 
 def _is_case(name: str, model: Case | None) -> bool:

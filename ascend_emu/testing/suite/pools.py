@@ -1,6 +1,5 @@
 """Running jobs in other processes. Every job gives its value or a `Lost`, whatever becomes of its worker."""
 
-import hashlib
 import multiprocessing
 import os
 import queue
@@ -21,6 +20,7 @@ from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.memory import available_memory
 from ascend_emu.testing.inputs.targets import installed
 from ascend_emu.testing.inputs.tracebacks import users_traceback
+from ascend_emu.testing.verdicts.digests import source_digest
 
 Job = Callable[[], Any]
 
@@ -198,5 +198,4 @@ def _code_digest() -> str:
     """Of the sources of the emulator and the installed operators, as this process first saw them."""
     modules = sorted({"ascend_emu", "ascend_emu.tiling", *(point.module for point in installed().values())})
     origins = [Path(spec.origin) for spec in map(find_spec, modules) if spec and spec.origin]
-    files = {file for at in origins for file in (at.parent.rglob("*.py") if at.stem == "__init__" else [at])}
-    return hashlib.sha256(b"".join(sorted(file.read_text("utf-8").encode() for file in files))).hexdigest()
+    return source_digest({f for at in origins for f in (at.parent.rglob("*.py") if at.stem == "__init__" else [at])})

@@ -153,7 +153,8 @@ class Regression:
 
     def update(self, baseline: Baseline) -> None:
         for suite in self.suites:
-            drift.record(baseline, self._titles[suite.name], suite, self._results_of(suite))
+            if dropped := drift.record(baseline, self._titles[suite.name], suite, self._results_of(suite), self.match):
+                suite.notes.append(f"{len(dropped)} records are dropped, as their cases are gone; one is {dropped[0]}")
         baseline.save()
 
     def _records(self, baseline: Baseline, suite: Suite) -> Records:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ascend_emu.dtypes import Spec
 from ascend_emu.testing.casefiles.goldens import GoldenFiles
+from ascend_emu.testing.generation.probe import Probe
 from ascend_emu.testing.inputs.values import Filled, Range
 from ascend_emu.testing.verdicts.case import Case
 from ascend_emu.testing.verdicts.results import Result
@@ -45,6 +46,7 @@ class _Search:
         if self.runs >= _MOST_RUNS or (case.size > _LARGE and self.elements + case.size > _MOST_ELEMENTS):
             return False
         self.runs, self.elements = self.runs + 1, self.elements + case.size
+        case = replace(case, call=Probe(case.target.load(), case.chip, case.call.seed).refitted(case.call))
         if _symptom(result := case.run(trace=False)) != _symptom(self.result):
             return False
         self.case, self.result = case, result

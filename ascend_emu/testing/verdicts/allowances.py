@@ -12,7 +12,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ascend_emu.dtypes import F32, F64, FLOATS
+from ascend_emu.dtypes import F32, F64, FLOATS, DType
 from ascend_emu.testing.inputs.values import Array, limits
 from ascend_emu.testing.numerics.bounds import DEFAULTS, scale
 from ascend_emu.testing.numerics.ulps import measure, rounds_to_zero, ulp_at
@@ -22,6 +22,7 @@ from ascend_emu.tolerance import PerElement, Tolerance
 OWN_ATOL = "the operator's own atol"
 
 _ABSORBED, _FLUSHED = 1 / 64, 1 / 4  # the most that each may cost, as a share of the largest expected value
+_TIE = 1 / 64  # the farthest from a tie that a value may lie, and still be rounded the other way
 _MOST_ROWS = 4096  # a kernel that sums more in one chain should sum in stages
 _EXAMINED = 1 << 16  # elements of rows that have failed; for the rest of the output, the allowance is only estimated
 _OVERHEAD = 1 << 10  # the elements that cost as much as asking at all
@@ -32,23 +33,27 @@ class DeviceAllowance:
 
     def __init__(self, output: Array, expected: Array, rows: Callable[[], Rows]) -> None:
         self.output, self.expected, self.find_rows = output, expected, rows
-        self.name, self.failed = "what cancellation and flushing explain", 0
+        self.name = "what cancellation and flushing explain"
+        self.asked = self.failed = 0  # rows, and elements
         self.estimate: float | None = None
         self.latest: tuple[bytes, Sensitivity] | None = None
 
     def slack(self, places: Array, got: Array, wanted: Array, excess: Array) -> Array:
-        if got.dtype not in FLOATS:  # a float reference does not say whether an integer wraps or saturates
-            low, high = limits(got.dtype)
-            beyond = np.isfinite(wanted) & ((wanted < low) | (wanted > high)) if wanted.dtype in FLOATS else False
-            return np.where(beyond, np.inf, np.zeros(len(places)))
+        if got.dtype not in FLOATS:
+            return _for_integers(wanted.astype(F64), got.dtype) if wanted.dtype in FLOATS else np.zeros(len(places))
         size = np.abs(wanted.astype(F64))
         flushed = (got == 0) & (size < min(float(ml_dtypes.finfo(got.dtype).smallest_normal), _FLUSHED * self._scale))
         slack = np.where(flushed, size, self._absorbed)
         if self._growth:
             slack += self._growth * ulp_at(np.where(size < np.inf, size, 0), F32)
         doubtful, factor = np.flatnonzero(excess > slack), max(1, self._growth / 4)
-        for rows, members, within in self._rows.batches(places[doubtful]) if len(doubtful) else ():
-            at, sensitivity = doubtful[members], self._sensitivity(rows)
+        if not len(doubtful):
+            return slack
+        if self._rows.uncut and self.asked >= self._rows.count and not self.failed:
+            self._rows, self.latest = self._rows.uncut, None  # each column comes up again in every row
+        left = np.ones(len(doubtful), bool)
+        for rows, members, within in self._rows.batches(places[doubtful]):
+            at, sensitivity, left[members] = doubtful[members], self._sensitivity(rows), False
             slack[at] = self._with_flushing(sensitivity, within, got[at], slack[at])
             if not (hopeless := sensitivity.is_hopeless(excess[at] - slack[at])):
                 slack[at] += factor * sensitivity.moves(within, (excess[at] - slack[at]) / factor)
@@ -58,7 +63,7 @@ class DeviceAllowance:
             if hopeless or self.failed > _EXAMINED:
                 self.estimate = self._absorbed + sensitivity.largest_move
                 self.name += ", estimated after the first failures"
-                slack[doubtful[members.stop :]] += sensitivity.largest_move
+                slack[doubtful[left]] += sensitivity.largest_move
                 break
         return slack
 
@@ -87,8 +92,8 @@ class DeviceAllowance:
     @cached_property
     def _growth(self) -> float:
         """Of the error of a float32 sum that takes in one row after another, as the gradient of a weight does."""
-        output = self.output
-        summed = [each for each in self._rows.inputs if is_float(each) and each.ndim > 1 and each.size > output.size]
+        output, inputs = self.output, (self._rows.uncut or self._rows).inputs
+        summed = [each for each in inputs if is_float(each) and each.ndim > 1 and each.size > output.size]
         rows = max((math.prod(each.shape[:-1]) for each in summed if each.shape[:1] != output.shape[:1]), default=0)
         return math.sqrt(min(rows, _MOST_ROWS)) if output.dtype == F32 else 0
 
@@ -100,7 +105,19 @@ class DeviceAllowance:
         """A long row spans many calls, so the latest rows are kept."""
         if not self.latest or self.latest[0] != rows.tobytes():
             self.latest = rows.tobytes(), Sensitivity(self._rows, rows)
+            self.asked += len(rows)
         return self.latest[1]
+
+
+def _for_integers(wanted: Array, dtype: DType) -> Array:
+    """A float reference does not say whether an integer wraps or saturates. Close to a tie, float32 may go either way.
+
+    An exact tie is no matter of precision, but of the rounding mode.
+    """
+    low, high = limits(dtype)
+    near_tie = 0.5 + np.minimum(DEFAULTS[F32][0] * ulp_at(wanted, F32), _TIE)
+    beyond = np.isfinite(wanted) & ((wanted < low) | (wanted > high))
+    return np.where(beyond, np.inf, np.where(wanted % 1 == 0.5, 0, near_tie))
 
 
 class OwnAtol:

@@ -12,6 +12,7 @@ from filelock import SoftFileLock, Timeout
 from ascend_emu.chips import Chip, chip
 from ascend_emu.errors import InputError
 from ascend_emu.saving import check_writable, replacing
+from ascend_emu.testing.inputs.strict_json import parse_json
 
 VERSION = 2
 
@@ -33,13 +34,11 @@ class Baseline:
     def __init__(self, path: Path, *, may_be_missing: bool = False) -> None:
         self.path = path
         self.sections: Sections = {} if may_be_missing and not path.exists() else self._read()
-        self._changes: dict[tuple[str, str], Entry | None] = {}  # None removes a record
+        self._changes: dict[tuple[str, str], Entry | None] = {}
 
-    def record(self, section: str, name: str, entry: Entry) -> None:
+    def record(self, section: str, name: str, entry: Entry | None) -> None:
+        """None removes the record."""
         self._changes[section, name] = entry
-
-    def forget(self, section: str, name: str) -> None:
-        self._changes[section, name] = None
 
     def save(self) -> None:
         """Make the changes to the file as it is now, since another shard may have written since it was read."""
@@ -72,7 +71,7 @@ class Baseline:
 
     def _read(self) -> Sections:
         try:
-            content = json.loads(self.path.read_bytes(), object_pairs_hook=_without_repeats)
+            content = parse_json(self.path.read_bytes())
         except OSError as error:
             raise InputError(f"the baseline {self.path} cannot be read: {error.strerror}") from None
         except (ValueError, RecursionError) as error:
@@ -88,12 +87,3 @@ class Baseline:
                 if not isinstance(each, dict) or any(type(each[key]) is not _FIELDS.get(key) for key in each):
                     raise InputError(f"the baseline {self.path} is damaged at {title}: {name}: {each!r}")
         return sections
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in found and found[name] != value:
-            raise ValueError(f"{name!r} stands twice, as after a bad merge")
-        found[name] = value
-    return found

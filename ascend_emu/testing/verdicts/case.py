@@ -63,10 +63,7 @@ class Case:
     def verify(self, *, cycles: bool = False) -> Result:
         """Run it, and raise an AssertionError with the whole report unless it passes."""
         __tracebackhide__ = True
-        result = self.run(cycles=cycles)
-        if result.bad:
-            raise AssertionError(f"{self}\n{result}")
-        return result
+        return self.run(cycles=cycles).verify()
 
     def run(self, *, cycles: bool = False, trace: bool = True) -> Result:
         """Whatever goes wrong is in the result. `cycles` is for a baseline; `trace` finds who wrote wrong elements."""

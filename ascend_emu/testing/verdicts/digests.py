@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,8 @@ from ascend_emu.testing.numerics.stretches import stretches
 
 # The bits of infinity, and of the NaN that stands for every NaN. Version 1 baselines were recorded with that one.
 _BITS = {F16: (0x7C00, 0x7E00), BF16: (0x7F80, 0x7FC0), F32: (0xFF << 23, 0x1FF << 22), F64: (0x7FF << 52, 0xFFF << 51)}
-_PACKAGES = ("ascend_emu", "ascend_emu.kernels", "ascend_emu.tiling")  # in a checkout they lie side by side
+_PACKAGE = Path(__file__).parents[2]
+_OPERATORS = ("kernels", "tiling")  # once installed they lie in the package, but they are what a baseline watches
 
 
 def digest(outputs: Iterable[Array]) -> str:
@@ -42,11 +42,20 @@ def version_1_digests(outputs: list[Array]) -> list[str]:
 
 @cache
 def emulator() -> str:
-    """Its version, and a digest of its sources: any of them may decide the cycles, or which cases there are."""
-    folders = {Path(spec.origin).parent for spec in map(find_spec, _PACKAGES) if spec and spec.origin}
-    files = {file for folder in folders for pattern in ("*.py", "*.h") for file in folder.rglob(pattern)}
-    sources = sorted(file.read_text("utf-8") for file in files)  # as text, since a checkout may change line ends
-    return f"{version('ascend-emu')}+{hashlib.sha256(''.join(sources).encode()).hexdigest()[:8]}"
+    """Its version; a digest of its sources, any of which may decide the cycles; and one of those that make cases."""
+    files = [file for pattern in ("*.py", "*.h") for file in _PACKAGE.rglob(pattern)]
+    own = [file for file in files if file.relative_to(_PACKAGE).parts[0] not in _OPERATORS]
+    generator = [file for file in own if file.parent.name == "generation"]
+    return f"{version('ascend-emu')}+{source_digest(own)[:8]}.{source_digest(generator)[:4]}"
+
+
+def generator_of(emulator: str) -> str:
+    return emulator.rpartition(".")[2]
+
+
+def source_digest(files: Iterable[Path]) -> str:
+    """Of their text, since a checkout may change line ends."""
+    return hashlib.sha256("".join(sorted(file.read_text("utf-8") for file in files)).encode()).hexdigest()
 
 
 def _digest(outputs: Iterable[Array], rewrite: Callable[[Array, DType], Array]) -> str:

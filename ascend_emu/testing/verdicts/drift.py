@@ -13,7 +13,7 @@ from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.verdicts.baseline import Baseline, Entry, Records
 from ascend_emu.testing.verdicts.case import Case, Suite
-from ascend_emu.testing.verdicts.digests import emulator
+from ascend_emu.testing.verdicts.digests import emulator, generator_of
 from ascend_emu.testing.verdicts.results import Result, Status
 
 SLOWDOWN = 5.0  # per cent
@@ -39,7 +39,7 @@ def with_recorded(suite: Suite, records: Records) -> Suite:
             status: Status = "error" if model or not _is_older(records[name]) else "skipped"
             problem = f"it is in the baseline, but cannot run: {error}; if that is meant, update the baseline"
             cases.append(Result(suite.name, name, status, [problem]))
-    if model and records and all(map(_is_older, records.values())):
+    if model and records and all(map(_had_other_cases, records.values())):
         known = _Known(case for case in cases if isinstance(case, Case) and case.name in records)
         cases = [
             replace(case, provisional=True) if isinstance(case, Case) and known.lacks(case, suite.guessed) else case
@@ -91,16 +91,23 @@ def advice(records: Records) -> str:
     return "" if older is None else f"{_maker(older)} recorded the baseline, so {_UNCHECKED}"
 
 
-def record(baseline: Baseline, title: str, suite: Suite, results: Sequence[Result]) -> None:
-    """A case that failed, or was not selected, keeps its old record."""
+def record(baseline: Baseline, title: str, suite: Suite, results: Sequence[Result], match: str = "") -> list[str]:
+    """A case that failed, or was not selected, keeps its old record. Returns those that are gone, and so dropped."""
     for result in results:
         if result.digest and not result.bad:
             result.status, result.problems = "passed", []
             baseline.record(title, result.name, entry(result))
-    if not any(result.bad for result in results):
-        runnable = {case.name for case in suite.cases if isinstance(case, Case)}
-        for name in baseline.sections.get(title, {}).keys() - runnable:
-            baseline.forget(title, name)
+    if any(result.bad for result in results):
+        return []
+    dropped = [name for name in gone(suite, baseline.sections.get(title, {})) if match in f"{suite.name} {name}"]
+    for name in dropped:
+        baseline.record(title, name, None)
+    return dropped
+
+
+def gone(suite: Suite, recorded: Iterable[str]) -> list[str]:
+    runnable = {case.name for case in suite.cases if isinstance(case, Case)}
+    return [name for name in recorded if name not in runnable]
 
 
 def entry(result: Result) -> Entry:
@@ -111,6 +118,11 @@ def entry(result: Result) -> Entry:
 
 def _is_older(record: Entry) -> bool:
     return record.get("emulator") != emulator()
+
+
+def _had_other_cases(record: Entry) -> bool:
+    """If not, it is the operator that has changed when a case is new."""
+    return generator_of(record.get("emulator", "")) != generator_of(emulator())
 
 
 def _fails_on_few_elements(result: Result) -> bool:

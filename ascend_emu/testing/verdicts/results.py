@@ -41,6 +41,16 @@ class Result:
         self.problems.append(problem)
         return self
 
+    def run(self, **_: bool) -> "Result":
+        """A row that was judged as it was read stands among the cases, and answers as they do."""
+        return self
+
+    def verify(self, **_: bool) -> "Result":
+        __tracebackhide__ = True
+        if self.bad:
+            raise AssertionError(f"{self.suite} {self.name}\n{self}".lstrip())
+        return self
+
     @property
     def headline(self) -> str:
         faults = sorted(self.faults, key=lambda fault: fault.severity != "error")

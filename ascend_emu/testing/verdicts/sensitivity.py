@@ -36,39 +36,56 @@ def agree(first: Array, second: Array) -> bool:
 
 @dataclass(frozen=True)
 class Rows:
-    """A call, cut along the leading axes that the reference treats independently. With none, it is one row."""
+    """A call, cut along the leading axes that the reference treats independently. With none, it is one row.
+
+    Failing those, the last axis may do, as for a sum over rows. It is then moved to the front.
+    """
 
     inputs: Sequence[Any]
     expected: Array
     reference: Reference
     axes: int = 0
     cut: frozenset[int] = frozenset()  # the inputs that have those axes; the others go whole into every row
+    uncut: "Rows | None" = None  # if the rows are really columns: the call as it was
 
     @classmethod
     def of(cls, inputs: Sequence[Any], expected: Array, reference: Reference) -> "Rows":
         """The finest cut under which the reference gives the same rows by themselves as it did among all."""
         arrays = {n: each for n, each in enumerate(inputs) if isinstance(each, np.ndarray)}
-        if any(each.size > _BATCH for each in arrays.values()):
-            for axes in range(expected.ndim, 0, -1):
-                alike = [n for n, each in arrays.items() if each.shape[:axes] == expected.shape[:axes]]
-                longest = [n for n in alike if arrays[n].ndim == max(each.ndim for each in arrays.values())]
-                for cut in dict.fromkeys(map(frozenset, (longest, alike))):
-                    if cut and (rows := cls(inputs, expected, reference, axes, cut))._are_independent():
-                        return rows
-        return cls(inputs, expected, reference)
+        whole = cls(inputs, expected, reference)
+        if not expected.ndim or all(each.size <= _BATCH for each in arrays.values()):
+            return whole
+        for axes in range(expected.ndim, 0, -1):
+            alike = [n for n, each in arrays.items() if each.shape[:axes] == expected.shape[:axes]]
+            longest = [n for n in alike if arrays[n].ndim == max(each.ndim for each in arrays.values())]
+            for cut in dict.fromkeys(map(frozenset, (longest, alike))):
+                if cut and (rows := cls(inputs, expected, reference, axes, cut))._are_independent():
+                    return rows
+        columns = whole._columns(frozenset(n for n, each in arrays.items() if each.shape[-1:] == expected.shape[-1:]))
+        return columns if columns.cut and columns._are_independent() else whole
+
+    def _columns(self, cut: frozenset[int]) -> "Rows":
+        def moved(inputs: Sequence[Any], source: int, destination: int) -> list[Any]:
+            return [np.moveaxis(each, source, destination) if n in cut else each for n, each in enumerate(inputs)]
+
+        def reference(inputs: Sequence[Any]) -> Array:
+            return np.moveaxis(self.reference(moved(inputs, 0, -1)), -1, 0)
+
+        return Rows(moved(self.inputs, -1, 0), np.moveaxis(self.expected, -1, 0), reference, 1, cut, self)
 
     @property
     def count(self) -> int:
         return math.prod(self.expected.shape[: self.axes])
 
-    def batches(self, places: Array) -> Iterator[tuple[Array, slice, Array]]:
-        """For ascending flat indices: some rows, which of the indices lie in them, and where among those rows."""
+    def batches(self, places: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """For flat indices of the output: some rows, which of the indices lie in them, and where among those rows."""
         length = self.expected.size // self.count
-        rows, numbers = np.unique(places // length, return_inverse=True)
+        own, within = np.divmod(places, self.count)[::-1] if self.uncut else np.divmod(places, length)
+        rows, numbers = np.unique(own, return_inverse=True)
         step = max(_BATCH * self.count // max([1, *(self.inputs[n].size for n in self.cut)]), 1)
         for first in range(0, len(rows), step):
-            members = slice(*np.searchsorted(numbers, [first, first + step]))
-            yield rows[first : first + step], members, (numbers[members] - first) * length + places[members] % length
+            members = np.flatnonzero((first <= numbers) & (numbers < first + step))
+            yield rows[first : first + step], members, (numbers[members] - first) * length + within[members]
 
     def inputs_of(self, rows: Array) -> list[Any]:
         return [self._take(each, rows) if n in self.cut else each for n, each in enumerate(self.inputs)]
