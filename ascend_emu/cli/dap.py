@@ -22,6 +22,8 @@ from ascend_emu.testing.inputs.tracebacks import users_traceback
 if TYPE_CHECKING:
     from ascend_emu.debug.dap.adapter import Adapter
     from ascend_emu.debug.dap.wire import Client
+    from ascend_emu.debug.standards import Standard
+    from ascend_emu.runtime.launch import Launch
 
 _DRAINING = 0.5  # seconds, in case a process that the target has started still holds a pipe
 
@@ -51,10 +53,6 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _run(adapter: "Adapter", asked: dict[str, Any]) -> None:
-    from ascend_emu.cli.target import OperatorCall
-    from ascend_emu.debug.history import MOST_RECORDS
-    from ascend_emu.runtime.launch import Launch, intercept
-
     program, words = asked.get("program"), asked.get("args") or []
     if not isinstance(program, str) or not isinstance(words, list):
         raise InputError("`launch` needs `program`, a target of `ascend-emu debug`, and takes `args`, a list")
@@ -63,20 +61,14 @@ def _run(adapter: "Adapter", asked: dict[str, Any]) -> None:
     os.chdir(folder or ".")
     os.environ.update({name: str(value) for name, value in (asked.get("env") or {}).items()})
     args = parsing.arguments("debug", debug, [program, *map(str, words)])
-    launches = 0
 
-    def take(launch: Launch) -> None:
-        nonlocal launches
-        launches += 1
-        launch.run() if asked.get("noDebug") else adapter.debug(launch, args.limit or MOST_RECORDS, args.commands)
+    def take(launch: "Launch", limit: int, standard: "Standard") -> None:
+        launch.run() if asked.get("noDebug") else adapter.debug(launch, limit, standard, args.commands)
 
     with session(args) as target:
-        if isinstance(target, OperatorCall):
-            return take(target.op.prepare(*target.arrays(), **target.attrs))
-        with intercept(take, whole_process=True):
-            target.run()
-        if not launches:
-            raise target.launched_nothing()
+        from ascend_emu.cli.recording import each_launch
+
+        each_launch(target, args, take)
 
 
 @contextmanager

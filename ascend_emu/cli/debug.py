@@ -5,6 +5,7 @@ examples:
   ascend-emu debug lerp float16:300x70 float16:70 float16:1
   ascend-emu debug my_kernel.py -ex 'break nan' -ex continue
   ascend-emu debug silu float32:5000 -ex continue -ex 'why y[1234]' --batch
+  ascend-emu debug new.asc --against old.asc -ex wrong
 """
 
 import argparse
@@ -15,14 +16,12 @@ from ascend_emu.cli import options, settings
 from ascend_emu.cli.session import session
 
 if TYPE_CHECKING:
-    from ascend_emu.cli.program import Program
-    from ascend_emu.cli.target import Script
-    from ascend_emu.debug.debugger import Debugger
+    from ascend_emu.debug.standards import Standard
     from ascend_emu.runtime.launch import Launch
 
 
 class _Leave(BaseException):
-    """Ends a script. Not an Exception, so that the script's own handlers cannot swallow it."""
+    """Ends the target. Not an Exception, so that the script's own handlers cannot swallow it."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,66 +30,46 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-ex", action="append", default=[], dest="commands", metavar="CMD", help="run a command first; repeatable")
     add("--batch", "-batch", action="store_true", help="leave after the -ex commands, without reading any more")
     add("--limit", type=options.at_least(1), metavar="N", help="record at most this many instructions of a launch")
+    add("--against", metavar="TARGET", help="a good version, which takes the same arguments, for the command `wrong`")
     options.add_chip(parser)
     settings.add_settings(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
-    commands = [*args.commands, *["quit"] * args.batch]
+    """The prompt opens at each launch. After a script's or a program's last has ended, it returns to that one."""
     with session(args) as target:
-        from ascend_emu.cli.target import OperatorCall
+        from ascend_emu.cli.progress import launch_progress
+        from ascend_emu.cli.recording import each_launch
+        from ascend_emu.debug.debugger import Debugger
         from ascend_emu.debug.prompt.commands import Commands
         from ascend_emu.debug.prompt.shell import Shell
 
-        if isinstance(target, OperatorCall):
-            debugger = _record(target.op.prepare(*target.arrays(), **target.attrs), args.limit)
-            Shell(Commands(debugger), commands).converse()
-        else:
-            _debug_launches(target, commands, args.limit)
+        shell: Shell | None = None
+        noun = getattr(target, "noun", None)  # of what goes on after a launch
+
+        def stop_at(launch: "Launch", limit: int, standard: "Standard") -> None:
+            nonlocal shell
+            with launch_progress():
+                debugger = Debugger(launch, limit, standard)
+            print(f"Debugging {launch.name} on {launch.settings.chip.name}, block_dim {launch.block_dim}. Try `help`.")
+            if shell:
+                debugger.session.inherit(shell.commands.debugger.session)
+            shell = shell or Shell(Commands(debugger), [*args.commands, *["quit"] * args.batch])
+            shell.commands.debugger, shell.commands.resumable = debugger, bool(noun)
+            if not shell.converse():
+                raise _Leave
+            debugger.session.hand_back()
+
+        try:
+            each_launch(target, args, stop_at)
+            print(f"The {noun} has ended.")
+        except _Leave:
+            return 0
+        except Exception as error:
+            if shell is None or not noun:
+                raise
+            print(f"The {noun} has ended with {''.join(traceback.format_exception_only(error)).strip()}")
+        assert shell
+        shell.commands.resumable = False
+        shell.converse(greet=False)
     return 0
-
-
-def _record(launch: "Launch", limit: int | None) -> "Debugger":
-    from ascend_emu.cli.progress import launch_progress
-    from ascend_emu.debug.debugger import Debugger
-    from ascend_emu.debug.history import MOST_RECORDS
-
-    with launch_progress():
-        debugger = Debugger(launch, limit or MOST_RECORDS)
-    print(f"Debugging {launch.name} on {launch.settings.chip.name}, block_dim {launch.block_dim}. Try `help`.")
-    return debugger
-
-
-def _debug_launches(target: "Script | Program", commands: list[str], limit: int | None) -> None:
-    """The prompt opens at each launch. After the last has ended, it returns to that one."""
-    from ascend_emu.debug.prompt.commands import Commands
-    from ascend_emu.debug.prompt.shell import Shell
-    from ascend_emu.runtime.launch import intercept
-
-    shell: Shell | None = None
-
-    def stop_at(launch: "Launch") -> None:
-        nonlocal shell
-        debugger = _record(launch, limit)
-        if shell:
-            debugger.session.inherit(shell.commands.debugger.session)
-        shell = shell or Shell(Commands(debugger), commands)
-        shell.commands.debugger, shell.commands.resumable = debugger, True
-        if not shell.converse():
-            raise _Leave
-        debugger.session.hand_back()
-
-    try:
-        with intercept(stop_at, whole_process=True):
-            target.run()
-        print(f"The {target.noun} has ended.")
-    except _Leave:
-        return
-    except Exception as error:
-        if shell is None:
-            raise
-        print(f"The {target.noun} has ended with {''.join(traceback.format_exception_only(error)).strip()}")
-    if shell is None:
-        raise target.launched_nothing()
-    shell.commands.resumable = False
-    shell.converse(greet=False)

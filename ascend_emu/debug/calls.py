@@ -1,6 +1,6 @@
 """The call of a traced vector function, expanded into the records that a plain call would have issued."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
@@ -14,13 +14,13 @@ from ascend_emu.core import sync
 from ascend_emu.core.jit.structs import allocate
 from ascend_emu.core.machine.dispatch import perform
 from ascend_emu.core.machine.state import REGION_BITS, REPEAT, Machine
-from ascend_emu.core.program import interpreter
+from ascend_emu.core.program import interpreter, ir
 from ascend_emu.core.program.ir import Issue, Term, issues_in, rewrite
 from ascend_emu.core.stream import ops
 from ascend_emu.core.stream.ops import Op, ops_of
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.stacks import Stack
-from ascend_emu.debug.copies import View, leaves, rebuild
+from ascend_emu.debug.copies import OUT_OF_SCOPE, View, leaves, rebuild
 from ascend_emu.debug.search import record_starts
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import Unit
@@ -33,6 +33,11 @@ _OPS = ops_of(Mode(REGISTER_ARCH))
 def is_instruction(op: Op) -> bool:
     """Whether execution stops before it. Other records only mark the structure of a stream."""
     return op.unit is not Unit.MARKER or op.instruction is control.END
+
+
+def record_at(words: Array, start: int) -> tuple[Op, bytes]:
+    op = ops.OPS[words[start]]
+    return op, words[start : start + len(op.codes)].tobytes()
 
 
 @cache
@@ -82,10 +87,24 @@ class Function:
         if number not in self._evaluators:
             values = (leaf for frame in self.stacks[number] for each in frame.values for _, leaf in leaves("", each))
             held = (each.ref if type(each) is View else each for each in values)
+            wanted = self.issues[number]
+            live = next(live for issue, live in _in_scope(self.call.statements, frozenset()) if issue is wanted)
             terms = list(dict.fromkeys(each.term for each in held if type(each) is Symbol))
-            mark, wanted = Issue(_values_op(len(terms)), 0, tuple(terms)), self.issues[number]
+            terms = [term for term in terms if all(x.action == ir.ARGUMENT or x in live for x in ir.leaves(term))]
+            mark = Issue(_values_op(len(terms)), 0, tuple(terms))
             self._evaluators[number] = terms, _Variant(self.call, lambda issue: mark if issue is wanted else None)
         return self._evaluators[number]
+
+
+def _in_scope(block: ir.Block, live: frozenset[Term]) -> Iterator[tuple[Issue, frozenset[Term]]]:
+    """Each instruction, with the indices and variables that exist there."""
+    for statement in block:
+        if isinstance(statement, ir.Repeat):
+            yield from _in_scope(statement.body, live | {statement.counter})
+        elif isinstance(statement, ir.Assign):
+            live |= {statement.variable}
+        else:
+            yield statement, live
 
 
 function_of = cache(Function)
@@ -108,6 +127,9 @@ class Expansion:
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    def encoded(self, index: int) -> tuple[Op, bytes]:
+        return record_at(self.words, self.starts[index])
 
     @cached_property
     def shown(self) -> Array:
@@ -134,10 +156,10 @@ class Expansion:
         def concrete(value: Any) -> Any:
             if type(value) is Symbol:
                 word = known.get(value.term)
-                return None if word is None else (word.view(np.float64) if value.is_float else word).item()
+                return OUT_OF_SCOPE if word is None else (word.view(np.float64) if value.is_float else word).item()
             if type(value) is View and type(value.ref) is Symbol:
                 ref = concrete(value.ref)
-                return None if ref is None else View(ref, value.dtype, is_mask=value.is_mask)
+                return ref if ref is OUT_OF_SCOPE else View(ref, value.dtype, is_mask=value.is_mask)
             return rebuild(value, lambda members: map(concrete, members))
 
         return tuple(

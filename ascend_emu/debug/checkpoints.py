@@ -16,6 +16,7 @@ from ascend_emu.core.machine.state import (
     GM,
     JUNK_BYTE,
     MEMORY_BYTES,
+    READ,
     REGISTER_COUNT,
     REGISTERS,
     SHADOW,
@@ -28,13 +29,16 @@ from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.runner import Execution
 from ascend_emu.debug.memory import PAGE, Paged, Pages
 from ascend_emu.debug.positions import START, Position, Positions
-from ascend_emu.debug.search import Range, StopConditions, drive, observe
+from ascend_emu.debug.search import MOST_WRITES, Range, StopConditions, drive, observe
 
-HISTORY_BYTES = 200 << 20
+HISTORY_BYTES = 160 << 20
 _MOST_CHECKPOINTS = 256
 _SPACING, _WIDEST_SPACING = 0.004, 0.1  # seconds of work between checkpoints; it widens when they are thinned
 _RECORDS, _INNER_RECORDS = 256, 8192  # between looks at the clock
 _STATE_BYTES = Machine.reports.offset
+
+
+Feed = tuple[int, int]  # a place and a length
 
 
 class Checkpoint(NamedTuple):
@@ -49,7 +53,6 @@ class Effect(NamedTuple):
     accesses: list[Access]
     lanes: list[tuple[int, int]] | None  # the active ones of its last repeat, as start and stop
     repeats: int
-    feeds: list[tuple[int, int]]  # of the probed byte
 
 
 class Checkpoints:
@@ -75,13 +78,14 @@ class Checkpoints:
         self._fresh = self._state.save(self._all)
         self._parked: dict[int, Pages] = {}
         # Where a run of records must end: at a call, and where another core takes over.
-        self._breaks = np.append(
+        self.breaks = np.append(
             np.flatnonzero(positions.is_call | (np.diff(history.cores, prepend=-1) != 0)), len(history)
         )
         self.position = START
         self.saved: list[Checkpoint] = []
         self._spacing, self._work, self._since, self._forgotten = _SPACING, 0.0, START, 0
         self._before: Array | None = None
+        self._log = np.empty((_INNER_RECORDS * MOST_WRITES, 3), np.int64)
         self._take_over()
         self.mark()
 
@@ -148,17 +152,20 @@ class Checkpoints:
                     return last
         return None
 
-    def last_writer(self, place: int, start: Position, end: Position) -> Position | None:
-        """The last record between two positions that writes a byte."""
+    def writes(self, start: Position, end: Position) -> Array:
+        """The log of the records between two positions; see `StopConditions`."""
         self.seek(start)
-        self.mark()
-        found = None
-        while self.position < end:
-            record = self.position.record
-            self._run_some(end, place)
-            if (index := self.conditions.probe_writer) >= 0:
-                found = Position(record, index) if self.positions.expansion(record) else Position(index)
-        return found
+        conditions, parts = self.conditions, [self._log[:0]]
+        with self._hunting():
+            while self.position < end:
+                conditions.log, conditions.logged = self._log.ctypes.data, 0
+                self._run_some(end)
+                parts.append(self._log[: conditions.logged].copy())
+        return np.concatenate(parts)
+
+    def is_ever_written(self, place: int) -> bool:
+        """Whether a byte of GM lies near one that a record has written, of those that have run so far."""
+        return bool(self.writers[(self.heap.offsets[place // GM - 1] + place % GM) // PAGE, 1] >= 0)
 
     def perform(self, at: Position, probe: int = -1) -> Effect:
         """Runs the one record at a position."""
@@ -171,8 +178,26 @@ class Checkpoints:
             [Access.from_buffer_copy(each) for each in machine.accesses[: self.conditions.access_count]],
             list(zip(runs[::2], runs[1::2], strict=True)) if machine.run_count >= 0 else None,
             machine.repeats,
-            [(each.place, each.nbytes) for each in machine.feeds[: machine.feed_count]],
         )
+
+    def probe(self, at: Position, places: Sequence[int]) -> tuple[list[list[Feed] | None], Effect]:
+        """Runs a record once for each byte. Gives what fed each, or None for one that it does not write."""
+        self.seek(at)
+        before, machine, found = self.memory[: len(self.memory) * (len(places) > 1)].copy(), self.machine, []
+        effect, after = self.perform(at, places[0]), self.position
+        writes_gm = any(each.place >= GM and each.kind != READ for each in effect.accesses)
+        for k, place in enumerate(places):
+            if k and writes_gm:
+                self.seek(at)
+                self.mark()
+            elif k:
+                self.memory[:], self.position = before, at
+            if k:
+                machine.feed_count = 0
+                self._run_some(after, place, marking=False)
+            feeds = machine.feeds[: machine.feed_count]
+            found.append([(each.place, each.nbytes) for each in feeds] if machine.probe_hit else None)
+        return found, effect
 
     def bytes_at(self, place: int, nbytes: int) -> tuple[Array, Array]:
         """Live views of memory and of its junk bits."""
@@ -199,6 +224,7 @@ class Checkpoints:
             yield
         finally:
             self.conditions.range_count = self.conditions.floats = self.conditions.stops_at_reports = 0
+            self.conditions.log = 0
             self._before = None
 
     def _nearest(self, target: Position) -> int:
@@ -222,7 +248,7 @@ class Checkpoints:
             last, after = Position(record, inner - 1), Position(record, inner)
             after = after if inner < len(inside) else Position(record + 1)
         else:
-            end = min(target.record, int(self._breaks[self._breaks.searchsorted(record, "right")]), record + _RECORDS)
+            end = min(target.record, int(self.breaks[self.breaks.searchsorted(record, "right")]), record + _RECORDS)
             record = drive(
                 machine, self.conditions, history.words.ctypes.data, history.starts.ctypes.data, record, end, False
             )

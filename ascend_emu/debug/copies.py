@@ -21,6 +21,15 @@ _MOST_ITEMS = 64  # a longer list is kept, not copied
 _LIBRARIES = ("ascend_emu.api", "ascend_emu.core", "ascend_emu.chips", "ascend_emu.runtime", "numpy", "torch")
 
 
+class Remark(str):
+    """Stands for a variable that has no value to show."""
+
+    __repr__ = str.__str__
+
+
+OUT_OF_SCOPE = Remark("<out of scope>")
+
+
 @dataclasses.dataclass(frozen=True, slots=True, eq=False)
 class View:
     """A tensor, pointer or register. In a trace, `ref` may be a Symbol."""

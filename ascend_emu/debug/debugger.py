@@ -2,7 +2,8 @@
 
 from functools import cached_property
 
-from ascend_emu.debug.engine import Engine, Report
+from ascend_emu.debug.answers import Report
+from ascend_emu.debug.engine import Engine
 from ascend_emu.debug.prompt.commands import Commands
 from ascend_emu.debug.prompt.shell import Shell
 

@@ -1,18 +1,18 @@
 """The debugger as a Python object."""
 
-import io
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-from rich.console import Console
 from rich.text import Text
 
 from ascend_emu.chips import whole_number
-from ascend_emu.debug import views
+from ascend_emu.core.stream.regions import Array
+from ascend_emu.debug import counterparts, rounding, views
+from ascend_emu.debug.answers import Chain, Divergence, Errors, Report
 from ascend_emu.debug.breakpoints import Point
 from ascend_emu.debug.changes import changes
 from ascend_emu.debug.decoding import instruction
@@ -20,33 +20,17 @@ from ascend_emu.debug.elements import Elements
 from ascend_emu.debug.history import MOST_RECORDS
 from ascend_emu.debug.positions import Position
 from ascend_emu.debug.recorder import CutShort
+from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.session import Session
+from ascend_emu.debug.sources import Element
+from ascend_emu.debug.standards import Standard
 from ascend_emu.debug.why import Link, trace
+from ascend_emu.dtypes import FLOATS
 from ascend_emu.errors import Fault, InputError, KernelFault
+from ascend_emu.runtime.arrays import as_array
 from ascend_emu.runtime.launch import Launch
 
 _MOST_STEPS = 1 << 62
-
-
-class Report(str):
-    """Text that a notebook or a terminal shows in colour."""
-
-    styled: Text
-
-    @classmethod
-    def of(cls, lines: Iterable[Text]) -> "Report":
-        styled = Text("\n").join(lines)
-        report = cls(styled.plain)
-        report.styled = styled
-        return report
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_html_(self) -> str:
-        console = Console(file=io.StringIO(), record=True, force_jupyter=False)
-        console.print(self.styled, soft_wrap=True)
-        return console.export_html(inline_styles=True, code_format="<pre>{code}</pre>")
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,31 +54,13 @@ class Stop:
         return self.report._repr_html_()
 
 
-class Chain(list[Link]):
-    """The links behind a value, the latest first."""
-
-    @property
-    def inputs(self) -> dict[str, np.generic]:
-        """The elements of the launch's inputs that it comes from."""
-        return {link.element: link.value for link in self if link.is_input}
-
-    @property
-    def report(self) -> Report:
-        return Report.of(views.chain(self))
-
-    def __repr__(self) -> str:
-        return self.report
-
-    def _repr_html_(self) -> str:
-        return self.report._repr_html_()
-
-
 class Engine:
     """The moves and questions of a debugger, as plain data. The prompt and the adapter are layers over it."""
 
-    def __init__(self, launch: Launch, limit: int = MOST_RECORDS) -> None:
+    def __init__(self, launch: Launch, limit: int = MOST_RECORDS, standard: Standard | None = None) -> None:
         self.session = Session(launch, whole_number("limit", limit, 1, _MOST_STEPS))
-        self.chain = Chain()  # the answer to the last `why`
+        self.standard = standard or Standard()
+        self.chain = Chain()  # the lines of the last answer, for `goto`
         self.stop = self._describe([], Position(-1))
 
     def __repr__(self) -> str:
@@ -182,7 +148,7 @@ class Engine:
         return self._jump(self.session.switch, number)
 
     def goto(self, link: Link) -> Stop:
-        """Goes to the instruction of a link that `why` gave."""
+        """Goes to the instruction of a link that `why` or `errors` gave."""
         if link.position is None:
             raise InputError(f"no instruction wrote {link.element}")
         return self._jump(self.session.jump, link.position)
@@ -202,17 +168,69 @@ class Engine:
     def delete(self, point: Point) -> None:
         self.session.points.remove(self.session.point(point.number))
 
-    def why(self, element: str, *, everything: bool = False) -> Chain:
-        """The instructions behind an element. Of a reduction's sources a few are followed, or `everything`."""
-        scope = self.session.scope
-        chosen = scope.evaluate(element)
-        if not isinstance(chosen, Elements) or len(chosen) != 1:
-            raise InputError("why takes one element of a tensor or register, as in `why y[1234]`")
-        try:
-            self.chain = Chain(trace(scope, chosen.origin + chosen.span()[0], chosen.dtype, everything=everything))
-        finally:
-            self.session.checkpoints.seek(scope.position)
+    def why(self, element: str, *, everything: bool = False, depth: int | None = None) -> Chain:
+        """The instructions behind an element, as far back as `depth`. Of many sources a few are followed."""
+        depth = None if depth is None else whole_number("the depth", depth, 1, _MOST_STEPS)
+        with self._staying() as scope:
+            self.chain = Chain(trace(scope, self._one(element, "why"), everything=everything, depth=depth))
         return self.chain
+
+    def errors(self, element: str | None = None, *, expected: Any = None) -> Errors:
+        """Ranks lines by the error that each adds to an element.
+
+        With no element, it takes the result that is furthest from `expected`, or else from the operator's reference.
+        """
+        with self._staying() as scope:
+            if element is not None:
+                chosen, wanted = self._one(element, "errors"), None
+            else:
+                scope = Scope(scope.checkpoints, scope.positions.end)
+                if not (worst := counterparts.worst_element(scope.checkpoints, self._expected(expected))):
+                    raise InputError("every result is exactly as expected; name an element, as in `errors y[1234]`")
+                _, chosen, wanted = worst
+            link, exact, culprits, is_whole = rounding.rank(scope, chosen)
+        if link.value.dtype not in FLOATS:
+            raise InputError(f"{link.element} is no float; `why {link.element}` leads to those that it is made of")
+        self.chain = Chain(culprits)
+        return Errors(link, exact, wanted, culprits, is_whole)
+
+    def first_wrong(self, good: "Engine | None" = None, element: str | None = None) -> Divergence | None:
+        """Goes to the first instruction behind a wrong result whose value is not that of a good version.
+
+        `good` debugs that version on the same inputs. If the results agree it returns None, and stays.
+        """
+        model = good.session if good else self.standard.good
+        if model is None:
+            raise InputError("there is no good version to compare with; name one with --against, or with against=")
+        with self._staying() as scope:
+            chosen = element and self._one(element, "wrong", Scope(scope.checkpoints, scope.positions.end))
+            links = counterparts.divergence(scope.checkpoints, model.checkpoints, chosen or None)
+        if links is None:
+            return None
+        found = Divergence(*links)
+        self._jump(self.session.jump, found.wrong.position or self.session.positions.end)
+        return found
+
+    def _expected(self, given: Any) -> Sequence[Array]:
+        """An array for each result. Those of a kernel are its arrays, and the expected ones are the last of them."""
+        if given is None and self.standard.reference:
+            given = self.standard.reference()
+        if given is None:
+            raise InputError("there is no reference to go by; name an element, as in `errors y[1234]`")
+        return [as_array(each, "expected") for each in (given if isinstance(given, tuple | list) else [given])]
+
+    def _one(self, expression: str, command: str, scope: Scope | None = None) -> Element:
+        chosen = (scope or self.session.scope).evaluate(expression)
+        if not isinstance(chosen, Elements) or len(chosen) != 1:
+            raise InputError(f"{command} takes one element of a tensor or register, as in `{command} y[1234]`")
+        return Element(chosen.origin + chosen.span()[0], chosen.dtype)
+
+    @contextmanager
+    def _staying(self) -> Iterator[Scope]:
+        try:
+            yield self.session.scope
+        finally:
+            self.session.checkpoints.seek(self.session.position)
 
     def _jump(self, move: Callable[..., None], *arguments: Any) -> Stop:
         move(*arguments)

@@ -1,5 +1,7 @@
 """The debugger's own global memory, and copies of memory that share their unchanged pages."""
 
+import mmap
+import sys
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -50,7 +52,8 @@ class Heap(Paged):
     def __init__(self, originals: Sequence[Array], unwritten: Sequence[int]) -> None:
         """The arrays numbered in `unwritten` hold nothing yet."""
         self.offsets, self.size = _lay_out(originals)
-        self.bytes = np.zeros(2 * self.size, np.uint8)
+        self._mapping = mmap.mmap(-1, 2 * self.size, access=mmap.ACCESS_COPY)
+        self.bytes = np.frombuffer(self._mapping, np.uint8)
         super().__init__(self.bytes)
         self.dirty = np.zeros(len(self.pages), bool)
         self.arrays: list[Array] = []
@@ -76,6 +79,7 @@ class Heap(Paged):
     def snapshot(self) -> Pages:
         if changed := self._changed():
             self.save(changed)
+            self._release(changed)
         self.dirty[:] = False  # last, should Ctrl-C strike
         return self.pages
 
@@ -83,6 +87,12 @@ class Heap(Paged):
         self.dirty[differing(self.pages, pages)] = True
         self.load(pages, self._changed())
         self.dirty[:] = False
+
+    def _release(self, numbers: list[int]) -> None:
+        """Hands pages of zeros back to the system: the flags of a finished output are as large as it is."""
+        for number in numbers if sys.platform == "linux" else ():
+            if self.pages[number] is _UNIFORM[0]:
+                self._mapping.madvise(mmap.MADV_DONTNEED, number * PAGE, PAGE)
 
     def _changed(self) -> list[int]:
         return list(map(int, np.flatnonzero(self.dirty & self._tracked)))

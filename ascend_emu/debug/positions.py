@@ -11,7 +11,7 @@ from ascend_emu.api.python.tracer import Call
 from ascend_emu.core.stream.ops import OPS, Op
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.stacks import Stack, shared_depths
-from ascend_emu.debug.calls import Expansion, expand, is_instruction
+from ascend_emu.debug.calls import Expansion, expand, is_instruction, record_at
 from ascend_emu.debug.history import History
 from ascend_emu.isa import control
 
@@ -58,11 +58,7 @@ class Positions:
 
     def encoded(self, at: Position) -> tuple[Op, bytes]:
         inside = self.expansion(at.record)
-        words, start = (
-            (inside.words, inside.starts[at.inner]) if inside else (self.history.words, self.history.starts[at[0]])
-        )
-        op = OPS[words[start]]
-        return op, words[start : start + len(op.codes)].tobytes()
+        return inside.encoded(at.inner) if inside else record_at(self.history.words, self.history.starts[at.record])
 
     def stack(self, at: Position, *, with_values: bool = True) -> Stack:
         if at >= self.end:

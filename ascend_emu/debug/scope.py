@@ -144,7 +144,7 @@ class Scope(Mapping[str, Any]):
                 )
         except NameError as error:
             advice = hint(error.name or "", list(self)) or "; `info locals` lists what there is"
-            raise UnknownName(f"there is no variable {error.name} here{advice}") from None
+            raise UnknownName(f"there is no variable {error.name} in scope here{advice}") from None
         except InputError:
             raise
         except (Exception, SystemExit) as error:

@@ -9,7 +9,7 @@ from ascend_emu.core.jit.intrinsics import address_of, item, peek, poke, set_byt
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.core.machine.dispatch import perform
-from ascend_emu.core.machine.memory import host_of, region_of
+from ascend_emu.core.machine.memory import field_of, host_of, place_of, region_of
 from ascend_emu.core.machine.state import COMBINE, GM, IN_REGISTERS, OP_ROW, REPEAT, WRITE, Access, Machine, OpRow
 from ascend_emu.core.reg.registers import register
 from ascend_emu.core.stream import ops
@@ -19,6 +19,8 @@ from ascend_emu.debug.nonfinite import first_nonfinite
 
 MAX_RANGES = 16
 ANY_CORE = -1
+INNER_BITS = 24  # of a position as one number
+MOST_WRITES = 8  # that are logged apart for one record
 
 
 @struct
@@ -39,7 +41,10 @@ class StopConditions(Structure):
     dirty: int  # a byte for each page of the heap
     writers: int  # for each page, the first and the last record that has ever written it
     record: int  # of the history
+    key: int  # the position, as one number
     access_count: int  # of the last record
+    log: int  # if not 0, where each write goes as a key, a start and a stop; those of GM count from GM in the heap
+    logged: int
 
     # What to look for.
     range_count: int
@@ -51,7 +56,6 @@ class StopConditions(Structure):
     # What was found.
     touched: int  # a bit for each range that the last record wrote
     nonfinite: int  # the place of such a result of the last record, or -1
-    probe_writer: int  # the index of the last record that wrote the probe, or -1
 
 
 STOP_CONDITIONS = numba_type(StopConditions)
@@ -60,17 +64,16 @@ STOP_CONDITIONS = numba_type(StopConditions)
 @native
 def drive(m: Machine, conditions: StopConditions, words: int, starts: int, index: int, end: int, in_call: bool) -> int:
     """Runs records from `index` to `end`, or to just after one that finds something. Returns the next index."""
-    conditions.touched, conditions.nonfinite, conditions.probe_writer = 0, -1, -1
+    conditions.touched, conditions.nonfinite = 0, -1
     while index < end and not conditions.touched and conditions.nonfinite < 0:
         if not in_call:
             conditions.record = index
+        conditions.key = conditions.record << INNER_BITS | index * in_call
         m.probe_hit = m.report_count = conditions.access_count = 0
         perform(m, words + 8 * peek(starts + 8 * index, np.int64))
         while m.resume:  # a call that was too long to expand
             m.fuel = 1 << 30
             perform(m, m.record)
-        if m.probe_hit:
-            conditions.probe_writer = index
         index += 1
         if m.report_count and conditions.stops_at_reports:
             break
@@ -86,15 +89,65 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
         if access.kind in (WRITE, COMBINE):
             if access.place >= GM // 2:
                 _note_store(m, conditions, access)
-            elif conditions.range_count:
-                reach = (access.count - 1) * access.pitch + access.nbytes
-                _note_write(m, conditions, address_of(m) + access.place, reach)
-    for k in range(op.check_count if conditions.range_count and record else 0):
+            else:
+                stop = access.place + (access.count - 1) * access.pitch + access.nbytes
+                _note_write(m, conditions, address_of(m) + access.place, stop - access.place)
+                _log(conditions, access.place, _whole_repeats(m, op, record, stop))
+    for k in range(op.check_count if record and (conditions.range_count or conditions.log) else 0):
         ref = peek(record + 8 * op.checks[k].word, np.int64)
         if op.checks[k].spaces & IN_REGISTERS and region_of(m, ref).space == IN_REGISTERS:
             _note_write(m, conditions, address_of(m) + register(ref), REPEAT)
+            if op.checks[k].writes:
+                _log(conditions, register(ref), register(ref) + REPEAT)
     if conditions.floats:
         conditions.nonfinite = first_nonfinite(m, op, record, conditions.floats, conditions.before)
+
+
+@inlined
+def _whole_repeats(m: Machine, op: OpRow, record: int, stop: int) -> int:
+    """Where a result would end if its mask left out no lane."""
+    if not (record and op.lanes):
+        return stop
+    start, repeat = place_of(m, field_of(record, 0)), max(op.lanes * op.bits[0] // 8, 1)
+    region = region_of(m, field_of(record, 0))
+    return max(stop, min(stop + (start - stop) % repeat, region.start + region.size))
+
+
+@native
+def _log(conditions: StopConditions, start: int, stop: int) -> None:
+    """Spans may be wider than what was written, so those of one record are joined to keep them few."""
+    if not conditions.log:
+        return
+    for back in range(1, min(conditions.logged, MOST_WRITES) + 1):
+        entry = conditions.log + 24 * (conditions.logged - back)
+        if peek(entry, np.int64) != conditions.key:
+            break
+        low, high = peek(entry + 8, np.int64), peek(entry + 16, np.int64)
+        is_near = low - REPEAT <= start <= high + REPEAT or back >= MOST_WRITES - 1
+        if is_near and (low >= GM) == (start >= GM):
+            poke(entry + 8, min(low, start))
+            poke(entry + 16, max(high, stop))
+            return
+    entry, conditions.logged = conditions.log + 24 * conditions.logged, conditions.logged + 1
+    poke(entry, conditions.key)
+    poke(entry + 8, start)
+    poke(entry + 16, stop)
+
+
+@native
+def last_cover(log: int, count: int, byte: int, end: int) -> int:
+    """The key of the last write in a log that covers a byte and comes before the key `end`; or -1."""
+    low = 0
+    while low < count:
+        middle = (low + count) // 2
+        if peek(log + 24 * middle, np.int64) < end:
+            low = middle + 1
+        else:
+            count = middle
+    for entry in range(log + 24 * (count - 1), log - 1, -24):
+        if peek(entry + 8, np.int64) <= byte < peek(entry + 16, np.int64):
+            return peek(entry, np.int64)
+    return -1
 
 
 @native
@@ -115,6 +168,7 @@ def _note_store(m: Machine, conditions: StopConditions, access: Access) -> None:
         if start < stop:
             address = host_of(m, start)
             _note_write(m, conditions, address, stop - start)
+            _log(conditions, GM + address - conditions.heap, GM + address - conditions.heap + stop - start)
             set_bytes(address + conditions.heap_size, 0, stop - start)
             for page in range(
                 (address - conditions.heap) // PAGE, (address - conditions.heap + stop - start - 1) // PAGE + 1

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from ascend_emu.core.machine.state import REGION_BITS
 from ascend_emu.core.stream.ops import Op, Operand
+from ascend_emu.debug.checkpoints import Feed
 from ascend_emu.debug.nonfinite import operand_types
 from ascend_emu.debug.scope import Scope
 from ascend_emu.dtypes import BOOL, U8, UNSIGNED_OF_BITS, DType
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import Family
-
-Feed = tuple[int, int]  # a place and a length
 
 
 class Element(NamedTuple):
@@ -45,9 +44,9 @@ def as_written(op: Op, wanted: Element, byte: int) -> Element:
 
 
 def sources_of(scope: Scope, op: Op, fields: dict[str, int], result: Element, feeds: Sequence[Feed]) -> list[Element]:
-    """The elements in the bytes that fed a result."""
+    """The elements in the bytes that fed a result; of a lane function, one for each source."""
     if operand_types(op):
-        return list(dict.fromkeys(_in_lanes(scope, op, fields, result, feeds)))
+        return list(_in_lanes(scope, op, fields, result, feeds))
     if len(feeds) == 1 and op.lanes and not _reduces(op):  # a register's load or store, which may change the width
         place, nbytes = feeds[0]
         dtype = result.dtype if nbytes >= result.dtype.itemsize or op.dtype is None else op.dtype

@@ -1,22 +1,22 @@
-"""Where a value came from: find its last writer, ask that which bytes fed it, and ask the same of those."""
+"""Where a value came from, as lines that a person can read: each with its name, its instruction and its sources."""
 
-from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 
 import numpy as np
 
-from ascend_emu.core.machine.state import BLOCK, GM, REGISTERS, REPEAT
-from ascend_emu.core.reg.registers import MASK_BYTE, register
-from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.machine.state import GM, REGISTERS
 from ascend_emu.debug.checkpoints import Checkpoints
+from ascend_emu.debug.copies import leaves
+from ascend_emu.debug.dataflow import Dataflow, Operand, Value, is_odd
 from ascend_emu.debug.elements import number
-from ascend_emu.debug.memory import PAGE
 from ascend_emu.debug.nonfinite import operand_types
 from ascend_emu.debug.positions import Position
+from ascend_emu.debug.scalars import scalar_of
 from ascend_emu.debug.scope import Scope
-from ascend_emu.debug.sources import Element, as_written, sources_of
-from ascend_emu.dtypes import FLOATS, U8, DType
-from ascend_emu.isa import control
+from ascend_emu.debug.sources import Element, sources_of
+from ascend_emu.dtypes import U8
 
 MOST_LINKS, MOST_SOURCES = 400, 16  # that are followed, unless everything is asked for
 _NAMED = 4  # sources of a NaN
@@ -35,170 +35,132 @@ class Link:
     core: int | None = None
     position: Position | None = None
     sources: list["Link"] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # scalars, and sources that were not followed
+    notes: list[str] = field(default_factory=list)  # constants, and sources that were not followed
     is_input: bool = False
 
 
-def trace(scope: Scope, place: int, dtype: DType, *, everything: bool = False) -> list[Link]:
-    """The links behind an element, the latest first and the inputs last."""
-    links = _Tracer(scope.checkpoints, everything).run(scope, Element(place, dtype))
+class Names:
+    """Makes links of values, by the names that the kernel had for them at the time."""
+
+    def __init__(self, flow: Dataflow) -> None:
+        self._scope = lru_cache(64)(partial(Scope, flow.checkpoints))
+
+    def link(self, value: Value) -> Link:
+        scope, shown = self._scope(value.position), value.number
+        element, name = value.element, self._name(value, scope)
+        if element and element.bit is None and REGISTERS <= element.place < GM:
+            shown = shown & 1 if (held := scope.holder(element.place)) and held.view.is_mask else shown
+        link = Link(name, "junk" if value.is_junk else number(shown), shown, value.instruction, is_input=value.is_input)
+        if not (value.is_unwritten and element and element.place >= GM):
+            link.core = scope.core
+        if not value.is_unwritten:
+            link.position = value.position
+            link.file, link.line = (scope.frame.file, scope.frame.line) if scope.frame else ("", 0)
+        return link
+
+    def _name(self, value: Value, scope: Scope) -> str:
+        if element := value.element or (value.operands[0].element if value.op and value.operands else None):
+            return scope.element_name(*element[:2]) + ("" if element.bit is None else f" bit {element.bit}")
+        held = (leaf for name, each in scope.variables.items() for leaf in leaves(name, each))
+        numbers = ((name, each) for name, each in held if isinstance(each, float | np.floating | type(value.number)))
+        with np.errstate(over="ignore"):
+            return next((name for name, each in numbers if type(value.number)(each) == value.number), "a scalar")
+
+    def ranges(self, operands: list[Operand]) -> str:
+        runs: list[tuple[Element, int]] = []
+        for each in filter(None, (operand.element for operand in operands)):
+            if runs and runs[-1][0].place + runs[-1][1] * each.dtype.itemsize == each.place:
+                runs[-1] = (runs[-1][0], runs[-1][1] + 1)
+            else:
+                runs.append((each, 1))
+        named = [self._scope(operands[0].reader).element_name(*first[:2], count) for first, count in runs[:3]]
+        return ", ".join(named + ["..."] * (len(runs) > 3))
+
+    def passing(self, position: Position) -> str:
+        scope = self._scope(position)
+        return f"the mask of {scope.positions.record(position)[0].name} at {scope.frame} left it out"
+
+
+def trace(scope: Scope, element: Element, *, everything: bool = False, depth: int | None = None) -> list[Link]:
+    """The links behind an element, the latest first and the inputs last; but before all, those that lead to a
+    masked lane, junk, a NaN or an infinity.
+    """
+    flow = Dataflow(scope.checkpoints, everything=everything)
+    names, root = Names(flow), flow.at(scope.position, element)
+    links = {each: names.link(each) for each in root.parts}
+    level, steps, used = list(links), 1, [root]
+    while level:
+        is_last = (depth is not None and steps >= depth) or (len(links) >= MOST_LINKS and not everything)
+        chosen = {each: [] if is_last else _choose(flow, each, everything) for each in level}
+        flow.find(operand for operands in chosen.values() for operand in operands)
+        flow.follow_scalars([] if is_last else level)
+        level, steps = [], steps + 1
+        for value, operands in chosen.items():
+            used += operands
+            sources = [*(part for each in operands for part in each.parts), *filter(None, [value.scalar_source])]
+            for source in dict.fromkeys(sources):
+                if source not in links:
+                    links[source] = names.link(source)
+                    level.append(source)
+                links[value].sources.append(links[source])
+            links[value].notes += _notes(names, value, operands)
+    passed = {part: operand.passed_over for operand in used for part in operand.parts if operand.passed_over}
+    for value, positions in passed.items():
+        links[value].notes.append(f"and then {names.passing(positions[0])}")
+    odd = [
+        link
+        for each, link in links.items()
+        if each in passed or each.is_masked_off or is_odd(each.number, each.is_junk)
+    ]
+    return _odd_first(list(links.values()), odd)
+
+
+def _choose(flow: Dataflow, value: Value, everything: bool) -> list[Operand]:
+    """Of many sources: two that are junk or not finite, a zero, which a mask may have left, the first and the last."""
+    operands = value.operands
+    if everything or len(operands) <= MOST_SOURCES:
+        return operands
+    held = {
+        each: flow.read(each.reader, each.element) if each.element else (each.parts[0].number, False)
+        for each in operands
+    }
+    odd, zeros = [each for each in operands if is_odd(*held[each])], [each for each in operands if not held[each][0]]
+    return list(dict.fromkeys([*odd[:2], *zeros[:1], operands[0], operands[-1]]))
+
+
+def _notes(names: Names, value: Value, followed: list[Operand]) -> Iterable[str]:
+    if value.is_masked_off:
+        yield "nothing: the mask leaves this lane out"
+    if value.scalar is not None and not value.scalar_source:
+        yield number(value.scalar)
+    if left := [each for each in value.operands if each not in followed]:
+        yield f"{len(left)} not followed: {names.ranges(left)}".removesuffix(": ")
+    if not value.is_whole:
+        yield "perhaps more that the scalar unit read"
+
+
+def _odd_first(links: list[Link], odd: list[Link]) -> list[Link]:
     made = sorted((each for each in links if each.position), key=lambda each: each.position or (), reverse=True)
-    return made + [each for each in links if not each.position]
+    ordered, leading = made + [each for each in links if not each.position], set(odd)
+    for link in reversed(ordered):
+        if leading.intersection(link.sources):
+            leading.add(link)
+    return sorted(ordered, key=lambda each: each not in leading)
 
 
 def birth(checkpoints: Checkpoints, at: Position, place: int) -> str:
     """Says what an instruction is about to make of which values."""
-    scope, (op, fields) = Scope(checkpoints, at), checkpoints.positions.record(at)
+    scope, flow, (op, fields) = Scope(checkpoints, at), Dataflow(checkpoints), checkpoints.positions.record(at)
     dtype, byte = (operand_types(op) or [(op.dtype or U8, 0)])[0]
-    feeds = checkpoints.perform(at, place + byte).feeds
-    result = number(checkpoints.bytes_at(place + byte, dtype.itemsize)[0].view(dtype)[0])
-    sources = sources_of(scope, op, fields, Element(place + byte, dtype), feeds)
-    given = [f"{scope.element_name(*each[:2])} = {_read(scope, each)[1]}" for each in sources[:_NAMED]]
-    given += [f"{len(sources) - _NAMED} more"] * (len(sources) > _NAMED) + _scalars(op, fields)
-    return f"{op.name} will make {scope.element_name(place + byte, dtype)} = {result} from {', '.join(given)}"
+    result = Element(place + byte, dtype)
+    (feeds,), _ = checkpoints.probe(at, [result.place])
+    made = number(flow.read(checkpoints.position, result)[0])
+    sources = list(dict.fromkeys(sources_of(scope, op, fields, result, feeds or [])))
+    given = [f"{scope.element_name(*each[:2])} = {_text(*flow.read(at, each))}" for each in sources[:_NAMED]]
+    given += [f"{len(sources) - _NAMED} more"] * (len(sources) > _NAMED)
+    given += [] if (scalar := scalar_of(op, fields)) is None else [number(scalar)]
+    return f"{op.name} will make {scope.element_name(*result[:2])} = {made} from {', '.join(given)}"
 
 
-class _Tracer:
-    def __init__(self, checkpoints: Checkpoints, everything: bool) -> None:
-        self._timeline, self._course, self._everything = checkpoints, checkpoints.positions, everything
-        self._links: dict[tuple[Position | None, Element], Link] = {}
-        self._open: deque[tuple[Link, Scope, list[Element]]] = deque()
-
-    def run(self, scope: Scope, wanted: Element) -> list[Link]:
-        self._explain(scope, wanted)
-        while self._open:
-            link, scope, sources = self._open.popleft()
-            followed = self._choose(scope, sources)
-            for source in followed:
-                link.sources += [each for each in self._explain(scope, source) if each not in link.sources]
-            if left := [each for each in sources if each not in followed]:
-                link.notes.append(f"{len(left)} not followed: {_ranges(scope, left)}")
-        return list(self._links.values())
-
-    def _choose(self, scope: Scope, sources: list[Element]) -> list[Element]:
-        """Of many sources, the junk and the NaNs, then the first and the last."""
-        if self._everything:
-            return sources
-        if len(self._links) >= MOST_LINKS:
-            return []
-        if len(sources) <= MOST_SOURCES:
-            return sources
-        odd = [each for each in sources if _read(scope, each)[1] in ("junk", "nan", "inf", "-inf")]
-        return list(dict.fromkeys([*odd[:2], sources[0], sources[-1]]))
-
-    def _explain(self, reader: Scope, wanted: Element) -> list[Link]:
-        """The links for what `reader` finds at a place. Narrower writes may each have made a part of it."""
-        links, byte = [], wanted.byte
-        while byte < wanted.place + wanted.dtype.itemsize:
-            writer, place = self._last_writer(reader, byte)
-            found = wanted._replace(place=wanted.place + place - byte)
-            if writer:
-                found = as_written(self._course.record(writer)[0], found, place)
-            elif wanted.place >= GM:
-                found = found._replace(dtype=self._timeline.heap.arrays[place // GM - 1].dtype, bit=None)
-                found = found._replace(place=place - place % found.dtype.itemsize)
-            if (writer, found) not in self._links:
-                self._links[writer, found] = self._written(writer, found) if writer else self._unwritten(reader, found)
-            links.append(self._links[writer, found])
-            byte += found.place + found.dtype.itemsize - place if wanted.bit is None else wanted.dtype.itemsize
-        return links
-
-    def _written(self, at: Position, wanted: Element) -> Link:
-        scope, (op, fields) = Scope(self._timeline, at), self._course.record(at)
-        feeds = self._timeline.perform(at, wanted.byte).feeds
-        value, text = _read_now(scope, wanted)
-        name = scope.element_name(wanted.place, wanted.dtype) + ("" if wanted.bit is None else f" bit {wanted.bit}")
-        file, line = (scope.frame.file, scope.frame.line) if scope.frame else ("", 0)
-        link = Link(name, text, value, op.name, file, line, scope.core, at, notes=_scalars(op, fields))
-        if op.instruction is control.SET_VALUE:
-            link.notes.append("the scalar unit")
-        elif (
-            not feeds
-            and operand_types(op)
-            and op.row.governor
-            and "mask" in fields
-            and _is_masked_off(scope, op, fields, wanted)
-        ):
-            link.notes = ["nothing: the mask leaves this lane out"]
-        self._open.append((link, scope, sources_of(scope, op, fields, wanted, feeds)))
-        return link
-
-    def _unwritten(self, reader: Scope, wanted: Element) -> Link:
-        value, text = _read(reader, wanted)
-        is_input = wanted.place >= GM and text != "junk"
-        core = None if wanted.place >= GM else reader.core
-        return Link(reader.element_name(*wanted[:2]), text, value, core=core, is_input=is_input)
-
-    def _last_writer(self, reader: Scope, byte: int) -> tuple[Position | None, int]:
-        """And the place that it wrote, which is another if two arrays are the same memory."""
-        checkpoints, heap, end = self._timeline, self._timeline.heap, reader.position
-        if byte < GM:
-            checkpoints.seek(end)
-            if byte < REGISTERS and checkpoints.machine.junk[byte] and not checkpoints.machine.origin[byte // BLOCK]:
-                return None, byte
-            return self._on_core(reader, byte), byte
-        offset = heap.offsets[byte // GM - 1] + byte % GM
-        first, last = checkpoints.writers[offset // PAGE].tolist()
-        places = [
-            GM * number + offset - start
-            for number, (start, array) in enumerate(zip(heap.offsets, heap.arrays, strict=True), 1)
-            if 0 <= offset - start < array.nbytes
-        ]
-        for window in checkpoints.windows(min(end, Position(last + 1)), Position(first)):
-            if found := [(at, place) for place in places if (at := checkpoints.last_writer(place, *window))]:
-                return max(found)
-        return None, byte
-
-    def _on_core(self, reader: Scope, byte: int) -> Position | None:
-        positions, end = self._course, reader.position
-        records = positions.history.records_of[reader.core]
-        if byte >= REGISTERS and positions.expansion(end.record):
-            records = np.array([end.record])
-        for run in reversed(np.split(records, np.flatnonzero(np.diff(records) > 1) + 1) if len(records) else []):
-            for window in self._timeline.windows(min(end, Position(int(run[-1]) + 1)), Position(int(run[0]))):
-                if found := self._timeline.last_writer(byte, *window):
-                    return found
-        return None
-
-
-def _is_masked_off(scope: Scope, op: Op, fields: dict[str, int], result: Element) -> bool:
-    width = REPEAT // op.row.lanes
-    lane = (result.place - REGISTERS) % REPEAT // width * width + op.row.options[MASK_BYTE]
-    scope.checkpoints.seek(scope.position)
-    return not scope.checkpoints.machine.memory[register(fields["mask"]) + lane] & 1
-
-
-def _scalars(op: Op, fields: dict[str, int]) -> list[str]:
-    with np.errstate(over="ignore"):
-        return [
-            number(np.array(value).astype(op.scalar) if op.scalar in FLOATS else value)
-            for label, value in fields.items()
-            if label.lower().startswith("scalar")
-        ]
-
-
-def _read(scope: Scope, wanted: Element) -> tuple[np.generic, str]:
-    scope.checkpoints.seek(scope.position)
-    return _read_now(scope, wanted)
-
-
-def _read_now(scope: Scope, wanted: Element) -> tuple[np.generic, str]:
-    memory, junk = scope.checkpoints.bytes_at(wanted.place, wanted.dtype.itemsize)
-    held, bit = scope.holder(wanted.place) if REGISTERS <= wanted.place < GM else None, wanted.bit
-    if bit is None and held and held.view.is_mask:
-        bit = 0
-    if bit is not None:
-        value, is_junk = memory[bit // 8] >> bit % 8 & 1, junk[bit // 8] >> bit % 8 & 1
-    else:
-        value, is_junk = memory.view(wanted.dtype)[0], junk.any()
-    return value, "junk" if is_junk else number(value)
-
-
-def _ranges(scope: Scope, elements: list[Element]) -> str:
-    runs: list[tuple[Element, int]] = []
-    for each in elements:
-        if runs and runs[-1][0].place + runs[-1][1] * each.dtype.itemsize == each.place:
-            runs[-1] = (runs[-1][0], runs[-1][1] + 1)
-        else:
-            runs.append((each, 1))
-    return ", ".join([scope.element_name(*first[:2], count) for first, count in runs[:3]] + ["..."] * (len(runs) > 3))
+def _text(value: np.generic, is_junk: bool) -> str:
+    return "junk" if is_junk else number(value)

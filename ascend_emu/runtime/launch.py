@@ -152,6 +152,14 @@ class Launch:
             )
         return execution
 
+    def as_passed(self) -> list[Any]:
+        """The arguments, with a tensor for each array."""
+        arguments = list(self.arguments)
+        for region, k in enumerate(self.positions, 1):
+            array = arguments[k]
+            arguments[k] = Workspace(region, array) if k == self.workspace else GlobalTensor.at(region, array.dtype)
+        return arguments
+
     def attempt(
         self,
         observer: Observer | None = None,
@@ -166,10 +174,7 @@ class Launch:
         scheduler = Scheduler(
             self.name, execution, self.block_dim, threads, stops=check != "warn", keep_bytes=keep_bytes
         )
-        scheduler.prepare, arguments, error = prepare, list(self.arguments), None
-        for region, k in enumerate(self.positions, 1):
-            array = arguments[k]
-            arguments[k] = Workspace(region, array) if k == self.workspace else GlobalTensor.at(region, array.dtype)
+        scheduler.prepare, arguments, error = prepare, self.as_passed(), None
         try:
             scheduler.run(partial(self.kernel, *arguments))
             execution.faults += execution.observer.finish() if execution.observer else []

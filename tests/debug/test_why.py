@@ -138,3 +138,60 @@ def test_junk_scalars_and_inactive_lanes_end_a_chain():
     assert repr(debugger.why("y[253]")).splitlines()[-1].split()[1:] == ["b[253]", "=", "junk", "never", "written"]
     debugger = on_tensors(lambda t: t.SetValue(3, 2.5), ramp(TILE))
     assert [(each.instruction, each.value) for each in why_at_end(debugger, "t[0][3]")] == [("SetValue", 2.5)]
+
+
+def test_a_depth_limits_the_chain():
+    chain = why_at_end(queued(), "y[300]", depth=2)
+    assert [each.instruction for each in chain] == ["DataCopy", "Muls"]
+    assert "1 not followed: dst[44]" in repr(chain)
+
+
+def test_the_branch_with_a_nan_comes_first():
+    def body(a, b):
+        ae.Ln(a, a, TILE)
+        ae.Exp(b, b, TILE)
+        ae.Add(a, a, b, TILE)
+
+    chain = why_at_end(on_tensors(body, -ramp(TILE), ramp(TILE)), "t[0][3]")
+    assert [each.instruction for each in chain[:3]] == ["Add", "Ln", "Exp"]
+
+
+@pytest.mark.parametrize("tail", [lambda t: ae.Exp(t, t, 60), lambda t: ae.Exp(t, t, 60, 1, ae.UnaryRepeatParams())])
+def test_it_names_a_mask_that_has_left_an_element_as_it_was(tail):
+    debugger = on_tensors(tail, ramp(TILE))
+    assert "the mask of Exp at test_why.py" in repr(why_at_end(debugger, "t[0][61]"))
+    assert "mask" not in repr(debugger.why("t[0][59]"))
+
+
+def test_what_a_finished_loop_made_is_out_of_scope():
+    @ae.vector_function
+    def body(pointer):
+        v = Reg.RegTensor(F32)
+        for i in Reg.range(2):
+            lanes, there = Reg.CreateMask(F32), pointer + 8 * i
+            Reg.LoadAlign(v, there)
+            Reg.Abs(v, v, lanes)
+        Reg.Neg(v, v, Reg.CreateMask(F32))
+
+    debugger = on_tensors(lambda t: body(t.GetPhyAddr()), ramp(2 * TILE))
+    debugger.break_at("Abs", "i == 1")
+    debugger.cont()
+    assert debugger["there[0:2]"].tolist() == [8 / 128, 9 / 128]
+    debugger.break_at("Neg")
+    debugger.cont()
+    assert [debugger.execute(f"p {name}") for name in ("lanes", "there")] == [
+        "lanes = <out of scope>",
+        "there = <out of scope>",
+    ]
+
+
+def test_repeats_that_add_to_one_result_all_lead_to_it():
+    def body(total, rows):
+        ae.Add(total, rows, total, 64, 4, ae.BinaryRepeatParams(1, 1, 1, 0, 8, 0))
+
+    debugger = on_tensors(body, 1 + ramp(TILE), 1 + ramp(4 * TILE), chip=A910)
+    assert set(why_at_end(debugger, "t[0][3]").inputs) == {
+        "given[0][3]",
+        *(f"given[1][{3 + 64 * k}]" for k in range(4)),
+    }
+    assert debugger.errors("t[0][3]").exact == 5 + 3 / 64 + sum(3 + 64 * k for k in range(4)) / 256

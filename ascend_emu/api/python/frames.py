@@ -24,11 +24,12 @@ _hidden: dict[int, CodeType] = {}  # by id; holding the code keeps its id from b
 
 
 def is_debugging() -> bool:
-    """Whether a Python debugger is attached. Coverage tools trace too, but do not count."""
+    """Whether a Python debugger is attached. Coverage tools and `why` trace too, but do not count."""
     tracer, monitoring = sys.gettrace(), getattr(sys, "monitoring", None)
     if monitoring and monitoring.get_tool(monitoring.DEBUGGER_ID):
         return True
-    return tracer is not None and "coverage" not in (getattr(tracer, "__module__", None) or type(tracer).__module__)
+    module = getattr(tracer, "__module__", None) or type(tracer).__module__
+    return tracer is not None and "coverage" not in module and not module.startswith("ascend_emu.")
 
 
 def call_as_root(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:

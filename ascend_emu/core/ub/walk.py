@@ -255,18 +255,22 @@ def trace_lanes(m: Machine, op: OpRow, first: int, repeats: int) -> None:
         for run in range(m.run_count):
             for lane in range(m.runs[2 * run], m.runs[2 * run + 1]):
                 place = lane_place(m, op, 0, repeat, lane)
+                earlier = m.feed_count * m.probe_hit  # of another repeat, whose result this one may carry on
                 # The eight lanes of a mask's byte all feed it.
                 if (found and op.bits[0] == 1 and place == m.probe) or probed(m, place, max(1, op.bits[0] // 8)):
                     found = True
-                    _feed_lane(m, op, repeat, lane)
+                    _feed_lane(m, op, repeat, lane, earlier)
 
 
 @inlined
-def _feed_lane(m: Machine, op: OpRow, repeat: int, lane: int) -> None:
-    unused = 0
+def _feed_lane(m: Machine, op: OpRow, repeat: int, lane: int, earlier: int) -> None:
+    unused = carried = 0
     if op.selector:
         chosen = m.memory[lane_place(m, op, 1, repeat, lane)] >> (lane % 8 if op.bits[1] == 1 else 0) & 1
         unused = 3 if chosen else 2
+    for k in range(1, op.operands if earlier and op.bits[0] > 1 else 0):
+        if k != unused and lane_place(m, op, k, repeat, lane) == lane_place(m, op, 0, repeat, lane):
+            m.feed_count, carried = earlier, k
     for k in range(1, op.operands):
-        if k != unused and k != op.governor:
+        if k != unused and k != op.governor and k != carried:
             feed(m, lane_place(m, op, k, repeat, lane), max(1, op.bits[k] // 8))

@@ -14,7 +14,7 @@ from ascend_emu.cpp.runtime.integers import signed, unsigned
 from ascend_emu.cpp.runtime.memory import BYTE
 from ascend_emu.cpp.runtime.state import State
 from ascend_emu.cpp.runtime.unset import Unset
-from ascend_emu.debug.copies import Copy, View
+from ascend_emu.debug.copies import Copy, Remark, View
 from ascend_emu.dtypes import BF16, BOOL, U8, DType
 from ascend_emu.errors import EmulatorError
 from ascend_emu.ir import Type, types
@@ -26,11 +26,7 @@ _DEPTH = 2  # how many pointers are followed in a row
 Read = Callable[[int, Type], Any]  # the scalar of some type at an offset
 
 
-class _Remark(str):
-    __repr__ = str.__str__
-
-
-NEVER_SET, HIDDEN = _Remark("<never set>"), _Remark("<not kept>")
+NEVER_SET, HIDDEN = Remark("<never set>"), Remark("<not kept>")
 
 
 class _Enumerator(int):
@@ -159,15 +155,15 @@ class Decoder:
             try:
                 return self._copy([value])[0]
             except EmulatorError:  # a tensor that has no memory
-                return _Remark(repr(value))
+                return Remark(repr(value))
         if _is_symbol(value) or value & REGION_MASK:
             return self.at(target, value)
         try:
             variable, _, offset = self._state.storage.find(value)
         except Misuse:
-            return _Remark(f"{value // BYTE % 2**64:#x}") if value else None
+            return Remark(f"{value // BYTE % 2**64:#x}") if value else None
         if not depth or not target.size or not 0 <= offset <= variable.size - target.size:
-            return _Remark(f"<a pointer to byte {offset} of {variable}>")
+            return Remark(f"<a pointer to byte {offset} of {variable}>")
         if type.kind == "reference" or target.kind == "record":
             return self.at(target, value, depth - 1)
         return self._items(target, value, (variable.size - offset) // target.size, depth - 1)

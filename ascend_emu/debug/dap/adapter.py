@@ -15,6 +15,7 @@ from ascend_emu.debug.engine import Engine
 from ascend_emu.debug.prompt.commands import COMMANDS, Commands, Quit, command_named
 from ascend_emu.debug.prompt.syntax import split_command
 from ascend_emu.debug.scope import Scope, compiled
+from ascend_emu.debug.standards import Standard
 from ascend_emu.errors import EmulatorError, InputError, KernelFault
 from ascend_emu.runtime.launch import Launch
 
@@ -61,14 +62,14 @@ class Adapter:
             self._client.respond(self._launch)
             self._launch = None
 
-    def debug(self, launch: Launch, limit: int, commands: list[str]) -> None:
+    def debug(self, launch: Launch, limit: int, standard: Standard, commands: list[str]) -> None:
         """Serves requests until the editor has run past the launch's end, and then gives the target its results.
 
         `commands` are the prompt's, and are used up.
         """
         earlier = self._engine.session if self._commands else None
         with self._interruptible():
-            engine = Engine(launch, limit)
+            engine = Engine(launch, limit, standard)
         self._commands, self._inspector, self._is_over = Commands(engine), None, False
         self._points.move(earlier, engine.session)
         self.started()

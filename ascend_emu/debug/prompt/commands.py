@@ -9,9 +9,10 @@ from rich.text import Text
 
 from ascend_emu.core.machine.state import GM, REGISTERS
 from ascend_emu.debug import info, views
+from ascend_emu.debug.answers import Report
 from ascend_emu.debug.decoding import instruction
 from ascend_emu.debug.elements import Elements
-from ascend_emu.debug.engine import Engine, Report, Stop
+from ascend_emu.debug.engine import Engine, Stop
 from ascend_emu.debug.prompt.syntax import (
     chosen,
     count_in,
@@ -228,18 +229,35 @@ class Commands:
         return views.raw(memory, place % GM, dtype, style)
 
     def do_why(self, argument: str) -> Lines:
-        """why[/a] ELEMENT
+        """why[/a|/DEPTH] ELEMENT
         Show the instructions that produced an element, back to the inputs: why y[1234].
-        Of a reduction's many sources a few are followed; /a follows all. `goto N` goes to line #N of the answer."""
+        Of a reduction's many sources a few are followed; /a follows all, and /3 goes only three instructions back.
+        `goto N` goes to line #N of the answer."""
         style, element = split_format(argument)
-        yield self.debugger.why(needed(element, "why y[1234]"), everything=style == "a").report.styled
+        depth = count_in(style.strip("a")) if style.strip("a") else None
+        yield self.debugger.why(needed(element, "why y[1234]"), everything="a" in style, depth=depth).report.styled
+
+    def do_errors(self, argument: str) -> Lines:
+        """errors [ELEMENT]
+        Compute an element again in float64, and rank the lines by the error that each adds.
+        With no element, take the result that is furthest from the operator's reference."""
+        yield self.debugger.errors(argument or None).report.styled
+
+    def do_wrong(self, argument: str) -> Lines:
+        """wrong [ELEMENT]
+        Go to the first wrong value behind a result, by comparing with the good version that --against names."""
+        if found := self.debugger.first_wrong(element=argument or None):
+            yield found.report.styled
+            yield from self._shown(self.debugger.stop)
+        else:
+            yield Text(f"{argument or 'Every result'} is the same as in the good version.")
 
     def do_goto(self, argument: str) -> Lines:
         """goto N
-        Go to the instruction numbered #N by the last `why`."""
+        Go to the instruction numbered #N by the last `why` or `errors`."""
         number = count_in(needed(argument, "goto 2").removeprefix("#"))
         if not 1 <= number <= len(self.debugger.chain):
-            raise InputError(f"the last `why` has no #{number}")
+            raise InputError(f"the last answer has no #{number}")
         return self._shown(self.debugger.goto(self.debugger.chain[number - 1]))
 
     def do_other(self, argument: str) -> Lines:

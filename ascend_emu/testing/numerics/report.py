@@ -53,6 +53,7 @@ class Comparison:
     histogram: dict[str, int] = field(default_factory=dict)
     worst: list[Element] = field(default_factory=list)
     patterns: list[str] = field(default_factory=list)
+    cause: str = ""  # of the worst element's error
     zeros_pass: bool = False  # whether an output of zeros would pass as well
     wrong: Array | None = field(default=None, repr=False)  # a flat mask of the elements at fault
 
@@ -77,6 +78,7 @@ class Comparison:
         lines = [f"{self.name}: {'; '.join(self.reasons)}"]
         if self.histogram:
             lines += [f"  bound    {self.bound}", *(f"  pattern  {pattern}" for pattern in self.patterns)]
+            lines += [f"  cause    {self.cause}"] * bool(self.cause)
             lines += [f"  error    {self._errors()}"]
             for bucket, count in self.histogram.items():
                 if count:

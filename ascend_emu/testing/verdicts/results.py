@@ -77,6 +77,7 @@ class Result:
             parts.append(f"reproduce: {self.command}")
         if self.shrunk:
             worst = [each.worst[0].describe(each.name) for each in self.shrunk.outputs if each.worst]
+            worst += [each.cause for each in self.shrunk.outputs if each.cause]
             lines = [f"shrunk to {self.shrunk.name}", self.shrunk.headline, *worst, f"reproduce: {self.shrunk.command}"]
             parts.append("\n".join(lines).replace("\n", "\n  "))
         return "\n".join(parts)

@@ -22,6 +22,7 @@ from ascend_emu.testing.numerics.compare import compare
 from ascend_emu.testing.numerics.report import Comparison
 from ascend_emu.testing.numerics.tally import Widening
 from ascend_emu.testing.verdicts.allowances import DeviceAllowance, OwnAtol
+from ascend_emu.testing.verdicts.causes import find_causes
 from ascend_emu.testing.verdicts.sensitivity import Rows, agree
 from ascend_emu.testing.verdicts.writers import attribute
 
@@ -68,7 +69,7 @@ class Trial:
     ) -> list[Comparison]:
         """Compare each output with `expected`, or else the reference, under `rules`, or else the operator's own.
 
-        `trace` finds out who wrote the wrong elements.
+        `trace` finds out who wrote the wrong elements, and where their error enters.
         """
         wanted = reference(self.op, self.inputs, self.attrs) if expected is None else expected
         if len(wanted) != len(self.outputs):
@@ -79,6 +80,7 @@ class Trial:
         del wanted  # tracing needs as much room for outputs of its own
         if trace and self.launch:
             attribute(self.launch, found)
+            find_causes(self.launch, found)
         return found
 
     def _compare(self, k: int, name: str, expected: Array, rules: Rules, is_golden: bool) -> Comparison:
