@@ -12,7 +12,7 @@ PACKAGE = ROOT / "ascend_emu"
 
 # From the bottom up. A part may import its own layer and those below.
 LAYERS = [
-    "errors chips dtypes interrupts missing progress saving tolerance ir",
+    "errors chips dtypes interrupts missing packing progress saving tolerance ir",
     "isa",
     "core.jit",
     "core.machine",

@@ -18,7 +18,7 @@ from ascend_emu.core.stream.ops import Op, require_call
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.ub import specials
 from ascend_emu.core.ub.masks import BITS
-from ascend_emu.dtypes import F16, S4, S16, S32, DType, names
+from ascend_emu.dtypes import F16, PACKED, S16, S32, DType, names
 from ascend_emu.errors import NotEmulated
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
@@ -52,7 +52,7 @@ def _cast_op(mode: Mode, repeats: bool, dst: DType, src: DType, rounding: RoundM
 def _require_whole_bytes(given: Any) -> None:
     how, *words = mask_fields(given)
     if any((word ^ word >> 1) & _EVEN_BITS for word in words) if how == BITS else given % 2:
-        raise Misuse("parameter", "Cast takes int4 elements in pairs, two to a byte", "make the count or mask even")
+        raise Misuse("parameter", "Cast takes 4-bit elements in pairs, two to a byte", "make the count or mask even")
 
 
 def _cast_scalar(value: Any, dtype: Any, roundMode: RoundMode) -> Any:
@@ -83,7 +83,7 @@ def Cast(
     core, to, source, given = current(), dst.dtype, src.dtype, count if mask is None else mask
     if source == S32 and to == F16 and core.ops.mode.arch in compound.CAST_DEQUANT.arches:
         return _dequantize(dst, src, given, repeatTime, repeatParams, isSetMask)
-    if isSetMask and (to is S4 or source is S4):
+    if isSetMask and (to in PACKED or source in PACKED):
         _require_whole_bytes(given)
     if forms.is_count_form(core, repeatTime, isSetMask):
         core.issue(core.ops[_cast_op, False, to, source, roundMode], dst.ref, src.ref, 0, 0, 0, count)
@@ -95,7 +95,7 @@ def Cast(
 
 def Truncate(dst: LocalTensor, src: LocalTensor, count: int, *, roundMode: RoundMode = RoundMode.CAST_TRUNC) -> None:
     """Rounds to whole numbers, and keeps the type."""
-    if roundMode in (RoundMode.CAST_NONE, RoundMode.CAST_ODD, RoundMode.UNKNOWN):
+    if roundMode in (RoundMode.CAST_NONE, RoundMode.CAST_ODD, RoundMode.CAST_HYBRID, RoundMode.UNKNOWN):
         raise Misuse("parameter", f"Truncate does not take {RoundMode(roundMode).name}")
     forms.issue_plain(table.TRUNCATE, (("rounding", RoundMode(roundMode)),), (dst, src), 0, count, None, None, True)
 

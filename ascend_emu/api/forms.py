@@ -15,7 +15,7 @@ from ascend_emu.core.stream.ops import ELEMENT, Op, Operand, Within, require
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.core.ub import elementwise, overlap
 from ascend_emu.core.ub.extent import COUNT
-from ascend_emu.dtypes import BOOL, F16, F32, U16, UNSIGNED_OF_BITS, DType, names
+from ascend_emu.dtypes import BOOL, F16, F32, PARTS, U16, UNSIGNED_OF_BITS, DType, as_stored, names
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.features import Feature
@@ -76,7 +76,8 @@ def lane_op(
 ) -> Op:
     """The count form or the repeat form of a lane function. `operands` are the destination and the sources."""
     element = operands[-1] if operands[-1] != BOOL else operands[0]
-    require_form(instruction, repeats, not handler and all(dtype.itemsize in (1, 8) for dtype in operands), element)
+    only_by_count = element in PARTS or all(dtype.itemsize in (1, 8) for dtype in operands)
+    require_form(instruction, repeats, not handler and only_by_count, element)
     operand_names = [*("dst", *instruction.sources)[: len(operands)], None, None, None]
     labels: dict[str, str | None] = {"scalar": None if scalar is None else "scalarValue", "given": None}
     for field, name, dtype in zip(_FIELDS, operand_names, [*operands, BOOL, BOOL, BOOL], strict=False):
@@ -142,6 +143,9 @@ def plain_op(mode: Mode, instruction: Instruction, repeats: bool, options: Optio
         keywords["dtype"] = dst
     elif (dst, element) == (F32, F16) and mode.arch in compound.WIDENING.get(instruction, ()):
         same_types(instruction.name, *sources)
+    elif instruction is table.ABS and element in PARTS:
+        if dst != PARTS[element]:
+            raise Misuse("parameter", f"Abs of {element.name} gives {PARTS[element].name}, not {dst.name}")
     else:
         same_types(instruction.name, dst, *sources)
     if instruction in (table.AND, table.OR) and dst in INT32 and not repeats and mode.has(Feature.HALVED_LOGIC):
@@ -151,7 +155,7 @@ def plain_op(mode: Mode, instruction: Instruction, repeats: bool, options: Optio
         results = names(result for source, result in compound.CONVERSIONS[instruction] if source == element)
         raise Misuse("parameter", f"{instruction.name} of {element.name} gives {results}, not {dst.name}")
     assert instruction.lane
-    operands = (dst, dst, *sources) if "dst" in instruction.sources else (dst, *sources)
+    operands = (dst, dst, *sources) if "dst" in instruction.sources else (as_stored(dst), *sources)
     scalar = F16 if instruction in compound.SCALED else element if instruction.scalar else None
     placing = keywords.pop("placing", PLAIN)
     return lane_op(mode, instruction, repeats, operands, partial(instruction.lane, **keywords), scalar, placing=placing)

@@ -18,6 +18,7 @@ from ascend_emu.api.tensors import GlobalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import GM, REGION_BITS, REPEAT
 from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.dtypes import PARTS, REALS
 
 _DEVICE_ROOM = 30 * 1024  # bytes that one call can print by default
 _ROW = 30  # a plain dump breaks its line after each element whose index is a multiple of this
@@ -102,9 +103,15 @@ def dump_register(register: RegTensor, desc: int, dumpSize: int) -> None:
 
 
 def _dump(elements: Any, place: str, position: str, shape: list[int]) -> None:
-    values = [str(int(each)) if elements.dtype.kind in "iub" else f"{float(each):f}" for each in elements]
+    values = [_text(each) for each in elements]
     head = f"DumpTensor: {place}, data_type={elements.dtype.name}, position={position}, dump_size={len(values)}"
     print(head, *(_shaped(values, shape) if shape else [_plain(values)]), sep="\n")
+
+
+def _text(value: Any) -> str:
+    if value.dtype in PARTS:
+        return f"{complex(value):f}"
+    return f"{float(value):f}" if value.dtype in REALS else str(int(value))
 
 
 def DumpAccChkPoint(tensor: Tensor, index: int, countOff: int, dumpSize: int) -> None:

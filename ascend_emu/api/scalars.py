@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.dtypes import BOOL, E4M3, E5M2, FLOATS, DType
+from ascend_emu.dtypes import BOOL, ENCODED, FLOATS, S4, DType, encode
 
-_REAL = FLOATS | {E4M3, E5M2}
+_INEXACT = FLOATS | ENCODED
 _WORD = struct.Struct("<q")
 
 
 def to_bits(value: Any, dtype: DType) -> int:
     """As a record's word. An integer that the type cannot hold is a fault."""
-    if dtype in _REAL:
-        with np.errstate(over="ignore"):
-            return int.from_bytes(np.array(value, dtype).tobytes(), "little", signed=True)
+    if dtype in _INEXACT or (dtype == S4 and (isinstance(value, bytes) or value in range(-8, 8))):
+        return encode(value, dtype)
     try:
-        if value == int(value):
+        if value == int(value) and dtype != S4:
             return int.from_bytes(
                 int(value).to_bytes(dtype.itemsize, "little", signed=dtype.kind == "i"), "little", signed=True
             )
@@ -30,4 +29,4 @@ def to_bits(value: Any, dtype: DType) -> int:
 def from_bits(word: int, dtype: DType) -> Any:
     """Integers as Python's own; floats keep their type, so that arithmetic on them rounds as the device's does."""
     value = np.frombuffer(_WORD.pack(word), dtype, 1)[0]
-    return value if dtype in _REAL else bool(value) if dtype == BOOL else int(value)
+    return value if dtype in _INEXACT else bool(value) if dtype == BOOL else int(value)

@@ -16,12 +16,12 @@ from ascend_emu.core.machine.state import GM, REGION_BITS
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.regions import Array, Extent
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
-from ascend_emu.dtypes import S4, DType, Spec, as_dtype
+from ascend_emu.dtypes import PACKED, U8, DType, Spec, as_dtype
 from ascend_emu.errors import EmulatorError, NeedsData
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import CacheMode, CacheRwMode, TPosition
-from ascend_emu.isa.lanes import bits_of
 from ascend_emu.isa.mode import Mode
+from ascend_emu.packing import elements_of
 
 _new = object.__new__
 
@@ -66,7 +66,7 @@ class Tensor:
             start = _start_of(start)
         view = _new(type(self))
         view.dtype = dtype = self.dtype
-        offset = _pairs(start) if dtype is S4 else start * dtype.itemsize
+        offset = _pairs(start) if dtype in PACKED else start * dtype.itemsize
         view.ref, view.traits = self.ref + (offset << REGION_BITS), self.traits
         current().addresses.append(view)
         return view
@@ -76,12 +76,13 @@ class Tensor:
         return self.at(self.ref, as_dtype(dtype), self.traits)
 
     def GetPhyAddr(self, offset: int = 0) -> Pointer:
+        """A pointer to 4-bit elements counts their pairs, as in C++."""
         pointer = Pointer(self.ref, self.dtype)
-        return pointer + offset if offset else pointer
+        return pointer + (_pairs(offset) if self.dtype in PACKED else offset) if offset else pointer
 
     def GetSize(self) -> int:
         """How many elements lie from here to the tensor's end."""
-        return max(0, self._end() - (self.ref >> REGION_BITS)) * 8 // bits_of(self.dtype)
+        return max(0, self._end() - (self.ref >> REGION_BITS)) * 8 // _width(self.dtype)
 
     def SetShapeInfo(self, shapeInfo: ShapeInfo) -> None:
         self._declare(shape=as_struct(ShapeInfo, shapeInfo))
@@ -92,6 +93,8 @@ class Tensor:
 
     def GetValue(self, index: int) -> Any:
         """One element: a Python int, or a NumPy float of the tensor's type."""
+        if self.dtype in PACKED:
+            return from_bits(self.ReinterpretCast(U8).GetValue(index // 2) >> index % 2 * 4 & 15, self.dtype)
         core, ref = current(), self._element(index)
         bits = self._peek(core, ref)
         site = core.issue(core.ops[_read_op, self.dtype], ref)
@@ -106,19 +109,23 @@ class Tensor:
     __call__ = GetValue
 
     def SetValue(self, index: int, value: Any) -> None:
-        core = current()
-        core.issue(core.ops[_write_op, self.dtype], self._element(index), to_bits(value, self.dtype))
+        core, bits = current(), to_bits(value, self.dtype)
+        if self.dtype in PACKED:  # the other half of the byte may be junk, which is no fault
+            pair, half = self.ReinterpretCast(U8)[index // 2], 15 << index % 2 * 4
+            start = max(0, pair.ref >> REGION_BITS)
+            old = self._bytes(core, self._extent())[start : start + 1].sum() if core.grid.execution.executing else 0
+            pair.SetValue(0, int(old) & ~half | (bits & 15) * 0x11 & half)
+        else:
+            core.issue(core.ops[_write_op, self.dtype], self._element(index), bits)
 
     def numpy(self) -> Array:
         """A copy of the current values, for debugging. It is no instruction, and no check sees it."""
         core, extent = current(), self._extent()
         memory = self._bytes(core, extent)
         start = max(0, self.ref >> REGION_BITS)
-        return memory[start : start + self.GetSize() * self.dtype.itemsize].copy().view(self.dtype)
+        return elements_of(memory[start : start + self.GetSize() * _width(self.dtype) // 8].copy(), self.dtype)
 
     def _element(self, index: int) -> int:
-        if self.dtype is S4:
-            raise Misuse("parameter", "the scalar unit cannot reach a single int4", "relabel the tensor as int8")
         return self.ref + (operator.index(index) * self.dtype.itemsize << REGION_BITS)
 
     def _extent(self) -> Extent:
@@ -164,10 +171,14 @@ class Tensor:
     __radd__ = __sub__ = __rsub__ = __add__
 
 
+def _width(dtype: DType) -> int:
+    return 4 if dtype in PACKED else 8 * dtype.itemsize
+
+
 def _pairs(count: int) -> int:
-    """The bytes in that many int4."""
+    """The bytes in that many 4-bit elements."""
     if count % 2:
-        raise Misuse("alignment", f"int4 elements lie two to a byte, so {count} of them are no whole bytes")
+        raise Misuse("alignment", f"4-bit elements lie two to a byte, so {count} of them are no whole bytes")
     return count // 2
 
 
@@ -189,7 +200,7 @@ class LocalTensor(Tensor):
     ) -> None:
         core, self.dtype, self.traits = current(), as_dtype(dtype), None
         start, nbytes = operator.index(addr), operator.index(tileSize) * self.dtype.itemsize
-        nbytes = _pairs(nbytes) if self.dtype is S4 else nbytes
+        nbytes = _pairs(nbytes) if self.dtype in PACKED else nbytes
         if nbytes < 0:
             raise Misuse("parameter", f"a tensor cannot have {tileSize} elements")
         if start < 0 or start + nbytes > core.grid.chip.ub_bytes:
@@ -212,7 +223,7 @@ class LocalTensor(Tensor):
 
     def SetSize(self, size: int) -> None:
         """Sets what `GetSize` says. Accesses are bounded by the real buffer all the same."""
-        self.SetBufferLen(size * bits_of(self.dtype) // 8)
+        self.SetBufferLen(size * _width(self.dtype) // 8)
 
     def SetBufferLen(self, dataLen: int) -> None:
         """Sets what `GetLength` says."""
@@ -253,7 +264,7 @@ class GlobalTensor(Tensor):
         self.ref, self.dtype = buffer.ref, getattr(self, "dtype", buffer.dtype)
         self.traits = None
         if bufferSize is not None:
-            self._declare(end=(self.ref >> REGION_BITS) + operator.index(bufferSize) * self.dtype.itemsize)
+            self._declare(end=(self.ref >> REGION_BITS) + (operator.index(bufferSize) * _width(self.dtype) + 7) // 8)
 
     def SetL2CacheHint(self, mode: CacheMode, *, rwMode: CacheRwMode = CacheRwMode.RW) -> None:
         """CACHE_MODE_DISABLE makes this core's later copies of the array bypass L2. Only estimates notice."""

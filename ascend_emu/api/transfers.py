@@ -24,13 +24,14 @@ from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.core.stream.ops import Op, Within, require, require_call
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import S4, S64, U8, DType, as_dtype
+from ascend_emu.dtypes import E1M2, E2M1, S64, U8, DType, as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import DataCopyMVType, PaddingMode, Pipe
 from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
+_FLOAT4 = frozenset({E2M1, E1M2})
 _PADDING = ("isPad", "leftPadding", "rightPadding", "paddingValue")
 _UNSET = _SHORT = 0xFFFF
 _MOST_TURNS = 1 << 21
@@ -42,8 +43,6 @@ def _pipe_between(mode: Mode, instruction: Instruction, to: type, source: type, 
     if dst != src:
         message = f"{instruction.name} copies between tensors of one type, not from {src.name} to {dst.name}"
         raise Misuse("parameter", message, "relabel one with ReinterpretCast, or convert in UB with Cast")
-    if dst == S4:
-        raise Misuse("parameter", f"{instruction.name} does not take int4", "relabel both tensors as int8")
     if mode.arch not in instruction.arches or (dst.itemsize == 8 and S64 not in instruction.dtypes_on(mode.arch)):
         require(mode, instruction, dst)
     inbound, outbound = issubclass(source, GlobalTensor), issubclass(to, GlobalTensor)
@@ -110,7 +109,7 @@ def DataCopy(
             (_copy_pieces if core.ops.mode.has(Feature.WHOLE_BLOCK_SLICES) else DataCopyPad)(*row)
     elif type(count) is int or not isinstance(count, DataCopyParams | NdDmaParams | tuple | list):
         op = core.ops[_copy_op, transfers.copy_count, type(dst), type(src), dst.dtype, src.dtype]
-        core.issue(op, dst.ref, src.ref, count)
+        core.issue(op, dst.ref, src.ref, count // 2 if dst.dtype in _FLOAT4 else count)  # of int4, it counts bytes
     elif isinstance(count, NdDmaParams) or (isinstance(count, tuple | list) and not hasattr(count[0], "__index__")):
         op = core.ops[_nddma_op, type(dst), type(src), dst.dtype, src.dtype]
         core.issue(op, dst.ref, src.ref, *_axes(as_struct(NdDmaParams, count), dim, config, dst.dtype))

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ascend_emu.core.stream.regions import Array
-from ascend_emu.dtypes import BOOL, FLOATS, DType, as_dtype
+from ascend_emu.dtypes import BOOL, F32, PACKED, PARTS, REALS, U8, DType, as_dtype
 from ascend_emu.errors import InputError
+from ascend_emu.packing import elements_of
 
 
 class Elements(NDArrayOperatorsMixin):
@@ -148,6 +149,9 @@ def number(value: Any, style: str = "") -> str:
     if style in ("x", "t"):
         bits, width = array.view(f"u{array.itemsize}").item(), array.itemsize
         return f"0x{bits:0{2 * width}x}" if style == "x" else f"{bits:0{8 * width}b}"
-    if array.dtype not in FLOATS:
+    if array.dtype in PACKED:  # a byte holds two
+        pair = elements_of(array.reshape(1).view(U8), array.dtype).astype(F32)
+        return f"({number(pair[0])} {number(pair[1])})"
+    if array.dtype not in REALS and array.dtype not in PARTS:
         return str(int(array))
     return str(array[()]).removesuffix(".0")

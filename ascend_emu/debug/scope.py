@@ -19,11 +19,11 @@ from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.copies import Copy, View, leaves, rebuild
 from ascend_emu.debug.elements import Elements
 from ascend_emu.debug.positions import Position
-from ascend_emu.dtypes import ALL, F16, U8, DType
+from ascend_emu.dtypes import ALL, F16, RARE, U8, DType
 from ascend_emu.errors import InputError
 
 _ALWAYS: dict[str, Any] = {"np": np, "nan": math.nan, "inf": math.inf, "isnan": np.isnan, "isinf": np.isinf}
-_ALWAYS |= {dtype.name: dtype for dtype in ALL if dtype.name != "bool"}
+_ALWAYS |= {dtype.name: dtype for dtype in (*ALL, *RARE) if dtype.name != "bool"}
 _ALWAYS |= {"true": True, "false": False, "nullptr": None, "half": F16}
 _OPERAND_START = r"(^|[-+*/%<>=(\[,.!&|^~]\s*)"
 _FROM_CPP = {

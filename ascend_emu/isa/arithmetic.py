@@ -21,11 +21,16 @@ _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
 
 
 def add(a: Lanes, b: Lanes) -> Lanes:
-    return _saturating("add", a, b) if a.mode.saturates_integers and not a.is_float else a + b
+    return _saturating("add", a, b) if _saturates(a) else a + b
 
 
 def subtract(a: Lanes, b: Lanes) -> Lanes:
-    return _saturating("sub", a, b) if a.mode.saturates_integers and not a.is_float else a - b
+    return _saturating("sub", a, b) if _saturates(a) else a - b
+
+
+def _saturates(x: Lanes) -> bool:
+    """64-bit arithmetic is made of carries, which always wrap."""
+    return x.mode.saturates_integers and not x.is_float and x.dtype.itemsize < 8
 
 
 def _saturating(name: str, a: Lanes, b: Lanes) -> Lanes:
@@ -33,7 +38,7 @@ def _saturating(name: str, a: Lanes, b: Lanes) -> Lanes:
 
 
 def multiply(a: Lanes, b: Lanes) -> Lanes:
-    if a.is_float or not a.mode.saturates_integers or a.dtype.itemsize == 8:
+    if not _saturates(a):
         return a * b
     wide = np.dtype(f"{a.dtype.kind}{2 * a.dtype.itemsize}")
     product, limits = a.resize(wide) * b.resize(wide), np.iinfo(a.dtype)
@@ -134,12 +139,12 @@ def shift_right(x: Lanes, by: Lanes, rounds: bool = False) -> Lanes:
     return shifted + where(by.equals(0), 0, shift_right(x, by - 1) & 1)
 
 
-def exp(x: Lanes, flush: bool = True) -> Lanes:
-    return _in_float32(_exp, flush, x, flush_inputs=False)
+def exp(x: Lanes) -> Lanes:
+    return _in_float32(_exp, True, x, flush_inputs=False)
 
 
-def ln(x: Lanes, flush: bool = True) -> Lanes:
-    return _in_float32(_ln, flush, x)
+def ln(x: Lanes) -> Lanes:
+    return _in_float32(_ln, True, x)
 
 
 def sqrt(x: Lanes, flush: bool = True) -> Lanes:

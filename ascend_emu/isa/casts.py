@@ -1,6 +1,29 @@
 """Which casts exist, and in which rounding modes."""
 
-from ascend_emu.dtypes import BF16, E4M3, E5M2, F16, F32, F64, S4, S8, S16, S32, S64, U8, U16, U32, DType
+from ascend_emu.dtypes import (
+    BF16,
+    C32,
+    C64,
+    E1M2,
+    E2M1,
+    E4M3,
+    E5M2,
+    E8M0,
+    F16,
+    F32,
+    F64,
+    HIF8,
+    PARTS,
+    S4,
+    S8,
+    S16,
+    S32,
+    S64,
+    U8,
+    U16,
+    U32,
+    DType,
+)
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.mode import REGISTER_ARCH
 
@@ -10,6 +33,7 @@ Casts = dict[tuple[DType, DType], frozenset[RoundMode]]
 _EXACT = frozenset({RoundMode.CAST_NONE})
 _ROUNDED = frozenset(RoundMode[f"CAST_{name}"] for name in ("RINT", "FLOOR", "CEIL", "ROUND", "TRUNC"))
 _EITHER = _EXACT | _ROUNDED
+_TO_HIFLOAT8 = frozenset({RoundMode.CAST_ROUND, RoundMode.CAST_HYBRID})
 
 
 def _from(source: DType, modes: frozenset[RoundMode], *targets: DType) -> Casts:
@@ -62,9 +86,24 @@ _ON_3510 = (
     | _from(F32, frozenset({RoundMode.CAST_RINT}), E4M3, E5M2)
     | _from(E4M3, _EXACT, F32)
     | _from(E5M2, _EXACT, F32)
+    | _from(F32, _TO_HIFLOAT8, HIF8)
+    | _from(F16, _TO_HIFLOAT8, HIF8)
+    | _from(HIF8, _EXACT, F16, F32)
+    | _from(BF16, _ROUNDED, E2M1, E1M2)
+    | _from(E2M1, _EXACT, BF16)
+    | _from(E1M2, _EXACT, BF16)
+    | _from(C64, _EITHER | {RoundMode.CAST_ODD}, C32)
+    | _from(C64, _ROUNDED, C64)
+    | _from(C32, _EXACT, C64)
     | _from(S64, _ROUNDED, F64)
     | _from(F64, _ROUNDED, F32, BF16)
     | _from(F64, frozenset({RoundMode.CAST_TRUNC}), S32, S64)
+)
+# Where nothing is rounded, a cast in registers ignores its mode.
+IN_REGISTERS = (
+    {pair: modes for pair, modes in _ON_3510.items() if pair != (F32, F32) and not {F64, *PARTS} & set(pair)}
+    | _from(BF16, _EXACT, E8M0)
+    | _from(E8M0, _EXACT, BF16)
 )
 
 

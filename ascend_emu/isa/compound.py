@@ -6,14 +6,14 @@ from functools import partial
 
 from ascend_emu.dtypes import F16, F32, S8, S16, S32, S64, U8, DType
 from ascend_emu.isa import arithmetic as lane
-from ascend_emu.isa import junk
+from ascend_emu.isa import complexes, junk
 from ascend_emu.isa.convert import convert, dequantize
 from ascend_emu.isa.elementwise import AXPY, MUL_ADD_DST, binary, into_dst, with_scalar
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import ARCHES, Instruction
 from ascend_emu.isa.lanes import Lanes, where
-from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT16, INT32, INT64, INTEGER, NONE
+from ascend_emu.isa.types import BASIC, BFLOAT, COMPLEX, FLOAT, INT16, INT32, INT64, INTEGER, NONE
 
 _DEQUANTIZING = (2002, 2201, 3510)
 
@@ -41,8 +41,8 @@ def _narrowed_relu(first: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., Lane
 _clipped = partial(binary, cost="add", dtypes=FLOAT | {S16}, added=INT64, on_3002=FLOAT)
 
 # fmt: off
-SUBS = with_scalar("Subs", "dst = src - scalar", "add", NONE, BASIC | BFLOAT | INT64, lane=lane.subtract)
-DIVS = with_scalar("Divs", "dst = src / scalar", "div", NONE, FLOAT | INT64, lane=lane.divide)
+SUBS = with_scalar("Subs", "dst = src - scalar", "add", NONE, BASIC | BFLOAT | INT64 | COMPLEX, lane=complexes.subtract)
+DIVS = with_scalar("Divs", "dst = src / scalar", "div", NONE, FLOAT | INT64 | COMPLEX, lane=complexes.divide)
 ANDS = with_scalar("Ands", "dst = src & scalar", "logic", NONE, INT16 | INT64, lane=operator.and_,
                    junk=junk.bit_for_bit)
 ORS = with_scalar("Ors", "dst = src | scalar", "logic", NONE, INT16 | INT64, lane=operator.or_, junk=junk.bit_for_bit)

@@ -3,11 +3,28 @@
 import ml_dtypes
 import numpy as np
 
-from ascend_emu.dtypes import E4M3, E5M2, F16, F32, F64, FLOATS, S4, S8, S32, S64, DType
+from ascend_emu.dtypes import (
+    E1M2,
+    E2M1,
+    E4M3,
+    E5M2,
+    F16,
+    F32,
+    F64,
+    FLOATS,
+    HIF8,
+    MINIFLOATS,
+    PARTS,
+    S4,
+    S8,
+    S32,
+    S64,
+    DType,
+)
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.features import Feature
-from ascend_emu.isa.lanes import HALVES, Lanes, where
-from ascend_emu.isa.minifloats import from_float8, to_float8
+from ascend_emu.isa.lanes import HALVES, Lanes, joined, parts, where
+from ascend_emu.isa.minifloats import from_minifloat, to_float4, to_float8, to_hifloat8
 
 _TO_WHOLE = {
     RoundMode.CAST_NONE: "rint",
@@ -23,10 +40,16 @@ def convert(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool | None =
     """`x` as `dtype`. The core's mode says whether to saturate, unless `saturate` does."""
     if saturate is None and not x.mode.overrides_cast_traits:
         saturate = True  # the trait of the vendor's casts over UB
-    if x.dtype in (E4M3, E5M2):
-        return from_float8(x)
-    if dtype in (E4M3, E5M2):
-        return to_float8(x, dtype, x.mode.saturates_floats if saturate is None else saturate)
+    if x.dtype in PARTS:
+        return joined([convert(part, PARTS[dtype], rounding, saturate) for part in parts(x)], dtype)
+    if x.dtype in MINIFLOATS:
+        return narrow_float(from_minifloat(x), dtype, RoundMode.CAST_NONE)
+    if dtype in (E2M1, E1M2):
+        return to_float4(x.widen(), dtype, _TO_WHOLE[rounding])
+    if dtype in (E4M3, E5M2, HIF8):
+        saturate = x.mode.saturates_floats if saturate is None else saturate
+        hybrid = rounding == RoundMode.CAST_HYBRID
+        return to_hifloat8(x, hybrid, saturate) if dtype == HIF8 else to_float8(x, dtype, saturate)
     if x.dtype == S4:
         x = x.resize(S8)
     if dtype == F64:

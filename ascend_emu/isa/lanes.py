@@ -6,6 +6,7 @@ rounds to the lanes' dtype, and a float result that is NaN is stored as the devi
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,22 @@ import ml_dtypes
 import numpy as np
 from llvmlite import ir
 
-from ascend_emu.dtypes import BF16, BOOL, F16, F32, F64, FLOATS, S4, U4, U16, U32, UNSIGNED_OF_BITS, DType
+from ascend_emu.dtypes import (
+    BF16,
+    BOOL,
+    F16,
+    F32,
+    F64,
+    FLOATS,
+    PACKED,
+    PARTS,
+    S4,
+    U4,
+    U16,
+    U32,
+    UNSIGNED_OF_BITS,
+    DType,
+)
 from ascend_emu.isa.mode import Mode
 
 HALVES = (F16, BF16)
@@ -21,7 +37,7 @@ HALVES = (F16, BF16)
 
 def bits_of(dtype: DType) -> int:
     """The width of a lane. Boolean lanes are the packed bits of a compare mask."""
-    return 1 if dtype == BOOL else 4 if dtype in (S4, U4) else 8 * dtype.itemsize
+    return 1 if dtype == BOOL else 4 if dtype in PACKED or dtype == U4 else 8 * dtype.itemsize
 
 
 def vector_type(dtype: DType, count: int) -> ir.VectorType:
@@ -257,3 +273,14 @@ def where(condition: Lanes, chosen: Any, other: Any) -> Lanes:
         sides = [side.canonical() for side in sides]
     value = model.unit.builder.select(condition.value, sides[0].value, sides[1].value)
     return Lanes(model.unit, value, model.dtype, sides[0].raw_nan or sides[1].raw_nan)
+
+
+def parts(z: Lanes) -> list[Lanes]:
+    """Of complex numbers: the real part, which lies in the low half, and the imaginary one."""
+    width = bits_of(z.dtype) // 2
+    return [(z.bits >> by).resize(UNSIGNED_OF_BITS[width]).view(PARTS[z.dtype]) for by in (0, width)]
+
+
+def joined(halves: Sequence[Lanes], dtype: DType) -> Lanes:
+    real, imaginary = (each.bits.resize(UNSIGNED_OF_BITS[bits_of(dtype)]) for each in halves)
+    return (real | imaginary << bits_of(dtype) // 2).view(dtype)

@@ -1,6 +1,24 @@
 """Sets of element types, for the rows of the instruction table."""
 
-from ascend_emu.dtypes import BF16, BOOL, F16, F32, INTEGERS, S8, S16, S32, S64, U8, U16, U32, U64, DType
+from ascend_emu.dtypes import (
+    BF16,
+    BOOL,
+    C32,
+    C64,
+    F16,
+    F32,
+    INTEGERS,
+    MINIFLOATS,
+    S8,
+    S16,
+    S32,
+    S64,
+    U8,
+    U16,
+    U32,
+    U64,
+    DType,
+)
 
 Types = frozenset[DType]
 
@@ -17,3 +35,5 @@ BASIC: Types = FLOAT | {S16, S32}
 WORDS: Types = INT16 | INT32 | FLOAT | BFLOAT
 NUMBER: Types = FLOAT | BFLOAT | INTEGER
 ANY: Types = NUMBER | {BOOL}
+COMPLEX: Types = frozenset({C32, C64})
+EVERY: Types = ANY | COMPLEX | MINIFLOATS

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.core.stream.regions import Array
-from ascend_emu.dtypes import BF16, S16, Spec, as_dtype
+from ascend_emu.dtypes import PACKED, Spec, as_dtype
 from ascend_emu.errors import InputError
+from ascend_emu.packing import packed
 
 
 def is_torch(value: Any) -> bool:
@@ -22,13 +23,16 @@ def from_torch(tensor: Any) -> Array:
     torch = sys.modules["torch"]
     if tensor.device.type != "cpu" or tensor.layout != torch.strided:
         raise InputError(f"a torch tensor must be dense and on the CPU, not {tensor.layout} on {tensor.device}")
-    dtype, tensor = as_dtype(tensor.dtype), tensor.detach().resolve_neg()
-    return np.asarray(tensor.view(torch.int16).numpy().view(BF16) if dtype == BF16 else tensor.numpy())
+    dtype, tensor = as_dtype(tensor.dtype), tensor.detach().resolve_neg().resolve_conj()
+    return np.asarray(tensor.view(getattr(torch, f"int{8 * dtype.itemsize}")).numpy().view(dtype))
 
 
 def to_torch(array: Array) -> Any:
+    """It stays an array if torch lacks its type."""
     torch = sys.modules["torch"]
-    return torch.from_numpy(array.view(S16)).view(torch.bfloat16) if array.dtype == BF16 else torch.from_numpy(array)
+    if array.dtype in PACKED or not hasattr(torch, array.dtype.name):
+        return array
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))
 
 
 def is_tensor(value: Any) -> bool:
@@ -38,8 +42,20 @@ def is_tensor(value: Any) -> bool:
 
 def contiguous(array: Array) -> Array:
     """The array itself if it can serve as GM; else a copy that can."""
-    dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-    return np.asarray(array, as_dtype(dtype), order="C")
+    dtype = as_dtype(array.dtype if array.dtype.isnative else array.dtype.newbyteorder())
+    relabelled = array.view(dtype) if array.itemsize == 1 and array.dtype != dtype else array  # of another library
+    return np.asarray(relabelled, dtype, order="C")
+
+
+def as_on_device(array: Array | Spec) -> Array | Spec:
+    """For 4-bit elements, a flat copy in which each item is a byte with two of them."""
+    if array.dtype not in PACKED:
+        return array
+    if isinstance(array, Spec):
+        return Spec(-(-array.size // 2), array.dtype)
+    pairs = packed(array).view(array.dtype)
+    pairs.flags.writeable = array.flags.writeable
+    return pairs
 
 
 def as_global_memory(values: Sequence[Any]) -> list[Any]:

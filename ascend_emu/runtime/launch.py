@@ -24,9 +24,10 @@ from ascend_emu.core.stream.faults import merge
 from ascend_emu.core.stream.regions import Array, Regions
 from ascend_emu.core.stream.runner import Execution, Observer
 from ascend_emu.core.stream.scalar_unit import ScalarUnit
-from ascend_emu.dtypes import U8, Spec
+from ascend_emu.dtypes import PACKED, U8, Spec
 from ascend_emu.errors import Fault, InputError, KernelFault, KernelWarning
-from ascend_emu.runtime.arrays import as_array, as_global_memory, contiguous, is_tensor, written_back
+from ascend_emu.packing import elements_of
+from ascend_emu.runtime.arrays import as_array, as_global_memory, as_on_device, contiguous, is_tensor, written_back
 from ascend_emu.runtime.lists import grouped, marking_lists, spread, spread_names, taking_spread
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.runtime.scheduler import Scheduler
@@ -98,7 +99,8 @@ class Launch:
 
     def __post_init__(self) -> None:
         self.positions = [k for k, each in enumerate(self.arguments) if isinstance(each, np.ndarray | Spec)]
-        self.arrays: list[Array | Spec] = [self.arguments[k] for k in self.positions]
+        on_device = {id(self.arguments[k]): as_on_device(self.arguments[k]) for k in self.positions}
+        self.arrays: list[Array | Spec] = [on_device[id(self.arguments[k])] for k in self.positions]
         self.used_workspace = False
         self.still_fresh: Mapping[int, Spans] = {}  # once it has run with checks on
 
@@ -182,6 +184,9 @@ class Launch:
                 self.still_fresh = execution.observer.still_fresh()
         except Exception as raised:
             error = raised
+        for k, array in zip(self.positions, self.arrays, strict=True):
+            if array.dtype in PACKED and isinstance(array, np.ndarray) and array.flags.writeable:
+                self.arguments[k].flat = elements_of(array.view(U8), array.dtype)[: self.arguments[k].size]
         self.used_workspace = self.workspace is not None and arguments[self.workspace].unused is None
         return Outcome(
             execution, scheduler.recording if scheduler.keeps_records else None, merge(execution.faults), error
@@ -213,9 +218,10 @@ class Launch:
 
     def start_on(self, originals: Sequence[Any]) -> None:
         """As `start`, where some of its arrays may be contiguous copies of these."""
-        if all(map(is_, originals, self.arrays)):
+        arrays = [self.arguments[k] for k in self.positions]
+        if all(map(is_, originals, arrays)):
             return self.start()
-        with written_back(originals, self.arrays, [self.names[k] for k in self.positions]):  # type: ignore[arg-type]
+        with written_back(originals, arrays, [self.names[k] for k in self.positions]):
             return self.start()
 
 

@@ -17,7 +17,7 @@ from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.program.shortcuts import SHORTCUTS
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.runner import Diverged, Execution
-from ascend_emu.dtypes import Spec
+from ascend_emu.dtypes import PACKED, Spec
 from ascend_emu.runtime.arrays import contiguous, spec_of
 from ascend_emu.runtime.launch import Launch, for_chip
 from ascend_emu.runtime.recording import Recording
@@ -61,6 +61,8 @@ class Replays:
         outcome = launch.attempt(keep_bytes=_MOST_BYTES)
         launch.conclude(outcome)
         if outcome.faults or not outcome.execution.is_replayable or not outcome.recording:
+            return
+        if any(each.dtype in PACKED for each in launch.arrays):  # only a launch packs and unpacks them
             return
         if kernel is None or kernel != self._kernel_key(launch):
             return

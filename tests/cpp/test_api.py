@@ -346,7 +346,7 @@ KERNEL mixed(__gm__ float* y, int part) {
     if (part == 4) Simt::VF_CALL<threads>(Simt::Dim3(64), y);
     if (part == 5) asc_vf_call<threads>(dim3(64), y);
     if (part == 6) DataCopy(tile, ys, Nd2NzParams{1, 2, 8, 0, 8, 1, 1, 0});
-    if (part == 7) Duplicate(tile.ReinterpretCast<hifloat8_t>(), hifloat8_t(0), 32);
+    if (part == 7) Duplicate(tile.ReinterpretCast<int2b_t>(), int2b_t(0), 32);
     if (part == 8) PipeBarrier<PIPE_FIX>();
     if (part == 9) { KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2); }
     y[0] = 5;
@@ -361,7 +361,7 @@ REFUSALS = [
     "Simt::VF_CALL .*SIMT",
     "asc_vf_call .*SIMT",
     "DataCopy with Nd2NzParams .*cube",
-    "hifloat8 ",
+    "int2 ",
     "PIPE_FIX .*cube",
     "KERNEL_TYPE_MIX_AIC_1_2 .*cube",
 ]

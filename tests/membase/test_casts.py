@@ -7,12 +7,17 @@ from harness import A910, A950, on_core
 from membase.model import BF16, data, faults_of, is_float, same
 
 import ascend_emu as ae
+from ascend_emu.dtypes import C64, E1M2, E2M1, HIF8
 from ascend_emu.isa.casts import casts_on
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 Mode, INT4 = ae.RoundMode, np.dtype(ml_dtypes.int4)
 FLOAT8 = [np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)]
-PAIRS = {(source.name, target.name): sorted(modes) for (source, target), modes in casts_on(3510).items()}
+PAIRS = {
+    (source.name, target.name): sorted(modes)
+    for (source, target), modes in casts_on(3510).items()
+    if not {source, target} & {HIF8, E2M1, E1M2, C64}
+}
 PIECE = 8192
 
 

@@ -156,6 +156,8 @@ class Tracer:
     def hear(self, op: Op, site: int, fields: tuple[Any, ...]) -> bool:
         if op.unit not in (Unit.REG, Unit.MARKER):
             raise Untraceable(f"it calls {op.name}, which is no register instruction")
+        if op.encoded is not None and type(fields[op.encoded]) is Symbol:
+            fields[op.encoded].refuse()
         numbers = op.coerce([0 if type(each) is Symbol else each for each in fields])
         words = [
             self._word(field, number, code) for field, number, code in zip(fields, numbers, op.codes[2:], strict=True)

@@ -13,7 +13,7 @@ from numba.core import cgutils
 
 from ascend_emu.core.jit.compiler import from_ir, host
 from ascend_emu.core.jit.native import compile_once, digest
-from ascend_emu.dtypes import BOOL, F32, F64, FLOATS, S64, U16, DType
+from ascend_emu.dtypes import BOOL, F32, F64, FLOATS, S64, U16, DType, as_stored
 from ascend_emu.isa.lanes import HALVES, Lanes, Unit, bits_of, vector_type
 from ascend_emu.isa.mode import Mode
 
@@ -90,7 +90,7 @@ class Iteration:
             self.unit, builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(zero.type, count), None)), S64
         )
         if dtype not in FLOATS:
-            return words.resize(dtype)
+            return words.resize(as_stored(dtype))
         if dtype == F64:
             return words.view(F64)
         single = words.view(F64).emit("fptrunc", F32)

@@ -7,7 +7,7 @@ import ctypes
 import inspect
 import struct as packing
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, get_args
 
@@ -17,7 +17,7 @@ from ascend_emu.core.jit.structs import allocate, struct
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, IN_GM, IN_REGISTERS, IN_UB, LANEWISE, MIXED, WORK, Check, OpRow
 from ascend_emu.core.stream.lane_functions import LaneFunction
-from ascend_emu.dtypes import FLOATS, DType, names
+from ascend_emu.dtypes import ENCODED, FLOATS, DType, encode, names
 from ascend_emu.isa import junk
 from ascend_emu.isa.enums import Pipe
 from ascend_emu.isa.instruction import Family, Instruction, Unit
@@ -103,11 +103,12 @@ class Op:
         hints = inspect.get_annotations(self.form) if self.form is not Record else {}
         self.labels = [None, None, *((labels or {}).get(field, field) for field in hints)]
         self.rules = [None, None, *(_rule(hint, (rules or {}).get(field)) for field, hint in hints.items())]
-        if "scalar" in hints and self.scalar is not None and self.scalar not in FLOATS:
+        if "scalar" in hints and self.scalar is not None and self.scalar not in FLOATS | ENCODED:
             self.rules[2 + list(hints).index("scalar")] = (rules or {}).get("scalar") or _range_of(self.scalar)
         self.codes = "qq" + "".join(_code(self.scalar) if field == "scalar" else "q" for field in hints) + extra
         self.layout = packing.Struct("=" + self.codes)
-        self.pack = self.layout.pack
+        self.encoded = list(hints).index("scalar") if self.scalar in ENCODED else None  # which field holds bits
+        self.pack: Callable[..., bytes] = self.layout.pack if self.encoded is None else self._pack_encoded
         self.parts: dict[int, tuple[DType, int]] = {}  # operands whose lanes hold a narrower type, at some byte
         self.loops: dict[str, Loop] = lanes.loops() if lanes else {}
         with _lock:
@@ -160,10 +161,15 @@ class Op:
     def coerce(self, values: Sequence[Any]) -> list[Any]:
         """Fields that would not pack, converted as C would if nothing is lost; else the fault that names them."""
         labels = [*self.labels[2:], *["an argument"] * len(values)]
+        if (k := self.encoded) is not None:
+            values = [*values[:k], _bits_of(f"{self.name}: {labels[k]}", values[k], self.scalar), *values[k + 1 :]]
         return [
             _coerce(f"{self.name}: {label}", *pair)
             for label, *pair in zip(labels, self.codes[2:], values, strict=False)
         ]
+
+    def _pack_encoded(self, op: int, site: int, *fields: Any) -> bytes:
+        return self.layout.pack(op, site, *self.coerce(fields))
 
     def __repr__(self) -> str:
         return f"<{self.name}{f' {self.dtype}' if self.dtype is not None else ''}>"
@@ -189,6 +195,13 @@ def _range_of(dtype: DType) -> Within | None:
         if dtype.kind == "i"
         else Within(0, (1 << bits) - 1)
     )
+
+
+def _bits_of(what: str, value: Any, dtype: Any) -> int:
+    try:
+        return encode(value, dtype)
+    except (TypeError, ValueError, OverflowError):
+        raise Misuse("parameter", f"{what} must be a number that {dtype.name} can hold, not {value!r}") from None
 
 
 def _coerce(what: str, code: str, value: Any) -> Any:

@@ -92,8 +92,8 @@ def in_gm(pointer: Pointer | GlobalTensor, size: int | None = None) -> GlobalTen
 def dtype(name: str) -> DType:
     try:
         return as_dtype(name)
-    except InputError:
-        raise NotEmulated(f"the element type {name} is not emulated") from None
+    except InputError as error:
+        raise NotEmulated(str(error) if "pip" in str(error) else f"the element type {name} is not emulated") from None
 
 
 class members(dict[int, Enum]):

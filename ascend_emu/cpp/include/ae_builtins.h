@@ -80,8 +80,17 @@ template <class Kind, int BITS = 8> struct Narrow {
     Narrow() = default;
     AE_WRAP constexpr Narrow(double value)
         : bits(value == 0 ? 0 : pure<uint8_t>("cpp.to_bits({}, {}) & 255", value, dtype<Narrow>())) {}
-    template <class T> AE_WRAP explicit operator T() const { return T(pure<float>("float({})", *this)); }
+    template <class T> AE_WRAP explicit operator T() const {
+        return T(pure<float>("float(cpp.from_bits({}, {}))", bits & ((1 << BITS) - 1), dtype<Narrow>()));
+    }
+    static AE_WRAP Narrow __from(Object value) {
+        Narrow element;
+        element.bits = pure<uint8_t>("cpp.to_bits({}, {}) & {}", value, dtype<Narrow>(), (1 << BITS) - 1);
+        return element;
+    }
+    // A byte of 4-bit elements is two numbers, and so goes as its bits.
     friend AE_WRAP Object __object(const Narrow& value) {
+        if constexpr (BITS < 8) return pure("bytes([{}])", value.bits);
         return pure("cpp.from_bits({}, {})", value.bits, dtype<Narrow>());
     }
 };

@@ -90,7 +90,9 @@ public:
     }
     AE_WRAP PrimType& operator()(Index offset) const { return *__address(offset); }
     AE_WRAP PrimType GetValue(Index offset) const {
-        if constexpr (__is_class(PrimType)) {
+        if constexpr (bits_in<PrimType> == 4) {
+            return taken<PrimType>(call<Object>("{}.GetValue({})", __tensor, offset));
+        } else if constexpr (__is_class(PrimType)) {
             return *__address(offset);
         } else {
             return call<PrimType>("{}.GetValue({})", __tensor, offset);
@@ -112,7 +114,7 @@ protected:
         return __address() + (bits_in<PrimType> < 8 ? offset * bits_in<PrimType> / 8 : offset);
     }
     AE_WRAP void __set(Index offset, PrimType value) const {
-        if constexpr (__is_class(PrimType)) {
+        if constexpr (__is_class(PrimType) && bits_in<PrimType> != 4) {
             *__address(offset) = value;
         } else {
             call("{}.SetValue({}, {})", __tensor, offset, value);

@@ -63,6 +63,7 @@ ROUNDINGS = {
     RoundMode.CAST_CEIL: ("_ru", "c"),
     RoundMode.CAST_TRUNC: ("_rz", "z"),
     RoundMode.CAST_ODD: ("_ro", "o"),
+    RoundMode.CAST_HYBRID: ("_rh", "h"),
 }
 _C_TYPES = {"float16": "half", "float32": "float", "float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"}
 

@@ -5,7 +5,8 @@ from itertools import product
 
 from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row
 from ascend_emu.cpp.declare.tables.raw import RELATIONS, ROUNDINGS, c_name
-from ascend_emu.isa.casts import casts_on
+from ascend_emu.dtypes import HIF8, PACKED
+from ascend_emu.isa.casts import IN_REGISTERS, casts_on
 from ascend_emu.isa.enums import RoundMode
 
 _MASK = "const vector_bool& mask"
@@ -138,7 +139,7 @@ def _aligned() -> Iterator[Row]:
 def _casts() -> Iterator[Row]:
     """The ending _v2 takes the second part of each wide lane, and so on."""
     for (src, dst), modes in casts_on(3510).items():
-        if src == dst or {src.name, dst.name} & {"int4", "float64"}:
+        if (src, dst) not in IN_REGISTERS or not {src, dst}.isdisjoint({HIF8, *PACKED}):
             continue
         parts = range(max(src.itemsize, dst.itemsize) // min(src.itemsize, dst.itemsize))
         roundings = sorted(modes - {RoundMode.CAST_NONE}) or [RoundMode.CAST_NONE]

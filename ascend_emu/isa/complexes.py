@@ -1,0 +1,44 @@
+"""Lane functions that take complex numbers too, by the vendor's steps on their parts."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ascend_emu.dtypes import PARTS
+from ascend_emu.isa import arithmetic, subnormals
+from ascend_emu.isa.lanes import Lanes, joined, parts, where
+
+Parts = tuple[Lanes, Lanes]
+
+
+def _either(real: Callable[..., Lanes], by_parts: Callable[..., Parts]) -> Callable[..., Lanes]:
+    def compute(x: Lanes, y: Lanes, **options: Any) -> Lanes:
+        return joined(by_parts(*parts(x), *parts(y)), x.dtype) if x.dtype in PARTS else real(x, y, **options)
+
+    return compute
+
+
+def _quotient(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Parts:
+    """(a + bi) / (c + di) by Smith's method. Over zero, each part is divided by +0."""
+    is_flat, by_zero = abs(c) >= abs(d), c.equals(0) & d.equals(0)
+    large, small = where(is_flat, c, d), where(is_flat, d, c)
+    ratio = arithmetic.divide(small, large)
+    scale = arithmetic.divide(c.like(1), large + small * ratio)
+    real = where(is_flat, a + b * ratio, a * ratio + b) * scale
+    imaginary = where(is_flat, b - a * ratio, b * ratio - a) * scale
+    zero = c.like(0)
+    return where(by_zero, arithmetic.divide(a, zero), real), where(by_zero, arithmetic.divide(b, zero), imaginary)
+
+
+add = _either(arithmetic.add, lambda a, b, c, d: (a + c, b + d))
+subtract = _either(arithmetic.subtract, lambda a, b, c, d: (a - c, b - d))
+multiply = _either(arithmetic.multiply, lambda a, b, c, d: (a * c - b * d, b * c + a * d))
+divide = _either(subnormals.divide, _quotient)
+
+
+def modulus(real: Lanes, imaginary: Lanes) -> Lanes:
+    """Nothing is scaled, so the squares may overflow."""
+    return arithmetic.sqrt(real * real + imaginary * imaginary)
+
+
+def absolute(x: Lanes) -> Lanes:
+    return modulus(*parts(x)) if x.dtype in PARTS else arithmetic.absolute(x)
