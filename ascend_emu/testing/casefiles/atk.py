@@ -94,7 +94,7 @@ def _argument(where: str, given: Any, draws: random.Random) -> Argument | None:
 
 
 def _dtype(given: Record, name: str) -> DType:
-    if re.match(r"complex|hf|hif|fp8|float8|fp4|u?int4", name):
+    if re.match(r"complex128|hf32|uint4|fp[48]$", name):
         raise _LeftOut(f"the emulator cannot draw {name}")
     return given.read("dtype", lambda _: dtype_of(name))
 

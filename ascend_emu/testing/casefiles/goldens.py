@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.dtypes import Spec
+from ascend_emu.dtypes import BF16, MINIFLOATS, Spec
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.lists import spread
 from ascend_emu.testing.inputs.calls import several
@@ -44,7 +44,7 @@ class GoldenFiles:
 def _read(path: Path, like: Spec) -> Array:
     """A .npy file may be more precise than the output; or hold bfloat16 as integers, since NumPy cannot name it."""
     tensor = open_tensor(str(path), like=like)
-    as_bits = like.dtype.kind == "V" and tensor.spec.dtype.kind in "iu"
+    as_bits = like.dtype in (BF16, *MINIFLOATS) and tensor.spec.dtype.kind in "iu"
     return tensor.array().view(like.dtype) if as_bits else tensor.array()
 
 

@@ -18,6 +18,7 @@ from ascend_emu.testing.verdicts.results import Status
 from ascend_emu.testing.verdicts.trial import Rules, Trial
 
 _SHORT_DTYPES = {"fp16": "float16", "fp32": "float32", "bf16": "bfloat16", "fp64": "float64", "double": "float64"}
+_SHORT_DTYPES |= {"hif8": "hifloat8", "hf8": "hifloat8", "fp8e4m3": "float8_e4m3fn", "fp8e5m2": "float8_e5m2"}
 
 
 class Argument(NamedTuple):

@@ -13,9 +13,10 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ascend_emu.dtypes import BF16, Spec, as_dtype
+from ascend_emu.dtypes import BF16, PACKED, U8, Spec, as_dtype
 from ascend_emu.errors import InputError
-from ascend_emu.runtime.arrays import from_torch, is_torch
+from ascend_emu.packing import elements_of
+from ascend_emu.runtime.arrays import as_on_device, from_torch, is_torch
 from ascend_emu.saving import check_writable, replacing
 from ascend_emu.testing.inputs.memory import require_memory
 from ascend_emu.testing.inputs.values import Array, parse_shape
@@ -124,7 +125,7 @@ def _open_npy(path: Path, dtype: str) -> Array:
         array = array.view(BF16)
     if not dtype or as_dtype(dtype) == array.dtype:
         return array
-    if array.dtype.kind in "iu" and array.itemsize == as_dtype(dtype).itemsize:
+    if (array.dtype.kind in "iu" or array.dtype == "V1") and array.itemsize == as_dtype(dtype).itemsize:
         return np.asarray(array, array.dtype.newbyteorder("=")).view(as_dtype(dtype))
     raise InputError(f"it holds {array.dtype.name}, not {dtype}")
 
@@ -137,14 +138,14 @@ def _open_bin(text: str, path: Path, detail: str, like: Spec | None) -> Stored:
     elif like:
         spec = Spec(like.shape, dtype or like.dtype)
     elif dtype:
-        spec = Spec(size // as_dtype(dtype).itemsize, dtype)
+        spec = Spec(2 * size if as_dtype(dtype) in PACKED else size // as_dtype(dtype).itemsize, dtype)
     else:
         raise InputError(f"raw bytes have no dtype or shape; give them, as in {path}:float16:{size // 2}")
-    if spec.nbytes != size:
+    if (nbytes := as_on_device(spec).nbytes) != size:
         width = size / spec.size if spec.size else 0
         hint = f"; that shape would fit a {8 * width:.0f}-bit dtype" if width in (1, 2, 4, 8) else ""
-        raise InputError(f"it has {size} bytes, but {spec} takes {spec.nbytes}{hint}")
-    return Stored(text, spec, lambda: np.fromfile(path, spec.dtype).reshape(spec.shape))
+        raise InputError(f"it has {size} bytes, but {spec} takes {nbytes}{hint}")
+    return Stored(text, spec, lambda: elements_of(np.fromfile(path, U8), spec.dtype)[: spec.size].reshape(spec.shape))
 
 
 def _open_safetensors(text: str, path: Path, asked: str, usual: str) -> Stored:

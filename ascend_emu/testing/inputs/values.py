@@ -6,14 +6,26 @@ from a distribution method or libm.
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
-from ascend_emu.dtypes import BF16, BOOL, F32, FLOATS, UNSIGNED_OF_BITS, DType, Spec
+from ascend_emu.dtypes import (
+    BF16,
+    BOOL,
+    E8M0,
+    F32,
+    MINIFLOATS,
+    PACKED,
+    PARTS,
+    REALS,
+    DType,
+    Spec,
+    finfo,
+)
 from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.distributions import Distribution
 
@@ -76,13 +88,16 @@ class Filled:
     def array(self, seed: int, position: int) -> Array:
         """The values for the input at `position` among an operator's inputs."""
         size, dtype = self.spec.size, self.spec.dtype
+        if dtype in PARTS:  # the fill is that of each part
+            parts = replace(self, spec=Spec((*self.spec.shape, 2), PARTS[dtype])).array(seed, position)
+            return parts.view(dtype).reshape(self.spec.shape)
         source = np.random.PCG64([seed, position, size])
         flat = np.empty(size, dtype)
         with np.errstate(all="ignore"):
             if isinstance(self.fill, Distribution):
                 start = 0
                 for drawn in self.fill.draw(source, size, _CHUNK):
-                    is_whole = drawn.dtype not in FLOATS and dtype not in FLOATS
+                    is_whole = drawn.dtype not in REALS and dtype not in REALS
                     flat[start : start + len(drawn)] = drawn if is_whole else _cast(drawn.astype(np.float64), dtype)
                     start += len(drawn)
                 return flat.reshape(self.spec.shape)
@@ -114,11 +129,11 @@ def parse_shape(text: str) -> tuple[int, ...]:
 @cache
 def specials(dtype: DType) -> Array:
     """The values at which arithmetic goes wrong."""
-    if dtype not in FLOATS:
+    if dtype not in REALS:
         low, high = limits(dtype)
         near = [0, 1, 2, 3, 7, 8, 31, 32, 100, high // 2, high // 2 + 1, high - 1, high]
         return np.array(sorted({v for n in near for v in (n, -n, -n - 1) if low <= v <= high}), dtype)
-    info = ml_dtypes.finfo(dtype)
+    info = finfo(dtype)
     least, tiny, eps, most = map(float, (info.smallest_subnormal, info.smallest_normal, info.eps, info.max))
     both_signs = [0.0, least, tiny - least, tiny, 0.5, 1.0, 2.0, 3.0, most, math.inf]
     return _cast(np.array([*both_signs, *(-v for v in both_signs), 0.5 - eps / 4, 1 + eps, 20.0, math.nan]), dtype)
@@ -130,7 +145,7 @@ def _in_turn(values: Array, index: Array, position: int) -> Array:
 
 
 def _ordinary(bits: Array, dtype: DType) -> Array:
-    if dtype in FLOATS:
+    if dtype in REALS:
         return _cast(8 * _unit(bits) - 4, dtype)
     low, high = limits(dtype)
     return _cast(np.floor(max(low, -9) + (min(high, 9) - max(low, -9) + 1) * _unit(bits)), dtype)
@@ -140,13 +155,13 @@ def _wide(bits: Array, dtype: DType) -> Array:
     """Half are of moderate size, an eighth are special, and the rest are any bit pattern."""
     if dtype == BOOL:
         return _ordinary(bits, dtype)
-    width, pick, eighth = 8 * dtype.itemsize, _pick(bits), bits & 7
-    patterns = (bits >> (64 - width)).astype(UNSIGNED_OF_BITS[width]).view(dtype)
-    if dtype in FLOATS:
+    width, pick, eighth = 4 if dtype in PACKED else 8 * dtype.itemsize, _pick(bits), bits & 7
+    patterns = (bits >> (64 - width)).astype(f"u{dtype.itemsize}").view(dtype)
+    if dtype in REALS:
         moderate = _cast(np.ldexp(2 * _unit(bits) - 1, (pick % 16 - 7).astype(np.int32)), dtype)
         patterns = np.where(np.isnan(patterns), moderate, patterns)  # hosts differ on signalling NaNs
     else:
-        moderate = patterns >> (pick % width).astype(dtype)
+        moderate = patterns if dtype in PACKED else patterns >> (pick % width).astype(dtype)
     special = specials(dtype)[pick % len(specials(dtype))]
     return np.where(eighth == 0, special, np.where(eighth < 4, patterns, moderate))
 
@@ -157,7 +172,7 @@ def _in_range(span: Range, bits: Array, dtype: DType, plant: bool) -> Array:
     low, high = (np.nan_to_num(float(bound), posinf=most, neginf=least) for bound in (span.low, span.high))
     if span.low == span.high or (math.isnan(span.low) and math.isnan(span.high)):
         values = np.full(len(bits), planted[0])
-    elif dtype in FLOATS and low < 0 < high and max(-low, high) >= 0.99 * most:
+    elif dtype in REALS and low < 0 < high and max(-low, high) >= 0.99 * most:
         decades = _decades(dtype)
         values = _cast((2 * _unit(bits) - 1) * decades[_pick(bits) % len(decades)], dtype)
     else:
@@ -172,9 +187,9 @@ def _in_range(span: Range, bits: Array, dtype: DType, plant: bool) -> Array:
 
 
 def _decades(dtype: DType) -> Array:
-    info = ml_dtypes.finfo(dtype)
+    info = finfo(dtype)
     first, last = (int(math.log10(float(bound))) for bound in (info.smallest_normal, info.max))
-    return np.array([float(f"1e{exponent}") for exponent in range(first + 1, last + 1)])
+    return np.array([float(f"1e{exponent}") for exponent in range(min(first + 1, last), last + 1)])
 
 
 def _unit(bits: Array) -> Array:
@@ -186,13 +201,14 @@ def _pick(bits: Array) -> Array:
 
 
 def limits(dtype: DType) -> tuple[Any, Any]:
-    if dtype in FLOATS:
-        return -float(ml_dtypes.finfo(dtype).max), float(ml_dtypes.finfo(dtype).max)
-    return (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    dtype = PARTS.get(dtype, dtype)
+    if dtype in REALS:
+        return float(finfo(dtype).min), float(finfo(dtype).max)
+    return (0, 1) if dtype == BOOL else (ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max)
 
 
 def _exactly(value: float, dtype: DType) -> Any:
-    if dtype in FLOATS:
+    if dtype in REALS:
         return _cast(np.array(float(value)), dtype)[()]
     whole = value if math.isfinite(value) else 0 if math.isnan(value) else limits(dtype)[value > 0]
     return np.array(int(whole) % 2**64, np.uint64).astype(dtype)[()]
@@ -200,6 +216,9 @@ def _exactly(value: float, dtype: DType) -> Any:
 
 def _cast(values: Array, dtype: DType) -> Array:
     """Convert float64 values by steps that C defines: integers are truncated and then wrap around."""
-    if dtype in FLOATS:
+    if dtype in MINIFLOATS:  # so few values are finite that a range would mostly miss them
+        finite = np.clip(np.abs(values) if dtype == E8M0 else values, *limits(dtype))
+        return np.where(np.isfinite(values), finite, values).astype(F32).astype(dtype)
+    if dtype in REALS:
         return (values.astype(F32) if dtype == BF16 else values).astype(dtype)
     return np.clip(values, -(2.0**63), 2.0**63 - 1024).astype(np.int64).astype(dtype)

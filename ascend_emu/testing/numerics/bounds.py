@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.dtypes import BF16, F16, F32, F64, FLOATS, DType
+from ascend_emu.dtypes import BF16, F16, F32, F64, MINIFLOATS, REALS, DType
 from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.values import Array
 from ascend_emu.testing.numerics.stretches import largest
@@ -15,6 +15,7 @@ from ascend_emu.tolerance import PerElement, Tolerance
 
 # Ulps, and an absolute allowance for results near zero. Float16's is its smallest normal: the device flushes below it.
 DEFAULTS = {F16: (3, 2.0**-14), BF16: (2, 2.0**-20), F32: (8, 2.0**-20), F64: (8, 2.0**-49)}
+DEFAULTS |= dict.fromkeys(MINIFLOATS, (1, 0))  # one step, which a last bit of float32 can decide
 CRITERIA = ("default", "exact", "mixed", "relative", "close")
 
 _MIXED = {F16: (2.0**-9, 2.0**-9, 0.1), BF16: (2.0**-6, 2.0**-6, 1.0), F32: (2.0**-10, 2.0**-16, 0.01)}
@@ -74,13 +75,13 @@ def bound_for(rule: Rule, dtype: DType, expected: Array) -> Bound:
         return replace(bound_for(first, dtype, expected), per_element=rule)
     if not isinstance(rule, Tolerance | Close | None) and rule not in CRITERIA:
         raise InputError(f"a tolerance is a Tolerance, a Close or one of {', '.join(CRITERIA)}; not {rule!r}")
-    if rule is None or rule == "default":
+    if rule is None or rule == "default" or (dtype in MINIFLOATS and rule in ("mixed", "relative")):
         rule = Tolerance()
     elif rule == "exact":
         rule = Tolerance(ulps=0, signed_zeros=True)
     if isinstance(rule, Tolerance):
         return _declared(rule, dtype, expected)
-    if dtype not in FLOATS:
+    if dtype not in REALS:
         return Bound("integers")
     if rule == "mixed":
         rtol, atol, limit = _MIXED.get(dtype, _MIXED[F32])

@@ -6,21 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.dtypes import ALL, BF16, F16, F32, F64, FLOATS
+from ascend_emu.dtypes import ALL, BF16, F16, F32, F64, FLOATS, PARTS, S4, S8, as_dtype
 from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.files import as_array
 from ascend_emu.testing.inputs.values import Array
-from ascend_emu.testing.numerics.bounds import Bound, Rule, bound_for
+from ascend_emu.testing.numerics.bounds import DEFAULTS, Bound, Rule, bound_for, scale
 from ascend_emu.testing.numerics.patterns import patterns
 from ascend_emu.testing.numerics.report import BUCKETS, Comparison, Element
 from ascend_emu.testing.numerics.rounding import one_way_rounding
 from ascend_emu.testing.numerics.stretches import STRETCH
 from ascend_emu.testing.numerics.tally import Tally, Widening
+from ascend_emu.testing.numerics.ulps import ulp_at
 from ascend_emu.tolerance import Tolerance
 
 Inputs = Mapping[str, Any] | Sequence[Any]
 
 _EXACT = Bound("exact", nearest_passes=True)
+_COMPLEX = PARTS | {np.dtype(np.complex128): F64}
 _TOO_COARSE = {F16: {BF16}, BF16: {F16}, F32: {F16, BF16}, F64: {F16, BF16, F32}}
 
 
@@ -61,9 +63,13 @@ def compare(
 
     `widening` is asked about the elements that miss their bound. `before` is what unwritten elements hold.
     """
-    got, wanted = _numbers(actual), _numbers(expected)
+    got, wanted = _numbers(actual, True), _numbers(expected, True)
     if got.shape != wanted.shape:
         return Comparison(name, [f"its shape is {got.shape}, but {wanted.shape} was expected"])
+    if got.dtype in _COMPLEX:
+        return _compare_parts(got, wanted.astype(np.complex128), tolerance, name)
+    if wanted.dtype in _COMPLEX:
+        return Comparison(name, [f"its dtype is {got.dtype}, but {wanted.dtype} was expected"])
     if wanted.dtype in _TOO_COARSE.get(got.dtype, ()):
         return Comparison(name, [f"its dtype is {got.dtype}, but {wanted.dtype} was expected"])
     bound = bound_for(tolerance, got.dtype, wanted)
@@ -91,7 +97,18 @@ def compare(
     return result
 
 
-def _numbers(value: Any) -> Array:
+def _compare_parts(got: Array, wanted: Array, rule: Rule, name: str) -> Comparison:
+    """As real numbers, with a last axis for the two parts. By default their ulps are those of the modulus."""
+    part = _COMPLEX[got.dtype]
+    if rule is None or rule == "default":
+        ulps, atol = DEFAULTS[part]
+        modulus = np.nan_to_num(np.abs(wanted), posinf=0)
+        rule = Tolerance(ulps=0, atol=(ulps * ulp_at(np.asarray(modulus), part) + atol * scale(modulus))[..., None])
+    actual, expected = (np.ascontiguousarray(each).reshape(*got.shape, 1) for each in (got, wanted))
+    return compare(actual.view(part), expected.view(F64), rule, name=name)
+
+
+def _numbers(value: Any, may_be_complex: bool = False) -> Array:
     array = as_array(value)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder())
@@ -99,9 +116,11 @@ def _numbers(value: Any) -> Array:
         return array.view(BF16)
     if array.dtype == np.longdouble:
         return array.astype(F64)
-    if array.dtype not in ALL:
-        raise InputError(f"only real numbers can be compared, not {type(value).__name__} of dtype {array.dtype}")
-    return array
+    if array.dtype in ALL or (may_be_complex and array.dtype in _COMPLEX):
+        return array
+    if array.itemsize == 1 and array.dtype.kind in "Vf" and array.dtype.isbuiltin:
+        return array.astype(S8) if array.dtype == S4 else array.view(as_dtype(array.dtype))
+    raise InputError(f"only numbers can be compared, not {type(value).__name__} of dtype {array.dtype}")
 
 
 def _explain(result: Comparison, tally: Tally, inputs: dict[str, Array]) -> None:

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-import ml_dtypes
 import numpy as np
 
-from ascend_emu.dtypes import F64, FLOATS
+from ascend_emu.dtypes import F64, REALS, finfo
 from ascend_emu.testing.inputs.values import Array
 from ascend_emu.testing.numerics.stretches import STRETCH, sample
 
@@ -75,7 +74,7 @@ def _results(values: Array) -> str:
 
 
 def _values(name: str, array: Array, some: Array) -> Iterator[str]:
-    tiny = float(ml_dtypes.finfo(array.dtype).smallest_normal) if array.dtype in FLOATS else 0
+    tiny = float(finfo(array.dtype).smallest_normal) if array.dtype in REALS else 0
     at_fault, everywhere = array.flat[some].astype(F64), array.flat[:: array.size // STRETCH | 1].astype(F64)
     offsets = sum(
         index * stride for index, stride in zip(np.unravel_index(some, array.shape), array.strides, strict=True)

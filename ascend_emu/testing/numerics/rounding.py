@@ -1,8 +1,8 @@
 """The signature of a wrong rounding mode."""
 
-import ml_dtypes
 import numpy as np
 
+from ascend_emu.dtypes import finfo
 from ascend_emu.testing.inputs.values import Array
 from ascend_emu.testing.numerics.ulps import measure
 
@@ -20,7 +20,7 @@ def one_way_rounding(actual: Array, expected: Array) -> str:
     errors = measure(actual.flat[sample], expected.flat[sample])
     _, distinct = np.unique(errors.expected, return_index=True)  # a repeated value is no further evidence
     wanted, ulps, ulp = errors.expected[distinct], errors.ulps[distinct], errors.ulp[distinct]
-    telling = np.isfinite(ulps) & (ulp > float(ml_dtypes.finfo(actual.dtype).smallest_subnormal)) & (wanted != 0)
+    telling = np.isfinite(ulps) & (ulp > float(finfo(actual.dtype).smallest_subnormal)) & (wanted != 0)
     between = telling & (wanted % ulp != 0)
     if between.any():
         telling, least_share = between, 0.25

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ascend_emu.dtypes import BOOL, F64, FLOATS
+from ascend_emu.dtypes import BOOL, F64, REALS
 from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.values import Array, limits
 from ascend_emu.testing.numerics.bounds import Bound, bound_for
@@ -117,7 +117,7 @@ class Tally:
             self.excused += len(excused)
             self.excused_nan |= bool((np.isnan(got[excused]) != np.isnan(wanted[excused])).any())
             _unjudge(places[slack == np.inf], errors, outside)
-        if bound.signed_zeros and got.dtype in FLOATS:
+        if bound.signed_zeros and got.dtype in REALS:
             zeros = np.flatnonzero((errors.expected == 0) & (bound.atol != np.inf))
             a, g = got[zeros], wanted[zeros]
             outside[zeros] |= (a == 0) & (g == 0) & (np.signbit(a) != np.signbit(g))
@@ -160,7 +160,7 @@ class Tally:
         a, g = got.astype(F64), wanted.astype(F64)
         number = ~np.isnan(g)
         telling, right = number & ~rounds_to_zero(g, got.dtype), np.sign(a) == np.sign(g)
-        if got.dtype not in FLOATS and got.dtype != BOOL:  # an integer may saturate or wrap
+        if got.dtype not in REALS and got.dtype != BOOL:  # an integer may saturate or wrap
             right |= (a == np.clip(g, *limits(got.dtype))) | ((a - np.rint(g)) % 256.0**got.itemsize == 0)
         self.wants_number |= bool(number.any())
         self.has_number |= bool((number & ~np.isnan(a)).any())

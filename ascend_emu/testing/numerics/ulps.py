@@ -3,10 +3,9 @@
 from functools import cache
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
-from ascend_emu.dtypes import BOOL, F64, FLOATS, DType
+from ascend_emu.dtypes import BOOL, F64, HIF8, REALS, DType, finfo
 from ascend_emu.testing.inputs.values import Array
 
 
@@ -25,7 +24,7 @@ class Errors(NamedTuple):
 
 @cache
 def _format(dtype: DType) -> tuple[float, float, float]:
-    info = ml_dtypes.finfo(dtype)
+    info = finfo(dtype)
     return float(info.eps), float(info.smallest_subnormal), float(info.max)
 
 
@@ -33,14 +32,17 @@ def ulp_at(values: Array, dtype: DType) -> Array:
     """The spacing of `dtype` at each float64 value."""
     eps, least, _ = _format(dtype)
     power_of_two = (values.view(np.int64) & 0x7FF0_0000_0000_0000).view(np.float64)
+    if dtype == HIF8:  # it loses a bit of fraction at each of these distances from 1
+        distance = np.abs(np.frexp(power_of_two)[1] - 1)
+        return np.maximum(power_of_two * eps * 2 ** np.searchsorted([3, 7, 15], distance), least)
     return np.maximum(power_of_two * eps, least)
 
 
 def measure(actual: Array, expected: Array, *, round_expected: bool = False) -> Errors:
     """Call it with NumPy's floating-point warnings off."""
     got, wanted = actual.astype(F64), expected.astype(F64)
-    if actual.dtype not in FLOATS:
-        same = actual == (np.rint(wanted) if expected.dtype in FLOATS and actual.dtype != BOOL else expected)
+    if actual.dtype not in REALS:
+        same = actual == (np.rint(wanted) if expected.dtype in REALS and actual.dtype != BOOL else expected)
         difference = np.nan_to_num(got - wanted, nan=np.inf, posinf=np.inf, neginf=np.inf)
         difference = np.where(same, 0, np.where(difference == 0, 1, difference))  # float64 drops low bits
         return Errors(np.nan_to_num(wanted, posinf=0, neginf=0), difference, np.ones(len(got)), same)
@@ -65,4 +67,4 @@ def measure(actual: Array, expected: Array, *, round_expected: bool = False) -> 
 
 def rounds_to_zero(values: Array, dtype: DType) -> Array:
     """Whether each float64 value is zero once it is rounded to `dtype`."""
-    return np.abs(values) <= (_format(dtype)[1] / 2 if dtype in FLOATS else 0.5)
+    return np.abs(values) <= (_format(dtype)[1] / 2 if dtype in REALS else 0.5)

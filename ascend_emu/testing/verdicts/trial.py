@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.core.machine.state import JUNK_BYTE
+from ascend_emu.dtypes import PACKED, PARTS, RARE
 from ascend_emu.errors import EmulatorError
 from ascend_emu.runtime.launch import Launch
 from ascend_emu.runtime.lists import TensorList, grouped, spread, spread_names
@@ -78,7 +79,7 @@ class Trial:
             )
         found = [self._compare(k, name, wanted[k], rules, expected is not None) for k, name in enumerate(self.outputs)]
         del wanted  # tracing needs as much room for outputs of its own
-        if trace and self.launch:
+        if trace and self.launch and not any(each.dtype in (*PACKED, *PARTS) for each in self.outputs.values()):
             attribute(self.launch, found)
             find_causes(self.launch, found)
         return found
@@ -87,7 +88,9 @@ class Trial:
         op, output, (number, member) = self.op, self.outputs[name], self._places[k]
         rule = _of_output(self._declared if rules is None else rules, number)
         widening: Widening | None = None
-        if op.reference and rule in (None, "default"):
+        if output.dtype in RARE:
+            pass  # their default bounds are wide enough
+        elif op.reference and rule in (None, "default"):
             widening = DeviceAllowance(output, expected, partial(self._rows, k, None if is_golden else expected))
         elif op.reference and op.tolerance and isinstance(rule, Close) and rule.rtol is None:
             widening = OwnAtol(output.shape, lambda: _of_output(self._declared, number))
