@@ -14,18 +14,23 @@ from ascend_emu.errors import InputError
 try:
     import en_dtypes
 except ImportError:  # it has wheels for few platforms
-    en_dtypes = None
+    en_dtypes = None  # type: ignore[assignment]
 
 DType = np.dtype[Any]
 
+
+def _dtypes(*kinds: Any) -> list[DType]:
+    return [np.dtype(kind) for kind in kinds]
+
+
 BOOL = np.dtype(np.bool_)
-F16, BF16, F32, F64 = map(np.dtype, (np.float16, ml_dtypes.bfloat16, np.float32, np.float64))
+F16, BF16, F32, F64 = _dtypes(np.float16, ml_dtypes.bfloat16, np.float32, np.float64)
 S8, S16, S32, S64 = map(np.dtype, (np.int8, np.int16, np.int32, np.int64))
 U8, U16, U32, U64 = map(np.dtype, (np.uint8, np.uint16, np.uint32, np.uint64))
-C32, C64 = map(np.dtype, (ml_dtypes.complex32, np.complex64))
+C32, C64 = _dtypes(ml_dtypes.complex32, np.complex64)
 # These are only cast and moved. uint4 stands for the bits of a 4-bit type.
-E4M3, E5M2, E8M0 = map(np.dtype, (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, ml_dtypes.float8_e8m0fnu))
-E2M1, S4, U4 = map(np.dtype, (ml_dtypes.float4_e2m1fn, ml_dtypes.int4, ml_dtypes.uint4))
+E4M3, E5M2, E8M0 = _dtypes(ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, ml_dtypes.float8_e8m0fnu)
+E2M1, S4, U4 = _dtypes(ml_dtypes.float4_e2m1fn, ml_dtypes.int4, ml_dtypes.uint4)
 # Without their library, placeholders keep the tables whole, and `as_dtype` never gives one.
 _OF_EN_DTYPES = ("hifloat8", "float4_e1m2")
 HIF8, E1M2 = (np.dtype(getattr(en_dtypes, name, [(name, "V1")])) for name in _OF_EN_DTYPES)

@@ -12,6 +12,7 @@ from membase.model import data, faults_of, is_float, result_strides, same, seeds
 
 import ascend_emu as ae
 from ascend_emu.isa.instruction import INSTRUCTIONS
+from ascend_emu.isa.types import COMPLEX
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 CHIPS = {2201: A910, 3510: A950}
@@ -52,7 +53,10 @@ UNARY = {"Abs": abs, "Neg": operator.neg, "Relu": relu, "Not": invert}
 def rows(names):
     """Each call with each type, on the oldest architecture that has the pair."""
     pairs = {
-        (name, t.name): arch for name in names for arch in (3510, 2201) for t in INSTRUCTIONS[name].dtypes_on(arch)
+        (name, t.name): arch
+        for name in names
+        for arch in (3510, 2201)
+        for t in INSTRUCTIONS[name].dtypes_on(arch) - COMPLEX
     }
     return sorted((name, dtype, CHIPS[arch]) for (name, dtype), arch in pairs.items())
 

@@ -80,7 +80,7 @@ def test_tiny_values_are_not_excused_for_being_tiny():
 def test_shapes_never_broadcast_and_a_coarser_dtype_is_named():
     assert "shape is (4,), but (1,)" in str(compare(np.ones(4), np.ones(1)))
     assert "float32, but float16" in str(compare(np.ones(4, np.float32), np.ones(4, np.float16)))
-    with pytest.raises(InputError, match="real numbers"):
+    with pytest.raises(InputError, match="only numbers"):
         assert_close(np.ones(1), None)
 
 

@@ -56,7 +56,7 @@ def test_files_as_other_programs_write_them(tmp_path):
         ("x.npy:float16", "holds float32, not float16"),
         ("cut.npy", "not a complete"),
         ("objects.npy", "not a complete .npy file of numbers"),
-        ("complex.npy", "complex64"),
+        ("complex.npy", "complex128"),
         ("two.safetensors", "add :NAME to choose from a, b"),
         ("two.safetensors:c", "no tensor 'c'"),
         ("cut.safetensors", "cannot be read"),
@@ -68,7 +68,7 @@ def test_a_wrong_file_names_the_cause(text, cause, tmp_path):
     np.ones(6, np.float16).tofile("raw.bin")
     np.save("x.npy", np.ones(600, np.float32))
     np.save("objects.npy", np.array([{}]))
-    np.save("complex.npy", np.ones(2, np.complex64))
+    np.save("complex.npy", np.ones(2, np.complex128))
     save("two.safetensors", {"a": np.ones(9), "b": np.ones(9)})
     (tmp_path / "cut.npy").write_bytes((tmp_path / "x.npy").read_bytes()[:-8])
     (tmp_path / "cut.safetensors").write_bytes((tmp_path / "two.safetensors").read_bytes()[:-8])
