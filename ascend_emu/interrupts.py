@@ -1,10 +1,14 @@
-"""Keeping Ctrl-C out of work that it would leave half done."""
+"""Keeping Ctrl-C out of work that it would leave half done, and letting it into work that would not notice it."""
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from contextvars import copy_context
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -22,3 +26,17 @@ def deferred() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
         if pending:
             handler(*pending[0])
+
+
+def abandonable(work: Callable[[], T]) -> T:
+    """Python sees no Ctrl-C within a line of NumPy, so another thread does the work, and may be left to finish it."""
+    outcome = Future[T]()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return outcome.result()

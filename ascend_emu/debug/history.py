@@ -23,7 +23,7 @@ class History:
         originals = [each for each in launch.arrays if isinstance(each, np.ndarray)]
         if len(originals) < len(launch.arrays):
             raise InputError("a Spec holds no data to debug; pass an array")
-        unwritten = [n for n, k in enumerate(launch.positions) if k in launch.outputs or k == launch.workspace]
+        unwritten = [n for n, k in enumerate(launch.positions) if k in (*launch.blank_outputs, launch.workspace)]
         self.launch, self.heap = launch, Heap(originals, unwritten)
         recorder = Recorder(self._on_copies(), limit)
         self.outcome, self._witnesses = recorder.run(), recorder.witnesses

@@ -66,6 +66,8 @@ def _waiver(origin: str, where: str, table: Any) -> Waiver:
         raise InputError(f"{where}: kind must be one of {', '.join(KINDS)}, not {fields['kind']!r}")
     if not fields.get("file") or not (fields.get("code") or fields.get("function")):
         raise InputError(f"{where}: give its place as `file`, with `code` or `function`")
+    if blank := [key for key in ("code", "function") if fields.get(key) == ""]:
+        raise InputError(f"{where}: {blank[0]} is empty; fill it in, or leave it out to waive more")
     if "occurrence" in fields and not fields.get("code"):
         raise InputError(f"{where}: occurrence counts `code`, which it lacks")
     fields["file"] = re.sub(r"^(\.{0,2}/)+", "", fields["file"].replace("\\", "/"))

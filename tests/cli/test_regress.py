@@ -1,8 +1,12 @@
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+
+from ascend_emu.cli import main
 
 HEADER = "testcase_name,op_name,input_shapes,input_dtypes,output_shapes,output_dtypes\n"
 SCHEDULER = {"allowed_failures": 0, "dashboard_address": "127.0.0.1:0"}
@@ -116,3 +120,17 @@ def test_a_report_replaces_no_file_that_a_case_reads(cli):
     line = "regress cases.json --operator Thrice=OPS:triple -j 1 --junit"
     assert [cli(f"{line} {name}").status for name in ("x.bin", "cases.json", "report", "report")] == [2, 2, 0, 0]
     assert (Path("x.bin").read_bytes(), Path("cases.json").read_text()) == (bytes(32), text)
+
+
+def test_an_example_may_name_a_file(cli):
+    np.save("x.npy", np.ones(40, np.float32))
+    Path("mine.py").write_text(
+        "from user_ops import *\nop = unary('op', 'float32', triple_tile, tripled, examples=['x.npy'])"
+    )
+    assert "PASSED: 1 passed" in cli("regress mine.py:op -k x.npy -j 1").out
+
+
+def test_the_debugger_starts_from_what_an_updated_input_holds(capfd):
+    append = f"{Path(__file__).parents[1] / 'stateful_ops.py'}:append"
+    assert main(["debug", append, "float32:4x8:7", "float32:8", "-ex", "continue", "-ex", "why old[3]", "--batch"]) == 0
+    assert re.search(r"cache\[3\] = 7\S* +input", capfd.readouterr().out)

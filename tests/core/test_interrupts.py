@@ -4,12 +4,13 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from ascend_emu.core.jit import ahead, cache
 from ascend_emu.core.machine.memory import locate
-from ascend_emu.interrupts import deferred
+from ascend_emu.interrupts import abandonable, deferred
 
 COMPILES = """
 import signal
@@ -48,6 +49,25 @@ def test_a_deferred_interrupt_acts_at_the_end():
             steps.append("ended")
         assert (steps, signal.getsignal(signal.SIGINT)) == (["ended"], signal.default_int_handler)
     finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def test_work_that_can_be_abandoned_gives_its_value_or_error_and_is_not_waited_for():
+    assert abandonable(lambda: 7) == 7
+    with pytest.raises(ZeroDivisionError):
+        abandonable(lambda: 1 // 0)
+    before, release, ended = signal.signal(signal.SIGINT, signal.default_int_handler), threading.Event(), []
+
+    def work():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        ended.append(release.wait(60))
+
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            abandonable(work)
+        assert not ended
+    finally:
+        release.set()
         signal.signal(signal.SIGINT, before)
 
 

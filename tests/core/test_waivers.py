@@ -225,6 +225,7 @@ def test_comments_in_cpp_need_no_parser(tmp_path_factory, style, blank_lines, ab
         ("[[waiver]]", "unknown key 'waiver'"),
         ("[[waive]]\nkind = 'races'", "kind must be one of"),
         ("[[waive]]\nkind = 'race'\nfile = 'a.py'", "give its place"),
+        ("[[waive]]\nkind = 'race'\nfile = 'a.py'\nfunction = 'f'\ncode = ' '", "code is empty"),
         ("[[waive]]\nline = 3", "stays when lines move"),
         ("[[waive]]\nkind = ['race']", "text in quotes"),
     ],

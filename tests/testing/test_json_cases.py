@@ -44,7 +44,12 @@ def atk(*inputs, name="aclnnMine", acc="default", **more):
 
 @pytest.mark.parametrize(
     "name, inputs, operator",
-    [("aclnnSilu", 1, "silu"), ("SiluBackward", 2, "silu_grad"), ("InplacePowTensorTensor", 2, "pow")],
+    [
+        ("aclnnSilu", 1, "silu"),
+        ("SiluBackward", 2, "silu_grad"),
+        ("InplacePowTensorTensor", 2, "pow"),
+        ("ACLNN_POW_TENSOR_TENSOR", 2, "pow"),
+    ],
 )
 def test_an_aclnn_name_finds_its_operator(read, name, inputs, operator):
     (case,) = read(atk(*[tensor([8])] * inputs, name=name))

@@ -52,9 +52,9 @@ def read_atk(case: Record, number: int, seed: int) -> Iterator[Listing | NoCase]
 
 def _operators(name: str) -> list[str]:
     """`aclnnPowTensorScalar` is a form of `pow`, and `aclnnSiluBackward` runs `silu_grad`."""
-    names = [name.removeprefix("aclnn")]
-    for pattern, instead in (("Backward", "Grad"), ("^Inplace|Inplace$", ""), ("(Tensor|Scalar)+$", "")):
-        names.append(re.sub(pattern, instead, names[-1]))
+    names = [re.sub("(?i)^aclnn_?", "", name)]
+    for pattern, instead in (("Backward", "Grad"), ("^Inplace|Inplace$", ""), ("(_?Tensor|_?Scalar)+$", "")):
+        names.append(re.sub(pattern, instead, names[-1], flags=re.IGNORECASE))
     return list(dict.fromkeys([*names, name]))
 
 

@@ -3,15 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ascend_emu.dtypes import DType, Spec, as_dtype
 from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.distributions import Distribution
-from ascend_emu.testing.inputs.files import Stored, load, open_tensor
+from ascend_emu.testing.inputs.files import Stored, open_tensor
 from ascend_emu.testing.inputs.values import Array, Filled, Range
 from ascend_emu.testing.numerics.bounds import Rule
 from ascend_emu.testing.verdicts.results import Status
@@ -129,4 +128,4 @@ def stored(path: Path, spec: Spec) -> Stored:
     tensor = open_tensor(f"{path}{details.get(path.suffix.lower(), '')}")
     if tensor.spec != spec and (tensor.spec.dtype, tensor.spec.size, spec.size) != (spec.dtype, 1, 1):
         raise InputError(f"{path} holds {tensor.spec}, not {spec}")
-    return replace(tensor, read=partial(load, tensor.text))  # which holds no file open, and can be sent to a worker
+    return tensor.closed()

@@ -248,6 +248,7 @@ class _Generator:
                 self._add(form, shape, chip=self.chip)
 
     def _example(self, example: Call) -> None:
+        example = example.with_tensors(t if isinstance(t, Filled) else t.closed() for t in example.tensors())
         calls = list(examples.with_odd_values(self.probe, example))
         for call in calls:
             self._reach(call, self.chip)

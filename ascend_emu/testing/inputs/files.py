@@ -5,7 +5,8 @@ import pickle
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,10 @@ class Stored:
         require_memory(self.spec.nbytes, self.text)
         with _naming(self.text):
             return self.read()
+
+    def closed(self) -> "Stored":
+        """The same tensor, which holds no file open and can be sent to a worker."""
+        return replace(self, read=partial(load, self.text))
 
 
 def is_file(text: str) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.dtypes import PACKED, PARTS, RARE
 from ascend_emu.errors import EmulatorError
+from ascend_emu.interrupts import abandonable
 from ascend_emu.runtime.launch import Launch
 from ascend_emu.runtime.lists import TensorList, grouped, spread, spread_names
 from ascend_emu.runtime.operator import Operator
@@ -29,11 +30,15 @@ from ascend_emu.testing.verdicts.writers import attribute
 
 Rules = Rule | tuple[Rule, ...]  # for every output, or for each; a list of tensors is one output
 
+_QUICKLY_DONE = 1 << 22  # elements
+
 
 def reference(op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> tuple[Array, ...]:
     assert op.reference
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning), np.errstate(all="ignore"):
-        return tuple(map(as_array, several(op.reference(*inputs, **attrs))))
+    answer = partial(np.errstate(all="ignore")(op.reference), *inputs, **attrs)
+    is_long = any(getattr(each, "size", 0) > _QUICKLY_DONE for each in spread(inputs))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return tuple(map(as_array, several(abandonable(answer) if is_long else answer())))
 
 
 class Trial:
