@@ -9,6 +9,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture
+def always_traced(monkeypatch):
+    """A vector function that runs plainly fails the test, however short its loops are."""
+    monkeypatch.setattr("ascend_emu.api.reg.function._SLOW_ITERATIONS", 1)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of vendor-derived data that lies beside the checkout and may not be copied into it."""

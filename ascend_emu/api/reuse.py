@@ -6,18 +6,17 @@ of the core and left nothing else changed.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ascend_emu.api.python.keys import key_of
 from ascend_emu.api.tensors import GlobalTensor
-from ascend_emu.core.machine.state import IN_GM, REGION_BITS, REGION_MASK
-from ascend_emu.core.stream.ops import Operand, records
+from ascend_emu.core.machine.state import REGION_BITS, REGION_MASK
+from ascend_emu.core.stream.ops import records
 from ascend_emu.core.stream.regions import Array
-from ascend_emu.core.stream.scalar_unit import Grid, ScalarUnit, current
+from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 
 _MOST_CALLS, _MOST_SHARES = 1024, 64  # kept for one launch
 
@@ -29,22 +28,34 @@ class _Span(NamedTuple):
     tops: tuple[int, int]  # of UB
 
 
-class _Share(NamedTuple):
-    words: Array  # with the tensors at offset 0
-    records: int
-    tops: tuple[int, int]
-    movable: Array  # the words that address a tensor argument,
-    tensors: Array  # and which one
+class _Share:
+    """What a relocatable function issued, for tensors at these refs."""
 
+    def __init__(self, span: _Span, refs: list[int]) -> None:
+        self.span, self._refs = span, refs
 
-_calls: WeakKeyDictionary[Grid, dict[Hashable, tuple[_Span, Any]]] = WeakKeyDictionary()
-_shares: WeakKeyDictionary[Grid, dict[Hashable, _Share]] = WeakKeyDictionary()
+    @cached_property
+    def _layout(self) -> tuple[Array, Array, Array]:
+        """Its words with the tensors at offset 0; those that address a tensor argument; and which one."""
+        stream = b"".join(self.span.records)
+        words, tensor_of = memoryview(stream).cast("q"), {ref & REGION_MASK: k for k, ref in enumerate(self._refs)}
+        places = (word for op, at in records(stream) for word in map((at // 8).__add__, op.in_gm))
+        movable = [word for word in places if words[word] & REGION_MASK in tensor_of]
+        at_zero, tensors = np.array(words), np.array([tensor_of[words[k] & REGION_MASK] for k in movable], np.intp)
+        at_zero[movable] -= np.array(self._refs, np.int64)[tensors]
+        return at_zero, np.array(movable, np.intp), tensors
+
+    def moved_to(self, refs: list[int]) -> bytes:
+        at_zero, movable, tensors = self._layout
+        words = at_zero.copy()
+        words[movable] += np.array(refs, np.int64)[tensors]
+        return words.tobytes()
 
 
 def _state(core: ScalarUnit) -> Hashable:
     """What a call's records may depend on besides its arguments."""
     flags = frozenset(core.flags.items()) if any(core.flags.values()) else None
-    modes = core.has_compared, core.is_fresh
+    modes = core.has_compared, core.is_fresh, core.ordered
     return core.here(), core.ops.mode, core.tensors_top, core.pipe_top, core.pipe is None, flags, modes
 
 
@@ -53,7 +64,7 @@ def _run(core: ScalarUnit, call: Callable[[], Any]) -> _Span | None:
 
     def untouched() -> Hashable:
         flags = {channel: count for channel, count in core.flags.items() if count}
-        return core.handed_in, core.impurities, core.ops.mode, core.stall, pipe and pipe.uses, flags  # type: ignore[return-value]
+        return core.handed_in, core.impurities, core.ops.mode, core.ordered, pipe and pipe.uses, flags  # type: ignore[return-value]
 
     first, pipe = len(core.records), core.pipe
     before = untouched()
@@ -64,7 +75,7 @@ def _run(core: ScalarUnit, call: Callable[[], Any]) -> _Span | None:
 
 def issue_or_recall(core: ScalarUnit, key: Hashable | None, routine: Callable[..., None], *arguments: Any) -> None:
     """Runs a routine, or issues its records again. `key` stands for the routine and its arguments, if anything can."""
-    known, listener = _calls.setdefault(core.grid, {}), core.listener
+    known, listener = core.grid.known_calls, core.listener
     if key is None or core.stall or core.is_stepped():
         routine(*arguments)
     elif recalled := known.get(key := (key, _state(core))):
@@ -90,18 +101,16 @@ def relocatable(function: Callable[..., None]) -> Callable[..., None]:
         core = current()
         refs = [each.ref for each in arguments if isinstance(each, GlobalTensor)]
         key = None if core.listener or core.stall or core.is_stepped() else _share_key(function, arguments)
-        known, body = _shares.setdefault(core.grid, {}), partial(_with_own_pipe, core, function, arguments)
+        known, body = core.grid.known_shares, partial(_with_own_pipe, core, function, arguments)
         if key is None:
             body()
         elif share := known.get((key, state := _state(core))):
-            words = share.words.copy()
-            words[share.movable] += np.array(refs, np.int64)[share.tensors]
-            core.tensors_top, core.pipe_top = share.tops
-            core.reissue([words.tobytes()], share.records)
+            core.tensors_top, core.pipe_top = share.span.tops
+            core.reissue([share.moved_to(refs)], len(share.span.records))
         elif (span := _run(core, body)) and len(known) < _MOST_SHARES:
             after = [each.ref for each in arguments if isinstance(each, GlobalTensor)]
             if after == refs and _share_key(function, arguments) == key:
-                known[key, state] = _movable(span, refs)
+                known[key, state] = _Share(span, refs)
 
     return call
 
@@ -117,30 +126,15 @@ def _with_own_pipe(core: ScalarUnit, function: Callable[..., None], arguments: S
 
 def _share_key(function: Callable[..., None], arguments: Sequence[Any]) -> Hashable | None:
     """None if two tensors lie in one array, since a record would not tell which of them it came from."""
-    moved, rest, held = [], [function], list[int]()
-    for each in arguments:
+    moved: dict[int, Any] = {}  # by array
+    rest, held = [function], list[int]()
+    for place, each in enumerate(arguments):
         if isinstance(each, GlobalTensor):
-            moved.append(each.ref & REGION_MASK)
-            traits = each.traits and {**each.traits}
-            if traits and "end" in traits:
-                traits["end"] -= each.ref >> REGION_BITS
-            rest.append((GlobalTensor, moved[-1], each.dtype, traits))  # type: ignore[arg-type]
-        else:
-            rest.append(each)
-    key = key_of(tuple(rest), held)
-    return key if len({*moved} - {ref & REGION_MASK for ref in held}) == len(moved) else None
-
-
-def _movable(span: _Span, refs: list[int]) -> _Share:
-    stream = b"".join(span.records)
-    words, movable, tensors = np.frombuffer(stream, np.int64).copy(), [], []
-    tensor_of = {ref & REGION_MASK: k for k, ref in enumerate(refs)}
-    for op, at in records(stream):
-        for word, rule in enumerate(op.rules, at // 8):
-            is_in_gm = type(rule) is Operand and rule.spaces & IN_GM
-            if is_in_gm and (region := int(words[word]) & REGION_MASK) in tensor_of:
-                movable.append(word)
-                tensors.append(tensor_of[region])
-    share = _Share(words, len(span.records), span.tops, np.array(movable, np.intp), np.array(tensors, np.intp))
-    words[share.movable] -= np.array(refs, np.int64)[share.tensors]
-    return share
+            if (region := each.ref & REGION_MASK) in moved:
+                return None
+            moved[region], traits = (region, place, each.dtype), each.traits
+            has_end = traits and "end" in traits
+            each = traits | {"end": traits["end"] - (each.ref >> REGION_BITS)} if traits and has_end else traits
+        rest.append(each)
+    key = key_of((*rest,), held)
+    return None if key is None or (held and any(ref & REGION_MASK in moved for ref in held)) else (key, *moved.values())

@@ -14,6 +14,8 @@ _WORD = struct.Struct("<q")
 
 def to_bits(value: Any, dtype: DType) -> int:
     """As a record's word. An integer that the type cannot hold is a fault."""
+    if type(value) is int and dtype.kind in "iu" and 0 <= value < 1 << 8 * dtype.itemsize - 1:
+        return value
     if dtype in _INEXACT or (dtype == S4 and (isinstance(value, bytes) or value in range(-8, 8))):
         return encode(value, dtype)
     try:
@@ -28,5 +30,7 @@ def to_bits(value: Any, dtype: DType) -> int:
 
 def from_bits(word: int, dtype: DType) -> Any:
     """Integers as Python's own; floats keep their type, so that arithmetic on them rounds as the device's does."""
+    if dtype.kind in "iu" and 0 <= word < 1 << 8 * dtype.itemsize - 1:
+        return word
     value = np.frombuffer(_WORD.pack(word), dtype, 1)[0]
     return value if dtype in _INEXACT else bool(value) if dtype == BOOL else int(value)

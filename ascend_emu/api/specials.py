@@ -26,7 +26,7 @@ def read_special(name: str, register: str) -> int:
     core.issue(core.ops[_read_op, name, register])
     if not core.grid.execution.executing:
         raise NeedsData(f"this kernel reads data with {name}, so it needs real arrays in place of Specs")
-    bits = core.grid.settle(core).scalar
+    bits, core.grid.execution.has_read = core.grid.settle(core).scalar, True
     if core.grid.keeps_records:
         core.issue(core.ops[expect_op,], bits)
     return bits

@@ -10,7 +10,9 @@ from ascend_emu.core.stream.scalar_unit import current
 
 def GetBlockIdx() -> int:
     """This core's number, from 0."""
-    return current().private.index
+    core = current()
+    core.impurities += 1
+    return core.index
 
 
 def GetBlockNum() -> int:

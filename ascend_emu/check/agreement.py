@@ -1,31 +1,25 @@
 """Copies to GM that overlap with the same bytes may land in either order, as a tail that steps back does.
 
 That must be so by design, and not by the luck of this data. So the cores that made them run once more, on noise in
-place of the arrays, and the copies must agree again.
+place of the arrays, and the copies must agree again. Their streams serve for that, unless the kernel has read values,
+which no stream could follow, or has issued too much to keep. The kernel itself then runs again.
 """
 
-import ctypes
-from array import array
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from ascend_emu.check.entries import ENTRY_BYTES, Entry, array_at, end_of
+from ascend_emu.check.entries import Entry, end_of
 from ascend_emu.check.findings import Finding, Tally
-from ascend_emu.check.gm_log import log_traffic
-from ascend_emu.check.state import CHECKER_STATE, CheckerState, give_back, take_state
-from ascend_emu.core.jit.intrinsics import item, peek, poke, store
-from ascend_emu.core.jit.native import native
-from ascend_emu.core.machine.memory import host_of, region_of
-from ascend_emu.core.machine.state import BLOCK, COMBINE, FLUSH, REGION_BITS, REGION_MASK, Machine, Traffic
+from ascend_emu.check.trials import Ints, Rerun, Trial
+from ascend_emu.core.machine.state import BLOCK, COMBINE
 from ascend_emu.core.stream.ops import records
-from ascend_emu.core.stream.runner import Execution, Observer
-from ascend_emu.isa import control
+from ascend_emu.core.stream.runner import Execution
+from ascend_emu.isa.control import SET_VALUE
 
 MOST_BYTES = 16 << 20  # of the streams that are kept for a second run
-_PAGE = 4096
+_SEGMENT_BYTES = 128  # what keeping one costs besides its words
 
 
 def agree(earlier: Entry, later: Entry) -> bool:
@@ -53,106 +47,61 @@ class Doubts:
 
     def __init__(self) -> None:
         self._findings: dict[Hashable, list[Finding]] = {}  # the first and the last that are alike
-        self._streams: list[tuple[int, bytes | bytearray]] = []
+        self._streams: list[tuple[int, bytes, bool]] = []
         self._nbytes = 0
 
     def __bool__(self) -> bool:
         return bool(self._findings)
 
-    def keep(self, core: int, words: bytes) -> None:
-        self._nbytes += len(words)
-        if self._nbytes > MOST_BYTES:
-            return
-        if self._streams and self._streams[-1][0] == core:  # a core that reads values runs in many short pieces
-            last = self._streams[-1][1]
-            self._streams[-1] = core, (bytearray(last) if isinstance(last, bytes) else last).__iadd__(words)
-        else:
-            self._streams.append((core, words))
+    def keep(self, segments: Sequence[tuple[int, bytes, bool]]) -> None:
+        """Each is a core, its words, and whether it ends with them."""
+        if self._nbytes <= MOST_BYTES:
+            self._streams += segments
+            for _, words, _ in segments:
+                self._nbytes += len(words) + _SEGMENT_BYTES
 
     def add(self, finding: Finding) -> None:
         key = finding.cause, finding.earlier.core, finding.later.core, finding.stop - finding.start
         self._findings.setdefault(key, [])[1:] = [finding]
 
-    def settle(self, execution: Execution, arrays: Any) -> Tally:
-        """Those that were luck. Cores that are alike stand for each other."""
-        lengths, lucky = Counter[int](), Tally()
+    def settle(self, execution: Execution, arrays: Any, rerun: Rerun) -> Tally:
+        """Those that were luck."""
         findings = [each for alike in self._findings.values() for each in alike]
-        for core, words in self._streams:
+        trial = partial(Trial, execution, arrays, [entry for each in findings for entry in (each.earlier, each.later)])
+        has_ints = any(each.dtype.kind in "iu" for each in execution.arrays if each.nbytes)
+        if execution.has_read or self._nbytes > MOST_BYTES:
+            for ints in (Ints.NUDGED, Ints.REAL)[: 1 + has_ints]:
+                attempt = trial(ints)
+                if rerun(attempt.execution, False) and attempt.is_complete():
+                    return _lucky(findings, attempt)
+        streams = self._samples(findings)
+        # A value that went from UB through the scalar unit and back is fixed in the stream, and would seem to differ.
+        if execution.has_read and any(op.instruction is SET_VALUE for _, each in streams for op, _ in records(each)):
+            return Tally()
+        for ints in (Ints.NOISE, Ints.REAL)[: 1 + has_ints]:
+            attempt = trial(ints)
+            attempt.play(streams)
+            if not attempt.execution.faulted:
+                break
+        return _lucky(findings, attempt)
+
+    def _samples(self, findings: list[Finding]) -> list[tuple[int, bytes]]:
+        """Cores that are alike stand for each other."""
+        lengths = Counter[int]()
+        for core, words, _ in self._streams:
             lengths[core] += len(words)
         samples = {
             (each.cause, each.stop - each.start, lengths[each.earlier.core], lengths[each.later.core]): each
             for each in reversed(findings)
         }
         cores = {entry.core for each in samples.values() for entry in (each.earlier, each.later)}
-        cores -= {core for core in cores if self._passes_scalars(core)}
-        logs = _Trial(execution, arrays).run((core, bytes(words)) for core, words in self._streams if core in cores)
-        for each in findings:
-            pair = [_entry(logs.get(entry.core, b""), entry.time) for entry in (each.earlier, each.later)]
-            if pair[0] and pair[1] and not agree(pair[0], pair[1]):
-                lucky.add(each)
-        return lucky
-
-    def _passes_scalars(self, core: int) -> bool:
-        """What goes through the scalar unit is fixed in the stream, and would not follow the noise."""
-        used = {op.instruction for each, words in self._streams if each == core for op, _ in records(bytes(words))}
-        return {control.GET_VALUE, control.SET_VALUE} <= used
+        return [(core, words) for core, words, _ in self._streams if core in cores]
 
 
-def _entry(log: bytes | bytearray, time: int) -> Entry | None:
-    return Entry.from_buffer_copy(log, (time - 1) * ENTRY_BYTES) if time * ENTRY_BYTES <= len(log) else None
-
-
-class _Trial(Observer):
-    """Its arrays take up memory only where they are touched."""
-
-    def __init__(self, execution: Execution, arrays: Any) -> None:
-        self._arrays, self._states, self._logs = arrays, dict[int, CheckerState](), dict[int, bytearray]()
-        # Integers may be offsets, which noise would send astray.
-        real = [execution.data_dependent and each.dtype.kind in "iu" for each in execution.arrays]
-        pairs = list(zip(execution.arrays, real, strict=True))
-        spaces = [np.array(each) if keep else np.empty(each.nbytes + _PAGE, np.uint8) for each, keep in pairs]
-        self._filled = [np.full(each.nbytes // _PAGE + 1, keep) for each, keep in pairs]
-        self._table = array("q", [0, *(each.ctypes.data for each in self._filled)])
-        self._execution = Execution(execution.chip, execution.regions, spaces, observer=self)
-
-    def run(self, streams: Iterator[tuple[int, bytes]]) -> dict[int, bytearray]:
-        """Each core's entries; none, if the noise has led to a fault."""
-        execution, machines = self._execution, dict[int, Machine]()
-        for core, words in streams:
-            machines[core] = machines.get(core) or execution.open(core)
-            execution.feed(machines[core], words)
-        for machine in machines.values():
-            execution.close(machine)
-        execution.observer = None
-        return {} if execution.faulted else self._logs
-
-    def start(self, machine: Machine) -> None:
-        state = self._states[machine.core] = take_state(ctypes.addressof(self._arrays))
-        state.gm.filled, self._logs[machine.core] = self._table.buffer_info()[0], bytearray()
-        machine.on_traffic, machine.observer_state = _fill_and_log.address, ctypes.addressof(state)
-
-    def pause(self, machine: Machine) -> None:
-        log = self._states[machine.core].gm
-        self._logs[machine.core] += log.entries.take(ENTRY_BYTES)
-        machine.diverged = log.overwritten.count = 0
-
-    def stop(self, machine: Machine) -> None:
-        give_back(self._states.pop(machine.core))
-
-
-@native
-def _fill_and_log(m: Machine, t: Traffic) -> None:
-    """The noise depends only on the address, and is of moderate size and either sign in every float type."""
-    log, number = item(CHECKER_STATE, m.observer_state, 0).gm, t.ref & REGION_MASK
-    if t.kind < FLUSH:
-        region, offset, filled = region_of(m, t.ref), t.ref >> REGION_BITS, peek(log.filled + 8 * number, np.int64)
-        base = array_at(log.arrays, number).base
-        for run in range(t.count):
-            start = offset + run * t.pitch
-            for page in range(max(start, 0) // _PAGE, min(start + t.nbytes, region.size) // _PAGE + 1):
-                for k in range(page * _PAGE // 2, 0 if peek(filled + page, np.uint8) else (page + 1) * _PAGE // 2):
-                    seed = ((base if base >= 0 else number << 40) // 2 + k) * 0x2545F4914F6CDD1D
-                    noise = (seed ^ seed >> 29) * 0x2545F4914F6CDD1D >> 40
-                    store(host_of(m, region.start), k, np.uint16(noise & 0x83FF | 0x3C00))
-                poke(filled + page, np.uint8(1))
-    log_traffic(m, t)
+def _lucky(findings: list[Finding], trial: Trial) -> Tally:
+    lucky = Tally()
+    for each in findings:
+        earlier, later = trial.counterpart(each.earlier), trial.counterpart(each.later)
+        if earlier and later and not agree(earlier, later):
+            lucky.add(each)
+    return lucky

@@ -9,6 +9,8 @@ from functools import cache, lru_cache, partial
 from typing import Any
 from weakref import proxy
 
+import numpy as np
+
 from ascend_emu.check.coverage import Spans
 from ascend_emu.check.entries import ENTRY_BYTES, MTE2, OUTPUT, OVERWRITTEN_BYTES, WORKSPACE, Array, Entry, S, V
 from ascend_emu.check.gm_index import advance
@@ -16,12 +18,15 @@ from ascend_emu.check.gm_log import follow_workspace, log_traffic
 from ascend_emu.check.gm_races import GmJudge
 from ascend_emu.check.known_calls import RECALL
 from ascend_emu.check.messages import gap_in_output, race_in_ub
-from ascend_emu.check.patterns import Patterns
+from ascend_emu.check.patterns import Candidate, Patterns, sides_of
+from ascend_emu.check.polls import Turn
 from ascend_emu.check.register_order import follow_call
 from ascend_emu.check.stamps import AUTHOR_MASK, last_touched
 from ascend_emu.check.state import RACE_BYTES, CheckerState, Race, give_back, take_state
+from ascend_emu.check.trials import Rerun, depends_on_order
 from ascend_emu.check.ub_races import observe
 from ascend_emu.core.jit.native import load_all
+from ascend_emu.core.jit.structs import address_in
 from ascend_emu.core.machine.state import IN_GM, REGION_BITS, REGION_MASK, Machine
 from ascend_emu.core.stream.runner import Execution, Observer
 from ascend_emu.errors import EmulatorError, Fault
@@ -47,14 +52,15 @@ class Checker(Observer):
         auto_sync: bool,
         deterministic: bool,
         fresh: Mapping[int, Spans],
+        rerun: Rerun,
     ) -> None:
         self.execution, self._kernel_site, self._auto_sync = proxy(execution), kernel_site, auto_sync
         self._arrays, self._outputs = _lay_out(execution), [index + 1 for index in outputs]
         for region in self._outputs:
             self._arrays[region].role = OUTPUT
-        self._following = (0, 0)
+        self._following, self._workspace, self._rerun = (0, 0), 0, rerun
         if workspace is not None and (nbytes := execution.arrays[workspace].nbytes):
-            self._arrays[workspace + 1].role = WORKSPACE
+            self._arrays[workspace + 1].role, self._workspace = WORKSPACE, workspace + 1
             self._written = ctypes.c_char.from_buffer(mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY))
             self._following = (ctypes.addressof(self._written), follow_workspace.address)
         self._follow_call = _load(Feature.REGISTERS in FEATURES[execution.chip.arch])
@@ -64,9 +70,11 @@ class Checker(Observer):
         self._patterns = Patterns(len(execution.arrays))
         self._states: dict[int, CheckerState] = {}
         self._models: dict[int, int] = {}  # of the cores that are starting
-        self._candidates: dict[int, list[bytes]] = {}  # the stream and the entries of cores that may become models
+        self._candidates: dict[int, Candidate] = {}
         self._held: dict[int, list[Callable[[], None]]] | None = None  # by core, what waits to be judged
         self._epoch = 0
+        given = (k for k in range(len(execution.arrays)) if k not in (*outputs, workspace)) if deterministic else ()
+        self._at_first = {k: np.array(execution.arrays[k]) for k in given if execution.regions[k + 1].writable}
         # Races in UB, by the site of the earlier access: those that were filed, and those that they may have caused.
         self._causes: set[int] = set()
         self._consequences: dict[tuple[int, ...], Fault] = {}
@@ -75,12 +83,13 @@ class Checker(Observer):
         """`stream` is all that the core will run, if that is known."""
         self._models[core] = model = self._patterns.model_for(stream) if stream else 0
         if stream and not model:
-            self._candidates[core] = [stream]
+            self._candidates[core] = Candidate(stream, bytearray(len(stream)), [])
         return self.execution.open(core, is_trusted=bool(model))
 
     def start(self, machine: Machine) -> None:
-        model = self._models.pop(machine.core, 0)
-        state = take_state(ctypes.addressof(self._arrays), self._epoch, *self._following, model)
+        model, candidate = self._models.pop(machine.core, 0), self._candidates.get(machine.core)
+        margins = address_in(candidate.margins) if candidate else 0
+        state = take_state(ctypes.addressof(self._arrays), self._epoch, *self._following, model, margins)
         self._states[machine.core], state.auto_sync, state.follow_call = state, self._auto_sync, self._follow_call
         machine.observer, machine.on_traffic = 0 if model else observe.address, log_traffic.address
         machine.observer_state, machine.recall = ctypes.addressof(state), ctypes.addressof(RECALL)
@@ -98,7 +107,7 @@ class Checker(Observer):
         if log.entries.count:
             entries, overwritten = log.entries.take(ENTRY_BYTES), log.overwritten
             if core in self._candidates:
-                self._candidates[core].append(entries)
+                self._candidates[core].entries.append(entries)
             old = overwritten.take(OVERWRITTEN_BYTES) if overwritten.count else b""
             self._in_turn(core, self.gm.judge, entries, old)
 
@@ -106,7 +115,7 @@ class Checker(Observer):
         core = machine.core
         state, candidate = self._states.pop(core), self._candidates.pop(core, None)
         if candidate and not (self.execution.faults or machine.data_dependent or state.gm.uses_workspace):
-            self._patterns.add(candidate[0], b"".join(candidate[1:]))
+            self._patterns.add(candidate)
         self._in_turn(core, self.gm.end, state.gm.time + 1, self._epoch)
         give_back(state)
 
@@ -115,6 +124,10 @@ class Checker(Observer):
             act(core, *arguments)
         else:
             self._held[core].append(partial(act, core, *arguments))
+
+    def may_meet_in_workspace(self, streams: Iterable[bytes]) -> bool:
+        """Whether one could read what another writes. It would then find junk or not, as their threads happen to go."""
+        return bool(self._workspace) and len({side for each in streams for side in sides_of(each, self._workspace)}) > 1
 
     def hold(self) -> None:
         """Cores are about to run side by side."""
@@ -151,6 +164,12 @@ class Checker(Observer):
         base = self._arrays[ref & REGION_MASK].base if ref & REGION_MASK < len(self._arrays) else -1
         return base + (ref >> REGION_BITS) if base >= 0 else None
 
+    def idles(self, core: int, since: int, turn: Turn) -> None:
+        """See `polls`. A turn that keeps away from GM waits for nothing."""
+        state = self._states.get(core)
+        if core in self.gm.polls.readers or not state or state.gm.step >= since:
+            self.gm.polls.idles(core, since, turn, filter(None, (self.address_of(ref) for _, ref in turn)))
+
     def deliver(self, core: int, site: int, ref: int, width: int, bits: int) -> int:
         """See `polls`."""
         self.execution.is_replayable = False
@@ -183,7 +202,12 @@ class Checker(Observer):
         faults = self._leftovers()
         if gm.doubts:
             execution.data_dependent = True
-            faults += gm.findings.faults_of(gm.doubts.settle(execution, self._arrays))
+            faults += gm.findings.faults_of(gm.doubts.settle(execution, self._arrays, self._rerun))
+        if gm.tickets:
+            execution.data_dependent, scratch = True, self._workspace - 1
+            is_sound = all(fault.severity != "error" for fault in execution.faults)
+            if is_sound and depends_on_order(execution, self._at_first, scratch, self._rerun):
+                faults += gm.findings.faults_of(gm.tickets)
         gaps = [fault for region in self._outputs if (fault := self._gap_in(region))]
         uses = gm.findings.faults_of(gm.blind_uses)
         if gm.coverage.fresh:

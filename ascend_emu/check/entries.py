@@ -17,6 +17,7 @@ from ascend_emu.isa.enums import Pipe
 S, V, MTE2, MTE3, PIPES = map(int, Pipe)
 LINE = OVER_READ  # as a kind of entry: a line of the scalar cache goes back to GM
 LINE_BYTES = 64
+FAR = 1 << 60  # more than any margin; those are kept as this less the margin, so that a table starts at 0
 NEVER = 1 << 62  # as the time and the epoch of that, while the line is still dirty
 GIVEN, OUTPUT, WORKSPACE = range(3)  # roles of arrays. The last two hold junk at first
 FLAG_BYTES = 2048  # a longer write carries data, and is not what a core waits for
@@ -110,11 +111,13 @@ class Logbook(Structure):
     epoch: int
     written: int  # a table: whether each byte of the workspace has been
     follower: int  # `gm_log.follow_workspace`, which few launches need compiled
-    filled: int  # see `agreement`
+    filled: int  # see `trials`
     model: int  # the entries of a core that this one is like, from the one in hand; or 0. See `patterns`
+    margins: int  # where to note how far each record's accesses lie from the ends of their array; or 0
     time: int
     clocked: int  # the time of the last entry that has its clocks
     uses_workspace: int
+    step: int  # of the last entry
 
     entries: Annotated[Any, List]
     overwritten: Annotated[Any, List]

@@ -33,7 +33,7 @@ from ascend_emu.check.entries import (
 from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, set_bytes
 from ascend_emu.core.jit.lists import List, append
 from ascend_emu.core.jit.native import inlined, load_all, native
-from ascend_emu.core.jit.structs import Buffer, numba_type, numpy_type, struct
+from ascend_emu.core.jit.structs import Buffer, address_in, numba_type, numpy_type, struct
 from ascend_emu.core.machine.state import BLOCK, COMBINE, FLUSH, READ, WRITE
 
 # How an earlier access stands to a later one, as far as one core's clocks and barriers between all cores can tell.
@@ -121,7 +121,7 @@ class GmIndex:
         if state.count + count > self._room:
             self._room = 2 * (state.count + count)
             space = np.empty(self._room * _NODE_BYTES, np.uint8)
-            address = ctypes.addressof(ctypes.c_char.from_buffer(space.data))
+            address = address_in(space)
             if state.nodes:
                 ctypes.memmove(address, state.nodes, state.count * _NODE_BYTES)
             self._space, state.nodes = space, address

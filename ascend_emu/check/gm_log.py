@@ -5,6 +5,7 @@ import numpy as np
 from ascend_emu.check.entries import (
     ENTRY,
     ENTRY_BYTES,
+    FAR,
     FLAG_BYTES,
     LINE_BYTES,
     OUTPUT,
@@ -20,7 +21,7 @@ from ascend_emu.check.entries import (
 from ascend_emu.check.state import CHECKER_STATE, GM_ASSUMED, GM_CLOCK, CheckerState
 from ascend_emu.core.dma.scalar import ATOMIC, UNCACHED
 from ascend_emu.core.dma.transfers import COMMUTES
-from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, load, peek, set_bytes
+from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, load, peek, set_bytes, store
 from ascend_emu.core.jit.lists import append
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.memory import host_of, region_of
@@ -51,6 +52,10 @@ def log_traffic(m: Machine, t: Traffic) -> None:
     if region_of(m, t.ref).space != IN_GM:
         return
     array, offset = array_at(log.arrays, t.ref & REGION_MASK), t.ref >> REGION_BITS
+    if log.margins and t.kind != FLUSH:
+        above = array.size - (offset + (t.count - 1) * t.pitch + t.nbytes)
+        store(log.margins, 2 * m.step, max(load(log.margins, 2 * m.step, np.int64), FAR - offset))
+        store(log.margins, 2 * m.step + 1, max(load(log.margins, 2 * m.step + 1, np.int64), FAR - above))
     if array.base < 0:
         return
     if t.kind == FLUSH:
@@ -73,7 +78,7 @@ def _open(m: Machine, log: Logbook, kind: int) -> Entry:
     entry = item(ENTRY, append(log.entries, ENTRY_BYTES), 0)
     set_bytes(address_of(entry), 0, ENTRY_BYTES)
     m.pause |= log.entries.count >= _LONG_LOG
-    log.time += 1
+    log.time, log.step = log.time + 1, m.step
     entry.kind, entry.core, entry.pipe, entry.epoch = kind, m.core, item(OP_ROW, m.ops, m.op).pipe, log.epoch
     entry.time, entry.site, entry.op, entry.step = log.time, m.site, m.op, m.step
     if log.model:

@@ -29,6 +29,7 @@ class GmJudge:
         self.doubts = Doubts()
         self.consequences = Tally()  # of races in UB
         self.blind_uses = Tally()
+        self.tickets = Tally()  # scalar atomics that may come in any order, but return other values if they do
         self._claims: dict[tuple[int, bytes], Entry] = {}  # by address and old value
 
     def judge(self, core: int, log: bytes, overwritten: bytes) -> None:
@@ -46,10 +47,11 @@ class GmJudge:
                 self._look_at(Entry.from_buffer_copy(log, (at - 1) * ENTRY_BYTES))
 
     def end(self, core: int, time: int, epoch: int) -> None:
-        self.polls.conclude(core)
-        self.index.state.knowledge = self.signals.number_of(core)
-        self.caches.end(core, time, epoch)
-        self.signals.forget(core)
+        if self.index.state.compare:  # or else no entry has needed a look
+            self.polls.conclude(core)
+            self.index.state.knowledge = self.signals.number_of(core)
+            self.caches.end(core, time, epoch)
+            self.signals.forget(core)
 
     def barrier(self) -> None:
         for core in self.polls.readers:
@@ -132,7 +134,9 @@ class GmJudge:
         """Atomic updates need no order, unless the result is to be repeatable. A scalar one sees those before it."""
         if self.index.state.deterministic and not is_idle(entry):
             rivals = [hit for hit in self._rivals(entry, hits) if not is_idle(hit.entry)]
-            rivals = [hit for hit in rivals if not 0 != entry.commutes == hit.entry.commutes]
+            free = [hit for hit in rivals if 0 != entry.commutes == hit.entry.commutes]
+            self.tickets.add(*(Finding.of(Why.SUM, hit, entry) for hit in free if entry.is_atomic))
+            rivals = [hit for hit in rivals if hit not in free]
             self.findings.file(*(Finding.of(Why.SUM, hit, entry) for hit in rivals if not self._agree(hit, entry)))
             self._thin_out(rivals, rivals)
             self._note_claim(entry)

@@ -4,52 +4,82 @@ Such a core runs unchecked. Its accesses to GM are still logged and judged, with
 their clocks are taken from the core that was checked.
 """
 
-import ctypes
+from typing import NamedTuple
 
 import numpy as np
 
-from ascend_emu.check.entries import NEVER, Entry
+from ascend_emu.check.entries import FAR, NEVER, Entry
 from ascend_emu.core.jit.intrinsics import item, load
 from ascend_emu.core.jit.native import native
-from ascend_emu.core.jit.structs import Buffer
-from ascend_emu.core.machine.state import IN_GM, OP_ROW, REGION_MASK
+from ascend_emu.core.jit.structs import Buffer, address_in
+from ascend_emu.core.machine.state import IN_GM, OP_ROW, REGION_BITS, REGION_MASK
 from ascend_emu.core.stream.ops import ROWS_ADDRESS
 
 _MOST_MODELS = 16
 _END = bytes(Entry(step=NEVER))
 
 
+class Candidate(NamedTuple):
+    """A core that may become a model."""
+
+    words: bytes  # its whole stream
+    margins: bytearray  # two words for each record; see `Logbook`
+    entries: list[bytes]
+
+
 class Patterns:
     def __init__(self, arrays: int) -> None:
         self._arrays = arrays  # how many the launch has
-        self._models: list[tuple[bytes, bytearray]] = []
+        self._models: list[tuple[bytes, bytes, int, bytearray]] = []
 
-    def add(self, words: bytes, log: bytes) -> None:
-        """The whole stream of a core that has passed, and would on any data; and its entries."""
+    def add(self, core: Candidate) -> None:
+        """One that has passed, and would on any data."""
         if len(self._models) < _MOST_MODELS:
-            self._models.append((words, bytearray(log + _END)))
+            entries = bytearray().join([*core.entries, _END])
+            self._models.append((core.words, bytes(core.margins), address_in(entries), entries))
 
     def model_for(self, words: bytes) -> int:
         """The address of the entries of a core that this stream is like, or 0."""
-        for model, entries in self._models:
-            if len(model) == len(words) and _is_like.entry(model, words, len(words) // 8, ROWS_ADDRESS, self._arrays):
-                return ctypes.addressof(ctypes.c_char.from_buffer(entries))
+        for model, margins, address, _ in self._models:
+            if len(model) == len(words) and _is_like.entry(
+                model, words, len(words), margins, ROWS_ADDRESS, self._arrays
+            ):
+                return address
         return 0
 
 
 @native
-def _is_like(ours: Buffer, theirs: Buffer, count: int, ops: int, arrays: int) -> bool:
-    """Whether two streams differ only in offsets into the same arrays."""
-    at = 0
-    while at < count:
+def _is_like(ours: Buffer, theirs: Buffer, nbytes: int, margins: Buffer, ops: int, arrays: int) -> bool:
+    """Whether two streams differ only in offsets that keep their accesses within the same arrays."""
+    at = step = 0
+    while 8 * at < nbytes:
         op = item(OP_ROW, ops, load(ours, at, np.int64))
         for word in range(op.words):
             one, other = load(ours, at + word, np.int64), load(theirs, at + word, np.int64)
-            is_same = one == other
+            is_same, shift = one == other, (other >> REGION_BITS) - (one >> REGION_BITS)
             for k in range(0 if is_same else op.check_count):
                 if op.checks[k].word == word and op.checks[k].spaces & IN_GM:
                     is_same = 0 < one & REGION_MASK == other & REGION_MASK <= arrays
+                    is_same &= abs(shift) <= FAR - load(margins, 2 * step + (shift > 0), np.int64)
             if not is_same:
                 return False
-        at += op.words
+        at, step = at + op.words, step + 1
     return True
+
+
+def sides_of(words: bytes, region: int) -> list[bool]:
+    """Of reading (False) and writing (True), those that a stream does to an array."""
+    sides = _sides.entry(words, len(words), ROWS_ADDRESS, region)
+    return [writes for writes in (False, True) if sides >> writes & 1]
+
+
+@native
+def _sides(words: Buffer, nbytes: int, ops: int, region: int) -> int:
+    at = sides = 0
+    while 8 * at < nbytes:
+        op = item(OP_ROW, ops, load(words, at, np.int64))
+        for k in range(op.check_count):
+            if op.checks[k].spaces & IN_GM and load(words, at + op.checks[k].word, np.int64) & REGION_MASK == region:
+                sides |= 1 << op.checks[k].writes
+        at += op.words
+    return sides

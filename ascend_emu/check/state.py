@@ -201,11 +201,13 @@ class CheckerState(Structure):
 
 CHECKER_STATE, RACE = numba_type(CheckerState), numba_type(Race)
 RACE_BYTES = ctypes.sizeof(Race)
-_START = packing.Struct("9q")  # the first fields of a logbook
+_START = packing.Struct("11q")  # the first fields of a logbook
 _spare: list[CheckerState] = []
 
 
-def take_state(arrays: int, epoch: int = 0, written: int = 0, follower: int = 0, model: int = 0) -> CheckerState:
+def take_state(
+    arrays: int, epoch: int = 0, written: int = 0, follower: int = 0, model: int = 0, margins: int = 0
+) -> CheckerState:
     """For a core that starts. The arguments are those of its `Logbook`."""
     try:
         state = _spare.pop()
@@ -214,7 +216,7 @@ def take_state(arrays: int, epoch: int = 0, written: int = 0, follower: int = 0,
         state = CheckerState.from_buffer(mmap.mmap(-1, ctypes.sizeof(CheckerState), access=mmap.ACCESS_COPY))
         for each in state.lists():
             each.open()
-    _START.pack_into(state, 0, arrays, epoch, written, follower, 0, model, 0, 0, 0)
+    _START.pack_into(state, 0, arrays, epoch, written, follower, 0, model, margins, 0, 0, 0, -1)
     state.started = state.has_raced = state.gm.stores.count = 0
     return state
 

@@ -51,7 +51,8 @@ class Recorder(io.TextIOBase):
 
     def run(self) -> Outcome:
         with redirect_stdout(self), self._watching():
-            return replace(self._launch, kernel=self._run_core).attempt(keep_bytes=math.inf, prepare=self._prepare)
+            watched = replace(self._launch, kernel=self._run_core, unwatched=self._launch.kernel)
+            return watched.attempt(keep_bytes=math.inf, prepare=self._prepare)
 
     def write(self, text: str | None) -> int:
         if isinstance(core := current(), ScalarUnit) and isinstance(core.listener, Witness):  # a trace is no run

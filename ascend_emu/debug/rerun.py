@@ -12,8 +12,9 @@ from unittest import mock
 
 import numpy as np
 
-from ascend_emu.api.python.frames import locator_of, outward, run_on
+from ascend_emu.api.python.frames import locator_of, outward
 from ascend_emu.api.python.sampler import StackSampler
+from ascend_emu.api.python.unit import PythonUnit
 from ascend_emu.api.specials import expect_op
 from ascend_emu.core.machine.state import Machine
 from ascend_emu.core.stream.ops import Op, ops_of
@@ -48,8 +49,10 @@ class Rerun:
         self._ops = history.ops[records[records <= end]]
         self._counts, self._last = np.bincount(self._ops).tolist(), int(self._ops[-1])
         self._values, self._reads, self._follow_from = values, 0, follow_from
+        self.known_calls: dict[Hashable, Any] = {}
+        self.known_shares: dict[Hashable, Any] = {}
         self._recent: list[Heard] = []
-        self._machine, unit = self.execution.open(core), ScalarUnit(self, core, ops_of(Mode(self.chip.arch)))
+        self._machine, unit = self.execution.open(core), PythonUnit(self, core, ops_of(Mode(self.chip.arch)))
         unit.listener, tracer = self, sys.gettrace()
         unbroken = mock.patch.object(sys, "breakpointhook", lambda *_, **__: None)
         try:
@@ -59,7 +62,7 @@ class Rerun:
                 unbroken,
                 np.errstate(all="ignore"),
             ):
-                run_on(unit, partial(launch.kernel, *map(by_value, launch.as_passed())))
+                unit.run(partial(launch.kernel, *map(by_value, launch.as_passed())))
         finally:
             sys.settrace(tracer)
             self.execution.close(self._machine)

@@ -63,6 +63,8 @@ def as_global_memory(values: Sequence[Any]) -> list[Any]:
     made: dict[Any, Array] = {}
 
     def once(array: Array) -> Array:
+        if array.flags.c_contiguous and array.dtype.isnative:
+            return contiguous(array)
         view = (array.ctypes.data, array.shape, array.strides, array.dtype, array.flags.writeable)
         if view not in made:
             made[view] = contiguous(array)

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, Unpack
 import numpy as np
 
 from ascend_emu.api.python.frames import site_of_function
+from ascend_emu.api.python.unseen import run_unseen
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
 from ascend_emu.check.coverage import Spans
@@ -96,6 +97,7 @@ class Launch:
     plan: Any = None  # an operator's
     dry: bool = False  # compute nothing, even on real arrays
     fresh: Mapping[int, Spans] = field(default_factory=dict)  # of a program's arrays, what nothing has written yet
+    unwatched: Callable[..., Any] | None = None  # the user's kernel, if `kernel` is a debugger's wrapper round it
 
     def __post_init__(self) -> None:
         self.positions = [k for k, each in enumerate(self.arguments) if isinstance(each, np.ndarray | Spec)]
@@ -145,21 +147,22 @@ class Launch:
             workspace = None if self.workspace is None else self.positions.index(self.workspace)
             execution.observer = Checker(
                 execution,
-                partial(site_of_function, self.kernel),
+                partial(site_of_function, self.unwatched or self.kernel),
                 outputs,
                 workspace,
                 auto_sync=self.auto_sync,
                 deterministic=bool(self.settings.deterministic),
                 fresh=self.fresh,
+                rerun=self._rerun,
             )
         return execution
 
-    def as_passed(self) -> list[Any]:
-        """The arguments, with a tensor for each array."""
+    def as_passed(self, arrays: Sequence[Array | Spec] = ()) -> list[Any]:
+        """The arguments, with a tensor for each array. `arrays` are to stand in for its own."""
         arguments = list(self.arguments)
-        for region, k in enumerate(self.positions, 1):
-            array = arguments[k]
-            arguments[k] = Workspace(region, array) if k == self.workspace else GlobalTensor.at(region, array.dtype)
+        for region, (k, array) in enumerate(zip(self.positions, arrays or self.arrays, strict=True), 1):
+            dtype = arguments[k].dtype
+            arguments[k] = Workspace(region, array) if k == self.workspace else GlobalTensor.at(region, dtype)
         return arguments
 
     def attempt(
@@ -191,6 +194,11 @@ class Launch:
         return Outcome(
             execution, scheduler.recording if scheduler.keeps_records else None, merge(execution.faults), error
         )
+
+    def _rerun(self, execution: Execution, backwards: bool) -> bool:
+        scheduler = Scheduler(self.name, execution, self.block_dim, 1, stops=True, keep_bytes=0)
+        kernel, run = self.unwatched or self.kernel, partial(scheduler.run, backwards=backwards)
+        return run_unseen(kernel, self.as_passed(execution.arrays), run) and not execution.faults
 
     def conclude(self, outcome: Outcome) -> None:
         """Raises or warns, as the settings say."""
@@ -238,6 +246,16 @@ def bind(
         ) from None
 
 
+def _names_of(name: str, function: Callable[..., Any], arguments: Sequence[Any]) -> Sequence[str]:
+    code = function.__code__ if inspect.isfunction(function) and not vars(function) else None
+    if code and code.co_argcount == len(arguments) and not code.co_kwonlyargcount:  # a signature takes long to make
+        return code.co_varnames[: len(arguments)]
+    names = [*bind(name, function, *arguments).arguments]
+    if len(names) < len(arguments):  # the last takes the rest
+        names[-1:] = [f"{names[-1]}[{k}]" for k in range(len(arguments) - len(names) + 1)]
+    return names
+
+
 def for_chip(function: Callable[..., Any], chip: Chip, key: int | None = None) -> Callable[..., Any]:
     """A front end's kernel may be compiled for each chip and tiling key, and again when its source has changed."""
     return function.__for_chip__(chip, key) if hasattr(function, "__for_chip__") else function
@@ -251,10 +269,7 @@ def prepare_launch(
 ) -> Launch:
     function = for_chip(function, chosen.chip)
     name = getattr(getattr(kernel(function), "func", function), "__name__", "kernel")
-    names = [*bind(name, function, *arguments).arguments]
-    if len(names) < len(arguments):  # the last takes the rest
-        names[-1:] = [f"{names[-1]}[{k}]" for k in range(len(arguments) - len(names) + 1)]
-    arguments = marking_lists(arguments)
+    names, arguments = _names_of(name, function, arguments), marking_lists(arguments)
     function, names = taking_spread(function, grouped(count(), arguments)), spread_names(names, arguments)
     pairs = zip(spread(arguments), names, strict=True)
     values = as_global_memory([as_array(each, name) if is_tensor(each) else each for each, name in pairs])

@@ -61,31 +61,37 @@ class Recording:
 class Player:
     def __init__(self, execution: Execution, threads: int) -> None:
         self.execution = execution
-        self.threads = threads if threads > 1 and execution.executing and execution.nbytes >= _WORTH_THREADS else 1
+        self.threads = threads if execution.executing and execution.regions.nbytes >= _WORTH_THREADS else 1
         self.machines: dict[int, Machine] = {}  # of the cores that have started and not ended
         self.checker = execution.observer if isinstance(execution.observer, Checker) else None
         self._most_faults = _WORTH_MERGING
 
     def run(self, batch: Batch) -> None:
-        execution, checker, faults = self.execution, self.checker, self.execution.faults
+        execution, checker = self.execution, self.checker
         if not batch and execution.observer:
             execution.observer.barrier()
-        for core, words, _ in batch if checker else ():
-            checker.gm.doubts.keep(core, words)  # type: ignore[union-attr]
-        waiting, helpers = list(reversed(batch)), min(self.threads, len(batch)) - 1
-        if helpers <= 0 or faults.may_waive_races():  # cores that race must give the same bits each time
-            self._drain(waiting)
+        if checker:
+            checker.gm.doubts.keep(batch)
+        if len(batch) < 2 or self.threads == 1 or not self._may_share(batch):
+            for segment in batch:
+                self._feed(*segment)
         elif checker:
             checker.hold()
-            self._share(waiting, helpers)
+            self._share(batch)
             checker.catch_up(segment.core for segment in batch)
         else:
-            self._share(waiting, helpers)
-        if len(faults) > self._most_faults:
-            faults[:] = merge(faults)
-            self._most_faults = 2 * len(faults) + _WORTH_MERGING
+            self._share(batch)
+        if len(execution.faults) > self._most_faults:
+            execution.faults[:] = merge(execution.faults)
+            self._most_faults = 2 * len(execution.faults) + _WORTH_MERGING
 
-    def _share(self, waiting: list[Segment], helpers: int) -> None:
+    def _may_share(self, batch: Batch) -> bool:
+        """Cores that race must give the same bits, and find the same junk, each time."""
+        meets = self.checker and self.checker.may_meet_in_workspace(segment.words for segment in batch)
+        return not (meets or self.execution.faults.may_waive_races())
+
+    def _share(self, batch: Batch) -> None:
+        waiting, helpers = list(reversed(batch)), min(self.threads, len(batch)) - 1
         futures: list[Future[None]] = []
         try:
             futures += (_pool(os.getpid()).submit(self._drain, waiting) for _ in range(helpers))
@@ -100,19 +106,22 @@ class Player:
             future.result()
 
     def _drain(self, waiting: list[Segment]) -> None:
-        execution, machines = self.execution, self.machines
         while waiting:
             try:
-                core, words, last = waiting.pop()
+                segment = waiting.pop()
             except IndexError:  # another thread took it
                 return
-            if not (machine := machines.pop(core, None)):
-                machine = self.checker.open(core, words if last else None) if self.checker else execution.open(core)
-            execution.feed(machine, words, is_last=last)
-            if last:
-                execution.close(machine)
-            else:
-                machines[core] = machine
+            self._feed(*segment)
+
+    def _feed(self, core: int, words: bytes, last: bool) -> None:
+        execution = self.execution
+        if not (machine := self.machines.pop(core, None)):
+            machine = self.checker.open(core, words if last else None) if self.checker else execution.open(core)
+        execution.feed(machine, words, last)
+        if last:
+            execution.close(machine)
+        else:
+            self.machines[core] = machine
 
 
 @cache

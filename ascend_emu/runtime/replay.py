@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.api.python.keys import key_of
+from ascend_emu.api.python.keys import key_of, version_of
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.program.shortcuts import SHORTCUTS
 from ascend_emu.core.stream.regions import Array
@@ -36,6 +36,7 @@ class _Entry:
     recording: Recording
     workspace: int  # the bytes of it that the kernel may use
     verified: bool  # other data cannot change what the checks said
+    has_read: bool  # see `Execution`
 
 
 class Replays:
@@ -47,13 +48,14 @@ class Replays:
 
     def key(self, arrays: Sequence[Array | None], attributes: dict[str, Any], settings: Settings) -> Hashable | None:
         """None if the call depends on something that could change unseen."""
-        host = key_of((*self._host, attributes) if attributes else self._host)
-        return host and (host, settings, *[None if each is None else (each.shape, each.dtype) for each in arrays])
+        host, values = version_of(self._host), not attributes or key_of((attributes,))
+        shapes = [None if each is None else (each.shape, each.dtype) for each in arrays]
+        return (host, values, settings, *shapes) if host and values else None
 
     def _kernel_key(self, launch: Launch) -> Hashable | None:
         kernel = self._kernels.get(launch.plan.key)
         compiled = kernel and for_chip(kernel, launch.settings.chip, launch.plan.key)
-        return key_of((kernel,)) if compiled is kernel else compiled
+        return version_of(kernel) if compiled is kernel else compiled
 
     def record(self, key: Hashable, launch: Launch) -> None:
         """Runs a launch, and keeps its stream if all went well."""
@@ -74,7 +76,8 @@ class Replays:
         recording = outcome.recording
         if verified:
             recording = recording.on_one_machine(outcome.execution, launch.settings.threads)
-        entry = _Entry(hollow, kernel, [hollow.arguments[k] for k in launch.outputs], recording, workspace, verified)
+        outputs = [hollow.arguments[k] for k in launch.outputs]
+        entry = _Entry(hollow, kernel, outputs, recording, workspace, verified, outcome.execution.has_read)
         with self._lock:
             self._entries[key] = entry
             while (
@@ -97,6 +100,7 @@ class Replays:
             if entry.verified
             else launch.execution(regions, arrays=arrays)
         )
+        execution.has_read = entry.has_read
         try:
             entry.recording.play(execution, threads)
         except Diverged:

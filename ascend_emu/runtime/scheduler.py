@@ -13,12 +13,13 @@ from typing import Any
 from greenlet import getcurrent, greenlet
 
 from ascend_emu import progress
-from ascend_emu.api.python.frames import counters, run_on
+from ascend_emu.api.python.frames import counters
+from ascend_emu.api.python.unit import PythonUnit
 from ascend_emu.api.specials import expect_op
 from ascend_emu.api.tensors import Tensor
 from ascend_emu.check.polls import Reading
 from ascend_emu.core import sync
-from ascend_emu.core.machine.diagnostics import MAKE_AFRESH, Misuse
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import Machine
 from ascend_emu.core.stream.faults import fault_at, merge, note_at
 from ascend_emu.core.stream.ops import Op, ops_of
@@ -28,7 +29,7 @@ from ascend_emu.errors import KernelFault
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode
 from ascend_emu.runtime.addresses import Addresses
-from ascend_emu.runtime.plan import by_value
+from ascend_emu.runtime.plan import TilingData, by_value
 from ascend_emu.runtime.recording import Batch, Player, Recording, Segment
 from ascend_emu.runtime.waits import BARRIER, Futility, Reads, Wait, deadlock
 
@@ -41,11 +42,6 @@ def _end_op(mode: Mode) -> Op:
     return Op(control.END, sync.end_kernel)
 
 
-def _refuse_call(depth: int) -> int:
-    """Stands in for `locate` on a core that has ended, and that only a queue can still reach."""
-    raise Misuse("resource", "this queue has the buffers of another core or launch", MAKE_AFRESH)
-
-
 class Scheduler:
     def __init__(
         self, name: str, execution: Execution, block_dim: int, threads: int, *, stops: bool, keep_bytes: float
@@ -56,6 +52,8 @@ class Scheduler:
         self.recording = Recording(self.regions)
         self.keeps_records, self._keep_bytes = keep_bytes > 0, keep_bytes
         self.prepare: Callable[[ScalarUnit], None] | None = None
+        self.known_calls: dict[Hashable, Any] = {}
+        self.known_shares: dict[Hashable, Any] = {}
         self._player = Player(execution, threads)
         self._ready: list[Segment] = []
         self._ready_bytes = 0
@@ -68,8 +66,10 @@ class Scheduler:
         self._work = 0  # that led up to the read in hand
         self._checker = self._player.checker
 
-    def run(self, kernel: partial[Any]) -> None:
-        self._home, live = getcurrent(), self._live
+    def run(self, kernel: partial[Any], *, backwards: bool = False) -> None:
+        """With `backwards`, the last core goes first wherever there is a choice."""
+        self._order = range(self.block_dim)[:: -1 if backwards else 1]
+        self._home, live, self._copies = getcurrent(), self._live, any(isinstance(a, TilingData) for a in kernel.args)
         self._addresses = Addresses([each for each in kernel.args if isinstance(each, Tensor)])
         try:
             while live or self._started < self.block_dim:
@@ -78,7 +78,7 @@ class Scheduler:
                     task.gr_context = copy_context()
                     task.switch(kernel)
                     continue
-                for index in self._runnable(self._started):
+                for index in sorted(self._runnable(self._started), reverse=backwards):
                     del self._waits[index]
                     live[index].switch()
             self._flush()
@@ -89,6 +89,7 @@ class Scheduler:
             for task in list(live.values()):
                 task.throw()
             self._addresses.retire()
+            del self.execution, self._player, self._checker  # the kernel's queues hold this until cycles are collected
 
     def _abandon(self, error: Exception) -> None:
         """Adds the races that were still open. An exception may come of a fault, and then gives way to it."""
@@ -106,7 +107,7 @@ class Scheduler:
         """One greenlet serves core after core, until one of them is suspended and keeps it."""
         ops = ops_of(Mode(self.chip.arch))
         while self._started < self.block_dim:
-            core = ScalarUnit(self, self._started, ops)
+            core = PythonUnit(self, self._order[self._started], ops)
             core.addresses, self._started = self._addresses.made, self._started + 1
             self._run_core(kernel, core)
             for listener in progress.listeners:
@@ -120,23 +121,23 @@ class Scheduler:
         if len(waits) == self.block_dim and all(wait.meeting is BARRIER for wait in waits.values()):
             self._play([])
             self._futility.reset()
-            return sorted(waits)
-        released = sorted(index for index, wait in waits.items() if wait.is_over())
+            return list(waits)
+        released = [index for index, wait in waits.items() if wait.is_over()]
         if released:
             self._futility.reset()
         elif all(wait.meeting for wait in waits.values()) or self._futility.is_final(self._variables):
             self.execution.faults.insist(deadlock(waits, started, self.block_dim))
             raise KernelFault(merge(self.execution.faults))
-        return released or sorted(index for index, wait in waits.items() if not wait.meeting)
+        return released or [index for index, wait in waits.items() if not wait.meeting]
 
     def _variables(self) -> Hashable:
         return tuple(counters(task.gr_frame) for task in self._live.values())
 
-    def _run_core(self, kernel: partial[Any], core: ScalarUnit) -> None:
+    def _run_core(self, kernel: partial[Any], core: PythonUnit) -> None:
         if self.prepare:
             self.prepare(core)
         try:
-            run_on(core, partial(kernel.func, *map(by_value, kernel.args), **kernel.keywords))
+            core.run(partial(kernel.func, *map(by_value, kernel.args), **kernel.keywords) if self._copies else kernel)
             if core.pipe:
                 core.pipe.report_leaks()
             end = core.ops[_end_op,]
@@ -144,9 +145,9 @@ class Scheduler:
         except Misuse as misuse:
             self._fail(core, misuse)
         self._hand_in(core, last=True)
-        self._reads.pop(core.index, None)
-        self._futility.reset()
-        core.locate = _refuse_call
+        if self._reads:
+            self._reads.pop(core.index, None)
+            self._futility.reset()
 
     def _fail(self, core: ScalarUnit, misuse: Misuse) -> None:
         """Ends the launch at a call that could not be encoded, with any faults that came before it."""
@@ -195,20 +196,22 @@ class Scheduler:
             self._suspend(core, Wait(f"waits in {what}", core.here(), self._issued(core), meeting, arrivals))
 
     def deliver(self, core: ScalarUnit, site: int, ref: int, width: int, bits: int) -> int:
-        if reads := self._reads.get(core.index):
+        reads = self._reads.get(core.index)
+        if reads and core.records:
             reads.add_work(core.records)
         self._work = reads.work if reads else -1
         if self.keeps_records:
             core.issue(core.ops[expect_op,], bits)
         core.impurities += 1
-        if self._checker and self._may_be_polling(core):
+        self.execution.has_read = True
+        if self._checker and core.index in self._checker.gm.polls.readers and self._may_be_polling(core):
             return self._checker.deliver(core.index, site, ref, width, bits)
         return bits
 
     def notice(self, core: ScalarUnit, site: int, ref: int, bits: int) -> None:
         index, checker, futility = core.index, self._checker, self._futility
         reads = self._reads.get(index) or self._reads.setdefault(index, Reads())
-        reading = reads.note(site, ref, bits, self._work, self._issued(core))
+        reading = reads.note(site, ref, bits, self._work, core.handed_in + len(core.records))
         reads.work, reads.summed = 0, len(core.records)
         if reads.is_stuck:
             futility.reads += 1
@@ -219,8 +222,7 @@ class Scheduler:
         if reading is not Reading.IDLE:
             return
         if checker:
-            flags = filter(None, (checker.address_of(operand) for _, operand in reads.turn))
-            checker.gm.polls.idles(index, reads.since, reads.turn, flags)
+            checker.idles(index, reads.since, reads.turn)
         if self._should_yield(core, reads):
             self._suspend(core, Wait(f"polls {self.regions[ref].label}", site, self._issued(core) - 1))
 

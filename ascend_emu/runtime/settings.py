@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from ascend_emu import chips
@@ -62,6 +63,10 @@ class Settings:
     deterministic: bool | None = None  # None leaves it to the operator, and is otherwise off
     waivers: tuple[Waiver, ...] = ()
 
+    def __hash__(self) -> int:
+        """Each replay asks for this, and few settings differ in anything else."""
+        return hash((self.chip.name, self.check))
+
     def override(
         self,
         chip: str | Chip | None = None,
@@ -96,11 +101,15 @@ def _one_of(name: str, value: Any, default: Any, *choices: Any) -> Any:
 
 
 SETTINGS = Scoped(Settings())
+_PLAIN_OPTIONS = frozenset({str, int, bool, type(None)})
+_overridden = lru_cache(64)(Settings.override)
 
 
 def current_settings(**options: Unpack[Options]) -> Settings:
     """Those of this thread or task, with any changes."""
-    return SETTINGS.get().override(**options) if options else SETTINGS.get()
+    if _PLAIN_OPTIONS.issuperset(map(type, options.values())) and "waivers" not in options:  # their files may change
+        return _overridden(SETTINGS.get(), **options)  # type: ignore[arg-type]
+    return SETTINGS.get().override(**options)
 
 
 @contextmanager

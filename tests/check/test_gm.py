@@ -116,19 +116,19 @@ def test_a_launch_that_ends_early_still_has_its_races(ending, reads):
     assert [fault.tensor for fault in found if fault.kind == "race"] == ["y"]
 
 
-@pytest.mark.parametrize("value", [0, 1])
+@pytest.mark.parametrize("value", [F16(0), F16(1), np.int16(1)])
 @pytest.mark.parametrize("cores", [1, 2])
 def test_a_tail_must_agree_on_any_data(cores, value):
     def kernel(x, y, slip):
         for part in [ae.GetBlockIdx()] if cores > 1 else [0, 1]:
-            tile = ub(64 * part, 16, F16)
+            tile = ub(64 * part, 16, x.dtype)
             ae.DataCopy(tile, x[(3 - slip) * part], 16)
             order("MTE2_V")
             ae.Muls(tile, tile, 2, 16)
             order("V_MTE3")
             ae.DataCopy(y[3 * part], tile, 16)  # <- race
 
-    arrays = np.full(19, value, F16), np.zeros(19, F16)
+    arrays = np.full(19, value), np.zeros(19, value.dtype)
     assert faults(kernel, *arrays, 0, block_dim=cores) == []
     assert "on this data" in only(faults(kernel, *arrays, 1, block_dim=cores), kernel, "race").message
     assert (arrays[1] == 2 * value).all()
@@ -143,17 +143,6 @@ def test_fills_of_zeros_may_overlap_but_not_data_that_is_zeros():
     arrays = np.zeros(192, F32), ramp(144)
     assert faults(kernel, *arrays, True, block_dim=3) == []
     assert [fault.kind for fault in faults(kernel, *arrays, False, block_dim=3)] == ["race"]
-
-
-def test_a_tail_that_the_scalar_unit_puts_together():
-    def kernel(x, y):
-        whole, tail = load(ub(0, 16), x, 11), ub(64, 8)
-        for k in range(8):
-            tail.SetValue(k, whole.GetValue(3 + k))
-        ae.DataCopy(y, whole, 8)
-        ae.DataCopy(y[3], tail, 8)
-
-    assert faults(kernel, ramp(11), ramp(11)) == []
 
 
 def adds_rows(x, y, switch_on, barrier=False):

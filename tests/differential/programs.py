@@ -2,6 +2,7 @@
 
 import importlib.util
 import random
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -135,6 +136,8 @@ def program(seed):
         leaving=leaving,
         after=after,
     )
+    if chip == A310B:  # it has no such flag
+        source = re.sub(r"ae.SetSaturationFlag\(.*?\)", "pass", source)
     if seed % 2:
         source = source.replace(*rng.choice([slip for slip in _slips(chip).values() if slip[0] in source]))
     return Program(source, chip, cores, rng.random() < 0.5, cores * share)

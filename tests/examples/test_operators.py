@@ -13,6 +13,7 @@ import ascend_emu as ae
 from ascend_emu.cli import main
 from ascend_emu.testing import assert_close
 
+pytestmark = pytest.mark.usefixtures("always_traced")
 EXAMPLES = Path(__file__).parents[2] / "examples"
 BOTH = pytest.mark.parametrize("chip", [ae.chip(A910, cores=3), ae.chip(A950, cores=3)], ids=str)
 BF16 = ml_dtypes.bfloat16

@@ -446,6 +446,23 @@ def test_random_numbers_are_not_frozen():
     assert every_way(lambda: kernel, Y, fuse=False).how == "plain"
 
 
+def load(y):
+    return np.int32(3)
+
+
+@pytest.mark.parametrize("how", ["helper", "method", "by module", "by name"])
+def test_only_numpys_own_load_is_taken_to_read_a_file(how, tmp_path):
+    path, holder, read = str(tmp_path / "n.npy"), type("Holder", (), {"load": staticmethod(load)}), np.load
+    np.save(path, 3)
+    body = {
+        "helper": lambda y: put(y, 0, np.int32(load(y))),
+        "method": lambda y: put(y, 0, np.int32(holder.load(y))),
+        "by module": lambda y: put(y, 0, int(np.load(path))),
+        "by name": lambda y: put(y, 0, int(read(path))),
+    }[how]
+    assert every_way(calling(body), Y, fuse=False).how == ("plain" if how.startswith("by") else "traced")
+
+
 def test_functions_defined_in_kernels_and_lists_of_pointers():
     def kernel(y):
         for k in range(3):
@@ -490,8 +507,20 @@ def test_an_address_that_overflows_is_a_fault():
     def body(y, n):
         store(y, loaded(y + n * n))
 
-    with pytest.raises(ae.KernelFault, match="64 bits"):
-        run(body, Y, scalars=[2**21])
+    assert "64 bits" in every_way(calling(body, 2**21), Y, fuse=False).faults[0].message
+
+
+@pytest.mark.parametrize(("n", "how"), [(1000, "traced"), (2**30, "plain"), (-(2**31), "plain"), (2**70, "plain")])
+def test_products_and_sums_are_exact_beyond_64_bits(n, how):
+    def body(y, n):
+        put(y, 0, n * n * n % 1009)
+        for i in Reg.range(9):
+            square = (n + i) * (n + i)
+            put(y, 1 + i, sum([square] * 9) % 1009)
+
+    ways = every_way(calling(body, n), Y, fuse=False)
+    assert ways.arrays[0][: 64 * 10 : 64].tolist() == [n**3 % 1009, *(9 * (n + i) ** 2 % 1009 for i in range(9))]
+    assert ways.how == how
 
 
 def test_slow_functions_are_pointed_out():
@@ -501,6 +530,16 @@ def test_slow_functions_are_pointed_out():
 
     with pytest.warns(ae.KernelWarning, match="loop index"):
         run(body, Y, scalars=[20_000])
+
+
+def test_the_cores_of_a_launch_count_their_plain_iterations_together():
+    @ae.vector_function
+    def body():
+        for i in Reg.range(3000):
+            int(i)
+
+    with pytest.warns(ae.KernelWarning, match="loop index"):
+        ae.launch(lambda: body(), block_dim=4)
 
 
 def test_a_loop_that_is_traced_once_may_advance_pointers():

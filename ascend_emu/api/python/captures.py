@@ -4,7 +4,8 @@ import dis
 import inspect
 import sys
 import types
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
+from dataclasses import is_dataclass
 from enum import Enum
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -25,7 +26,9 @@ _FIXED_PACKAGES = {
 }
 # They need real values, or reach state that cannot be watched.
 _UNTRACEABLE = {"breakpoint", "print", "input", "open", "eval", "exec", "globals", "locals", "__import__"}
-_UNTRACEABLE_ATTRIBUTES = {"set_trace", "random", "load", "loadtxt", "fromfile"}
+_UNTRACEABLE_ATTRIBUTES = {"set_trace", "random"}
+_FILE_READERS = {"load", "loadtxt", "genfromtxt", "fromfile", "memmap"}  # NumPy's; kernels have such names too
+_READER_IDS = {id(getattr(np, name)) for name in _FILE_READERS}
 _BY_ANY_NAME = {"getattr", "hasattr", "vars", "dir", "__dict__", "__getattribute__", "attrgetter", "methodcaller"}
 _INERT_MEMBERS = {"__repr__", "__annotate__", "__annotate_func__", "_abc_impl"}
 _MOST_VALUES = 20_000
@@ -39,6 +42,7 @@ class Names(NamedTuple):
     attributes: tuple[str, ...]
     imports: tuple[str, ...]
     logs: frozenset[str]  # variables that it only ever appends to
+    untraceable: set[str]
 
 
 @lru_cache(_MOST_VALUES)
@@ -51,7 +55,10 @@ def _names(code: types.CodeType) -> Names:
     uses = [(step.argval, use) for step, use in pairwise(steps) if step.opname.endswith(("_GLOBAL", "_DEREF", "_NAME"))]
     read = {name for name, use in uses if use.argval != "append" or not use.opname.endswith(("_ATTR", "_METHOD"))}
     logs = frozenset(name for name, _ in uses) - read
-    return Names(used_by("_GLOBAL", "LOAD_NAME"), used_by("_ATTR", "_METHOD", "_FROM"), used_by("IMPORT_NAME"), logs)
+    variables, attributes = used_by("_GLOBAL", "LOAD_NAME"), used_by("_ATTR", "_METHOD", "_FROM")
+    of_numpy = {str(use.argval) for step, use in pairwise(steps) if step.argval in ("np", "numpy")}
+    untraceable = _UNTRACEABLE & {*variables} | _UNTRACEABLE_ATTRIBUTES & {*attributes} | _FILE_READERS & of_numpy
+    return Names(variables, attributes, used_by("IMPORT_NAME"), logs, untraceable)
 
 
 def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -67,13 +74,13 @@ class Fingerprinter:
     While each reader in `watched` returns the very object beside it, the fingerprint still holds.
     """
 
-    def __init__(self, *, ignores_logs: bool = False) -> None:
+    def __init__(self, *, ignores_logs: bool = False, allows: Set[str] = frozenset()) -> None:
         self.watched: list[tuple[Callable[[], Any], Any]] = []
         self.symbols: list[Symbol] = []
         self.pointers: list[Pointer] = []
         self.refs: list[int] = []  # of tensors and pointers
         self.globals: set[str] = set()
-        self._ignores_logs = ignores_logs
+        self._ignores_logs, self._allows = ignores_logs, allows
         self._undo: list[Callable[[], Any]] = []
         self._attributes: set[str] = {"__getattr__"}
         self._modules: list[types.ModuleType] = []
@@ -117,6 +124,8 @@ class Fingerprinter:
             return (kind, self(value.left)) if kind is Counter else (kind, value.dtype, self(value.ref))
         if issubclass(kind, tuple) and not hasattr(value, "__dict__"):
             return self(kind), *map(self, value)
+        if is_frozen(kind):
+            return kind, *map(self, vars(value).values())
         if id(value) in self._seen:
             return "seen", self._seen[id(value)][0]
         if len(self._seen) > _MOST_VALUES:
@@ -130,6 +139,8 @@ class Fingerprinter:
 
     def _contents(self, value: Any) -> Hashable:
         kind = type(value)
+        if id(value) in _READER_IDS:
+            raise Untraceable(f"it uses {value.__name__}")
         if kind is types.FunctionType:
             return self._function(value)
         if isinstance(value, type):
@@ -194,7 +205,7 @@ class Fingerprinter:
             return self(function.__wrapped__)
         code = function.__code__
         names = _names(code)
-        if used := _UNTRACEABLE.intersection(names.globals) or _unwatchable(names):
+        if used := names.untraceable - self._allows:
             raise Untraceable(f"it uses {min(used)}")
         self.globals.update(names.globals)
         self._attributes.update(names.attributes)
@@ -227,12 +238,6 @@ class Fingerprinter:
 
     def _watch_names(self, namespace: Mapping[str, Any]) -> None:
         self.watched.append((partial(namespace.keys().__eq__, frozenset(namespace)), True))
-
-
-def _unwatchable(names: Names) -> set[str]:
-    """NumPy's readers of files share their names with methods that kernels often have."""
-    used = _UNTRACEABLE_ATTRIBUTES.intersection((*names.globals, *names.attributes))
-    return used if {"np", "numpy"} & {*names.globals} else used & {"set_trace", "random"}
 
 
 def _flat(container: Any) -> list[Any]:
@@ -276,8 +281,15 @@ def is_plain_record(kind: type) -> bool:
     return bool(kind.__dictoffset__) and not (is_special or _has_hidden_state(kind) or any(map(_slots, kind.__mro__)))
 
 
+def is_frozen(kind: Any) -> bool:
+    """Whether it is a library's dataclass whose fields stay as they were made."""
+    return is_dataclass(kind) and kind.__dataclass_params__.frozen and is_fixed(kind) and is_plain_record(kind)  # type: ignore[union-attr, arg-type]
+
+
 def is_fixed(value: Any) -> bool:
     """Whether it is a module, class, member or top-level function of a library, and so the same for the process."""
+    if id(value) in _READER_IDS:
+        return False
     if isinstance(value, types.ModuleType):
         return _in_fixed_module(value.__name__)
     if isinstance(value, types.FunctionType):

@@ -8,28 +8,27 @@ and then those of any callers that it was inlined into.
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from opcode import opname
 from sys import _getframe
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 from ascend_emu.api.python.source import site_in_source
-from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.stream.scalar_unit import CURRENT, ScalarUnit
 from ascend_emu.core.stream.sites import Site, chained, defer, intern
 
 Locate = Callable[[CodeType, int], Sequence[Site]]
-_hidden: dict[int, CodeType] = {}  # by id; holding the code keeps its id from being used again
+_MONITORING = getattr(sys, "monitoring", None)
+HIDDEN: dict[int, CodeType] = {}  # by id; holding the code keeps its id from being used again
 
 
 def is_debugging() -> bool:
     """Whether a Python debugger is attached. Coverage tools and `why` trace too, but do not count."""
-    tracer, monitoring = sys.gettrace(), getattr(sys, "monitoring", None)
-    if monitoring and monitoring.get_tool(monitoring.DEBUGGER_ID):
+    if _MONITORING and _MONITORING.get_tool(_MONITORING.DEBUGGER_ID):
         return True
+    if (tracer := sys.gettrace()) is None:
+        return False
     module = getattr(tracer, "__module__", None) or type(tracer).__module__
-    return tracer is not None and "coverage" not in module and not module.startswith("ascend_emu.")
+    return "coverage" not in module and not module.startswith("ascend_emu.")
 
 
 def call_as_root(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -75,7 +74,7 @@ class Calls(dict[int, int]):
         if self.code is ROOT:
             self.caller = 0
         elif not self.locate:
-            _hidden[id(self.code)] = self.code
+            HIDDEN[id(self.code)] = self.code
 
     def __missing__(self, offset: int) -> int:
         locate, code = self.locate, self.code
@@ -86,12 +85,12 @@ class Calls(dict[int, int]):
         return self.setdefault(offset, site)
 
 
-_calls: dict[tuple[int, int], Calls] = {}
+CALLS: dict[tuple[int, int], Calls] = {}
 
 
-def _calls_in(frame: FrameType, caller: int) -> Calls:
+def calls_in(frame: FrameType, caller: int) -> Calls:
     key = (id(frame.f_code), caller)
-    return _calls[key] if key in _calls else _calls.setdefault(key, Calls(frame, caller))
+    return CALLS[key] if key in CALLS else CALLS.setdefault(key, Calls(frame, caller))
 
 
 def site_of(frames: Iterator[tuple[FrameType, int]], *, through_roots: bool = False) -> int:
@@ -99,7 +98,7 @@ def site_of(frames: Iterator[tuple[FrameType, int]], *, through_roots: bool = Fa
     site = 0
     for frame, offset in frames:
         if not (through_roots and frame.f_code is ROOT):
-            site = _calls_in(frame, site)[offset]
+            site = calls_in(frame, site)[offset]
     return site
 
 
@@ -125,70 +124,3 @@ def site_of_function(function: Callable[..., Any]) -> int:
         return intern(function.__site__)
     locate = locator_of(function.__globals__) if inspect.isfunction(function) else None
     return intern(chained(locate(function.__code__, 0), 0)) if locate else 0
-
-
-def _locator(core: ScalarUnit) -> Callable[[int], int]:
-    """This runs for every instruction. A frame's callers stay where they are while it lives, so it remembers them."""
-    callers: dict[FrameType | None, Calls] = {}  # outermost first
-    last: FrameType | None = None
-    calls: Any = None
-
-    def learn(frame: FrameType | None) -> int:
-        new = []
-        while frame and frame not in callers:
-            new.append(frame)
-            frame = frame.f_back
-        while callers and next(reversed(callers)) is not frame:
-            callers.popitem()
-        site = callers[frame][frame.f_lasti] if frame else 0
-        for each in reversed(new):
-            own = _calls_in(each, site)
-            site = own[each.f_lasti]
-            if not own.is_resumable:
-                callers[each] = own
-        return site
-
-    def locate(depth: int) -> int:
-        nonlocal last, calls
-        frame: Any = _getframe(depth)
-        if frame is not last:
-            while id(frame.f_code) in _hidden and frame.f_back:
-                frame = frame.f_back
-            if frame is not last:
-                back = frame.f_back
-                caller = callers[back][back.f_lasti] if back in callers else learn(back)
-                calls = _calls.get((id(frame.f_code), caller)) or _calls_in(frame, caller)
-                last = None if calls.is_resumable else frame
-        if frame.f_trace and is_debugging():
-            core.limit = 1
-        return calls[frame.f_lasti]
-
-    return locate
-
-
-def run_on(core: ScalarUnit, body: Callable[[], Any]) -> None:
-    """Runs Python as a core's scalar unit. A `Misuse` that ends it comes out with its site."""
-    core.locate, previous = _locator(core), CURRENT.set(core)
-    if is_debugging():
-        core.limit = 1
-    try:
-        call_as_root(body)
-    except Misuse as misuse:
-        misuse.site = misuse.site or site_of(unwound(misuse.__traceback__), through_roots=True)
-        raise
-    except AttributeError as error:
-        frames = list(unwound(error.__traceback__))
-        if error.name not in ("ref", "dtype") or not _is_library(frames[-1][0]):
-            raise
-        message = f"this call takes a tensor or register that has memory, not this {type(error.obj).__name__}"
-        refusal = Misuse("parameter", message, "check the order of the arguments")
-        refusal.site = site_of(iter(frames), through_roots=True)
-        raise refusal from None
-    finally:
-        CURRENT.reset(previous)
-        core.locate = partial(min, 0)  # lets go of the frames
-
-
-def _is_library(frame: FrameType) -> bool:
-    locate = locator_of(frame.f_globals)
-    return not locate or all(site.in_routine for site in locate(frame.f_code, frame.f_lasti))

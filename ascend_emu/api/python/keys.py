@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache
 from itertools import count
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_emu.api.python.captures import Fingerprinter, is_fixed, is_plain_record
+from ascend_emu.api.python.captures import Fingerprinter, is_fixed, is_frozen, is_plain_record
 from ascend_emu.api.python.symbols import Untraceable
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
 
@@ -28,7 +27,7 @@ class _Snapshot(NamedTuple):
 
 
 _numbers: dict[Hashable, int] = {}
-_next_number = count()
+_next_number = count(1)
 _constants: dict[int, tuple[Hashable, Any]] = {}  # by id: a key, and its value to keep the id its own
 _snapshots: tuple[dict[int, _Snapshot], ...] = ({}, {})
 
@@ -60,6 +59,12 @@ def token(value: Any) -> int:
     if snapshot.refusal:
         raise Untraceable(snapshot.refusal)
     return snapshot.number
+
+
+def version_of(value: Any) -> int | None:
+    """As `key_of`, and quicker, for one value that lives long."""
+    snapshot = _snapshot(value, True)
+    return None if snapshot.refusal else snapshot.number
 
 
 class _Unkeyable(Exception):
@@ -125,7 +130,8 @@ def _dict(value: dict[Any, Any], refs: list[int], depth: int) -> Hashable:
 
 
 def _record(value: Any, refs: list[int], depth: int) -> Hashable:
-    return _record, _items((type(value), *vars(value), *vars(value).values()), refs, depth)
+    fields = vars(value)
+    return _walked(type(value), refs, depth), (*fields,), _items((*fields.values(),), refs, depth)
 
 
 def _frozen_record(value: Any, refs: list[int], depth: int) -> Hashable:
@@ -151,13 +157,15 @@ def _choose_way(kind: type) -> Way:
         return _tensor
     if kind is float:
         return lambda value, *_: (float, struct.pack("d", value))
-    if kind is bool or issubclass(kind, np.dtype) or (issubclass(kind, Enum) and is_fixed(kind)):
+    if issubclass(kind, Enum) and is_fixed(kind):  # a member's own hash is slow
+        return lambda value, *_: _as_constant(value, (kind, value.name or value.value))
+    if kind is bool or issubclass(kind, np.dtype):
         return lambda value, *_: _as_constant(value, (kind, value))
     if issubclass(kind, np.number):
         return lambda value, *_: (kind, value.tobytes())
     if not is_plain_record(kind):
         return _dict if kind is dict else _walked
-    return _frozen_record if is_fixed(kind) and is_dataclass(kind) and kind.__dataclass_params__.frozen else _record  # type: ignore[attr-defined]
+    return _frozen_record if is_frozen(kind) else _record
 
 
 _way: Callable[[type], Way] = cache(_choose_way)

@@ -10,7 +10,7 @@ from itertools import count
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from ascend_emu.api.python.frames import Locate, locator_of, outward, unwound
+from ascend_emu.api.python.frames import HIDDEN, ROOT, Locate, locator_of, unwound
 from ascend_emu.core.stream.scalar_unit import Inlined, current
 from ascend_emu.core.stream.sites import Site, stack_of
 from ascend_emu.core.stream.stacks import Frame, Stack
@@ -44,10 +44,7 @@ class SourceFrame(NamedTuple):
     place: object = None  # tells one inlined call from another
 
 
-class _Sample(NamedTuple):
-    offset: int
-    callee: object
-    frames: dict[object, Frame]  # by place
+_Sample = tuple[int, object, dict[object, Frame]]  # a live frame's offset, its callee, and its frames by place
 
 
 class StackSampler:
@@ -62,18 +59,18 @@ class StackSampler:
         samples: dict[object, _Sample] = {}
         callee: object = object()
         if inlined := current().inlined:
-            samples[inlined] = _Sample(0, None, {None: self._inlined(inlined)})
-        for live in outward(sys._getframe(1)):
-            offset = live.f_lasti
-            if site := _site_in(live, offset):
+            samples[inlined] = 0, None, {None: self._inlined(inlined)}
+        live: Any = sys._getframe(1)
+        while live and live.f_code is not ROOT:
+            if id(live.f_code) not in HIDDEN and (site := _site_in(live, offset := live.f_lasti)):
                 old = self._samples.get(live)
-                is_still = old and old.offset == offset and old.callee is callee
-                samples[live] = (
-                    old if old and is_still else _Sample(offset, callee, self._live(live, offset, site, old))
-                )
-            callee = live
-        self._samples = samples
-        return tuple([frame for sample in reversed(samples.values()) for frame in sample.frames.values()])
+                is_still = old and old[0] == offset and old[1] is callee
+                samples[live] = old if old and is_still else (offset, callee, self._live(live, offset, site, old))
+            callee, live = live, live.f_back
+        self._samples, stack = samples, Stack()
+        for _, _, frames in samples.values():
+            stack = (*frames.values(), *stack)
+        return stack
 
     def of_error(self, error: BaseException) -> Stack:
         """The frames in which an exception was raised."""
@@ -81,20 +78,25 @@ class StackSampler:
         return tuple(each for live, at, site in sites if site for each in self._live(live, at, site, None).values())
 
     def _live(self, live: FrameType, offset: int, site: Site, old: _Sample | None) -> dict[object, Frame]:
-        inspect, frames = live.f_globals.get("__inspect__"), {}
-        for each in inspect(live, offset, self._copy) if inspect else [self._own(site, live.f_locals, live.f_globals)]:
-            serial, before = next(_serials), old and old.frames.get(each.place)
-            turn = before.turn if old and before and offset > old.offset else serial
-            frames[each.place] = self._frame(each, before.call if before else serial, turn)
+        inspect, goes_on = live.f_globals.get("__inspect__"), old is not None and offset > old[0]
+        if not inspect:
+            before, variables = old[2][None] if old else None, live.f_locals
+            return {None: self._frame(site, variables, self._copy(variables.values()), live.f_globals, before, goes_on)}
+        frames = {}
+        for site, variables, module, place in inspect(live, offset, self._copy):
+            before = old[2].get(place) if old else None
+            frames[place] = self._frame(site, variables, variables.values(), module, before, goes_on)
         return frames
 
     def _inlined(self, inlined: Inlined) -> Frame:
-        call = self._samples[inlined].frames[None].call if inlined in self._samples else next(_serials)
-        return self._frame(self._own(stack_of(inlined.site)[0], inlined.variables(), inlined.module), call, call)
+        before, variables = self._samples[inlined][2][None] if inlined in self._samples else None, inlined.variables()
+        site = stack_of(inlined.site)[0]
+        return self._frame(site, variables, self._copy(variables.values()), inlined.module, before, True)
 
-    def _own(self, site: Site, variables: dict[str, Any], module: dict[str, Any]) -> SourceFrame:
-        return SourceFrame(site, dict(zip(variables, self._copy(variables.values()), strict=True)), module)
-
-    def _frame(self, source: SourceFrame, call: int, turn: int) -> Frame:
-        names, values = tuple(source.variables), tuple(source.variables.values())
-        return Frame(source.site, self._names.setdefault(names, names), values, source.module, call, turn)
+    def _frame(
+        self, site: Site, names: Iterable[str], values: Iterable[Any], module: Any, before: Frame | None, goes_on: bool
+    ) -> Frame:
+        """`before` is the last frame of the same call. That `goes_on` unless it has looped since."""
+        serial, names = next(_serials), (*names,)
+        call, turn = (before.call, before.turn if goes_on else serial) if before else (serial, serial)
+        return tuple.__new__(Frame, (site, self._names.setdefault(names, names), (*values,), module, call, turn))

@@ -28,11 +28,6 @@ class Untraceable(BaseException):
         REFUSALS.get([]).append(self)
 
 
-def is_wide(number: int) -> bool:
-    """Whether arithmetic on it could leave 64 bits, where Python's own would not."""
-    return not -(2**31) <= number < 2**31
-
-
 def _combine(action: int, left: Term | int, right: Term | int) -> Term | int:
     if action in (ir.ADD, ir.MULTIPLY):
         if isinstance(left, int):
@@ -47,21 +42,20 @@ def _combine(action: int, left: Term | int, right: Term | int) -> Term | int:
 def _arithmetic(action: int, swapped: bool = False) -> Callable[[Symbol, Any], Symbol]:
     def method(self: Symbol, other: Any) -> Symbol:
         for each in (self, other):
-            if type(each) is Symbol and each.opaque:
+            if type(each) is Symbol and each.is_float:
                 each.refuse()
         term: Term | int
         if type(other) is Symbol:
             term, size = other.term, self.size + other.size
         elif isinstance(other, int | np.int64):  # NumPy's other integers wrap round
             term, size = operator.index(other), self.size + (action != ir.ADD)
-            if action == ir.MULTIPLY and is_wide(term):
-                self.refuse()
         else:
             return self.refuse() if hasattr(other, "__float__") else NotImplemented
         combined = _combine(action, term, self.term) if swapped else _combine(action, self.term, term)
         assert isinstance(combined, Term)
         result = Symbol(combined, size=size)
-        return result.refuse() if size > _MOST_OPERATIONS else result
+        is_wide = any(type(each) is int and each.bit_length() > 63 for each in combined)
+        return result.refuse() if is_wide or size > _MOST_OPERATIONS else result
 
     return method
 
@@ -71,9 +65,9 @@ class Symbol:
 
     __array_ufunc__ = None  # NumPy's scalars then leave arithmetic to the methods below
 
-    def __init__(self, term: Term, kind: type = int, *, opaque: bool = False, size: int = 1) -> None:
-        self.term, self.kind, self.is_float, self.size = term, kind, kind is not int, size
-        self.opaque = opaque  # it can be handed to an instruction, but not computed with
+    def __init__(self, term: Term, kind: type = int, *, size: int = 1) -> None:
+        self.term, self.kind, self.size = term, kind, size
+        self.is_float = kind is not int  # a float can be handed to an instruction, but not computed with
 
     def refuse(self, *_: Any, **__: Any) -> NoReturn:
         parts = set(leaves(self.term))

@@ -9,7 +9,7 @@ A compiler knows what its functions capture and what its loops carry, so generat
 import struct
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NoReturn
 
 import ml_dtypes
@@ -17,9 +17,9 @@ import numpy as np
 
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.captures import Fingerprinter
-from ascend_emu.api.python.frames import run_on
 from ascend_emu.api.python.loops import Name, Variable, heads_for_statement, items_of, variables
-from ascend_emu.api.python.symbols import REFUSALS, Symbol, Untraceable, is_wide
+from ascend_emu.api.python.symbols import REFUSALS, Symbol, Untraceable
+from ascend_emu.api.python.unit import PythonUnit
 from ascend_emu.api.registers import Register
 from ascend_emu.core.machine.state import DECLARES, REGION_BITS, REGISTER_COUNT, REPEAT
 from ascend_emu.core.program import interpreter, ir
@@ -57,6 +57,7 @@ class Call(Op):
 
     def __init__(self, name: str, codes: str, statements: Block, registers: int, mode: Mode | None = None) -> None:
         self.statements, self.program = statements, Program(statements, len(codes), registers, mode)
+        self.fits = cache(partial(ir.fits_64_bits, statements))
         super().__init__(control.CALL, interpreter.run_program, name=name, options=self.program.options, extra=codes)
 
 
@@ -81,7 +82,7 @@ def _stand_ins(arguments: Sequence[Any], fixed: frozenset[int]) -> tuple[list[An
             if kind is Pointer:
                 argument = Pointer(Symbol(term) if symbolic else argument.ref, argument.dtype)
             elif symbolic:
-                argument = Symbol(term, kind, opaque=is_float or is_wide(argument))
+                argument = Symbol(term, kind)
             codes += "d" if is_float else "q"
         stand_ins.append(argument)
     return stand_ins, codes
@@ -106,12 +107,12 @@ def trace(
             raise Untraceable("it could tell a symbol from a number", everything)
         tracer, refusals = Tracer(ops, strides, surroundings), list[Untraceable]()
         tracer.sampler = core.listener.new_sampler() if core.listener else None
-        unit = ScalarUnit(_NoLaunch(), core.index, ops)  # type: ignore[arg-type]
+        unit = PythonUnit(_NoLaunch(), core.index, ops)  # type: ignore[arg-type]
         unit.scope, unit.addresses = tracer, [each for each in stand_ins if type(each) is Pointer]
         unit.listener = unit.scope
         earlier = REFUSALS.set(refusals)
         try:
-            run_on(unit, partial(function, *stand_ins, **keywords))
+            unit.run(partial(function, *stand_ins, **keywords))
         except _Again:
             continue
         except Exception as error:  # a plain run will meet it too, with real values to show, if it is real
@@ -172,12 +173,12 @@ class Tracer:
             return float_bits(number) if code == "d" else number
         if code == "d":
             return field.term if field.is_float else Term(ir.AS_FLOAT, self._term(field))
-        return field.term if field.opaque and not field.is_float else self._term(field)
+        return self._term(field)
 
     def _term(self, value: Any) -> Term | int:
         if type(value) is not Symbol:
             return int(struct.unpack("q", struct.pack("q", value))[0])
-        if value.opaque:
+        if value.is_float:
             value.refuse()
         if self._is_stale(value):
             raise Untraceable("a value made in one iteration of a Reg.range loop is used in another, or after the loop")

@@ -13,7 +13,7 @@ import numpy as np
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.python.frames import call_as_root, is_debugging
 from ascend_emu.api.python.keys import token
-from ascend_emu.api.python.symbols import Untraceable, is_wide
+from ascend_emu.api.python.symbols import Untraceable
 from ascend_emu.api.python.tracer import FLOAT_TYPES, Call, declare_op, loop_op, trace
 from ascend_emu.api.registers import Register
 from ascend_emu.core.machine.diagnostics import TEMPLATES, Misuse
@@ -78,19 +78,25 @@ def _traced(
     arguments: Sequence[Any],
     keywords: dict[str, Any],
 ) -> tuple[Call, list[Any]]:
-    kinds, words = [core.ops.mode, token(function), token(tuple(keywords.items())) if keywords else 0], []
+    kinds = [core.ops.mode, token(function), token(tuple(keywords.items())) if keywords else 0]
     kinds.append(core.listener is None)  # the debugger's traces remember their variables
+    words: list[Any] = []
+    widths, integers = [], []  # the bits of each word, and which words are integers
     for argument in arguments:
         kind = type(argument)
         if kind is Pointer:
             kinds.append(argument.dtype)
             words.append(argument.ref)
+            widths.append(argument.ref.bit_length())
         elif kind is int or _is_numpy_integer(argument):
-            kinds.append("wide" if is_wide(argument) else "int")
-            words.append(argument)
+            kinds.append("int")
+            integers.append(len(words))
+            words.append(int(argument))
+            widths.append(words[-1].bit_length())
         elif isinstance(argument, FLOAT_TYPES):
             kinds.append((kind,))
             words.append(argument)
+            widths.append(0)
         else:
             kinds.append(token(argument))
     key: object = tuple(kinds)
@@ -100,14 +106,15 @@ def _traced(
         if found is None:
             found = traces[key] = _attempt(core, function, traces, arguments, keywords, fixed)
         if isinstance(found, Call):
-            return found, words
+            if found.fits((*widths,)):
+                return found, words
+            found = Untraceable("its arithmetic could outgrow 64 bits", frozenset(integers))
         if found.arguments <= fixed:
             raise Untraceable(str(found))
-        fixed |= found.arguments
-        key = (
-            key,
-            *(struct.pack("d", words[k]) if isinstance(words[k], FLOAT_TYPES) else words[k] for k in sorted(fixed)),
-        )
+        new, fixed = sorted(found.arguments - fixed), fixed | found.arguments
+        key = (key, *((k, words[k] if type(words[k]) is int else struct.pack("d", words[k])) for k in new))
+        for k in new:  # the trace has their values
+            words[k] = widths[k] = 0
 
 
 def _is_numpy_integer(value: Any) -> bool:
@@ -154,8 +161,9 @@ def run_plainly(
     finally:
         core.scope, core.call_site = None, 0
     core.issue(core.ops[marker_op, control.LEAVE])
-    before, core.plain_iterations = core.plain_iterations, core.plain_iterations + scope.iterations
-    if reason and before < _SLOW_ITERATIONS <= core.plain_iterations:
+    execution = core.grid.execution
+    before, execution.plain_iterations = execution.plain_iterations, execution.plain_iterations + scope.iterations
+    if reason and before < _SLOW_ITERATIONS <= execution.plain_iterations:
         message = f"{function.__name__} runs about a hundred times slower than it could, untraced, because {reason}"
         core.complain(Misuse("resource", message), warning=True)
 

@@ -43,6 +43,11 @@ def numba_type(hint: Any) -> Any:
     return numba.int64 if hint in (int, bool, Buffer) else numba.from_dtype(numpy_type(hint))
 
 
+def address_in(buffer: Any) -> int:
+    """Of its first byte. NumPy's `ctypes.data` takes several times as long."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
+
+
 def allocate(cls: Any) -> Any:
     """A zeroed structure on a cache line of its own. Pages that are never touched cost nothing."""
     space = np.zeros(ctypes.sizeof(cls) + 64, np.uint8)

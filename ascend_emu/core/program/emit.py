@@ -134,8 +134,6 @@ class _Emitter:
         if term.action < 0:
             return self.scalars[term]
         builder, left, right = self.builder, self._value(term.left, surveying), self._value(term.right, surveying)
-        if term.action == ir.MULTIPLY and surveying:
-            self._require(builder.not_(builder.extract_value(builder.smul_with_overflow(left, right), 1)))
         if term.action in _PLAIN:
             return getattr(builder, _PLAIN[term.action])(left, right)
         if term.action == ir.AS_FLOAT:

@@ -34,7 +34,6 @@ STOP = 16
 _ENDLESS_ITERATIONS = 1 << 30  # in one call; about a second on the device
 _ITERATIONS_AFTER_A_FAULT = 1 << 22  # a wrong count has shown itself, and the user is waiting to be told
 
-OVERFLOW = problem("parameter", "a scalar or an address in the vector function does not fit 64 bits", fatal=True)
 ZERO_DIVISOR = problem("parameter", "the vector function divides a scalar by zero", fatal=True)
 ENDLESS = problem(
     "resource", "the vector function has not ended, and its loops ask for over {a} iterations", fatal=True
@@ -140,13 +139,12 @@ def run_program(m: Machine, op: OpRow, r: Record) -> None:
 
 @inlined
 def _calculate(m: Machine, step: Step) -> int:
-    """Returns a problem, or 0."""
+    """Returns a problem, or 0. Sums and products wrap: the front end sees to it that they may."""
     action, left, right = step.action, m.frame[step.b], m.frame[step.c]
     if action == ir.ADD:
         m.frame[step.a] = left + right
     elif action == ir.MULTIPLY:
         m.frame[step.a] = left * right
-        return OVERFLOW if abs(float(left) * float(right)) >= 2.0**63 else 0
     elif action == ir.SUBTRACT:
         m.frame[step.a] = left - right
     elif action in (ir.MINIMUM, ir.MAXIMUM):

@@ -69,6 +69,30 @@ def is_linear(term: Word, leaf: Term) -> bool:
     return term.action in (ADD, SUBTRACT, MULTIPLY) and is_linear(term.left, leaf) and is_linear(term.right, leaf)
 
 
+def fits_64_bits(block: Block, widths: tuple[int, ...]) -> bool:
+    """Whether no term can outgrow a word, given how many bits the magnitude of each argument has."""
+    sizes: dict[Term, int] = {Term(ARGUMENT, k): (1 << width) - 1 for k, width in enumerate(widths)}
+
+    def size(term: Word) -> int:
+        if not isinstance(term, Term):
+            return abs(term)
+        if term not in sizes:
+            a, b = size(term.left), size(term.right)
+            by_action = {ADD: a + b, SUBTRACT: a + b, MULTIPLY: a * b, DIVIDE: a, MODULO: b}
+            sizes[term] = by_action.get(term.action, max(a, b) << (term.action in (AND, OR, XOR)))
+        return sizes[term]
+
+    for each in walk(block):
+        if isinstance(each, Repeat):
+            sizes[each.counter] = min(size(each.limit), MOST_ITERATIONS)
+        elif isinstance(each, Assign):  # a variable only counts down towards 0
+            sizes.setdefault(each.variable, size(each.value))
+        else:
+            for field in each.fields:
+                size(field)
+    return max(sizes.values(), default=0) < 2**63
+
+
 def float_bits(value: float) -> int:
     return int(struct.unpack("q", struct.pack("d", value))[0])
 

@@ -118,7 +118,7 @@ class Run:
                 return False
         loads = [*self.loaded, *(source for source in sources if source not in self.stored)]
         stores = [span for span in self.stored if not dst.covers(span)]
-        return len(loads) + len(stores) < MOST_PORTS and all(span.leads(dst) for span in (*loads, *stores))
+        return len(loads) + len(stores) < MOST_PORTS and all(span.leads(dst) for span in (*loads, *stores, *sources))
 
     def tensors(self) -> list[int]:
         """The number, start and size of each, which decide what its operands share."""

@@ -170,7 +170,7 @@ class Shortcuts:
 
     def start(self, machine: Machine, execution: Execution) -> None:
         """Copies are put off only if no checker is to be told of them."""
-        if execution.nbytes >= WORTH_SHORTCUTS:
+        if execution.regions.nbytes >= WORTH_SHORTCUTS:
             machine.on_record = before_record.address
             if not execution.checking:
                 loans.attach(machine)

@@ -106,6 +106,7 @@ class Op:
         if "scalar" in hints and self.scalar is not None and self.scalar not in FLOATS | ENCODED:
             self.rules[2 + list(hints).index("scalar")] = (rules or {}).get("scalar") or _range_of(self.scalar)
         self.codes = "qq" + "".join(_code(self.scalar) if field == "scalar" else "q" for field in hints) + extra
+        self.in_gm = [word for word, rule in enumerate(self.rules) if type(rule) is Operand and rule.spaces & IN_GM]
         self.layout = packing.Struct("=" + self.codes)
         self.encoded = list(hints).index("scalar") if self.scalar in ENCODED else None  # which field holds bits
         self.pack: Callable[..., bytes] = self.layout.pack if self.encoded is None else self._pack_encoded

@@ -2,8 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +23,7 @@ from ascend_emu.dtypes import Spec
 Array = np.ndarray[Any, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Extent:
+class Extent(NamedTuple):
     """A `machine.Region`, with its name and the site that sized it."""
 
     start: int
@@ -42,7 +40,7 @@ class Regions:
 
     def __init__(self, arrays: Sequence[Array | Spec], names: Sequence[str]) -> None:
         self.extents: list[Extent] = []
-        self.table = array("q")
+        self.table, self.nbytes = array("q"), sum([each.nbytes for each in arrays])
         self._in_ub: dict[tuple[int, int, int, str], int] = {}
         self._add(Extent(REGISTERS, REGISTER_COUNT * REPEAT, IN_REGISTERS, 0, True, "a register"))
         for number, (each, name) in enumerate(zip(arrays, names, strict=True), 1):
@@ -70,5 +68,5 @@ class Regions:
         if len(self.extents) == REGION_MASK:
             raise Misuse("resource", f"the launch has made more than {REGION_MASK} differently placed tensors")
         self.extents.append(extent)
-        self.table.extend((extent.start, extent.size, extent.space, extent.buffer, extent.writable))
+        self.table.extend(extent[:5])
         return len(self.extents) - 1

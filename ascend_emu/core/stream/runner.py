@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from ctypes import c_size_t
-from functools import cache, cached_property
+from functools import cache
 from typing import Protocol
 
 from ascend_emu.chips import Chip
@@ -70,6 +70,7 @@ class Execution:
     """If `dry`, or with `Spec`s for arrays, nothing is computed: addresses are only walked, for an observer's sake."""
 
     fusing = True  # hot loops are compiled
+    plain_iterations = 0  # of vector functions that could not be traced
 
     def __init__(
         self,
@@ -89,14 +90,11 @@ class Execution:
         self.checking, self.observer, self.fresh_memory = checking and self.executing, observer, fresh_memory
         self.hosts = array("q", map(_address, arrays) if self.executing else ())  # type: ignore[arg-type]
         self.faults = Faults(waivers)
-        self.data_dependent = self.faulted = False
+        self.data_dependent = self.faulted = self.has_read = False  # the last: the kernel has been given a value
+        self.longest = 0  # the records of a core that has ended, at most
         self.is_abandoned = False  # as after Ctrl-C, which only the main thread sees
         self.is_replayable = True  # the kernel has done nothing but issue records
         self.shortcuts = shortcuts if self.executing and self.fusing else None
-
-    @cached_property
-    def nbytes(self) -> int:
-        return sum(each.nbytes for each in self.arrays)
 
     def open(self, core: int, *, is_trusted: bool = False) -> Machine:
         """A machine in the launch state. One that `is_trusted` is to run a stream that is known to pass the checks."""
@@ -116,7 +114,7 @@ class Execution:
             self.shortcuts.start(machine, self)
         return machine
 
-    def feed(self, machine: Machine, words: bytes, *, is_last: bool = False) -> None:
+    def feed(self, machine: Machine, words: bytes, is_last: bool = False) -> None:
         if ops.unlinked:
             ops.link(with_loops=self.executing)
         self.regions.attach(machine)
@@ -143,6 +141,8 @@ class Execution:
             self.data_dependent = True
         if machine.faulted:
             self.faulted = True
+        if machine.step > self.longest:
+            self.longest = machine.step
         if self.observer:
             self.observer.stop(machine)
         if len(_spare) < _SPARE_MACHINES:

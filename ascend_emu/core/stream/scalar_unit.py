@@ -1,10 +1,10 @@
 """The scalar unit's side of a core: where a kernel's calls become records."""
 
-import struct
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Protocol
 
 from ascend_emu.chips import Chip
@@ -37,6 +37,8 @@ class Grid(Protocol):
     regions: Regions
     execution: Execution
     keeps_records: bool
+    known_calls: dict[Hashable, Any]  # see `api.reuse`
+    known_shares: dict[Hashable, Any]
 
     def settle(self, core: "ScalarUnit", *, looking: bool = False) -> Machine:
         """Runs what the core has issued, after all that earlier cores have."""
@@ -98,11 +100,11 @@ class Private:
     tags: dict[int, int] = field(default_factory=dict)  # by the start of each buffer
     mutexes: set[int] = field(default_factory=set)  # the ids that are reserved
     flag_modes: dict[int, int] = field(default_factory=dict)  # by the id of a flag between cores
-    turns: Counter[Hashable] = field(default_factory=Counter)  # how often it has signalled or waited at each place
+    turns: dict[Hashable, int] = field(default_factory=partial(defaultdict, int))  # its signals and waits at each place
 
 
 class ScalarUnit:
-    locate: Callable[[int], int]  # the front end's: the site of the call that lies so many frames above it
+    """A front end supplies the sites, by filling in `issue` and `locate`."""
 
     def __init__(self, grid: Grid, index: int, ops: Ops) -> None:
         self.grid, self.index, self.ops = grid, index, ops
@@ -118,7 +120,6 @@ class ScalarUnit:
         self.static_top = 0  # and the arrays that C++ declares there, which lie below both
         self.scope: Any = None  # the vector function that is running,
         self.call_site = 0  # and where it was called
-        self.plain_iterations = 0  # of vector functions that could not be traced
         self.listener: Listener | None = None
         self.inlined: Inlined | None = None
         self.impurities = 0  # how often the kernel has seen or done what no record shows
@@ -127,17 +128,11 @@ class ScalarUnit:
 
     def issue(self, op: Op, *fields: Any) -> int:
         """Appends a record and returns its site. Quickest when a primitive calls it directly."""
-        site = self.inlined.site if self.inlined else self.locate(3)
-        if self.listener and self.listener.hear(op, site, fields):
-            return site
-        records = self.records
-        try:
-            records.append(op.pack(op.id, site, *fields))
-        except (struct.error, OverflowError):
-            records.append(op.pack(op.id, site, *op.coerce(fields)))
-        if len(records) >= self.limit:
-            self.grid.settle(self, looking=not self.is_stepped())
-        return site
+        raise NotImplementedError
+
+    def locate(self) -> int:
+        """The site of the call that is running, with its callers as far as any vector function."""
+        raise NotImplementedError
 
     def reissue(self, pieces: list[bytes], count: int) -> None:
         """Appends `count` records that were encoded before."""
@@ -148,8 +143,7 @@ class ScalarUnit:
 
     def here(self) -> int:
         """The site of the call that is running, with all its callers."""
-        site = self.inlined.site if self.inlined else self.locate(2)
-        return graft(site, self.call_site) if self.call_site else site
+        return graft(self.locate(), self.call_site) if self.call_site else self.locate()
 
     def is_stepped(self) -> bool:
         """Whether each record runs at once, as it does from the moment that a Python debugger is noticed."""

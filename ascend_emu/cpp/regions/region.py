@@ -176,7 +176,6 @@ class Region:
             outcome.extend((ranges, results))
 
         body.__name__ = self.name
-        # A pointer's ref may have any width. A plain int of over 32 bits would be taken as one to do no sums with.
         given = [each if type(each) is float else Pointer(int(each), U8) for each in words]
         call = trace(body, given, {}, fixed, state.core, closed=True)
         for k, _ in self._varying_results:
