@@ -38,7 +38,7 @@ def measure(run: Callable[..., Any], debug: Callable[[], Debugger]) -> list[obje
     run()
     plain = once(run)
     warm = debug()
-    for command in ("break nan", "watch y[0]", "continue", "delete", "continue", "why y[0]"):
+    for command in ("break nan", "watch y[0]", "continue", "delete", "continue", "why y[0]", "errors y[0]"):
         warm.execute(command)
     made: list[Debugger] = []
     start = once(lambda: made.append(debug()))
@@ -48,6 +48,7 @@ def measure(run: Callable[..., Any], debug: Callable[[], Debugger]) -> list[obje
         return 1e3 * max(once(lambda: debugger.execute(command)) for _ in range(times))
 
     whole, why = ms("continue"), max(ms(f"why y[{index}]") for index in (1234, COUNT // 2, COUNT - 1))
+    errors = ms("errors y[1234]")
     debugger.back(2000)
     back, step = ms("back", 30), ms("step", 30)
     debugger.restart()
@@ -59,7 +60,7 @@ def measure(run: Callable[..., Any], debug: Callable[[], Debugger]) -> list[obje
     held.cont()
     megabytes = tracemalloc.get_traced_memory()[0] >> 20
     tracemalloc.stop()
-    return [1e3 * start, start / plain, step, back, whole, conditions, why, megabytes]
+    return [1e3 * start, start / plain, step, back, whole, conditions, why, errors, megabytes]
 
 
 def main() -> None:
@@ -77,7 +78,8 @@ def main() -> None:
                 lambda op=op, inputs=inputs, chip=chip: ae.debug(op, *inputs, chip=chip),
             )
             rows.append([f"{name}, {chip[6:]}", *figures])
-    columns = ["launch", "to prompt", "/ checked run", "step", "back", "continue", "nan + watch", "why", "MB"]
+    columns = ["launch", "to prompt", "/ checked run", "step", "back", "continue", "nan + watch", "why", "errors"]
+    columns += ["MB"]
     show("The debugger on 4 million elements: CPU ms, the slowest of several", columns, rows)
 
 

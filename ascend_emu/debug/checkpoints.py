@@ -31,9 +31,10 @@ from ascend_emu.debug.memory import PAGE, Paged, Pages
 from ascend_emu.debug.positions import START, Position, Positions
 from ascend_emu.debug.search import MOST_WRITES, Range, StopConditions, drive, observe
 
-HISTORY_BYTES = 160 << 20
+HISTORY_BYTES = 128 << 20
 _MOST_CHECKPOINTS = 256
 _SPACING, _WIDEST_SPACING = 0.004, 0.1  # seconds of work between checkpoints; it widens when they are thinned
+_RELEASES = 0.02  # seconds of work between handing the heap's pages back
 _RECORDS, _INNER_RECORDS = 256, 8192  # between looks at the clock
 _STATE_BYTES = Machine.reports.offset
 
@@ -254,7 +255,9 @@ class Checkpoints:
             )
             last, after = Position(record - 1), Position(record)
         machine.probe, self.position = -1, after
-        self._work += time.perf_counter() - began
+        earlier, self._work = self._work, self._work + time.perf_counter() - began
+        if earlier // _RELEASES != self._work // _RELEASES:
+            self.heap.release()
         return last
 
     def _mark_progress(self) -> None:
@@ -296,4 +299,4 @@ class Checkpoints:
 
     def _held(self) -> int:
         lists = {id(pages): pages for each in self.saved for pages in (each.heap, *each.machines.values())}
-        return PAGE * len(set(map(id, chain.from_iterable(lists.values()))))
+        return PAGE * len({id(page) for page in chain.from_iterable(lists.values()) if type(page) is bytes})

@@ -27,6 +27,7 @@ class History:
         self.launch, self.heap = launch, Heap(originals, unwritten)
         recorder = Recorder(self._on_copies(), limit)
         self.outcome, self._witnesses = recorder.run(), recorder.witnesses
+        self.heap.release()
         self.heap.reset()
         self.last_core, self.last_stack = recorder.last_core, recorder.last_stack
         assert self.outcome.recording

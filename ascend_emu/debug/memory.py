@@ -1,18 +1,22 @@
 """The debugger's own global memory, and copies of memory that share their unchanged pages."""
 
 import mmap
+import os
 import sys
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.errors import InputError
 
 PAGE = 1 << 15
-Pages = list[bytes]
+Pages = list[bytes | memoryview]
 
+_MOST_IN_MEMORY = 64 << 20
 _UNIFORM = {byte: bytes([byte]) * PAGE for byte in (0, JUNK_BYTE, 0xFF)}
 
 
@@ -30,7 +34,7 @@ class Paged:
             page = bytes(self.memory[number * PAGE : (number + 1) * PAGE])
             if page == _UNIFORM.get(page[0]):
                 pages[number] = _UNIFORM[page[0]]
-            elif page != pages[number]:
+            elif page != bytes(pages[number]):
                 pages[number] = page
                 self.copied += PAGE
         return pages
@@ -47,55 +51,73 @@ def differing(pages: Pages, others: Pages) -> list[int]:
 
 
 class Heap(Paged):
-    """Copies of a launch's arrays, which overlap as the originals do, then a junk flag for each of their bytes."""
+    """Copies of a launch's arrays, which overlap as the originals do, then a junk flag for each of their bytes.
+
+    Behind those lie the arrays once more, as they were at first. A large heap lies in a file, and holds few pages.
+    """
 
     def __init__(self, originals: Sequence[Array], unwritten: Sequence[int]) -> None:
         """The arrays numbered in `unwritten` hold nothing yet."""
         self.offsets, self.size = _lay_out(originals)
-        self._mapping = mmap.mmap(-1, 2 * self.size, access=mmap.ACCESS_COPY)
-        self.bytes = np.frombuffer(self._mapping, np.uint8)
+        self._is_on_disk = self.size > _MOST_IN_MEMORY and sys.platform == "linux"
+        self._mapping = _on_disk(3 * self.size) if self._is_on_disk else mmap.mmap(-1, 3 * self.size)
+        self.bytes, first = np.split(np.frombuffer(self._mapping, np.uint8), [2 * self.size])
         super().__init__(self.bytes)
         self.dirty = np.zeros(len(self.pages), bool)
         self.arrays: list[Array] = []
-        self._tracked = np.zeros(len(self.pages), bool)  # the pages that can change
         for number, (original, offset) in enumerate(zip(originals, self.offsets, strict=True)):
             copy = self.bytes[offset : offset + original.nbytes]
-            pages = np.arange(offset // PAGE, (offset + original.nbytes + PAGE - 1) // PAGE)
+            pages = range(offset // PAGE, (offset + original.nbytes + PAGE - 1) // PAGE)
             if number in unwritten:
                 copy[:], self.bytes[self.size + offset :][: original.nbytes] = JUNK_BYTE, 0xFF
-                self._tracked[pages + self.size // PAGE] = True
+                self.save([*pages, *(each + self.size // PAGE for each in pages)])
             else:
                 copy[:] = original.reshape(-1).view(np.uint8)
+            if number not in unwritten and original.flags.writeable:
+                first[offset : offset + original.nbytes] = copy
+                for each in pages:
+                    self.pages[each] = first[each * PAGE :][:PAGE].data
             self.arrays.append(copy.view(original.dtype).reshape(original.shape))
             self.arrays[-1].flags.writeable = original.flags.writeable
-            self._tracked[pages] |= original.flags.writeable
-        self.dirty[:] = True
-        self._initial = self.snapshot()
+            self.release()
+        self._tracked = np.array([len(each) > 0 for each in self.pages])  # the pages that can change
+        self._initial = self.pages
 
     def reset(self) -> None:
         self.dirty[:] = True
         self.restore(self._initial)
 
     def snapshot(self) -> Pages:
-        if changed := self._changed():
+        for changed in self._changed():
             self.save(changed)
-            self._release(changed)
         self.dirty[:] = False  # last, should Ctrl-C strike
         return self.pages
 
     def restore(self, pages: Pages) -> None:
         self.dirty[differing(self.pages, pages)] = True
-        self.load(pages, self._changed())
-        self.dirty[:] = False
+        for changed in self._changed():
+            self.load(pages, changed)
+        self.pages, self.dirty[:] = pages, False
 
-    def _release(self, numbers: list[int]) -> None:
-        """Hands pages of zeros back to the system: the flags of a finished output are as large as it is."""
-        for number in numbers if sys.platform == "linux" else ():
-            if self.pages[number] is _UNIFORM[0]:
-                self._mapping.madvise(mmap.MADV_DONTNEED, number * PAGE, PAGE)
+    def release(self) -> None:
+        if self._is_on_disk:
+            self._mapping.madvise(mmap.MADV_DONTNEED)
 
-    def _changed(self) -> list[int]:
-        return list(map(int, np.flatnonzero(self.dirty & self._tracked)))
+    def _changed(self) -> Iterator[list[int]]:
+        changed = np.flatnonzero(self.dirty & self._tracked).tolist()
+        for start in range(0, len(changed), _MOST_IN_MEMORY // PAGE):
+            yield changed[start : start + _MOST_IN_MEMORY // PAGE]
+            self.release()
+
+
+def _on_disk(nbytes: int) -> mmap.mmap:
+    with tempfile.TemporaryFile() as file:
+        try:
+            os.posix_fallocate(file.fileno(), 0, nbytes)  # or a full disk would kill the process later
+        except OSError as error:
+            message = f"debugging this launch needs {nbytes >> 20} MB in {tempfile.gettempdir()}: {error.strerror}"
+            raise InputError(f"{message}; set TMPDIR to another folder") from None
+        return mmap.mmap(file.fileno(), nbytes)
 
 
 def _lay_out(arrays: Sequence[Array]) -> tuple[list[int], int]:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import ascend_emu as ae
 from ascend_emu import Reg, kernels
 from ascend_emu.core.machine.state import STAGING
-from ascend_emu.debug import checkpoints
+from ascend_emu.debug import checkpoints, memory
 
 
 def state(debugger):
@@ -314,3 +314,13 @@ def test_a_race_between_cores_leads_to_the_other_cores_copy():
     assert (debugger.cont().core, debugger["at"]) == (1, 0)
     assert (debugger.other_access().core, debugger["at"]) == (0, TILE)
     assert debugger.other_access().core == 1
+
+
+def test_a_large_launch_is_debugged_from_a_file(monkeypatch):
+    monkeypatch.setattr(memory, "_MOST_IN_MEMORY", memory.PAGE)
+    x = ramp(4 * 64 * TILE)
+    debugger = queued(x, cores=4, tiles=64)
+    debugger.cont()
+    np.testing.assert_allclose(debugger["y"], 2 * np.exp(x), rtol=1e-6)
+    debugger.reverse_continue()
+    assert not debugger["y"].any()
