@@ -27,8 +27,9 @@ class History:
         self.launch, self.heap = launch, Heap(originals, unwritten)
         recorder = Recorder(self._on_copies(), limit)
         self.outcome, self._witnesses = recorder.run(), recorder.witnesses
+        self.outcome.execution.observer = None  # the checker has had its say, and its tables are large
         self.heap.release()
-        self.heap.reset()
+        self.heap.rewind()
         self.last_core, self.last_stack = recorder.last_core, recorder.last_stack
         assert self.outcome.recording
         self.regions, segments = self.outcome.recording.regions, list(self.outcome.recording.segments())

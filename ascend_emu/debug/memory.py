@@ -26,6 +26,7 @@ class Paged:
     def __init__(self, memory: Array) -> None:
         self.memory = memory.data
         self.pages: Pages = [b""] * -(-len(memory) // PAGE)
+        self.likely: dict[int, memoryview] = {}  # what some pages will hold, which then needs no copy
         self.copied = 0  # bytes in all the pages that were ever made
 
     def save(self, changed: Iterable[int]) -> Pages:
@@ -34,6 +35,8 @@ class Paged:
             page = bytes(self.memory[number * PAGE : (number + 1) * PAGE])
             if page == _UNIFORM.get(page[0]):
                 pages[number] = _UNIFORM[page[0]]
+            elif number in self.likely and page == bytes(self.likely[number]):
+                pages[number] = self.likely[number]
             elif page != bytes(pages[number]):
                 pages[number] = page
                 self.copied += PAGE
@@ -53,15 +56,15 @@ def differing(pages: Pages, others: Pages) -> list[int]:
 class Heap(Paged):
     """Copies of a launch's arrays, which overlap as the originals do, then a junk flag for each of their bytes.
 
-    Behind those lie the arrays once more, as they were at first. A large heap lies in a file, and holds few pages.
+    Behind those lie the arrays as they were at first, and as they end. A large heap lies in a file.
     """
 
     def __init__(self, originals: Sequence[Array], unwritten: Sequence[int]) -> None:
         """The arrays numbered in `unwritten` hold nothing yet."""
         self.offsets, self.size = _lay_out(originals)
         self._is_on_disk = self.size > _MOST_IN_MEMORY and sys.platform == "linux"
-        self._mapping = _on_disk(3 * self.size) if self._is_on_disk else mmap.mmap(-1, 3 * self.size)
-        self.bytes, first = np.split(np.frombuffer(self._mapping, np.uint8), [2 * self.size])
+        self._mapping = _on_disk(4 * self.size) if self._is_on_disk else mmap.mmap(-1, 4 * self.size)
+        self.bytes, first, self._last = np.split(np.frombuffer(self._mapping, np.uint8), [2 * self.size, 3 * self.size])
         super().__init__(self.bytes)
         self.dirty = np.zeros(len(self.pages), bool)
         self.arrays: list[Array] = []
@@ -83,7 +86,13 @@ class Heap(Paged):
         self._tracked = np.array([len(each) > 0 for each in self.pages])  # the pages that can change
         self._initial = self.pages
 
-    def reset(self) -> None:
+    def rewind(self) -> None:
+        """Follows the launch's one whole run."""
+        self.dirty[: self.size // PAGE] = True
+        for changed in self._changed():
+            for number in changed:
+                self.likely[number] = self._last[number * PAGE :][:PAGE].data
+                self.likely[number][:] = self.memory[number * PAGE :][:PAGE]
         self.dirty[:] = True
         self.restore(self._initial)
 
