@@ -134,7 +134,8 @@ def execute(args: argparse.Namespace) -> int:
         if args.update:
             print(f"recorded {counts['passed']} cases in {args.baseline}")
         verdict = "PASSED" if ok else "FAILED" if counts["failed"] + counts["error"] else "FAILED, as no case ran"
-        print(f"{verdict}: {_tally(run.results)} on {chip} in {time.perf_counter() - start:.1f} s")
+        chips = " and ".join(dict.fromkeys(map(str, run.chips)))
+        print(f"{verdict}: {_tally(run.results)} on {chips} in {time.perf_counter() - start:.1f} s")
     return 0 if ok else 1
 
 

@@ -111,6 +111,7 @@ def test_one_run_holds_several_chips_and_operators_with_lists_or_updates(cli):
     report = cli(f"regress {stateful}:append@Ascend910B1 {stateful}:scale_all --shard 1/5 --json -j 1").json
     assert report["ok"]
     assert {case["suite"] for case in report["cases"]} == {"append@Ascend910B1", "scale_all"}
+    assert " on Ascend910B1 in " in cli(f"regress {stateful}:append@Ascend910B1 --shard 1/5 -j 1").out
 
 
 def test_a_report_replaces_no_file_that_a_case_reads(cli):

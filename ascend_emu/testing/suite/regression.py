@@ -44,6 +44,7 @@ class Regression:
     results: list[Result] = field(default_factory=list)
     typical: list[Result] = field(default_factory=list)  # the failures that stand for the rest
     unused_waivers: list[str] = field(default_factory=list)
+    chips: list[Chip] = field(default_factory=list)  # of each suite
     _titles: dict[str, str] = field(default_factory=dict)  # of each suite's section in a baseline
     _cases: dict[int, Case] = field(default_factory=dict)  # by the index of their results
 
@@ -83,6 +84,7 @@ class Regression:
             suite.name += f"@{on}"
             suite.cases = [replace(case, suite=suite.name) for case in suite.cases]
         self.suites.append(suite)
+        self.chips.append(on)
         self._titles[suite.name] = title
 
     def selected(self) -> list[Case | Result]:
