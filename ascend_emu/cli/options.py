@@ -6,6 +6,8 @@ from functools import partial
 from typing import Literal
 
 from ascend_emu.chips import CHIPS, DEFAULT_CHIP, Chip, chip
+from ascend_emu.errors import InputError
+from ascend_emu.testing.inputs.targets import Build
 
 CHECKS: dict[str, bool | Literal["warn"]] = {"on": True, "warn": "warn", "off": False}
 
@@ -30,18 +32,38 @@ inputs:
 
 def add_target(parser: argparse.ArgumentParser, *, programs: bool = True) -> None:
     """What to run, and on what. `cli.session` reads these, and those of `add_chip`."""
-    what, given = "an installed operator, or file.py:name", "the operator's inputs and attributes"
+    what, given = "an operator's folder, an installed operator, or file.py:name", "the operator's inputs and attributes"
     if programs:
         what = f"C++ source, an executable from `cc`, script.py, {what}"
         given = f"more C++ files, or {given}; a program's own arguments go after --"
     parser.add_argument("target", metavar="TARGET", help=what)
     parser.add_argument("inputs", metavar="INPUT", nargs="*", default=[], help=given)
-    for flag, metavar, purpose in _COMPILER_OPTIONS * programs:
-        spelled = partial(str.__add__, f"{flag}=" if flag.startswith("--") else flag)
-        parser.add_argument(flag, action="append", dest="compiler", type=spelled, metavar=metavar, help=purpose)
-    parser.set_defaults(compiler=[])
+    add_build(parser, programs=programs)
     add_seed(parser)
     parser.epilog = _INPUTS_HELP
+
+
+def add_build(parser: argparse._ActionsContainer, *, programs: bool = False) -> None:
+    """For C++. `build_of` reads those of an operator's folder."""
+    add = parser.add_argument
+    for flag, metavar, purpose in _COMPILER_OPTIONS if programs else _COMPILER_OPTIONS[:2]:
+        spelled = partial(str.__add__, f"{flag}=" if flag.startswith("--") else flag)
+        add(flag, action="append", dest="compiler", type=spelled, metavar=metavar, help=purpose)
+    add("--library", action="append", default=[], metavar="DIR", help="a folder of host sources that an operator uses")
+    parser.set_defaults(compiler=[])
+
+
+def add_reference(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--reference", metavar="FILE.py:NAME", help="judges an operator's folder, in place of its golden"
+    )
+
+
+def build_of(args: argparse.Namespace) -> Build:
+    if others := [each for each in args.compiler if each[:2] not in ("-I", "-D")]:
+        raise InputError(f"{others[0]} is for C++ programs, and not for operators")
+    includes, defines = (tuple(each[2:] for each in args.compiler if each[:2] == flag) for flag in ("-I", "-D"))
+    return Build(includes, tuple(args.library), defines, getattr(args, "reference", None))
 
 
 def add_seed(parser: argparse.ArgumentParser) -> None:

@@ -48,6 +48,8 @@ def is_program(target: str) -> bool:
 @contextmanager
 def opened(args: argparse.Namespace) -> Iterator[Program]:
     path = Path(args.target)
+    if args.library or getattr(args, "reference", None):
+        raise InputError(f"--library and --reference are for an operator's folder, and {path} is a program")
 
     def choose_chip(built_for: str) -> Chip:
         chosen = chip_of(args, built_for)

@@ -2,6 +2,7 @@
 
 examples:
   ascend-emu regress                          every installed operator
+  ascend-emu regress my_op/                   a C++ operator, by its own cases and golden
   ascend-emu regress lerp my_ops.py:rms_norm
   ascend-emu regress old.py:add@Ascend910B1 new.py:add@Ascend950PR
   ascend-emu regress cases.csv --junit report.xml
@@ -32,13 +33,26 @@ _ERRORS_IN_FULL, _LISTED = 2, 10  # in each suite
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("targets", metavar="TARGET", nargs="*", default=[], help="an installed operator, file.py:name or a case file")
+    add(
+        "targets",
+        metavar="TARGET",
+        nargs="*",
+        default=[],
+        help="a folder, an installed operator, file.py:name or a case file",
+    )
     add("-k", "--match", default="", metavar="TEXT", help="only the cases whose names contain TEXT")
     add("--list", action="store_true", help="name the cases without running them")
     options.add_seed(parser)
     options.add_chip(parser)
     settings.add_settings(parser)
     options.add_tolerance(parser)
+
+    group = parser.add_argument_group("operators' folders")
+    options.add_build(group)
+    options.add_reference(group)
+    group.add_argument(
+        "--cases", action="append", choices=("files", "generated", "large"), help="only those of this kind; repeatable"
+    )
 
     add = parser.add_argument_group("case files").add_argument
     add(
@@ -106,6 +120,7 @@ def execute(args: argparse.Namespace) -> int:
     pool = DaskPool(args.scheduler, args.timeout) if args.scheduler else LocalPool(workers, args.timeout)
     with closing(pool), progress_bar() as progress, settings.applied(args, chip):
         run = Regression(pool, current_settings(), args.seed, args.tolerance, args.match, args.shard, progress)
+        run.build, run.kinds, run.is_chip_chosen = options.build_of(args), args.cases or run.kinds, bool(args.chip)
         run.gather(args.targets, args.operator, args.encoding)
         if baseline and not args.update:
             run.recall(baseline)
@@ -188,8 +203,10 @@ def _print_suite(suite: "Suite", run: "Regression", verbose: bool) -> None:
 
     keys, reached = len(suite.reached) + len(suite.unreached), {result.key for result in results} & {*suite.reached}
     print(f"{suite.name}: {_tally(results)}" + (f"; {len(reached)} of {keys} keys reached" if keys else ""))
-    for key, meaning in suite.unreached.items():
+    for key, meaning in list(suite.unreached.items())[: None if verbose else _LISTED]:
         print(f"  never reached: key {key}  {meaning}".rstrip())
+    if len(suite.unreached) > _LISTED and not verbose:
+        print(f"  never reached: {len(suite.unreached) - _LISTED} more keys; -v shows them all")
     skips = Counter(result.headline for result in results if result.status == "skipped")
     for note in (
         *suite.notes,

@@ -2,6 +2,7 @@
 
 examples:
   ascend-emu run add.asc --chip Ascend910B1 -I include -- its arguments
+  ascend-emu run my_op/ float16:64x1000 limit=2.5
   ascend-emu run silu_grad float16:64x1000 float32:1000
   ascend-emu run pow x.npy 2.5 -o y.npy
   ascend-emu run silu input_x.bin:float16:8x2048 --expect golden.bin
@@ -36,6 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", action="append", default=[], type=Path, metavar="FILE", help="a .npy, .safetensors or .bin")
     add("--expect", action="append", default=[], metavar="FILE", help="compare with this, not with the reference")
     add("--no-compare", action="store_true", help="do not compute the reference")
+    add("--walk", action="store_true", help="check only an operator's addresses, so that shapes may be of any size")
+    options.add_reference(parser)
     options.add_tolerance(parser)
     options.add_chip(parser)
     settings.add_settings(parser)
@@ -76,7 +79,7 @@ def _run(target: "OperatorCall | Script | Program", args: argparse.Namespace, fa
     with collecting(faults):
         if isinstance(target, OperatorCall):
             with launch_progress():
-                report = _run_operator(target, args)
+                report = _walk(target, args) if args.walk else _run_operator(target, args)
         else:
             report = _run_launches(target, args)
     chosen, used = current_settings(), [(fault.kind, fault.waiver) for fault in faults]
@@ -89,8 +92,10 @@ def _run_launches(target: "Script | Program", args: argparse.Namespace) -> dict[
     from ascend_emu.cli.progress import launch_progress
     from ascend_emu.runtime.launch import intercept
 
-    if args.output or args.expect or args.tolerance:
-        raise InputError(f"-o, --expect and --tolerance are for operators; a {target.noun}'s own options go after --")
+    if args.output or args.expect or args.tolerance or args.walk:
+        raise InputError(
+            f"-o, --expect, --walk and --tolerance are for operators; a {target.noun}'s own options go after --"
+        )
     launches = []
 
     def run(launch: "Launch") -> None:
@@ -103,6 +108,17 @@ def _run_launches(target: "Script | Program", args: argparse.Namespace) -> dict[
     if not launches and target.noun == "script":  # more likely a file of operators
         raise target.launched_nothing()
     return {"ok": True, target.noun: target.path, "launches": launches}
+
+
+def _walk(target: "OperatorCall", args: argparse.Namespace) -> dict[str, Any]:
+    from ascend_emu.testing.verdicts.walks import prepare_walk, walk
+
+    if args.output or args.expect:
+        raise InputError("--walk computes nothing, so -o and --expect have nothing to go on")
+    report = tile.describe(target)
+    cores = walk(prepare_walk(target.op, target.call, target.chip)) if report["block_dim"] else 0
+    against = f"its addresses alone, with {cores} cores followed to their ends"
+    return {"ok": True, **report, "split": [], "written": [], "against": against, "comparisons": [], "command": ""}
 
 
 def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str, Any]:
@@ -128,7 +144,7 @@ def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str,
     found = trial.judge(args.tolerance, expected or None) if compares else []
     ok = all(each.ok for each in found)
     against = ", ".join(args.expect) or ("the reference" if compares else None)
-    command = "" if ok else debug_command(args.target, target.call, target.chip, found)
+    command = "" if ok else debug_command(target.target, target.call, target.chip, found)
     return {"ok": ok, **report, "written": list(files), "against": against, "comparisons": found, "command": command}
 
 

@@ -27,4 +27,7 @@ def session(args: argparse.Namespace) -> Iterator["OperatorCall | Script | Progr
         from ascend_emu.cli.target import load
 
         stack.enter_context(settings.applied(args, chip))
-        yield program or load(args)
+        target = program or load(args)
+        if getattr(target, "chip", chip) != chip:
+            stack.enter_context(settings.applied(args, target.chip))  # type: ignore[union-attr]
+        yield target

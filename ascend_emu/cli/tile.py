@@ -1,9 +1,14 @@
 """Show an operator's tiling for any shapes, without allocating them.
 
-example: ascend-emu tile lerp float16:1000000x70000 float16:70000 float16:1
+examples:
+  ascend-emu tile my_op/ float16:64x1000 limit=2.5
+  ascend-emu tile lerp float16:1000000x70000 float16:70000 float16:1
 """
 
 import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 from ascend_emu.cli import options
@@ -29,14 +34,20 @@ def execute(args: argparse.Namespace) -> int:
     target = load(args)
     if not isinstance(target, OperatorCall):
         raise InputError(f"tile takes an operator, not a script; name one as {args.target}:NAME")
-    report = describe(target)
+    with redirect_stdout(sys.stderr if args.json else sys.stdout):
+        report = describe(target)
     if args.json:
         print_json({"ok": True, **report})
     else:
-        fields = [(f"  {name}", value) for name, value in report["tiling"].items()]
+        fields = [(f"  {name}", value) for name, value in _flattened(report["tiling"])]
         size = f"{len(report['tiling_hex']) // 2} bytes"
         print_rows([*rows(report), ("workspace", f"{report['workspace']} bytes"), ("tiling data", size), *fields])
     return 0
+
+
+def _flattened(struct: dict[str, Any], within: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in struct.items():
+        yield from _flattened(value, f"{within}{name}.") if isinstance(value, dict) else [(within + name, value)]
 
 
 def describe(target: "OperatorCall") -> dict[str, Any]:
@@ -50,11 +61,11 @@ def describe(target: "OperatorCall") -> dict[str, Any]:
         "operator": op.name,
         "chip": target.chip.name,
         "cores": target.chip.cores,
-        "inputs": dict(zip(op.inputs, specs, strict=False)),
+        "inputs": dict(zip(op.inputs, target.call.specs(), strict=False)),
         "attributes": target.attrs,
         "outputs": outputs,
         "key": plan and plan.key,
-        "meaning": op.meanings.get(plan.key, "") if plan else "the result is empty, so nothing is launched",
+        "meaning": op.meaning(plan) if plan else "the result is empty, so nothing is launched",
         "block_dim": plan.block_dim if plan else 0,
         "workspace": plan.workspace if plan else 0,
         "tiling": plan.data.to_dict() if plan else {},

@@ -77,9 +77,9 @@ class Passer:
             state.from_bits(signed(bits, 64), PTR) if type is PTR else reinterpret(bits, integer(8 * type.size), type)
         )
 
-    def _kept(self, state: State, name: str, data: bytes) -> int:
+    def _kept(self, state: State, name: str, data: bytes, room: int = 0) -> int:
         if (name, len(data)) not in self._variables:
-            self._variables[name, len(data)] = self._storage.add(Variable(name, len(data)))
+            self._variables[name, len(data)] = self._storage.add(Variable(name, max(len(data), room)))
         state.write(address := self._variables[name, len(data)], data)
         self._launches.get(state.core.grid, ([], {}))[1][address] = data
         return address
@@ -98,7 +98,8 @@ class Passer:
                 raise self._refusal(
                     name, "a pointer, and takes an array, a list of arrays, a TilingData, bytes or None", value
                 )
-            yield 0 if value is None else _ref_of(value) if data is None else self._kept(state, name, data)
+            room = getattr(value.__class__, "capacity", 0)  # what lies beyond the data is never set
+            yield 0 if value is None else _ref_of(value) if data is None else self._kept(state, name, data, room)
         elif type.kind != "record":
             yield self._number(name, type.element if type.kind == "enum" else type, rest.pop().type, value)
         elif data is None or len(data) != type.size * bool(type.members):

@@ -26,7 +26,7 @@ class _Compiled(NamedTuple):
 _compiled: dict[Unit, _Compiled] = {}
 
 
-def _stamp(file: str) -> tuple[int, int] | None:
+def stamp(file: str) -> tuple[int, int] | None:
     try:
         found = os.stat(file)
     except OSError:
@@ -37,10 +37,10 @@ def _stamp(file: str) -> tuple[int, int] | None:
 def load(unit: Unit) -> _Compiled:
     """Compiles it again if any of its files has changed."""
     known = _compiled.get(unit)
-    if known and all(_stamp(file) == stamp for file, stamp in known.stamps.items()):
+    if known and all(stamp(file) == before for file, before in known.stamps.items()):
         return known
     entry = emit(unit)
-    stamps = {file: _stamp(file) for file in entry.files if not is_ours(file)}
+    stamps = {file: stamp(file) for file in entry.files if not is_ours(file)}
     compiled = _Compiled(Program(entry.text), stamps, {})
     if len(_compiled) >= _MOST_PROGRAMS:
         _compiled.clear()
@@ -63,13 +63,15 @@ class CppKernel:
     def __name__(self) -> str:
         return self.name or self.path.stem
 
-    def __for_chip__(self, chip: Chip, key: int | None = None) -> Callable[..., None]:
+    def unit(self, chip: Chip, key: int | None = None) -> Unit:
         instance = f"auto* __ae_instance = &{self.name};" if self.name and "<" in self.name else ""
         keyed = () if key is None else (("TILING_KEY_VAR", f"{key}UL"),)  # the user's own comes later, and wins
-        unit = Unit(self.path, chip, self.includes, keyed + self.defines, before=self.before, after=instance)
-        program, _, functions = load(unit)
+        return Unit(self.path, chip, self.includes, keyed + self.defines, before=self.before, after=instance)
+
+    def __for_chip__(self, chip: Chip, key: int | None = None) -> Callable[..., None]:
+        program, _, functions = load(unit := self.unit(chip, key))
         if self.name not in functions:
-            functions[self.name] = program.function(self._symbol(program, bool(instance)))
+            functions[self.name] = program.function(self._symbol(program, bool(unit.after)))
         return functions[self.name]
 
     def _symbol(self, program: Program, is_instance: bool) -> str:
@@ -111,16 +113,19 @@ def kernel(
         raise InputError(f"there is no file {path}")
     if missing := [str(each) for each in folders if not os.path.isdir(each)]:
         raise InputError(f"there is no folder {missing[0]} to include from")
-    if not isinstance(defines or {}, Mapping):
-        raise InputError(f"defines maps each macro to its value, as in {{'TILE': 64}}; it cannot be {defines!r}")
-    macros = tuple((macro, _spelt(value)) for macro, value in (defines or {}).items())
     return CppKernel(
         Path(os.path.abspath(path)),
         name,
         tuple(map(os.path.abspath, folders)),
-        macros,
+        spelt_defines(defines),
         "" if tiling is None else declared(tiling),
     )
+
+
+def spelt_defines(defines: Mapping[str, Any] | None) -> tuple[tuple[str, str], ...]:
+    if not isinstance(defines or {}, Mapping):
+        raise InputError(f"defines maps each macro to its value, as in {{'TILE': 64}}; it cannot be {defines!r}")
+    return tuple((macro, _spelt(value)) for macro, value in (defines or {}).items())
 
 
 def _spelt(value: Any) -> str:

@@ -122,9 +122,14 @@ def emit(unit: Unit) -> cache.Entry:
         done = run([*arguments, "-MD", f"-MF{listing}", "-MTfiles", "-o-", "-xc++", "-" if text else path], text)
         if done.returncode:
             raise first_error(done.stderr)
-        files = files_in(os.fsdecode(listing.read_bytes()))
+        return remember(key, done.stdout, listing, path, arguments, started)
+
+
+def remember(key: str, text: str, listing: Path, path: str, arguments: Sequence[str], started: int) -> cache.Entry:
+    """Keeps what Clang has made of `path` since `started`. `listing` is its rule for make."""
+    files = files_in(os.fsdecode(listing.read_bytes()))
     folders = [os.path.dirname(path), *(each[2:] for each in arguments if each.startswith("-I"))]
-    entry = cache.Entry(done.stdout, {each: cache.digest_of(each) for each in (*files, *_rivals(files, folders))})
+    entry = cache.Entry(text, {each: cache.digest_of(each) for each in (*files, *_rivals(files, folders))})
     if all(os.stat(each).st_ctime_ns < started for each in files):  # or else it was edited while Clang read it
         cache.store(key, entry)
     return entry

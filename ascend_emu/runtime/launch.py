@@ -97,6 +97,8 @@ class Launch:
     plan: Any = None  # an operator's
     dry: bool = False  # compute nothing, even on real arrays
     fresh: Mapping[int, Spans] = field(default_factory=dict)  # of a program's arrays, what nothing has written yet
+    filled: Mapping[int, float] = field(default_factory=dict)  # the arguments that start with a value throughout
+    trim: Callable[["Launch"], Mapping[int, Array]] | None = None  # gives the outputs whose shapes the kernel has set
     unwatched: Callable[..., Any] | None = None  # the user's kernel, if `kernel` is a debugger's wrapper round it
 
     def __post_init__(self) -> None:
@@ -113,7 +115,12 @@ class Launch:
     @property
     def blank_outputs(self) -> list[int]:
         """The outputs that hold nothing at first, and must be written in full."""
-        return [k for k in self.outputs if k not in self.in_place]
+        return [k for k in self.outputs if k not in self.in_place and k not in self.filled]
+
+    def results(self) -> list[Any]:
+        """Its outputs, once it has run."""
+        trimmed = self.trim(self) if self.trim else {}
+        return [trimmed.get(k, self.arguments[k]) for k in self.outputs]
 
     def afresh(self) -> "Launch":
         """A prepared launch as it was before it ran, with outputs of its own."""
@@ -143,6 +150,8 @@ class Launch:
         if execution.executing and self.settings.check is not True:  # what stays unwritten will reach the caller
             for k in outputs:
                 np.asarray(execution.arrays[k]).reshape(-1).view(U8).fill(JUNK_BYTE)
+        for k, value in self.filled.items() if execution.executing else ():
+            np.asarray(execution.arrays[self.positions.index(k)]).fill(value)
         if execution.checking and not observer:
             workspace = None if self.workspace is None else self.positions.index(self.workspace)
             execution.observer = Checker(

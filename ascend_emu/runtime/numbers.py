@@ -49,7 +49,7 @@ def typed(operands: list[Any], names: Sequence[str], route: Callable[[list[Any]]
             is_apart = other and (not usual or (other.outputs == usual.outputs and other.kernel != usual.kernel))
             if is_apart and cost(dtypes, other) < least:
                 chosen, least = dtypes, cost(dtypes, other)
-    return [_as_tensor(each, chosen[k], names[k]) if k in numbers else each for k, each in enumerate(operands)]
+    return [as_tensor(each, chosen[k], names[k]) if k in numbers else each for k, each in enumerate(operands)]
 
 
 def _choices(numbers: dict[int, float], leading: DType) -> list[dict[int, DType]]:
@@ -77,7 +77,7 @@ def _error(number: float, dtype: DType) -> float:
     return max(abs(held / number - 1), 2.0**-53) if dtype in FLOATS and 0 < abs(held) < np.inf else np.inf
 
 
-def _as_tensor(number: float, dtype: DType, name: str) -> Array:
+def as_tensor(number: float, dtype: DType, name: str) -> Array:
     if (array := _rounded(number, dtype)) is None or _error(number, dtype) == np.inf:
         raise InputError(f"{name} is taken as {dtype.name}, which cannot hold the number {number}")
     return array

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,6 +40,9 @@ _MAY_BE_ATTRIBUTES = {"auto_sync", "deterministic", "waivers"}
 class Operator:
     """All of an operator that needs no timing model. `ascend_emu.Operator` adds the rest, and describes both."""
 
+    _Signature = Signature
+    maker: object = None  # whatever `made_inputs` asks
+
     def __init__(
         self,
         name: str,
@@ -51,6 +54,7 @@ class Operator:
         meanings: Mapping[int, str] | None = None,
         lists: Iterable[str] = (),
         in_place: Mapping[str, int] | Iterable[str] = (),
+        reads: Iterable[str] = (),
         auto_sync: bool | None = None,
         deterministic: bool | None = None,
         waivers: Files | None = None,
@@ -64,15 +68,16 @@ class Operator:
         self.name, self.kernels, self.meanings = name, kernels, meanings or {}
         self._tiling, self._reference = tiling, reference
         self.tolerance, self.domain, self.examples = tolerance, domain or {}, examples
-        self._signature = signature = Signature(name, outputs, lists, in_place)
+        self._signature = signature = self._Signature(name, outputs, lists, in_place, reads)
         self.signature, self.inputs = signature.python, signature.inputs
-        self.lists, self.in_place = signature.lists, signature.in_place
+        self.lists, self.in_place, self.reads = signature.lists, signature.in_place, signature.reads
+        self.chips: Sequence[Chip] = CHIPS  # that `kernels` are for
         self.dtypes = signature.expand_dtypes(dtypes)
         declared = Settings().override(auto_sync=auto_sync, deterministic=deterministic, waivers=waivers)
         self.auto_sync, self.deterministic, self.waivers = declared.auto_sync, declared.deterministic, declared.waivers
         self._options = Options.__optional_keys__ - (_MAY_BE_ATTRIBUTES & self.signature.parameters.keys())
         self._replays = None
-        if replay and not (self.lists or self.in_place):
+        if replay and not (self.lists or self.in_place or self.reads):
             self._replays = Replays((outputs, tiling), kernels, recheck)
         self._routes: dict[Hashable, Any] = {}
         self._signatures: dict[int, tuple[inspect.Signature, Any]] = {}  # by id, with the function that has it
@@ -90,23 +95,24 @@ class Operator:
         replays = None if INTERCEPTOR.get() or is_debugging() else self._replays
         key = replays and replays.key(operands, attributes, settings)
         results: Any = replays.run(key, operands, settings.threads) if replays and key else None
+        updates = self._signature.updates(operands, attributes) if results is None else {}
         if results is None:
-            self._signature.check_writable(operands)
+            self._signature.check_writable(operands, attributes)
             results = self._results(operands, attributes, _allocate)
             if any(each.size for each in spread(results)):
                 launch = self._launch(operands, results, attributes, settings)
                 if replays and key and TensorList not in map(type, results):
                     replays.record(key, launch)
-                elif self.in_place:
+                elif updates:
                     originals = [each for each in spread(operands) if each is not None]
                     launch.start_on([*originals, *launch.arrays[len(originals) :]])
                 else:
                     launch.start()
+                results = grouped(launch.results(), results) if launch.trim else results
         if any(map(is_torch, _members(given) if self.lists else given)):
             results = map_tensors(to_torch, results)
-        if self.in_place:
-            for number, place in self._signature.updates(operands).items():
-                results[number] = given[place]
+        for number, place in updates.items():
+            results[number] = given[place]
         return _unpacked(results)
 
     def operands(self, *inputs: Any, chip: str | Chip | None = None, **attributes: Any) -> list[Any]:
@@ -136,7 +142,7 @@ class Operator:
         """
         settings = self.take_settings(attributes)
         originals, attributes = self._bind(inputs, attributes, settings.chip)
-        operands, dry = self._with_copies(originals), Spec in map(type, spread(originals))
+        operands, dry = self._with_copies(originals, attributes), Spec in map(type, spread(originals))
         results = self._results(operands, attributes, spec_of if dry else _allocate)
         launch = self._launch(operands, results, attributes, settings)
         launch.in_place = {k: spread(originals)[k] for k in launch.in_place}
@@ -145,7 +151,18 @@ class Operator:
     def _call_reference(self, *inputs: Any, **attributes: Any) -> Any:
         operands, attributes = self._bind(inputs, attributes, None)
         assert self._reference
-        return self._reference(*self._with_copies(operands), **attributes)
+        return self._reference(*self._with_copies(operands, attributes), **attributes)
+
+    def on(self, chip: Chip) -> Self:
+        """The operator as it is defined for that chip."""
+        return self
+
+    def meaning(self, plan: Plan) -> str:
+        return self.meanings.get(plan.key, "")
+
+    def made_inputs(self, inputs: Sequence[Any], attributes: Mapping[str, Any], ranges: Sequence[Any]) -> list[Any]:
+        """Inputs that were drawn for a test, as the operator wants them. `ranges` has the bounds of each, or None."""
+        return list(inputs)
 
     def take_settings(self, keywords: dict[str, Any]) -> Settings:
         """Takes them out of a call's keywords. What the operator declares holds where nobody has chosen."""
@@ -191,13 +208,13 @@ class Operator:
         ]
         return Route(outputs, (key, declared), bool(declared or not self.dtypes)) if key in self.kernels else None
 
-    def _with_copies(self, operands: list[Any]) -> list[Any]:
-        updated = spread(operands[place] for place in self._signature.updates(operands).values())
+    def _with_copies(self, operands: list[Any], attributes: dict[str, Any]) -> list[Any]:
+        updated = spread(operands[place] for place in self._signature.updates(operands, attributes).values())
         copies = {id(each): np.array(contiguous(each)) for each in updated if isinstance(each, np.ndarray)}
         return map_tensors(lambda each: copies.get(id(each), each), operands)
 
     def _results(self, operands: list[Any], attributes: dict[str, Any], make: Callable[[Spec], Any]) -> list[Any]:
-        updates, specs = self._signature.updates(operands), self._signature.outputs(operands, attributes)
+        updates, specs = self._signature.updates(operands, attributes), self._signature.outputs(operands, attributes)
         return [operands[updates[n]] if n in updates else map_tensors(make, [each])[0] for n, each in enumerate(specs)]
 
     def _signature_of(self, function: Callable[..., Any]) -> inspect.Signature:
@@ -209,20 +226,28 @@ class Operator:
 
     def _plan(self, operands: Sequence[Any], attributes: dict[str, Any], chip: Chip) -> Plan:
         bind(f"{self.name}'s tiling", self._signature_of(self._tiling), *operands, chip=chip, **attributes)
-        plan = self._tiling(*map_tensors(spec_of, operands), chip=chip, **attributes)
+        plan = self._tiling(*self._signature.outline(operands), chip=chip, **attributes)
         if not isinstance(plan, Plan):
             raise InputError(f"{self.name}: `tiling` must return a Plan, not {plan!r}")
         return plan
 
-    def _launch(self, operands: list[Any], results: list[Any], attributes: dict[str, Any], chosen: Settings) -> Launch:
-        plan = self._plan(operands, attributes, chosen.chip)
+    def _kernel(self, plan: Plan, chip: Chip, results: int) -> Callable[..., None]:
+        """It takes the inputs, so many results, the scratch and the plan's data."""
         if plan.key not in self.kernels:
             raise InputError(
                 f"{self.name} has no kernel for tiling key {plan.key}; its keys are {sorted(self.kernels)}"
             )
-        kernel, updates = for_chip(self.kernels[plan.key], chosen.chip, plan.key), self._signature.updates(operands)
+        return for_chip(self.kernels[plan.key], chip, plan.key)
+
+    def _scratch(self, plan: Plan, chip: Chip) -> dict[str, Spec]:
+        """The arrays that a kernel gets after its outputs. The workspace is the last."""
+        return {"workspace": Spec(plan.workspace, U8)}
+
+    def _launch(self, operands: list[Any], results: list[Any], attributes: dict[str, Any], chosen: Settings) -> Launch:
+        plan, updates = self._plan(operands, attributes, chosen.chip), self._signature.updates(operands, attributes)
+        kernel, scratch = self._kernel(plan, chosen.chip, len(results)), self._scratch(plan, chosen.chip)
         signature = self._signature_of(kernel)
-        bind(f"{self.name}'s kernel for key {plan.key}", signature, *operands, *results, None, None)
+        bind(f"{self.name}'s kernel for key {plan.key}", signature, *operands, *results, *scratch, None)
         block_dim = whole_number(f"{self.name}: the plan's block_dim", plan.block_dim, 1, MAX_BLOCK_DIM)
 
         # An output that is an input is one argument of the launch, which the kernel is handed twice.
@@ -231,7 +256,7 @@ class Operator:
         places += [
             places[updates[n]] if n in updates else grouped(counter, [each])[0] for n, each in enumerate(results)
         ]
-        outputs, workspace = spread(places[len(operands) :]), next(counter)
+        outputs, last = spread(places[len(operands) :]), [next(counter) for _ in (*scratch, plan.data)]
         inputs = as_global_memory(spread(operands))
         in_place = {k: inputs[k] for k in outputs if k < len(inputs)}
         arguments = [
@@ -239,13 +264,12 @@ class Operator:
         ]
         blank = {n: each for n, each in enumerate(results) if n not in updates}
         arguments += spread(blank.values())
-        scratch = Spec(plan.workspace, U8)
-        arguments += [scratch if Spec in map(type, arguments) else _allocate(scratch), plan.data]
+        arguments += [*map(spec_of if Spec in map(type, arguments) else _allocate, scratch.values()), plan.data]
         names = self._signature.names(operands)
         names += [name for n, name in enumerate(_output_names(signature, len(names), len(results))) if n in blank]
-        names = [*spread_names(names, [*operands, *blank.values()]), "workspace", "tiling"]
-        kernel = taking_spread(kernel, [*places, workspace, workspace + 1])
-        return Launch(self.name, kernel, arguments, names, block_dim, chosen, outputs, in_place, workspace, plan)
+        names = [*spread_names(names, [*operands, *blank.values()]), *scratch, "tiling"]
+        kernel = taking_spread(kernel, [*places, *last])
+        return Launch(self.name, kernel, arguments, names, block_dim, chosen, outputs, in_place, last[-2], plan)
 
 
 @lru_cache(64)

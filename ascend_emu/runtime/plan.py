@@ -125,6 +125,10 @@ class Plan:
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"data": self.data.to_dict()}
 
+    def figures(self) -> dict[str, Any]:
+        """All its numbers, under any names."""
+        return self.to_dict()
+
 
 def _declaration(hint: Any) -> tuple[Any, ...]:
     """The element type of an annotation, then its extents if it is an array."""

@@ -18,12 +18,17 @@ class Signature:
     """Read from the operator's `outputs` function: positional parameters are inputs, and keywords are attributes."""
 
     def __init__(
-        self, name: str, outputs: Callable[..., Any], lists: Iterable[str], in_place: Mapping[str, int] | Iterable[str]
+        self,
+        name: str,
+        outputs: Callable[..., Any],
+        lists: Iterable[str],
+        in_place: Mapping[str, int] | Iterable[str],
+        reads: Iterable[str],
     ) -> None:
         self.name, self._outputs, self.python = name, outputs, inspect.signature(outputs)
         parameters = self.python.parameters.values()
         self.inputs = tuple(each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)
-        self.lists = self._among_inputs("lists", lists)
+        self.lists, self.reads = self._among_inputs("lists", lists), self._among_inputs("reads", reads)
         updated = self._among_inputs("in_place", in_place)
         self.in_place = dict(in_place) if isinstance(in_place, Mapping) else {n: k for k, n in enumerate(updated)}
         numbers = list(self.in_place.values())
@@ -81,10 +86,17 @@ class Signature:
             raise InputError(f"{self.name} needs an array for {name}, not {type(value).__name__}")
         return value if isinstance(value, Spec) else as_array(value, name)
 
+    def outline(self, operands: Sequence[Any]) -> list[Any]:
+        """What `outputs` and `tiling` are given: Specs, but for the inputs whose values they read."""
+        specs = map_tensors(spec_of, operands)
+        for place in map(self.inputs.index, self.reads):
+            specs[place] = operands[place]
+        return specs
+
     def outputs(self, operands: Sequence[Any], attributes: dict[str, Any]) -> list[Any]:
         """A Spec, or a TensorList of them, for each output."""
         try:
-            inputs = map_tensors(spec_of, operands)
+            inputs = self.outline(operands)
         except InputError:
             self.operands(operands)  # names the input; plain arrays have skipped it
             raise
@@ -93,18 +105,22 @@ class Signature:
         specs = [TensorList(each) if isinstance(each, list) else each for each in members]
         if not all(isinstance(each, Spec) for each in spread(specs)):
             raise InputError(f"{self.name}: `outputs` must return a Spec, a list of Specs or a tuple, not {given!r}")
-        for number, place in self.updates(operands).items():
-            if specs[number : number + 1] != [inputs[place]]:
+        for number, place in self.updates(operands, attributes).items():
+            if specs[number : number + 1] != map_tensors(spec_of, [inputs[place]]):
                 name = self.inputs[place]
                 raise InputError(f"{self.name} updates {name} in place, so output {number} needs its shape and dtype")
         return specs
 
-    def updates(self, operands: Sequence[Any]) -> dict[int, int]:
+    def updated(self, attributes: Mapping[str, Any]) -> Mapping[str, int]:
+        """`in_place`, for a call with these attributes."""
+        return self.in_place
+
+    def updates(self, operands: Sequence[Any], attributes: Mapping[str, Any]) -> dict[int, int]:
         """For each output that is an input, that input's number."""
-        places = {number: self.inputs.index(name) for name, number in self.in_place.items()}
+        places = {number: self.inputs.index(name) for name, number in self.updated(attributes).items()}
         return {number: place for number, place in places.items() if operands[place] is not None}
 
-    def check_writable(self, operands: Sequence[Any]) -> None:
-        for place in self.updates(operands).values():
+    def check_writable(self, operands: Sequence[Any], attributes: Mapping[str, Any]) -> None:
+        for place in self.updates(operands, attributes).values():
             if not all(isinstance(each, np.ndarray) and each.flags.writeable for each in spread([operands[place]])):
                 raise InputError(f"{self.name} updates {self.inputs[place]} in place, but it is read-only; pass a copy")

@@ -13,7 +13,8 @@ class Operator(operator.Operator):
     `outputs(*specs, **attributes)` gives the outputs' Specs, and `tiling(*specs, chip, **attributes)` a Plan, whose key
     picks among `kernels`. A kernel takes the inputs, the outputs, the workspace and the plan's data.
 
-    `lists` names the inputs that are lists of tensors, and `in_place` those that are outputs too. `auto_sync`,
+    `lists` names the inputs that are lists of tensors, and `in_place` those that are outputs too. For those
+    in `reads`, `outputs` and `tiling` get the arrays, where there are any. `auto_sync`,
     `deterministic` and `waivers` say how it is checked. With `replay`, a repeated call skips the kernel's Python.
     `reference`, `dtypes`, `tolerance`, `domain` and `examples` are for regression.
     """

@@ -52,6 +52,10 @@ def _data_types() -> dict[str, list[str]]:
     macros = [f"#define {name} {value}" for name, value in values.items()]
     return {
         "ae_data_types.h": [*_within("AscendC", declared), "#ifndef AE_GRAPH_TYPES", *macros, "#endif"],
+        "ae_dtypes_in_c.h": [
+            f"enum C_{enum} {{ {', '.join(f'C_{x} = {n}' for x, n in members.items())} }};"
+            for enum, members in enums.items()
+        ],
         "ae_dtypes.h": ["#define AE_GRAPH_TYPES", *(f"#undef {name}" for name in values), *_within("ge", declared)],
     }
 

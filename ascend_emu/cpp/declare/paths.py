@@ -11,7 +11,7 @@ _INTERFACES = (
     "vec_createvecindex vec_duplicate vec_gather vec_gather_mask vec_mulcast vec_reduce vec_scatter "
     "vec_ternary_scalar vec_transpose vec_unary vec_vconv vec_vpadding"
 )
-_ROUTINES = {
+ROUTINES = {
     "activation": "geglu gelu logsoftmax reglu sigmoid silu simplesoftmax softmax softmaxflash softmaxflashv2 "
     "softmaxflashv3 softmaxgrad swiglu swish",
     "filter": "dropout",
@@ -46,7 +46,7 @@ _C_API = (
     "reg_compute/reg_vector scalar_compute/scalar_compute sync/sync sys_var/sys_var utils_intf "
     "vector_compute/vector_compute vector_datamove/vector_datamove"
 )
-_KEY_FOLDERS = "ascendc/host_api/tiling tiling utils/tiling"
+KEY_FOLDERS = "ascendc/host_api/tiling tiling utils/tiling"
 
 
 def aliases() -> dict[str, str]:
@@ -59,7 +59,7 @@ def aliases() -> dict[str, str]:
     ]
     routines = [
         f"{root}/{group}/{spelling}"
-        for group, names in _ROUTINES.items()
+        for group, names in ROUTINES.items()
         for name in names.split()
         for root, spelling in (("adv_api", name), ("lib", name), ("lib", f"kernel_operator_{name}_intf"))
     ]
@@ -68,5 +68,6 @@ def aliases() -> dict[str, str]:
     return {
         **{f"{name}.h": "kernel_operator.h" for name in names},
         **{f"c_api/{name}.h": "c_api/asc_simd.h" for name in _C_API.split()},
-        **{f"{folder}/template_argument.h": "ae_template_keys.h" for folder in _KEY_FOLDERS.split()},
+        "graph/c_types.h": "ae_dtypes_in_c.h",
+        **{f"{folder}/template_argument.h": "ae_template_keys.h" for folder in KEY_FOLDERS.split()},
     }

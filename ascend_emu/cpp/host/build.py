@@ -87,8 +87,13 @@ def _link(options: Options, words: Sequence[str], output: Path) -> str:
         raise _shortened(error) from None
 
 
+def undefined_in(said: str) -> list[str]:
+    """The names that a linker has missed."""
+    return list(dict.fromkeys(_MISSING.findall(said)))
+
+
 def _shortened(error: CompileError) -> CompileError:
-    missing = list(dict.fromkeys(_MISSING.findall(str(error))))
+    missing = undefined_in(str(error))
     if any(each.startswith("testing::") for each in missing):
         return CompileError("GoogleTest is not linked; add -lgtest_main -lgtest")
     if "main" in missing:

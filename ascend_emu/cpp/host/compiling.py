@@ -81,7 +81,7 @@ def _emit(source: Source, options: Options, after: str) -> Entry:
         flags.append("-DAE_GRAPH_TYPES")  # DT_FLOAT and its kin are then no macros, as in the vendor's build
     if changed or launchers:
         texts = {str(number): text for number, text in enumerate(changed.values())} | _launchers(sorted(launchers))
-        folder = _holding(texts)
+        folder = store.holding("sources", texts)
         flags = ["-include", "ae_host.h", *flags, "-isystem", str(folder)]
         for number, path in enumerate(changed):
             flags += ["-Xclang", "-remap-file", "-Xclang", f"{path};{folder / str(number)}"]
@@ -93,15 +93,6 @@ def _emit(source: Source, options: Options, after: str) -> Entry:
 def _launchers(kernels: Sequence[str]) -> dict[str, bytes]:
     text = '#pragma once\n#include "ae_host.h"\nAE_DECLARE_LAUNCHER({})\n'
     return {f"aclrtlaunch_{name}.h": text.format(name).encode() for name in kernels}
-
-
-def _holding(texts: Mapping[str, bytes]) -> Path:
-    def write(folder: Path) -> None:
-        for name, text in texts.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(text)
-
-    return store.made("sources", texts, write)
 
 
 def _binary(module: Module, options: Options) -> Binary:
@@ -116,7 +107,7 @@ def compile_text(files: Mapping[str, bytes], words: list[str], names: list[str],
     """For a running program: the device code of the first file, and the symbol of each kernel that `names` spells."""
     if outside := [name for name in files if Path(name).is_absolute() or ".." in Path(name).parts]:
         raise InputError(f"{outside[0]} must be a plain relative name")
-    options, folder = parse(words), _holding(files)
+    options, folder = parse(words), store.holding("sources", files)
     options.chip = options.chip or on
     after = "".join(
         f'extern "C" {{ void* {_NAMED}{k} = (void*)&{name.lstrip("& ")}; }}\n' for k, name in enumerate(names)

@@ -106,17 +106,21 @@ def _build_runtime(folder: Path) -> None:
             run_tool([*system().linker, "-shared", folder / "runtime.o", "-o", folder / "trial"])
 
 
-def _lay_out(folder: Path) -> None:
+def headers() -> dict[str, str]:
+    """The text of each of the host's headers, by its name."""
     from ascend_emu.cpp.host import routines  # which needs NumPy, as a warm build does not
 
-    shutil.copytree(_HERE / "include", folder / "include", copy_function=shutil.copyfile)
+    written = _HERE / "include"
+    texts = {each.relative_to(written).as_posix(): each.read_text("utf-8") for each in written.rglob("*.h")}
+    texts |= {alias: f'#include "{real}"\n' for real, aliases in _ALIASES.items() for alias in aliases.split()}
+    texts |= {name: (_declared() / name).read_text("utf-8") for name in _SHARED_WITH_KERNELS}
+    return texts | {"tiling/tiling_api.h": routines.header()}
+
+
+def _lay_out(folder: Path) -> None:
     for each in _HERE.glob("cmake/*"):
         shutil.copyfile(each, _placed(folder / _CMAKE_PLACES.get(each.name, "lib/cmake/ASC") / each.name))
-    texts = {
-        f"include/{alias}": f'#include "{real}"\n' for real, aliases in _ALIASES.items() for alias in aliases.split()
-    }
-    texts |= {f"include/{name}": (_declared() / name).read_text("utf-8") for name in _SHARED_WITH_KERNELS}
-    texts["include/tiling/tiling_api.h"] = routines.header()
+    texts = {f"include/{name}": text for name, text in headers().items()}
     texts["bin/bisheng"] = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m ascend_emu cc "$@"\n'
     for name, text in texts.items():
         _placed(folder / name).write_text(text, "utf-8")

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -27,6 +27,17 @@ def made(kind: str, facts: object, make: Callable[[Path], object]) -> Path:
         return _made(cache_folder() / name, make)
     except OSError:
         return _made(Path(_spare().name, name), make)
+
+
+def holding(kind: str, texts: Mapping[str, bytes]) -> Path:
+    """A folder with these files."""
+
+    def write(folder: Path) -> None:
+        for name, text in texts.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(text)
+
+    return made(kind, texts, write)
 
 
 @cache

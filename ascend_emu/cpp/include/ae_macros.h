@@ -75,11 +75,15 @@ inline constexpr const auto& __ae_tiling_key = __ae::tiling_key;
 #ifndef REGISTER_TILING_FOR_TILINGKEY
 #define REGISTER_TILING_FOR_TILINGKEY(condition, ...)
 #endif
+#ifndef REGISTER_NONE_TILING
 #define REGISTER_NONE_TILING
+#endif
 #define __tiling_data_ptr__
 
-#define AE_COPY_OF(T, name, source) \
-    ::std::remove_cv_t<T> name;     \
+// The typedef tells `ascend-emu tile` which struct a kernel reads.
+#define AE_COPY_OF(T, name, source)                    \
+    typedef ::std::remove_cv_t<T> __ae_copy_of_##name; \
+    __ae_copy_of_##name name;                          \
     __builtin_memcpy((void*)&name, (const void*)(source), sizeof name);
 #ifndef GET_TILING_DATA
 #define GET_TILING_DATA(name, tiling) AE_COPY_OF(AE_TILING_DATA, name, tiling)

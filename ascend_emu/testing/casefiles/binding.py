@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.chips import Chip
+from ascend_emu.cpp.operators.folder import plain
 from ascend_emu.dtypes import BF16, F16, F32, FLOATS, S32, S64, Spec
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.lists import TensorList, map_tensors
@@ -23,11 +24,6 @@ from ascend_emu.testing.verdicts.case import Case
 from ascend_emu.testing.verdicts.results import Result
 
 
-def plain(name: str) -> str:
-    """What `SiluGrad` and `silu_grad` have in common."""
-    return name.replace("_", "").lower()
-
-
 def bind(listing: Listing, target: Target, chip: Chip, suite: str, seed: int) -> Case | Result:
     """What the operator has no place for, and can do without, is added to the listing's notes."""
     op = target.load()
@@ -36,7 +32,7 @@ def bind(listing: Listing, target: Target, chip: Chip, suite: str, seed: int) ->
     except ValueError as error:
         return Result(suite, listing.title, "error", [f"{listing.where}: {error}"])
     if listing.is_refused:
-        if refusal := _refusal(op, call.specs(), call, chip):
+        if refusal := _refusal(op, call.outline(op), call, chip):
             return Result(suite, listing.title, "passed", [f"it is refused, as it should be: {refusal!r}"])
         return Result(suite, listing.title, "failed", [f"{listing.where}: {op.name} should refuse it, and takes it"])
     if listing.is_of_api and _lacks_dtypes(op, call, chip):
@@ -47,8 +43,8 @@ def bind(listing: Listing, target: Target, chip: Chip, suite: str, seed: int) ->
             return Result(suite, listing.title, "skipped", [reason])
     rules = listing.rules
     if isinstance(rules, Mapping):
-        refused = _refusal(op, call.specs(), call, chip)
-        outputs = () if refused else several(op.outputs(*call.specs(), **call.attrs))
+        refused = _refusal(op, call.outline(op), call, chip)
+        outputs = () if refused else several(op.outputs(*call.outline(op), **call.attrs))
         rules = rules.get(outputs[0].dtype) if outputs else None
     stated: dict[str, Any] = {name: getattr(listing, name) for name in ("where", "expected", "lenient", "limit")}
     return Case(target, call, chip, suite, listing.title, rules=rules, declared=listing.outputs, **stated)

@@ -56,6 +56,7 @@ class Listing:
     expected: Callable[[Trial], Sequence[Array]] | None = None  # in place of the operator's reference
     is_refused: bool = False  # the operator must not take it
     is_of_api: bool = False  # it calls the vendor's host API, which has other names and takes more dtypes
+    in_place: tuple[int | None, ...] = ()  # for each of `outputs`, the number of the tensor that it is
     operator_where: str = ""  # if that is more exact than `where`
     notes: list[str] = field(default_factory=list)
 

@@ -1,21 +1,24 @@
 """From a case file of any format to a suite."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ascend_emu.chips import Chip
+from ascend_emu.cpp.operators.folder import plain
 from ascend_emu.errors import InputError
 from ascend_emu.testing.casefiles.atk import read_atk
-from ascend_emu.testing.casefiles.binding import bind, plain
+from ascend_emu.testing.casefiles.binding import bind
 from ascend_emu.testing.casefiles.json_records import Record, parse_cases
 from ascend_emu.testing.casefiles.listing import BadValue, Listing, NoCase
 from ascend_emu.testing.casefiles.msopst import read_msopst
 from ascend_emu.testing.casefiles.ttk import read_ttk
 from ascend_emu.testing.inputs.targets import Target, installed
-from ascend_emu.testing.verdicts.case import Suite
+from ascend_emu.testing.verdicts.case import Case, Suite
 from ascend_emu.testing.verdicts.results import Result
+
+Binder = Callable[[Listing, Target, Chip, str, int], Case | Result]
 
 _MOST_BYTES = 64 << 20
 
@@ -66,7 +69,9 @@ class CaseFile:
             except (BadValue, RecursionError) as error:
                 yield NoCase(f"case {number}", "error", str(error))
 
-    def suite(self, chip: Chip, seed: int = 0, operators: Mapping[str, Target] | None = None) -> Suite:
+    def suite(
+        self, chip: Chip, seed: int = 0, operators: Mapping[str, Target] | None = None, binder: Binder = bind
+    ) -> Suite:
         """A case for each that is listed, or a result if it is bad or left out. `operators` adds to those installed.
 
         This runs the operators' own code.
@@ -74,14 +79,13 @@ class CaseFile:
         own = {target.load().name: target for target in (operators or {}).values()} | dict(operators or {})
         theirs = {name: Target(name, name) for name in installed()}
         offers = [{plain(name): target for name, target in each.items()} for each in (own, theirs)]
-        suite, times = Suite(self.name), Counter[str]()
-        for each in self.listings(chip, seed):
-            times[each.title] += 1
-            title = each.title + (f" #{times[each.title]}" if times[each.title] > 1 else "")
+        suite = Suite(self.name)
+        for each in titled(self.listings(chip, seed)):
+            title = each.title
             if isinstance(each, NoCase):
                 suite.cases.append(Result(suite.name, title, each.status, [each.reason]))
             elif target := next((o[plain(n)] for o in offers for n in each.operators if plain(n) in o), None):
-                suite.cases.append(bind(replace(each, title=title), target, chip, suite.name, seed))
+                suite.cases.append(binder(each, target, chip, suite.name, seed))
                 suite.notes += [note for note in each.notes if note not in suite.notes]
             else:
                 problem = (
@@ -91,6 +95,15 @@ class CaseFile:
                 )
                 suite.cases.append(Result(suite.name, title, "error", [problem]))
         return suite
+
+
+def titled(listings: Iterable[Listing | NoCase]) -> Iterator[Listing | NoCase]:
+    """With a number after each title that has been used before."""
+    times = Counter[str]()
+    for each in listings:
+        times[each.title] += 1
+        title = each.title + (f" #{times[each.title]}" if times[each.title] > 1 else "")
+        yield each._replace(title=title) if isinstance(each, NoCase) else replace(each, title=title)
 
 
 def read_cases(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +67,15 @@ def _listing(row: Row, title: str, folder: Path) -> Listing:
     expected = GoldenFiles(goldens, outputs) if any(goldens) else None
     names, at, notes = [row.cells.get("op_name", "")], row.place("op_name"), list[str]()
     layouts = _layouts(row, "input", inputs, notes), _layouts(row, "output", shapes, notes)
-    return Listing(
-        title, row.where, names, arguments, outputs, *layouts, rules, expected=expected, operator_where=at, notes=notes
-    )
+    listing = Listing(title, row.where, names, arguments, outputs, *layouts, rules, expected=expected, notes=notes)
+    return replace(listing, operator_where=at, in_place=row.read("output_inplace_indexes", _indices))
+
+
+def _indices(cell: Any) -> tuple[int | None, ...]:
+    found = tuple(flat(() if cell is None else cell))
+    if not all(each is None or (type(each) is int and each >= 0) for each in found):
+        raise ValueError("expected the number of an input for each output, or None")
+    return found
 
 
 def _layouts(row: Row, side: str, tensors: list[Any], notes: list[str]) -> tuple[Layout, ...]:

@@ -20,7 +20,7 @@ def edges(plan_at: Callable[[int], Plan | None], limit: int) -> list[int]:
     @cache
     def fields(size: int) -> dict[str, Any]:
         plan = plan_at(size)
-        return dict(_flattened("", plan.to_dict())) if plan else {}
+        return dict(_flattened("", plan.figures())) if plan else {}
 
     def field(name: str, size: int) -> Any:
         return fields(size).get(name)

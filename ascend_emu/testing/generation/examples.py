@@ -39,16 +39,16 @@ def retyped(probe: Probe, call: Call) -> Iterator[Call]:
         yield _with(call, [Spec(spec.shape, dtype) for spec, dtype in zip(_specs(call), dtypes, strict=True)])
 
 
-def resized(call: Call) -> Iterator[Call]:
+def resized(probe: Probe, call: Call) -> Iterator[Call]:
     """With each dimension empty, 1, and one longer."""
     for extent in sorted({extent for spec in _specs(call) for extent in spec.shape} - {0, 1}):
-        yield from (_replaced(call, {extent: other}) for other in (0, 1, extent + 1))
+        yield from (_replaced(probe, call, {extent: other}) for other in (0, 1, extent + 1))
 
 
 def enlarged(probe: Probe, call: Call, elements: int) -> Iterator[Call]:
     """With its leading dimensions grown until its tensors have so many elements; also at an LLM's width."""
     largest = max(_specs(call), key=lambda spec: spec.size)
-    wide = [_replaced(call, {largest.shape[-1]: LLM_WIDTHS[-1]})] if largest.ndim > 1 else []
+    wide = [_replaced(probe, call, {largest.shape[-1]: LLM_WIDTHS[-1]})] if largest.ndim > 1 else []
     rank = max(min(2, largest.ndim), 1)  # tensors of a lower rank are mostly weights
 
     def tensors(call: Call) -> list[Spec]:
@@ -60,7 +60,7 @@ def enlarged(probe: Probe, call: Call, elements: int) -> Iterator[Call]:
         streamed = [n for n, spec in enumerate(specs) if spec.ndim >= rank and spec.size and spec.shape[0] in extents]
         grown, factor = None, 1
         while streamed:
-            more = _replaced(start, {specs[n].shape[0]: specs[n].shape[0] * factor for n in streamed})
+            more = _replaced(probe, start, {specs[n].shape[0]: specs[n].shape[0] * factor for n in streamed})
             sizes = [spec.size for spec in tensors(more)]
             if max(sizes) > MOST_ELEMENTS:
                 break
@@ -79,5 +79,8 @@ def _with(call: Call, specs: list[Spec]) -> Call:
     return call.with_tensors(replace(each, spec=spec) for each, spec in zip(call.tensors(), specs, strict=True))
 
 
-def _replaced(call: Call, extents: Mapping[int, int]) -> Call:
-    return _with(call, [Spec([extents.get(n, n) for n in spec.shape], spec.dtype) for spec in _specs(call)])
+def _replaced(probe: Probe, call: Call, extents: Mapping[int, int]) -> Call:
+    """An input whose values the host reads, such as a list of axes, stays as it is."""
+    new = _with(call, [Spec([extents.get(n, n) for n in spec.shape], spec.dtype) for spec in _specs(call)])
+    each = zip(probe.op.inputs, call.inputs, new.inputs, strict=False)
+    return replace(new, inputs=tuple(before if name in probe.op.reads else after for name, before, after in each))

@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ascend_emu.chips import CHIPS, Chip
+from ascend_emu.chips import Chip
 from ascend_emu.dtypes import FLOATS, DType
 from ascend_emu.errors import InputError
 from ascend_emu.testing.generation import examples, loops
@@ -32,14 +33,17 @@ _LONG_ROWS = (3, 2, 3, 33_001)  # each is several tiles, so that the axes outsid
 _GUESSED = "its dtype was guessed, since the operator refuses none; if it is not meant for this one, declare dtypes="
 
 
-def generate(target: Target, chip: Chip, seed: int = 0) -> Suite:
-    return _Generator(target, chip, seed).run()
+def generate(
+    target: Target, chip: Chip, seed: int = 0, models: Sequence[Call] = (), domain: Mapping[str, Any] | None = None
+) -> Suite:
+    """`models` and `domain` add to the operator's own examples and domain."""
+    return _Generator(target, chip, seed, domain).run(models)
 
 
 class _Generator:
-    def __init__(self, target: Target, chip: Chip, seed: int) -> None:
+    def __init__(self, target: Target, chip: Chip, seed: int, domain: Mapping[str, Any] | None) -> None:
         self.target, self.op, self.chip = target, target.load(), chip
-        self.probe = Probe(self.op, chip, seed)
+        self.probe = Probe(self.op, chip, seed, domain)
         self.few = replace(chip, cores=min(chip.cores, _FEW_CORES))
         self.cases: dict[str, Case] = {}
         self.keys: set[int] = set()
@@ -49,11 +53,13 @@ class _Generator:
         self.notes: list[str] = []
         self.guessed = False
 
-    def run(self) -> Suite:
-        given = [Call.parse(self.op, text.split(), self.probe.seed) for text in self.op.examples]
+    def run(self, models: Sequence[Call]) -> Suite:
+        given = [*(Call.parse(self.op, text.split(), self.probe.seed) for text in self.op.examples), *models]
         for call in given:
             self._example(call)
         try:
+            if self.op.reads or (models and not any(map(form_of, given))):
+                raise InputError(f"calls of {self.op.name} cannot be guessed; give it a case file, or examples=")
             self.survey = Survey(self.probe, given)
         except InputError:
             if not self.cases:
@@ -80,10 +86,10 @@ class _Generator:
 
     def _missing(self) -> list[int]:
         """The keys that no case reaches, but for those that the same cases reach on another kind of chip."""
-        others = {each.arch: each for each in CHIPS if each.arch != self.chip.arch}.values()
+        others = {each.arch: each for each in self.op.chips if each.arch != self.chip.arch}.values()
         missing = self.op.kernels.keys() - self.keys
         for case, other in itertools.product(self.cases.values(), others):
-            if missing and (plan := self.probe.plan_for(case.call.specs(), case.call.attrs, other)):
+            if missing and (plan := self.probe.plan_for(case.call.outline(self.op), case.call.attrs, other)):
                 missing.discard(plan.key)
         return sorted(missing)
 
@@ -110,8 +116,10 @@ class _Generator:
 
     def _cores_for(self, large: Call) -> Chip:
         """A chip with few cores, unless the tiling would not use it."""
-        plan = self.probe.plan_for(large.specs(), large.attrs, self.few)
-        is_heeded = plan.block_dim <= self.few.cores if plan else not self.probe.plan_for(large.specs(), large.attrs)
+        plan = self.probe.plan_for(large.outline(self.op), large.attrs, self.few)
+        is_heeded = (
+            plan.block_dim <= self.few.cores if plan else not self.probe.plan_for(large.outline(self.op), large.attrs)
+        )
         return self.few if is_heeded else self.chip
 
     def _thoroughly(self, form: Form) -> None:
@@ -254,9 +262,13 @@ class _Generator:
             self._reach(call, self.chip)
             self._keep(call, self.chip)
         tensors = example.tensors()
-        if form_of(example) or not tensors or not all(isinstance(each, Filled) for each in tensors):
+        if (
+            (form_of(example) and not self.op.reads)
+            or not tensors
+            or not all(isinstance(each, Filled) for each in tensors)
+        ):
             return
-        for call in examples.resized(calls[0]):
+        for call in examples.resized(self.probe, calls[0]):
             self._try(call, self.chip)
         for call in examples.retyped(self.probe, calls[0]):
             if self._try(call, self.chip):
@@ -273,7 +285,7 @@ class _Generator:
         return is_case
 
     def _reach(self, call: Call, chip: Chip) -> None:
-        if plan := self.probe.plan_for(call.specs(), call.attrs, chip):
+        if plan := self.probe.plan_for(call.outline(self.op), call.attrs, chip):
             self.keys.add(plan.key)
 
     def _add(self, form: Form, shape: Shape, fills: Sequence[Range | str] = (), chip: Chip | None = None) -> None:

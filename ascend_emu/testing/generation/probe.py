@@ -1,7 +1,7 @@
 """Asking an operator's `outputs`, `tiling` and `reference` about one call, without running its kernel."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,8 +27,9 @@ def is_crash(error: Exception | None) -> bool:
 
 
 class Probe:
-    def __init__(self, op: Operator, chip: Chip, seed: int) -> None:
-        self.op, self.chip, self.seed = op, chip, seed
+    def __init__(self, op: Operator, chip: Chip, seed: int, domain: Mapping[str, Any] | None = None) -> None:
+        """`domain` is for the inputs that the operator declares none for."""
+        self.op, self.chip, self.seed, self._domain = op, chip, seed, {**(domain or {}), **op.domain}
         self.error: Exception | None = None  # of the latest call that got no plan
         for name, bounds in op.domain.items():
             if name not in op.inputs:
@@ -44,7 +45,7 @@ class Probe:
 
     def domain(self, name: str, specs: list[Any], attrs: dict[str, Any]) -> Sequence[float] | str:
         """That of an input in one call, or "" if it may take any value."""
-        declared = self.op.domain.get(name, "")
+        declared = self._domain.get(name, "")
         if not callable(declared):
             return declared
         try:
@@ -84,7 +85,7 @@ class Probe:
 
     def outputs(self, call: Call) -> tuple[Spec, ...] | None:
         try:
-            return several(self.op.outputs(*call.specs(), **call.attrs))
+            return several(self.op.outputs(*call.outline(self.op), **call.attrs))
         except Exception as error:
             self.error = error
             return None
@@ -102,7 +103,11 @@ class Probe:
         outputs = self.outputs(call)
         if outputs is None:
             return not self.refused
-        is_taken = not any(each.size for each in outputs) or self.plan_for(call.specs(), call.attrs) or not self.refused
+        is_taken = (
+            not any(each.size for each in outputs)
+            or self.plan_for(call.outline(self.op), call.attrs)
+            or not self.refused
+        )
         return bool(is_taken) and self.has_answer(call)
 
     def takes(self, form: Form, shape: Shape) -> bool:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,13 +11,14 @@ from ascend_emu.errors import InputError
 from ascend_emu.runtime.lists import TensorList, grouped, map_tensors, spread
 from ascend_emu.testing.inputs.files import Stored, is_file, open_tensor
 from ascend_emu.testing.inputs.memory import require_memory
-from ascend_emu.testing.inputs.values import Filled, number
+from ascend_emu.testing.inputs.values import Filled, Range, number
 
 if TYPE_CHECKING:
     from ascend_emu.runtime.operator import Operator
 
 Input = Filled | Stored | TensorList | float | None
 
+_MOST_REMADE = 1 << 26  # elements that are drawn just to learn what an input maker does to a few of them
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -65,13 +66,37 @@ class Call:
     def specs(self) -> list[Any]:
         return map_tensors(lambda each: each.spec if isinstance(each, Filled | Stored) else each, self.inputs)
 
+    def outline(self, op: "Operator") -> list[Any]:
+        """As `specs`, but with arrays for the inputs whose values the operator's host code reads."""
+        specs = self.specs()
+        if op.reads:
+            is_made = op.maker and sum(each.spec.size for each in self.tensors()) <= _MOST_REMADE
+            arrays = self._made(op) if is_made else self._drawn(op.reads, op)
+            specs = [a if name in op.reads else s for name, a, s in zip(op.inputs, arrays, specs, strict=False)]
+        return specs
+
     def arrays(self, op: "Operator", *, with_reference: bool = False) -> list[Any]:
-        tensors = [*(each.spec for each in self.tensors()), *several(op.outputs(*self.specs(), **self.attrs))]
+        tensors = [*(each.spec for each in self.tensors()), *several(op.outputs(*self.outline(op), **self.attrs))]
         # A reference holds each tensor in float64, and a temporary or two.
         judging = with_reference * 8 * (sum(each.size for each in tensors) + 2 * max([0, *(t.size for t in tensors)]))
         require_memory(sum(each.nbytes for each in tensors), "this call")
         require_memory(sum(each.nbytes for each in tensors) + judging, "comparing this call's result")
-        return grouped((self._array(position, each) for position, each in enumerate(spread(self.inputs))), self.inputs)
+        return self._made(op)
+
+    def _made(self, op: "Operator") -> list[Any]:
+        arrays = self._drawn(None, op)
+        if not op.maker or self.files():
+            return arrays
+        fills = (getattr(next(iter(spread([each])), None), "fill", "") for each in self.inputs)
+        return op.made_inputs(
+            arrays, self.attrs, [(x.low, x.high) if isinstance(x, Range) else x or None for x in fills]
+        )
+
+    def _drawn(self, names: Sequence[str] | None, op: "Operator") -> list[Any]:
+        """The inputs of these names, or all of them."""
+        wanted = [names is None or op.inputs[k] in names for k, each in enumerate(self.inputs) for _ in spread([each])]
+        arrays = (self._array(k, each) if wanted[k] else None for k, each in enumerate(spread(self.inputs)))
+        return grouped(arrays, self.inputs)
 
     def _array(self, position: int, given: Input) -> Any:
         if isinstance(given, Filled):

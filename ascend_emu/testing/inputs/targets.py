@@ -1,9 +1,10 @@
 """Finding an operator by name, in this process or another."""
 
 import linecache
+import os
 import sys
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import decode_source
@@ -12,6 +13,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import ascend_emu
+from ascend_emu import cpp
+from ascend_emu.chips import Chip
+from ascend_emu.cpp.operators.folder import Folder, folders_under, is_operator_folder, plain
 from ascend_emu.errors import InputError
 from ascend_emu.testing.inputs.tracebacks import users_traceback
 
@@ -26,8 +30,43 @@ def installed() -> dict[str, EntryPoint]:
 
 
 @dataclass(frozen=True)
+class Build:
+    """What an operator's folder is built and judged with, as the command line gives it."""
+
+    includes: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+    defines: tuple[str, ...] = ()
+    reference: str | None = None
+
+    def words(self) -> list[str]:
+        flags = (("-I", self.includes), ("--library", self.libraries), ("-D", self.defines))
+        return [word for flag, given in flags for each in given for word in (flag, each)]
+
+    def absolute(self) -> "Build":
+        includes, libraries = (tuple(map(os.path.abspath, each)) for each in (self.includes, self.libraries))
+        return Build(includes, libraries, self.defines, self.reference and os.path.abspath(self.reference))
+
+
+def is_folder(text: str) -> bool:
+    """Whether a target is a folder, perhaps with the name of an operator in it. An installed name comes first."""
+    return (os.path.isdir(text) and text not in installed()) or os.path.isdir(text.rpartition(":")[0])
+
+
+def operators_in(text: str, build: Build) -> list[str]:
+    """The targets that one stands for: each operator of a project, or of the folders below one."""
+    if not is_folder(text) or not os.path.isdir(text):
+        return [text]
+    found = []
+    for path in filter(is_operator_folder, folders_under(Path(text))):
+        types = list(Folder(path.resolve()).definitions)
+        named = [each for each in types if plain(each) == plain((build.reference or "").rpartition(":")[2])]
+        found += [f"{path}:{each}" for each in named or types] if len(types) > 1 else [str(path)] * len(types)
+    return [text] if not found or found == [str(Path(text))] else found
+
+
+@dataclass(frozen=True)
 class Target:
-    """An installed operator, or one in a file. It carries the file's text, so that any worker can load it."""
+    """An installed operator, one in a file, or a folder. It carries a file's text, so that any worker can load it."""
 
     text: str  # as it was typed
     name: str
@@ -35,16 +74,32 @@ class Target:
     source: bytes = field(default=b"", repr=False)
     run: str = field(default="", repr=False)  # so that a long-lived worker never judges an earlier run's code
     loaded: "Operator | None" = field(default=None, repr=False, compare=False)
+    build: Build | None = None  # of a folder
+    chip: Chip | None = None  # that a folder is built for, if someone has chosen
 
     @classmethod
-    def named(cls, text: str) -> "Target":
-        """`lerp`, or `file.py:name`."""
+    def named(cls, text: str, build: Build | None = None) -> "Target":
+        """`lerp`, `file.py:name`, `folder` or `folder:name`."""
         file, _, name = text.rpartition(":")
+        if is_folder(text):
+            path, name = (text, "") if os.path.isdir(text) else (file, name)
+            folder = Folder.at(path)
+            return cls(
+                text,
+                folder.name_of(folder.type_called(name)),
+                str(folder.path),
+                run=uuid.uuid4().hex,
+                build=(build or Build()).absolute(),
+            )
+        if text.endswith(("/", os.sep)):
+            raise InputError(f"there is no folder {text}")
         if text.endswith(".py"):
             raise InputError(f"name an operator in it, as in {text}:NAME")
         if not file:
             if name not in (known := installed()):
-                raise InputError(f"unknown operator {name!r}; choose from {', '.join(known)}, or give file.py:name")
+                raise InputError(
+                    f"unknown operator {name!r}; choose from {', '.join(known)}, or give file.py:name or a folder"
+                )
             return cls(text, name)
         try:
             return cls(text, name, str(Path(file).resolve()), Path(file).read_bytes(), uuid.uuid4().hex)
@@ -58,6 +113,10 @@ class Target:
             return cls.named(op)
         if (point := installed().get(op.name)) and point.load() is op:
             return cls(op.name, op.name)
+        if around := getattr(getattr(op, "compiled", None), "around", None):
+            defines = tuple(map("=".join, around.defines))
+            build = Build(tuple(map(str, around.includes)), tuple(map(str, around.libraries)), defines)
+            return cls(f"{around.folder.path}:{op.name}", op.name, run=uuid.uuid4().hex, loaded=op, build=build)
         places = (
             f"{names['__file__']}:{name}"
             for module in list(sys.modules.values())
@@ -67,10 +126,29 @@ class Target:
         )
         return cls(next(places, f"FILE.py:{op.name}"), op.name, run=uuid.uuid4().hex, loaded=op)
 
-    @lru_cache(64)  # noqa: B019
+    def words(self) -> list[str]:
+        """As a command would name it."""
+        return [self.text, *(self.build.words() if self.build else ())]
+
     def load(self) -> "Operator":
+        op = self._load() if self.build else replace(self, chip=None)._load()
+        return op.on(self.chip) if self.chip else op
+
+    @lru_cache(64)  # noqa: B019
+    def _load(self) -> "Operator":
         if self.loaded:
             return self.loaded
+        if build := self.build:
+            defines = {name: value if sign else None for name, sign, value in (x.partition("=") for x in build.defines)}
+            return cpp.operator(
+                self.path,
+                self.name,
+                includes=build.includes,
+                libraries=build.libraries,
+                defines=defines,
+                reference=build.reference,
+                chip=self.chip,
+            )
         if not self.path:
             return installed()[self.name].load()
         found = _operators(vars(self._execute()))

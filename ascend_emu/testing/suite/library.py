@@ -15,8 +15,9 @@ from ascend_emu import chips
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.lists import grouped, spread, spread_names
 from ascend_emu.runtime.settings import SETTINGS, Check, current_settings
-from ascend_emu.testing.casefiles.reading import is_case_file, read_cases
-from ascend_emu.testing.generation.generating import generate
+from ascend_emu.testing.casefiles.reading import CaseFile, is_case_file
+from ascend_emu.testing.folders.rows import bind_row
+from ascend_emu.testing.folders.suites import suite_for
 from ascend_emu.testing.inputs.calls import Call, several
 from ascend_emu.testing.inputs.files import as_array, open_tensor, save
 from ascend_emu.testing.inputs.targets import Target
@@ -49,7 +50,7 @@ def assert_matches(op: Operator, *inputs: Any, tolerance: Rules = None, **option
         folder = Path(tempfile.mkdtemp(prefix="ascend-emu-"))
         named = zip(spread_names(op.inputs, trial.inputs), spread(trial.inputs), strict=False)
         saved = grouped((_saved(folder / f"{name}.npy", each) for name, each in named), trial.inputs[: len(op.inputs)])
-        command = debug_command(Target.of(op).text, Call(tuple(saved), options), trial.chip, found)
+        command = debug_command(Target.of(op), Call(tuple(saved), options), trial.chip, found)
     raise AssertionError(str(Result(op.name, "", "failed", outputs=found, command=command)))
 
 
@@ -77,9 +78,9 @@ def suite_of(source: Source, chip: chips.Chip, seed: int, check: Check, operator
     if isinstance(source, str) and is_case_file(source):
         targets = list(map(Target.of, operators.values() if isinstance(operators, Mapping) else operators))
         names = operators if isinstance(operators, Mapping) else [target.name for target in targets]
-        suite = read_cases(Path(source), chip, seed, dict(zip(names, targets, strict=True)))
+        suite = CaseFile.open(Path(source)).suite(chip, seed, dict(zip(names, targets, strict=True)), bind_row)
     else:
-        suite = generate(Target.of(source), chip, seed)
+        suite = suite_for(Target.of(source), chip, seed, is_chosen=chip != chips.chip())
     if not suite.cases:
         raise InputError(f"{suite.name} has no cases")
     suite.cases = [replace(case, check=check) if isinstance(case, Case) else case for case in suite.cases]

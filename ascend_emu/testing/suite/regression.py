@@ -16,8 +16,9 @@ from ascend_emu.core.stream import waivers
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.settings import SETTINGS, Settings
 from ascend_emu.testing.casefiles.reading import CaseFile, is_case_file
-from ascend_emu.testing.generation.generating import generate
-from ascend_emu.testing.inputs.targets import Target, installed
+from ascend_emu.testing.folders.rows import bind_row
+from ascend_emu.testing.folders.suites import KINDS, suite_for
+from ascend_emu.testing.inputs.targets import Build, Target, installed, operators_in
 from ascend_emu.testing.suite.pools import DaskPool, Job, LocalPool, Lost
 from ascend_emu.testing.suite.shrinking import shrink
 from ascend_emu.testing.verdicts import drift
@@ -40,6 +41,9 @@ class Regression:
     match: str
     shard: tuple[int, int]
     progress: Progress
+    build: Build = field(default_factory=Build)  # for folders,
+    kinds: Sequence[str] = KINDS  # and which of their cases are wanted
+    is_chip_chosen: bool = False  # if not, a folder that lacks it runs on its own
     suites: list[Suite] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     typical: list[Result] = field(default_factory=list)  # the failures that stand for the rest
@@ -50,26 +54,33 @@ class Regression:
 
     def gather(self, sources: Sequence[str], operators: Sequence[str] = (), encoding: str = "utf-8-sig") -> None:
         """`sources` are operators and case files; none means every installed operator. Each may end in `@CHIP`."""
-        own = dict(map(_with_name, operators))
-        wanted = list(dict.fromkeys(map(self._with_chip, sources or installed())))
+        own = dict(_with_name(each, self.build) for each in operators)
+        given = map(self._with_chip, sources or installed())
+        wanted = list(dict.fromkeys((each, on) for text, on in given for each in operators_in(text, self.build)))
         opened = [
-            CaseFile.open(Path(text), encoding) if is_case_file(text) else Target.named(text) for text, _ in wanted
+            CaseFile.open(Path(text), encoding) if is_case_file(text) else Target.named(text, self.build)
+            for text, _ in wanted
         ]
+        if self.build != Build() and not any(getattr(each, "build", None) for each in (*opened, *own.values())):
+            raise InputError("-I, -D, --library and --reference are for an operator's folder, and no target is one")
         # The operator's own code runs only in workers, where it cannot end or hang the judge.
+        picked: dict[str, Any] = {"kinds": self.kinds, "match": self.match, "encoding": encoding}
         jobs = [
-            partial(each.suite, on, self.seed, own)
+            partial(each.suite, on, self.seed, own, bind_row)
             if isinstance(each, CaseFile)
-            else partial(generate, each, on, self.seed)
+            else partial(
+                suite_for, each, on, self.seed, is_chosen=self.is_chip_chosen or on != self.settings.chip, **picked
+            )
             for each, (_, on) in zip(opened, wanted, strict=True)
         ]
         found = dict(self._map(_GENERATING, jobs))
         for index, (text, on) in enumerate(wanted):
             suite, name = found[index], opened[index].name
-            if isinstance(suite, Lost) and suite.bad_call and sources:
+            if isinstance(suite, Lost) and suite.bad_call and sources and len(wanted) <= len(sources):
                 hint = f"\nIf it is for another chip, name that, as in {text}@CHIP"
                 raise InputError(suite.reason + hint * (f" on {on}" in suite.reason))
             lost = isinstance(suite, Lost) and Suite(name, [Result(name, _GENERATING, "error", [suite.reason])])
-            self._add(lost or suite, on)
+            self._add(lost or suite, on if lost else suite.chip or on)
         if twice := [name for name, count in Counter(suite.name for suite in self.suites).items() if count > 1]:
             raise InputError(f"two targets are called {twice[0]}; run them one at a time")
 
@@ -180,16 +191,16 @@ def _run(case: Case, cycles: bool) -> tuple[Result, list[waivers.Waiver]]:
     return case.run(cycles=cycles), waivers.known()
 
 
-def _with_name(operator: str) -> tuple[str, Target]:
+def _with_name(operator: str, build: Build) -> tuple[str, Target]:
     """`file.py:name`, perhaps after `NAME=` for what case files call it."""
     alias = re.match(r"(\w+)=", operator)
-    target = Target.named(operator[alias.end() :] if alias else operator)
+    target = Target.named(operator[alias.end() :] if alias else operator, build)
     return alias[1] if alias else target.name, target
 
 
 def _memory_for(case: Case) -> int:
     """Its inputs, outputs as large as they broadcast to, and a reference in float64 with its temporaries."""
-    specs = [each.spec for each in case.call.tensors()]
+    specs = [each.spec for each in case.call.tensors() if not case.is_walk]
     try:
         largest = math.prod(np.broadcast_shapes(*(spec.shape for spec in specs)))
     except ValueError:

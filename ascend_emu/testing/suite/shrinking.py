@@ -17,7 +17,7 @@ _LADDER = (1, 2, 3, 8, 9, 17, 33, 65, 72, 129)
 
 def shrink(case: Case, result: Result) -> Result | None:
     """The result of a smaller case with the same key and the same kind of failure, if there is one."""
-    if isinstance(case.expected, GoldenFiles):
+    if isinstance(case.expected, GoldenFiles) or case.is_walk or "output_shapes" in case.call.attrs:
         return None
     search = _Search(case, result)
     found = [search.minimum()]

@@ -11,8 +11,9 @@ from typing import Any
 
 from ascend_emu.chips import Chip, chip
 from ascend_emu.core.stream.waivers import listening
+from ascend_emu.cpp.operators.host import Refusal
 from ascend_emu.dtypes import Spec
-from ascend_emu.errors import EmulatorError, Fault, InputError, KernelFault, KernelWarning
+from ascend_emu.errors import EmulatorError, Fault, InputError, KernelFault, KernelWarning, NeedsData
 from ascend_emu.runtime.settings import Check, current_settings
 from ascend_emu.testing.inputs.calls import Call
 from ascend_emu.testing.inputs.targets import Target
@@ -24,6 +25,7 @@ from ascend_emu.testing.verdicts.allowances import OWN_ATOL
 from ascend_emu.testing.verdicts.digests import digest, version_1_digests
 from ascend_emu.testing.verdicts.results import Result
 from ascend_emu.testing.verdicts.trial import Rules, Trial
+from ascend_emu.testing.verdicts.walks import TooLong, prepare_walk, walk
 from ascend_emu.timing.operator import Operator
 
 
@@ -44,6 +46,7 @@ class Case:
     expected: Callable[[Trial], Sequence[Array]] | None = None  # in place of the operator's reference
     lenient: bool = False  # an output that misses `rules` may still pass by the operator's own tolerance
     limit: Rule = None  # that even the elements which `rules` lets off must meet
+    is_walk: bool = False  # only its addresses are checked, and nothing is allocated
 
     @property
     def name(self) -> str:
@@ -71,7 +74,8 @@ class Case:
         on = replace(self.chip, cores=self.cores or self.chip.cores)
         try:
             with collecting(result.faults):
-                self._judge(self.target.load(), on, result, cycles, trace)
+                op = self.target.load()
+                self._walk(op, on, result) if self.is_walk else self._judge(op, on, result, cycles, trace)
         except KernelFault as error:
             result.status, result.faults = "failed", [*error.faults, *result.faults]
         except EmulatorError as error:
@@ -81,10 +85,19 @@ class Case:
         if result.bad and self.provisional:
             result.defer()
         elif result.bad:
-            result.command = debug_command(self.target.text, self.call, on, result.outputs)
+            result.command = debug_command(self.target, self.call, on, result.outputs, is_walk=self.is_walk)
             result.notes += [self.hint] if self.hint else []
         result.seconds = time.perf_counter() - start
         return result
+
+    def _walk(self, op: Operator, on: Chip, result: Result) -> None:
+        """An operator is free to refuse such sizes."""
+        try:
+            launch = prepare_walk(op, self.call, on)
+            result.key = launch.plan.key
+            walk(launch)
+        except (Refusal, NeedsData, TooLong) as error:
+            result.status, result.problems = "skipped", [str(error)]
 
     def _judge(self, op: Operator, on: Chip, result: Result, cycles: bool, trace: bool) -> None:
         inputs = self.call.arrays(op, with_reference=True)
@@ -133,6 +146,7 @@ class Suite:
     reached: list[int] = field(default_factory=list)
     unreached: dict[int, str] = field(default_factory=dict)  # tiling keys, with their meanings
     guessed: bool = False  # whether the operator neither declares its dtypes nor refuses any
+    chip: Chip | None = None  # if the operator has chosen another than it was offered
 
 
 @contextmanager
@@ -159,14 +173,15 @@ def estimated_cycles(op: Operator, inputs: list[Any], attrs: dict[str, Any], on:
         return None
 
 
-def debug_command(target: str, call: Call, on: Chip, outputs: list[Comparison]) -> str:
-    words, usual = ["ascend-emu", "debug", target, *call.words(), "--chip", on.name], chip(on.name)
+def debug_command(target: Target, call: Call, on: Chip, outputs: list[Comparison], *, is_walk: bool = False) -> str:
+    command = "run" if is_walk else "debug"
+    words, usual = ["ascend-emu", command, *target.words(), *call.words(), "--chip", on.name], chip(on.name)
     if on.cores != usual.cores:
         words += ["--cores", str(on.cores)]
     if on.ub_bytes != usual.ub_bytes:
         words += ["--ub-bytes", str(on.ub_bytes)]
     if call.seed:
         words += ["--seed", str(call.seed)]
-    words += [*current_settings().words(), "-ex", "continue"]
+    words += [*current_settings().words(), *(["--walk"] if is_walk else ["-ex", "continue"])]
     questions = [f"why {each.name}[{each.worst[0].flat}]" for each in outputs if each.worst]
     return shlex.join([*words, "-ex", questions[0]] if questions else words)

@@ -45,7 +45,8 @@ class Trial:
     """One call of an operator. Its kernel runs afresh, never from a replay, and on copies of what it updates."""
 
     def __init__(self, op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any], **settings: Any) -> None:
-        self.op, self.chip = op, op.take_settings(dict(settings)).chip
+        self.chip = op.take_settings(dict(settings)).chip
+        self.op = op = op.on(self.chip)
         self.inputs = op.operands(*inputs, chip=self.chip, **attrs)
         self.attrs = {name: value for name, value in attrs.items() if name not in op.inputs}
         self.launch: Launch | None = None  # an empty result needs none
@@ -68,6 +69,7 @@ class Trial:
             self.launch.arguments[k].reshape(-1).view(np.uint8).fill(JUNK_BYTE)
         outcome = self.launch.attempt(keep_bytes=keep_bytes)
         self.launch.conclude(outcome)
+        self.outputs = dict(zip(self.outputs, self.launch.results(), strict=True))
         return outcome.recording
 
     def judge(

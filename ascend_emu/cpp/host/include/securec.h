@@ -34,5 +34,9 @@ static inline errno_t strcpy_s(char* dst, size_t dstMax, const char* src) {
     return memcpy_s(dst, dstMax, src, src ? strlen(src) + 1 : 0);
 }
 
+static inline errno_t strcat_s(char* dst, size_t dstMax, const char* src) {
+    return dst && strlen(dst) < dstMax ? strcpy_s(dst + strlen(dst), dstMax - strlen(dst), src) : EINVAL;
+}
+
 #define sprintf_s snprintf
 #define snprintf_s(dst, dstMax, count, ...) snprintf(dst, (count) < (dstMax) ? (count) + 1 : (dstMax), __VA_ARGS__)

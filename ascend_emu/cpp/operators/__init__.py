@@ -1,0 +1,1 @@
+"""An operator's folder as an `Operator`. Its host code runs natively and only answers; Python decides everything."""

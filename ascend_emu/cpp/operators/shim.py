@@ -1,0 +1,94 @@
+"""The headers that an operator's host code is compiled against, and the runtime that it is linked with."""
+
+from functools import cache
+from pathlib import Path
+
+from ascend_emu.cpp import declare
+from ascend_emu.cpp.declare.paths import KEY_FOLDERS, ROUTINES
+from ascend_emu.cpp.host import store
+from ascend_emu.cpp.host.home import headers as headers_of_programs
+from ascend_emu.cpp.host.system import clang, run_tool, system
+from ascend_emu.cpp.host.wire import VARIABLE
+from ascend_emu.cpp.operators import codes
+from ascend_emu.progress import building
+
+TIME_LIMIT = 60  # seconds, for one call of a hook
+TILING_CAPACITY = 128 << 10  # bytes
+
+_HERE = Path(__file__).parent
+_CONTEXTS = (
+    "shape stride storage_shape storage_format tensor runtime_tensor range continuous_vector runtime_attrs tiling_data "
+    "compute_node_info kernel_context kernel_run_context extended_kernel_context tiling_context tiling_parse_context "
+    "infer_shape_context infer_shape_range_context infer_datatype_context"
+)
+_ALIASES = {
+    "ae_hooks.h": [
+        *(f"{folder}runtime/{name}" for folder in ("exe_graph/", "") for name in _CONTEXTS.split()),
+        *(f"graph/{name}" for name in ("ascend_string", "c_types", "error_codes", "ge_error_codes", "operator")),
+        *(f"register/{name}" for name in ("op_impl_registry", "device_op_impl_registry", "register_types")),
+        *(f"platform/{name}" for name in ("platform_info", "platform_info_def", "platform_infos_def")),
+        *("graph/utils/type_utils", "base/err_msg", "utils/extern_math_util"),
+    ],
+    "ae_definitions.h": [f"register/{name}" for name in ("op_def", "op_def_registry", "op_config_registry")],
+    "ae_keys.h": [f"{folder}/template_argument" for folder in KEY_FOLDERS.split()],
+    "ae_slog.h": ["toolchain/slog", "slog", "dlog_pub", "base/dlog_pub"],
+    "tiling/tiling_api.h": [
+        f"{root}/{group}/{name}_tiling"
+        for root in ("tiling", "lib", "adv_api")
+        for group, names in (ROUTINES | {"broadcast": "broadcast"}).items()
+        for name in names.split()
+    ],
+}
+# The vendor builds host code with GCC, which lets more pass. Templates that nothing uses are then not even parsed.
+_FLAGS = ("-std=gnu++17", "-O0", "-fPIC", "-Wno-everything", "-fdelayed-template-parsing", "-ffp-contract=off")
+_CHECKS = "integer-divide-by-zero,signed-integer-overflow,unsigned-integer-overflow,implicit-integer-truncation,null"
+_UNCHECKED = "src:*/include/c++/*\nsrc:*/libcxx/*\nsrc:*/operator-headers-*\nsrc:*/nlohmann/*\n"
+
+
+@cache
+def _headers() -> Path:
+    texts = {name: text for name, text in headers_of_programs().items() if not name.startswith("acl")}
+    texts |= {each.name: each.read_text("utf-8") for each in _HERE.glob("include/*.h")}
+    written, generated = declare.include_directories()
+    texts |= {
+        each.name: each.read_text("utf-8") for each in (written / "ae_key_constants.h", generated / "ae_dtypes_in_c.h")
+    }
+    texts |= {f"{alias}.h": f'#include "{real}"\n' for real, aliases in _ALIASES.items() for alias in aliases}
+    texts |= {"ae_type_tables.h": codes.tables(), "unchecked.txt": _UNCHECKED}
+    return store.holding("operator-headers", {name: text.encode() for name, text in sorted(texts.items())})
+
+
+def _compiler() -> list[str]:
+    defines = {"OPERATOR": 1, "TILING_CAPACITY": TILING_CAPACITY}
+    flags = [*_FLAGS, *(f"-DAE_{name}={value}" for name, value in defines.items()), f"-isystem{_headers()}"]
+    return [*clang(with_headers=True), *flags]
+
+
+def compiler() -> list[str]:
+    """The command for a user's source, but for `precompiled()`, which only a build needs."""
+    checks = [f"-fsanitize={_CHECKS}", f"-fsanitize-ignorelist={_headers() / 'unchecked.txt'}"]
+    return [*_compiler(), *checks, "-ffunction-sections", "-fdata-sections"]
+
+
+@cache
+def precompiled() -> list[str]:
+    def make(folder: Path) -> None:
+        flags = ["-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp", "-xc++-header"]
+        with building("the headers of host code, once"):
+            run_tool([*compiler(), *flags, _headers() / "ae_hooks.h", "-o", folder / "hooks.pch"])
+
+    folder = store.made("operator-precompiled", compiler(), make)
+    return ["-include-pch", str(folder / "hooks.pch"), "-Xclang", "-fno-validate-pch"]
+
+
+@cache
+def runtime() -> Path:
+    sources = sorted(_HERE.glob("runtime/*"))
+
+    def make(folder: Path) -> None:
+        text = "".join(f'#include "{each.name}"\n' for each in sources if each.suffix == ".cpp")
+        flags = [f'-DAE_CHANNEL="{VARIABLE}"', f"-DAE_TIME_LIMIT={2 * TIME_LIMIT}", f"-I{_HERE / 'runtime'}"]
+        with building("the runtime of host code, once"):
+            run_tool([*_compiler(), *flags, "-c", "-xc++", "-", "-o", folder / "runtime.o"], text)
+
+    return store.made("operator-runtime", (store.digest_of(sources), _compiler(), system()), make) / "runtime.o"
