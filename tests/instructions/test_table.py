@@ -173,7 +173,7 @@ def test_why_leads_through_it_to_the_input(name, sample):
     chain = debugger.why("y[0]", everything=True)
     links = [link for link in chain if link.position and row_at(debugger, link.position) == name]
     assert links
-    assert name in NO_SOURCE or any(element.startswith("x[") for element in chain.inputs)
+    assert name in NO_SOURCE or any(element.startswith(("x[", "x.view(")) for element in chain.inputs)
     assert name in NO_SOURCE or any(link.sources for link in links)
 
 
