@@ -31,10 +31,7 @@ _UPSTREAM = {
         r"|[GS]etStoreAtomicConfig|Async|GetArchVersion|CheckLocalMemoryIA"
         r"|AntiQuantize": NOT_YET,
     },
-    "Reg": {
-        r"Histograms\w*|Log2|Log10|Log\w*SpecificMode|(Fused)?MulsCast": NOT_YET,
-        r"RegTrait\w*": "a RegTensor is always one register, which holds 32 lanes of 64 bits",
-    },
+    "Reg": {},
     "ae.sizes": {},
     "TPosition": {r"[ABC][12]|CO[12]|C2PIPE2GM|TSCM|SPM|SHM": _CUBE},
     "Hardware": {r"L1|L0[ABC]|BIAS|FIXBUF": _CUBE},
@@ -44,7 +41,6 @@ _UPSTREAM = {
 # Names of the vendor's that have an equivalent here.
 _INSTEAD = {
     "ae": {"AscendCUtils": "SetVectorMask and ResetMask", "VECTOR_REG_WIDTH": "GetVecLen()"},
-    "Reg": {"Mula": "MulAddDst", "UnalignReg": "UnalignRegForLoad or UnalignRegForStore"},
 }
 
 

@@ -22,8 +22,8 @@ def _then_relu(first: Callable[..., Lanes]) -> Callable[..., Lanes]:
     return lambda *sources: lane.relu(first(*sources))
 
 
-def _then_cast(first: Callable[..., Lanes], rounding: RoundMode = RoundMode.CAST_RINT) -> Callable[..., Lanes]:
-    return lambda *sources, dtype: convert(first(*sources), dtype, rounding)
+def _then_cast(first: Callable[..., Lanes]) -> Callable[..., Lanes]:
+    return lambda *sources, dtype: convert(first(*sources), dtype, RoundMode.CAST_RINT)
 
 
 def _narrowed_relu(first: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., Lanes]:
@@ -36,6 +36,10 @@ def _narrowed_relu(first: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., Lane
         return convert(where(total > 0, total, 0), dtype, RoundMode.CAST_RINT)
 
     return compute
+
+
+def _multiply_to_half(x: Lanes, scalar: Lanes, dtype: DType) -> Lanes:
+    return convert(x * scalar, dtype, RoundMode.CAST_ROUND, x.mode.saturates_floats)
 
 
 _clipped = partial(binary, cost="add", dtypes=FLOAT | {S16}, added=INT64, on_3002=FLOAT)
@@ -73,7 +77,7 @@ SUB_RELU_CAST = binary("SubReluCast", "dst = max(src0 - src1, 0) as a narrower t
 MUL_CAST = binary("MulCast", "dst = src0 * src1 as a narrower type", "cast", frozenset({F16}), frozenset({S64}),
                   lane=_then_cast(lane.multiply))
 MULS_CAST = with_scalar("MulsCast", "dst = src * scalar as float16, ties away from zero", "cast", NONE,
-                        frozenset({F32}), lane=_then_cast(lane.multiply, RoundMode.CAST_ROUND))
+                        frozenset({F32}), frozenset({F32}), lane=_multiply_to_half)
 CAST_DEQUANT = with_scalar("CastDequant", "dst = src * the scale of SetDeqScale, as float16", "cast",
                            frozenset({S32}), arches=_DEQUANTIZING, lane=lambda x, scale, dtype: dequantize(x, scale))
 ADD_DEQ_RELU = binary("AddDeqRelu", "dst = max((src0 + src1) * the scale of SetDeqScale, 0), as float16", "cast",

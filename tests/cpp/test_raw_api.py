@@ -7,9 +7,6 @@ from cpp.test_api import LANE, PRELUDE, X, first, result_of
 from harness import A910
 from numpy.testing import assert_array_equal
 
-import ascend_emu as ae
-from ascend_emu.errors import NotEmulated
-
 pytestmark = needs_clang
 
 # BY_POINTER is IN_UB with the pointers p and q to a and b.
@@ -113,7 +110,7 @@ REGISTERS = Source(
     __simd_vf__ inline void name##_vf(__ubuf__ float* p, __ubuf__ float* q)
 constexpr Reg::CastTrait narrow{Reg::RegLayout::ZERO, Reg::SatMode::NO_SAT, Reg::MaskMergeMode::ZEROING,
                                 RoundMode::CAST_RINT};
-constexpr Reg::CastTrait widen{Reg::RegLayout::ZERO};
+constexpr Reg::CastTrait widen{Reg::RegLayout::ZERO, Reg::SatMode::UNKNOWN, Reg::MaskMergeMode::ZEROING};
 constexpr Reg::DivSpecificMode exact{Reg::MaskMergeMode::ZEROING, true, DivAlgo::PRECISION_0ULP_FTZ_FALSE};
 IN_UB(older_names) {
     uint32_t left = 200;
@@ -195,10 +192,6 @@ VECTOR(dumps) {
     asc_dump<float>(x, 7, 2);
     asc_dump_ubuf<float>(q, 8, 1);
 }
-VECTOR(two_registers) {
-    Reg::RegTensor<int64_t, Reg::RegTraitNumTwo> wide;
-    Reg::Duplicate(wide, 0);
-}
 KERNEL strided(__gm__ float* x, __gm__ float* y) {
     __ubuf__ float tile[32];
     asc_copy_gm2ub_align(tile, x, 3, 12, 0, 0, false, 0, 40, 12);
@@ -222,11 +215,6 @@ OF_REGISTERS = {
 @pytest.mark.parametrize("name", OF_REGISTERS)
 def test_register_code(name):
     assert_array_equal(result_of(getattr(REGISTERS, name)), OF_REGISTERS[name])
-
-
-def test_a_pair_of_registers_is_refused_by_name():
-    with pytest.raises(NotEmulated, match="RegTraitNumTwo"):
-        ae.launch(REGISTERS.two_registers, X, X.copy())
 
 
 def test_a_vector_function_dumps_a_register_and_ub(capsys):

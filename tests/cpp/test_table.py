@@ -17,7 +17,7 @@ from ascend_emu.errors import NotEmulated
 PYTHON_ONLY = {
     "ae": "Chip Condition EmulatorError Estimate Fault Formula GetChip InputError KernelFault KernelWarning Operator "
     "Plan Pointer ReuseConfig Spec TYPE_CHECKING TilingData Tolerance Value Values",
-    "ae.Reg": "Counter NoReturn Pointer TYPE_CHECKING",
+    "ae.Reg": "Counter NoReturn Pointer RegPair TYPE_CHECKING",
 }
 OVERLOADS = [(each, space) for space in headers.NAMESPACES for row in space.rows for each in overloads(row)]
 

@@ -111,6 +111,10 @@ IN_REGISTERS = {
     "Reg.Mull": lambda k: Reg.Mull(Reg.RegTensor(S32), k.dst(S32), k.src(S32), k.src(S32), k.mask),
     "Reg.AddC": lambda k: Reg.AddC(Reg.MaskReg(), k.dst(S32), k.src(S32), k.src(S32), k.mask, k.mask),
     "Reg.SubC": lambda k: Reg.SubC(k.dst(bool), Reg.RegTensor(S32), k.src(S32), k.src(S32), k.mask, k.mask),
+    "MulsCast": lambda k: Reg.MulsCast(k.dst(F16), k.src(F32), 2.0, k.mask),
+    "Reg.Histograms": lambda k: Reg.Histograms(
+        k.dst(U16), k.src(U8), k.mask, mode=Reg.HistogramsBinType.BIN1, type=Reg.HistogramsType.ACCUMULATE
+    ),
     "Reg.Reduce": lambda k: Reg.Reduce(k.dst(F32), k.src(F32), k.mask),
     "Reg.ReduceDataBlock": lambda k: Reg.ReduceDataBlock(k.dst(F32), k.src(F32), k.mask),
     "Reg.PairReduceElem": lambda k: Reg.PairReduceElem(k.dst(F32), k.src(F32), k.mask),

@@ -16,8 +16,6 @@ from ascend_emu.errors import NotEmulated
         (ae, "PIPE_MTE1", "cube unit"),
         (ae, "Simt", "SIMT"),
         (ae, "GET_TILING_DATA", "TilingData"),
-        (Reg, "Histograms", "the vendor has it"),
-        (Reg, "RegTraitNumTwo", "one register"),
         (ae.TPosition, "A1", "cube unit"),
         (ae.HardEvent, "M_V", "cube unit"),
     ],

@@ -39,6 +39,8 @@ def test_sums_go_by_adjacent_pairs(rng, call, src, dst, results):
     for mask in masks(rng):
         x = random_lanes(rng, src)
         expected = pairwise(np.where(active(mask, src), x, 0).astype(dst), results)
+        if src == U64 and not mask[0]:  # the vendor's code then masks off its own result
+            expected[:] = 0
         assert_same(*on_registers(call, [dst], x, mask), padded(expected, dst))
 
 

@@ -9,18 +9,20 @@ from ascend_emu.api.reg.arithmetic import (
     AbsSub,
     Add,
     AddC,
+    AddCarryOut,
+    AddCarryOuts,
     Adds,
     And,
     Axpy,
     Div,
     Exp,
-    ExpSub,
     FusedAbsSub,
-    FusedExpSub,
     FusedMulDstAdd,
     LeakyRelu,
     Ln,
     Log,
+    Log2,
+    Log10,
     MaskAnd,
     MaskNot,
     MaskOr,
@@ -47,9 +49,12 @@ from ascend_emu.api.reg.arithmetic import (
     Sqrt,
     Sub,
     SubC,
+    SubCarryOut,
+    SubCarryOuts,
     Xor,
 )
-from ascend_emu.api.reg.casts import Cast, Truncate
+from ascend_emu.api.reg.barriers import LocalMemBar
+from ascend_emu.api.reg.casts import Cast, ExpSub, FusedExpSub, FusedMulsCast, MulsCast, Truncate
 from ascend_emu.api.reg.enums import (
     CastTrait,
     DataCopyMode,
@@ -57,9 +62,14 @@ from ascend_emu.api.reg.enums import (
     ExpSpecificMode,
     GatherMaskMode,
     HighLowPart,
+    HistogramsBinType,
+    HistogramsType,
     IndexOrder,
     LnSpecificMode,
     LoadDist,
+    Log2SpecificMode,
+    Log10SpecificMode,
+    LogSpecificMode,
     MaskDist,
     MaskMergeMode,
     MaskPattern,
@@ -74,7 +84,7 @@ from ascend_emu.api.reg.enums import (
 )
 from ascend_emu.api.reg.indexed import DataCopyGather, DataCopyGatherB, DataCopyScatter, Gather, GatherB, Scatter
 from ascend_emu.api.reg.masks import CreateMask, MoveMask, UpdateMask
-from ascend_emu.api.reg.memory import DataCopy, LoadAlign, LocalMemBar, MaskGenWithRegTensor, StoreAlign
+from ascend_emu.api.reg.memory import DataCopy, LoadAlign, MaskGenWithRegTensor, StoreAlign
 from ascend_emu.api.reg.rearranging import (
     Arange,
     DeInterleave,
@@ -91,6 +101,7 @@ from ascend_emu.api.reg.rearranging import (
     Unsqueeze,
 )
 from ascend_emu.api.reg.reductions import (
+    Histograms,
     PairReduceElem,
     PairReduceSum,
     Reduce,
@@ -126,7 +137,19 @@ from ascend_emu.api.reg.unaligned import (
     StoreUnAlign,
     StoreUnAlignPost,
 )
-from ascend_emu.api.registers import Counter, MaskReg, RegTensor, UnalignRegForLoad, UnalignRegForStore, range
+from ascend_emu.api.registers import (
+    Counter,
+    MaskReg,
+    RegPair,
+    RegTensor,
+    RegTrait,
+    RegTraitNumOne,
+    RegTraitNumTwo,
+    UnalignReg,
+    UnalignRegForLoad,
+    UnalignRegForStore,
+    range,
+)
 from ascend_emu.isa.enums import ReduceType, RoundMode
 from ascend_emu.missing import explain_missing
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.python.symbols import Symbol
 from ascend_emu.api.reg.enums import PostLiteral
 from ascend_emu.api.registers import scope
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import REGION_BITS
-from ascend_emu.dtypes import as_dtype
+from ascend_emu.core.machine.state import REGION_BITS, REPEAT
+from ascend_emu.dtypes import DType, as_dtype
 
 UPDATE = PostLiteral.POST_MODE_UPDATE
 _MOST_AXES = 4
@@ -37,6 +38,14 @@ def require_pointer(address: Any) -> None:
     if type(address) is not Pointer:
         message = f"registers load and store by pointer, not by {type(address).__name__}"
         raise Misuse("parameter", message, "pass tensor.GetPhyAddr()")
+
+
+def split(count: Any, dtype: DType) -> tuple[Any, Any]:
+    """How many of so many elements go to each half of a pair."""
+    lanes = REPEAT // dtype.itemsize
+    if type(count) is Symbol:
+        return count.at_most(lanes), (count - lanes).at_least(0)
+    return min(count, lanes), max(count - lanes, 0)
 
 
 def resolve(pointer: Pointer, rest: Sequence[Any] = (), postMode: PostLiteral | None = None, unit: int = 0) -> Any:

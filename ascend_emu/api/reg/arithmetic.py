@@ -1,37 +1,46 @@
 """Register instructions that work lane by lane. Inactive lanes become 0, unless the mode is MERGING."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, wraps
+from functools import wraps
 from typing import Any
 
 from ascend_emu.api import forms
+from ascend_emu.api.reg.casts import resizing_op
 from ascend_emu.api.reg.encoding import (
     ZEROING,
     apply,
     governed_op,
     issue,
     require_mask,
+    require_mode,
+    require_operands,
+    unsigned,
 )
-from ascend_emu.api.reg.enums import MaskPattern, RegLayout
+from ascend_emu.api.reg.enums import MaskMergeMode, MaskPattern, RegLayout
 from ascend_emu.api.reg.masks import CreateMask
-from ascend_emu.api.registers import MaskReg, Register, RegTensor
+from ascend_emu.api.reg.pairs import in_halves, or_pairs
+from ascend_emu.api.reg.rearranging import Pack
+from ascend_emu.api.registers import MaskReg, Register, RegPair, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.ops import Op, require
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import F16, F32, S64, U16, U32, DType
+from ascend_emu.dtypes import PARTS, S32, S64, U32, DType
+from ascend_emu.isa import arithmetic as lane
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa import registers as own
+from ascend_emu.isa.complexes import absolute
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.junk import any_source
-from ascend_emu.isa.lanes import Lanes, bits_of
+from ascend_emu.isa.lanes import Lanes, bits_of, where
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.registers import name_of
 
 
 def _publish(call: Callable[..., None], instruction: Instruction) -> Callable[..., None]:
     details = " Lanes that `mask` leaves out become 0."
-    return forms.publish(call, instruction, details, name_of(instruction).removeprefix("Reg."))
+    published = forms.publish(call, instruction, details, name_of(instruction).removeprefix("Reg."))
+    return or_pairs(published, "dst" in instruction.sources) if S64 in instruction.in_registers else published
 
 
 def unary(instruction: Instruction) -> Callable[..., None]:
@@ -77,13 +86,42 @@ LeakyRelu = with_scalar(compound.LEAKY_RELU)
 ShiftLefts = with_scalar(table.SHIFT_LEFT)
 ShiftRights = with_scalar(table.SHIFT_RIGHT)
 
-Abs = unary(table.ABS)
 Neg = unary(table.NEG)
 Relu = unary(table.RELU)
 Exp = unary(table.EXP)
 Ln = Log = unary(table.LN)
+Log2 = unary(own.LOG2)
+Log10 = unary(own.LOG10)
 Sqrt = unary(table.SQRT)
 Not = MaskNot = unary(table.NOT)
+
+
+def _modulus_op(mode: Mode, dst: DType, src: DType) -> Op:
+    if dst != PARTS[src]:
+        raise Misuse("parameter", f"Reg.Abs of {src.name} gives {PARTS[src].name}, not {dst.name}")
+    return resizing_op(mode, table.ABS, dst, src, RegLayout.ZERO, absolute)
+
+
+def _modulus(dst: RegTensor, src: RegTensor, mask: MaskReg) -> None:
+    """In the low half of each lane."""
+    require_operands("Reg.Abs", (dst, src), mask)
+    issue(current().ops[_modulus_op, dst.dtype, src.dtype], (dst, src, mask))
+
+
+_real_abs = unary(table.ABS)
+
+
+def Abs(dstReg: RegTensor, srcReg: RegTensor, mask: MaskReg, *, mode: MaskMergeMode = ZEROING) -> None:
+    """dst = |src|. The moduli of complex numbers lie side by side, in the type of their parts."""
+    if getattr(srcReg, "dtype", None) not in PARTS:
+        _real_abs(dstReg, srcReg, mask, mode=mode)
+        return
+    require_mode("Reg.Abs", mode, ZEROING)
+    if isinstance(srcReg, RegPair):
+        in_halves(_modulus, dstReg, srcReg, mask)
+    else:
+        _modulus(dstReg, srcReg, mask)
+        Pack(dstReg.ReinterpretCast(unsigned(dstReg.dtype)), dstReg.ReinterpretCast(unsigned(srcReg.dtype)))
 
 
 def _shift_op(mode: Mode, instruction: Instruction, dst: DType, src: DType, by: DType) -> Op:
@@ -91,13 +129,20 @@ def _shift_op(mode: Mode, instruction: Instruction, dst: DType, src: DType, by: 
     require(mode, instruction, dst, in_registers=True)
     if by.kind != "i" or by.itemsize != dst.itemsize:
         raise Misuse("parameter", f"{name_of(instruction)} shifts {dst.name} by int{bits_of(dst)}, not by {by.name}")
-    assert instruction.lane
-    return governed_op(mode, instruction, (dst, src, by), instruction.lane)
+    forward, back = (lane.shift_left, lane.shift_right)[:: 1 if instruction is compound.SHIFT_LEFT_BY else -1]
+
+    def compute(x: Lanes, distance: Lanes) -> Lanes:
+        """The manual leaves a negative distance undefined, but the vendor's 64-bit shifts rely on its going back."""
+        distance = distance.resize(S32).resize(S64) if by == S64 else distance
+        return where(distance < 0, back(x, -distance), forward(x, distance))
+
+    return governed_op(mode, instruction, (dst, src, by), compute)
 
 
 def _shift(instruction: Instruction) -> Callable[..., None]:
-    def call(dstReg: RegTensor, srcReg0: RegTensor, srcReg1: RegTensor, mask: MaskReg) -> None:
-        require_mask(mask)
+    def call(dstReg: RegTensor, srcReg0: RegTensor, srcReg1: RegTensor, mask: MaskReg, *, mode: Any = ZEROING) -> None:
+        require_operands(name_of(instruction), (dstReg, srcReg0, srcReg1), mask)
+        require_mode(name_of(instruction), mode, ZEROING)
         op = current().ops[_shift_op, instruction, dstReg.dtype, srcReg0.dtype, srcReg1.dtype]
         issue(op, (dstReg, srcReg0, srcReg1, mask))
 
@@ -105,41 +150,6 @@ def _shift(instruction: Instruction) -> Callable[..., None]:
 
 
 ShiftLeft, ShiftRight = _shift(compound.SHIFT_LEFT_BY), _shift(compound.SHIFT_RIGHT_BY)
-
-
-def _exp_sub_op(mode: Mode, layout: RegLayout, dst: DType, *sources: DType) -> Op:
-    forms.same_types("Reg.ExpSub", *sources)
-    require(mode, compound.EXP_SUB, sources[0], in_registers=True)
-    assert compound.EXP_SUB.lane
-    lane, shift = partial(compound.EXP_SUB.lane, dtype=F32), 16 * layout
-    if dst != F32 or layout not in (RegLayout.ZERO, RegLayout.ONE):
-        raise Misuse("parameter", "Reg.ExpSub gives float32, and has the layouts ZERO and ONE")
-    if sources[0] == F32:
-        return governed_op(mode, compound.EXP_SUB, (F32,) * 3, lane)
-
-    def halves(pairs: Sequence[Lanes]) -> list[Lanes]:
-        return [(each >> shift).resize(U16) for each in pairs]
-
-    return governed_op(
-        mode,
-        compound.EXP_SUB,
-        (F32, U32, U32),
-        lambda *pairs: lane(*(each.view(F16) for each in halves(pairs))),
-        junk=lambda values, junks: any_source(values, halves(junks)),
-        mask_byte=shift // 8,
-    )
-
-
-def ExpSub(
-    dstReg: RegTensor, srcReg0: RegTensor, srcReg1: RegTensor, mask: MaskReg, *, layout: RegLayout = RegLayout.ZERO
-) -> None:
-    """dst = e ** (src0 - src1), in float32. Of float16 it takes the even lanes, or with layout ONE the odd ones."""
-    require_mask(mask)
-    op = current().ops[_exp_sub_op, layout, dstReg.dtype, srcReg0.dtype, srcReg1.dtype]
-    issue(op, (dstReg, srcReg0, srcReg1, mask))
-
-
-FusedExpSub = ExpSub
 
 
 def _words_op(mode: Mode, instruction: Instruction, *operands: DType) -> Op:
@@ -163,7 +173,7 @@ def _words_op(mode: Mode, instruction: Instruction, *operands: DType) -> Op:
 
 def Mull(dstReg0: RegTensor, dstReg1: RegTensor, srcReg0: RegTensor, srcReg1: RegTensor, mask: MaskReg) -> None:
     """dstReg0 and dstReg1 = the low and high words of the 64-bit products."""
-    require_mask(mask)
+    require_operands("Reg.Mull", (dstReg0, dstReg1, srcReg0, srcReg1), mask)
     op = current().ops[_words_op, own.MULL, dstReg0.dtype, dstReg1.dtype, srcReg0.dtype, srcReg1.dtype]
     issue(op, (dstReg0, srcReg0, srcReg1, mask), 0, dstReg1.ref)
 
@@ -172,7 +182,8 @@ def _with_carry(instruction: Instruction) -> Callable[..., None]:
     def call(
         carry: MaskReg, dstReg: RegTensor, srcReg0: RegTensor, srcReg1: RegTensor, carrySrc: MaskReg, mask: MaskReg
     ) -> None:
-        for each in (carry, carrySrc, mask):
+        require_operands(name_of(instruction), (dstReg, srcReg0, srcReg1), mask)
+        for each in (carry, carrySrc):
             require_mask(each)
         op = current().ops[_words_op, instruction, dstReg.dtype, srcReg0.dtype, srcReg1.dtype]
         issue(op, (dstReg, srcReg0, srcReg1, carrySrc, mask), 0, carry.ref)
@@ -198,3 +209,4 @@ def _or_with_carry(plain: Callable[..., None], chained: Callable[..., None], int
 
 Add = _or_with_carry(binary(table.ADD), AddC, MaskPattern.ALLF)
 Sub = _or_with_carry(binary(table.SUB), SubC, MaskPattern.ALL)
+AddCarryOut, AddCarryOuts, SubCarryOut, SubCarryOuts = Add, AddC, Sub, SubC

@@ -5,25 +5,26 @@ from functools import partial
 from typing import Any
 
 from ascend_emu.api import forms
-from ascend_emu.api.calls import algorithm
 from ascend_emu.api.reg.enums import MaskMergeMode
-from ascend_emu.api.registers import MaskReg, Register, RegTensor
+from ascend_emu.api.reg.precision import options_of
+from ascend_emu.api.registers import MaskReg, Register, RegPair, RegTensor
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.reg import reduce, registers
 from ascend_emu.core.stream.lane_functions import LaneFunction, spread
 from ascend_emu.core.stream.ops import Op, Within, require
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import U8, UNSIGNED_OF_BITS, DType
+from ascend_emu.dtypes import S16, U8, UNSIGNED_OF_BITS, DType, as_stored
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.instruction import Instruction, Unit
 from ascend_emu.isa.junk import JunkRule
-from ascend_emu.isa.lanes import Lanes, bits_of, where
+from ascend_emu.isa.lanes import Lanes, where
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.registers import name_of
 
 ZEROING, MERGING = MaskMergeMode.ZEROING, MaskMergeMode.MERGING
 _FIELDS = ("dst", "a", "b", "c", "d")
+_SHIFTS = (table.SHIFT_LEFT, table.SHIFT_RIGHT)
 _MAY_MERGE = (table.MOVE, table.DUPLICATE, table.ADD, table.MAX, table.MIN)
 
 
@@ -33,7 +34,7 @@ def is_set(mask: Lanes, byte: int = 0) -> Lanes:
 
 
 def unsigned(dtype: DType) -> DType:
-    return UNSIGNED_OF_BITS[bits_of(dtype)]
+    return UNSIGNED_OF_BITS[8 * dtype.itemsize]
 
 
 def register_op(
@@ -47,7 +48,7 @@ def register_op(
     labels: dict[str, str | None] = dict(zip(_FIELDS, [*names, *[None] * len(_FIELDS)], strict=False))
     labels["second"] = "dst1"
     labels["scalar"] = None if lanes.scalar is None else "scalarValue"
-    rules = {"scalar": Within(0, 2**7 - 1)} if instruction in (table.SHIFT_LEFT, table.SHIFT_RIGHT) else {}
+    rules = {"scalar": Within(0, 2**15 - 1)} if instruction in _SHIFTS else {}
     return Op(
         instruction,
         handler,
@@ -94,7 +95,7 @@ def governed_op(
         registers.MERGES: merging,
         reduce.COMPANION: companion.id if companion else 0,
     }
-    return register_op(instruction, scalar or operands[-1], lanes, names, options, handler)
+    return register_op(instruction, operands[-1], lanes, names, options, handler)
 
 
 def issue(op: Op, operands: Sequence[Register], scalar: Any = 0, *more: int) -> None:
@@ -102,17 +103,23 @@ def issue(op: Op, operands: Sequence[Register], scalar: Any = 0, *more: int) -> 
 
 
 def _plain_op(
-    mode: Mode, instruction: Instruction, merging: bool, options: forms.Options, dst: DType, *sources: DType
+    mode: Mode, instruction: Instruction, kind: type, asked: Any, options: forms.Options, dst: DType, *sources: DType
 ) -> Op:
-    forms.same_types(name_of(instruction), dst, *sources)
+    """`asked` is the call's mode, and `kind` its type, since structs of two kinds can be equal."""
+    name, lane = name_of(instruction), instruction.lane
+    forms.same_types(name, dst, *sources)
     require(mode, instruction, dst, in_registers=True)
-    if merging and instruction not in _MAY_MERGE:
-        raise Misuse("parameter", f"{name_of(instruction)} has no MERGING mode", "follow it with Select")
-    assert instruction.lane
-    scalar = dst if instruction.scalar else None
-    return governed_op(
-        mode, instruction, (dst, *sources), partial(instruction.lane, **dict(options)), scalar, merging=merging
-    )
+    if isinstance(asked, tuple):
+        options, asked = options_of(instruction, dst, asked), asked[0]
+    if asked not in (ZEROING, MERGING):
+        raise Misuse("parameter", f"the mode of {name} is ZEROING or MERGING, not {asked!r}")
+    if asked == MERGING and instruction not in _MAY_MERGE:
+        raise Misuse("parameter", f"{name} has no MERGING mode", "follow it with Select")
+    assert lane
+    operands, scalar = [as_stored(dst)] * (1 + len(sources)), dst if instruction.scalar else None
+    if instruction in _SHIFTS:
+        return governed_op(mode, instruction, operands, lambda x, by: lane(x, by.call("smin", 127)), S16)
+    return governed_op(mode, instruction, operands, partial(lane, **dict(options)), scalar, merging=asked == MERGING)
 
 
 def _mask_logic_op(mode: Mode, instruction: Instruction) -> Op:
@@ -133,18 +140,23 @@ def apply(
 ) -> None:
     """Issues any instruction whose operands are of one type. `mode` may be one of the ...SpecificMode structs."""
     ops = current().ops
-    require_mask(mask)
-    require_registers(name_of(instruction), dst, *sources)
     if isinstance(dst, MaskReg) and instruction in (table.AND, table.OR, table.XOR, table.NOT, table.MOVE):
+        for each in (*sources, mask):
+            require_mask(each)
         issue(ops[_mask_logic_op, instruction], (dst, *sources, mask))
         return
-    if isinstance(mode, tuple):
-        mode, options = mode[0], algorithm(mode[-1]) if hasattr(mode[-1], "name") else ()
+    require_operands(name_of(instruction), (dst, *sources), mask)
     if "dst" in instruction.sources:
         sources = (dst, *sources)
-    merging = mode == MERGING
-    op = ops[_plain_op, instruction, merging, options, dst.dtype, *[each.dtype for each in sources]]
-    issue(op, (dst, *sources, *[dst] * merging, mask), scalar)
+    op = ops[_plain_op, instruction, type(mode), mode, options, dst.dtype, *[each.dtype for each in sources]]
+    issue(op, (dst, *sources, *[dst] * op.row.options[registers.MERGES], mask), scalar)
+
+
+def require_operands(name: str, vectors: Sequence[Any], mask: Any) -> None:
+    require_mask(mask)
+    require_registers(name, *vectors)
+    if MaskReg in map(type, vectors):
+        raise Misuse("parameter", f"{name} takes a RegTensor where it was given a MaskReg")
 
 
 def require_mask(mask: Any) -> None:
@@ -163,6 +175,8 @@ def require_mode(name: str, mode: Any, only: MaskMergeMode) -> None:
 
 def require_registers(name: str, *operands: Any) -> None:
     for each in operands:
+        if isinstance(each, RegPair):
+            raise Misuse("parameter", f"this form of {name} does not take RegTraitNumTwo")
         if not isinstance(each, RegTensor | MaskReg):
             cure = "load it into a RegTensor first, or put a scalar there with Duplicate"
             raise Misuse("parameter", f"{name} takes registers, not {type(each).__name__}", cure)

@@ -3,7 +3,7 @@
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
-from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, RoundMode, SqrtAlgo
+from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, Log2Algo, Log10Algo, LogAlgo, RoundMode, SqrtAlgo
 
 LoadDist = Enum(
     "LoadDist",
@@ -21,6 +21,8 @@ MaskDist = Enum("MaskDist", "DIST_NORM DIST_US DIST_DS DIST_PACK")
 MaskPattern = IntEnum("MaskPattern", "ALL VL1 VL2 VL3 VL4 VL8 VL16 VL32 VL64 VL128 M3 M4 H Q ALLF")
 PostLiteral = IntEnum("PostLiteral", "POST_MODE_NORMAL POST_MODE_UPDATE", start=0)
 DataCopyMode = IntEnum("DataCopyMode", "DATA_BLOCK_COPY", start=0)
+HistogramsBinType = IntEnum("HistogramsBinType", "BIN0 BIN1", start=0)
+HistogramsType = IntEnum("HistogramsType", "FREQUENCY ACCUMULATE", start=0)
 HighLowPart = IntEnum("HighLowPart", "LOWEST HIGHEST", start=0)
 IndexOrder = IntEnum("IndexOrder", "INCREASE_ORDER DECREASE_ORDER", start=0)
 GatherMaskMode = IntEnum("GatherMaskMode", "NO_STORE_REG STORE_REG", start=0)
@@ -64,6 +66,21 @@ class ExpSpecificMode(NamedTuple):
 class LnSpecificMode(NamedTuple):
     mrgMode: MaskMergeMode = MaskMergeMode.ZEROING
     algo: LnAlgo = LnAlgo.INTRINSIC
+
+
+class LogSpecificMode(NamedTuple):
+    mrgMode: MaskMergeMode = MaskMergeMode.ZEROING
+    algo: LogAlgo = LogAlgo.INTRINSIC
+
+
+class Log2SpecificMode(NamedTuple):
+    mrgMode: MaskMergeMode = MaskMergeMode.ZEROING
+    algo: Log2Algo = Log2Algo.INTRINSIC
+
+
+class Log10SpecificMode(NamedTuple):
+    mrgMode: MaskMergeMode = MaskMergeMode.ZEROING
+    algo: Log10Algo = Log10Algo.INTRINSIC
 
 
 class DivSpecificMode(NamedTuple):

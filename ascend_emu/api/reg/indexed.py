@@ -1,16 +1,19 @@
 """Gathering and scattering by a register of indices."""
 
+from typing import Any
+
 from ascend_emu.api import forms
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.addressing import resolve
 from ascend_emu.api.reg.encoding import require_mask, require_registers, unsigned
-from ascend_emu.api.registers import MaskReg, RegTensor
+from ascend_emu.api.reg.pairs import halves, join
+from ascend_emu.api.registers import MaskReg, RegPair, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import IN_UB
+from ascend_emu.core.machine.state import BLOCK, IN_UB
 from ascend_emu.core.reg import permute
-from ascend_emu.core.stream.ops import Op, Operand
+from ascend_emu.core.stream.ops import ELEMENT, Op, Operand
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import S8, S16, U8, U16, U32, U64, DType, names
+from ascend_emu.dtypes import U16, U32, U64, DType, names
 from ascend_emu.isa import registers as own
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
@@ -26,15 +29,34 @@ def _require_index(instruction: Instruction, dtype: DType, index: DType, allowed
 
 
 def _indexed_op(mode: Mode, instruction: Instruction, lanes: DType, element: DType, index: DType) -> Op:
-    widened = {S8: S16, U8: U16}.get(element, element) if instruction is own.GATHER else element
-    forms.same_types(instruction.name, lanes, widened)
+    if instruction is not own.GATHER:
+        forms.same_types(instruction.name, lanes, element)
+    elif lanes.itemsize != max(element.itemsize, 2):
+        message = f"Reg.Gather of {element.name} fills lanes of {8 * max(element.itemsize, 2)} bits, not {lanes.name}"
+        raise Misuse("parameter", message, "relabel the register with ReinterpretCast")
     _require_index(instruction, element, index, {U32} if instruction is own.GATHER_B else _INDICES[element.itemsize])
     base, label = ("dst", "dstAddr") if instruction is own.SCATTER else ("src", "srcAddr")
-    handler, rules = _HANDLERS[instruction], {base: Operand(IN_UB)}
+    # The manual wants whole blocks for all three, but the vendor's transposes and tilings start at any element.
+    handler, rules = _HANDLERS[instruction], {base: Operand(IN_UB, BLOCK if instruction is own.GATHER_B else ELEMENT)}
     return Op(instruction, handler, element, options={permute.WIDTH: index.itemsize}, labels={base: label}, rules=rules)
 
 
-def _issue(instruction: Instruction, lanes: RegTensor, base: Pointer, index: RegTensor, mask: MaskReg | None) -> None:
+def _issue_pair(instruction: Instruction, lanes: RegPair, base: Pointer, index: Any, mask: Any) -> None:
+    _require_index(instruction, lanes.dtype, index.dtype, {U32} if lanes.word == U32 else set())
+    indices, masks = halves(index, U32), halves(mask, U32)
+    made = halves(lanes, U32) if instruction is own.SCATTER else (RegTensor(lanes.dtype), RegTensor(lanes.dtype))
+    for k in (0, 1):
+        _issue(instruction, made[k], base, indices[k].ReinterpretCast(U64), masks[k])
+    if instruction is own.GATHER:
+        join(lanes, made, U32)
+
+
+def _issue(instruction: Instruction, lanes: Any, base: Pointer, index: Any, mask: MaskReg | None) -> None:
+    if isinstance(index, RegPair) and index.dtype == U64 and instruction is not own.GATHER_B:
+        index = index.ReinterpretCast(U32)
+    if isinstance(lanes, RegPair) and isinstance(index, RegTensor) and instruction is not own.GATHER_B:
+        _issue_pair(instruction, lanes, base, index, mask)
+        return
     require_registers(instruction.name, lanes, index)
     require_mask(mask)
     assert mask
@@ -57,6 +79,7 @@ def Gather(dstReg: RegTensor, baseAddr: Pointer | RegTensor, index: RegTensor, m
     From a register it takes no mask, and indices wrap round.
     """
     if isinstance(baseAddr, RegTensor) and mask is None:
+        require_registers("Reg.Gather", dstReg, index)
         core = current()
         op = core.ops[_within_register_op, dstReg.dtype, baseAddr.dtype, index.dtype]
         core.issue(op, dstReg.ref, baseAddr.ref, index.ref, permute.ABSENT)

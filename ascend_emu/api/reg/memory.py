@@ -5,12 +5,12 @@ from enum import Enum
 from typing import Any
 
 from ascend_emu.api.pointer import Pointer
-from ascend_emu.api.reg.addressing import require_pointer, resolve
+from ascend_emu.api.reg.addressing import AddrReg, require_pointer, resolve, split
 from ascend_emu.api.reg.encoding import is_set, require_mask, require_registers, unsigned
-from ascend_emu.api.reg.enums import DataCopyMode, LoadDist, MaskDist, MemType, PostLiteral, StoreDist
-from ascend_emu.api.reg.rearranging import WiringOp, deinterleaved, interleaved
-from ascend_emu.api.registers import MaskReg, Register, RegTensor
-from ascend_emu.core import sync
+from ascend_emu.api.reg.enums import DataCopyMode, LoadDist, MaskDist, PostLiteral, StoreDist
+from ascend_emu.api.reg.pairs import halves
+from ascend_emu.api.reg.rearranging import Interleave, Pack, WiringOp, deinterleaved, interleaved
+from ascend_emu.api.registers import MaskReg, Register, RegPair, RegTensor
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, IN_REGISTERS, IN_UB, MIXED, REGION_BITS, REPEAT
@@ -92,6 +92,7 @@ _STORES: dict[Enum, Layout | Wiring] = {
     MaskDist.DIST_NORM: (BOOL, U8, is_set),
     MaskDist.DIST_PACK: (BOOL, U16, is_set),
 }
+_BY_WORDS = [dist for dist, how in _STORES.items() if not isinstance(how, Wiring) and how[1] != U64]
 
 
 def _lanes(mode: Mode, layout: Layout) -> LaneFunction:
@@ -179,6 +180,13 @@ def _copy_blocks(
     core.issue(core.ops[_blocks_op, instruction, address.dtype], lanes.ref, ref, stride, mask.ref)
 
 
+def _start_of_pair(name: str, pair: RegPair, address: Pointer, rest: Sequence[Any], postMode: Any) -> Pointer:
+    require_pointer(address)
+    if any(isinstance(each, AddrReg | RegPair) for each in rest):
+        raise Misuse("parameter", f"this form of {name} does not take RegTraitNumTwo")
+    return Pointer(resolve(address, rest, postMode), pair.dtype)
+
+
 def LoadAlign(
     dstReg: Register,
     srcAddr: Pointer | RegTensor,
@@ -195,6 +203,11 @@ def LoadAlign(
     LoadAlign(dstReg0, dstReg1, srcAddr, ..., dist=DIST_DINTLV_B32)
     LoadAlign(dstReg, srcAddr, dataBlockStride, [repeatStride,] mask, dataMode=DATA_BLOCK_COPY)
     """
+    if isinstance(dstReg, RegPair) and dataMode is None and not isinstance(srcAddr, RegPair):
+        start, word = _start_of_pair("Reg.LoadAlign", dstReg, srcAddr, rest, postMode), dstReg.word
+        low, high = (each.ReinterpretCast(word) for each in dstReg.reg)
+        LoadAlign(low, high, start.ReinterpretCast(word), dist=LoadDist[f"DIST_DINTLV_B{bits_of(word)}"])
+        return
     results, address = [dstReg], srcAddr
     if isinstance(address, RegTensor) and rest:
         results, address, rest = [dstReg, address], rest[0], rest[1:]
@@ -229,16 +242,27 @@ def StoreAlign(
     StoreAlign(dstAddr, srcReg, dataBlockStride, [repeatStride,] mask, dataMode=DATA_BLOCK_COPY)
     StoreAlign(dstAddr, maskReg, [addrReg, or a stride in bytes])
     """
+    if isinstance(srcReg, RegPair) and dataMode is None and rest:
+        start = _start_of_pair("Reg.StoreAlign", srcReg, dstAddr, rest[:-1], postMode)
+        apart = split(rest[0], srcReg.dtype)[0] if rest[1:] else REPEAT // srcReg.dtype.itemsize
+        lanes, masks = halves(srcReg, srcReg.word), halves(rest[-1], srcReg.word)
+        StoreAlign(start, lanes[0], masks[0], dist=dist)
+        StoreAlign(start + apart, lanes[1], masks[1], dist=dist)
+        return
     require_registers("Reg.StoreAlign", srcReg)
     if dataMode is not None:
         _copy_blocks(control.STORE_ALIGN, srcReg, dstAddr, rest, postMode)
         return
+    require_pointer(dstAddr)
     sources, mask = [srcReg], srcReg
     if isinstance(srcReg, RegTensor):
         mask, rest = rest[-1] if rest else None, rest[:-1]  # type: ignore[assignment]
         require_mask(mask)
         if rest and isinstance(rest[0], RegTensor):
             sources, rest = [srcReg, rest[0]], rest[1:]
+        if dstAddr.dtype.itemsize == 8 and dist in _BY_WORDS:  # both words of a lane follow its bit
+            Pack(words := MaskReg(), mask)
+            Interleave(mask := MaskReg(), MaskReg(), words, words, U32)
     core, ref = current(), resolve(dstAddr, rest, postMode, isinstance(srcReg, MaskReg))
     op = core.ops[_store_op, dist, dstAddr.dtype, *map(type, sources)]
     if op.lanes:
@@ -249,7 +273,7 @@ def StoreAlign(
 
 def DataCopy(dst: Any, *arguments: Any, **keywords: Any) -> None:
     """The older name of LoadAlign and StoreAlign."""
-    (LoadAlign if isinstance(dst, Register) else StoreAlign)(dst, *arguments, **keywords)
+    (LoadAlign if isinstance(dst, Register | RegPair) else StoreAlign)(dst, *arguments, **keywords)
 
 
 def _mask_from_register_op(mode: Mode, dtype: DType) -> Op:
@@ -268,15 +292,3 @@ def MaskGenWithRegTensor(dst: MaskReg, srcReg: RegTensor, *, offset: int) -> Non
         raise Misuse("parameter", f"Reg.MaskGenWithRegTensor: offset is {offset}, not 0 to {REPEAT // nbytes - 1}")
     source = srcReg.ref + (int(offset) * nbytes << REGION_BITS)
     core.issue(core.ops[_mask_from_register_op, srcReg.dtype], dst.ref, source, 0, 0, 0, 0)
-
-
-def _barrier_op(mode: Mode, src: MemType, dst: MemType) -> Op:
-    kinds = {MemType.VEC_LOAD: (0,), MemType.VEC_STORE: (1,), MemType.VEC_ALL: (0, 1)}
-    fences = sum(1 << 2 * earlier + later for earlier in kinds.get(src, ()) for later in kinds.get(dst, ()))
-    return Op(control.LOCAL_MEM_BAR, sync.fence, options={sync.ORDERS: fences & ~1})  # loads keep their order anyway
-
-
-def LocalMemBar(src: MemType, dst: MemType) -> None:
-    """Orders the UB accesses of kind `src` before it ahead of those of kind `dst` after it."""
-    core = current()
-    core.issue(core.ops[_barrier_op, src, dst])

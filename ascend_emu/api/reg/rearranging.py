@@ -7,9 +7,20 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.api import forms
-from ascend_emu.api.reg.encoding import is_set, issue, register_op, require_mask, require_registers, unsigned
+from ascend_emu.api.reg.encoding import (
+    ZEROING,
+    apply,
+    is_set,
+    issue,
+    register_op,
+    require_mask,
+    require_operands,
+    require_registers,
+    unsigned,
+)
 from ascend_emu.api.reg.enums import GatherMaskMode, HighLowPart, IndexOrder
-from ascend_emu.api.registers import MaskReg, Register, RegTensor
+from ascend_emu.api.reg.masks import CreateMask
+from ascend_emu.api.registers import MaskReg, Register, RegPair, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import MIXED, REPEAT, WIRED
 from ascend_emu.core.reg import permute, reduce
@@ -17,12 +28,13 @@ from ascend_emu.core.reg.permute import ABSENT
 from ascend_emu.core.stream.lane_functions import LaneFunction
 from ascend_emu.core.stream.ops import Op, Operand, require
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import DType, as_dtype
+from ascend_emu.dtypes import S32, S64, U32, DType, as_dtype
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa import registers as own
 from ascend_emu.isa.cross_lane import SIGN, ZERO, Wiring, count_below, count_up
 from ascend_emu.isa.instruction import Instruction, Unit
 from ascend_emu.isa.junk import any_source
+from ascend_emu.isa.lanes import Lanes
 from ascend_emu.isa.mode import Mode
 
 LOWEST = HighLowPart.LOWEST
@@ -70,19 +82,21 @@ def deinterleaved(width: int) -> Wiring:
     return Wiring(width, (*range(0, count, 2), *range(1, count, 2)))
 
 
-def _broadcast_op(mode: Mode, masked: bool, merging: bool, dst: DType, src: DType) -> Op:
+def _broadcast_op(mode: Mode, masked: bool, merging: bool, pos: HighLowPart, dst: DType, src: DType) -> Op:
     forms.same_types("Reg.Duplicate", dst, src)
     require(mode, table.DUPLICATE, dst, in_registers=True)
-    wires = Wiring(dst.itemsize, (0,) * (REPEAT // dst.itemsize))
+    count = REPEAT // dst.itemsize
+    wires = Wiring(dst.itemsize, (0 if pos == LOWEST else count - 1,) * count)
     names = ("dst", None, "src", "dst" if merging else None, "mask" if masked else None)
     return WiringOp(table.DUPLICATE, dst, wires, names, flags=permute.MERGING * merging)
 
 
-def broadcast(dst: RegTensor, src: RegTensor, mask: MaskReg | None, merging: bool) -> None:
+def broadcast(dst: RegTensor, src: RegTensor, mask: MaskReg | None, merging: bool, pos: HighLowPart = LOWEST) -> None:
+    require_registers("Reg.Duplicate", dst)
     if mask is not None:
         require_mask(mask)
     core = current()
-    op = core.ops[_broadcast_op, mask is not None, merging, dst.dtype, src.dtype]
+    op = core.ops[_broadcast_op, mask is not None, merging, pos, dst.dtype, src.dtype]
     core.issue(op, dst.ref, ABSENT, src.ref, dst.ref if merging else ABSENT, ABSENT if mask is None else mask.ref)
 
 
@@ -113,7 +127,22 @@ def _are_masks(instruction: Instruction, *operands: Register) -> bool:
     return isinstance(operands[0], MaskReg)
 
 
+def _resize_pair(instruction: Instruction, dst: Any, src: Any, part: HighLowPart) -> None:
+    """A pair's first register is its low words already."""
+    if part != LOWEST:
+        raise Misuse("parameter", f"{instruction.name} with RegTraitNumTwo has only the part LOWEST")
+    current().ops[_resizing_op, instruction, part, False, dst.dtype, src.dtype]  # which checks the types
+    word, every = S32 if src.dtype == S32 else U32, CreateMask(U32)
+    low = src.reg[0].ReinterpretCast(word)
+    apply(table.SHIFT_LEFT, dst.reg[0].ReinterpretCast(word), (low,), every, ZEROING, 0)
+    if instruction is own.UNPACK:
+        apply(table.SHIFT_RIGHT, dst.reg[1].ReinterpretCast(word), (low,), every, ZEROING, 32)
+
+
 def _resize(instruction: Instruction, dst: Register, src: Register, part: HighLowPart) -> None:
+    if isinstance(src if instruction is own.PACK else dst, RegPair):
+        _resize_pair(instruction, dst, src, part)
+        return
     core = current()
     op = core.ops[_resizing_op, instruction, part, _are_masks(instruction, dst, src), dst.dtype, src.dtype]
     core.issue(op, dst.ref, ABSENT, src.ref, ABSENT, ABSENT)
@@ -137,7 +166,12 @@ def _weaving_op(mode: Mode, instruction: Instruction, of_masks: bool, *dtypes: D
     return WiringOp(instruction, dtypes[0], wires, names, flags=permute.OF_MASKS * of_masks)
 
 
-def _weave(instruction: Instruction, operands: Sequence[Register], dtype: Any) -> None:
+def _weave(instruction: Instruction, operands: Sequence[Any], dtype: Any) -> None:
+    if all(isinstance(each, RegPair) and each.word == U32 for each in operands):
+        forms.same_types(instruction.name, *[each.dtype for each in operands])
+        for k in (0, 1):
+            _weave(instruction, [each.reg[k].ReinterpretCast(U32) for each in operands], None)
+        return
     of_masks = _are_masks(instruction, *operands)
     if of_masks and dtype is None:
         raise Misuse("parameter", f"{instruction.name} of masks needs the type of their lanes", "pass dtype=")
@@ -167,7 +201,7 @@ def Squeeze(
     dstReg: RegTensor, srcReg: RegTensor, mask: MaskReg, *, store: GatherMaskMode = GatherMaskMode.NO_STORE_REG
 ) -> None:
     """Puts the active lanes side by side, then zeros. With STORE_REG, the next `StoreUnAlign` stores just those."""
-    require_mask(mask)
+    require_operands("Reg.Squeeze", (dstReg, srcReg), mask)
     core = current()
     core.issue(core.ops[_squeeze_op, store, dstReg.dtype, srcReg.dtype], dstReg.ref, srcReg.ref, ABSENT, mask.ref)
 
@@ -184,20 +218,29 @@ def _unsqueeze_op(mode: Mode, dtype: DType) -> Op:
 
 def Unsqueeze(dstReg: RegTensor, mask: MaskReg) -> None:
     """Gives each lane the number of active lanes below it."""
-    require_mask(mask)
+    require_operands("Reg.Unsqueeze", (dstReg,), mask)
     issue(current().ops[_unsqueeze_op, dstReg.dtype], (dstReg, mask, mask))
 
 
-def _arange_op(mode: Mode, order: IndexOrder, dtype: DType) -> Op:
+def _arange_op(mode: Mode, order: IndexOrder, dtype: DType, word: int | None) -> Op:
+    """`word` is the register of a pair. Of int64 in one register, the vendor's code drops the order."""
     require(mode, own.ARANGE, dtype, in_registers=True)
-    descending = order == IndexOrder.DECREASE_ORDER
-    lanes = LaneFunction(mode, (dtype,), lambda start: count_up(start, descending), any_source, dtype)
-    return register_op(own.ARANGE, dtype, lanes, ("dst",))
+    descending = order == IndexOrder.DECREASE_ORDER and (dtype != S64 or word is not None)
+
+    def compute(start: Lanes) -> Lanes:
+        numbers = count_up(start, descending)
+        return numbers if word is None else (numbers >> 32 * word).resize(U32)
+
+    lanes = LaneFunction(mode, (dtype if word is None else U32,), compute, any_source, dtype)
+    return register_op(own.ARANGE, lanes.operands[0], lanes, ("dst",))
 
 
 def Arange(dstReg: RegTensor, scalarValue: Any, *, order: IndexOrder = IndexOrder.INCREASE_ORDER) -> None:
     """Counts up from `scalarValue` in the first lane, or down to it in the last."""
-    issue(current().ops[_arange_op, order, dstReg.dtype], (dstReg,), scalarValue)
+    words: Any = enumerate(dstReg.reg) if isinstance(dstReg, RegPair) else [(None, dstReg)]
+    for word, dst in words:
+        require_registers("Reg.Arange", dst)
+        issue(current().ops[_arange_op, order, dstReg.dtype, word], (dst,), scalarValue)
 
 
 MaskPack, MaskUnPack, MaskInterleave, MaskDeInterleave = Pack, UnPack, Interleave, DeInterleave

@@ -14,16 +14,19 @@ from ascend_emu.api.reg.encoding import (
     register_op,
     require_mask,
     require_mode,
+    require_operands,
+    require_registers,
     unsigned,
 )
 from ascend_emu.api.reg.enums import HighLowPart, MaskMergeMode
+from ascend_emu.api.reg.pairs import in_halves, or_pairs
 from ascend_emu.api.reg.rearranging import broadcast
-from ascend_emu.api.registers import MaskReg, Register, RegTensor
+from ascend_emu.api.registers import MaskReg, Register, RegPair, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.lane_functions import LaneFunction
 from ascend_emu.core.stream.ops import Op, require
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import DType
+from ascend_emu.dtypes import PARTS, DType, as_stored
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.arithmetic import compare
 from ascend_emu.isa.enums import CMPMODE
@@ -37,16 +40,18 @@ def _unmasked_op(mode: Mode, instruction: Instruction, *operands: DType) -> Op:
     forms.same_types(f"Reg.{instruction.name}", *operands)
     require(mode, instruction, operands[0], in_registers=True)
     assert instruction.lane
-    lanes = LaneFunction(
-        mode, operands, instruction.lane, instruction.junk, operands[0] if instruction.scalar else None
-    )
+    scalar = operands[0] if instruction.scalar else None
+    lanes = LaneFunction(mode, tuple(map(as_stored, operands)), instruction.lane, instruction.junk, scalar)
     return register_op(instruction, operands[0], lanes, ("dst", *instruction.sources))
 
 
 def Move(dstReg: Register, srcReg: Register, mask: MaskReg | None = None, *, mode: MaskMergeMode = MERGING) -> None:
     """Copies a register. Lanes that `mask` leaves out keep their value; of a mask register, they become 0."""
     require_mode("Reg.Move", mode, MERGING)
-    if mask is None:
+    if RegPair in (type(dstReg), type(srcReg)):
+        in_halves(Move, dstReg, srcReg, mask, reads_dst=mask is not None)
+    elif mask is None:
+        require_registers("Reg.Move", dstReg, srcReg)
         issue(current().ops[_unmasked_op, table.MOVE, dstReg.dtype, srcReg.dtype], (dstReg, srcReg))
     else:
         apply(table.MOVE, dstReg, (srcReg,), mask, MERGING)
@@ -63,12 +68,23 @@ def Duplicate(
     pos: HighLowPart = HighLowPart.LOWEST,
     mode: MaskMergeMode = ZEROING,
 ) -> None:
-    """Fills the lanes of `mask`, or all, with a scalar or with lane 0 of a register."""
-    if pos != HighLowPart.LOWEST:
-        raise Misuse("parameter", "Reg.Duplicate takes only the LOWEST lane of a register")
-    if isinstance(scalarValue, RegTensor):
-        broadcast(dstReg, scalarValue, mask, mode == MERGING)
+    """Fills the lanes of `mask`, or all, with a scalar, or with the lowest or highest lane of a register."""
+    if mode not in (ZEROING, MERGING):
+        raise Misuse("parameter", f"the mode of Reg.Duplicate is ZEROING or MERGING, not {mode!r}")
+    if getattr(dstReg, "dtype", None) in PARTS:  # the vendor's code drops both for these
+        pos, mode = HighLowPart.LOWEST, ZEROING
+    if isinstance(dstReg, RegPair) and isinstance(scalarValue, RegPair):
+        forms.same_types("Reg.Duplicate", dstReg.dtype, scalarValue.dtype)
+        for dst, src in zip(dstReg.reg, scalarValue.reg, strict=True):
+            broadcast(dst.ReinterpretCast(dstReg.word), src.ReinterpretCast(dstReg.word), mask, mode == MERGING, pos)
+    elif isinstance(dstReg, RegPair):
+        in_halves(Duplicate, dstReg, scalarValue, mask, reads_dst=mode == MERGING, mode=mode)
+    elif isinstance(scalarValue, RegTensor) and pos == HighLowPart.HIGHEST and dstReg.dtype.itemsize == 8:
+        Duplicate(dstReg, 0, mask, mode=mode)  # the vendor's code pads it with zeros to two registers first
+    elif isinstance(scalarValue, RegTensor):
+        broadcast(dstReg, scalarValue, mask, mode == MERGING, pos)
     elif mask is None:
+        require_registers("Reg.Duplicate", dstReg)
         issue(current().ops[_unmasked_op, table.DUPLICATE, dstReg.dtype], (dstReg,), scalarValue)
     else:
         apply(table.DUPLICATE, dstReg, (), mask, mode, scalarValue)
@@ -90,17 +106,19 @@ def _compare_op(mode: Mode, relation: CMPMODE, *sources: DType) -> Op:
     )
 
 
+@or_pairs
 def Compare(dst: MaskReg, srcReg0: RegTensor, srcReg1: RegTensor, mask: MaskReg, *, mode: CMPMODE = CMPMODE.EQ) -> None:
     """Sets the mask bit of each active lane for which the relation holds, and clears the others."""
     require_mask(dst)
-    require_mask(mask)
+    require_operands("Reg.Compare", (srcReg0, srcReg1), mask)
     issue(current().ops[_compare_op, mode, srcReg0.dtype, srcReg1.dtype], (dst, srcReg0, srcReg1, mask))
 
 
+@or_pairs
 def Compares(dst: MaskReg, srcReg: RegTensor, scalarValue: Any, mask: MaskReg, *, mode: CMPMODE = CMPMODE.EQ) -> None:
     """`Compare` with a scalar."""
     require_mask(dst)
-    require_mask(mask)
+    require_operands("Reg.Compares", (srcReg,), mask)
     issue(current().ops[_compare_op, mode, srcReg.dtype], (dst, srcReg, mask), scalarValue)
 
 
@@ -118,13 +136,15 @@ def _select_op(mode: Mode, of_masks: bool, dst: DType, *sources: DType) -> Op:
     def junk(values: Sequence[Lanes], junks: Sequence[Lanes]) -> Lanes:
         return chosen_source([is_set(values[0])], [is_set(junks[0]), *junks[1:]])
 
-    lanes = LaneFunction(mode, (dst, unsigned(dst), *sources), compute, junk)
+    lanes = LaneFunction(mode, (as_stored(dst), unsigned(dst), *map(as_stored, sources)), compute, junk)
     return register_op(table.SELECT, dst, lanes, ("dst", "mask", "src0", "src1"))
 
 
+@or_pairs
 def Select(dstReg: Register, srcReg0: Register, srcReg1: Register, mask: MaskReg) -> None:
     """Takes srcReg0 where `mask` is set, else srcReg1."""
     require_mask(mask)
+    require_registers("Reg.Select", dstReg, srcReg0, srcReg1)
     op = current().ops[_select_op, isinstance(dstReg, MaskReg), dstReg.dtype, srcReg0.dtype, srcReg1.dtype]
     issue(op, (dstReg, mask, srcReg0, srcReg1))
 

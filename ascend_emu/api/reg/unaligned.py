@@ -3,11 +3,12 @@
 from typing import Any
 
 from ascend_emu.api.pointer import Pointer
-from ascend_emu.api.reg.addressing import UPDATE, AddrReg, require_pointer, resolve
+from ascend_emu.api.reg.addressing import UPDATE, AddrReg, require_pointer, resolve, split
 from ascend_emu.api.reg.encoding import require_registers, unsigned
 from ascend_emu.api.reg.enums import PostLiteral, SpecialPurposeReg
 from ascend_emu.api.reg.memory import lane_load_op, resized
-from ascend_emu.api.registers import MaskReg, Register, RegTensor, UnalignRegForLoad, UnalignRegForStore
+from ascend_emu.api.reg.pairs import halves, join
+from ascend_emu.api.registers import MaskReg, Register, RegPair, RegTensor, UnalignRegForLoad, UnalignRegForStore
 from ascend_emu.api.specials import read_special
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -61,10 +62,16 @@ def Load(dstReg: RegTensor, srcAddr: Pointer) -> None:
 
 
 def Store(dstAddr: Pointer, srcReg: RegTensor, count: Any = None) -> None:
-    """Stores the first `count` lanes, or all, at any element."""
-    require_registers("Reg.Store", srcReg)
-    core, ref = current(), resolve(dstAddr)
+    """Stores the first `count` lanes, or one register's worth, at any element."""
+    require_registers("Reg.Store", *getattr(srcReg, "reg", [srcReg]))
+    require_pointer(dstAddr)
     count = REPEAT // dstAddr.dtype.itemsize if count is None else count
+    if isinstance(srcReg, RegPair):
+        (low, high), (first, second) = halves(srcReg, srcReg.word), split(count, srcReg.dtype)
+        Store(dstAddr, low, first)
+        Store(dstAddr + first, high, second)
+        return
+    core, ref = current(), resolve(dstAddr)
     core.issue(core.ops[_stream_op, own.STORE, unaligned.store_first, dstAddr.dtype], ref, 0, srcReg.ref, count)
 
 
@@ -85,6 +92,12 @@ def LoadUnAlign(
     postMode: PostLiteral = UPDATE,
 ) -> None:
     """Loads a whole register, then advances `srcAddr` by a stride in elements. An AddrReg may stand for the stride."""
+    if isinstance(dstReg, RegPair) and not isinstance(postUpdateStride, AddrReg | None):
+        made = RegTensor(dstReg.dtype), RegTensor(dstReg.dtype)
+        for half, count in zip(made, split(postUpdateStride, dstReg.dtype), strict=True):
+            LoadUnAlign(half, ureg, srcAddr, count, postMode=postMode)
+        join(dstReg, made, dstReg.word)
+        return
     require_registers("Reg.LoadUnAlign", dstReg)
     _require(ureg, UnalignRegForLoad)
     stride = postUpdateStride
@@ -109,6 +122,10 @@ def StoreUnAlign(
     With an AddrReg it appends the innermost stride's worth; with neither, what `Squeeze` kept, at the AR register's
     offset. Of a mask it appends a bit for each lane of the pointer's type.
     """
+    if isinstance(srcReg, RegPair) and not isinstance(postUpdateStride, AddrReg | None):
+        for half, part in zip(halves(srcReg, srcReg.word), split(postUpdateStride, srcReg.dtype), strict=True):
+            StoreUnAlign(dstAddr, half, ureg, part, postMode=postMode)
+        return
     require_registers("Reg.StoreUnAlign", srcReg)
     require_pointer(dstAddr)
     _require(ureg, UnalignRegForStore)
@@ -131,8 +148,10 @@ def StoreUnAlignPost(
     _require(ureg, UnalignRegForStore)
     if postUpdateStride is None or isinstance(postUpdateStride, AddrReg):
         where, ref = BY_AR if postUpdateStride is None else ANYWHERE, resolve(dstAddr)
-    else:
+    elif postMode == UPDATE:
         where, ref = BY_POINTER, resolve(dstAddr, (postUpdateStride,), postMode)
+    else:
+        where, ref = BY_POINTER, resolve(dstAddr + postUpdateStride)
     core = current()
     core.issue(core.ops[_stream_op, own.STORE_UNALIGN_POST, unaligned.flush, dstAddr.dtype, where], ref, ureg.ref, 0, 0)
 
@@ -154,7 +173,7 @@ def GetSpr(spr: SpecialPurposeReg = SpecialPurposeReg.AR) -> int:
 
 def DataCopyUnAlign(dst: Any, *arguments: Any, **keywords: Any) -> None:
     """The older name of LoadUnAlign and StoreUnAlign."""
-    (LoadUnAlign if isinstance(dst, Register) else StoreUnAlign)(dst, *arguments, **keywords)
+    (LoadUnAlign if isinstance(dst, Register | RegPair) else StoreUnAlign)(dst, *arguments, **keywords)
 
 
 DataCopyUnAlignPre, DataCopyUnAlignPost = LoadUnAlignPre, StoreUnAlignPost

@@ -13,6 +13,8 @@ from ascend_emu.sizes.questions import LANES
 
 Term = Callable[[Any, reg.MaskReg], Any]
 
+WIDEN = reg.CastTrait(reg.RegLayout.ZERO, mrgMode=reg.MaskMergeMode.ZEROING)
+
 
 def widened(src: Pointer, mask: reg.MaskReg, dtype: DType = F32) -> Any:
     """The register's worth of elements at `src`, as a type that is as wide or twice as wide."""
@@ -21,7 +23,7 @@ def widened(src: Pointer, mask: reg.MaskReg, dtype: DType = F32) -> Any:
         reg.LoadAlign(loaded, src)
         return loaded
     reg.LoadAlign(loaded, src, dist=reg.LoadDist.DIST_UNPACK_B16)
-    reg.Cast(wide := reg.RegTensor(dtype), loaded, mask, (reg.RegLayout.ZERO,))
+    reg.Cast(wide := reg.RegTensor(dtype), loaded, mask, WIDEN)
     return wide
 
 
@@ -86,7 +88,7 @@ class Row:
         """One element, in every lane."""
         loaded, is_wide = reg.RegTensor(src.dtype), src.dtype == F32
         reg.LoadAlign(loaded, src, dist=reg.LoadDist.DIST_BRC_B32 if is_wide else reg.LoadDist.DIST_BRC_B16)
-        return loaded if is_wide else of(reg.Cast, loaded, self.every, (reg.RegLayout.ZERO,))
+        return loaded if is_wide else of(reg.Cast, loaded, self.every, WIDEN)
 
     def put(self, dst: Pointer, x: Any) -> None:
         """The first lane, to any element."""

@@ -234,7 +234,7 @@ def merge_lanes(
             whole = reg.RegTensor(S32)
             if counts is not None:
                 reg.LoadAlign(whole, counts + at)
-                trait = reg.CastTrait(roundMode=RoundMode.CAST_ROUND)
+                trait = reg.CastTrait(mrgMode=reg.MaskMergeMode.ZEROING, roundMode=RoundMode.CAST_ROUND)
                 return of(reg.Mul, term(at, mask), of(reg.Cast, whole, mask, trait), mask)
             reg.Arange(whole, at)
             x = of(reg.Muls, term(at, mask), weight, mask)

@@ -164,7 +164,7 @@ def AscendQuant(
 
 @vector_function
 def _dequantize(dst: Pointer, src: Pointer, scale: Any, rows: int, width: int, pitch: int, to: int) -> None:
-    along, trait = Row(width), reg.CastTrait(roundMode=RoundMode.CAST_ROUND)
+    along, trait = Row(width), reg.CastTrait(mrgMode=reg.MaskMergeMode.ZEROING, roundMode=RoundMode.CAST_ROUND)
 
     def one(row: Any) -> None:
         def step(at: Any, mask: reg.MaskReg) -> None:

@@ -11,7 +11,7 @@ from ascend_emu.api.params import as_struct
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reductions import ReduceSum, WholeReduceSum
 from ascend_emu.api.reg.function import vector_function
-from ascend_emu.api.routines.lanes import narrowed, widened
+from ascend_emu.api.routines.lanes import WIDEN, narrowed, widened
 from ascend_emu.api.routines.memory import Part, Scratch, claim, require_counts
 from ascend_emu.api.routines.overloads import has_registers, require_shape, require_types, routine
 from ascend_emu.api.routines.rows import run, settle
@@ -178,7 +178,7 @@ def _xor_sum(dst: Pointer, first: Pointer, second: Pointer, count: int) -> None:
         reg.LoadAlign(a, first + i * LANES, dist=reg.LoadDist.DIST_UNPACK_B16)
         reg.LoadAlign(b, second + i * LANES, dist=reg.LoadDist.DIST_UNPACK_B16)
         reg.Xor(a, a, b, mask)
-        reg.Cast(term, a, mask, (reg.RegLayout.ZERO,))
+        reg.Cast(term, a, mask, WIDEN)
         reg.Reduce(term, term, mask, type=ReduceType.SUM)
         reg.Add(total, total, term, every)
     reg.Store(dst, narrowed(total, every, S16, saturate=True), 1)

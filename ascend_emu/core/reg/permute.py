@@ -218,9 +218,9 @@ def _begin(m: Machine, mask: int, width: int) -> bool:
 @inlined
 def _index(m: Machine, ref: int, lane: int, width: int) -> int:
     m.data_dependent = 1
-    consume(m, ref, register(ref) + lane * width, width)
-    index = read_bits(m, register(ref) + lane * width, width)
-    return index if 0 <= index < 1 << 32 else 1 << 32
+    place, nbytes = register(ref) + lane * width, min(width, 4)  # the vendor's code drops an index's high word
+    consume(m, ref, place, nbytes)
+    return read_bits(m, place, nbytes)
 
 
 @native

@@ -1,6 +1,8 @@
 """Register instructions with results that no single lane function gives: reductions, and pairs of results."""
 
-from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item
+import numpy as np
+
+from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, peek, poke, set_bytes
 from ascend_emu.core.jit.native import native
 from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.core.machine.memory import consume, covers, feed, produce
@@ -10,6 +12,7 @@ from ascend_emu.core.reg.registers import LanesRecord, activate_governed, on_reg
 from ascend_emu.core.stream.ops import InRegister, Record, ToRegister
 
 GROUPS, RESULT_BYTES = 0, 1  # options of a reduction
+FIRST_VALUE, CUMULATIVE = 0, 1  # options of a histogram
 COMPANION = 3  # an option: the op that computes the second result
 
 _LANES_RECORD = numba_type(LanesRecord)
@@ -47,6 +50,33 @@ def reduce(m: Machine, op: OpRow, r: LanesRecord) -> None:
                 feed(m, src + start, stop - start)
     m.arguments[0], m.arguments[2], m.arguments[4] = address_of(m) + dst, address_of(m) + src, address_of(m) + mask
     call(op.loop, address_of(m.arguments), 1, 0)
+
+
+@native
+def histogram(m: Machine, op: OpRow, r: LanesRecord) -> None:
+    """`a` holds the counts so far, `b` is the source and `c` the mask."""
+    m.repeats = 1
+    if not m.executing:
+        return
+    dst, src, tallies = register(r.dst), register(r.b), address_of(m) + SCRATCH
+    activate_governed(m, r.c, 1)
+    consume(m, r.a, dst, REPEAT)
+    set_bytes(tallies, 0, 8 * 256)
+    for run in range(m.run_count):
+        consume(m, r.b, src + m.runs[2 * run], m.runs[2 * run + 1] - m.runs[2 * run])
+        for lane in range(m.runs[2 * run], m.runs[2 * run + 1]):
+            at = tallies + 8 * np.int64(m.memory[src + lane])
+            poke(at, peek(at, np.int64) + 1)
+    if produce(m, r.dst, dst, REPEAT):
+        feed(m, m.probe & -2, 2)
+        for run in range(m.run_count):
+            feed(m, src + m.runs[2 * run], m.runs[2 * run + 1] - m.runs[2 * run])
+    first, total = op.options[FIRST_VALUE], 0
+    for value in range(first + REPEAT // 2):
+        total = total * op.options[CUMULATIVE] + peek(tallies + 8 * value, np.int64)
+        if value >= first:
+            at = address_of(m) + dst + 2 * (value - first)
+            poke(at, np.uint16(peek(at, np.uint16) + total))
 
 
 @native

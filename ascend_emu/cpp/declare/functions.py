@@ -28,6 +28,8 @@ KINDS = {
     # A scalar that is converted to the type, and takes no part in deducing it.
     "Like": Passing("const ::AscendC::PrimT<{0}>&"),
     "Lane": Passing("typename {0}::ActualT"),
+    # The same, of a type that is deduced so that it can be checked.
+    "AsLane": Passing("{0}", "typename {1}::ActualT({name})"),
     "Bits": Passing("::__ae::Bits"),
     # `Array<T, n>` is a pointer to n items.
     "Array": Passing("{0} const*", "::__ae::items({name}, {1})"),
@@ -45,6 +47,7 @@ KINDS = {
         "::__ae::Object __{name} = ::__ae::counter({name});",
         "::__ae::update({name}, __{name});",
     ),
+    "Trait": Passing("const ::AscendC::Reg::RegTrait&", '::__ae::pure("ae.Reg.RegTrait({{}})", +{name}.REG_NUM)'),
     "Loading": Passing("::AscendC::Reg::UnalignReg&", _STREAM % "Load"),
     "Storing": Passing("::AscendC::Reg::UnalignReg&", _STREAM % "Store"),
     # A MaskMergeMode, or the address of a struct such as DivSpecificMode.
@@ -99,7 +102,7 @@ def _body(overload: Overload, namespace: Namespace, structs: Collection[str]) ->
             body = f"if constexpr (&{each.name} == &{each.default}) {{ {plain} }} else {{ {body} }}"
     if row.only_if:
         body = f'if constexpr ({row.only_if}) {{ {body} }} else {{ ::__ae::refuse("this form of {name}"); }}'
-    return body
+    return "".join(f'static_assert({condition}, "{name}: {message}");' for condition, message in row.asserts) + body
 
 
 def write_functions(namespace: Namespace, structs: Collection[str]) -> Iterator[str]:

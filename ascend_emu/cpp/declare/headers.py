@@ -8,7 +8,8 @@ from ascend_emu.cpp.declare.rows import Namespace
 from ascend_emu.cpp.declare.structs import write_conversion, write_enums, write_pipes, write_struct
 from ascend_emu.cpp.declare.tables.enums import DATA_TYPES, FORMATS
 from ascend_emu.cpp.declare.tables.raw import C_API, INTRINSICS
-from ascend_emu.cpp.declare.tables.raw_registers import C_REGISTERS, REGISTER_INTRINSICS
+from ascend_emu.cpp.declare.tables.raw_registers import C_REGISTERS
+from ascend_emu.cpp.declare.tables.register_intrinsics import REGISTER_INTRINSICS
 from ascend_emu.cpp.declare.tables.registers import REGISTERS
 from ascend_emu.cpp.declare.tables.routines import ROUTINES
 from ascend_emu.cpp.declare.tables.system import SYSTEM

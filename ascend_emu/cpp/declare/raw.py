@@ -89,6 +89,13 @@ def cast_trait(part: int, saturates: bool, rounding: ae.RoundMode) -> ae.Reg.Cas
     return ae.Reg.CastTrait(ae.Reg.RegLayout(part), ae.Reg.SatMode(saturates), ae.Reg.MaskMergeMode.ZEROING, rounding)
 
 
+def convert(dst: RegTensor, src: RegTensor, mask: ae.Reg.MaskReg, *settings: Enum) -> None:
+    """vcvt, whose settings are the fields of a CastTrait in any order."""
+    given = {type(each): each for each in settings}
+    defaults = ae.Reg.CastTrait(mrgMode=ae.Reg.MaskMergeMode.ZEROING)
+    ae.Reg.Cast(dst, src, mask, [given.get(type(each), each) for each in defaults])
+
+
 def select(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeat: int, strides: Any, mode: int) -> None:
     """With the scalar in the compare register, the second source holds the bits."""
     sources = (src1, src0) if mode == ae.SELMODE.VSEL_TENSOR_SCALAR_MODE else (src0, src1)

@@ -44,6 +44,7 @@ class Row:
     pure: bool = False  # it only computes, so it may move out of a vector scope
     shown: str = ""  # what a refusal calls it, if its name alone would mislead
     only_if: str = ""  # a constant C++ condition, without which the call is refused
+    asserts: Sequence[tuple[str, str]] = ()  # conditions without which it does not compile, each with its message
 
 
 @dataclass(frozen=True)

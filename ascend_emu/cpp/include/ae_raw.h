@@ -31,6 +31,7 @@ using vector_load_unalign = vector_align;
 using vector_store_unalign = vector_align;
 using vector_address = AscendC::Reg::AddrReg;
 using addr_reg = vector_address;
+using iter_reg = vector_address;
 
 using __Pattern = AscendC::Reg::MaskPattern;
 inline constexpr __Pattern PAT_ALL = __Pattern::ALL, PAT_ALLF = __Pattern::ALLF, PAT_H = __Pattern::H,
@@ -43,6 +44,34 @@ using __MergeMode = AscendC::Reg::MaskMergeMode;
 inline constexpr __MergeMode MODE_ZEROING = __MergeMode::ZEROING, MODE_MERGING = __MergeMode::MERGING;
 
 enum __PostUpdate { POST_UPDATE };
+
+using __Half = AscendC::Reg::HighLowPart;
+using __Load = AscendC::Reg::LoadDist;
+using __Store = AscendC::Reg::StoreDist;
+
+// Only the compiler for arch 3510 takes these short names from its users.
+#if __NPU_ARCH__ == 3510
+inline constexpr __Half LOWER = __Half::LOWEST, HIGHER = __Half::HIGHEST;
+inline constexpr __Load NORM = __Load::DIST_NORM, BLK = __Load::DIST_BLK, BRC_B8 = __Load::DIST_BRC_B8,
+                        BRC_B16 = __Load::DIST_BRC_B16, BRC_B32 = __Load::DIST_BRC_B32, US_B8 = __Load::DIST_US_B8,
+                        US_B16 = __Load::DIST_US_B16, DS_B8 = __Load::DIST_DS_B8, DS_B16 = __Load::DIST_DS_B16,
+                        E2B_B16 = __Load::DIST_E2B_B16, E2B_B32 = __Load::DIST_E2B_B32,
+                        UNPK_B8 = __Load::DIST_UNPACK_B8, UNPK_B16 = __Load::DIST_UNPACK_B16,
+                        UNPK_B32 = __Load::DIST_UNPACK_B32, UNPK4_B8 = __Load::DIST_UNPACK4_B8;
+inline constexpr __Store NORM_B8 = __Store::DIST_NORM_B8, NORM_B16 = __Store::DIST_NORM_B16,
+                         NORM_B32 = __Store::DIST_NORM_B32, ONEPT_B8 = __Store::DIST_FIRST_ELEMENT_B8,
+                         ONEPT_B16 = __Store::DIST_FIRST_ELEMENT_B16, ONEPT_B32 = __Store::DIST_FIRST_ELEMENT_B32,
+                         PK_B16 = __Store::DIST_PACK_B16, PK_B32 = __Store::DIST_PACK_B32,
+                         PK_B64 = __Store::DIST_PACK_B64, PK4_B32 = __Store::DIST_PACK4_B32;
+using __Part = AscendC::Reg::RegLayout;
+inline constexpr __Part PART_EVEN = __Part::ZERO, PART_ODD = __Part::ONE, PART_P0 = __Part::ZERO, PART_P1 = __Part::ONE,
+                        PART_P2 = __Part::TWO, PART_P3 = __Part::THREE;
+using __Round = AscendC::RoundMode;
+inline constexpr __Round ROUND_R = __Round::CAST_RINT, ROUND_A = __Round::CAST_ROUND, ROUND_F = __Round::CAST_FLOOR,
+                         ROUND_C = __Round::CAST_CEIL, ROUND_Z = __Round::CAST_TRUNC, ROUND_O = __Round::CAST_ODD,
+                         ROUND_H = __Round::CAST_HYBRID;
+inline constexpr auto RS_DISABLE = AscendC::Reg::SatMode::NO_SAT, RS_ENABLE = AscendC::Reg::SatMode::SAT;
+#endif
 
 struct __Fence {
     using Kind = AscendC::Reg::MemType;

@@ -13,26 +13,61 @@ struct RegTrait {
 };
 inline constexpr RegTrait RegTraitNumOne{1}, RegTraitNumTwo{2};
 
-template <class T, const RegTrait& regTrait = RegTraitNumOne> struct RegTensor : __ae::Register {
+template <class T, const RegTrait& regTrait = RegTraitNumOne> struct RegTensor;
+
+}  // namespace Reg
+}  // namespace AscendC
+
+namespace __ae {
+
+template <class T, int COUNT> struct Registers : Register {
+    // `reg[0]` is the register itself. Being empty, `reg` has the address of the whole.
+    struct Parts {
+        AE_WRAP AscendC::Reg::RegTensor<T>& operator[](int) const { return *(AscendC::Reg::RegTensor<T>*)this; }
+    };
+    [[no_unique_address]] Parts reg;
+
+    AE_WRAP Registers() {}
+    AE_WRAP Object __lanes() const { return __as(pure("ae.Reg.RegTensor"), dtype<T>()); }
+};
+
+template <class T> struct Registers<T, 2> {
+    AscendC::Reg::RegTensor<T> reg[2];
+
+    AE_WRAP Registers() {}
+    AE_WRAP operator AscendC::Reg::RegTensor<T>&() { return reg[0]; }
+    AE_WRAP Object __lanes() const {
+        if constexpr (sizeof(T) == 8 || __is_same(T, complex32)) {
+            return call<Object>("ae.Reg.RegPair({}, {}, {})", dtype<T>(), reg[0], reg[1]);
+        } else {  // as in the vendor's code, other types use only the first
+            return reg[0].__lanes();
+        }
+    }
+};
+
+// Whether an explicit element type is that of a register. A mask goes with any.
+template <class T, class R, class = void> inline constexpr bool is_type_of = true;
+template <class T, class R>
+inline constexpr bool is_type_of<T, R, decltype(void(sizeof(typename R::ActualT)))> =
+    __is_same(T, AscendC::Reg::DefaultType) || __is_same(T, typename R::ActualT);
+
+}  // namespace __ae
+
+namespace AscendC {
+namespace Reg {
+
+template <class T, const RegTrait& regTrait> struct RegTensor : __ae::Registers<T, regTrait.REG_NUM> {
     using ActualT = T;
     using RegType = RegTensor<T>;
     static constexpr RegTrait trait = regTrait;
     static constexpr int REG_NUM = regTrait.REG_NUM;
 
-    // `reg[k]` is one of the registers that it is made of. Being empty, `reg` has the address of the whole.
-    struct Parts {
-        AE_WRAP RegType& operator[](int) const {
-            if constexpr (REG_NUM > 1) __ae::refuse("AscendC::Reg::RegTraitNumTwo");
-            return *(RegType*)this;
-        }
-    };
-    [[no_unique_address]] Parts reg;
-
     AE_WRAP RegTensor() {}
-    friend AE_WRAP __ae::Object __object(const RegTensor& lanes) {
-        if constexpr (REG_NUM > 1) __ae::refuse("AscendC::Reg::RegTraitNumTwo");
-        return lanes.__as(__ae::pure("ae.Reg.RegTensor"), __ae::dtype<T>());
-    }
+    friend AE_WRAP __ae::Object __object(const RegTensor& lanes) { return lanes.__lanes(); }
+};
+
+template <class Element> struct TypeGet {
+    using T = RegTensor<Element>;
 };
 
 struct MaskReg : __ae::Register {

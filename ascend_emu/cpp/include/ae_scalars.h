@@ -12,7 +12,7 @@ template <class T> struct Complex {
 
     constexpr Complex() = default;
     AE_WRAP constexpr Complex(T re, T im) : real(re), imag(im) {}
-    template <class U> AE_WRAP constexpr Complex(U re) : real(T(re)) {}
+    template <class U, class = decltype(static_cast<T>(U()))> AE_WRAP constexpr Complex(U re) : real(T(re)) {}
     AE_WRAP constexpr bool operator==(const Complex& other) const { return real == other.real && imag == other.imag; }
     friend AE_WRAP __ae::Object __object(const Complex& z) { return __ae::pure("complex({}, {})", z.real, z.imag); }
 };

@@ -13,17 +13,16 @@ MORE_MEMBERS = {
     "ae.ReduceType": "NONE=-1",
     "ae.TransposeType": "TRANSPOSE_ND2NZ_WITH_INTLV=16",
     "ae.ReducePattern": "R=2 ARA ARAR ARARA ARARAR ARARARA ARARARAR ARARARARA RAR RARA RARAR RARARA RARARAR RARARARA",
+    "ae.Reg.HistogramsBinType": "BIN2 BIN3 BIN4 BIN5 BIN6 BIN7",
     "ae.Reg.LoadDist": "DIST_BDINTLV DIST_SPLT4CHN_B8 DIST_SPLT2CHN_B8 DIST_SPLT2CHN_B16",
     "ae.Reg.StoreDist": "DIST_MRG4CHN_B8 DIST_MRG2CHN_B8 DIST_MRG2CHN_B16",
 }
 
-_ONE_ULP = "INTRINSIC PRECISION_1ULP_FTZ_TRUE PRECISION_1ULP_FTZ_FALSE"
 _GRAINS = "PER_TENSOR PER_CHANNEL PER_TOKEN PER_GROUP"
 _GROUPS = "PER_CHANNEL_PER_GROUP PER_TOKEN_PER_GROUP"
 # Once Python has one of these, its members are Python's and then any others named here.
 MORE_ENUMS = {
     "ae": {
-        **dict.fromkeys(("LogAlgo", "Log2Algo", "Log10Algo"), _ONE_ULP),
         "AntiQuantizePolicy": _GRAINS,
         "AscendQuantPolicy": f"{_GRAINS} {_GROUPS}",
         "AscendDeQuantPolicy": f"PER_TOKEN PER_GROUP {_GROUPS}",
@@ -40,8 +39,6 @@ MORE_ENUMS = {
         "TopKOrder": "UNSET LARGEST SMALLEST",
     },
     "ae.Reg": {
-        "HistogramsBinType": "BIN0 BIN1 BIN2 BIN3 BIN4 BIN5 BIN6 BIN7",
-        "HistogramsType": "FREQUENCY ACCUMULATE",
         "RoundControl": "NO_ROUND ROUND",
         "StoreMode": "NOSTORED STORED",
     },

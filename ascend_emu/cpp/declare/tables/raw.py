@@ -66,6 +66,7 @@ ROUNDINGS = {
     RoundMode.CAST_HYBRID: ("_rh", "h"),
 }
 _C_TYPES = {"float16": "half", "float32": "float", "float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"}
+_C_TYPES |= {"hifloat8": "hif8", "float4_e2m1fn": "e2m1x2", "float4_e1m2": "e1m2x2"}
 
 C_ROWS: list[Row] = []
 INTRINSIC_ROWS: list[Row] = []

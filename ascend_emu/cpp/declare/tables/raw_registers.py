@@ -1,13 +1,14 @@
-"""The C API and the intrinsics on registers."""
+"""The C API on registers."""
 
 from collections.abc import Iterator
 from itertools import product
 
 from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row
 from ascend_emu.cpp.declare.tables.raw import RELATIONS, ROUNDINGS, c_name
-from ascend_emu.dtypes import HIF8, PACKED
-from ascend_emu.isa.casts import IN_REGISTERS, casts_on
+from ascend_emu.dtypes import ALL, E8M0, RARE
+from ascend_emu.isa.casts import IN_REGISTERS
 from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.lanes import bits_of
 
 _MASK = "const vector_bool& mask"
 _ONE, _TWO = "R& dst, const S& src", "R& dst, const R& src0, const S& src1"
@@ -22,6 +23,11 @@ _UNARIES = {
     **{
         name.lower(): f"{name}(...)"
         for name in ("Abs", "Exp", "Ln", "Neg", "Not", "Relu", "Sqrt", "Duplicate", "Squeeze")
+    },
+    **{
+        f"{name}_histogram_bin{k}": f"Histograms(..., mode={k}, type={n})"
+        for n, name in enumerate(("frequency", "cumulative"))
+        for k in (0, 1)
     },
     "copy": "Move(...)",
     "squeeze_v2 squeeze_with_status": "Squeeze(..., store=ae.Reg.GatherMaskMode.STORE_REG)",
@@ -138,13 +144,14 @@ def _aligned() -> Iterator[Row]:
 
 def _casts() -> Iterator[Row]:
     """The ending _v2 takes the second part of each wide lane, and so on."""
-    for (src, dst), modes in casts_on(3510).items():
-        if (src, dst) not in IN_REGISTERS or not {src, dst}.isdisjoint({HIF8, *PACKED}):
+    for (src, dst), modes in IN_REGISTERS.items():
+        if {src, dst} - {*ALL, *RARE} or E8M0 in (src, dst):
             continue
-        parts = range(max(src.itemsize, dst.itemsize) // min(src.itemsize, dst.itemsize))
+        source, target = (c_name(each).replace("int4", "int4x2") for each in (src, dst))
+        parts = range(max(bits_of(src), bits_of(dst)) // min(bits_of(src), bits_of(dst)))
         roundings = sorted(modes - {RoundMode.CAST_NONE}) or [RoundMode.CAST_NONE]
         for mode, saturates, part in product(roundings, (False, True), parts):
-            name = f"{c_name(src)}2{c_name(dst)}{ROUNDINGS[mode][0]}{'_sat' * saturates}{f'_v{part + 1}' * bool(part)}"
+            name = f"{source}2{target}{ROUNDINGS[mode][0]}{'_sat' * saturates}{f'_v{part + 1}' * bool(part)}"
             trait = f"raw.cast_trait({part}, {saturates}, ae.RoundMode.{mode.name})"
             yield _row(name, f"<R, S>({_ONE}, {_MASK})", f"Cast(..., {trait})")
 
@@ -176,6 +183,9 @@ C_ROWS = [
         _row(name.lower(), f"<R, S>(vector_bool& carry, {_TWO}, const vector_bool& carrySrc, {_MASK})", f"{name}(...)")
         for name in ("AddC", "SubC")
     ),
+    _row("muls", f"<R, S>({_ONE}, float value, {_MASK})", "MulsCast(...)"),
+    _row("muls_v2", f"<R, S>({_ONE}, float value, {_MASK})", "MulsCast(..., layout=ae.Reg.RegLayout.ONE)"),
+    _row("copy", "<S>(vector_bool& dst, const S& src, i16 part)", "MaskGenWithRegTensor(dst, src, offset=part)"),
     _row("mull", f"<R>({_PAIRS}, {_MASK})", "Mull(...)"),
     _row("duplicate_scalar", f"<R>(R& dst, Lane<R> value, [{_MASK}])", "Duplicate(...)"),
     _row("arange", "<R>(R& dst, Lane<R> value)", "Arange(...)"),
@@ -218,6 +228,9 @@ C_ROWS = [
     _row("store", "<T, R>(T* dst, const R& src, [u32 count])", "Store(...)"),
     _row("loadunalign_pre", "<T>(Loading ureg, T* src, [addr_reg offset])", "LoadUnAlignPre(...)"),
     _row("loadunalign", "<T, R>(R& dst, Loading ureg, T* src)", "LoadUnAlign(...)"),
+    _row(
+        "loadunalign_postupdate", "<T, R>(R& dst, Loading ureg, T* src, addr_reg offset, u32 inc)", "LoadUnAlign(...)"
+    ),
     _row("loadunalign_postupdate", "<T, R>(R& dst, Loading ureg, Moving<T> src, u32 count)", "LoadUnAlign(...)"),
     _row(
         "storeunalign",
@@ -229,8 +242,22 @@ C_ROWS = [
         "<T, R>(Moving<T> dst, Storing ureg, const R& src, u32 count)",
         "StoreUnAlign(dst, src, ureg, count)",
     ),
-    _row("storeunalign_postupdate", "<T, R>(T* dst, Storing ureg, const R& src)", "StoreUnAlign(dst, src, ureg)"),
-    _row("storeunalign_post", "<T>(T* dst, Storing ureg)", "StoreUnAlignPost(...)"),
+    _row(
+        "storeunalign_postupdate",
+        "<T>(T* dst, Storing ureg, const AscendC::Reg::RegTensor<T>& src)",
+        "StoreUnAlign(dst, src, ureg)",
+    ),
+    _row(
+        "storeunalign_postupdate",
+        "<T, R>(T* dst, Storing ureg, const R& src, addr_reg offset)",
+        "StoreUnAlign(dst, src, ureg, offset)",
+    ),
+    _row(
+        "storeunalign_postupdate",
+        "<T>(Moving<T> dst, Storing ureg, const vector_bool& src)",
+        "StoreUnAlign(dst, src, ureg)",
+    ),
+    _row("storeunalign_post", "<T>(T* dst, Storing ureg, [addr_reg offset])", "StoreUnAlignPost(...)"),
     _row("storeunalign_post", "<T>(T* dst, Storing ureg, i32 offset)", "StoreUnAlignPost(dst + offset, ureg, 0)"),
     _row("storeunalign_post_postupdate", "<T>(Moving<T> dst, Storing ureg, i32 offset)", "StoreUnAlignPost(...)"),
     _row("mem_bar", "(__Fence fence)", "LocalMemBar(*fence)"),
@@ -238,30 +265,4 @@ C_ROWS = [
     *_casts(),
 ]
 
-INTRINSIC_ROWS = [
-    *(
-        row
-        for bits in _WIDTHS
-        for row in (
-            Row(
-                f"plt_b{bits}",
-                "(Counter count, __PostUpdate _update) -> vector_bool",
-                f"ae.Reg.UpdateMask(count, 'uint{bits}')",
-            ),
-            Row(
-                f"pset_b{bits} pge_b{bits}",
-                "(__Pattern pattern) -> vector_bool",
-                f"ae.Reg.CreateMask('uint{bits}', pattern)",
-            ),
-        )
-    ),
-    Row("asc_dump asc_dump_gm asc_dump_ubuf", "<T>(const T* source, u32 desc, u32 count)", "raw.dump(...)"),
-    Row("asc_dump asc_dump_reg", "<T>(const AscendC::Reg::RegTensor<T>& source, u32 desc, u32 count)", "raw.dump(...)"),
-    Row("mem_bar", "(__Fence fence)", "ae.Reg.LocalMemBar(*fence)"),
-    Row("vbr", "<R>(R& dst, Lane<R> value)", "ae.Reg.Duplicate(...)"),
-    Row("vci", "<R>(R& dst, Lane<R> value)", "ae.Reg.Arange(...)"),
-    Row("vdup", f"<R>(R& dst, Lane<R> value, {_MASK}, __MergeMode mode)", "ae.Reg.Duplicate(..., mode=mode)"),
-]
-
 C_REGISTERS = Namespace("ae_c_reg.h", "__ae::builtin", "ae", C_ROWS)
-REGISTER_INTRINSICS = Namespace("ae_reg_intrinsics.h", "__ae::builtin", "ae", INTRINSIC_ROWS)

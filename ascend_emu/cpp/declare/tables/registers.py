@@ -1,18 +1,25 @@
-"""Instructions on the registers of arch 3510. As in the vendor's, explicit element types are only for the reader."""
+"""Instructions on the registers of arch 3510."""
 
-from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row, Struct
+from dataclasses import replace
+
+from ascend_emu.cpp.declare.rows import Namespace, Row, Struct
 
 _T, _TU = "_T = DefaultType", "_T = DefaultType, _U = DefaultType"
 _ZEROING = "MaskMergeMode mode = MaskMergeMode::ZEROING"
-_ONLY_ZEROING = "MaskMergeMode _mode = MaskMergeMode::ZEROING"
-_IS_ZEROING = "_mode == MaskMergeMode::ZEROING"
 _SPECIFIC = "auto mode = MaskMergeMode::ZEROING"
 _MASK = "const MaskReg& mask"
 _ONE, _TWO = "R& dstReg, const R& srcReg", "R& dstReg, const R& srcReg0, const R& srcReg1"
 _OTHER = "R& dstReg, const S& srcReg"
 _PAIRS = "R& dstReg0, R& dstReg1, const R& srcReg0, const R& srcReg1"
 _PART = "HighLowPart part = HighLowPart::LOWEST"
-_TRAIT, _IS_SINGLE = "const RegTrait& _regTrait = RegTraitNumOne", "_regTrait.REG_NUM == 1"
+_TRAIT = "Trait regTrait = RegTraitNumOne"
+_OF_R = ("::__ae::is_type_of<_T, R>", "the element type is not that of the registers")
+_OF_S = ("::__ae::is_type_of<_U, S>", "the second element type is not that of the source")
+_NO_DOUBLE = ("!__is_same(V, double)", "the scalar must not be a double; write 1.0f")
+_WIDE_OR_FLOAT = (
+    "__is_same(V, float) || __is_same(V, half) || (__is_integral(V) && sizeof(V) == 8)",
+    "the scalar has the wrong type",
+)
 _LOAD, _STORE = "LoadAlign DataCopy", "StoreAlign DataCopy"
 _LOAD_DIST, _STORE_DIST = "LoadDist dist = LoadDist::DIST_NORM", "StoreDist dist = StoreDist::DIST_NORM"
 _MASK_DIST = "MaskDist dist = MaskDist::DIST_NORM"
@@ -42,13 +49,8 @@ _AXES = [f"u16 index{k}, u32 stride{k}" for k in range(4)]
 
 ROWS = [
     # Masks and addresses.
-    Row("UpdateMask", f"<T, {_TRAIT}>(Counter count) -> MaskReg", "$(count, T)", only_if=_IS_SINGLE),
-    Row(
-        "CreateMask",
-        f"<T, MaskPattern mode = MaskPattern::ALL, {_TRAIT}>() -> MaskReg",
-        "$(T, mode)",
-        only_if=_IS_SINGLE,
-    ),
+    Row("UpdateMask", f"<T, {_TRAIT}>(Counter count) -> MaskReg", "$(count, T, regTrait)"),
+    Row("CreateMask", f"<T, MaskPattern mode = MaskPattern::ALL, {_TRAIT}>() -> MaskReg", "$(T, mode, regTrait)"),
     Row("MoveMask", "<T>() -> MaskReg", "$(T)"),
     Row("MaskGenWithRegTensor", f"<{_T}, i16 offset, R>(MaskReg& dst, const R& srcReg)"),
     *(Row("CreateAddrReg", f"<T>({', '.join(_AXES[:n])}) -> AddrReg", "$(..., T)") for n in (1, 2, 3, 4)),
@@ -56,40 +58,40 @@ ROWS = [
     Row("ClearSpr", "<SpecialPurposeReg spr>()"),
     Row("GetSpr", "<SpecialPurposeReg spr>() -> i64"),
     # Lane by lane.
-    Row("Abs Neg Relu Not MaskNot", f"<{_T}, {_ZEROING}, R>({_ONE}, {_MASK})"),
-    Row("Abs", f"<{_TU}, {_ZEROING}, R, S>({_OTHER}, {_MASK})", REFUSED),
-    Row("Exp Ln Log Sqrt", f"<{_T}, {_SPECIFIC}, R>({_ONE}, {_MASK})"),
-    Row("Log2 Log10", f"<{_T}, {_SPECIFIC}, R>({_ONE}, {_MASK})", REFUSED),
+    Row("Abs Neg Relu Not MaskNot", f"<{_T}, {_ZEROING}, R>({_ONE}, {_MASK})", asserts=[_OF_R]),
+    Row("Abs", f"<{_TU}, {_ZEROING}, R, S>({_OTHER}, {_MASK})", asserts=[_OF_R]),
+    Row("Exp Ln Log Log2 Log10 Sqrt", f"<{_T}, {_SPECIFIC}, R>({_ONE}, {_MASK})", asserts=[_OF_R]),
     Row(
         "Add Sub Mul Max Min And Or Xor MaskAnd MaskOr MaskXor Prelu MulAddDst Mula MulDstAdd FusedMulDstAdd AbsSub "
         "FusedAbsSub",
         f"<{_T}, {_ZEROING}, R>({_TWO}, {_MASK})",
+        asserts=[_OF_R],
     ),
-    Row("Div", f"<{_T}, {_SPECIFIC}, R>({_TWO}, {_MASK})"),
+    Row("Div", f"<{_T}, {_SPECIFIC}, R>({_TWO}, {_MASK})", asserts=[_OF_R]),
+    *(
+        Row(names, f"<{_T}, V, {_ZEROING}, R>({_ONE}, AsLane<V, R> scalarValue, {_MASK})", asserts=[_OF_R, rule])
+        for names, rule in (("Adds Muls Maxs Mins", _NO_DOUBLE), ("Axpy LeakyRelu", _WIDE_OR_FLOAT))
+    ),
     Row(
-        "Adds Muls Maxs Mins Axpy LeakyRelu",
-        f"<{_TU}, {_ZEROING}, R>({_ONE}, Lane<R> scalarValue, {_MASK})",
+        "ShiftLefts ShiftRights",
+        f"<{_T}, V, {_ZEROING}, R>({_ONE}, V scalarValue, {_MASK})",
+        asserts=[_OF_R, ("__is_same(V, int16_t)", "the distance must be an int16_t")],
     ),
-    Row("ShiftLefts ShiftRights", f"<{_TU}, {_ZEROING}, R>({_ONE}, i16 scalarValue, {_MASK})"),
-    Row(
-        "ShiftLeft ShiftRight",
-        f"<{_TU}, {_ONLY_ZEROING}, R, S>({_ONE}, const S& distances, {_MASK})",
-        only_if=_IS_ZEROING,
-    ),
+    Row("ShiftLeft ShiftRight", f"<{_TU}, {_ZEROING}, R, S>({_ONE}, const S& distances, {_MASK})", asserts=[_OF_R]),
     Row(
         "ExpSub FusedExpSub",
-        f"<{_TU}, RegLayout layout = RegLayout::ZERO, {_ONLY_ZEROING}, R, S>({_OTHER}, const S& srcReg1, {_MASK})",
-        only_if=_IS_ZEROING,
+        f"<{_TU}, RegLayout layout = RegLayout::ZERO, {_ZEROING}, R, S>({_OTHER}, const S& srcReg1, {_MASK})",
+        asserts=[_OF_R],
     ),
     Row(
         "MulsCast FusedMulsCast",
         f"<{_TU}, V, RegLayout layout = RegLayout::ZERO, R, S>({_OTHER}, V scalarValue, {_MASK})",
-        REFUSED,
+        asserts=[_OF_R, ("__is_same(V, float)", "the scalar must be a float")],
     ),
     Row("Mull", f"<{_T}, R>({_PAIRS}, {_MASK})"),
-    Row("AddC SubC", f"<{_T}, R>(MaskReg& carry, {_TWO}, const MaskReg& carrySrc, {_MASK})"),
-    Row("Add Sub", f"<{_T}, R>(MaskReg& carry, {_TWO}, {_MASK})"),
-    Row("Cast", f"<{_TU}, CastTrait trait = castTrait, R, S>({_OTHER}, {_MASK})"),
+    Row("AddC SubC AddCarryOuts SubCarryOuts", f"<{_T}, R>(MaskReg& carry, {_TWO}, const MaskReg& carrySrc, {_MASK})"),
+    Row("Add Sub AddCarryOut SubCarryOut", f"<{_T}, R>(MaskReg& carry, {_TWO}, {_MASK})"),
+    Row("Cast", f"<{_TU}, CastTrait trait = castTrait, R, S>({_OTHER}, {_MASK})", asserts=[_OF_R, _OF_S]),
     Row("Truncate", f"<{_T}, RoundMode roundMode = RoundMode::CAST_NONE, {_ZEROING}, R>({_ONE}, {_MASK})"),
     Row("Move Copy MaskMov", f"<{_T}, MaskMergeMode mode = MaskMergeMode::MERGING, R>({_ONE}, [{_MASK}])"),
     Row("Duplicate", f"<{_TU}, R>(R& dstReg, Lane<R> scalarValue)"),
@@ -125,7 +127,7 @@ ROWS = [
     Row("Squeeze GatherMask", f"<{_T}, GatherMaskMode store = GatherMaskMode::NO_STORE_REG, R>({_ONE}, {_MASK})"),
     Row("Unsqueeze PrefixSum", f"<{_T}, R>(R& dstReg, {_MASK})"),
     Row("Gather", f"<{_TU}, R, S>({_ONE}, const S& indexReg)"),
-    Row("Histograms", f"<{_TU}, HistogramsBinType mode, HistogramsType type, R, S>({_OTHER}, {_MASK})", REFUSED),
+    Row("Histograms", f"<{_TU}, HistogramsBinType mode, HistogramsType type, R, S>({_OTHER}, {_MASK})"),
     # Aligned loads and stores.
     Row(_LOAD, f"<T, {_LOAD_DIST}, R>(R& dstReg, T* srcAddr, [AddrReg offset])"),
     Row(_LOAD, "<T, LoadDist dist, R>(R& dstReg0, R& dstReg1, T* address, [AddrReg offset])"),
@@ -165,4 +167,14 @@ ROWS = [
     ),
 ]
 
-REGISTERS = Namespace("ae_reg.h", "AscendC::Reg", "ae.Reg", ROWS, STRUCTS)
+_MOVES = ("LoadAlign", "StoreAlign", "Load", "Store", "LoadUnAlign", "StoreUnAlign", "GatherB", "Scatter")
+_POINTS_TO_R = ("::__ae::is_type_of<T, R>", "the pointer's type is not that of the register; cast one of them")
+
+
+def _checked(row: Row) -> Row:
+    """Every load and store of a register but Gather wants a pointer to the register's own type."""
+    has_both = row.signature.startswith("<T,") and "R& " in row.signature
+    return replace(row, asserts=[_POINTS_TO_R]) if has_both and row.names.split()[0] in _MOVES else row
+
+
+REGISTERS = Namespace("ae_reg.h", "AscendC::Reg", "ae.Reg", [*map(_checked, ROWS)], STRUCTS)
