@@ -29,14 +29,21 @@ HEAD = """# Instructions
 Names and arguments are the vendor's, so its manual applies; `help(ae.Brcb)` gives a call's signature.
 `docs/write_instructions.py` writes this page from the table that execution, checks, `why` and timing all read.
 
-Types and rounding modes are those of the vendor's source and manual. `f`, `bf`, `i` and `u` stand for float,
-bfloat, int and uint. A call or type that a chip lacks is refused on that chip. A name that only the vendor has, such as
+Types and rounding modes are those of the vendor's source and manual. `f`, `bf`, `c`, `i` and `u` stand for
+float, bfloat, complex, int and uint, and `e4m3fn` and its kin for the [narrow floats](types.md).
+A call or type that a chip lacks is refused on that chip. A name that only the vendor has, such as
 `ae.Matmul` or `ae.TPosition.A1`, raises `NotEmulated` with the reason.
 """
 
 
 def short(dtype):
-    name = dtype.name.replace("float8_", "").replace("float", "f").replace("uint", "u")
+    name = (
+        dtype.name.replace("float8_", "")
+        .replace("float4_", "")
+        .replace("complex", "c")
+        .replace("float", "f")
+        .replace("uint", "u")
+    )
     return name.replace("int", "i")
 
 
