@@ -16,8 +16,9 @@ def GetBlockIdx() -> int:
 
 
 def GetBlockNum() -> int:
-    """How many cores the launch has."""
-    return current().grid.block_dim
+    """How many blocks the launch has. A block is one core, except in a mixed C++ kernel."""
+    grid = current().grid
+    return grid.block_dim // grid.task_ratio
 
 
 def GetChip() -> Chip:
@@ -49,13 +50,13 @@ GetRuntimeUBSize = GetUBSizeInBytes
 
 
 def GetSubBlockIdx() -> int:
-    """0: in a launch of vector cores alone, each core is a block of its own."""
-    return 0
+    """This core's number within its block: 0, except in a mixed C++ kernel."""
+    return GetBlockIdx() % ratio if (ratio := GetSubBlockNum()) > 1 else 0
 
 
 def GetSubBlockNum() -> int:
-    """1: in a launch of vector cores alone, each core is a block of its own."""
-    return 1
+    """How many vector cores a block has: 1, except in a mixed C++ kernel."""
+    return current().grid.task_ratio
 
 
 GetTaskRatio = GetSubBlockNum

@@ -3,8 +3,10 @@
 import re
 
 KERNEL, VECTOR_FUNCTION, IN_UB = "ae.kernel", "ae.vector", "ae.ub"  # annotations
+MIXES = {f"ae.mix.1.{count}": count for count in range(3)}  # of a kernel with so many vector cores to each cube core
 UNSET = "ae.unset."  # returns the first value of a scalar variable; its type and the variable's name follow
 DECLARE = "ae.declare"  # takes a variable that must stay in memory, each time its declaration is reached
+CPU_DEBUG = "__ae_cpu_debug"  # a variable that only such a build has
 STATIC_INITIALIZER = "__cxx_global_var_init"
 NESTING = {"enter": 1, "leave": -1}  # the markers round a vector scope
 

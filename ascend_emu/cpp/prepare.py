@@ -42,7 +42,7 @@ def prepare(text: str) -> str:
     roots = module.annotated(markers.KERNEL)
     roots += _initializers(module, set(module.reachable(roots)))
     constants = [name for name, rest in module.variables.items() if re.match(r"(?:dso_local )?constant ", rest)]
-    constants += ["__ae_instance"]
+    constants += ["__ae_instance", markers.CPU_DEBUG]
     done = run(
         [sys.executable, "-P", str(_PASSES)], f"{json.dumps(roots + constants)}\n{_Rewriter(module, roots).text()}"
     )

@@ -11,7 +11,7 @@ from ascend_emu import ir
 from ascend_emu.api.python.frames import site_of, unwound
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.faults import place_of
-from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.core.stream.sites import Site, chained, intern, stack_of
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.arguments import Parameter, Passer
@@ -21,7 +21,6 @@ from ascend_emu.cpp.runtime.pointers import STATE, AddressMap
 from ascend_emu.cpp.runtime.storage import Storage
 from ascend_emu.cpp.source.sites import Sites
 from ascend_emu.cpp.source.spelling import in_cpp
-from ascend_emu.cpp.toolchain import Unit, emit_ir
 from ascend_emu.cpp.translate.variables import place
 from ascend_emu.cpp.translation import Translation
 from ascend_emu.errors import EmulatorError, NotEmulated
@@ -36,20 +35,18 @@ class Kernel:
     file: str
     line: int
     parameters: tuple[Parameter, ...]
+    has_cube_cores: bool
+    task_ratio: int  # vector cores to a block
 
 
 class Program:
-    def __init__(self, text: str, *, is_prepared: bool = False) -> None:
-        """From Clang's IR, or from what `prepare` has made of it."""
-        self.text = text if is_prepared else prepare(text)
+    def __init__(self, text: str) -> None:
+        """From Clang's IR."""
+        self.text = prepare(text)
         self.module = ir.read(self.text)
         self.kernels = {symbol: self._kernel(symbol) for symbol in self.module.annotated(markers.KERNEL)}
         self._passer = cache(self._new_passer)
         self._initializers = [name for name in self.module.functions if name.startswith(markers.STATIC_INITIALIZER)]
-
-    @classmethod
-    def of(cls, unit: Unit) -> "Program":
-        return cls(emit_ir(unit))
 
     @cached_property
     def translation(self) -> Translation:
@@ -70,7 +67,8 @@ class Program:
         names = {each["arg"]: each["name"] for each in variables if each["scope"] is node}
         types = enumerate(list(node["type"]["types"])[1:], 1)
         parameters = tuple(Parameter(names.get(k) or f"argument{k}", SourceType.of(type)) for k, type in types)
-        return Kernel(symbol, node["name"], node.file, node["line"], parameters)
+        mix = [count for annotation, count in markers.MIXES.items() if symbol in self.module.annotated(annotation)]
+        return Kernel(symbol, node["name"], node.file, node["line"], parameters, bool(mix), max([1, *mix]))
 
     def function(self, symbol: str) -> Callable[..., None]:
         """It takes arrays for pointers, numbers for scalars, and a TilingData or bytes for a struct."""
@@ -96,6 +94,8 @@ class Program:
 
         def run(*arguments: Any, is_launched: bool = True) -> None:
             core = current()
+            if kernel.has_cube_cores:
+                _leave_out_cube(core, kernel)
             translation = self._for_debugger if core.listener else self.translation
             passer = self._passer(symbol, translation.constants.storage)
             state = translation.new_state()
@@ -117,6 +117,15 @@ class Program:
         run.__name__ = run.__qualname__ = kernel.name
         run.__site__ = Site(kernel.file, kernel.line, kernel.name, spell=in_cpp)  # type: ignore[attr-defined]
         return run
+
+
+def _leave_out_cube(core: ScalarUnit, kernel: Kernel) -> None:
+    core.grid.task_ratio = kernel.task_ratio
+    if not core.index:
+        message = f"{kernel.name} has cube cores, which are not emulated, so nothing under `if ASCEND_IS_AIC` is run"
+        misuse = Misuse("parameter", message, "mark it __vector__ if it needs only the vector cores")
+        misuse.site = intern(Site(kernel.file, kernel.line, kernel.name))
+        core.complain(misuse, warning=True)
 
 
 def _as_fault(error: Exception) -> Exception:

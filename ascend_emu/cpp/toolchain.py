@@ -88,9 +88,9 @@ def command(unit: Unit) -> list[str]:
         *(*zig(), "clang", f"--target={target}", *IR_FLAGS),
         *(["-D_LIBCPP_REMOVE_TRANSITIVE_INCLUDES"] if unit.target else []),  # or a kernel could not be named `pow`
         *(f"-I{os.path.abspath(each)}" for each in unit.includes),
-        *(f"-D{name}={value}" for name, value in unit.defines),
         *unit.flags,
         *declare.flags(unit.chip, builtins=unit.builtins),
+        *(f"-D{name}={value}" for name, value in unit.defines),
         f"-isystem{INCLUDE}",
         *library_flags(unit.library, target),
     ]
@@ -133,10 +133,6 @@ def remember(key: str, text: str, listing: Path, path: str, arguments: Sequence[
     if all(os.stat(each).st_ctime_ns < started for each in files):  # or else it was edited while Clang read it
         cache.store(key, entry)
     return entry
-
-
-def emit_ir(unit: Unit) -> str:
-    return emit(unit).text
 
 
 def files_in(rule: str) -> list[str]:

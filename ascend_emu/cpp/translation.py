@@ -12,7 +12,7 @@ from ascend_emu.cpp import declare, markers
 from ascend_emu.cpp.regions import calling, registers
 from ascend_emu.cpp.regions.outline import outline_all, outline_scopes
 from ascend_emu.cpp.regions.region import Region
-from ascend_emu.cpp.runtime import floats, integers, pointers
+from ascend_emu.cpp.runtime import floats, heap, integers, pointers
 from ascend_emu.cpp.runtime.library import library_function
 from ascend_emu.cpp.runtime.pointers import STATE
 from ascend_emu.cpp.runtime.state import State
@@ -76,6 +76,8 @@ class Translation(Context):
                 name = self._functions[key] = f"_f{len(self._functions)}"
                 if symbol in self.module.functions:
                     self.namespace[name] = partial(self._first_call, symbol, name)
+                elif symbol in heap.FUNCTIONS and markers.CPU_DEBUG in self.module.variables:
+                    self.namespace[name] = heap.FUNCTIONS[symbol]
                 else:
                     self.namespace[name] = library_function(symbol, operand) or partial(_undefined, symbol)
         return self._functions[key]

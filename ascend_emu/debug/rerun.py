@@ -37,6 +37,8 @@ class _Enough(BaseException):
 class Rerun:
     """It is the core's grid and its listener. It goes as far as the kernel keeps to the calls of the recording."""
 
+    task_ratio = 1
+
     keeps_records = True
 
     def __init__(self, history: History, core: int, values: Sequence[int], end: int, follow_from: int = -1) -> None:

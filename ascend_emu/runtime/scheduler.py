@@ -43,6 +43,8 @@ def _end_op(mode: Mode) -> Op:
 
 
 class Scheduler:
+    task_ratio = 1
+
     def __init__(
         self, name: str, execution: Execution, block_dim: int, threads: int, *, stops: bool, keep_bytes: float
     ) -> None:

@@ -193,7 +193,7 @@ def test_tensors_are_passed_by_value_as_each_host_does(target):
             Pass(Second(all));
             *out = 10 * all(8) + all(0);
         }"""
-    program = Program.of(toolchain.Unit(saved(ASCENDC + text), ae.chip(), target=target))
+    program = Program(toolchain.emit(toolchain.Unit(saved(ASCENDC + text), ae.chip(), target=target)).text)
     ae.launch(program.function("k"), out := np.zeros(1, np.float32))
     assert out[0] == 23
 

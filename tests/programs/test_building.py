@@ -10,7 +10,7 @@ from ascend_emu import chip
 from ascend_emu.cli import main
 from ascend_emu.cpp.host import store
 from ascend_emu.cpp.host.slots import slots_of
-from ascend_emu.cpp.toolchain import Unit, emit_ir
+from ascend_emu.cpp.toolchain import Unit, emit
 from ascend_emu.ir import read
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -150,7 +150,8 @@ def test_a_kernel_can_be_compiled_while_the_program_runs(cli):
             const char* text = "template <int N> __global__ void k(int n) { printf(\"%d\\n\", N * n); }";
             aclrtcCreateProg(&program, text, "k", 0, nullptr, nullptr);
             aclrtcAddNameExpr(program, "k<6>");
-            aclrtcCompileProg(program, 0, nullptr);
+            const char* option = "--npu-arch=dav-2201";
+            aclrtcCompileProg(program, 1, &option);
             size_t size;
             aclrtcGetBinDataSize(program, &size);
             std::vector<char> data(size);
@@ -167,7 +168,8 @@ def test_a_kernel_can_be_compiled_while_the_program_runs(cli):
         }
     """
     )
-    assert cli("run main.cpp", {"main.cpp": source}).out == "42\n"
+    result = cli("run main.cpp --json", {"main.cpp": source})
+    assert (result.err, result.json["launches"][0]["chip"]) == ("42\n", "Ascend910B1")
 
 
 KEYED = """
@@ -207,6 +209,49 @@ def test_a_fault_fails_its_own_gtest_and_the_others_run(cli, alone):
     assert "[       OK ] Keyed.Writes" in done.stdout
     assert cli("run tests --json").json["faults"][0]["line"] == 5
     assert cli("run tests -- --gtest_filter=*Writes").status == 0
+
+
+CPU_DEBUG = """
+#define DT_BF16 bfloat16_t
+#include <cxxabi.h>
+#include <typeinfo>
+#include "tikicpulib.h"
+using namespace AscendC;
+using complex64 = uint64_t;
+static void plain(int n) { printf("plain %d\\n", std::max(n, int(GetBlockIdx()))); }
+template <int N> void pointed() { ASSERT_MSG(GetBlockNum() == N, "not %d", N); printf("pointed\\n"); }
+__global__ void marked() { printf("marked %d\\n", int(sizeof(DT_BF16) * sizeof(float16_t))); }
+void forwards() { printf("on the host\\n"); marked(); }
+template <class T> std::string nameOf() {
+    std::string name;
+    int status;
+    const char* readable = abi::__cxa_demangle(typeid(T).name(), nullptr, nullptr, &status);
+    name = status ? "a type whose symbol is " + std::string(typeid(T).name()) : readable;
+    return name;
+}
+void logs() {
+    char line[8];
+    const int length = snprintf(line, sizeof line, "%s:%ld", strrchr("a/b/k.h", '/') + 1, GetBlockIdx() + 12345);
+    printf("%s %d %d %s\\n", line, length, strcmp(line, "k") > 0 && !strchr(line, '5'), nameOf<float>().c_str());
+}
+int main() {
+    ICPU_RUN_KF(plain, 1, 3);
+    auto pointer = pointed<1>;
+    ICPU_RUN_KF(pointer, 1);
+    auto lambda = [factor = 5](int n) { printf("lambda %ld\\n", factor * n + GetBlockIdx()); };
+    ICPU_RUN_KF(lambda, 1, 2);
+    ICPU_RUN_KF(forwards, 1);
+    ICPU_RUN_KF(logs, 1);
+}
+"""
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="a kernel's std::string is that of libstdc++")
+def test_a_cpu_debug_test_can_run_any_function_and_log_from_it(cli):
+    line = "cc t.cpp -o t --npu-soc=Ascend910B1 --run-mode=cpu -Dfloat16_t=uint32_t -D__CCE_AICORE__=221"
+    assert cli(line, {"t.cpp": CPU_DEBUG}).err == ""
+    logged = "k.h:123 9 1 a type whose symbol is f\n"
+    assert cli("run t").out == "plain 3\npointed\nlambda 10\non the host\nmarked 8\n" + logged
 
 
 @pytest.mark.parametrize(
@@ -257,7 +302,7 @@ def test_auto_sync_is_the_compilers_option_unless_the_command_says_otherwise(cli
 def test_a_large_struct_goes_by_its_address_on_any_host(clang, tmp_path, target):
     path = tmp_path / "k.asc"
     path.write_text('struct T { long a[4]; short* p; };\nextern "C" __global__ void k(T t, T* other) {}')
-    slots = slots_of(read(emit_ir(Unit(path, chip(), target=target))).functions["k"])
+    slots = slots_of(read(emit(Unit(path, chip(), target=target)).text).functions["k"])
     assert slots == [("", 40, [(32, "t.p", "int16")]), ("ptr", 8, [(0, "other", "uint8")])]
 
 

@@ -25,6 +25,7 @@ def line_of(tag):
         ("threads", "3 0 0 0"),
         ("table", "0 0 0 5"),
         ("graph", "3 0 0 0"),
+        ("workspace", "1 0 0 0"),
         ("fresh-filled", "0 0 0 0"),
         ("speak it", "before it\nkernel 7\n0 0 0 0"),
         ("platform", "Ascend910B1 48 24 196352\n0 0 0 0"),
@@ -97,6 +98,18 @@ def test_new_memory_holds_zeros_and_relying_on_that_is_warned_of(cli, scenes, sc
     assert (result.status, result.err) == (0, "0 0 0 0\n")
     assert (fault["kind"], fault["severity"], fault["line"]) == ("uninitialized", "warning", line_of(tag))
     assert words in fault["message"]
+
+
+@pytest.mark.parametrize(("scene", "are_zero"), [("fresh-recycled", [False, False]), ("fresh-tail", [True, False])])
+def test_memory_that_may_be_recycled_or_is_written_in_part_holds_junk(cli, scenes, scene, are_zero):
+    assert [each == "0" for each in cli(f"run {scenes} -- {scene}").out.split()[:2]] == are_zero
+
+
+def test_a_mixed_kernel_has_two_vector_cores_to_a_block_and_says_that_the_cube_is_left_out(cli, scenes):
+    result = cli(f"run {scenes} --json -- pairs")
+    (fault,) = result.json["faults"]
+    assert result.err == "2200 2201 2210 2211\n"
+    assert (fault["severity"], fault["line"], "cube cores" in fault["message"]) == ("warning", line_of("@pairs"), True)
 
 
 def test_a_copy_that_does_not_wait_for_the_kernel_is_warned_of(cli, scenes):

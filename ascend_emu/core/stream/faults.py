@@ -39,9 +39,10 @@ def note_at(site: int, message: str, call_site: int = 0) -> list[Note]:
 
 
 def routine_note(site: int, call_site: int = 0) -> list[Note]:
-    """The line within one of the emulator's routines, if the site lies in one."""
+    """The line within one of the emulator's routines, if the site lies in one that is in the user's language."""
     inner = next(iter(stack_of(site, call_site)), UNKNOWN)
-    return [Note(inner.file, inner.line, f"inside {inner.function}")] if inner.in_routine else []
+    is_shown = inner.in_routine and inner.spell is spelt_at(site, call_site)
+    return [Note(inner.file, inner.line, f"inside {inner.function}")] if is_shown else []
 
 
 def fault_at(

@@ -34,6 +34,7 @@ class Grid(Protocol):
 
     chip: Chip
     block_dim: int
+    task_ratio: int  # cores to a block
     regions: Regions
     execution: Execution
     keeps_records: bool

@@ -39,6 +39,10 @@ def _tilings() -> list[str]:
     return [*includes, *_within(TILINGS.name, structs), *names]
 
 
+def _unless(macro: str, line: str) -> str:
+    return f"#ifndef {macro}\n{line}\n#endif\n"
+
+
 def _data_types() -> dict[str, list[str]]:
     """Kernels test them in #if, and host code takes them from the namespace `ge`, which macros would spoil."""
     enums = {
@@ -46,11 +50,12 @@ def _data_types() -> dict[str, list[str]]:
         for enum, prefix, names in (("DataType", "DT", DATA_TYPES), ("Format", "FORMAT", FORMATS))
     }
     values = enums["DataType"] | enums["Format"]
+    # A test may have made a macro of any of these names, as in `#define DT_BF16 bfloat16_t`.
     declared = [
-        f"enum {enum} {{ {', '.join(f'{name} = {value}' for name, value in members.items())} }};"
+        f"enum {enum} {{\n{''.join(_unless(name, f'{name} = {value},') for name, value in members.items())}}};"
         for enum, members in enums.items()
     ]
-    macros = [f"#define {name} {value}" for name, value in values.items()]
+    macros = [_unless(name, f"#define {name} {value}") for name, value in values.items()]
     return {
         "ae_data_types.h": [*_within("AscendC", declared), "#ifndef AE_GRAPH_TYPES", *macros, "#endif"],
         "ae_dtypes_in_c.h": [

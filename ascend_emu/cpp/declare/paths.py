@@ -35,7 +35,7 @@ _OTHERS = (
     "utils/std/algorithm utils/std/cmath utils/std/tuple utils/std/type_traits utils/std/utility "
     "utils/base/sys_constants utils/base/sys_macros utils/debug/asc_assert utils/debug/asc_dump utils/debug/asc_printf "
     "utils/debug/asc_time lib/matmul_intf lib/matmul/matmul adv_api/matmul/matmul adv_api/matmul/matmul_intf "
-    "toolchain/slog"
+    "kernel_fp16 kernel_bf16 stub_def stub_fun toolchain/slog"
 )
 _SIMT = (
     "asc_bf16 asc_fp16 asc_fp8 asc_simt common_functions device_atomic_functions device_functions "

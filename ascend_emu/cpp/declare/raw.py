@@ -39,6 +39,10 @@ def copy_blocks(dst: Tensor, src: Tensor, *bursts: int) -> None:
     ae.DataCopy(dst.ReinterpretCast(U8), src.ReinterpretCast(U8), bursts)
 
 
+def copy_bytes(dst: Tensor, src: Tensor, size: int) -> None:
+    ae.DataCopy(dst.ReinterpretCast(U8), src.ReinterpretCast(U8), size)
+
+
 def copy_strided(
     dst: Tensor, src: Tensor, count: int, length: int, src_stride: int, dst_stride: int, left: int = 0, right: int = 0
 ) -> None:

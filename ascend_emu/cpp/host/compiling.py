@@ -10,6 +10,7 @@ from ascend_emu.cpp import declare
 from ascend_emu.cpp.cache import Entry, key_of
 from ascend_emu.cpp.host import chevrons, store, stubs
 from ascend_emu.cpp.host.binary import Binary
+from ascend_emu.cpp.host.entries import with_entries
 from ascend_emu.cpp.host.flags import Options, Source, parse
 from ascend_emu.cpp.host.home import home
 from ascend_emu.cpp.host.slots import slots_of
@@ -38,10 +39,10 @@ def compile_source(source: Source, options: Options, output: Path, on_kernels: C
     if source.language == "c":
         return _compile_c(source, options, output)
     entry = _emit(source, options, _RELOCATABLE if options.relocatable else "")
-    module = read(entry.text)
+    module = with_entries(read(entry.text))
     kernels = stubs.kernels_of(module)
     if kernels:
-        on_kernels(entry.text)
+        on_kernels(module.text)
     ir = stubs.host_half(
         module,
         lambda: _binary(module, options).packed(),

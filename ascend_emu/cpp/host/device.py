@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_emu.chips import Chip, chip
+from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.cpp.arguments import InMemory
@@ -71,6 +72,7 @@ class Device:
         self._choose_chip = choose_chip
         self._loaded: list[tuple[Binary, Program]] = []
         self._memory = np.empty(0, np.uint8)
+        self._launched_with: set[int] = set()  # the addresses of allocations
 
     def serve(self, channel: Channel) -> None:
         """Returns when the program has ended. A fault outside a test is raised."""
@@ -79,7 +81,8 @@ class Device:
             self._file = channel.greeting()
             while True:
                 topic, built_for, file, line, *fields = channel.receive()
-                self._chip, self._place = self._choose_chip(built_for.decode()), (os.fsdecode(file), int(line))
+                self._built_for, self._place = built_for.decode(), (os.fsdecode(file), int(line))
+                self._chip = self._choose_chip(self._built_for)
                 reply = getattr(self, f"_on_{topic.decode()}")(*fields)
                 sys.stdout.flush()
                 channel.send([os.fsencode(each) for each in reply])
@@ -169,12 +172,13 @@ class Device:
     def _on_launch(self, unit: bytes, symbol: bytes, extents: bytes, key: bytes, rows: bytes, *given: bytes) -> Reply:
         binary, program, name = self._kernel(unit, symbol)
         kernel, blocks, built_for = program.kernels[name], int(extents.split()[0]), chip(binary.chip)
-        if built_for.arch != self._chip.arch:
-            raise InputError(f"{kernel.name} was built for dav-{built_for.arch}, and cannot run on {self._chip}")
+        on = self._choose_chip(self._built_for or binary.chip)
+        if built_for.arch != on.arch:
+            raise InputError(f"{kernel.name} was built for dav-{built_for.arch}, and cannot run on {on}")
         if not 1 <= blocks <= MAX_BLOCK_DIM:
             message = f"{kernel.name} is launched on {blocks} blocks"
             raise self._fault("parameter", message, f"give from 1 to {MAX_BLOCK_DIM}")
-        chosen = current_settings(chip=chip(self._chip, ub_bytes=self._chip.ub_bytes + binary.freed_ub))
+        chosen = current_settings(chip=chip(on, ub_bytes=on.ub_bytes + binary.freed_ub))
         if chosen.auto_sync is None:
             chosen = chosen.override(auto_sync=binary.auto_sync)
         # Any allocation may be reached through a pointer that lies in another.
@@ -184,7 +188,9 @@ class Device:
         passed = [data if slot.type else InMemory(data) for slot, data in zip(binary.slots[name], given, strict=True)]
         function = program.bound(name, passed, [each.address for each in live])
         fresh = {k: each.fresh for k, each in enumerate(live) if each.fresh}
-        launch = Launch(kernel.name, _with_key(function, int(key)), [*arrays], [*names], blocks, chosen, fresh=fresh)
+        self._spoil(live, arrays)
+        cores = blocks * kernel.task_ratio
+        launch = Launch(kernel.name, _with_key(function, int(key)), [*arrays], [*names], cores, chosen, fresh=fresh)
         try:
             launch.start()
         except KernelFault as error:
@@ -195,6 +201,16 @@ class Device:
                 f"{live[k].address} {start} {stop}" for k, spans in launch.still_fresh.items() for start, stop in spans
             )
         ]
+
+    def _spoil(self, live: Sequence[Allocation], arrays: Sequence[Array]) -> None:
+        """New memory holds zeros only if it is untouched and cannot be recycled. Even that is not promised."""
+        addresses = {each.address for each in live}
+        may_be_recycled = not self._launched_with <= addresses
+        for each, array in zip(live, arrays, strict=True):
+            if each.address not in self._launched_with and (may_be_recycled or each.fresh != [(0, each.size)]):
+                for start, stop in each.fresh:
+                    array.view(np.uint8)[start:stop] = JUNK_BYTE
+        self._launched_with |= addresses
 
     def _named(self, allocation: Allocation, pointers: Mapping[int, tuple[str, str]]) -> tuple[str, Array]:
         """It takes the name and dtype of the argument that points to its start."""

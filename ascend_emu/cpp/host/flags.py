@@ -87,7 +87,8 @@ def parse(words: Iterable[str]) -> Options:
             chips[flag] = value
         else:
             _apply(options, flag, value)
-    chips |= {name: options.defines.pop(name) for name in _CHIPS if name in options.defines}
+    if not chips:
+        chips = {name: options.defines[name] for name in _CHIPS if name in options.defines}
     named = {flag: chip_called(chips[flag]) for flag in _CHIPS if flag in chips}
     arch = named.get("--npu-arch")  # it outranks a chip of another architecture
     options.chip = next((each for each in named.values() if not arch or each.arch == arch.arch), None)

@@ -37,6 +37,8 @@ def _slot(kernel: Definition, parameter: Parameter) -> Slot:
             else Slot(_spelled(parameter.type), parameter.type.size, [])
         )
     type = SourceType.of(variable["type"])
+    if variable["name"] == "this":  # a lambda that a test runs, with what it has captured
+        return Slot("", type.element.size, list(_within(type.element, 0, "")))
     pointers = list(_within(type, 0, variable["name"] or ""))
     if parameter.byval or declared[2] or not stored:
         return Slot("", type.size, pointers)
@@ -55,7 +57,7 @@ def _within(type: SourceType, offset: int, name: str) -> Iterator[tuple[int, str
         yield offset, name, dtype if is_number else "uint8"
     elif type.kind == "record":
         for member in type.members:
-            yield from _within(member.type, offset + member.offset // 8, f"{name}.{member.name}")
+            yield from _within(member.type, offset + member.offset // 8, f"{name}.{member.name}".lstrip("."))
     elif type.kind == "array" and type.element.kind == "pointer":
         for k in range(type.count):
             yield from _within(type.element, offset + 8 * k, f"{name}[{k}]")

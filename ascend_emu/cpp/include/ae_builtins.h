@@ -4,6 +4,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// The logs of a build for CPU debugging make strings, so their code must come along, and not stay in the library.
+#if (defined(ASCENDC_CPU_DEBUG) || defined(__CCE_KT_TEST__)) && __has_include(<bits/c++config.h>)
+#include <bits/c++config.h>
+#undef _GLIBCXX_EXTERN_TEMPLATE
+#define _GLIBCXX_EXTERN_TEMPLATE -1
+extern "C" __attribute__((weak)) const char __ae_cpu_debug = 1;
+#endif
+
 #include "ae_markers.h"
 #include "ae_pipes.h"
 
@@ -31,8 +39,8 @@
 #define __BLOCK_LOCAL__
 #define __forceinline__ inline
 #define __noinline__
-#define __cube__
-#define __mix__(...)
+#define __cube__ __mix__(1, 0)
+#define __mix__(cube, vector) AE_MIX(cube, vector)
 #define __cbuf__
 #define __ca__
 #define __cb__
@@ -42,7 +50,9 @@
 #define GM_ADDR __gm__ uint8_t*
 
 using half = _Float16;
+#ifndef float16_t  // the vendor's CPU build lacks it, so tests define it
 using float16_t = _Float16;
+#endif
 using bfloat16_t = __bf16;
 using float32_t = float;
 
@@ -125,7 +135,7 @@ using float8_e8m0_t = fp8_e8m0_t;
 using float4_e2m1x2_t = fp4x2_e2m1_t;
 using float4_e1m2x2_t = fp4x2_e1m2_t;
 
-AE_VARIABLE(int64_t, block_idx, "ae.GetBlockIdx()");
+AE_VARIABLE(int64_t, block_idx, "ae.GetBlockIdx() // ae.GetTaskRatio()");
 AE_VARIABLE(int64_t, block_num, "ae.GetBlockNum()");
 
 // The empty pack makes these lose to any other function of the name, such as the C library's.

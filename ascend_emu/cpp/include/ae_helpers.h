@@ -5,7 +5,7 @@ namespace AscendC {
 
 inline GM_ADDR __system_workspace = nullptr;
 AE_WRAP GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
-    return workspace + __ae::call<uint64_t>("cpp.system_share({})", reinterpret_cast<uint64_t>(workspace));
+    return workspace + __ae::call<uint64_t>("cpp.system_share({})", __ae::Object{workspace});
 }
 AE_WRAP void SetSysWorkspace(GM_ADDR workspace) { __system_workspace = workspace; }
 AE_WRAP void SetSysWorkspaceForce(GM_ADDR workspace) { __system_workspace = workspace; }

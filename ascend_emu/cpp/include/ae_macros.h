@@ -112,6 +112,7 @@ inline constexpr const auto& __ae_tiling_key = __ae::tiling_key;
         if (!(__VA_ARGS__)) ::__ae::call("cpp.failed({})", ::__ae::text(#__VA_ARGS__)); \
     } while (0)
 #endif
+#define ASSERT_MSG(...) ascendc_assert(__VA_ARGS__)
 #define ASCENDC_ASSERT(condition, ...) ASSERT(condition)
 #define ASCENDC_DEBUG_ASSERT(condition, ...) ASSERT(condition)
 #define KERNEL_LOG(level, ...) ((void)0)

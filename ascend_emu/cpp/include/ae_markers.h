@@ -5,6 +5,7 @@
 #define AE_WRAP __attribute__((always_inline, nodebug)) inline
 #define AE_KERNEL __attribute__((annotate("ae.kernel"), used))
 #define AE_VECTOR_FUNCTION __attribute__((annotate("ae.vector")))
+#define AE_MIX(cube, vector) __attribute__((annotate("ae.mix." #cube "." #vector)))
 #define AE_IN_UB __attribute__((annotate("ae.ub")))
 #define AE_VECTOR_SCOPE if (::__ae::VectorScope __ae_scope; true)
 

@@ -71,5 +71,7 @@ template <class T> struct NumericLimits {
 
 }  // namespace AscendC
 
+#if __NPU_ARCH__ == 3510
 using complex32 = AscendC::Complex<half>;
 using complex64 = AscendC::Complex<float>;
+#endif

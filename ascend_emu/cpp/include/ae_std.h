@@ -8,6 +8,11 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#ifdef ASCENDC_CPU_DEBUG  // tests rely on what the vendor's CPU build includes
+#include <algorithm>
+#include <cstdio>
+#include <string>
+#endif
 
 namespace AscendC {
 namespace Std {

@@ -7,14 +7,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ascend_emu.api import prints
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.cpp.runtime import floats, integers
-from ascend_emu.cpp.runtime.integers import known, unsigned
+from ascend_emu.cpp.runtime import floats, integers, texts
+from ascend_emu.cpp.runtime.integers import unsigned
 from ascend_emu.cpp.runtime.state import State
 from ascend_emu.ir.types import Type
-
-_CONVERSION = re.compile(r"%[^a-zA-Z%]*(?:hh|h|ll|l)?(.)", re.DOTALL)
 
 # Only those whose results IEEE 754 fixes, so that all hosts agree.
 _MATHEMATICS: dict[str, Callable[..., Any]] = {
@@ -32,17 +29,6 @@ _MATHEMATICS: dict[str, Callable[..., Any]] = {
 }
 _CLASSES = (0x200, 0x100, 0x80, 0x40), (0x4, 0x8, 0x10, 0x20)  # infinite, normal, subnormal and zero, by sign
 _SMALLEST_NORMAL = {"half": 2.0**-14, "bfloat": 2.0**-126, "float": 2.0**-126, "double": 2.0**-1022}
-
-
-def _printf(state: State, address: int, *values: Any) -> int:
-    text = state.text(address)
-    letters = [letter for letter in _CONVERSION.findall(text) if letter != "%"]
-    ways = {"s": state.text, "p": lambda pointer: unsigned(state.addresses.to_integer(pointer), 64)}
-    prints.printf(
-        text,
-        *[ways.get(letter, known)(each) for letter, each in zip(letters + ["d"] * len(values), values, strict=False)],
-    )
-    return 0
 
 
 def _assert_fail(state: State, condition: int, *_: int) -> NoReturn:
@@ -81,10 +67,9 @@ def _is_in_class(name: str, value: float, mask: int) -> bool:
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "printf": _printf,
+    **texts.FUNCTIONS,
     "memcmp": _compare,
     "memset": _fill,
-    "strlen": lambda state, address: len(state.text(address).encode()),
     "__cxa_guard_acquire": lambda state, guard: 1,  # the caller has tested the guard
     "__cxa_guard_release": lambda state, guard: state.write(guard, b"\1"),
     **dict.fromkeys(("memcpy", "memmove"), _copy),

@@ -269,10 +269,13 @@ class Memory(dict[int, Any]):
         self._plans[what] = plan
 
     def text(self, pointer: int) -> str:
+        return self.characters(pointer).decode(errors="replace")
+
+    def characters(self, pointer: int) -> bytes:
         data = bytearray()
         while byte := self[pointer + len(data) * BYTE + TAGS[I8]]:
             data.append(byte & 0xFF)
-        return data.decode(errors="replace")
+        return bytes(data)
 
     def peek(self, pointer: int, type: Type) -> Any:
         """A load from a variable that leaves the cells as they are."""

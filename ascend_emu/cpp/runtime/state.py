@@ -1,6 +1,7 @@
 """All that translated code keeps for one core. Every generated function takes it as its first argument."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, NoReturn
@@ -35,6 +36,7 @@ class State(Memory):
         "in_ub",
         "questions",
         "registers",
+        "spare",
         "wraps",
     )
 
@@ -42,6 +44,7 @@ class State(Memory):
         """`blame(core, wraps, fault)` gives the fault with notes."""
         super().__init__(storage)
         self.blame = blame
+        self.spare = defaultdict[int, list[int]](list)  # by size, what has gone back to the heap
 
     def start(self, core: ScalarUnit, addresses: AddressMap, in_ub: dict[Hashable, int]) -> None:
         self.core, self.addresses, self.in_ub = core, addresses, in_ub

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REGION_BITS
 from ascend_emu.cpp.runtime.pointers import VARIABLES, stray
 from ascend_emu.ir.debug import SourceType
@@ -12,6 +13,7 @@ from ascend_emu.ir.types import Type
 # A flat address holds the variable's number, the depth of recursion, and an offset that may be negative.
 _NUMBER, _DEPTH = 40, 30
 DEPTH_STEP, MOST_DEPTH = 1 << _DEPTH + REGION_BITS, (1 << _NUMBER - _DEPTH) - 1
+LARGEST_VARIABLE = 1 << 20  # bytes; the device's whole stack has 32 KB
 Piece = tuple[int, Type, Any]  # an offset, and the scalar there
 
 
@@ -31,6 +33,12 @@ class Variable:
 
     def __str__(self) -> str:
         return f"`{self.name}`" if self.name else "a temporary"
+
+
+def check_size(variable: Variable) -> None:
+    if variable.size > LARGEST_VARIABLE:
+        message = f"{variable} has {variable.size} bytes, and a variable may have {LARGEST_VARIABLE}"
+        raise Misuse("resource", message, "keep large data in UB or GM; the device's stack has 32 KB")
 
 
 class Storage:

@@ -9,13 +9,11 @@ from ascend_emu.core.machine.state import REGION_BITS
 from ascend_emu.cpp.runtime import floats
 from ascend_emu.cpp.runtime.integers import OPERATIONS, signed
 from ascend_emu.cpp.runtime.memory import Memory
-from ascend_emu.cpp.runtime.storage import Piece, Storage, Variable
+from ascend_emu.cpp.runtime.storage import Piece, Storage, Variable, check_size
 from ascend_emu.cpp.runtime.unset import UNSET
 from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Constant, Global, Instruction, Module, Type, Value
 from ascend_emu.ir.debug import SourceType
-
-LARGEST_VARIABLE = 1 << 20  # bytes; the device's whole stack has 32 KB
 
 
 class Constants:
@@ -88,12 +86,6 @@ class Constants:
             return self.memory[key] if self.storage.find(pointer)[0].is_constant else None
         except (Misuse, NotEmulated):
             return None
-
-
-def check_size(variable: Variable) -> None:
-    if variable.size > LARGEST_VARIABLE:
-        message = f"{variable} has {variable.size} bytes, and a variable may have {LARGEST_VARIABLE}"
-        raise Misuse("resource", message, "keep large data in UB or GM; the device's stack has 32 KB")
 
 
 def pieces_of(type: Type, value: Any, start: int = 0) -> Iterator[Piece]:

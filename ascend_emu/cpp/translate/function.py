@@ -7,10 +7,9 @@ from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REGION_BITS
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.runtime.pointers import VARIABLES
-from ascend_emu.cpp.runtime.storage import Variable
+from ascend_emu.cpp.runtime.storage import Variable, check_size
 from ascend_emu.cpp.translate import accesses, calls, scalars
 from ascend_emu.cpp.translate.body import VARIES, Body
-from ascend_emu.cpp.translate.constants import check_size
 from ascend_emu.cpp.translate.context import GENERATED, Code, Context
 from ascend_emu.cpp.translate.flow import MOST_LOOPS, Flow, Statement
 from ascend_emu.cpp.translate.liveness import is_debug_record, prune

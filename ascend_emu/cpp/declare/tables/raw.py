@@ -265,7 +265,7 @@ def _copies() -> None:
         by_blocks = _OLDER if padded else ()
         _intrinsic(f"copy_{name}", f"<T, U>({ends}, u8 _sid, {_BURSTS})", blocks)
         _c(short, f"<T, U>({ends}, {_BURSTS})", blocks, arches=by_blocks)
-        _c(short, whole, "raw.copy_blocks(dst, src, 1, size // 32, 0, 0)", True, by_blocks)
+        _c(short, whole, "raw.copy_bytes(dst, src, size)", True, by_blocks)
         if padded:
             _c(f"{short}_align", whole, "ae.DataCopyPad(dst, src, (1, size, 0, 0))", True)
             _c(f"{short}_align", f"<T, U>({ends}, {_PADDED})", padded, arches=_OLDER)
@@ -331,7 +331,7 @@ def _control() -> None:
     for names, python in (
         (("get_ctrl", "get_ctrl"), "cpp.read_ctrl()"),
         (("get_system_cycle", "get_sys_cnt"), "ae.GetSystemCycle()"),
-        (("get_block_idx", "get_block_idx"), "ae.GetBlockIdx()"),
+        (("get_block_idx", "get_block_idx"), "ae.GetBlockIdx() // ae.GetTaskRatio()"),
         (("get_block_num", "get_block_num"), "ae.GetBlockNum()"),
         (("get_sub_block_id", "get_subblockid"), "ae.GetSubBlockIdx()"),
         (("get_sub_block_num", "get_subblockdim"), "ae.GetSubBlockNum()"),
