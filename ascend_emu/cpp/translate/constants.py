@@ -14,6 +14,9 @@ from ascend_emu.cpp.runtime.unset import UNSET
 from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Constant, Global, Instruction, Module, Type, Value
 from ascend_emu.ir.debug import SourceType
+from ascend_emu.ir.types import I8, PTR
+
+_TYPE_INFO = "_ZTI"
 
 
 class Constants:
@@ -68,11 +71,19 @@ class Constants:
         if name not in self.module.variables:
             return Variable(name, 0, function=self._function(name))
         found = self.module.variable(name)
+        if name.startswith(_TYPE_INFO) and found.initializer is None:
+            return self._type_info(name.removeprefix(_TYPE_INFO))
         node = None if found.debug is None else self.module.debug[found.debug]["var"]
         made = Variable(node["name"] or "" if node else "" if found.is_constant else name, found.type.size)
         made.type, made.is_constant = node and SourceType.of(node["type"]), found.is_constant
         made.initial = cache(partial(self._initial, made, found.initializer))
         return made
+
+    def _type_info(self, spelling: str) -> Variable:
+        """That of a built-in type, which the C++ library would define."""
+        letters = [(k, I8, letter) for k, letter in enumerate(spelling.encode() + b"\0")]
+        text = self.storage.add(Variable("", len(letters), is_constant=True, initial=lambda: letters))
+        return Variable("", 2 * PTR.size, is_constant=True, initial=lambda: [(PTR.size, PTR, text)])
 
     def _initial(self, variable: Variable, initializer: Value | None) -> list[Piece]:
         if initializer is None:
