@@ -37,7 +37,7 @@ template <class T> struct Registers<T, 2> {
     AE_WRAP Registers() {}
     AE_WRAP operator AscendC::Reg::RegTensor<T>&() { return reg[0]; }
     AE_WRAP Object __lanes() const {
-        if constexpr (sizeof(T) == 8 || __is_same(T, complex32)) {
+        if constexpr (sizeof(T) == 8 || __is_same(T, AscendC::Complex<half>)) {
             return call<Object>("ae.Reg.RegPair({}, {}, {})", dtype<T>(), reg[0], reg[1]);
         } else {  // as in the vendor's code, other types use only the first
             return reg[0].__lanes();
