@@ -19,6 +19,7 @@ __frames__ = "hidden"  # a fault names the line that called the emulator
 if TYPE_CHECKING:
     from ascend_emu.debug import debug as debug
     from ascend_emu.public import *
+    from ascend_emu.tune import tune as tune
 else:
     # NumPy and Numba take most of a second to import, which `--help` and the pytest plugin must not pay.
 

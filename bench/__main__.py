@@ -14,6 +14,7 @@ for name in (
     "examples",
     "debugger",
     "estimates",
+    "tuning",
     "regress",
 ):
     subprocess.run([sys.executable, "-m", f"bench.{name}"], check=True)

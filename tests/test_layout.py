@@ -25,6 +25,7 @@ LAYERS = [
     "debug timing",
     "public Reg cpp pyasc",
     "testing",
+    "tune",
     "cli __main__",
 ]
 RANKS = {part: rank for rank, layer in enumerate(LAYERS) for part in layer.split()}

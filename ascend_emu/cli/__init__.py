@@ -25,6 +25,7 @@ COMMANDS = [
     "debug",
     "dap",
     "profile",
+    "tune",
     "regress",
     "cc",
 ]

@@ -82,6 +82,15 @@ def chip_of(args: argparse.Namespace, default: str = "") -> Chip:
     return chip(args.chip or default or DEFAULT_CHIP, **figures)
 
 
+def add_launch_mode(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--launch",
+        choices=("op_profiler", "repeated", "first"),
+        default="op_profiler",
+        help="L2 is cold (the default), L2 is warm, or it is a process's first launch",
+    )
+
+
 def add_check(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--check", choices=CHECKS, default="on", help="`warn` reports faults and carries on")
 

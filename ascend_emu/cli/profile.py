@@ -27,12 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_target(parser)
     add = parser.add_argument
     add("-o", "--output", type=Path, metavar="DIR", help="write the profiler's CSV files, trace.json and profile.html")
-    add(
-        "--launch",
-        choices=("op_profiler", "repeated", "first"),
-        default="op_profiler",
-        help="L2 is cold (the default), L2 is warm, or it is a process's first launch",
-    )
+    options.add_launch_mode(parser)
     options.add_chip(parser)
     add("--clock-mhz", type=float, metavar="F", help="override the clock")
     add("--l2-mib", type=float, metavar="N", help="override the size of L2")

@@ -2,8 +2,6 @@
 
 import csv
 import json
-import re
-import runpy
 from itertools import groupby, pairwise
 from pathlib import Path
 
@@ -92,8 +90,3 @@ def test_the_command_profiles_each_launch_of_a_script(tmp_path, capsys):
     assert small["task_us"] < large["task_us"] and (tmp_path / "1" / "profile.html").exists()
     script.write_text("")
     assert main(["profile", str(script)]) == 2
-
-
-def test_the_sweep_prefers_large_tiles_in_several_buffers(capsys):
-    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "sweep_tiles.py"))["main"]()
-    assert re.search(r"best: tiles of (4096|8192) elements in [23] buffers", capsys.readouterr().out)

@@ -95,6 +95,7 @@ class Survey(NamedTuple):
     changed: dict[Path, bytes]  # the new text of each file that has a launch
     launchers: set[str]  # the kernels whose generated header is included
     has_device_code: bool
+    files: set[Path]
 
 
 def survey(sources: Iterable[Path], folders: Sequence[Path]) -> Survey:
@@ -114,4 +115,4 @@ def survey(sources: Iterable[Path], folders: Sequence[Path]) -> Survey:
             seen |= found
             if launcher := _LAUNCHER.fullmatch(name):
                 launchers.add(launcher[1])
-    return Survey(changed, launchers, has_device_code)
+    return Survey(changed, launchers, has_device_code, seen)

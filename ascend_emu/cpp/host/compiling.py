@@ -76,7 +76,7 @@ def _compile_c(source: Source, options: Options, output: Path) -> list[str]:
 
 
 def _emit(source: Source, options: Options, after: str) -> Entry:
-    changed, launchers, has_device_code = chevrons.survey([source.path, *options.forced], options.folders)
+    changed, launchers, has_device_code, _ = chevrons.survey([source.path, *options.forced], options.folders)
     flags = [*options.flags, "-isystem", str(home() / "include")]
     if source.path.suffix.lower() == ".asc":
         flags.append("-DAE_GRAPH_TYPES")  # DT_FLOAT and its kin are then no macros, as in the vendor's build

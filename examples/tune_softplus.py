@@ -1,6 +1,6 @@
 """Finds the best tile size and number of buffers for a softplus kernel, without a device.
 
-python examples/sweep_tiles.py [CHIP]
+python examples/tune_softplus.py [CHIP]
 """
 
 import sys
@@ -32,17 +32,19 @@ def softplus(x: ae.GlobalTensor, y: ae.GlobalTensor, tile: int, buffers: int) ->
 
 
 def main(chip_name: str = "Ascend910B1") -> None:
-    chip, spec = ae.chip(chip_name), ae.Spec((4096, 1536), "float32")
-    estimates = {}
-    print(f"{'tile':>6} {'buffers':>8} {'us':>8}  bound")
-    for tile in (512, 1024, 2048, 4096, 8192, 16384):
-        for buffers in (1, 2, 3):
-            if 2 * buffers * tile * 4 <= chip.ub_bytes:
-                found = ae.estimate(softplus, spec, spec, tile, buffers, block_dim=chip.cores, chip=chip)
-                estimates[tile, buffers] = found
-                print(f"{tile:>6} {buffers:>8} {found.task_us:>8.1f}  {found.bound}")
-    tile, buffers = min(estimates, key=lambda choice: estimates[choice].task_us)
-    print(f"\nbest: tiles of {tile} elements in {buffers} buffers\n\n{estimates[tile, buffers]}")
+    chip, x = ae.chip(chip_name), np.random.default_rng(0).normal(size=(4096, 1536)).astype(np.float32)
+    found = ae.tune(
+        softplus,
+        x,
+        np.empty_like(x),
+        512,
+        1,
+        vary={"tile": [512, 1024, 2048, 4096, 8192, 16384], "buffers": [1, 2, 3]},
+        reference=lambda x, *_: np.log(np.exp(x) + 1),
+        block_dim=chip.cores,
+        chip=chip,
+    )
+    print(found, *found.estimates, sep="\n\n")
 
 
 if __name__ == "__main__":
