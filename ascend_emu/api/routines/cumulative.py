@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.api import reg
+from ascend_emu.api.buffers import order
 from ascend_emu.api.elementwise import Add, Adds
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.pointer import Pointer
@@ -16,7 +17,7 @@ from ascend_emu.api.routines import rows as matrix
 from ascend_emu.api.routines.memory import Part, Scratch, claim, require_apart, require_counts
 from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import as_element
-from ascend_emu.api.routines.rows import Plane, order, run
+from ascend_emu.api.routines.rows import Plane, run
 from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse

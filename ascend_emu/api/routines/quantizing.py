@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 from ascend_emu.api import reg
+from ascend_emu.api.buffers import order
 from ascend_emu.api.casts import Cast
 from ascend_emu.api.elementwise import Add, Adds, Mul, Muls
 from ascend_emu.api.formula import Formula, Value, Values
@@ -16,7 +17,7 @@ from ascend_emu.api.routines.lanes import Row, of, store, widened
 from ascend_emu.api.routines.memory import Part, Scratch, require_apart
 from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element, count_of
-from ascend_emu.api.routines.rows import order, run
+from ascend_emu.api.routines.rows import run
 from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
 from ascend_emu.api.sorting import GatherMask
 from ascend_emu.api.tensors import LocalTensor

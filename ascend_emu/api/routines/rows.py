@@ -10,12 +10,11 @@ from ascend_emu.api.gather import CreateVecIndex, Gather
 from ascend_emu.api.masks import MAX_REPEAT_TIMES, SetMaskCount, SetMaskNorm, SetVectorMask
 from ascend_emu.api.reductions import WholeReduceMax, WholeReduceMin, WholeReduceSum
 from ascend_emu.api.routines.overloads import has_registers
-from ascend_emu.api.sync import PIPE_V, PipeBarrier, SetFlag, WaitFlag
+from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.state import BLOCK, REPEAT
-from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F16, F32, S32, U16, U32, DType
-from ascend_emu.isa.enums import HardEvent, ReduceOrder, RoundMode
+from ascend_emu.isa.enums import ReduceOrder, RoundMode
 from ascend_emu.sizes.questions import up
 
 Primitive = Callable[..., Any]
@@ -67,12 +66,6 @@ def counting(count: int) -> Iterator[None]:
     SetVectorMask(0, count)
     yield
     SetMaskNorm()
-
-
-def order(event: HardEvent) -> None:
-    id = pipe.FetchEventID(event) if (pipe := current().pipe) else 0
-    SetFlag(event, id)
-    WaitFlag(event, id)
 
 
 def pieces(total: int, most: int) -> Iterator[tuple[int, int]]:

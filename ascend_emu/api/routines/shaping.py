@@ -7,6 +7,7 @@ from itertools import groupby, product
 from typing import Any
 
 from ascend_emu.api import reg
+from ascend_emu.api.buffers import order
 from ascend_emu.api.casts import Cast
 from ascend_emu.api.elementwise import Duplicate
 from ascend_emu.api.gather import Brcb
@@ -18,7 +19,7 @@ from ascend_emu.api.routines import rows as matrix
 from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
 from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.reduce_registers import MOST_TURNS
-from ascend_emu.api.routines.rows import Plane, order, pieces, run
+from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.routines.tilings import PadShape, UnPadShape, fields_of
 from ascend_emu.api.sorting import GatherMask
 from ascend_emu.api.sync import PIPE_MTE3, PipeBarrier
