@@ -129,6 +129,10 @@ def group_piece(width: int) -> int:
     return next(lanes for lanes in range(LANES, 0, -8) if not width % lanes)
 
 
+def is_small_group(pitch: int, width: int) -> bool:
+    return pitch <= LANES and width // group_piece(width) <= 8
+
+
 @question()
 def GetGroupNormNDTilingInfo(
     srcShape: Shape, stackBufferSize: int, typeSize: int, isReuseSource: bool, groupNum: int
@@ -137,7 +141,7 @@ def GetGroupNormNDTilingInfo(
     d, options = c // groupNum, (down(stackBufferSize, BLOCK) // 4, typeSize, isReuseSource)
     rows, width = n * groupNum, d * pitch
     split, pieces = _moments_split(rows, width, *options), width // group_piece(width)
-    if is_small := pitch <= LANES and pieces <= 8:
+    if is_small := is_small_group(pitch, width):
         split = min(split, down(255 // pieces, 8))
     require(typeSize != 2 or split * width >= c, "a round must hold as many elements as there are channels")
     moments = _moments(rows, width, split, *options)

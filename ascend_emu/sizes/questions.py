@@ -14,6 +14,7 @@ Shape = Sequence[int]
 Function = Callable[..., Any]
 
 BLOCK, REPEAT = 32, 256  # bytes
+FRACTAL = 16  # rows and columns
 LANES = 64  # of float32, in a repeat or a register
 
 

@@ -9,6 +9,7 @@ from ascend_emu.isa.enums import TransposeType
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.sizes.questions import (
     BLOCK,
+    FRACTAL,
     REPEAT,
     MaxMin,
     Shape,
@@ -22,7 +23,6 @@ from ascend_emu.sizes.questions import (
 )
 from ascend_emu.sizes.structs import ConfusionTransposeTiling, PadTiling, UnPadTiling
 
-FRACTAL = 16  # rows and columns
 NCDHW, NDC1HWC0, FRACTAL_Z_3D = 5, 6, 7  # of DataFormat
 _SWAPPING = (TransposeType.TRANSPOSE_NZ2ND_0213, TransposeType.TRANSPOSE_NZ2NZ_0213)
 _SPLITTING = (TransposeType.TRANSPOSE_NZ2NZ_012_WITH_N, TransposeType.TRANSPOSE_NZ2ND_012_WITH_N)

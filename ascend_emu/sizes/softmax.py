@@ -20,7 +20,8 @@ from ascend_emu.sizes.questions import (
 from ascend_emu.sizes.structs import LogSoftMaxTiling, SoftMaxTiling
 
 BASIC_ROWS = 8  # a basic block has a multiple of these rows, and of LANES columns
-_BASIC_ELEMENTS = 256 * LANES  # and fewer elements
+BASIC_WIDTH = 2048  # and fewer columns than these
+_BASIC_ELEMENTS = 256 * LANES  # a round of one has fewer elements
 
 
 def _matrix(shape: Shape, *typeSizes: int) -> tuple[int, int, int]:
@@ -87,7 +88,7 @@ def LogSoftMaxTilingFunc(srcShape: Shape, dataTypeSize: int, localWorkSpaceSize:
 
 @question(tiling="SoftMaxTiling")
 def IsBasicBlockInSoftMax(tiling: Any, dataTypeSize: int = 2) -> bool:
-    return bool(not tiling.tailM and REPEAT // dataTypeSize <= tiling.srcK < 2048 and not tiling.srcK % LANES)
+    return bool(not tiling.tailM and REPEAT // dataTypeSize <= tiling.srcK < BASIC_WIDTH and not tiling.srcK % LANES)
 
 
 def _flash_row(width: int, block: int, isUpdate: bool) -> int:

@@ -30,7 +30,7 @@ from ascend_emu.api.routines.arithmetic import (
     Sign,
     Trunc,
 )
-from ascend_emu.api.routines.batches import BatchNorm, GroupNorm, LayerNormGrad, LayerNormGradBeta
+from ascend_emu.api.routines.batches import BatchNorm, GroupNorm
 from ascend_emu.api.routines.cumulative import Arange, CumSum, CumSumAlgorithm, CumSumConfig, CumSumInfo
 from ascend_emu.api.routines.filtering import (
     DropOut,
@@ -40,6 +40,7 @@ from ascend_emu.api.routines.filtering import (
 )
 from ascend_emu.api.routines.flash import SoftmaxFlash, SoftmaxFlashV2
 from ascend_emu.api.routines.gamma import Digamma, Lgamma
+from ascend_emu.api.routines.gradients import LayerNormGrad, LayerNormGradBeta
 from ascend_emu.api.routines.layouts import TransData, TransDataConfig, TransDataParams
 from ascend_emu.api.routines.logic import (
     BitwiseAnd,
@@ -125,11 +126,10 @@ from ascend_emu.api.routines.softmax import (
     LogSoftMax,
     SimpleSoftMax,
     SoftMax,
-    SoftmaxConfig,
     SoftmaxGrad,
     SoftmaxGradFront,
-    SoftmaxMode,
 )
+from ascend_emu.api.routines.softmax_rows import SoftmaxConfig, SoftmaxMode
 from ascend_emu.api.routines.special import Erf, ErfAlgo, Erfc, ErfConfig
 from ascend_emu.api.routines.sums import Mean, MeanParams, ReduceXorSum, Sum, SumParams
 from ascend_emu.api.routines.tilings import SoftMaxShapeInfo

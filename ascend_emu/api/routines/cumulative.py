@@ -14,8 +14,9 @@ from ascend_emu.api.params import as_struct
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.routines import rows as matrix
+from ascend_emu.api.routines.barriers import settle
 from ascend_emu.api.routines.memory import Part, Scratch, claim, require_apart, require_counts
-from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.overloads import MaskLeft, has_registers, in_blocks, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import as_element
 from ascend_emu.api.routines.rows import Plane, run
 from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
@@ -123,7 +124,7 @@ def _progression(dst: Pointer, first: Any, difference: Any, count: int) -> None:
         reg.Add(x, x, step, every)
 
 
-def _in_steps(dst: LocalTensor, first: Any, difference: Any, count: int) -> None:
+def _in_steps(dst: LocalTensor, first: Any, difference: Any, count: int) -> MaskLeft | None:
     """The scalar unit writes a block. Each block of a repeat, then each repeat, is the one before plus a step."""
     block, wide = in_blocks(1, dst.dtype), F32 if dst.dtype in FLOAT else S64
 
@@ -139,10 +140,14 @@ def _in_steps(dst: LocalTensor, first: Any, difference: Any, count: int) -> None
     for step, end in ((block, min(count, 8 * block)), (8 * block, count)):
         for at in range(step, end, step):
             run(Adds, dst[at], dst[at - step], term(0, step), min(step, up(count, block) - at))
+    settle()
+    if count <= block:
+        return None
+    return MaskLeft.first(block if count <= 8 * block else up(count % (8 * block), block) or 128)
 
 
 @routine()
-def Arange(dst: LocalTensor, firstValue: float, diffValue: float, count: int) -> None:
+def Arange(dst: LocalTensor, firstValue: float, diffValue: float, count: int) -> MaskLeft | None:
     """dst[i] = firstValue + i * diffValue. Steps are added up in the tensor's own type, so errors grow."""
     dtype = require_types("Arange", BASIC | ({S64} if has_registers() else set()), dst)
     if count <= 0:
@@ -151,5 +156,5 @@ def Arange(dst: LocalTensor, firstValue: float, diffValue: float, count: int) ->
     numbers = [as_element(each, dtype) for each in (firstValue, diffValue)]
     if has_registers():
         _progression(dst.GetPhyAddr(), *numbers, count)
-    else:
-        _in_steps(dst, numbers[0], numbers[1], count)
+        return None
+    return _in_steps(dst, numbers[0], numbers[1], count)

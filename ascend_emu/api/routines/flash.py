@@ -6,17 +6,20 @@ from typing import Any
 from ascend_emu.api.elementwise import Add, Div, Exp, Max, Mul, Sub
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import softmax_registers as registers
+from ascend_emu.api.routines.barriers import owe
 from ascend_emu.api.routines.lanes import pointers
-from ascend_emu.api.routines.memory import Scratch
-from ascend_emu.api.routines.orders import in_turn
-from ascend_emu.api.routines.overloads import EVERY, has_registers, in_blocks, require_types, routine
+from ascend_emu.api.routines.memory import Scratch, is_same
+from ascend_emu.api.routines.orders import by_paired_repeats, head_first, in_turn
+from ascend_emu.api.routines.overloads import EVERY, arch, has_registers, in_blocks, require_types, routine
 from ascend_emu.api.routines.rows import Plane
-from ascend_emu.api.routines.softmax import Rows, SoftmaxConfig, SoftmaxMode, checked, exponentials, row_floats
+from ascend_emu.api.routines.softmax import by_parts, softmax
+from ascend_emu.api.routines.softmax_rows import Rows, SoftmaxConfig, SoftmaxMode, checked, exponentials
 from ascend_emu.api.routines.tiles import Tile
 from ascend_emu.api.routines.tilings import SoftMaxShapeInfo
 from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F32
-from ascend_emu.sizes.questions import LANES
+from ascend_emu.sizes.questions import FRACTAL, LANES
 
 
 @dataclass
@@ -31,25 +34,49 @@ class _Step:
     old_sums: LocalTensor
     old_maxima: LocalTensor
     updates: bool
-    divides: bool = False
     dense: bool = False  # the statistics have an element for each row, in place of a block
     own_maxima: LocalTensor | None = None
 
-    def run(self, name: str, *how: Any) -> None:
-        old = (self.old_sums, self.old_maxima) if self.updates else (None, None)
+    def check(self, name: str, *how: Any) -> Rows:
         if self.updates:
             require_types(name, {self.dst.dtype}, self.scales)
-        rows = checked(name, (self.dst, self.src), (self.sums, self.maxima, *old), *how)
+        return checked(name, (self.dst, self.src), (self.sums, self.maxima, *self._old), *how)
+
+    @property
+    def _old(self) -> tuple[LocalTensor | None, ...]:
+        return (self.old_sums, self.old_maxima) if self.updates else (None, None)
+
+    def in_registers(self, rows: Rows, divides: bool) -> None:
+        tensors = self.dst, self.src, self.sums, self.maxima, self.scales, *self._old, self.own_maxima
+        registers.softmax(*pointers(*tensors), *rows.shape, divides, False, self.dense)
+
+    def second_version(self, *how: Any) -> None:
+        rows, is_narrow = self.check("SoftmaxFlashV2", *how), self.src.dtype != F32
+        block = in_blocks(1, self.sums.dtype)
+        self.dense &= not rows.strip
+        if self.dense:
+            self._require_dense(rows)
         if has_registers():
-            tensors = self.dst, self.src, self.sums, self.maxima, self.scales, *old, self.own_maxima
-            registers.softmax(*pointers(*tensors), *rows.shape, self.divides, False, self.dense)
-            return
-        floats, block = row_floats(rows, self.src, self.sums), in_blocks(1, self.sums.dtype)
-        if self.updates and self.divides:
-            floats = 4 * block + 2 * rows.pitch
-        elif self.updates or self.dense:
-            floats = LANES + block + (rows.pitch + block * (rows.order is not in_turn)) * (self.src.dtype != F32)
-        rows.in_tiles(lambda tile: self._on_tile(tile, rows), floats)
+            rows.spend(rows.count * (rows.pitch * is_narrow + (16 if self.updates else 4)) * bool(rows.strip), self.src)
+            self.in_registers(rows, divides=False)
+        elif rows.strip:  # it never reads its tiling, and turns to the free UB if the scratch is too small
+            floats = 3 * FRACTAL + rows.pitch
+            scratch = rows.scratch if rows.scratch is not None and rows.scratch.GetSize() >= 4 * floats else None
+            rows._replace(split=0, scratch=scratch).in_tiles(lambda tile: self._undivided(tile, rows), floats)
+        else:
+            owe(self.updates or self.dense or not rows.is_basic)
+            floats = rows._replace(split=rows.split * (not self.dense)).floats(self.src, self.sums)
+            if self.updates and not self.dense:
+                floats = LANES + block + (rows.pitch + block * (not rows.is_basic)) * is_narrow
+            rows.in_tiles(lambda tile: self._undivided(tile, rows), floats)
+
+    def _require_dense(self, rows: Rows) -> None:
+        what = "SoftmaxFlashV2 with SOFTMAX_OUTPUT_WITHOUT_BRC"
+        if arch() not in (2201, 3510):
+            raise Misuse("parameter", f"arch {arch()} has no {what}")
+        if arch() == 2201 and self.src.dtype != self.sums.dtype and not (self.updates or rows.is_basic):
+            message = f"{what} works on top of its own copy of float16 rows, if the statistics are float32"
+            raise Misuse("overlap", message, "give it float16 statistics, or a basic block")
 
     def _read(self, tile: Tile, tensor: LocalTensor) -> Plane:
         return tile.load(tile.from_dense(tensor) if self.dense else tile.blocks(tensor))
@@ -57,31 +84,33 @@ class _Step:
     def _write(self, tile: Tile, tensor: LocalTensor, column: Plane) -> None:
         if self.dense:
             tile.to_dense(tensor, column)
-        elif column.tensor.GetPhyAddr() != tile.blocks(tensor).tensor.GetPhyAddr():
+        else:
             tile.convert(tile.blocks(tensor), column)
 
-    def _on_tile(self, tile: Tile, rows: Rows) -> None:
-        x, y = tile.load(tile.part(self.src)), tile.part(self.dst)
-        is_direct = self.sums.dtype == F32 and not (self.updates or self.dense)
-        top = tile.reduce(Max, x, rows.width, rows.order, tile.blocks(self.maxima) if is_direct else None)
+    def _undivided(self, tile: Tile, rows: Rows) -> None:
+        x, is_wide = rows.load(tile, self.src), self.sums.dtype == F32
+        is_direct = is_wide and not (self.updates or self.dense)
+        top = tile.reduce(Max, x, rows.width, rows.order(in_turn), tile.blocks(self.maxima) if is_direct else None)
         if self.updates:
             with tile.briefly():
                 if self.own_maxima is not None:
                     self._write(tile, self.own_maxima, top)
                 tile(Max, top, top, self._read(tile, self.old_maxima))
-        e = exponentials(tile, x, top, y)
+        y = rows.workplace(tile, self.dst, x)
+        e = tile(Exp, y, tile(Sub, x if rows.is_basic and not self.updates else y, x, top))
         scale = self._scale(tile, top) if self.updates else None
         with tile.briefly():
             self._write(tile, self.maxima, top)
-        total = tile.reduce(Add, e, rows.width, rows.order, tile.blocks(self.sums) if is_direct else top)
+        order = rows.order(head_first, by_paired_repeats if rows.width == 16 * LANES else head_first)
+        total = tile.reduce(Add, e, rows.width, order, tile.blocks(self.sums) if is_direct else top)
         if scale is not None:
             scale = self._read(tile, self.scales) if self._keeps_scale else scale
             carried = tile(Mul, tile.column(), scale, self._read(tile, self.old_sums))
+            if rows.is_basic and is_wide and (self.dense or self.src.dtype == F32):
+                self._write(tile, self.old_sums, carried)
             tile(Add, total, total, carried)
-            if self.divides:
-                self._write(tile, self.scales, tile(Div, carried, carried, total))
         self._write(tile, self.sums, total)
-        tile.convert(y, tile(Div, e, e, total) if self.divides else e)
+        rows.store(tile, self.dst, e)
 
     @property
     def _keeps_scale(self) -> bool:
@@ -91,9 +120,25 @@ class _Step:
         """exp(the old maximum - the new one). It stays in scratch only where its own tensor would round it."""
         with tile.briefly():
             scale = tile.column()
-            tile(Exp, scale, tile(Sub, scale, self._read(tile, self.old_maxima), top))
-            self._write(tile, self.scales, scale)
+            self._write(tile, self.scales, exponentials(tile, scale, self._read(tile, self.old_maxima), top))
         return scale if self._keeps_scale else tile.column()
+
+    def divided(self, tile: Tile, rows: Rows) -> None:
+        """The part's own SoftMax comes first, and is then weighed against the earlier parts."""
+        x, own = rows.load(tile, self.src), tile.column()
+        tile.reduce(Max, x, rows.width, in_turn, own)
+        e = exponentials(tile, rows.workplace(tile, self.dst, x), x, own)
+        total = tile.reduce(Add, e, rows.width, rows.order(by_parts()))
+        if rows.is_basic:
+            tile(Div, e, e, total)
+        old = tile.convert(tile.column(), tile.blocks(self.old_maxima))
+        top = tile(Max, tile.column(), old, own)
+        self._write(tile, self.maxima, top)
+        tile(Mul, total, total, exponentials(tile, own, own, top))
+        tile(Mul, old, exponentials(tile, old, old, top), tile.convert(top, tile.blocks(self.old_sums)))
+        self._write(tile, self.sums, whole := tile(Add, top, old, total))
+        self._write(tile, self.scales, tile(Div, old, old, whole))
+        rows.store(tile, self.dst, tile(Mul, e, e, tile(Div, own, total if rows.is_basic else own, whole)))
 
 
 def _is_dense(config: SoftmaxConfig | None) -> bool:
@@ -121,8 +166,10 @@ def _with_own_maxima(
 ) -> None:
     """The same, and if it updates, also the maxima of this part alone."""
     tensors = dstTensor, outExpSum, outMax, srcTensor, outExpMax, inExpSum, inMax
-    step = _Step(*tensors, isUpdate, dense=_is_dense(config), own_maxima=outReduceMax)
-    step.run("SoftmaxFlashV2", sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ, isBasicBlock, config)
+    if not _is_dense(config):
+        raise Misuse("parameter", "SoftmaxFlashV2 with outReduceMax does nothing but in SOFTMAX_OUTPUT_WITHOUT_BRC")
+    step = _Step(*tensors, isUpdate, dense=True, own_maxima=outReduceMax)
+    step.second_version(sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ, isBasicBlock, config)
 
 
 @routine(_with_own_maxima, arches=EVERY)
@@ -148,7 +195,7 @@ def SoftmaxFlashV2(
     expSum takes in expMax * inExpSum."""
     tensors = dstTensor, expSumTensor, maxTensor, srcTensor, expMaxTensor, inExpSumTensor, inMaxTensor
     step = _Step(*tensors, isUpdate, dense=_is_dense(config))
-    step.run("SoftmaxFlashV2", sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ, isBasicBlock, config)
+    step.second_version(sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ, isBasicBlock, config)
 
 
 @routine()
@@ -170,4 +217,17 @@ def SoftmaxFlash(
 ) -> None:
     """As SoftmaxFlashV2, but dst is divided by the sum so far, and expMax is the earlier parts' share of that sum."""
     tensors = dstTensor, sumTensor, maxTensor, srcTensor, expMaxTensor, inSumTensor, inMaxTensor
-    _Step(*tensors, isUpdate, divides=True).run("SoftmaxFlash", sharedTmpBuffer, tiling, softmaxShapeInfo)
+    step, dtype = _Step(*tensors, isUpdate), srcTensor.dtype
+    rows = step.check("SoftmaxFlash", sharedTmpBuffer, tiling, softmaxShapeInfo, False, isBasicBlock and isUpdate)
+    block = in_blocks(1, sumTensor.dtype)
+    if not isUpdate:
+        softmax(rows, dstTensor, srcTensor, sumTensor, maxTensor)
+    elif has_registers():
+        rows.spend(rows.count * (block + rows.pitch), dstTensor, srcTensor)
+        step.in_registers(rows, divides=True)
+    elif rows.is_basic and dtype == F32 and not is_same(dstTensor, srcTensor):
+        message = "SoftmaxFlash of a basic block of float32 leaves its result in src, and never writes dst"
+        raise Misuse("parameter", message, "pass the same tensor for both")
+    else:
+        rows = rows if sumTensor.dtype == F32 else rows._replace(scratch=None)  # whatever it was given
+        rows.in_tiles(lambda tile: step.divided(tile, rows), 4 * block + 2 * rows.pitch)

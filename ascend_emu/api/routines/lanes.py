@@ -9,7 +9,7 @@ from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.dtypes import F32, DType
 from ascend_emu.isa.enums import ReduceType, RoundMode
-from ascend_emu.sizes.questions import LANES
+from ascend_emu.sizes.questions import FRACTAL, LANES
 
 Term = Callable[[Any, reg.MaskReg], Any]
 
@@ -18,12 +18,12 @@ WIDEN = reg.CastTrait(reg.RegLayout.ZERO, mrgMode=reg.MaskMergeMode.ZEROING)
 
 def widened(src: Pointer, mask: reg.MaskReg, dtype: DType = F32) -> Any:
     """The register's worth of elements at `src`, as a type that is as wide or twice as wide."""
-    loaded = reg.RegTensor(src.dtype)
+    x = reg.RegTensor(src.dtype)
     if src.dtype == dtype:
-        reg.LoadAlign(loaded, src)
-        return loaded
-    reg.LoadAlign(loaded, src, dist=reg.LoadDist.DIST_UNPACK_B16)
-    reg.Cast(wide := reg.RegTensor(dtype), loaded, mask, WIDEN)
+        reg.LoadAlign(x, src)
+        return x
+    reg.LoadAlign(x, src, dist=reg.LoadDist.DIST_UNPACK_B16)
+    reg.Cast(wide := reg.RegTensor(dtype), x, mask, WIDEN)
     return wide
 
 
@@ -56,13 +56,41 @@ def first_lanes(count: int) -> reg.MaskReg:
     return reg.UpdateMask(reg.Counter(count), F32)
 
 
-class Row:
-    """Walks rows of `width` elements. A term is given the place and the mask of a register, and gives zeros outside."""
+def loaded(src: Pointer) -> Term:
+    return lambda at, mask: widened(src + at, mask)
 
-    def __init__(self, width: int) -> None:
-        self.width, self.every = width, reg.CreateMask(F32)
+
+def centred(src: Pointer, mean: Any) -> Term:
+    return lambda at, mask: of(reg.Sub, widened(src + at, mask), mean, mask)
+
+
+def squared(term: Term) -> Term:
+    return lambda at, mask: of(reg.Mul, x := term(at, mask), x, mask)
+
+
+def then(term: Term, primitive: Any, operand: Any) -> Term:
+    """The operand is a register, a row in UB, or None to leave the step out."""
+    if isinstance(operand, Pointer):
+        return lambda at, mask: of(primitive, term(at, mask), widened(operand + at, mask), mask)
+    return term if operand is None else lambda at, mask: of(primitive, term(at, mask), operand, mask)
+
+
+class Row:
+    """Walks rows of `width` elements. A term is given the place and the mask of a register, and gives zeros outside.
+
+    In the NZ format a register takes 16 elements, and those of the next lie `strip` further on.
+    """
+
+    def __init__(self, width: int, strip: int = 0) -> None:
+        self.width, self.strip, self.every = width, strip, reg.CreateMask(F32)
 
     def walk(self, step: Term) -> None:
+        if self.strip:
+            whole, full = (self.width - 1) // FRACTAL, first_lanes(FRACTAL)
+            for i in reg.range(whole):
+                step(i * self.strip, full)
+            step(whole * self.strip, first_lanes(self.width - whole * FRACTAL))
+            return
         left = reg.Counter(self.width)
         for i in reg.range(-(-self.width // LANES)):
             step(i * LANES, reg.UpdateMask(left, F32))
@@ -86,9 +114,9 @@ class Row:
 
     def get(self, src: Pointer) -> Any:
         """One element, in every lane."""
-        loaded, is_wide = reg.RegTensor(src.dtype), src.dtype == F32
-        reg.LoadAlign(loaded, src, dist=reg.LoadDist.DIST_BRC_B32 if is_wide else reg.LoadDist.DIST_BRC_B16)
-        return loaded if is_wide else of(reg.Cast, loaded, self.every, WIDEN)
+        x, is_wide = reg.RegTensor(src.dtype), src.dtype == F32
+        reg.LoadAlign(x, src, dist=reg.LoadDist.DIST_BRC_B32 if is_wide else reg.LoadDist.DIST_BRC_B16)
+        return x if is_wide else of(reg.Cast, x, self.every, WIDEN)
 
     def put(self, dst: Pointer, x: Any) -> None:
         """The first lane, to any element."""

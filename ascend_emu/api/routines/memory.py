@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ascend_emu.api.buffers import PopStackBuffer
 from ascend_emu.api.elementwise import Duplicate
+from ascend_emu.api.routines.barriers import run
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.scalar_unit import current
@@ -69,7 +70,17 @@ def claim(name: str, scratch: Scratch, needed: int, *operands: Part, used: int =
     return space
 
 
+def is_same(a: LocalTensor, b: LocalTensor) -> bool:
+    return int(a.GetPhyAddr()) == int(b.GetPhyAddr())
+
+
+def spoil(src: LocalTensor, count: int, *results: LocalTensor) -> None:
+    """For a source that the vendor's steps work in, unless a result has taken its place."""
+    if all(not is_same(each, src) for each in results):
+        overwrite(src, count * src.dtype.itemsize)
+
+
 def overwrite(tensor: LocalTensor, nbytes: int) -> None:
     """Fills with NaN what the vendor's steps work in, and ours have no need of."""
     if nbytes:
-        Duplicate(tensor.ReinterpretCast(U16), 0xFFFF, -(-nbytes // 2))
+        run(Duplicate, tensor.ReinterpretCast(U16), 0xFFFF, -(-nbytes // 2))

@@ -6,7 +6,7 @@ from typing import Any
 from ascend_emu.api import reg
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
-from ascend_emu.api.routines.lanes import Row, Term, of, store, widened
+from ascend_emu.api.routines.lanes import Row, Term, centred, loaded, of, squared, then, widened
 from ascend_emu.dtypes import S32
 from ascend_emu.isa.enums import CMPMODE, RoundMode
 from ascend_emu.sizes.questions import LANES, floor_power
@@ -67,25 +67,6 @@ def _inverse_root(x: Any, every: reg.MaskReg) -> Any:
     return of(reg.Select, number(math.inf), y, _where(x, CMPMODE.EQ, 0.0, every))
 
 
-def _loaded(src: Pointer) -> Term:
-    return lambda at, mask: widened(src + at, mask)
-
-
-def _centred(src: Pointer, mean: Any) -> Term:
-    return lambda at, mask: of(reg.Sub, widened(src + at, mask), mean, mask)
-
-
-def _squared(term: Term) -> Term:
-    return lambda at, mask: of(reg.Mul, x := term(at, mask), x, mask)
-
-
-def _then(term: Term, primitive: Any, operand: Any) -> Term:
-    """The operand is a register, a row in UB, or None to leave the step out."""
-    if isinstance(operand, Pointer):
-        return lambda at, mask: of(primitive, term(at, mask), widened(operand + at, mask), mask)
-    return term if operand is None else lambda at, mask: of(primitive, term(at, mask), operand, mask)
-
-
 @vector_function
 def normalize(
     y: Pointer,
@@ -107,8 +88,8 @@ def normalize(
     def one(row: Any) -> None:
         src = x + row * pitch
         if measures:
-            along.put(means + row, mean := _folded_sum(along, _loaded(src), 2, 1 / width))
-            variance = _folded_sum(along, _squared(_centred(src, mean)), 2, 1 / width)
+            along.put(means + row, mean := _folded_sum(along, loaded(src), 2, 1 / width))
+            variance = _folded_sum(along, squared(centred(src, mean)), 2, 1 / width)
         elif variances is not None:
             mean, variance = along.get(means + row), along.get(variances + row)
         rstd = _inverse_root(of(reg.Adds, variance, epsilon, along.every), along.every)
@@ -116,11 +97,11 @@ def normalize(
             along.put(rstds + row, rstd)
         elif variances is not None:
             along.put(variances + row, variance)
-        normal = _then(_centred(src, mean), reg.Mul, rstd)
+        normal = then(centred(src, mean), reg.Mul, rstd)
 
         def term(at: Any, mask: reg.MaskReg) -> Any:
             if gamma is None or beta is None:
-                return _then(_then(normal, reg.Mul, gamma), reg.Add, beta)(at, mask)
+                return then(then(normal, reg.Mul, gamma), reg.Add, beta)(at, mask)
             reg.MulDstAdd(result := normal(at, mask), widened(gamma + at, mask), widened(beta + at, mask), mask)
             return result
 
@@ -138,24 +119,33 @@ def layer_norm(
     beta: Pointer,
     means: Pointer,
     variances: Pointer,
+    residual: Optional,
     rows: int,
     pitch: int,
     epsilon: float,
+    alpha: float,
 ) -> None:
+    """Of x; or, for DeepNorm, of alpha * x + residual."""
     along, count = Row(pitch), of(reg.Duplicate, float(pitch))
 
     def one(row: Any) -> None:
-        along.put(means + row, mean := along.sum(_then(_loaded(x + row * pitch), reg.Div, count)))
-        centred = _centred(x + row * pitch, mean)
-        along.put(variances + row, variance := along.sum(_then(_squared(centred), reg.Div, count)))
+        def given(at: Any, mask: reg.MaskReg) -> Any:
+            value = widened(x + row * pitch + at, mask)
+            if residual is not None:
+                reg.Axpy(total := widened(residual + row * pitch + at, mask), value, alpha, mask)
+            return value if residual is None else total
+
+        along.put(means + row, mean := along.sum(then(given, reg.Div, count)))
+        moved = then(given, reg.Sub, mean)
+        along.put(variances + row, variance := along.sum(then(squared(moved), reg.Div, count)))
         root = of(reg.Sqrt, of(reg.Adds, variance, epsilon, along.every), along.every)
-        along.write(y + row * pitch, _then(_then(_then(centred, reg.Div, root), reg.Mul, gamma), reg.Add, beta))
+        along.write(y + row * pitch, then(then(then(moved, reg.Div, root), reg.Mul, gamma), reg.Add, beta))
 
     for row in reg.range(rows):
         one(row)
 
 
-def _by_logarithm(x: Any, epsilon: float, every: reg.MaskReg) -> Any:
+def by_logarithm(x: Any, epsilon: float, every: reg.MaskReg) -> Any:
     """1 / sqrt(x + epsilon)."""
     return of(reg.Exp, of(reg.Muls, of(reg.Ln, of(reg.Adds, x, epsilon, every), every), -0.5, every), every)
 
@@ -165,47 +155,9 @@ def rms_norm(y: Pointer, x: Pointer, gamma: Pointer, rows: int, width: int, pitc
     along = Row(width)
 
     def one(row: Any) -> None:
-        term = _loaded(x + row * pitch)
-        rstd = _by_logarithm(of(reg.Muls, along.sum(_squared(term)), 1 / width, along.every), epsilon, along.every)
-        along.write(y + row * pitch, _then(_then(term, reg.Mul, rstd), reg.Mul, gamma))
-
-    for row in reg.range(rows):
-        one(row)
-
-
-@vector_function
-def gradient(
-    dx: Pointer,
-    normals: Pointer,
-    dy: Pointer,
-    x: Pointer,
-    variances: Pointer,
-    means: Pointer,
-    gamma: Pointer,
-    rows: int,
-    width: int,
-    pitch: int,
-    epsilon: float,
-) -> None:
-    along = Row(width)
-
-    def one(row: Any) -> None:
-        rstd = _by_logarithm(along.get(variances + row), epsilon, along.every)
-        normal = _then(_centred(x + row * pitch, along.get(means + row)), reg.Mul, rstd)
-        g = _then(_loaded(dy + row * pitch), reg.Mul, gamma)
-        terms = g, lambda at, mask: of(reg.Mul, g(at, mask), normal(at, mask), mask)
-        mean, slope = (of(reg.Muls, along.sum(term), 1 / width, along.every) for term in terms)
-
-        def step(at: Any, mask: reg.MaskReg) -> None:
-            n, rest = normal(at, mask), of(reg.Sub, g(at, mask), mean, mask)
-            store(
-                dx + row * pitch + at,
-                of(reg.Mul, of(reg.Sub, rest, of(reg.Mul, n, slope, mask), mask), rstd, mask),
-                mask,
-            )
-            store(normals + row * pitch + at, n, mask)
-
-        along.walk(step)
+        term = loaded(x + row * pitch)
+        rstd = by_logarithm(of(reg.Muls, along.sum(squared(term)), 1 / width, along.every), epsilon, along.every)
+        along.write(y + row * pitch, then(then(term, reg.Mul, rstd), reg.Mul, gamma))
 
     for row in reg.range(rows):
         one(row)
@@ -243,8 +195,6 @@ def merge_lanes(
         return product
 
     along.put(
-        mean, centre := _folded_sum(along, weighed(_loaded(means)) if weighs_means else _loaded(means), 1, mean_factor)
+        mean, centre := _folded_sum(along, weighed(loaded(means)) if weighs_means else loaded(means), 1, mean_factor)
     )
-    along.put(
-        variance, _folded_sum(along, _then(weighed(_squared(_centred(means, centre))), reg.Add, squares), 1, factor)
-    )
+    along.put(variance, _folded_sum(along, then(weighed(squared(centred(means, centre))), reg.Add, squares), 1, factor))

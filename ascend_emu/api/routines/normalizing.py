@@ -7,7 +7,7 @@ from ascend_emu.api.elementwise import Add, Adds, Exp, Ln, Mul, Muls, Sqrt, Sub
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines import norm_registers as registers
 from ascend_emu.api.routines.lanes import pointers
-from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
+from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart, spoil
 from ascend_emu.api.routines.orders import Order, by_levels, in_turn
 from ascend_emu.api.routines.overloads import has_registers, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import as_element
@@ -16,6 +16,7 @@ from ascend_emu.api.routines.rows import Plane, run
 from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
 from ascend_emu.api.routines.tilings import norm_shape, split_of
 from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.dtypes import F32
 from ascend_emu.isa.types import BFLOAT, FLOAT
@@ -71,6 +72,11 @@ def moments_need(rows: int, pitch: int, src: LocalTensor, tiling: Any, isReuseSo
     return need._replace(most=need.most + 2 * BLOCK)
 
 
+def require_reusable(name: str, src: LocalTensor, reuses: bool) -> None:
+    if reuses and src.dtype != F32 and has_registers():
+        raise Misuse("parameter", f"on arch 3510, {name} reuses only a source of float32")
+
+
 def _workplace(x: Plane, y: Plane) -> Plane:
     """Where the result is built: in the destination if that is float32, else in the copy that x is."""
     return y if y.dtype == F32 else x
@@ -98,13 +104,13 @@ class _Layers(NamedTuple):
     gives_rstd: bool = False
 
     def run(self, tile: Tile, y: Plane, x: Plane) -> None:
-        centred, how = _workplace(x, y), (self.summed, self.width, self.order)
+        centred, how = _workplace(x, y), (1 / self.width, self.summed, self.order)
         with tile.briefly():
-            tile.to_dense(self.means, mean := tile.mean(tile.plane(), x, *how))
+            tile.to_dense(self.means, mean := tile.scaled_sum(tile.plane(), x, *how))
             tile(Sub, centred, x, mean)
         with tile.briefly():
             work = tile(Mul, tile.plane(), centred, centred)
-            variance = tile.mean(work, work, *how)
+            variance = tile.scaled_sum(work, work, *how)
             if not self.gives_rstd:
                 tile.to_dense(self.spreads, variance)
             tile(Mul, centred, centred, rstd := inverse_deviation(tile, variance, self.epsilon))
@@ -135,6 +141,8 @@ def checked_shape(name: str, tiling: Any, src: LocalTensor, gamma: LocalTensor, 
 def _separate(name: str, para: Any, config: Any, y: LocalTensor, x: LocalTensor, gamma: Any, beta: Any) -> Any:
     """For the routines with float32 statistics: their shape, then gamma and beta, or None for one that is unused."""
     shape = as_struct(LayerNormPara, para)
+    if config.isOnlyOutput:
+        raise Misuse("parameter", f"{name} does not take isOnlyOutput yet", "set it to false")
     dtype = require_types(name, FLOAT | BFLOAT if has_registers() else FLOAT, y, x)
     require_shape(name, shape.aLength, shape.rLength, shape.rLengthWithPadding, dtype)
     _require_rows_apart(name, y, x, shape.aLength * shape.rLengthWithPadding)
@@ -159,7 +167,8 @@ def _with_rstd(
     isReuseSource: bool = False,
     config: LayerNormConfig = LNCFG_NORM,
 ) -> None:
-    """The same, with float32 statistics: the mean, and the inverse deviation or, as `config` says, the variance."""
+    """The same, with float32 statistics: the mean, and the inverse deviation; or on arch 3510, if `config` says so,
+    the variance."""
     config = as_struct(LayerNormConfig, config)
     shape, gamma, beta = _separate("LayerNorm", para, config, output, inputX, gamma, beta)
     require_types("LayerNorm", {F32}, outputMean, outputRstd)
@@ -171,7 +180,7 @@ def _with_rstd(
         tensors = pointers(output, inputX, gamma, beta, outputMean, *spreads)
         registers.normalize(*tensors, rows, width, pitch, float(epsilon), True)
         return
-    layers = _Layers(outputMean, outputRstd, gamma, beta, epsilon, width, width, in_turn, gives_rstd)
+    layers = _Layers(outputMean, outputRstd, gamma, beta, epsilon, width, width, in_turn, gives_rstd=True)
 
     def body(tile: Tile) -> None:
         layers.run(tile, tile.part(output, pitch), tile.load(tile.part(inputX, pitch)))
@@ -196,8 +205,8 @@ def LayerNorm(
     """output = (x - mean) / sqrt(variance + epsilon) * gamma + beta, for each row."""
     rows, width, pitch = checked_shape("LayerNorm", tiling, inputX, gamma, output, beta, outputMean, outputVariance)
     if has_registers():
-        tensors = pointers(output, inputX, gamma, beta, outputMean, outputVariance)
-        registers.layer_norm(*tensors, rows, pitch, rounded(epsilon, inputX))
+        tensors = pointers(output, inputX, gamma, beta, outputMean, outputVariance, None)
+        registers.layer_norm(*tensors, rows, pitch, rounded(epsilon, inputX), 0.0)
         return
     layers = _Layers(outputMean, outputVariance, gamma, beta, rounded(epsilon, inputX), pitch, width)
 
@@ -205,6 +214,7 @@ def LayerNorm(
         layers.run(tile, tile.part(output), tile.load(tile.part(inputX)))
 
     in_tiles("LayerNorm", sharedTmpBuffer, rows, pitch, body, moments_need(rows, pitch, inputX, tiling, isReuseSource))
+    spoil(inputX, rows * pitch * (isReuseSource and inputX.dtype == F32), output)
 
 
 @routine()
@@ -270,7 +280,7 @@ def RmsNorm(
         _finish(tile, y, scaled, gammaLocal, None)
 
     if has_registers():
-        claim("RmsNorm", sharedTmpBuffer, 4 * (split or 1))
+        overwrite(claim("RmsNorm", sharedTmpBuffer, used := 4 * (split or 1)), used)
         registers.rms_norm(*pointers(dstLocal, srcLocal, gammaLocal), rows, width, pitch, epsilon)
     else:
         need = Need.of_rows(pitch * (1 if srcLocal.dtype == F32 else 2), rows, split, up(split or 1, 8))
@@ -297,6 +307,14 @@ def DeepNorm(
     """LayerNorm of alpha * src + gx. As on the device, `rstdLocal` gets the variance, whatever its name says."""
     others = dstLocal, gxLocal, betaLocal, meanLocal, rstdLocal
     rows, width, pitch = checked_shape("DeepNorm", tiling, srcLocal, gammaLocal, *others)
+    require_reusable("DeepNorm", srcLocal, isReuseSrc)
+    if isBasicBlock and (rows % 8 or width % LANES):
+        message = f"DeepNorm: {rows} rows of {width} elements are no basic block"
+        raise Misuse("parameter", message, f"give a multiple of 8 rows, each a multiple of {LANES} elements")
+    if has_registers():
+        tensors = pointers(dstLocal, srcLocal, gammaLocal, betaLocal, meanLocal, rstdLocal, gxLocal)
+        registers.layer_norm(*tensors, rows, pitch, rounded(epsilon, srcLocal), rounded(alpha, srcLocal))
+        return
     order = in_turn if isBasicBlock else by_levels
     layers = _Layers(meanLocal, rstdLocal, gammaLocal, betaLocal, rounded(epsilon, srcLocal), width, width, order)
 
@@ -308,3 +326,4 @@ def DeepNorm(
         layers.run(tile, tile.part(dstLocal), x)
 
     in_tiles("DeepNorm", sharedTmpBuffer, rows, pitch, body, moments_need(rows, pitch, srcLocal, tiling, isReuseSrc))
+    spoil(srcLocal, rows * pitch * (isReuseSrc and srcLocal.dtype == F32), dstLocal)

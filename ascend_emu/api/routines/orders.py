@@ -11,7 +11,7 @@ from ascend_emu.api.masks import MAX_REPEAT_TIMES
 from ascend_emu.api.reductions import BlockReduceMax, BlockReduceSum, WholeReduceSum
 from ascend_emu.api.routines import rows as matrix
 from ascend_emu.api.routines.rows import Plane, Primitive, pieces, run
-from ascend_emu.sizes.questions import LANES
+from ascend_emu.sizes.questions import FRACTAL, LANES
 
 Order = Callable[[Primitive, int, int, Plane, Plane], tuple[Plane, int]]
 _HEAD = 8 * LANES
@@ -86,3 +86,44 @@ def by_blocks(combine: Primitive, rows: int, width: int, work: Plane, src: Plane
         if whole < width:
             run(WholeReduceSum, part.at(row), src.at(row, whole), width - whole, times, LANES, 1, src.blocks)
     return work, 8 if whole == width else 9
+
+
+def by_repeats(combine: Primitive, rows: int, width: int, work: Plane, src: Plane) -> tuple[Plane, int]:
+    """Each repeat is summed, and added to the sum of those before."""
+    if width <= LANES:
+        return src, width
+    part = work.offset(0, 8)
+    for row, times in pieces(rows, MAX_REPEAT_TIMES):
+        for column, mask in pieces(width, LANES):
+            run(
+                WholeReduceSum,
+                (part if column else work).at(row),
+                src.at(row, column),
+                mask,
+                times,
+                LANES,
+                1,
+                src.blocks,
+            )
+            if column:
+                matrix.sweep(Add, times, 1, work.offset(row), work.offset(row), part.offset(row))
+    return work, 1
+
+
+def by_paired_repeats(combine: Primitive, rows: int, width: int, work: Plane, src: Plane) -> tuple[Plane, int]:
+    """For rows of 16 repeats: the sums of the last eight are added to those of the first."""
+    for row in range(rows):
+        run(WholeReduceSum, work.at(row), src.at(row), LANES, width // LANES, 1, 1, 8)
+    matrix.sweep(Add, rows, 8, work, work, work.offset(0, 8))
+    return work, 8
+
+
+def by_strips(combine: Primitive, rows: int, width: int, work: Plane, src: Plane) -> tuple[Plane, int]:
+    """For rows that came in the NZ format: one strip after another, and then the two halves of the result."""
+    if width < FRACTAL:
+        return src, width
+    matrix.convert(rows, FRACTAL, work, src)
+    for column, count in pieces(width - FRACTAL, FRACTAL):
+        matrix.sweep(combine, rows, count, work, work, src.offset(0, FRACTAL + column))
+    matrix.sweep(combine, rows, 8, work, work, work.offset(0, 8))
+    return work, 8

@@ -3,12 +3,13 @@
 import inspect
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import wraps
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from ascend_emu.api.forms import same_types
-from ascend_emu.api.masks import ResetMask, SetMaskNorm
+from ascend_emu.api.masks import ResetMask, SetMaskNorm, SetVectorMask
 from ascend_emu.api.python.keys import key_of
 from ascend_emu.api.reuse import issue_or_recall
+from ascend_emu.api.routines.barriers import owe, settle
 from ascend_emu.api.routines.memory import Part, Scratch, require_apart
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -28,13 +29,29 @@ _SCRATCH = "sharedTmpBuffer"
 _BYTES = object()  # the kind of a uint8 tensor in UB
 
 
+class MaskLeft(NamedTuple):
+    """What a routine's function returns if, on the older chips, the vendor's steps leave only these lanes enabled."""
+
+    bits: int
+
+    @classmethod
+    def first(cls, lanes: int) -> "MaskLeft":
+        return cls((1 << lanes) - 1)
+
+
 def routine(
-    *overloads: Form, arches: Collection[int] = MOST, recall: bool = True, plain: bool = False
+    *overloads: Form,
+    arches: Collection[int] = MOST,
+    recall: bool = True,
+    plain: bool = False,
+    opens: bool = False,
+    closes: bool = False,
 ) -> Callable[[Form], Form]:
     """Publishes a function, with any other overloads of its name. A call takes the first that its arguments fit.
 
     `recall` is for routines whose only effect is the instructions that they issue. A `plain` one sees to its own mask
-    and its own scratch; on the older chips, others start in normal mode and end with every lane enabled.
+    and its own scratch; on the older chips, others start in normal mode and end with every lane enabled. There a
+    barrier `opens` or `closes` some.
     """
 
     def publish(main: Form) -> Form:
@@ -42,23 +59,30 @@ def routine(
         chosen: dict[tuple[Any, ...], tuple[Form, list[str]]] = {}
 
         def issue(arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
-            if (arch := current().ops.mode.arch) not in arches:
-                raise Misuse("parameter", f"arch {arch} has no {name} routine", f"it is on {_listed(arches)}")
+            if arch() not in arches:
+                raise Misuse("parameter", f"arch {arch()} has no {name} routine", f"it is on {_listed(arches)}")
             key = (*map(_kind, arguments), *((keyword, _kind(value)) for keyword, value in keywords.items()))
             if key not in chosen:
                 chosen[key] = _choose(name, forms, arguments, keywords)
             form, parameters = chosen[key]
             given = dict.fromkeys(parameters) | dict(zip(parameters, arguments, strict=False)) | keywords
-            if plain:
-                return form(**given)
-            if given.get(_SCRATCH) is not None and arch != REGISTER_ARCH and not given.get("isReuseSource"):
+            has_mask = not plain and not has_registers()
+            if has_mask and given.get(_SCRATCH) is not None and not given.get("isReuseSource"):
                 _require_own_scratch(name, given)
-            if arch == REGISTER_ARCH:
-                return form(**given)
-            SetMaskNorm()
+            if has_mask:
+                SetMaskNorm()
+            owe(opens)
             result = form(**given)
-            ResetMask()
-            return result
+            if closes:
+                settle()
+            owe(False)
+            if not isinstance(result, MaskLeft):
+                if has_mask:
+                    ResetMask()
+                return result
+            if has_mask:
+                SetVectorMask(*divmod(result.bits, 1 << 64))
+            return None
 
         @wraps(main)
         def call(*arguments: Any, **keywords: Any) -> Any:
@@ -149,8 +173,7 @@ def require_types(name: str, accepted: Collection[DType], *tensors: Tensor) -> D
     """The one type of these tensors."""
     same_types(name, *(each.dtype for each in tensors))
     if (dtype := tensors[0].dtype) not in accepted:
-        arch = current().ops.mode.arch
-        raise Misuse("parameter", f"{name} takes {names(accepted)} on arch {arch}, not {dtype.name}")
+        raise Misuse("parameter", f"{name} takes {names(accepted)} on arch {arch()}, not {dtype.name}")
     return dtype
 
 
@@ -164,6 +187,10 @@ def require_shape(name: str, rows: int, width: int, pitch: int, dtype: DType) ->
     if pitch * dtype.itemsize % BLOCK:
         message = f"{name} is given rows of {pitch * dtype.itemsize} bytes, which is no multiple of {BLOCK}"
         raise Misuse("alignment", message, "pad each row")
+
+
+def arch() -> int:
+    return current().ops.mode.arch
 
 
 def has_registers() -> bool:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascend_emu.api.formula import Formula, Manner
+from ascend_emu.api.routines.barriers import owe, settle
 from ascend_emu.api.routines.footprints import NO_FOOTPRINT, Footprint, footprint
 from ascend_emu.api.routines.memory import Part, Scratch, bytes_of, claim, overwrite, require_apart, require_counts
 from ascend_emu.api.routines.overloads import MOST, Form, has_registers, named, require_types, routine
 from ascend_emu.api.scalars import from_bits, to_bits
-from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
@@ -74,7 +74,8 @@ def apply(
         overwrite(space, habits.fixed)
         return
     if habits.opens:
-        PipeBarrier(PIPE_V)
+        owe()
+    settle()
     if not habits.planes:
         space.SetSize(0)
     manner = Manner(elements, 8 * (habits.planes - habits.idle), habits.closes)
@@ -84,7 +85,8 @@ def apply(
     formula.issue(results, sources, reach, space, constants, manner)
     if habits.spends:
         overwrite(sources[0], 4 * min(count, elements))
-        PipeBarrier(PIPE_V)
+        settle()
+    owe(not habits.closes)
 
 
 def is_second_algorithm(name: str, config: Any) -> bool:

@@ -6,6 +6,7 @@ from ascend_emu.api.gather import Brcb
 from ascend_emu.api.masks import MASK_PLACEHOLDER, MAX_REPEAT_TIMES
 from ascend_emu.api.reductions import BlockReduceMax, BlockReduceMin, BlockReduceSum, PairReduceSum
 from ascend_emu.api.routines import rows as matrix
+from ascend_emu.api.routines.barriers import settle, together
 from ascend_emu.api.routines.rows import Plane, Primitive, counting, pieces, run
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.api.transfers import DataCopy
@@ -18,9 +19,7 @@ _OF_BLOCKS = {Add: BlockReduceSum, Max: BlockReduceMax, Min: BlockReduceMin}
 _GROUP = 248  # rows that are summed at once
 
 
-def reduce_blocks(
-    combine: Primitive, rows: int, width: int, dst: LocalTensor, src: LocalTensor, settles: bool = True
-) -> None:
+def reduce_blocks(combine: Primitive, rows: int, width: int, dst: LocalTensor, src: LocalTensor) -> None:
     """For rows of one block each."""
     block = BLOCK // src.dtype.itemsize
 
@@ -28,20 +27,17 @@ def reduce_blocks(
         bits = sum((1 << width) - 1 << k * block for k in range(count))
         _OF_BLOCKS[combine](dst[first], src[first * block], times, [bits % 2**64, bits >> 64], 1, 1, 8)
 
-    for group, times in pieces(rows // 8, MAX_REPEAT_TIMES):
-        some(8 * group, times, 8)
-    if rows % 8:
-        some(rows // 8 * 8, 1, rows % 8)
-    if settles:
-        matrix.settle()
+    with together():
+        for group, times in pieces(rows // 8, MAX_REPEAT_TIMES):
+            some(8 * group, times, 8)
+        if rows % 8:
+            some(rows // 8 * 8, 1, rows % 8)
 
 
-def dense(primitive: Primitive, dst: LocalTensor, src: LocalTensor, count: int, settles: bool = True) -> None:
+def dense(primitive: Primitive, dst: LocalTensor, src: LocalTensor, count: int) -> None:
     """A reduction of blocks or pairs, over a count of elements."""
     with counting(count):
-        primitive(dst, src, 1, MASK_PLACEHOLDER, 1, 1, 8, isSetMask=False)
-        if settles:
-            matrix.settle()
+        run(primitive, dst, src, 1, MASK_PLACEHOLDER, 1, 1, 8, isSetMask=False)
 
 
 def _halve(combine: Primitive, work: LocalTensor, count: int, least: int, unit: int = 1) -> None:
@@ -94,9 +90,9 @@ def _extremes(
     for column, count in pieces(width - piece, piece):
         matrix.sweep(combine, rows, count, head, head, src.offset(0, piece + column))
     if head.blocks == 1:
-        reduce_blocks(combine, rows, piece, dst, head.tensor, settles=False)
+        reduce_blocks(combine, rows, piece, dst, head.tensor)
     else:
-        matrix.reduce_repeats(combine, rows, piece, dst, head, settles=False)
+        matrix.reduce_repeats(combine, rows, piece, dst, head)
 
 
 def _products(dst: LocalTensor, src: Plane, space: LocalTensor, reuse: bool, rows: int, width: int) -> None:
@@ -117,7 +113,7 @@ def _products(dst: LocalTensor, src: Plane, space: LocalTensor, reuse: bool, row
             run(Mul, space, space, space[8 * main], 8 * (width - main))
         _halve(Mul, space, min(main, 8), 1, 8)
         run(Adds, results.at(row), space, 0, 8)
-    matrix.reduce_repeats(Add, rows, 1, dst, results, settles=False)
+    matrix.reduce_repeats(Add, rows, 1, dst, results)
 
 
 def _truths(combine: Primitive, dst: LocalTensor, src: Plane, space: LocalTensor, rows: int, width: int) -> None:
@@ -132,6 +128,7 @@ def _truths(combine: Primitive, dst: LocalTensor, src: Plane, space: LocalTensor
         run(Adds, blocks.at(row), work, 0, 16)
     reduce_blocks(combine, rows, min(width, 16), work, blocks.tensor)
     run(Cast, dst, work, RoundMode.CAST_NONE, rows)
+    settle()
 
 
 def reduce_each_row(
@@ -144,12 +141,15 @@ def reduce_each_row(
         _products(dst, src, work, reuse, rows, width)
     elif src.blocks == 1:
         reduce_blocks(combine, rows, width, dst, src.tensor)
+        settle()
     elif combine is not Add:
         _extremes(combine, dst, src, None if reuse else work, rows, width)
     elif width <= LANES:
         matrix.reduce_repeats(Add, rows, width, dst, src)
+        settle()
     else:
         _sums(dst, src, None if reuse else work, rows, width)
+        settle()
 
 
 def reduce_each_column(
@@ -167,3 +167,4 @@ def reduce_each_column(
         run(combine, work, first, src.at(main), (rows - main) * src.pitch)
     _halve(combine, work, main, 1, src.pitch)
     run(Adds, dst, work, 0, width)
+    settle()

@@ -9,8 +9,8 @@ from ascend_emu.api.elementwise import Add, Adds, Max, Maxs, Min, Mins, Muls, Or
 from ascend_emu.api.gather import CreateVecIndex, Gather
 from ascend_emu.api.masks import MAX_REPEAT_TIMES, SetMaskCount, SetMaskNorm, SetVectorMask
 from ascend_emu.api.reductions import WholeReduceMax, WholeReduceMin, WholeReduceSum
-from ascend_emu.api.routines.overloads import has_registers
-from ascend_emu.api.sync import PIPE_V, PipeBarrier
+from ascend_emu.api.routines.barriers import run as run
+from ascend_emu.api.routines.barriers import together
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.state import BLOCK, REPEAT
 from ascend_emu.dtypes import F16, F32, S32, U16, U32, DType
@@ -45,18 +45,6 @@ class Plane(NamedTuple):
 
     def offset(self, row: int, column: int = 0) -> "Plane":
         return self._replace(tensor=self.at(row, column))
-
-
-def run(primitive: Primitive, *arguments: Any, **keywords: Any) -> Any:
-    """One instruction, and the barrier that the older chips need before the next."""
-    result = primitive(*arguments, **keywords)
-    settle()
-    return result
-
-
-def settle() -> None:
-    if not has_registers():
-        PipeBarrier(PIPE_V)
 
 
 @contextmanager
@@ -111,20 +99,14 @@ def sweep(primitive: Primitive, rows: int, width: int, *operands: Any) -> None:
             run(primitive, *(plane.at(row) for plane in planes), *options, width)
 
 
-def convert(rows: int, width: int, dst: Plane, src: Plane) -> None:
-    """Casts to nearest; or, within one type, copies."""
-    if dst.dtype != src.dtype:
-        exact = dst.dtype.itemsize > src.dtype.itemsize
-        sweep(
-            Cast,
-            rows,
-            width,
-            dst,
-            src,
-            RoundMode.CAST_NONE if exact or (src.dtype, dst.dtype) == (F32, F16) else RoundMode.CAST_RINT,
-        )
-    else:
+def convert(rows: int, width: int, dst: Plane, src: Plane, narrowing: RoundMode = RoundMode.CAST_NONE) -> None:
+    """Casts, by default to nearest; or, within one type, copies."""
+    if dst.dtype == src.dtype:
         sweep(Muls, rows, width, dst, src, 1)
+    elif dst.dtype.itemsize > src.dtype.itemsize:
+        sweep(Cast, rows, width, dst, src, RoundMode.CAST_NONE)
+    else:
+        sweep(Cast, rows, width, dst, src, narrowing if dst.dtype == F16 else RoundMode.CAST_RINT)
 
 
 def copy_bits(rows: int, width: int, dst: Plane, src: Plane) -> None:
@@ -134,29 +116,12 @@ def copy_bits(rows: int, width: int, dst: Plane, src: Plane) -> None:
     sweep(Or, rows, width * size // 2, to, source, source)
 
 
-def fold_rows(combine: Primitive, rows: int, width: int, dst: LocalTensor, work: Plane, src: Plane) -> None:
-    """dst = the rows combined, by halves. `work` holds the first half of them, and may be `src`."""
-    while rows > 2:
-        half = -(-rows // 2)
-        if src is not work and rows % 2:
-            convert(1, width, work.offset(half - 1), src.offset(half - 1))
-        sweep(combine, rows - half, width, work, src, src.offset(half))
-        src, rows = work, half
-    if rows == 2:
-        run(combine, dst, src.at(0), src.at(1), width)
-    else:
-        convert(1, width, Plane(dst, width), src)
-
-
-def reduce_repeats(
-    combine: Primitive, rows: int, width: int, dst: LocalTensor, src: Plane, step: int = 1, settles: bool = True
-) -> None:
+def reduce_repeats(combine: Primitive, rows: int, width: int, dst: LocalTensor, src: Plane, step: int = 1) -> None:
     """Reduces rows of at most one repeat, to any element of dst. With a `step` of 2 an index follows each extreme."""
     order = ReduceOrder.ORDER_ONLY_VALUE if step == 1 and combine is not Add else ReduceOrder.ORDER_VALUE_INDEX
-    for row, times in pieces(rows, MAX_REPEAT_TIMES):
-        _WHOLE[combine](dst[row * step], src.at(row), width, times, 1, 1, src.blocks, order)
-    if settles:
-        settle()
+    with together():
+        for row, times in pieces(rows, MAX_REPEAT_TIMES):
+            _WHOLE[combine](dst[row * step], src.at(row), width, times, 1, 1, src.blocks, order)
 
 
 LEAST_FOR_OFFSETS = 2 * 16 * 4  # two planes of offsets, for one block of 16-bit elements

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascend_emu.api.casts import Cast
-from ascend_emu.api.elementwise import Add, Adds, Div, Duplicate, Exp, Max, Mul, Muls, Sub
+from ascend_emu.api.elementwise import Add, Adds, Exp, Max, Mul, Muls, Sub
 from ascend_emu.api.gather import Brcb
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.reductions import BlockReduceSum, WholeReduceMax, WholeReduceSum
+from ascend_emu.api.routines.barriers import run, together
 from ascend_emu.api.routines.memory import Part, Scratch, claim
-from ascend_emu.api.routines.overloads import RECENT, require_types, routine
-from ascend_emu.api.routines.rows import run, settle
+from ascend_emu.api.routines.overloads import RECENT, has_registers, require_types, routine
+from ascend_emu.api.routines.tilings import split_of
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import F16, F32
@@ -60,23 +61,29 @@ class _Row:
         return _do(Adds, dst, self.spread, 0.0, _BLOCK)
 
     def total(self, combine: Callable[..., Any], whole: Callable[..., Any], dst: LocalTensor) -> LocalTensor:
-        _do(Adds, self.lanes, self.x, 0.0, _LANES)
-        self.fold(combine, _LANES)
+        if combine is Add and not has_registers():
+            self._sum_blocks()
+        else:
+            _do(Adds, self.lanes, self.x, 0.0, _LANES)
+            self.fold(combine, _LANES)
         return self.reduce(whole, dst, self.lanes, _LANES)
 
+    def _sum_blocks(self) -> None:
+        _do(BlockReduceSum, self.lanes, self.x, _PARTS, _LANES, 1, 1, 8)
+        self.fold(Add, _PARTS * _LANES)
+
     def subtract(self, first: int, count: int, block: LocalTensor) -> None:
-        for at in range(first, first + count, _LANES):
-            Sub(self.x[at], self.x[at], block, min(_LANES, first + count - at), 1, (1, 1, 0, 8, 8, 0))
-        settle()
+        with together():
+            for at in range(first, first + count, _LANES):
+                Sub(self.x[at], self.x[at], block, min(_LANES, first + count - at), 1, (1, 1, 0, 8, 8, 0))
 
     def divide(self, block: LocalTensor, divisor: int) -> LocalTensor:
-        return _do(Div, block, block, _do(Duplicate, self.block(7), float(divisor), _BLOCK), _BLOCK)
+        return _do(Muls, block, block, 1 / divisor, _BLOCK)
 
     def level(self, weight: float) -> LocalTensor:
         """Shifts each part, and gives the row's mean. The parts' means are taken over the vendor's strides."""
         means, mean, part = self.block(0), self.block(1), self.width // _PARTS
-        _do(BlockReduceSum, self.lanes, self.x, _PARTS, _LANES, 1, 1, 8)
-        self.fold(Add, _PARTS * _LANES)
+        self._sum_blocks()
         self.divide(_do(BlockReduceSum, means, self.lanes, 1, _LANES, 1, 1, 8), part)
         self.divide(self.reduce(WholeReduceSum, mean, means, _PARTS), _PARTS)
         _do(Muls, means, _do(Sub, means, mean, means, _BLOCK), weight, _BLOCK)
@@ -86,7 +93,7 @@ class _Row:
         return mean
 
 
-@routine(arches=RECENT)
+@routine(arches=RECENT, opens=True, closes=True)
 def SoftmaxFlashV3(
     dstTensor: LocalTensor,
     meanTensor: LocalTensor,
@@ -108,14 +115,19 @@ def SoftmaxFlashV3(
     rows, width = params.srcM, params.srcK
     require_types("SoftmaxFlashV3", {F16}, dstTensor, srcTensor)
     require_types("SoftmaxFlashV3", {F32}, meanTensor, expSumTensor, maxTensor)
-    if rows <= 0 or rows % 8 or width < _PARTS * _LANES or width % _LANES:
+    if rows <= 0 or width < _PARTS * _LANES or width % _LANES:
         message = f"SoftmaxFlashV3 is given {rows} rows of {width} elements"
-        raise Misuse("parameter", message, "give a multiple of 8 rows, each a multiple of 64 from 512 elements")
+        raise Misuse("parameter", message, "give each row a multiple of 64 elements, from 512")
     if params.splitMeanCnt != _PARTS or params.loopCnt < 1 or params.alpha == 1:
         raise Misuse("parameter", "SoftmaxFlashV3 needs splitMeanCnt 8, loopCnt from 1, and an alpha other than 1")
     operands = Part("dst", dstTensor, rows * width), Part("src", srcTensor, rows * width)
-    row = _Row(claim("SoftmaxFlashV3", sharedTmpBuffer, 4 * (width + _SPARE), *operands).ReinterpretCast(F32), width)
-    weight = params.alpha / (1 - params.alpha)
+    if has_registers():
+        floats = rows * (width + _LANES + _BLOCK * isUpdate)
+    else:
+        floats = (split_of(tiling, "splitM") or 1) * (width + _LANES + 3 * _BLOCK) + width
+    space = claim("SoftmaxFlashV3", sharedTmpBuffer, 4 * max(floats, width + _SPARE), *operands)
+    row, alpha = _Row(space.ReinterpretCast(F32), width), F32.type(params.alpha)
+    weight, narrowing = float(alpha / (1 - alpha)), RoundMode.CAST_NONE if has_registers() else RoundMode.CAST_ROUND
     for k in range(rows):
         at = k * _BLOCK
         _do(Cast, row.x, srcTensor[k * width], RoundMode.CAST_NONE, width)
@@ -127,11 +139,15 @@ def SoftmaxFlashV3(
             row.divide(_do(Add, mean, mean, own_mean, _BLOCK), params.loopCnt)
             _do(Muls, shift, _do(Sub, shift, own_mean, mean, _BLOCK), weight, _BLOCK)
             _do(Muls, earlier, _do(Sub, earlier, inMeanTensor[at], mean, _BLOCK), weight, _BLOCK)
-            _do(Add, earlier, earlier, inMaxTensor[at], _BLOCK)
-            _do(Max, top, _do(Add, top, top, shift, _BLOCK), earlier, _BLOCK)
+            moved = _do(Add, row.block(7), earlier, inMaxTensor[at], _BLOCK)
+            _do(Max, top, _do(Add, top, top, shift, _BLOCK), moved, _BLOCK)
             base = _do(Sub, shift, top, shift, _BLOCK)
-            _do(Exp, earlier, _do(Sub, earlier, earlier, top, _BLOCK), _BLOCK)
-            _do(Cast, expMaxTensor[2 * at], earlier, RoundMode.CAST_ROUND, 2 * _BLOCK, 1, (1, 0, 4, 0))
+            if has_registers():  # unlike the manual, the vendor's takes this part's shift off here too
+                _do(Sub, earlier, moved, base, _BLOCK)
+            else:
+                _do(Add, earlier, earlier, _do(Sub, moved, inMaxTensor[at], top, _BLOCK), _BLOCK)
+            _do(Exp, earlier, earlier, _BLOCK)
+            _do(Cast, expMaxTensor[2 * at], earlier, narrowing, 2 * _BLOCK, 1, (1, 0, 4, 0))
             _do(Mul, earlier, earlier, inExpSumTensor[at], _BLOCK)
         row.subtract(0, width, base)
         _do(Exp, row.x, row.x, width)
@@ -140,4 +156,4 @@ def SoftmaxFlashV3(
             _do(Add, total, total, earlier, _BLOCK)
         for tensor, block in ((meanTensor, mean), (maxTensor, top), (expSumTensor, total)):
             _do(Adds, tensor[at], block, 0.0, _BLOCK)
-        _do(Cast, dstTensor[k * width], row.x, RoundMode.CAST_ROUND, width)
+        _do(Cast, dstTensor[k * width], row.x, narrowing, width)

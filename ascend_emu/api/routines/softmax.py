@@ -1,137 +1,75 @@
 """SoftMax and its kin, along the rows of a matrix. float16 is computed in float32."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from enum import IntEnum
-from typing import Any, NamedTuple
+from dataclasses import astuple
+from itertools import product
+from typing import Any
 
-from ascend_emu.api.elementwise import Add, Div, Duplicate, Exp, Ln, Max, Mul, Muls, Sub
-from ascend_emu.api.params import as_struct
+from ascend_emu.api.buffers import order
+from ascend_emu.api.elementwise import Add, Div, Duplicate, Ln, Max, Mul, Muls, Sub
 from ascend_emu.api.routines import softmax_registers as registers
+from ascend_emu.api.routines.barriers import owe, together
 from ascend_emu.api.routines.lanes import pointers
-from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart, require_counts
-from ascend_emu.api.routines.orders import Order, by_blocks, head_first, in_turn
-from ascend_emu.api.routines.overloads import EVERY, has_registers, in_blocks, require_shape, require_types, routine
-from ascend_emu.api.routines.rows import Plane, Primitive, run
-from ascend_emu.api.routines.tiles import Need, Tile, in_tiles
-from ascend_emu.api.routines.tilings import SoftMaxShapeInfo, softmax_shape, split_of
+from ascend_emu.api.routines.memory import Scratch, spoil
+from ascend_emu.api.routines.orders import Order, by_blocks, by_repeats, head_first
+from ascend_emu.api.routines.overloads import (
+    EVERY,
+    MaskLeft,
+    arch,
+    has_registers,
+    in_blocks,
+    require_shape,
+    require_types,
+    routine,
+)
+from ascend_emu.api.routines.rows import Plane, Primitive
+from ascend_emu.api.routines.softmax_rows import Rows, SoftmaxConfig, checked, exponentials, require_whole_rounds
+from ascend_emu.api.routines.tiles import Tile
+from ascend_emu.api.routines.tilings import SoftMaxShapeInfo, softmax_shape
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
-from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F32, UNSIGNED_OF_BITS
+from ascend_emu.isa.enums import HardEvent
 from ascend_emu.isa.types import FLOAT
-from ascend_emu.sizes.questions import LANES, up
-from ascend_emu.sizes.softmax import BASIC_ROWS, gradient_row
-
-_BASIC_WIDTH = 2048
+from ascend_emu.sizes.questions import FRACTAL, LANES, up
+from ascend_emu.sizes.softmax import gradient_row
 
 
-class SoftmaxMode(IntEnum):
-    SOFTMAX_NORMAL = 0
-    SOFTMAX_OUTPUT_WITHOUT_BRC = 1
-
-
-@dataclass
-class SoftmaxConfig:
-    isCheckTiling: bool = True
-    oriSrcM: int = 0
-    oriSrcK: int = 0
-    mode: SoftmaxMode = SoftmaxMode.SOFTMAX_NORMAL
-
-
-class Rows(NamedTuple):
-    """A checked call: `count` rows of `width` elements, stored `pitch` apart."""
-
-    name: str
-    count: int  # type: ignore[assignment]
-    width: int
-    pitch: int
-    split: int
-    order: Order
-    scratch: Scratch
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.count, self.width, self.pitch
-
-    def in_tiles(self, body: Callable[[Tile], None], floats: int) -> None:
-        """The vendor's steps need so many float32 of scratch for each row."""
-        in_tiles(self.name, self.scratch, self.count, self.pitch, body, Need.of_rows(floats, self.count, self.split))
-
-    def spend(self, floats: int, *operands: LocalTensor) -> None:
-        parts = (Part("an operand", each, self.count * self.pitch) for each in operands)
-        overwrite(claim(self.name, self.scratch, 4 * floats, *parts), 4 * floats)
-
-
-def checked(
-    name: str,
-    matrices: tuple[LocalTensor, ...],
-    statistics: tuple[LocalTensor | None, ...],
-    scratch: Scratch,
-    tiling: Any,
-    info: Any,
-    isDataFormatNZ: bool = False,
-    isBasicBlock: bool = False,
-    config: Any = None,
-) -> Rows:
-    """The first matrix is written, and the last is the source."""
-    dtype = require_types(name, FLOAT, *matrices)
-    if given := [each for each in statistics if each is not None]:
-        require_types(name, {dtype, F32}, *given)
-    if isDataFormatNZ:
-        raise Misuse("parameter", f"{name} is not emulated for the cube unit's NZ format", "lay the data out as ND")
-    shape, fixed = softmax_shape(name, matrices[-1], tiling, info), as_struct(SoftmaxConfig, config or ())
-    is_tiled = (split_of(tiling, "srcM"), split_of(tiling, "srcK")) == (shape.srcM, shape.srcK)
-    rows = shape.srcM if is_tiled and not has_registers() else shape.oriSrcM
-    require_shape(name, rows, shape.oriSrcK, shape.srcK, dtype)
-    if fixed.oriSrcM and fixed.oriSrcK:
-        isBasicBlock = not (fixed.oriSrcM % BASIC_ROWS or fixed.oriSrcK % LANES) and fixed.oriSrcK < _BASIC_WIDTH
-    elif isBasicBlock and shape.srcK % LANES:
-        message = f"{name}: the rows of a basic block have a multiple of {LANES} elements, not {shape.srcK}"
-        raise Misuse("parameter", message, "leave isBasicBlock false")
-    dst, *sources = (Part("src" if k else "dst", each, rows * shape.srcK) for k, each in enumerate(matrices))
-    require_counts(name, dst, *sources)
-    require_apart(name, dst, *sources, in_place=True)
-    order = in_turn if isBasicBlock else head_first
-    return Rows(name, rows, shape.oriSrcK, shape.srcK, is_tiled * split_of(tiling, "splitM"), order, scratch)
-
-
-def exponentials(tile: Tile, x: Plane, top: Plane, dst: Plane) -> Plane:
-    """exp(x - top), in dst if that is float32, else in the copy that x is."""
-    e = dst if dst.dtype == F32 else x
-    return tile(Exp, e, tile(Sub, e, x, top))
-
-
-def row_floats(rows: Rows, src: LocalTensor, statistic: LocalTensor | None) -> int:
-    """A repeat to reduce in; a copy of a float16 row; and a block, unless the statistics have one of float32."""
-    block = 0 if statistic is not None and statistic.dtype == F32 else in_blocks(1, src.dtype)
-    return LANES + block + rows.pitch * (src.dtype != F32)
-
-
-def _softmax(rows: Rows, dst: LocalTensor, src: LocalTensor, sums: Any, maxima: Any, is_log: bool = False) -> None:
+def softmax(
+    rows: Rows,
+    dst: LocalTensor,
+    src: LocalTensor,
+    sums: Any,
+    maxima: Any,
+    *,
+    is_log: bool = False,
+    spends_source: bool = False,
+) -> None:
     def body(tile: Tile) -> None:
-        x, y = tile.load(tile.part(src)), tile.part(dst)
-        spare = tile.column() if sums is None or sums.dtype != F32 else None
+        x = rows.load(tile, src)
+        y, spare = rows.workplace(tile, dst, x), tile.column() if sums is None or sums.dtype != F32 else None
 
         def statistic(combine: Primitive, plane: Plane, tensor: LocalTensor | None) -> Plane:
             kept = None if tensor is None else tile.blocks(tensor)
-            column = tile.reduce(combine, plane, rows.width, rows.order, spare or kept)
+            column = tile.reduce(combine, plane, rows.width, rows.order(head_first), spare or kept)
             tile.convert(kept or column, column)
             return column
 
-        e = exponentials(tile, x, statistic(Max, x, maxima), y)
+        e = exponentials(tile, x if spends_source else y, x, statistic(Max, x, maxima))
         total = statistic(Add, e, sums)
-        if sums is not None and not is_log and current().ops.mode.arch == 2002:
-            tile(Mul, e, e, tile.reciprocal(tile.convert(tile.column(), total)))
+        if arch() == 2002 and not (is_log or rows.is_basic or rows.strip):
+            tile(Mul, y, e, tile.reciprocal(tile.convert(spare or tile.column(), total)))
         else:
-            tile(Div, e, e, total)
-        tile.convert(y, tile(Muls, e, tile(Ln, e, e), registers.LOG10_E) if is_log else e)
+            tile(Div, y, e, total)
+        rows.store(tile, dst, tile(Muls, y, tile(Ln, y, y), registers.LOG10_E) if is_log else y)
 
     if not has_registers():
-        rows.in_tiles(body, row_floats(rows, src, sums))
+        owe(not rows.strip)
+        rows.in_tiles(body, rows.floats(src, sums))
         return
-    if sums is not None:
+    if rows.strip:
+        rows.spend(rows.count * (rows.pitch + 4) + 2 * LANES, dst, src)
+    elif sums is not None:
         rows.spend(rows.count * (in_blocks(1, sums.dtype) + rows.pitch), dst, src)
     registers.softmax(*pointers(dst, src, sums, maxima, *[None] * 4), *rows.shape, True, is_log, False)
 
@@ -148,12 +86,12 @@ def _without_statistics(
     config: SoftmaxConfig | None = None,
 ) -> None:
     """The same, without the sums and the maxima."""
-    how = sharedTmpBuffer, tiling, softmaxShapeInfo, False, isBasicBlock, config
-    rows = checked("SoftMax", (dstTensor, srcTensor), (), *how)._replace(order=head_first)
-    _softmax(rows, dstTensor, srcTensor, None, None)
+    rows = checked("SoftMax", (dstTensor, srcTensor), (), sharedTmpBuffer, tiling, softmaxShapeInfo)
+    reuses = isReuseSource and srcTensor.dtype == F32 and arch() in (2201, 3510)
+    softmax(rows, dstTensor, srcTensor, None, None, spends_source=reuses)
     if has_registers():
-        reuses = isReuseSource and srcTensor.dtype == F32
-        rows.spend(up(rows.count, 8) + (0 if reuses else rows.count * rows.pitch), dstTensor, srcTensor)
+        rows.spend(up(rows.count, 8) + rows.count * rows.pitch * (not reuses), dstTensor, srcTensor)
+        spoil(srcTensor, rows.count * rows.pitch * reuses, dstTensor)
 
 
 @routine(_without_statistics, arches=EVERY)
@@ -174,7 +112,7 @@ def SoftMax(
     """dst = exp(src - max) / sum for each row. The row's sum and maximum each fill a 32-byte block."""
     how = sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ, isBasicBlock, config
     rows = checked("SoftMax", (dstTensor, srcTensor), (sumTensor, maxTensor), *how)
-    _softmax(rows, dstTensor, srcTensor, sumTensor, maxTensor)
+    softmax(rows, dstTensor, srcTensor, sumTensor, maxTensor)
 
 
 @routine()
@@ -192,7 +130,10 @@ def LogSoftMax(
 ) -> None:
     """dst = the logarithm of SoftMax, to the base 10."""
     rows = checked("LogSoftMax", (dst, src), (sum, max), sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ)
-    _softmax(rows, dst, src, sum, max, is_log=True)
+    if require_types("LogSoftMax", FLOAT, dst, sum) == F32 and rows.strip and not has_registers():
+        message = f"on arch {arch()}, LogSoftMax of float32 in the NZ format takes the logarithm of what dst held"
+        raise Misuse("parameter", message, "lay the data out as ND, or use SoftMax and Log10")
+    softmax(rows._replace(split=0), dst, src, sum, max, is_log=True)  # it never reads its tiling
 
 
 @routine(arches=EVERY)
@@ -211,38 +152,60 @@ def SimpleSoftMax(
     config: SoftmaxConfig | None = None,
 ) -> None:
     """dst = exp(src - max) / sum, given a block of each for every row."""
-    how = sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ, isBasicBlock
+    how = sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ
     rows = checked("SimpleSoftMax", (dstTensor, srcTensor), (inSumTensor, inMaxTensor), *how)
+    if isBasicBlock and not rows.strip:  # float32 goes in one round
+        require_whole_rounds(rows.name, rows.count, rows.pitch, rows.split * (srcTensor.dtype != F32), 1)
 
     def body(tile: Tile) -> None:
-        x, y = tile.load(tile.part(srcTensor)), tile.part(dstTensor)
+        x = rows.load(tile, srcTensor)
         with tile.briefly():
-            e = exponentials(tile, x, tile.load(tile.blocks(inMaxTensor)), y)
-        tile.convert(y, tile(Div, e, e, tile.load(tile.blocks(inSumTensor))))
+            e = exponentials(tile, rows.workplace(tile, dstTensor, x), x, tile.load(tile.blocks(inMaxTensor)))
+        rows.store(tile, dstTensor, tile(Div, e, e, tile.load(tile.blocks(inSumTensor))))
 
     if has_registers():
-        registers.simple(*pointers(dstTensor, srcTensor, inSumTensor, inMaxTensor), rows.count, rows.pitch)
+        tensors = pointers(dstTensor, srcTensor, inSumTensor, inMaxTensor)
+        registers.simple(*tensors, rows.count, rows.pitch, rows.strip)
+    elif rows.strip:
+        rows.in_tiles(body, rows.floats(srcTensor, inSumTensor))
     else:
-        rows.in_tiles(body, row_floats(rows, srcTensor, inSumTensor) - LANES)
+        rows.in_tiles(body, (rows.pitch + FRACTAL * (inSumTensor.dtype != F32)) * (srcTensor.dtype != F32))
 
 
-def _gradient(name: str, dst: LocalTensor, grad: LocalTensor, src: LocalTensor, front: bool, *how: Any) -> None:
+def by_parts() -> Order:
+    """How the gradients and the first SoftmaxFlash sum a row."""
+    return by_repeats if arch() == 2002 else by_blocks
+
+
+def _gradient(
+    name: str, dst: LocalTensor, grad: LocalTensor, src: LocalTensor, front: bool, *how: Any
+) -> MaskLeft | None:
     require_types(name, FLOAT, dst, grad, src)
     rows = checked(name, (src,) if front else (dst, grad, src), (), *how)
+    if rows.strip and not has_registers():  # the padding takes part
+        rows = rows._replace(width=rows.pitch)
 
     def body(tile: Tile) -> None:
-        g, y, work = tile.load(tile.part(grad)), tile.load(tile.part(src)), tile.plane()
-        order = in_turn if rows.order is in_turn else by_blocks
-        dot = tile.reduce(Add, tile(Mul, work, g, y), rows.width, order)
+        work = tile.plane()
+        dot = tile.reduce(
+            Add, rows.combine(tile, Mul, rows.load(tile, grad, work), src, work), rows.width, rows.order(by_parts())
+        )
         if front:
             tile.convert(tile.blocks(dst), dot)
         else:
-            tile.convert(tile.part(dst), tile(Mul, work, tile(Sub, work, g, dot), y))
+            rows.store(tile, dst, rows.combine(tile, Mul, tile(Sub, work, rows.load(tile, grad, work), dot), src, work))
 
     if has_registers():
+        rows.spend(2 * up(rows.count, 1 if front else LANES) * bool(rows.strip), src)
         registers.gradient(*pointers(dst, grad, src), *rows.shape, front)
     else:
         rows.in_tiles(body, gradient_row(rows.pitch, in_blocks(1, src.dtype), front))
+    fills_singly = arch() == 2002 or (
+        arch() == 2201 and (rows.count % (rows.split or rows.count) or rows.split or rows.count) % 8
+    )
+    return (
+        MaskLeft.first(8) if front and src.dtype == F32 and fills_singly and not (rows.strip or rows.is_basic) else None
+    )
 
 
 @routine(arches=EVERY)
@@ -257,10 +220,10 @@ def SoftmaxGrad(
     *,
     isReuseSource: bool = False,
     isDataFormatNZ: bool = False,
-) -> None:
+) -> MaskLeft | None:
     """dst = (grad - sum(grad * src)) * src for each row. With `isFront`, a block of that sum."""
     how = sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ
-    _gradient("SoftmaxGrad", dstTensor, gradTensor, srcTensor, isFront, *how)
+    return _gradient("SoftmaxGrad", dstTensor, gradTensor, srcTensor, isFront, *how)
 
 
 @routine(arches=EVERY)
@@ -274,10 +237,10 @@ def SoftmaxGradFront(
     *,
     isBasicBlock: bool = False,
     isDataFormatNZ: bool = False,
-) -> None:
+) -> MaskLeft | None:
     """dst = a block of sum(grad * src) for each row."""
     how = sharedTmpBuffer, tiling, softmaxShapeInfo, isDataFormatNZ, isBasicBlock
-    _gradient("SoftmaxGradFront", dstTensor, gradTensor, srcTensor, True, *how)
+    return _gradient("SoftmaxGradFront", dstTensor, gradTensor, srcTensor, True, *how)
 
 
 @routine(recall=False)
@@ -288,18 +251,22 @@ def AdjustSoftMaxRes(
     to: float,
     softmaxShapeInfo: SoftMaxShapeInfo,
     *,
+    isDataFormatNZ: bool = False,
     stepSizeMode: int = 0,
 ) -> bool:
     """Fills with `to` each row whose maximum has these bits, and says whether there was one.
 
-    `maxTensor` has a block for each row, or with a `stepSizeMode` other than 0 an element.
+    `maxTensor` has a block for each row or, in ND with a `stepSizeMode` other than 0, an element.
     """
     dtype = require_types("AdjustSoftMaxRes", FLOAT, softMaxRes)
-    shape = softmax_shape("AdjustSoftMaxRes", softMaxRes, (), softmaxShapeInfo)
-    require_shape("AdjustSoftMaxRes", shape.srcM, shape.srcK, shape.srcK, dtype)
+    rows, width, *_ = astuple(softmax_shape("AdjustSoftMaxRes", softMaxRes, (), softmaxShapeInfo))
+    require_shape("AdjustSoftMaxRes", rows, width, width, dtype)
     size = require_types("AdjustSoftMaxRes", FLOAT, maxTensor).itemsize
-    maxima, step = maxTensor.ReinterpretCast(UNSIGNED_OF_BITS[8 * size]), 1 if stepSizeMode else BLOCK // size
-    found = [row for row in range(shape.srcM) if maxima.GetValue(row * step) == bits]
-    for row in found:
-        run(Duplicate, softMaxRes[row * shape.srcK], to, shape.srcK)
+    maxima = maxTensor.ReinterpretCast(UNSIGNED_OF_BITS[8 * size])
+    step, piece = 1 if stepSizeMode and not isDataFormatNZ else BLOCK // size, FRACTAL if isDataFormatNZ else width
+    order(HardEvent.V_S)
+    found = [row for row in range(rows) if maxima.GetValue(row * step) == bits % 256**size]
+    with together():
+        for row, column in product(found, range(0, width, piece)):
+            Duplicate(softMaxRes[row * piece + column * rows], to, piece)
     return bool(found)

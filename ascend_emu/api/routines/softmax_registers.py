@@ -7,6 +7,7 @@ from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.routines.lanes import Row, Term, first_lanes, of, store, widened
 from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.sizes.questions import FRACTAL
 
 LOG10_E = 0.4342944819032518
 Optional = Pointer | None
@@ -48,11 +49,12 @@ def softmax(
     rows: int,
     width: int,
     pitch: int,
+    strip: int,
     divides: bool,
     is_log: bool,
     dense: bool,
 ) -> None:
-    along = Row(width)
+    along, pitch = Row(width, strip), FRACTAL if strip else pitch
 
     def one(row: Any) -> None:
         every, kept, top = along.every, _Statistics(along, row, dense), along.max(src + row * pitch)
@@ -72,7 +74,11 @@ def softmax(
         total = along.sum(exponential if divides else stored)
         if old_sums is not None:
             scale = of(reg.Exp, of(reg.Sub, old_top, top, every), every)
-            reg.Add(total, total, carried := of(reg.Mul, scale, kept.read(old_sums), every), every)
+            carried = of(reg.Mul, scale, old_sum := kept.read(old_sums), every)
+            if divides:
+                reg.MulAddDst(total, scale, old_sum, every)
+            else:
+                reg.Add(total, total, carried, every)
             kept.write(scales, of(reg.Div, carried, total, every) if divides else scale)
         kept.write(maxima, top)
         kept.write(sums, total)
@@ -84,8 +90,8 @@ def softmax(
 
 
 @vector_function
-def simple(dst: Pointer, src: Pointer, sums: Pointer, maxima: Pointer, rows: int, pitch: int) -> None:
-    along = Row(pitch)
+def simple(dst: Pointer, src: Pointer, sums: Pointer, maxima: Pointer, rows: int, pitch: int, strip: int) -> None:
+    along, pitch = Row(pitch, strip), FRACTAL if strip else pitch
 
     def one(row: Any) -> None:
         kept = _Statistics(along, row)
@@ -97,8 +103,10 @@ def simple(dst: Pointer, src: Pointer, sums: Pointer, maxima: Pointer, rows: int
 
 
 @vector_function
-def gradient(dst: Pointer, grad: Pointer, src: Pointer, rows: int, width: int, pitch: int, front: bool) -> None:
-    along = Row(width)
+def gradient(
+    dst: Pointer, grad: Pointer, src: Pointer, rows: int, width: int, pitch: int, strip: int, front: bool
+) -> None:
+    along, pitch = Row(width, strip), FRACTAL if strip else pitch
 
     def one(row: Any) -> None:
         g, y = grad + row * pitch, src + row * pitch

@@ -11,10 +11,11 @@ from ascend_emu.api.params import as_struct
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reductions import ReduceSum, WholeReduceSum
 from ascend_emu.api.reg.function import vector_function
+from ascend_emu.api.routines.barriers import settle
 from ascend_emu.api.routines.lanes import WIDEN, narrowed, widened
 from ascend_emu.api.routines.memory import Part, Scratch, claim, require_counts
 from ascend_emu.api.routines.overloads import has_registers, require_shape, require_types, routine
-from ascend_emu.api.routines.rows import run, settle
+from ascend_emu.api.routines.rows import run
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REPEAT
@@ -70,14 +71,13 @@ def _in_registers(
 
 def _sum_repeats(dst: LocalTensor, src: LocalTensor, count: int) -> None:
     SetVectorMask(0, count)
-    WholeReduceSum(dst, src, MASK_PLACEHOLDER, 1, 1, 1, 8, isSetMask=False)
+    run(WholeReduceSum, dst, src, MASK_PLACEHOLDER, 1, 1, 1, 8, isSetMask=False)
 
 
 def _sum_row(dst: LocalTensor, src: LocalTensor, work: LocalTensor, width: int) -> None:
     lanes = REPEAT // src.dtype.itemsize
     while width > lanes:
         _sum_repeats(work, src, width)
-        settle()
         src, width = work, -(-width // lanes)
     _sum_repeats(dst, src, width)
 
@@ -94,9 +94,8 @@ def _over_ub(name: str, dst: LocalTensor, src: LocalTensor, scratch: Scratch, sh
         if repeats > 1:
             settle()
     if name == "Mean":
-        settle()
         SetVectorMask(0, rows)
-        Muls(dst, dst, 1 / width, MASK_PLACEHOLDER, 1, isSetMask=False)
+        run(Muls, dst, dst, 1 / width, MASK_PLACEHOLDER, 1, isSetMask=False)
     SetMaskNorm()
     if repeats == 1:
         ResetMask()
@@ -110,12 +109,9 @@ def _widened_means(dst: LocalTensor, src: LocalTensor, scratch: Scratch, shape: 
         run(Cast, row_copy, src[row * pitch], RoundMode.CAST_NONE, width)
         SetMaskCount()
         _sum_row(total, row_copy, total, width)
-        settle()
         run(Muls, total, total, 1 / width, 1)
         run(Cast, mean, total, RoundMode.CAST_NONE, 1)
-        WholeReduceSum(dst[row], mean, 1, 1, 1, 1, 8)  # only a reduction writes at any element
-        if row < rows - 1:
-            settle()
+        run(WholeReduceSum, dst[row], mean, 1, 1, 1, 1, 8)  # only a reduction writes at any element
     ResetMask()
 
 

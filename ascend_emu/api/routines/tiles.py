@@ -10,13 +10,14 @@ from ascend_emu.api.masks import MAX_REPEAT_TIMES
 from ascend_emu.api.reductions import WholeReduceSum
 from ascend_emu.api.routines import rows as matrix
 from ascend_emu.api.routines.memory import Scratch, claim
-from ascend_emu.api.routines.orders import Order, in_turn
+from ascend_emu.api.routines.orders import Order, by_strips, in_turn
 from ascend_emu.api.routines.overloads import in_blocks
 from ascend_emu.api.routines.rows import Plane, Primitive, pieces
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F32, U8, DType
+from ascend_emu.isa.enums import RoundMode
 from ascend_emu.sizes.questions import LANES, down, up
 
 _BRCB_ROWS = 8
@@ -28,9 +29,17 @@ class Tile:
     A *column* is a spread plane: a value for each row.
     """
 
-    def __init__(self, scratch: LocalTensor, first: int, rows: int, width: int, dry: bool = False) -> None:
+    def __init__(
+        self,
+        scratch: LocalTensor,
+        first: int,
+        rows: int,
+        width: int,
+        dry: bool = False,
+        narrowing: RoundMode = RoundMode.CAST_NONE,
+    ) -> None:
         self.first, self.rows, self.width = first, rows, width
-        self._scratch, self.dry = scratch, dry
+        self._scratch, self.dry, self.narrowing = scratch, dry, narrowing
         self.top = self.peak = 0
 
     def __call__(self, primitive: Primitive, dst: Plane, *operands: Any) -> Plane:
@@ -39,8 +48,8 @@ class Tile:
         return dst
 
     def convert(self, dst: Plane, src: Plane) -> Plane:
-        if dst is not src:
-            self.do(matrix.convert, *self._extent(dst, src))
+        if (dst.tensor.ref, dst.dtype) != (src.tensor.ref, src.dtype):
+            self.do(matrix.convert, *self._extent(dst, src), self.narrowing)
         return dst
 
     def do(self, function: Callable[..., Any], *arguments: Any) -> None:
@@ -50,7 +59,7 @@ class Tile:
     @contextmanager
     def reshaped(self, rows: int, width: int) -> Iterator["Tile"]:
         """A tile of another shape, whose scratch is given back afterwards."""
-        other = Tile(self._scratch, 0, rows, width, self.dry)
+        other = Tile(self._scratch, 0, rows, width, self.dry, self.narrowing)
         other.top = self.top
         yield other
         self.peak = max(self.peak, other.peak)
@@ -108,7 +117,7 @@ class Tile:
         column = into or self.column()
         step = 2 if combine is not Add and current().ops.mode.arch == 2002 else 1  # it always writes an index too
         with self.briefly():
-            work = Plane(self.take(self.rows * LANES, F32), LANES)
+            work = Plane(self.take(self.rows * (LANES if width > LANES or order is by_strips else step), F32), LANES)
             if not self.dry:
                 src, width = order(combine, self.rows, width, work, src)
                 matrix.reduce_repeats(combine, self.rows, width, column.tensor, src, step)
@@ -122,11 +131,11 @@ class Tile:
             work, width = order(Add, self.rows, width, work, work)
             matrix.reduce_repeats(Add, self.rows, width, dst, work)
 
-    def mean(self, work: Plane, src: Plane, width: int, count: int = 0, order: Order = in_turn) -> Plane:
-        """A column of sums of `width` elements, each first divided by that, or by `count`. `work` may be `src`."""
+    def scaled_sum(self, work: Plane, src: Plane, factor: float, width: int, order: Order = in_turn) -> Plane:
+        """A column of sums of `width` elements, each first multiplied by the factor. `work` may be `src`."""
         column = self.column()
         with self.briefly():
-            self(Muls, work, src, 1 / (count or width))
+            self(Muls, work, src, factor)
             self.sum_into(sums := self.take(self.rows, F32), work, width, order)
             self._spread(column, sums, 0)
         return column
@@ -187,7 +196,15 @@ class Need(NamedTuple):
         return cls(4 * (beside + floats * (min(split, rows) or 1)), 4 * (beside + floats * (split or rows)))
 
 
-def in_tiles(name: str, scratch: Scratch, rows: int, width: int, body: Callable[[Tile], None], need: Need) -> None:
+def in_tiles(
+    name: str,
+    scratch: Scratch,
+    rows: int,
+    width: int,
+    body: Callable[[Tile], None],
+    need: Need,
+    narrowing: RoundMode = RoundMode.CAST_NONE,
+) -> None:
     """Calls `body` for each tile, after dry calls that find how many rows fit in what the vendor's steps would use."""
     space = claim(name, scratch, need.least)
 
@@ -201,4 +218,4 @@ def in_tiles(name: str, scratch: Scratch, rows: int, width: int, body: Callable[
         most = down(most, _BRCB_ROWS) or most
     claim(name, scratch, nbytes)
     for first, count in pieces(rows, most):
-        body(Tile(space, first, count, width))
+        body(Tile(space, first, count, width, narrowing=narrowing))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ascend_emu.api.casts import Cast
-from ascend_emu.api.elementwise import Add, Duplicate, Mul, Muls, Sub
+from ascend_emu.api.elementwise import Add, Adds, Duplicate, Mul, Muls, Sub
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.reductions import WholeReduceSum
@@ -18,7 +18,7 @@ from ascend_emu.api.routines.pointwise import apply
 from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import REPEAT
+from ascend_emu.core.machine.state import BLOCK, REPEAT
 from ascend_emu.dtypes import F32, S32
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.types import BFLOAT, FLOAT
@@ -170,7 +170,7 @@ def _finalize(
     heads, ratio = (0, 1.0) if even or counts is not None else (para.headCountLength, para.headCount / para.tailCount)
     factors = float(para.abRec if even else para.rRec), float(para.rRecWithCorrection if corrected else para.rRec)
     if has_registers():
-        overwrite(claim("WelfordFinalize", scratch, 4 * para.abLength), 4 * para.abLength)
+        overwrite(claim("WelfordFinalize", scratch, used := 4 * para.abLength + BLOCK * (para.abLength > LANES)), used)
         registers.merge_lanes(
             *pointers(*tensors, counts), para.abLength, heads, float(weight), ratio, not even, *factors
         )
@@ -200,7 +200,7 @@ def _finalize(
         run(Add, work, work, tensors[3][first], count)
         run(Muls, work, work, factors[1], count)
 
-    for dst, terms in zip(tensors, (means, spreads), strict=False):
+    for terms, total in ((means, centre), (spreads, spare)):
         done = 0
         for first, count in pieces(para.abLength, most):
             terms(first, count)
@@ -208,6 +208,7 @@ def _finalize(
             matrix.reduce_repeats(Add, 1, width, sums[done], folded)
             if (done := done + 1) == LANES:
                 matrix.reduce_repeats(Add, done := 1, LANES, sums, Plane(sums, 0))
-        run(WholeReduceSum, centre, sums, done, _BLOCK_LANES, 1, 1, 0)
+        run(WholeReduceSum, total, sums, done, _BLOCK_LANES, 1, 1, 0)
+    for dst, total in zip(tensors, (centre, spare), strict=False):
         run(Duplicate, dst, 0, _BLOCK_LANES)
-        run(Muls, dst, centre, 1, 1)
+        run(Adds, dst, total, 0, 1)

@@ -184,9 +184,8 @@ ROWS = [
     ),
     Row(
         "AdjustSoftMaxRes",
-        "<T, U, bool _isDataFormatNZ = false, u8 stepSizeMode = 0>(Local<T> softMaxRes, Local<U> max, u32 bits, T to, "
+        "<T, U, bool isDataFormatNZ = false, u8 stepSizeMode = 0>(Local<T> softMaxRes, Local<U> max, u32 bits, T to, "
         "SoftMaxShapeInfo softmaxShapeInfo) -> bool",
-        only_if="!_isDataFormatNZ",
     ),
     # Normalisation.
     Row("LayerNorm", f"<T, {_REUSE}>({_NORM}, {_TMP}, T epsilon, LayerNormTiling tiling)"),
