@@ -87,7 +87,8 @@ def test_softmax_flash_v3_follows_the_manuals_formula(chip, updates):
         tensors = y, mean, total, top, x, scale, mean, total, top, scratch
         ae.SoftmaxFlashV3(*tensors, ae.SoftMaxTiling(), (8, 576, 8, 576, 3), isUpdate=updates)
 
-    given = 0 * x, old_mean, old_sum, old_max, x, np.zeros((8, 16), "f2"), np.zeros(4 * (2 * 576 + 104), "u1")
+    least = ae.sizes.GetSoftMaxFlashV3MaxMinTmpSize([8, 576], 2, 4, updates, chip=chip).minValue
+    given = 0 * x, old_mean, old_sum, old_max, x, np.zeros((8, 16), "f2"), np.zeros(least, "u1")
     y, mean, total, top, _, scale, _ = on_core(body, *given, chip=chip)
 
     wide = x.astype("f8")
@@ -99,6 +100,8 @@ def test_softmax_flash_v3_follows_the_manuals_formula(chip, updates):
     earlier = old_max[:, :1] + (old_mean[:, :1] - wanted_mean) * weight if updates else -np.inf
     wanted_top = np.maximum(shifted.max(1, keepdims=True), earlier)
     wanted_y, wanted_scale = np.exp(shifted - wanted_top), np.exp(earlier - wanted_top)
+    if updates and chip == A950:  # unlike the manual, its source takes this part's shift off the old maximum too
+        wanted_scale *= np.exp((own - wanted_mean) * weight)
     wanted_total = wanted_y.sum(1, keepdims=True) + wanted_scale * old_sum[:, :1]
     pairs = (y, wanted_y), (mean, wanted_mean), (top, wanted_top), (total, wanted_total), (scale, wanted_scale)
     for found, wanted in pairs:

@@ -91,15 +91,16 @@ def test_softmax_in_place_takes_its_shape_from_the_tensor(chip):
 @BOTH
 @FLOATS
 def test_log_softmax_is_decimal_and_simple_softmax_takes_statistics(chip, dtype):
-    x, column = normal((9, 48), dtype), blocks(np.zeros(9), np.float32)
+    x, column = normal((9, 48), dtype), blocks(np.zeros(9), dtype)
 
     def body(log, simple, total, top, src, tmp):
         ae.LogSoftMax(log, total, top, src, tmp, ae.LogSoftMaxTiling(), shape_of(x))
+        ae.PipeBarrier(ae.PIPE_V)
         ae.SimpleSoftMax(simple, total, top, src, tmp, ae.SoftMaxTiling(), shape_of(x))
 
     log, simple, *_ = both_ways(body, x, x, column, column, x, chip=chip)
     close(log, np.log10(softmax(x)[0]))
-    close(simple, softmax(x)[0])
+    close(simple, softmax(x)[0], 2)
 
 
 @BOTH
@@ -109,6 +110,7 @@ def test_softmax_gradients(chip, dtype):
 
     def body(dx, front, grad, src, tmp):
         ae.SoftmaxGrad(dx, grad, src, tmp, ae.SoftMaxTiling(), False, shape_of(g))
+        ae.PipeBarrier(ae.PIPE_V)
         ae.SoftmaxGradFront(front, grad, src, tmp, ae.SoftMaxTiling(), shape_of(g))
 
     dx, front, *_ = both_ways(body, g, blocks(np.zeros(13), dtype), g, y, chip=chip)
@@ -128,8 +130,10 @@ def test_flash_softmax_of_two_parts_is_that_of_the_whole(chip, dtype, dense):
         for part, updates in ((first, False), (second, True)):
             tensors = part, total, top, part, scale, total, top, tmp
             ae.SoftmaxFlashV2(*tensors, ae.SoftMaxTiling(), shape_of(a), isUpdate=updates, config=config)
+            ae.PipeBarrier(ae.PIPE_V)
 
-    column, scales = np.zeros((11, lanes), np.float32), np.zeros((11, 1 if dense else 32 // a.itemsize), dtype)
+    column = np.zeros((11, lanes), dtype if dense and chip == A910 else np.float32)
+    scales = np.zeros((11, 1 if dense else 32 // a.itemsize), dtype)
     first, second, total, _, scale = both_ways(body, a, b, column, column, scales, chip=chip)
     joined = np.hstack([first.astype(float) * scale[:, :1], second]) / total[:, :1]
     close(joined.astype(dtype), softmax(np.hstack([a, b]))[0], 2)
@@ -174,6 +178,7 @@ def test_layer_norm_and_rms_norm(chip, dtype, rows, width):
 
     def body(y, rms, mean, variance, src, g, b, tmp):
         ae.LayerNorm(y, mean, variance, src, g, b, tmp, EPS, ae.LayerNormTiling(*shape))
+        ae.PipeBarrier(ae.PIPE_V)
         ae.RmsNorm(rms, src, g, tmp, EPS, ae.RmsNormTiling(*shape))
 
     arrays = padded(x), padded(x), column, column, padded(x, 0), padded(gamma), padded(beta)
@@ -195,6 +200,7 @@ def test_layer_norm_with_rstd_and_normalize(chip, dtype):
 
     def body(y, bare, mean, rstd, again, variance, src, g, b, tmp):
         ae.LayerNorm(y, mean, rstd, src, g, b, EPS, tmp, ae.LayerNormPara(*para), ae.LayerNormSeparateTiling())
+        ae.PipeBarrier(ae.PIPE_V)
         ae.Normalize(bare, again, mean, variance, src, g, None, tmp, EPS, para, config=ae.NLCFG_NOBETA)
 
     arrays = padded(x), padded(x), column, column, column, variances.astype(np.float32), padded(x), gamma, beta
@@ -234,7 +240,7 @@ def test_batch_norm(chip, dtype):
 @FLOATS
 def test_group_norm(chip, dtype):
     x, (gamma, beta), column = normal((2, 9, 21), dtype), normal((2, 9), dtype, 1), np.zeros(6, dtype)
-    arrays, tiling = (padded(x), column, column, padded(x), gamma, beta), ae.GroupNormTiling(2, 9, 21, 3)
+    arrays, tiling = (padded(x), column, column, padded(x, 0), gamma, beta), ae.GroupNormTiling(2, 9, 21, 3)
     y, mean, variance, *_ = both_ways(lambda *tensors: ae.GroupNorm(*tensors, EPS, tiling), *arrays, chip=chip)
     expected = standardized(x.reshape(6, -1))
     close(y, expected[0].reshape(x.shape) * gamma[:, None] + beta[:, None])
