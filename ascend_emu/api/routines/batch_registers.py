@@ -82,11 +82,13 @@ def group_norm(
     """One group. Its padding counts towards the mean, and not towards the variance."""
     along, padded, count, factor = Row(width), Row(pitch), channels * pitch, 1 / (channels * width)
     mean = of(reg.Muls, _by_levels(x, count, work + count), factor, along.every)
-    for channel in reg.range(channels):
+
+    def keep_squares(channel: Any) -> None:
         left, square = reg.Counter(width), squared(centred(x + channel * pitch, mean))
-        padded.write(
-            work + channel * pitch, lambda at, _, left=left, square=square: square(at, reg.UpdateMask(left, work.dtype))
-        )  # type: ignore[misc]
+        padded.write(work + channel * pitch, lambda at, _: square(at, reg.UpdateMask(left, work.dtype)))
+
+    for channel in reg.range(channels):
+        keep_squares(channel)
     _stores_are_seen()
     _loads_are_done()
     variance = of(reg.Muls, _by_levels(work, count, work + count), factor, along.every)
