@@ -45,7 +45,7 @@ def execute(args: argparse.Namespace) -> int:
         from ascend_emu.debug.prompt.shell import Shell
 
         shell: Shell | None = None
-        noun = getattr(target, "noun", None)  # of what goes on after a launch
+        noun = getattr(target, "noun", "")  # of what goes on after a launch
 
         def stop_at(launch: "Launch", limit: int, standard: "Standard") -> None:
             nonlocal shell
@@ -55,7 +55,7 @@ def execute(args: argparse.Namespace) -> int:
             if shell:
                 debugger.session.inherit(shell.commands.debugger.session)
             shell = shell or Shell(Commands(debugger), [*args.commands, *["quit"] * args.batch])
-            shell.commands.debugger, shell.commands.resumable = debugger, bool(noun)
+            shell.commands.debugger, shell.commands.waiting = debugger, noun
             if not shell.converse():
                 raise _Leave
             debugger.session.hand_back()
@@ -70,6 +70,6 @@ def execute(args: argparse.Namespace) -> int:
                 raise
             print(f"The {noun} has ended with {''.join(traceback.format_exception_only(error)).strip()}")
         assert shell
-        shell.commands.resumable = False
+        shell.commands.waiting = ""
         shell.converse(greet=False)
     return 0

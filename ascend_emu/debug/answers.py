@@ -10,7 +10,6 @@ from rich.console import Console
 from rich.text import Text
 
 from ascend_emu.debug import views
-from ascend_emu.debug.elements import number
 from ascend_emu.debug.rounding import Culprit
 from ascend_emu.debug.why import Link
 
@@ -123,10 +122,18 @@ class Divergence(Answer):
             yield Text("Nothing wrote it.", "red")
         sides = ("first wrong value:", self.wrong), ("its counterpart:", self.counterpart)
         yield from views.table(
-            (title, f"{link.element} = {number(link.value)}", Text(link.instruction, "bold"), _place(link))
+            (title, f"{link.element} = {link.text}", Text(link.instruction, "bold"), _place(link), _from(link))
             for title, link in sides
             if link and link.instruction
         )
+        if all(link and [each.is_input for each in link.sources] == [True] for _, link in sides):
+            store = _place(self.element)
+            yield Text.assemble("If that is the right input to read, the store at ", store, " puts its result amiss.")
+
+
+def _from(link: Link) -> str:
+    sources = [*(f"{each.element} = {each.text}" for each in link.sources), *link.notes]
+    return f"from {', '.join(sources)}" if sources else ""
 
 
 def _place(link: Link) -> Text:

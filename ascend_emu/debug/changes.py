@@ -23,7 +23,7 @@ _MOST_LINES, _MOST_VALUES, _MOST_PAGES = 4, 3, 32
 def changes(before: Scope, old: Checkpoint, after: Scope, new: Checkpoint) -> Lines:
     found = list(_in_gm(after, old.heap, new.heap))
     if before.core == after.core:
-        states = [np.frombuffer(b"".join(each.machines[after.core]), U8) for each in (old, new)]
+        states = [np.frombuffer(b"".join(map(bytes, each.machines[after.core])), U8) for each in (old, new)]
         found = [*_in_core((before, after), *states), *_masks(*states), *found]
     if len(found) > _MOST_LINES:
         found[_MOST_LINES - 1 :] = [f"{len(found) - _MOST_LINES + 1} more tensors"]
@@ -109,7 +109,7 @@ def _in_gm(scope: Scope, old: Pages, new: Pages) -> Iterator[str]:
 
 def _joined(pages: Pages, start: int, stop: int) -> Array:
     """A page that cannot change is not kept, and counts as zeros."""
-    chosen = (page or bytes(PAGE) for page in pages[start // PAGE : -(-stop // PAGE)])
+    chosen = (bytes(page) or bytes(PAGE) for page in pages[start // PAGE : -(-stop // PAGE)])
     return np.frombuffer(b"".join(chosen), U8)[start % PAGE :][: stop - start]
 
 

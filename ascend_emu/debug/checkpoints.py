@@ -27,14 +27,14 @@ from ascend_emu.core.reg.registers import forget
 from ascend_emu.core.stream import ops
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.runner import Execution
-from ascend_emu.debug.memory import PAGE, Paged, Pages
+from ascend_emu.debug.memory import PAGE, Paged, Pages, held_bytes
 from ascend_emu.debug.positions import START, Position, Positions
 from ascend_emu.debug.search import MOST_WRITES, Range, StopConditions, drive, observe
 
 HISTORY_BYTES = 128 << 20
 _MOST_CHECKPOINTS = 256
 _SPACING, _WIDEST_SPACING = 0.004, 0.1  # seconds of work between checkpoints; it widens when they are thinned
-_RELEASES = 0.02  # seconds of work between handing the heap's pages back
+_RELEASES = 0.005  # seconds between handing the heap's pages back
 _RECORDS, _INNER_RECORDS = 256, 8192  # between looks at the clock
 _STATE_BYTES = Machine.reports.offset
 
@@ -85,6 +85,7 @@ class Checkpoints:
         self.position = START
         self.saved: list[Checkpoint] = []
         self._spacing, self._work, self._since, self._forgotten = _SPACING, 0.0, START, 0
+        self._released = 0.0
         self._before: Array | None = None
         self._log = np.empty((_INNER_RECORDS * MOST_WRITES, 3), np.int64)
         self._take_over()
@@ -255,9 +256,11 @@ class Checkpoints:
             )
             last, after = Position(record - 1), Position(record)
         machine.probe, self.position = -1, after
-        earlier, self._work = self._work, self._work + time.perf_counter() - began
-        if earlier // _RELEASES != self._work // _RELEASES:
+        now = time.perf_counter()
+        self._work += now - began
+        if now > self._released + _RELEASES:
             self.heap.release()
+            self._released = time.perf_counter()
         return last
 
     def _mark_progress(self) -> None:
@@ -299,4 +302,4 @@ class Checkpoints:
 
     def _held(self) -> int:
         lists = {id(pages): pages for each in self.saved for pages in (each.heap, *each.machines.values())}
-        return PAGE * len({id(page) for page in chain.from_iterable(lists.values()) if type(page) is bytes})
+        return sum(map(held_bytes, {id(page): page for page in chain.from_iterable(lists.values())}.values()))

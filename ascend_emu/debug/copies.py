@@ -22,7 +22,7 @@ _LIBRARIES = ("ascend_emu.api", "ascend_emu.core", "ascend_emu.chips", "ascend_e
 
 
 class Remark(str):
-    """Stands for a variable that has no value to show."""
+    """Words that stand in for a value."""
 
     __repr__ = str.__str__
 
@@ -38,6 +38,7 @@ class View:
     dtype: DType
     end: int | None = None  # the byte of its region at which it ends, if it was given a length
     is_mask: bool = False
+    is_untyped: bool = False  # a C++ pointer to bytes, such as a GM_ADDR
 
 
 class Copy(SimpleNamespace):

@@ -7,6 +7,7 @@ values that follow from the same stretch of the inputs, and it is right if one o
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -15,6 +16,7 @@ from ascend_emu.core.machine.state import GM
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.dataflow import Dataflow, Value
+from ascend_emu.debug.elements import number
 from ascend_emu.debug.rounding import MOST_VALUES
 from ascend_emu.debug.sources import Element
 from ascend_emu.debug.why import Link, Names
@@ -22,6 +24,7 @@ from ascend_emu.dtypes import FLOATS, U8
 from ascend_emu.errors import InputError
 
 _ULPS = 8  # by which right values may differ, if the element is off by far more
+_MOST_SOURCES = 4  # that are shown one by one
 _PIECE = 1 << 20  # elements that are compared at once
 
 Reach = frozenset[tuple[int, int, int]]  # for each input, its first and last place
@@ -38,8 +41,8 @@ def worst_element(checkpoints: Checkpoints, expected: Sequence[Array]) -> tuple[
     """At the launch's end: which expected array is furthest from its result, where, and what it has there."""
     checkpoints.seek(checkpoints.positions.end)
     worst, found, pairs = 0.0, None, 0
-    for k, (number, given) in enumerate(zip(results(checkpoints)[-len(expected) :], expected, strict=False)):
-        got, wanted = checkpoints.heap.arrays[number].reshape(-1), given.reshape(-1)
+    for k, (result, given) in enumerate(zip(results(checkpoints)[-len(expected) :], expected, strict=False)):
+        got, wanted = checkpoints.heap.arrays[result].reshape(-1), given.reshape(-1)
         if got.nbytes == wanted.nbytes and U8 in (got.dtype, wanted.dtype):  # a program's buffers may have no type
             got, wanted = (each.view(wanted.dtype if got.dtype == U8 else got.dtype) for each in (got, wanted))
         pairs += got.size == wanted.size
@@ -47,7 +50,7 @@ def worst_element(checkpoints: Checkpoints, expected: Sequence[Array]) -> tuple[
             errors = _errors(got[start : start + _PIECE], wanted[start : start + _PIECE])
             if errors.max() > worst:
                 worst, at = errors.max(), start + int(errors.argmax())
-                found = k, Element(GM * (number + 1) + at * got.itemsize, got.dtype), float(wanted[at])
+                found = k, Element(GM * (result + 1) + at * got.itemsize, got.dtype), float(wanted[at])
     if not pairs:
         raise InputError("no result has the size of the array that it is to be compared with")
     return found
@@ -62,13 +65,15 @@ def _errors(got: Array, wanted: Array) -> Array:
     return np.where((a == b) | np.isnan(a) & np.isnan(b), 0, errors)
 
 
-def divergence(
-    bad: Checkpoints, good: Checkpoints, element: Element | None = None
-) -> tuple[Link, Link, Link, Link | None] | None:
-    """An element in each version, the first wrong value, and its counterpart; or None if the two agree.
+class Parting(NamedTuple):
+    element: Link  # of an output,
+    expected: Link  # and of the good version's
+    wrong: Link  # the first wrong value behind it
+    counterpart: Link | None
 
-    Without an element, the one that is furthest off is taken.
-    """
+
+def divergence(bad: Checkpoints, good: Checkpoints, element: Element | None = None) -> Parting | None:
+    """None if the two versions agree. Without an element, the one that is furthest off is taken."""
     good.seek(good.positions.end)
     own, theirs = results(bad), results(good)
     if element is None:
@@ -90,8 +95,19 @@ def divergence(
     )
     wrong = _first_wrong(roots[0], values, models, error / 4)
     counterpart, (names, other_names) = _counterpart(wrong, values, models), map(Names, flows)
-    links = names.link(roots[0]), other_names.link(roots[1]), names.link(wrong)
-    return *links, other_names.link(counterpart) if counterpart else None
+    ours, other = _with_sources(names, wrong), _with_sources(other_names, counterpart) if counterpart else None
+    return Parting(names.link(roots[0]), other_names.link(roots[1]), ours, other)
+
+
+def _with_sources(names: Names, value: Value) -> Link:
+    link = names.link(value)
+    if len(value.operands) > _MOST_SOURCES:
+        link.notes.append(names.ranges(value.operands) or f"{len(value.operands)} values")
+    else:
+        link.sources = [*map(names.link, value.sources)]
+    if value.scalar is not None and not value.scalar_source:
+        link.notes.append(number(value.scalar))
+    return link
 
 
 def _reaches(values: list[Value]) -> dict[Value, Reach]:

@@ -1,15 +1,20 @@
 """A launch that has been run once, on copies of its arrays: every record, with the stack in which it was issued."""
 
+from collections import Counter, defaultdict
 from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
 
+from ascend_emu.core.machine.state import REGION_MASK
+from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.stacks import Stack
+from ascend_emu.debug.copies import View
 from ascend_emu.debug.memory import Heap
 from ascend_emu.debug.recorder import Layout, Recorder
 from ascend_emu.debug.search import record_starts
+from ascend_emu.dtypes import PACKED, U8, DType
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.launch import Launch
 
@@ -23,10 +28,13 @@ class History:
         originals = [each for each in launch.arrays if isinstance(each, np.ndarray)]
         if len(originals) < len(launch.arrays):
             raise InputError("a Spec holds no data to debug; pass an array")
-        unwritten = [n for n, k in enumerate(launch.positions) if k in (*launch.blank_outputs, launch.workspace)]
-        self.launch, self.heap = launch, Heap(originals, unwritten)
-        recorder = Recorder(self._on_copies(), limit)
+        numbers = {k: number for number, k in enumerate(launch.positions)}
+        blank = [numbers[k] for k in (*launch.blank_outputs, launch.workspace) if k is not None]
+        filled = {numbers[k]: value for k, value in launch.filled.items()}
+        self.launch, self.heap = launch, Heap(originals, blank, filled, launch.fresh)
+        recorder = Recorder(copy := self._on_copies(), limit)
         self.outcome, self._witnesses = recorder.run(), recorder.witnesses
+        self.still_fresh = copy.still_fresh
         self.outcome.execution.observer = None  # the checker has had its say, and its tables are large
         self.heap.release()
         self.heap.rewind()
@@ -49,6 +57,8 @@ class History:
         notes = sorted(((self.record_at(core, step), text) for core, step, text in recorder.notes), key=itemgetter(0))
         self.output = [(record, text) for record, text in notes if text is not None]
         self.traps = [record for record, text in notes if text is None]  # calls of breakpoint()
+        if not launch.outputs:
+            self._give_types()
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -72,7 +82,25 @@ class History:
         """The launch carries on past faults, on one thread, so that the order of the records is that of their work."""
         launch = self.launch
         arguments = list(launch.arguments)
-        for position, copy in zip(launch.positions, self.heap.arrays, strict=True):
-            arguments[position] = copy
+        for k, copy in zip(launch.positions, self.heap.arrays, strict=True):
+            arguments[k] = arguments[k].copy() if copy.dtype in PACKED else copy
         settings = replace(launch.settings, check="warn" if launch.settings.check else False, threads=1)
-        return replace(launch, arguments=arguments, settings=settings)
+        made = replace(launch, arguments=arguments, settings=settings)
+        made.arrays = [*self.heap.arrays]
+        return made
+
+    def _give_types(self) -> None:
+        """Bytes that a C++ kernel takes by a GM_ADDR get the type as which most of its instructions use them."""
+        arrays, held = self.heap.arrays, (each for stack in self.stacks[:1] for frame in stack for each in frame.values)
+        if not any(type(each) is View and each.is_untyped for each in held):
+            return
+        uses = defaultdict[int, Counter[DType]](Counter)
+        for op in (OPS[each] for each in np.unique(self.ops).tolist()):
+            for word in op.in_gm:
+                regions = self.words[self.starts[self.ops == op.id] + word] & REGION_MASK
+                for region, count in zip(*np.unique(regions, return_counts=True), strict=True):
+                    uses[region - 1][U8 if op.dtype is None else op.dtype] += count
+        for number, array in enumerate(arrays):
+            for dtype, _ in uses[number].most_common(1):
+                if array.dtype == U8 and array.ndim == 1 and not array.size % dtype.itemsize:
+                    arrays[number] = array.view(dtype)

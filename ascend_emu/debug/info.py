@@ -139,7 +139,9 @@ def tiling(session: Session) -> Lines:
         ("block_dim", launch.block_dim),
     ]
     rows += [("key", launch.plan.key)] if launch.plan else []
-    for name, each in zip(launch.names, launch.arguments, strict=False):
+    arrays = dict(zip(launch.positions, session.history.heap.arrays, strict=True))
+    for k, (name, given) in enumerate(zip(launch.names, launch.arguments, strict=False)):
+        each = arrays.get(k, given)
         if isinstance(each, TilingData):
             rows += [(f"{name}.{field}", value) for field, value in each.to_dict().items()]
         elif each is not None:
@@ -190,9 +192,7 @@ def variables(session: Session) -> Lines:
         zip(frame.names, frame.values, strict=True) if frame else iter(scope.arguments.items())
     )
     for name, value in pairs:
-        text = repr(shown) if not isinstance(shown := scope.live(name, value), np.generic) else str(shown)
-        text = type(value).__name__ if " at 0x" in text and type(value).__repr__ is object.__repr__ else text
-        yield Text(f"{name} = {text if len(text) <= 200 else text[:200] + ' ...'}")
+        yield Text(f"{name} = {views.summary(scope.live(name, value))}")
 
 
 def breakpoints(session: Session) -> Lines:

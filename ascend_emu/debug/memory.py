@@ -4,20 +4,52 @@ import mmap
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from ascend_emu.check.coverage import Spans
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.errors import InputError
 
 PAGE = 1 << 15
-Pages = list[bytes | memoryview]
+_STRIP = 256  # bytes of a page that are told apart
 
 _MOST_IN_MEMORY = 64 << 20
+_AT_ONCE = 512  # pages in a stretch of a large heap that is worked on, and then handed back
 _UNIFORM = {byte: bytes([byte]) * PAGE for byte in (0, JUNK_BYTE, 0xFF)}
+
+
+class Patchwork:
+    """A page on its way from its first contents to its last. Only the strips that are like neither are kept."""
+
+    __slots__ = ("_ends", "_own", "_sources")
+
+    def __init__(self, page: bytes, first: "Page", last: "Page") -> None:
+        now, old, new = map(_strips, (page, first, last))
+        self._ends, self._sources = (first, last), np.where((now == new).all(1), 1, 2 * (now != old).any(1)).astype("b")
+        self._own = now[self._sources == 2]
+
+    def __len__(self) -> int:
+        """Roughly the memory that it takes."""
+        return self._own.nbytes + 2 * _STRIP
+
+    def __bytes__(self) -> bytes:
+        strips, is_last = _strips(self._ends[0]).copy(), self._sources == 1
+        strips[is_last], strips[self._sources == 2] = _strips(self._ends[1])[is_last], self._own
+        return strips.tobytes()
+
+
+Page = bytes | memoryview | Patchwork
+Pages = list[Page]
+
+
+def _strips(page: Any) -> Array:
+    return np.frombuffer(page, np.int64).reshape(-1, _STRIP // 8)
 
 
 class Paged:
@@ -26,7 +58,6 @@ class Paged:
     def __init__(self, memory: Array) -> None:
         self.memory = memory.data
         self.pages: Pages = [b""] * -(-len(memory) // PAGE)
-        self.likely: dict[int, memoryview] = {}  # what some pages will hold, which then needs no copy
         self.copied = 0  # bytes in all the pages that were ever made
 
     def save(self, changed: Iterable[int]) -> Pages:
@@ -35,17 +66,23 @@ class Paged:
             page = bytes(self.memory[number * PAGE : (number + 1) * PAGE])
             if page == _UNIFORM.get(page[0]):
                 pages[number] = _UNIFORM[page[0]]
-            elif number in self.likely and page == bytes(self.likely[number]):
-                pages[number] = self.likely[number]
             elif page != bytes(pages[number]):
-                pages[number] = page
-                self.copied += PAGE
+                pages[number] = self._kept(number, page)
+                self.copied += held_bytes(pages[number])
         return pages
 
     def load(self, pages: Pages, changed: Iterable[int]) -> None:
         for number in changed:
-            self.memory[number * PAGE : number * PAGE + len(pages[number])] = pages[number]
+            page = bytes(pages[number])
+            self.memory[number * PAGE : number * PAGE + len(page)] = page
         self.pages = pages
+
+    def _kept(self, number: int, page: bytes) -> Page:
+        return page
+
+
+def held_bytes(page: Page) -> int:
+    return 0 if type(page) is memoryview else len(page)
 
 
 def differing(pages: Pages, others: Pages) -> list[int]:
@@ -59,8 +96,10 @@ class Heap(Paged):
     Behind those lie the arrays as they were at first, and as they end. A large heap lies in a file.
     """
 
-    def __init__(self, originals: Sequence[Array], unwritten: Sequence[int]) -> None:
-        """The arrays numbered in `unwritten` hold nothing yet."""
+    def __init__(
+        self, originals: Sequence[Array], blank: Sequence[int], filled: Mapping[int, float], fresh: Mapping[int, Spans]
+    ) -> None:
+        """By their numbers, some arrays hold nothing yet, some one value throughout, and some nothing in parts."""
         self.offsets, self.size = _lay_out(originals)
         self._is_on_disk = self.size > _MOST_IN_MEMORY and sys.platform == "linux"
         self._mapping = _on_disk(4 * self.size) if self._is_on_disk else mmap.mmap(-1, 4 * self.size)
@@ -68,31 +107,40 @@ class Heap(Paged):
         super().__init__(self.bytes)
         self.dirty = np.zeros(len(self.pages), bool)
         self.arrays: list[Array] = []
+        self._final: dict[int, Page] = {}
         for number, (original, offset) in enumerate(zip(originals, self.offsets, strict=True)):
-            copy = self.bytes[offset : offset + original.nbytes]
+            copy, junk = (self.bytes[start:][: original.nbytes] for start in (offset, self.size + offset))
+            array = copy.view(original.dtype).reshape(original.shape)
             pages = range(offset // PAGE, (offset + original.nbytes + PAGE - 1) // PAGE)
-            if number in unwritten:
-                copy[:], self.bytes[self.size + offset :][: original.nbytes] = JUNK_BYTE, 0xFF
-                self.save([*pages, *(each + self.size // PAGE for each in pages)])
+            if number in blank:
+                copy[:] = JUNK_BYTE
+                self.save(pages)
             else:
-                copy[:] = original.reshape(-1).view(np.uint8)
-            if number not in unwritten and original.flags.writeable:
+                array[...] = filled.get(number, original)
+            if number not in blank and original.flags.writeable:
                 first[offset : offset + original.nbytes] = copy
                 for each in pages:
                     self.pages[each] = first[each * PAGE :][:PAGE].data
-            self.arrays.append(copy.view(original.dtype).reshape(original.shape))
-            self.arrays[-1].flags.writeable = original.flags.writeable
+            self.release()
+            if unwritten := [(0, len(junk))] if number in blank else fresh.get(number):
+                for start, stop in unwritten:
+                    junk[start:stop] = 0xFF
+                self.save(each + self.size // PAGE for each in pages)
+            array.flags.writeable = original.flags.writeable
+            self.arrays.append(array)
             self.release()
         self._tracked = np.array([len(each) > 0 for each in self.pages])  # the pages that can change
         self._initial = self.pages
 
     def rewind(self) -> None:
         """Follows the launch's one whole run."""
-        self.dirty[: self.size // PAGE] = True
+        count = self.size // PAGE
+        self._final = dict.fromkeys(range(count, 2 * count), _UNIFORM[0])
+        self.dirty[:count] = True
         for changed in self._changed():
             for number in changed:
-                self.likely[number] = self._last[number * PAGE :][:PAGE].data
-                self.likely[number][:] = self.memory[number * PAGE :][:PAGE]
+                self._final[number] = last = self._last[number * PAGE :][:PAGE].data
+                last[:] = self.memory[number * PAGE :][:PAGE]
         self.dirty[:] = True
         self.restore(self._initial)
 
@@ -113,10 +161,15 @@ class Heap(Paged):
             self._mapping.madvise(mmap.MADV_DONTNEED)
 
     def _changed(self) -> Iterator[list[int]]:
-        changed = np.flatnonzero(self.dirty & self._tracked).tolist()
-        for start in range(0, len(changed), _MOST_IN_MEMORY // PAGE):
-            yield changed[start : start + _MOST_IN_MEMORY // PAGE]
+        for _, near in groupby(np.flatnonzero(self.dirty & self._tracked).tolist(), lambda page: page // _AT_ONCE):
+            yield list(near)
             self.release()
+
+    def _kept(self, number: int, page: bytes) -> Page:
+        """Cores that take rows in turn leave most pages half written for most of the launch."""
+        if (last := self._final.get(number)) is None:
+            return page
+        return last if page == bytes(last) else Patchwork(page, self._initial[number], last)
 
 
 def _on_disk(nbytes: int) -> mmap.mmap:

@@ -7,7 +7,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ascend_emu.api.python.sampler import StackSampler
@@ -43,7 +42,9 @@ class Recorder(io.TextIOBase):
     """It is standard output while the kernel runs."""
 
     def __init__(self, launch: Launch, limit: int) -> None:
-        self._launch, self._limit, self.room = launch, limit, limit
+        """The launch becomes its own."""
+        self._launch, self._kernel, self._limit, self.room = launch, launch.kernel, limit, limit
+        launch.kernel, launch.unwatched = self._run_core, launch.kernel
         self.witnesses: dict[int, Witness] = {}
         self.notes: list[tuple[int, int, str | None]] = []  # a core, its step, and a print or else a breakpoint()
         self.last_core: int | None = None  # the one that raised,
@@ -51,8 +52,7 @@ class Recorder(io.TextIOBase):
 
     def run(self) -> Outcome:
         with redirect_stdout(self), self._watching():
-            watched = replace(self._launch, kernel=self._run_core, unwatched=self._launch.kernel)
-            return watched.attempt(keep_bytes=math.inf, prepare=self._prepare)
+            return self._launch.attempt(keep_bytes=math.inf, prepare=self._prepare)
 
     def write(self, text: str | None) -> int:
         if isinstance(core := current(), ScalarUnit) and isinstance(core.listener, Witness):  # a trace is no run
@@ -79,7 +79,7 @@ class Recorder(io.TextIOBase):
     def _run_core(self, *arguments: Any) -> None:
         core = current()
         try:
-            self._launch.kernel(*arguments)
+            self._kernel(*arguments)
         except (Exception, KeyboardInterrupt, SystemExit, _Full) as error:
             self.last_core, self.last_stack = core.index, self.witnesses[core.index].sampler.of_error(error)
             core.look()  # what it has issued is then part of the recording

@@ -95,7 +95,7 @@ class Scope(Mapping[str, Any]):
     @cached_property
     def arguments(self) -> dict[str, Any]:
         launch = self.positions.history.launch
-        arrays = {k: View(n, launch.arguments[k].dtype) for n, k in enumerate(launch.positions, 1)}
+        arrays = {k: View(n + 1, self.checkpoints.heap.arrays[n].dtype) for n, k in enumerate(launch.positions)}
         return {
             name: arrays.get(k, each)
             for k, (name, each) in enumerate(zip(launch.names, launch.arguments, strict=False))
@@ -163,11 +163,11 @@ class Scope(Mapping[str, Any]):
         def change(each: Any) -> Any:
             if type(each) is not View:
                 return rebuild(each, lambda members: map(change, members))
-            _, _, start, stop, _ = self._named(name, each)
+            _, view, start, stop, _ = self._named(name, each)
             array = self.checkpoints.heap.arrays[start // GM - 1] if start >= GM else None
-            whole = array is not None and array.nbytes == stop - start and array.dtype == each.dtype
+            whole = array is not None and array.nbytes == stop - start and array.dtype == view.dtype
             shape = array.shape if array is not None and whole else ()
-            made = self.elements(names.get(id(each), name), start, stop - start, each.dtype, shape)
+            made = self.elements(names.get(id(each), name), start, stop - start, view.dtype, shape)
             return made.as_mask(self.mask_width(made)) if each.is_mask else made
 
         return change(value)
@@ -191,6 +191,9 @@ class Scope(Mapping[str, Any]):
 
     def _named(self, name: str, view: View) -> Named:
         extent, offset = self.regions[view.ref], view.ref >> REGION_BITS
+        if view.is_untyped and extent.space == IN_GM:
+            dtype = self.checkpoints.heap.arrays[extent.start // GM - 1].dtype
+            view = view if offset % dtype.itemsize else View(view.ref, dtype)
         size = offset + REPEAT if extent.space == IN_REGISTERS else min(extent.size, view.end or extent.size)
         inside = min(max(offset, 0), size)
         return Named(name, view, extent.start + inside, extent.start + (size if offset >= 0 else 0))

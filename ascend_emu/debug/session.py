@@ -193,7 +193,9 @@ class Session:
         self.checkpoints.seek(self.positions.end)
         for original, copy in zip(self.launch.arrays, self.history.heap.arrays, strict=True):
             if copy.flags.writeable:
-                np.copyto(original, copy)  # type: ignore[arg-type]
+                np.copyto(original, copy.view(original.dtype))  # type: ignore[arg-type]
+        self.launch.unpack()
+        self.launch.still_fresh = self.history.still_fresh
         self.launch.conclude(self.history.outcome)
 
     def point(self, number: int) -> Point:

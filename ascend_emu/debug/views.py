@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Any
@@ -12,6 +13,7 @@ from rich.text import Text
 from ascend_emu.core.machine.state import BLOCK, GM, REGISTERS
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.stacks import Frame
+from ascend_emu.debug.copies import Copy
 from ascend_emu.debug.elements import Elements, number
 from ascend_emu.debug.scope import Scope, source_of
 from ascend_emu.debug.why import Link
@@ -20,6 +22,7 @@ from ascend_emu.isa import control
 Lines = Iterator[Text]
 
 _MOST_GROUPS = 7
+_WIDEST, _LONGEST = 100, 200  # characters of a struct on one line, and of a summary
 _WHOLE_ROWS, _PART_ROWS = 24, 512  # shown of a whole tensor, and of a slice
 
 
@@ -39,8 +42,8 @@ def picture(cells: Array) -> Text:
     """0 is `-`, 1 is `+` and 2 is `#`, in groups of eight. A group that repeats is followed by how often."""
     glyphs = np.array(list(b"-+#"), np.uint8)[cells].tobytes().decode()
     runs = [(group, len(list(same))) for group, same in groupby(glyphs[k : k + 8] for k in range(0, len(glyphs), 8))]
-    words = [" ".join([group] * count) if count < 3 else f"{group} x{count}" for group, count in runs]
-    text = Text(" ".join(words if len(words) <= _MOST_GROUPS else [*words[:4], "...", *words[-2:]]))
+    groups = [" ".join([group] * count) if count < 3 else f"{group} x{count}" for group, count in runs]
+    text = Text(" ".join(groups if len(groups) <= _MOST_GROUPS else [*groups[:4], "...", *groups[-2:]]))
     for pattern, style in (("#+", "green"), (r"\++", "yellow"), ("-+", "dim")):
         text.highlight_regex(pattern, style)
     return text
@@ -67,15 +70,33 @@ def location(scope: Scope) -> Lines:
         yield source_line(scope.frame)
 
 
+def words(shown: Any, style: str = "") -> str:
+    """Any value on one line."""
+    if type(shown) is Copy:
+        return "{" + ", ".join(f"{name} = {words(each, style)}" for name, each in vars(shown).items()) + "}"
+    if isinstance(shown, Elements) and shown.is_part and not shown.ndim:
+        return shown.texts(np.zeros(1, int), style)[0]
+    if isinstance(shown, Elements) and shown.is_mask and not shown.is_junk().any():
+        return lanes(shown.numpy()).plain
+    if isinstance(shown, np.generic) or (style and isinstance(shown, int | float)):
+        return str(shown) if isinstance(shown, bool | np.bool_ | np.character) else number(shown, style)
+    with np.printoptions(legacy="1.25"):  # scalars without their types
+        return re.sub(r"<[\w.<>]*?(\w+) object at 0x\w+>", r"\1", repr(shown))
+
+
+def summary(shown: Any, style: str = "") -> str:
+    text = words(shown, style)
+    return text if len(text) <= _LONGEST else text[:_LONGEST] + " ..."
+
+
 def value(name: str, shown: Any, style: str = "") -> Lines:
-    if not isinstance(shown, Elements):
-        plain = isinstance(shown, int | float | np.generic) and not isinstance(shown, bool | np.bool_)
-        numeric = plain and (style or isinstance(shown, np.generic))
-        yield Text(
-            f"{name} = {number(shown, style) if numeric else shown if isinstance(shown, np.generic) else repr(shown)}"
-        )
+    if type(shown) is Copy and len(words(shown, style)) > _WIDEST:
+        yield Text(f"{name}:")
+        yield from (Text(f"  {member} = {summary(each, style)}") for member, each in vars(shown).items())
+    elif not isinstance(shown, Elements):
+        yield Text(f"{name} = {words(shown, style)}")
     elif shown.is_part and not shown.ndim:
-        yield Text.assemble(f"{name} = ", _cell(shown.texts(np.zeros(1, int), style)[0]))
+        yield Text.assemble(f"{name} = ", _cell(words(shown, style)))
     else:
         yield Text(f"{name}: {_type_of(shown)}")
         if shown.is_mask and not shown.is_junk().any():

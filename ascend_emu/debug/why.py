@@ -16,7 +16,7 @@ from ascend_emu.debug.positions import Position
 from ascend_emu.debug.scalars import scalar_of
 from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.sources import Element, sources_of
-from ascend_emu.dtypes import U8
+from ascend_emu.dtypes import FLOATS, U8
 
 MOST_LINKS, MOST_SOURCES = 400, 16  # that are followed, unless everything is asked for
 _NAMED = 4  # sources of a NaN
@@ -64,7 +64,9 @@ class Names:
         held = (leaf for name, each in scope.variables.items() for leaf in leaves(name, each))
         numbers = ((name, each) for name, each in held if isinstance(each, float | np.floating | type(value.number)))
         with np.errstate(over="ignore"):
-            return next((name for name, each in numbers if type(value.number)(each) == value.number), "a scalar")
+            named = [(name, type(value.number)(each)) for name, each in numbers]
+            named += [(f"-{name}", -each) for name, each in named if each.dtype in FLOATS]
+        return next((name for name, each in named if each == value.number), "a scalar")
 
     def ranges(self, operands: list[Operand]) -> str:
         runs: list[tuple[Element, int]] = []

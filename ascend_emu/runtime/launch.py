@@ -196,13 +196,17 @@ class Launch:
                 self.still_fresh = execution.observer.still_fresh()
         except Exception as raised:
             error = raised
-        for k, array in zip(self.positions, self.arrays, strict=True):
-            if array.dtype in PACKED and isinstance(array, np.ndarray) and array.flags.writeable:
-                self.arguments[k].flat = elements_of(array.view(U8), array.dtype)[: self.arguments[k].size]
+        self.unpack()
         self.used_workspace = self.workspace is not None and arguments[self.workspace].unused is None
         return Outcome(
             execution, scheduler.recording if scheduler.keeps_records else None, merge(execution.faults), error
         )
+
+    def unpack(self) -> None:
+        """Gives the arguments of 4-bit elements what their packed copies hold."""
+        for k, array in zip(self.positions, self.arrays, strict=True):
+            if array.dtype in PACKED and isinstance(array, np.ndarray) and array.flags.writeable:
+                self.arguments[k].flat = elements_of(array.view(U8), array.dtype)[: self.arguments[k].size]
 
     def _rerun(self, execution: Execution, backwards: bool) -> bool:
         scheduler = Scheduler(self.name, execution, self.block_dim, 1, stops=True, keep_bytes=0)

@@ -77,7 +77,7 @@ class Decoder:
             element = type
             while element.kind == "array":
                 element = element.element
-            return View(address, dtype_of(element))
+            return View(address, dtype_of(element), is_untyped=dtype_of(element) == U8)
         if type.kind == "array":
             return self._items(type.element, address, type.count, depth)
         if type.kind == "record":

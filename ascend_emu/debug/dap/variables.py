@@ -10,16 +10,15 @@ from rich.text import Text
 
 from ascend_emu.core.machine.state import GM, REGISTERS
 from ascend_emu.debug import info, views
-from ascend_emu.debug.copies import Copy
+from ascend_emu.debug.copies import Copy, Remark
 from ascend_emu.debug.dap.wire import Json
-from ascend_emu.debug.elements import Elements, number
+from ascend_emu.debug.elements import Elements
 from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.session import Session
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.plan import TilingData
 
 _PAGE = 1000  # children at once, for an editor that does not ask for pages
-_LONGEST = 200  # characters of a value
 
 
 class Node(NamedTuple):
@@ -35,10 +34,6 @@ class Group(list[Node]):
     """Variables that no value of the kernel holds together."""
 
     summary = ""
-
-
-class _Words(str):
-    __repr__ = str.__str__
 
 
 class Tree:
@@ -69,7 +64,8 @@ class Tree:
     def describe(self, node: Node, style: str = "") -> Json:
         """What a variable and the result of an expression have in common."""
         value = node.read()
-        shown: Json = {"value": _text(value, style), "type": _type(value), "variablesReference": 0}
+        text = value.summary if isinstance(value, Group) else views.summary(value, style)
+        shown: Json = {"value": text, "type": _type(value), "variablesReference": 0}
         if isinstance(value, Elements) and len(value):
             shown["memoryReference"] = hex(value.origin + value.span()[0])
         if length := _length(value):
@@ -120,7 +116,7 @@ def _live(scope: Scope, variables: Iterable[tuple[str, Any]]) -> Group:
 
 
 def _constant(pair: tuple[str, Any]) -> Node:
-    return Node(pair[0], lambda: _Words(pair[1]) if isinstance(pair[1], str) else pair[1])
+    return Node(pair[0], lambda: Remark(pair[1]) if isinstance(pair[1], str) else pair[1])
 
 
 def _topic(session: Session, name: str) -> Group:
@@ -198,20 +194,4 @@ def _type(value: Any) -> str:
     if isinstance(value, Elements):
         element = "bit" if value.is_mask else value.dtype.name
         return f"{element}[{len(value)}]" if _length(value) or not len(value) else element
-    return "" if isinstance(value, Group | _Words) else "struct" if type(value) is Copy else type(value).__name__
-
-
-def _text(value: Any, style: str) -> str:
-    if isinstance(value, Group):
-        text = value.summary
-    elif isinstance(value, Elements) and value.is_mask and _length(value) and not value.is_junk().any():
-        text = views.lanes(value.numpy()).plain
-    elif isinstance(value, Elements) and len(value) == 1 and not _length(value):
-        text = value.texts(np.zeros(1, int), style)[0]
-    elif isinstance(value, np.number) or (style and type(value) is int):
-        text = number(value, style)
-    elif type(value) is Copy:
-        text = "{" + ", ".join(f"{name} = {_text(each, style)}" for name, each in vars(value).items()) + "}"
-    else:
-        text = type(value).__name__ if type(value).__repr__ is object.__repr__ else repr(value)
-    return text if len(text) <= _LONGEST else text[:_LONGEST] + " ..."
+    return "" if isinstance(value, Group | Remark) else "struct" if type(value) is Copy else type(value).__name__

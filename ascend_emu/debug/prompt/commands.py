@@ -78,7 +78,7 @@ class Commands:
 
     def __init__(self, debugger: Engine) -> None:
         self.debugger = debugger
-        self.resumable = False  # a script waits for the launch to end
+        self.waiting = ""  # "script" or "program", if one waits for the launch to end
         self.again = ""  # what an empty line does
         self._listed = 0  # the line at which `list` goes on
         self._displays: list[str] = []
@@ -95,8 +95,8 @@ class Commands:
 
     def _shown(self, stop: Stop) -> Lines:
         yield stop.report.styled
-        if self.resumable and self.debugger.ended:
-            yield Text("`continue` lets the script go on.", "dim")
+        if self.waiting and self.debugger.ended:
+            yield Text(f"`continue` lets the {self.waiting} go on.", "dim")
         for expression in self._displays:
             with suppress(InputError):
                 yield from self.do_print(expression)
@@ -125,7 +125,7 @@ class Commands:
         """continue [N]
         Run to the Nth next breakpoint, watchpoint or fault, or to the end.
         At the end of a script's launch, let the script go on to its next one."""
-        if self.debugger.ended and self.resumable:
+        if self.debugger.ended and self.waiting:
             raise Resume
         stop = self.debugger.cont(count_in(argument))
         return self._shown(stop)
