@@ -14,6 +14,7 @@ from ascend_emu.core.machine.state import COMBINE, GM, IN_REGISTERS, OP_ROW, REP
 from ascend_emu.core.reg.registers import register
 from ascend_emu.core.stream import ops
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.ub.specials import COMPARE_REGISTER
 from ascend_emu.debug.memory import PAGE
 from ascend_emu.debug.nonfinite import first_nonfinite
 
@@ -97,8 +98,10 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
         ref = peek(record + 8 * op.checks[k].word, np.int64)
         if op.checks[k].spaces & IN_REGISTERS and region_of(m, ref).space == IN_REGISTERS:
             _note_write(m, conditions, address_of(m) + register(ref), REPEAT)
-            if op.checks[k].writes:
+            if op.checks[k].writes or not op.lanes:  # an unaligned register is both read and written
                 _log(conditions, register(ref), register(ref) + REPEAT)
+    if record and op.words > 2 and field_of(record, 0) == COMPARE_REGISTER:  # which is no operand
+        _log(conditions, register(COMPARE_REGISTER), register(COMPARE_REGISTER) + REPEAT)
     if conditions.floats:
         conditions.nonfinite = first_nonfinite(m, op, record, conditions.floats, conditions.before)
 

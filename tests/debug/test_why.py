@@ -195,3 +195,13 @@ def test_repeats_that_add_to_one_result_all_lead_to_it():
         *(f"given[1][{3 + 64 * k}]" for k in range(4)),
     }
     assert debugger.errors("t[0][3]").exact == 5 + 3 / 64 + sum(3 + 64 * k for k in range(4)) / 256
+
+
+def test_a_choice_is_followed_through_the_compare_register():
+    def body(a, b, chosen):
+        ae.Compare(a, b, ae.CMPMODE.LT, TILE, ae.BinaryRepeatParams())
+        ae.GetCmpMask(chosen.ReinterpretCast(np.uint8))
+
+    debugger = on_tensors(body, ramp(TILE), np.full(TILE, 0.5, F32), np.zeros(8, F32), chip=A910)
+    debugger.cont()
+    assert "Compare" in [each.instruction for each in debugger.why("t[2].view(uint8)[0]")]
