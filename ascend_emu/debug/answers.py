@@ -118,7 +118,10 @@ class Divergence(Answer):
 
     def lines(self) -> Iterator[Text]:
         yield Text(f"{self.element.element} is {self.element.text}, and the good version gives {self.expected.text}.")
-        if self.wrong.position is None:
+        if self.wrong.position is None and self.counterpart:
+            given = f"{self.wrong.element} = {self.wrong.text}, and the good version has {self.counterpart.text}"
+            yield Text(f"The inputs differ already: {given}.", "red")
+        elif self.wrong.position is None:
             yield Text("Nothing wrote it.", "red")
         sides = ("first wrong value:", self.wrong), ("its counterpart:", self.counterpart)
         yield from views.table(
@@ -128,7 +131,7 @@ class Divergence(Answer):
         )
         if all(link and [each.is_input for each in link.sources] == [True] for _, link in sides):
             store = _place(self.element)
-            yield Text.assemble("If that is the right input to read, the store at ", store, " puts its result amiss.")
+            yield Text.assemble("If that is the right input to read, the store at ", store, " goes to the wrong place.")
 
 
 def _from(link: Link) -> str:

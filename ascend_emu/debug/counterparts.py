@@ -6,7 +6,7 @@ values that follow from the same stretch of the inputs, and it is right if one o
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import ml_dtypes
@@ -27,7 +27,7 @@ _ULPS = 8  # by which right values may differ, if the element is off by far more
 _MOST_SOURCES = 4  # that are shown one by one
 _PIECE = 1 << 20  # elements that are compared at once
 
-Reach = frozenset[tuple[int, int, int]]  # for each input, its first and last place
+Reach = frozenset[tuple[int, int, int]]  # for each input, its first and last byte
 
 
 def results(checkpoints: Checkpoints) -> list[int]:
@@ -37,20 +37,21 @@ def results(checkpoints: Checkpoints) -> list[int]:
     return [launch.positions.index(k) for k in outputs]
 
 
-def worst_element(checkpoints: Checkpoints, expected: Sequence[Array]) -> tuple[int, Element, float] | None:
-    """At the launch's end: which expected array is furthest from its result, where, and what it has there."""
+def worst_element(checkpoints: Checkpoints, expected: Mapping[int, Array]) -> tuple[Element, float] | None:
+    """At the launch's end: the element that is furthest from what is expected of its array, and that value."""
     checkpoints.seek(checkpoints.positions.end)
     worst, found, pairs = 0.0, None, 0
-    for k, (result, given) in enumerate(zip(results(checkpoints)[-len(expected) :], expected, strict=False)):
+    for result, given in expected.items():
         got, wanted = checkpoints.heap.arrays[result].reshape(-1), given.reshape(-1)
         if got.nbytes == wanted.nbytes and U8 in (got.dtype, wanted.dtype):  # a program's buffers may have no type
             got, wanted = (each.view(wanted.dtype if got.dtype == U8 else got.dtype) for each in (got, wanted))
         pairs += got.size == wanted.size
         for start in range(0, got.size if got.size == wanted.size else 0, _PIECE):
             errors = _errors(got[start : start + _PIECE], wanted[start : start + _PIECE])
+            checkpoints.heap.release()
             if errors.max() > worst:
                 worst, at = errors.max(), start + int(errors.argmax())
-                found = k, Element(GM * (result + 1) + at * got.itemsize, got.dtype), float(wanted[at])
+                found = Element(GM * (result + 1) + at * got.itemsize, got.dtype), float(wanted[at])
     if not pairs:
         raise InputError("no result has the size of the array that it is to be compared with")
     return found
@@ -75,28 +76,34 @@ class Parting(NamedTuple):
 def divergence(bad: Checkpoints, good: Checkpoints, element: Element | None = None) -> Parting | None:
     """None if the two versions agree. Without an element, the one that is furthest off is taken."""
     good.seek(good.positions.end)
-    own, theirs = results(bad), results(good)
+    partners = _partners(bad, good)
     if element is None:
-        expected = [good.heap.arrays[theirs[k]] if k < len(theirs) else np.empty(0) for k in range(len(own))]
+        expected = {each: good.heap.arrays[partners[each]] for each in results(bad) if each in partners}
         if not (found := worst_element(bad, expected)):
             return None
-        which, element, _ = found
-    elif element.place // GM - 1 in own[: len(theirs)]:
-        which = own.index(element.place // GM - 1)
-    else:
+        element = found[0]
+    elif element.place // GM - 1 not in partners:
         raise InputError("name an element of a result that both versions have")
     flows = Dataflow(bad), Dataflow(good)
-    elements = element, element._replace(place=GM * (theirs[which] + 1) + element.place % GM)
+    elements = element, element._replace(place=GM * (partners[element.place // GM - 1] + 1) + element.place % GM)
     roots = [flow.at(flow.positions.end, each).parts[0] for flow, each in zip(flows, elements, strict=True)]
     if not (error := _difference(*roots)):
         return None
-    values, models = (
-        _reaches(flow.all_behind([root], MOST_VALUES)[0]) for flow, root in zip(flows, roots, strict=True)
-    )
+    behind = [flow.all_behind([root], MOST_VALUES)[0] for flow, root in zip(flows, roots, strict=True)]
+    values, models = _reaches(behind[0], partners), _reaches(behind[1], {each: each for each in partners.values()})
     wrong = _first_wrong(roots[0], values, models, error / 4)
     counterpart, (names, other_names) = _counterpart(wrong, values, models), map(Names, flows)
     ours, other = _with_sources(names, wrong), _with_sources(other_names, counterpart) if counterpart else None
     return Parting(names.link(roots[0]), other_names.link(roots[1]), ours, other)
+
+
+def _partners(bad: Checkpoints, good: Checkpoints) -> dict[int, int]:
+    """For the number of each array, that of the good version's: the one of its name, or else the next in order."""
+    launches = (each.positions.history.launch for each in (bad, good))
+    own, theirs = ([launch.names[k] for k in launch.positions] for launch in launches)
+    named = {k: theirs.index(name) for k, name in enumerate(own) if own.count(name) == theirs.count(name) == 1}
+    left = (k for k in range(len(own)) if k not in named), (k for k in range(len(theirs)) if k not in named.values())
+    return named | dict(zip(*left, strict=False))
 
 
 def _with_sources(names: Names, value: Value) -> Link:
@@ -110,12 +117,14 @@ def _with_sources(names: Names, value: Value) -> Link:
     return link
 
 
-def _reaches(values: list[Value]) -> dict[Value, Reach]:
+def _reaches(values: list[Value], partners: Mapping[int, int]) -> dict[Value, Reach]:
+    """`partners` renumbers the arrays."""
     found: dict[Value, Reach] = {}
     for value in values:
         spans = [span for source in value.sources for span in found.get(source, ())]
         if value.is_input and value.element:
-            spans = [(value.element.place // GM, value.element.place, value.element.place)]
+            array, offset = divmod(value.element.place, GM)
+            spans = [(partners.get(array - 1, -array), offset, offset)]
         ends: dict[int, tuple[int, int]] = {}
         for array, low, high in spans:
             ends[array] = min(low, ends.get(array, (low,))[0]), max(high, ends.get(array, (high,))[-1])
@@ -151,11 +160,14 @@ def _first_wrong(root: Value, values: dict[Value, Reach], models: dict[Value, Re
     for value in reversed(values):
         if value in wrong:
             wrong.update(each for each in value.sources if each in values and not is_right(each))
-    return next((each for each in values if each in wrong and not each.is_unwritten), root)
+    given = {reach for model, reach in models.items() if model.is_input}
+    return next((x for x in values if x in wrong and (not x.is_unwritten or values[x] in given)), root)
 
 
 def _counterpart(wrong: Value, values: dict[Value, Reach], models: dict[Value, Reach]) -> Value | None:
     """Of the good values that the faulty version lacks, the one that is most like it, and then the earliest."""
+    if wrong.is_unwritten:
+        return next((x for x, reach in models.items() if x.is_input and reach == values[wrong]), None)
     had = {(reach, float(value.number)) for value, reach in values.items()}
     lacking = [x for x, reach in models.items() if not x.is_unwritten and (reach, float(x.number)) not in had]
 

@@ -1,7 +1,7 @@
 """The debugger as a Python object."""
 
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -187,7 +187,7 @@ class Engine:
                 scope = Scope(scope.checkpoints, scope.positions.end)
                 if not (worst := counterparts.worst_element(scope.checkpoints, self._expected(expected))):
                     raise InputError("every result is exactly as expected; name an element, as in `errors y[1234]`")
-                _, chosen, wanted = worst
+                chosen, wanted = worst
             link, exact, culprits, is_whole = rounding.rank(scope, chosen)
         if link.value.dtype not in FLOATS:
             raise InputError(f"{link.element} is no float; `why {link.element}` leads to those that it is made of")
@@ -211,13 +211,14 @@ class Engine:
         self._jump(self.session.jump, found.wrong.position or self.session.positions.end)
         return found
 
-    def _expected(self, given: Any) -> Sequence[Array]:
+    def _expected(self, given: Any) -> dict[int, Array]:
         """An array for each result. Those of a kernel are its arrays, and the expected ones are the last of them."""
         if given is None and self.standard.reference:
             given = self.standard.reference()
         if given is None:
             raise InputError("there is no reference to go by; name an element, as in `errors y[1234]`")
-        return [as_array(each, "expected") for each in (given if isinstance(given, tuple | list) else [given])]
+        arrays = [as_array(each, "expected") for each in (given if isinstance(given, tuple | list) else [given])]
+        return dict(zip(counterparts.results(self.session.checkpoints)[-len(arrays) :], arrays, strict=False))
 
     def _one(self, expression: str, command: str, scope: Scope | None = None) -> Element:
         chosen = (scope or self.session.scope).evaluate(expression)

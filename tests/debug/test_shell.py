@@ -49,7 +49,7 @@ def test_print_shows_types_slices_bits_and_junk():
     assert run("p t.view(uint32)[1] >> 23") == "t.view(uint32)[1] >> 23 = 127"
     assert run("p given[0][2, 3] + t[-1]").endswith("= 82")
     assert run("p/x top") == "top = 0x100"
-    assert run("p t.max(), TILE") == "t.max(), TILE = (np.float32(63.0), 64)"
+    assert run("p t.max(), TILE") == "t.max(), TILE = (63.0, 64)"
     assert words(run("x/2xw 4")) == [["0x000004:", "0x3f800000", "0x40000000"]]
     assert words(run("x/2dh partly[2]")) == [["0x000404:", "-2", str(0x7B7B)]]
     assert words(run("x/9float32 given[0][62]")) == [["0x0000f8:", "62", "63"]]

@@ -80,6 +80,40 @@ def test_results_that_agree_or_are_unwritten_say_so():
         against(softmax(), None).execute("wrong")
 
 
+def test_both_values_are_shown_with_their_sources():
+    said = against(softmax(slip="scale"), softmax()).execute("wrong")
+    assert re.search(r"first wrong value: .* from t\[\d+] = (\S+), 0.25\nits counterpart: .* = \1, 0.125\n", said)
+
+
+def test_a_store_to_the_wrong_place_is_named_beside_the_load():
+    def halves(to):
+        def kernel(x, y):
+            for at in (0, TILE):
+                ae.DataCopy(local(0), x[at], TILE)
+                fence()
+                ae.DataCopy(y[to(at)], local(0), TILE)  # misplaced
+                fence()
+
+        return kernel
+
+    said = against(halves(lambda at: TILE - at), halves(lambda at: at)).execute("wrong y[3]")
+    assert "from x[67]" in said and f":{line_of('misplaced')} goes to the wrong place" in said
+
+
+def test_arrays_are_paired_by_name():
+    def swapped(y, x):
+        softmax()(x, y)
+
+    bad = against(softmax(slip="scale"), None)
+    good = ae.debug(swapped, np.zeros(4 * TILE, F32), bad["x"], chip=A910)
+    assert bad.first_wrong(good).wrong.line == line_of("scale")
+
+
+def test_inputs_that_differ_are_not_put_down_to_the_kernel():
+    found = against(softmax(), None, seed=1).first_wrong(against(softmax(), None), "y[3]")
+    assert found.wrong.is_input and "The inputs differ already: x[" in found.report
+
+
 TWIN = Source(
     """
 KERNEL softmax(__gm__ float* x, __gm__ float* y) {

@@ -184,6 +184,8 @@ class Device:
         # Any allocation may be reached through a pointer that lies in another.
         live = [Allocation.read(row) for row in rows.split(b"\0")[:-1]]
         pointers = arguments.pointed_to(binary.slots[name], given)
+        ranks = {address: rank for rank, address in enumerate(pointers)}
+        live.sort(key=lambda each: ranks.get(each.address, len(ranks)))  # in the order of the kernel's parameters
         names, arrays = zip(*(self._named(each, pointers) for each in live), strict=True) if live else ((), ())
         passed = [data if slot.type else InMemory(data) for slot, data in zip(binary.slots[name], given, strict=True)]
         function = program.bound(name, passed, [each.address for each in live])
