@@ -84,6 +84,10 @@ class Tensor:
         """How many elements lie from here to the tensor's end."""
         return max(0, self._end() - (self.ref >> REGION_BITS)) * 8 // _width(self.dtype)
 
+    def room(self) -> int:
+        """As `GetSize`, but to the end of the real buffer, whatever length the tensor has been told that it has."""
+        return max(0, self._extent().size - (self.ref >> REGION_BITS)) * 8 // _width(self.dtype)
+
     def SetShapeInfo(self, shapeInfo: ShapeInfo) -> None:
         self._declare(shape=as_struct(ShapeInfo, shapeInfo))
 

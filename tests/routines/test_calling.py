@@ -125,3 +125,11 @@ def test_every_routine_of_the_census_is_there(shared_data):
     with (shared_data / "api_census.csv").open() as rows:
         names = [row["api"].removeprefix("Adv.") for row in csv.DictReader(rows) if row["family"] == "highlevel"]
     assert names and [name for name in names if not getattr(ae, name).__doc__] == []
+
+
+def test_a_length_that_a_tensor_is_told_does_not_bound_a_routine():
+    def call(y, x):
+        y.SetBufferLen(256)  # libraries give elements here, where the manual asks for bytes
+        ae.Tanh(y, x, 256)
+
+    np.testing.assert_allclose(on_core(call, X * 0, X, chip=A950)[0], np.tanh(X), atol=2e-7)

@@ -78,7 +78,7 @@ class Formula:
             raise Misuse("parameter", f"{name} works on tensors in UB", "bring GM data in with DataCopy")
         if count < 0:
             raise Misuse("parameter", f"{name}: the count is {count}, which is negative")
-        if short := [each.GetSize() for each in tensors if each.GetSize() < count]:
+        if short := [each.room() for each in tensors if each.room() < count]:
             raise Misuse("bounds", f"{name}: the count is {count}, but a source holds {short[0]} elements")
         dtypes = tuple(each.dtype if isinstance(each, Tensor) else None for each in sources)
         program = self._program(arch, targets := tuple(each.dtype for each in results), dtypes, False, constants)

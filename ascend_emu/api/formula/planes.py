@@ -120,7 +120,7 @@ def run(
 def overreads(program: Program, count: int | None, sources: Sequence[Any]) -> bool:
     """Whether a comparison may reach past a source. None is for rounds that need not be whole repeats."""
     tensors = [sources[slot.number] for slot in program.inputs if slot.number in _compared(program)]
-    return any(count is None or each.GetSize() < in_whole_repeats(count, each.dtype) for each in tensors)
+    return any(count is None or each.room() < in_whole_repeats(count, each.dtype) for each in tensors)
 
 
 @lru_cache(MOST_PROGRAMS)

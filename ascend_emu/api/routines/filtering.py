@@ -135,8 +135,8 @@ def DropOut(
         raise Misuse(
             "parameter", "DropOut takes a keepProb above 0 and up to 1, a mode of 0 to 4, and positive extents"
         )
-    if (count := shape.firstAxis * shape.srcLastAxis) > srcLocal.GetSize():
-        raise Misuse("bounds", f"DropOut: the shape takes {count} elements, but src holds {srcLocal.GetSize()}")
+    if (count := shape.firstAxis * shape.srcLastAxis) > srcLocal.room():
+        raise Misuse("bounds", f"DropOut: the shape takes {count} elements, but src holds {srcLocal.room()}")
     factor = as_element(1 / keepProb, dtype)
     if dropOutMode in (1, 2) or (not dropOutMode and shape.srcLastAxis <= shape.maskLastAxis):
         habits = Footprint(2 if dtype == F16 else 6, stated=2 * REPEAT)

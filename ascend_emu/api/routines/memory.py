@@ -31,8 +31,8 @@ def require_counts(name: str, *parts: Part) -> None:
     for role, tensor, count in parts:
         if count < 0:
             raise Misuse("parameter", f"{name}: the count is {count}, which is negative")
-        if count > tensor.GetSize():
-            raise Misuse("bounds", f"{name}: the count is {count}, but {role} holds {tensor.GetSize()} elements")
+        if count > tensor.room():
+            raise Misuse("bounds", f"{name}: the count is {count}, but {role} holds {tensor.room()} elements")
 
 
 def require_apart(name: str, written: Part, *others: Part, in_place: bool = False) -> None:

@@ -80,7 +80,7 @@ def apply(
         space.SetSize(0)
     manner = Manner(elements, 8 * (habits.planes - habits.idle), habits.closes)
     reach = min(
-        up(count, habits.grain), *(each.GetSize() for each in (*results, *sources) if isinstance(each, LocalTensor))
+        up(count, habits.grain), *(each.room() for each in (*results, *sources) if isinstance(each, LocalTensor))
     )
     formula.issue(results, sources, reach, space, constants, manner)
     if habits.spends:

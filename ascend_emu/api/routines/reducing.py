@@ -80,8 +80,8 @@ def _reduction(kind: str, what: str) -> Form:
             raise Misuse("parameter", f"{name} takes a shape of two positive extents, not {list(srcShape)}")
         (rows, width), by_row = map(int, srcShape), pattern == ReducePattern.AR
         src = Plane(srcTensor, width if has_registers() else in_blocks(width, dtype))
-        if (needed := (rows - 1) * src.pitch + width) > srcTensor.GetSize():
-            raise Misuse("bounds", f"{name}: the shape takes {needed} elements, but src holds {srcTensor.GetSize()}")
+        if (needed := (rows - 1) * src.pitch + width) > srcTensor.room():
+            raise Misuse("bounds", f"{name}: the shape takes {needed} elements, but src holds {srcTensor.room()}")
         if has_registers():
             _in_registers(kind, dstTensor, srcTensor, sharedTmpBuffer, rows, width, by_row, isReuseSource)
         elif src.pitch != width and rows > 1 and not srcInnerPad:

@@ -173,8 +173,8 @@ def Broadcast(
     if axis is not None and set(widened) - {axis}:
         raise Misuse("parameter", f"Broadcast along axis {axis} cannot make the shape {to} of {source}")
     for name, tensor, shape in (("dst", dstLocal, to), ("src", srcLocal, source)):
-        if math.prod(shape) > tensor.GetSize():
-            raise Misuse("bounds", f"Broadcast: {name} has the shape {shape}, but holds {tensor.GetSize()} elements")
+        if math.prod(shape) > tensor.room():
+            raise Misuse("bounds", f"Broadcast: {name} has the shape {shape}, but holds {tensor.room()} elements")
     if widened:
         require_apart("Broadcast", Part("dst", dstLocal, math.prod(to)), Part("src", srcLocal, math.prod(source)))
     if has_registers():
