@@ -73,7 +73,7 @@ def _pad_op(mode: Mode, layout: PaddingMode, to: type, source: type, dst: DType,
         transfers.copy_padded,
         dst,
         pipe=pipe,
-        options={transfers.COMPACT: layout},
+        options={transfers.COMPACT: layout, transfers.FILLS_BLOCK: mode.has(Feature.COMPACT_PADDING)},
         rules=rules,
         labels=labels,
     )

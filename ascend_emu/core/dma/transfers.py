@@ -50,6 +50,7 @@ from ascend_emu.core.stream.ops import (
 Bursts = Annotated[int, Within(0, 4095)]
 COMMUTES = 1  # an option of atomic updates: those with the same number, unless it is 0, may come in any order
 COMPACT = 0  # an option of DataCopyPad: the bursts lie end to end in UB
+FILLS_BLOCK = 1  # another: isPad alone gives the rest of the block its value
 
 ROUNDED_DOWN = problem(
     "parameter",
@@ -166,7 +167,7 @@ def _load_padded(m: Machine, op: OpRow, r: PadRecord, to: int, src: int, left: i
 def _pad(m: Machine, op: OpRow, r: PadRecord, place: int, nbytes: int, burst: int, pitch: int, rows: int) -> None:
     """Fills the same bytes of each row."""
     touch(m, r.dst, WRITE, place, nbytes, pitch, rows)
-    asked = r.leftPadding + r.rightPadding
+    asked = r.leftPadding + r.rightPadding + r.isPad * op.options[FILLS_BLOCK]
     defined = asked and m.special.has_pad_value
     bits = JUNK_BYTE * 0x0101010101010101 if not defined else m.special.pad_value
     for start in range(place, place + rows * pitch if m.executing else place, pitch):
