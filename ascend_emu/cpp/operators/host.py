@@ -19,11 +19,12 @@ from ascend_emu.chips import Chip
 from ascend_emu.cpp.host import routines
 from ascend_emu.cpp.host.platform import figures
 from ascend_emu.cpp.host.wire import VARIABLE, Channel, Ended
-from ascend_emu.cpp.operators import shim
 from ascend_emu.cpp.operators.socs import short_name
 from ascend_emu.errors import EmulatorError, InputError, Note
 
 Field = bytes | str | int
+
+TIME_LIMIT = 20  # seconds, for one call of a hook
 
 _LOGGED = re.compile(r"\[([^\]]+):(\d+)\](?:\[[^\]]*\])* *(?:OpName:\[[^\]]*\] *)?(.*)", re.DOTALL)
 _MOST_LINES, _MOST_PRINTED = 4, 1 << 16
@@ -63,7 +64,7 @@ class Host:
             each if isinstance(each, bytes) else str(each).encode() for each in (topic, len(facts), *facts, *fields)
         ]
         with self._turn:
-            self._deadline, answer = time.monotonic() + shim.TIME_LIMIT, Answer()
+            self._deadline, answer = time.monotonic() + TIME_LIMIT, Answer()
             try:
                 if self._owner != os.getpid():
                     self._start()
@@ -147,7 +148,7 @@ class Host:
 
     def _ending(self, status: int | None) -> str:
         if status is None:
-            return f"the host code of {self._name} did not finish in {shim.TIME_LIMIT} s"
+            return f"the host code of {self._name} did not finish in {TIME_LIMIT} s"
         how = f"crashed: {signal.strsignal(-status)}" if status < 0 else f"exited with {status}"
         return f"the host code of {self._name} {how}"
 

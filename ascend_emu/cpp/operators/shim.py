@@ -12,7 +12,6 @@ from ascend_emu.cpp.host.wire import VARIABLE
 from ascend_emu.cpp.operators import codes
 from ascend_emu.progress import building
 
-TIME_LIMIT = 60  # seconds, for one call of a hook
 TILING_CAPACITY = 128 << 10  # bytes
 
 _HERE = Path(__file__).parent
@@ -67,6 +66,7 @@ def _compiler() -> list[str]:
 def compiler() -> list[str]:
     """The command for a user's source, but for `precompiled()`, which only a build needs."""
     checks = [f"-fsanitize={_CHECKS}", f"-fsanitize-ignorelist={_headers() / 'unchecked.txt'}"]
+    checks.append("-ftrivial-auto-var-init=pattern")  # a variable that is never set gives the same plan each time
     return [*_compiler(), *checks, "-ffunction-sections", "-fdata-sections"]
 
 
@@ -87,7 +87,7 @@ def runtime() -> Path:
 
     def make(folder: Path) -> None:
         text = "".join(f'#include "{each.name}"\n' for each in sources if each.suffix == ".cpp")
-        flags = [f'-DAE_CHANNEL="{VARIABLE}"', f"-DAE_TIME_LIMIT={2 * TIME_LIMIT}", f"-I{_HERE / 'runtime'}"]
+        flags = [f'-DAE_CHANNEL="{VARIABLE}"', f"-I{_HERE / 'runtime'}"]
         with building("the runtime of host code, once"):
             run_tool([*_compiler(), *flags, "-c", "-xc++", "-", "-o", folder / "runtime.o"], text)
 

@@ -24,6 +24,8 @@
 #include "ae_dtypes_in_c.h"
 #include "register/tilingdata_base.h"
 
+using std::map, std::string, std::vector;  // operators count on the vendor's headers for this
+
 namespace ascend_emu {
 
 struct Hooks {

@@ -12,9 +12,13 @@ struct KeyField {
     bool isIndexed;                // the key holds a value's place among those declared, and not the value
     std::vector<uint64_t> values;  // as they were written
 };
-uint64_t encodeKey(const std::vector<KeyField>& fields, const std::vector<uint64_t>& arguments);
 
-template <class... T> std::vector<uint64_t> keyValues(T... each) { return {static_cast<uint64_t>(each)...}; }
+// Arguments come in braces, which allow a last comma but no narrowing.
+struct KeyArgument {
+    template <class T> KeyArgument(T given) : value(static_cast<uint64_t>(given)) {}
+    uint64_t value;
+};
+uint64_t encodeKey(const std::vector<KeyField>& fields, const std::vector<KeyArgument>& arguments);
 
 }  // namespace ascend_emu
 
@@ -33,5 +37,5 @@ constexpr uint64_t INVALID_TILING_KEY = UINT64_MAX;
 #define ASCENDC_TPL_KERNEL_TYPE_DECL ASCENDC_TPL_DTYPE_DECL
 #define ASCENDC_TPL_SEL(...)
 
-#define GET_TPL_TILING_KEY(...) ascend_emu::encodeKey(aeKeyFields, ascend_emu::keyValues(__VA_ARGS__))
+#define GET_TPL_TILING_KEY(...) ascend_emu::encodeKey(aeKeyFields, {__VA_ARGS__})
 #define ASCENDC_TPL_SEL_PARAM(context, ...) (context)->SetTilingKey(GET_TPL_TILING_KEY(__VA_ARGS__))

@@ -1,5 +1,6 @@
 // Serves the emulator's requests. Each runs in a child, so that a crash or a changed global affects no other.
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@ namespace ascend_emu {
 namespace {
 
 constexpr int ERROR_LEVEL = 3;
+constexpr int ORPHAN_SECONDS = 120;      // ends a hook that hangs if the emulator has been killed meanwhile
+constexpr rlim_t MOST_BYTES = 2L << 30;  // a tiling may allocate for each of 2^32 elements
 int channel = -1;
 Message chipFacts;  // names and values in turn
 
@@ -195,7 +198,9 @@ int main() {
     for (send({"ended", "0"});;) {
         Message request = receive();
         if (fork() == 0) {
-            alarm(AE_TIME_LIMIT);
+            alarm(ORPHAN_SECONDS);
+            const rlimit memory{MOST_BYTES, MOST_BYTES};
+            setrlimit(RLIMIT_DATA, &memory);
             serve(request);
             _exit(0);
         }

@@ -62,16 +62,16 @@ std::string structsAsJson() {
     return "[{" + structs().registered.members + "},{" + all.members + "}]";
 }
 
-uint64_t encodeKey(const std::vector<KeyField>& fields, const std::vector<uint64_t>& arguments) {
+uint64_t encodeKey(const std::vector<KeyField>& fields, const std::vector<KeyArgument>& arguments) {
     uint64_t key = 0, shift = 0;
     for (std::size_t k = 0; k < std::min(fields.size(), arguments.size()); shift += fields[k++].bits) {
-        uint64_t code = arguments[k];
+        uint64_t code = arguments[k].value;
         if (fields[k].isIndexed) {
             const std::vector<uint64_t> values = declaredValues(fields[k].values);
             code = std::find(values.begin(), values.end(), code) - values.begin();
             if (code == values.size()) {
                 reportError("%s is %" PRIu64 ", which ASCENDC_TPL_UINT_DECL does not list", fields[k].name,
-                            arguments[k]);
+                            arguments[k].value);
                 return INVALID_TILING_KEY;
             }
         }

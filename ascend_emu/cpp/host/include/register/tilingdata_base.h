@@ -48,6 +48,8 @@ namespace optiling {
 
 template <class Struct> class TilingDef {
 public:
+    TilingDef() { std::memset(static_cast<void*>(this), 0, sizeof(Struct)); }  // the padding too
+
     std::size_t GetDataSize() const { return sizeof(Struct); }
 
     void SaveToBuffer(void* buffer, std::size_t capacity, ascend_emu::Place place = {}) const {

@@ -1,0 +1,1 @@
+#error "the host API is no part of the tiling"

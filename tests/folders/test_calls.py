@@ -1,0 +1,158 @@
+"""Each kind of operand, key and tiling struct, in both layouts, through `ae.cpp.operator`."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import ascend_emu as ae
+from ascend_emu.testing import assert_matches
+
+HERE = Path(__file__).parent
+X = np.arange(-20, 30, dtype=np.float32)
+
+
+@cache
+def project(name):
+    return ae.cpp.operator(HERE / "project", name)
+
+
+@cache
+def stretch():
+    support = HERE / "support"
+    return ae.cpp.operator(HERE / "repository/math/stretch", includes=support / "include", libraries=support / "src")
+
+
+def test_the_signature_comes_from_the_definition():
+    assert str(project("affine").signature) == "(x, bias=None, *, factors=(1.0, 2.0, 3.0), mode='scale')"
+    assert str(stretch().signature) == "(x, *, factor)"
+
+
+def test_an_optional_input_and_attributes_reach_the_kernel():
+    affine = project("affine")  # its build file defines the offset
+    assert_array_equal(affine(X), 6 * X + 100)
+    assert_array_equal(affine(X, X, factors=[2, 2, 0.5]), 3 * X + 100)
+    assert_array_equal(affine(X, None, mode="copy"), X)
+
+
+def test_the_struct_that_is_registered_for_a_key_is_read_by_name():
+    nested, plain = (project("affine").tiling(X, X, mode=mode) for mode in ("scale", "copy"))
+    assert (nested.key, nested.data.to_dict()) == (7, {"count": 50, "terms": {"hasBias": 1, "factors": [1, 2, 3]}})
+    assert (plain.key, plain.data.count, len(bytes(plain.data))) == (1, 50, 16)
+    assert list(project("affine").kernels) == [1, 7, 9]
+
+
+def test_auto_sync_is_as_the_build_file_has_it():
+    unfenced = ae.cpp.operator(HERE / "project", "Affine", defines={"UNFENCED": None})
+    with pytest.raises(ae.KernelFault, match="race"):
+        unfenced(X)
+    assert_array_equal(unfenced(X, auto_sync=True), 6 * X + 100)
+    assert project("head").auto_sync
+    assert [stretch().on(ae.chip(each)).auto_sync for each in ("Ascend910B1", "Ascend950PR")] == [True, False]
+
+
+def test_lists_of_tensors():
+    members = [X, X[:6].reshape(2, 3), X[:1]]
+    results = project("negate_each")(members)
+    assert [each.tolist() for each in results] == [(-each).tolist() for each in members]
+
+
+def test_an_output_that_is_named_like_an_input_updates_it():
+    total = np.ones_like(X)
+    assert project("accumulate")(total, X) is total
+    assert_array_equal(total, X + 1)
+
+
+def test_host_code_reads_the_inputs_that_it_declares():
+    assert_array_equal(project("head")(X, np.int64([7])), X[:7])
+    assert project("head").outputs(ae.Spec(1 << 40, "float32"), np.int64([9])) == ae.Spec(9, "float32")
+    with pytest.raises(ae.InputError, match="count"):
+        project("head").tiling(X, ae.Spec(1, "int64"))
+
+
+def test_the_kernel_may_give_an_output_its_shape():
+    assert_array_equal(project("positives")(X), X[X > 0])
+
+
+def test_an_initial_value_and_the_users_share_of_the_workspace():
+    assert_array_equal(project("total")(X[:16]), X[:16] + 0.5)
+    with pytest.raises(ae.KernelFault, match="workspace"):
+        project("total")(X[:17])
+
+
+@pytest.mark.parametrize(
+    "size, factor, key, meaning",
+    [(9, 2, 0b001, "TILE=256, IS_COPY=0"), (9, 1, 0b101, "TILE=256, IS_COPY=1"), (5000, 2, 2, "TILE=2048, IS_COPY=0")],
+)
+def test_a_template_key_holds_the_place_of_each_argument(size, factor, key, meaning):
+    x = np.arange(size, dtype=np.float32)
+    plan = stretch().tiling(x, factor=factor)
+    assert (plan.key, stretch().meaning(plan), plan.data.to_dict()) == (key, meaning, {"count": size, "factor": factor})
+    assert_array_equal(stretch()(x, factor=factor), x * factor)
+
+
+def test_a_key_that_the_build_does_not_select_has_no_kernel():
+    assert list(stretch().kernels) == [0, 1, 2, 5]
+    with pytest.raises(ae.EmulatorError, match=r"chose the key 6, .* its keys are 0, 1, 2, 5"):
+        stretch()(np.zeros(5000, np.float32), factor=1)
+
+
+def test_each_family_has_its_own_tiling_and_dtypes():
+    chips, integers = ("Ascend910B1", "Ascend950PR"), np.arange(9, dtype=np.int32)
+    assert [stretch().tiling(X, factor=2, chip=each).block_dim for each in chips] == [2, 4]
+    assert_array_equal(stretch()(integers, factor=2), -2 * integers)
+    with pytest.raises(ae.InputError, match="does not take x in int32; its OpDef has float16; float32"):
+        stretch()(integers, factor=2, chip="Ascend910B1")
+    with pytest.raises(ae.InputError, match="no config for Ascend310P"):
+        stretch()(X, factor=2, chip="Ascend310P3")
+
+
+def test_a_reference_is_the_folders_golden_or_a_function():
+    assert_array_equal(stretch().reference(X.reshape(5, 10), factor=3), 3 * X.reshape(5, 10))
+    assert_matches(ae.cpp.operator(HERE / "project", "Accumulate", reference=np.add), X.copy(), X)
+    with pytest.raises(AssertionError, match=r"accumulate\.cpp"):
+        assert_matches(ae.cpp.operator(HERE / "project", "Accumulate", reference=np.subtract), X.copy(), X)
+
+
+def test_an_estimate_needs_no_data():
+    small, large = (stretch().estimate(ae.Spec(n, "float32"), factor=2).cycles for n in (1 << 13, 1 << 19))
+    assert 0 < small < large
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda: project(None), "holds several operators; name one of Affine, NegateEach"),
+        (lambda: project("tail"), "has no operator tail"),
+        (lambda: ae.cpp.operator(HERE), "has no op_host and op_kernel"),
+        (lambda: ae.cpp.operator(HERE / "project", "head", includes="nowhere"), "no folder nowhere"),
+        (lambda: project("affine")(X, factors="many"), "factors is of the type ListFloat"),
+        (lambda: project("affine")(X, factor=1), "factor"),
+        (lambda: stretch()(X), "factor"),
+    ],
+)
+def test_bad_calls_name_their_cause(call, message):
+    with pytest.raises(ae.InputError, match=message):
+        call()
+
+
+def test_what_is_missing_says_which_option_to_give():
+    folder, support = HERE / "repository/math/stretch", HERE / "support"
+    with pytest.raises(ae.cpp.CompileError, match=f"support/elements.h(?s:.*)give -I {support / 'include'}"):
+        ae.cpp.operator(folder)
+    with pytest.raises(ae.cpp.CompileError, match=r"ElementsOf(?s:.*)give --library"):
+        ae.cpp.operator(folder, includes=support / "include")
+
+
+def test_edits_are_seen_by_the_next_call(copy):
+    clip, x = ae.cpp.operator(copy.path), np.float32([6])
+    assert clip(x) == 3
+    copy.edit("op_host/soft_clip.cpp", "1 / limit", "2 / limit")
+    assert clip(x) == 2
+    copy.edit("op_kernel/soft_clip.cpp", "1.0f", "4.0f")
+    assert clip(x) == 1
+    copy.edit("op_kernel/soft_clip.cpp", "#define IN_FLOAT32 1", "#define IN_FLOAT32 3")
+    copy.edit("op_host/soft_clip.cpp", "? 1 : 2", "? 3 : 2")
+    assert clip(x) == 1 and list(clip.kernels) == [3, 2]
