@@ -30,6 +30,7 @@ else:
             for name, value in vars(import_module("ascend_emu.public")).items()
             if not name.startswith("_") and (name[0].isupper() or callable(value))
         }
+        found |= found["Simt"].OUTER
         eager = ["Chip", "chip", "debug", "EmulatorError", "Fault", "InputError", "KernelFault", "KernelWarning"]
         return {**found, "__all__": [*eager, *found]}
 

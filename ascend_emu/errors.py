@@ -3,7 +3,7 @@
 import linecache
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Kind = Literal["bounds", "alignment", "parameter", "overlap", "uninitialized", "race", "sync", "resource"]
 
@@ -19,6 +19,22 @@ class Caller:
     file: str
     line: int
     function: str
+
+
+class Thread(NamedTuple):
+    """One of a SIMT function's: the number of its block, and its `threadIdx`."""
+
+    block: int
+    x: int
+    y: int = 0
+    z: int = 0
+
+    @classmethod
+    def unpacked(cls, word: int) -> "Thread":
+        return cls(word >> 33, *(word >> shift & 2047 for shift in (0, 11, 22)))
+
+    def __str__(self) -> str:
+        return f"thread {self[1:] if self.y or self.z else self.x} of block {self.block}"
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,7 @@ class Fault:
     function: str = ""  # that holds the line
     stack: tuple[Caller, ...] = ()  # its callers, innermost first
     waiver: str = ""  # where it was waived, and why
+    thread: Thread | None = None  # in a SIMT function, the first that it struck
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

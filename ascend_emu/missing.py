@@ -7,7 +7,6 @@ from difflib import SequenceMatcher, get_close_matches
 from ascend_emu.errors import NotEmulated
 
 _CUBE = "it belongs to the cube unit, and only the vector cores are emulated"
-_SIMT = "it belongs to SIMT code, and only SIMD code is emulated"
 NOT_YET = "the vendor has it, but few operators use it"
 
 # For each namespace, patterns of the vendor's names, with the reason or the way round.
@@ -17,8 +16,6 @@ _UPSTREAM = {
         r"|Set(HF32|MM|Fmatrix|Aipp)\w*|InitConstValue|LoadImageToLocal|LoadUnzipIndex|BroadCastVecToMM"
         r"|\w*CubeResGroup\w*|KfcWorkspace|KERNEL_TYPE_\w*AIC\w*|TSCM|[ND][dnz]2N[dz]Params\w*|"
         r"TCubeTiling|MDL_CFG|CFG_(NORM|MDL)|DataCopy(CO12Dst|Enhanced)Params|DataCopyL1ToUB|PIPE_(M|MTE1|FIX)": _CUBE,
-        r"Simt|SIMT|VF_CALL|(thread|block)Idx|(block|grid)Dim|__syncthreads|asc_threadfence\w*|"
-        r"asc_(atomic|shfl|reduce|sync|ld|st)\w+|GetUintDivMagicAndShift": _SIMT,
         r"Hccl\w*|GetHcclContext": "it communicates between devices, and only one device is emulated",
         r"asc_(?!vf_)\w{3,}": "it belongs to the C API; use the C++ API's call for the same instruction",
         r"(GET|COPY|REGISTER)_\w*TILING\w*|TILING_KEY_\w+": "an Operator picks the kernel and gives it TilingData",
@@ -33,6 +30,7 @@ _UPSTREAM = {
     },
     "Reg": {},
     "ae.sizes": {},
+    "Simt": {},
     "TPosition": {r"[ABC][12]|CO[12]|C2PIPE2GM|TSCM|SPM|SHM": _CUBE},
     "Hardware": {r"L1|L0[ABC]|BIAS|FIXBUF": _CUBE},
     "HardEvent": {r"(M|MTE1|FIX)_(S|V|M|MTE[123]|FIX)|(S|V|MTE[23])_(M|MTE1|FIX)": _CUBE},

@@ -18,7 +18,7 @@ LAYERS = [
     "core.machine",
     "core.stream",
     "core.sync core.ub core.dma core.reg",
-    "core.program",
+    "core.program core.simt",
     "check",
     "api sizes",
     "runtime",

@@ -1,6 +1,7 @@
 """What kernels call. The names, fields and argument orders are the vendor's."""
 
 from ascend_emu.api import reg as Reg
+from ascend_emu.api import simt as Simt
 from ascend_emu.api.atomics import (
     AtomicAdd,
     AtomicCas,
@@ -173,7 +174,7 @@ from ascend_emu.api.reductions import (
     WholeReduceSum,
 )
 from ascend_emu.api.reg.enums import SpecialPurposeReg
-from ascend_emu.api.reg.function import asc_vf_call, vector_function
+from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.reg.unaligned import ClearSpr, GetSpr
 from ascend_emu.api.reuse import relocatable
 from ascend_emu.api.routines import *
@@ -181,6 +182,7 @@ from ascend_emu.api.routines.bilinear import BilinearInterpolation
 from ascend_emu.api.routines.power import Power, PowerAlgo, PowerConfig, portable_power
 from ascend_emu.api.selection import Compare, Compares, CompareScalar, GetCmpMask, SetCmpMask
 from ascend_emu.api.shapes import GetShapeSize, ShapeInfo
+from ascend_emu.api.simt import asc_vf_call, dim3, simt_function
 from ascend_emu.api.slices import SliceInfo
 from ascend_emu.api.sorting import GatherMask, GetMrgSortResult, Sort32
 from ascend_emu.api.sync import (

@@ -25,7 +25,7 @@ _ROW = 30  # a plain dump breaks its line after each element whose index is a mu
 _CONVERSION = re.compile(r"%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(hh|h|ll|l|)(.?)", re.DOTALL)
 
 
-def _is_printing() -> bool:
+def is_printing() -> bool:
     """Prints are silent in an estimate, and with ASCENDC_DUMP=0."""
     current().show()
     return current().grid.execution.executing and os.environ.get("ASCENDC_DUMP") != "0"
@@ -36,7 +36,7 @@ def printf(fmt: str, *args: Any) -> None:
     core = current()
     if not isinstance(fmt, str):
         raise Misuse("parameter", f"printf takes a format first, not {type(fmt).__name__}")
-    if _is_printing():
+    if is_printing():
         text = formatted(fmt, args)
         print(text if core.scope else f"[AIV Block {core.index}/{core.grid.block_dim}] {text}", end="")
 
@@ -85,7 +85,7 @@ def DumpTensor(tensor: Tensor, desc: int, dumpSize: int, shapeInfo: ShapeInfo | 
         raise Misuse("parameter", f"DumpTensor: desc is {desc}, but its field holds 0 to {2**32 - 1}")
     if not 0 <= operator.index(dumpSize) <= tensor.GetSize():
         raise Misuse("bounds", f"DumpTensor: dumpSize is {dumpSize}, and the tensor holds {tensor.GetSize()} elements")
-    if not _is_printing():
+    if not is_printing():
         return
     if dumpSize * tensor.dtype.itemsize > _DEVICE_ROOM:
         misuse = Misuse("resource", "by default the device prints nothing of a dump above 30 KB", "dump it in parts")
@@ -98,7 +98,7 @@ def DumpTensor(tensor: Tensor, desc: int, dumpSize: int, shapeInfo: ShapeInfo | 
 def dump_register(register: RegTensor, desc: int, dumpSize: int) -> None:
     """The C API's asc_dump_reg."""
     within("asc_dump_reg: dump_size", dumpSize, REPEAT // register.dtype.itemsize)
-    if _is_printing():
+    if is_printing():
         _dump(register.numpy()[:dumpSize], f"desc={desc}, addr=0x0", "REG", [])
 
 

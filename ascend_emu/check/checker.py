@@ -17,12 +17,13 @@ from ascend_emu.check.gm_index import advance
 from ascend_emu.check.gm_log import follow_workspace, log_traffic
 from ascend_emu.check.gm_races import GmJudge
 from ascend_emu.check.known_calls import RECALL
-from ascend_emu.check.messages import gap_in_output, race_in_ub
+from ascend_emu.check.messages import FRESH, gap_in_output, race_in_ub
 from ascend_emu.check.patterns import Candidate, Patterns, sides_of
 from ascend_emu.check.polls import Turn
 from ascend_emu.check.register_order import follow_call
 from ascend_emu.check.stamps import AUTHOR_MASK, last_touched
 from ascend_emu.check.state import RACE_BYTES, CheckerState, Race, give_back, take_state
+from ascend_emu.check.threads.judge import ThreadJudge
 from ascend_emu.check.trials import Rerun, depends_on_order
 from ascend_emu.check.ub_races import observe
 from ascend_emu.core.jit.native import load_all
@@ -32,7 +33,6 @@ from ascend_emu.core.stream.runner import Execution, Observer
 from ascend_emu.errors import EmulatorError, Fault
 from ascend_emu.isa.features import FEATURES, Feature
 
-_FRESH = "fill it first, as with aclrtMemset: new memory tends to hold zeros, but nothing promises that"
 _ALLOCATION = 512  # the device aligns its arrays so
 
 
@@ -64,7 +64,8 @@ class Checker(Observer):
             self._written = ctypes.c_char.from_buffer(mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY))
             self._following = (ctypes.addressof(self._written), follow_workspace.address)
         self._follow_call = _load(Feature.REGISTERS in FEATURES[execution.chip.arch])
-        self.gm = GmJudge(execution, self._arrays, deterministic, auto_sync)
+        threads = partial(ThreadJudge, self.execution, self._arrays, self._following[0])
+        self.gm = GmJudge(execution, self._arrays, deterministic, auto_sync, threads)
         for index, spans in fresh.items():
             self._arrays[index + 1].role, self.gm.coverage.fresh[index + 1] = OUTPUT, spans
         self._patterns = Patterns(len(execution.arrays))
@@ -211,7 +212,7 @@ class Checker(Observer):
         gaps = [fault for region in self._outputs if (fault := self._gap_in(region))]
         uses = gm.findings.faults_of(gm.blind_uses)
         if gm.coverage.fresh:
-            uses = [replace(fault, severity="warning", cure=_FRESH) for fault in uses]
+            uses = [replace(fault, severity="warning", cure=FRESH) for fault in uses]
         return faults if execution.faulted else [*faults, *gaps, *uses]
 
     def still_fresh(self) -> dict[int, Spans]:

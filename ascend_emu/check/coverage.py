@@ -33,14 +33,14 @@ class Coverage:
         """The first bytes of junk that an entry uses. A read that also takes bytes that are written uses none."""
         array, found = self._arrays[entry.region], None
         if may_use_junk(array, entry):
-            bits, address = self._map(entry.region)
+            bits, address = self.map_of(entry.region)
             blank = count_blank.entry(address, array.base, entry)
             if blank == entry.count * entry.nbytes or (blank and entry.kind == COMBINE):
                 runs = (entry.address - array.base + run * entry.pitch for run in range(entry.count))
                 start, stop = next(gap for at in runs for gap in _gaps(bits, at, at + entry.nbytes))
                 found = array.base + start, array.base + stop
         if array.is_watched and entry.kind != READ:
-            paint.entry(self._map(entry.region)[1], array.base, entry)
+            paint.entry(self.map_of(entry.region)[1], array.base, entry)
         return found
 
     def fill_gaps(self, region: int, output: Array) -> tuple[int, int, int] | None:
@@ -48,7 +48,7 @@ class Coverage:
         array = self._arrays[region]
         if array.written == array.size and not (array.is_rewritten or array.is_watched):
             return None
-        bits, memory = self._map(region)[0], output.reshape(-1).view(np.uint8)
+        bits, memory = self.map_of(region)[0], output.reshape(-1).view(np.uint8)
         blank = array.size - int(np.bitwise_count(bits).sum())
         for at in range(0, array.size if blank else 0, _WINDOW):
             memory[at : at + _WINDOW][_blank(bits, at, min(at + _WINDOW, array.size))] = JUNK_BYTE
@@ -59,7 +59,7 @@ class Coverage:
         array = self._arrays[region]
         if not (array.is_rewritten or array.is_watched) and array.written in (0, array.size):
             return [] if array.written else self.fresh[region]
-        return list(islice(_gaps(self._map(region)[0], 0, array.size), _MOST_SPANS))
+        return list(islice(_gaps(self.map_of(region)[0], 0, array.size), _MOST_SPANS))
 
     def writer_of(self, region: int, offset: int) -> tuple[int, int] | None:
         """The site and core of a write to this byte."""
@@ -70,7 +70,7 @@ class Coverage:
         found = entries[writes & (run >= 0) & (run < entries["count"]) & (into < entries["nbytes"])]
         return min(found[["core", "time", "site"]].tolist())[::-2] if len(found) else None
 
-    def _map(self, region: int) -> tuple[Array, int]:
+    def map_of(self, region: int) -> tuple[Array, int]:
         if region not in self._maps:
             array, state = self._arrays[region], self._index.state
             bits = np.zeros(array.size // 8 + 1, np.uint8)

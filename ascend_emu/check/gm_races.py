@@ -1,6 +1,7 @@
 """Judges a launch's accesses to GM, in the order of the cores. Most never get here: see `gm_index.advance`."""
 
 import ctypes
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,14 +14,23 @@ from ascend_emu.check.gm_index import ASSUMED, COMPILED, GmIndex, Hit, advance, 
 from ascend_emu.check.messages import race_in_gm
 from ascend_emu.check.polls import Polls
 from ascend_emu.check.signals import Signals
-from ascend_emu.core.machine.state import ARRIVE, COMBINE, FLUSH, READ, WRITE
+from ascend_emu.core.machine.state import ARRIVE, COMBINE, FLUSH, READ, THREADS, WRITE
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.runner import Execution
 
 
 class GmJudge:
-    def __init__(self, execution: Execution, arrays: Any, deterministic: bool, auto_sync: bool) -> None:
+    def __init__(
+        self,
+        execution: Execution,
+        arrays: Any,
+        deterministic: bool,
+        auto_sync: bool,
+        judge_of_threads: Callable[..., Any],
+    ) -> None:
         """`arrays` is the table of `entries.Array`."""
+        self.threads: Any = None  # a `ThreadJudge`, from the first call of a SIMT function
+        self._judge_of_threads = judge_of_threads
         self.index = index = GmIndex(ctypes.addressof(arrays), deterministic, auto_sync)
         self.findings = Findings(execution.faults, partial(race_in_gm, execution.regions, arrays))
         self.signals, self.coverage = Signals(index), Coverage(index, arrays)
@@ -52,14 +62,24 @@ class GmJudge:
             self.index.state.knowledge = self.signals.number_of(core)
             self.caches.end(core, time, epoch)
             self.signals.forget(core)
+        if self.threads:
+            self.threads.end(core)
 
     def barrier(self) -> None:
         for core in self.polls.readers:
             self.polls.conclude(core)
         self.polls.readers.clear()
         self._claims.clear()
+        if self.threads:
+            self.threads.barrier()
 
     def _look_at(self, entry: Entry) -> None:
+        if entry.kind == THREADS:
+            self.threads = self.threads or self._judge_of_threads(self)
+            self.threads.attend(entry)
+            return
+        if self.threads and entry.kind < FLUSH:
+            self.threads.meet(entry)
         if entry.kind >= FLUSH:
             act = self.caches.flush if entry.kind == FLUSH else self.signals.arrive
             (act if entry.kind <= ARRIVE else self.signals.leave)(entry)

@@ -12,11 +12,12 @@ from ascend_emu.core.stream.regions import Extent, Regions
 from ascend_emu.errors import Fault, Kind
 from ascend_emu.isa.enums import Pipe
 
-_VERBS = {READ: "reads", WRITE: "writes", COMBINE: "atomically updates", LINE: "writes"}
+VERBS = {READ: "reads", WRITE: "writes", COMBINE: "atomically updates", LINE: "writes"}
+FRESH = "fill it first, as with aclrtMemset: new memory tends to hold zeros, but nothing promises that"
 _FLUSH = "DataCacheCleanAndInvalid"
 
 
-def _hazard(earlier: int, later: int) -> str:
+def hazard(earlier: int, later: int) -> str:
     return f"{'read' if later == READ else 'write'} after {'read' if earlier == READ else 'write'}"
 
 
@@ -33,7 +34,7 @@ def race_in_ub(state: CheckerState, race: Race, core: int, regions: Regions) -> 
     op = OPS[this.op]
     tensor = describe(extent, this.site, op, op.labels[race.word] if race.word < len(op.labels) else None)
     message = (
-        f"{_hazard(rival_kind, kind)}: {op.name} {_VERBS[kind]} bytes {race.start - extent.start} to "
+        f"{hazard(rival_kind, kind)}: {op.name} {VERBS[kind]} bytes {race.start - extent.start} to "
         f"{race.stop - extent.start} of {tensor} on {Pipe(pipe).name}, "
         f"while {Pipe(rival).name} may still be at work there"
     )
@@ -41,7 +42,7 @@ def race_in_ub(state: CheckerState, race: Race, core: int, regions: Regions) -> 
     if pipe == rival and this.call_site:
         ends = ", ".join(f"MemType.VEC_{'STORE' if each == WRITE else 'LOAD'}" for each in (rival_kind, kind))
         cure = f"put Reg.LocalMemBar({ends}) between the two"
-    note = f"{OPS[other.op].name} {_VERBS[rival_kind]} them on {Pipe(rival).name}, and nothing orders the two"
+    note = f"{OPS[other.op].name} {VERBS[rival_kind]} them on {Pipe(rival).name}, and nothing orders the two"
     notes = note_at(other.site, note, other.call_site)
     if other.call_site != this.call_site:
         notes += routine_note(other.site, other.call_site)
@@ -61,7 +62,7 @@ def race_in_gm(regions: Regions, arrays: Any, finding: Finding) -> Fault:
     if why is Why.SHARED_LINE and later.is_cached:
         start, stop = later.address, later.address + later.nbytes
     tensor, base = regions[later.region].label, arrays[later.region].base
-    access = f"{OPS[later.op].name} {_VERBS[later.kind]} bytes {start - base} to {stop - base} of {tensor}"
+    access = f"{OPS[later.op].name} {VERBS[later.kind]} bytes {start - base} to {stop - base} of {tensor}"
     text, note, cure = _WORDS.get(why, _race)(earlier, later, why)
     kind: Kind = "uninitialized" if why is Why.BLIND else "race"
     details: dict[str, Any] = {"cure": cure, "tensor": tensor, "bytes": (start - base, stop - base), "step": later.step}
@@ -77,12 +78,12 @@ _ASIDES = {
 
 def _race(earlier: Entry, later: Entry, why: Why) -> tuple[str, str, str]:
     pipe, rival = Pipe(later.pipe), Pipe(earlier.pipe)
-    text = f"{_hazard(earlier.kind, later.kind)}: {{}} on {pipe.name}, while {rival.name} may still be at work there"
+    text = f"{hazard(earlier.kind, later.kind)}: {{}} on {pipe.name}, while {rival.name} may still be at work there"
     where, cure = f"on {rival.name}", _flag_between(rival, pipe)
     if earlier.core != later.core:
         text, where = f"two cores clash: {{}}, which core {earlier.core} also touches", f"on core {earlier.core}"
         cure = "give each core bytes of its own, or put SyncAll between the two"
-    note = f"{OPS[earlier.op].name} {_VERBS[earlier.kind]} them {where}, and nothing orders the two"
+    note = f"{OPS[earlier.op].name} {VERBS[earlier.kind]} them {where}, and nothing orders the two"
     return text + _ASIDES.get(why, ""), note, cure
 
 

@@ -19,6 +19,7 @@ class Unit(Enum):
 
     UB = auto()  # the vector unit, over UB
     REG = auto()  # the vector unit, over registers
+    THREADS = auto()  # the vector unit, running a SIMT function
     DMA = auto()
     SCALAR = auto()
     SYNC = auto()

@@ -14,6 +14,7 @@ import numpy as np
 
 from ascend_emu.api.python.frames import site_of_function
 from ascend_emu.api.python.unseen import run_unseen
+from ascend_emu.api.simt.starting import Grid, dim3
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
 from ascend_emu.check.coverage import Spans
@@ -274,13 +275,29 @@ def for_chip(function: Callable[..., Any], chip: Chip, key: int | None = None) -
     return function.__for_chip__(chip, key) if hasattr(function, "__for_chip__") else function
 
 
+def on_grid(
+    function: Any, blocks: Any, threads: Any, chip: Chip, ub_bytes: int | None = None
+) -> tuple[Callable[..., Any], Any]:
+    """A whole SIMT kernel as an ordinary one, with the cores that share out its blocks. Any other passes through."""
+    name = getattr(function, "__name__", "this")
+    if threads is None and getattr(function, "needs_threads", False):
+        raise InputError(f"{name} is a SIMT kernel: say how many threads a block has, with block_threads=")
+    if threads is None:
+        return function, blocks
+    if not hasattr(function, "__on_grid__"):
+        raise InputError(f"block_threads is for SIMT kernels, and {name} is none; mark it with @ae.simt_function")
+    grid = Grid.of(blocks, threads, chip, ub_bytes)
+    return function.__on_grid__(grid), grid.cores
+
+
 def prepare_launch(
     function: Callable[..., Any],
     arguments: Sequence[Any],
-    block_dim: int,
+    block_dim: int | dim3,
     chosen: Settings,
+    block_threads: int | dim3 | None = None,
 ) -> Launch:
-    function = for_chip(function, chosen.chip)
+    function, block_dim = on_grid(for_chip(function, chosen.chip), block_dim, block_threads, chosen.chip)
     name = getattr(getattr(kernel(function), "func", function), "__name__", "kernel")
     names, arguments = _names_of(name, function, arguments), marking_lists(arguments)
     function, names = taking_spread(function, grouped(count(), arguments)), spread_names(names, arguments)
@@ -289,15 +306,22 @@ def prepare_launch(
     return Launch(name, function, values, names, whole_number("block_dim", block_dim, 1, MAX_BLOCK_DIM), chosen)
 
 
-def launch(kernel: Callable[..., Any], *arguments: Any, block_dim: int = 1, **options: Unpack[Options]) -> None:
+def launch(
+    kernel: Callable[..., Any],
+    *arguments: Any,
+    block_dim: int | dim3 = 1,
+    block_threads: int | dim3 | None = None,
+    **options: Unpack[Options],
+) -> None:
     """Runs a kernel on `block_dim` cores. Arrays and CPU torch tensors become GlobalTensors, and are written in place.
 
     By default `chip` is Ascend950PR, `check` is on and all host `threads` are used. `check="warn"` reports faults
     and carries on. `auto_sync` is the ordering that the vendor's compiler inserts. With `deterministic`, a result
     that depends on an order which the device does not promise is a race. `waivers` names files of accepted faults.
+    A SIMT kernel runs `block_dim` blocks of `block_threads` threads, and either may be a `dim3`.
     """
     given = spread(marking_lists(arguments))
     if any(isinstance(each, Spec) for each in given):
         raise InputError("a Spec holds no data to run on; pass an array, or ask for an estimate")
-    ready = prepare_launch(kernel, arguments, block_dim, current_settings(**options))
+    ready = prepare_launch(kernel, arguments, block_dim, current_settings(**options), block_threads)
     ready.start_on([as_array(given[k], ready.names[k]) for k in ready.positions])

@@ -31,7 +31,7 @@ from ascend_emu.isa.mode import Mode
 from ascend_emu.runtime.addresses import Addresses
 from ascend_emu.runtime.plan import TilingData, by_value
 from ascend_emu.runtime.recording import Batch, Player, Recording, Segment
-from ascend_emu.runtime.waits import BARRIER, Futility, Reads, Wait, deadlock
+from ascend_emu.runtime.waits import BARRIER, FUTILE_POLLS, Futility, Reads, Wait, deadlock
 
 _BATCH_BYTES = 4 << 20
 _ORDERED_TURNS = 16  # that a core idles before it gives way, if the order of the cores shows in its results
@@ -227,6 +227,13 @@ class Scheduler:
             checker.idles(index, reads.since, reads.turn)
         if self._should_yield(core, reads):
             self._suspend(core, Wait(f"polls {self.regions[ref].label}", site, self._issued(core) - 1))
+
+    def give_way(self, core: ScalarUnit, what: str, site: int, *, is_futile: bool) -> None:
+        if is_futile:
+            self._futility.reads += FUTILE_POLLS // (2 * len(self._live) + 2) + 1
+        else:
+            self._futility.reset()
+        self._suspend(core, Wait(what, site, self._issued(core) - 1))
 
     def _should_yield(self, core: ScalarUnit, reads: Reads) -> bool:
         if self._started == self.block_dim and self._live.keys() <= {core.index}:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
+from ascend_emu.api.simt import dim3
 from ascend_emu.chips import Chip
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.launch import Launch, prepare_launch
@@ -34,7 +35,8 @@ class Estimate(Result):
 def estimate(
     kernel: Callable[..., Any],
     *arguments: Any,
-    block_dim: int = 1,
+    block_dim: int | dim3 = 1,
+    block_threads: int | dim3 | None = None,
     chip: str | Chip | None = None,
     launch: LaunchMode = "op_profiler",
     auto_sync: bool | None = None,
@@ -47,7 +49,7 @@ def estimate(
     if isinstance(kernel, Operator):
         raise InputError(f"{kernel.name} is an operator, not a kernel; call its own {kernel.name}.estimate(...)")
     settings = current_settings(chip=chip, auto_sync=auto_sync)
-    return estimate_launch(prepare_launch(kernel, arguments, block_dim, settings), launch)
+    return estimate_launch(prepare_launch(kernel, arguments, block_dim, settings, block_threads), launch)
 
 
 def estimate_launch(launch: Launch, mode: LaunchMode) -> Estimate:

@@ -125,7 +125,7 @@ def test_a_member_that_only_cpp_has_is_refused_by_name(path, value, words):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("AscendC::Mmad", "cube"), ("Simt::GetThreadIdx", "SIMT"), ("Hccl", "devices"), ("MyOwnName", None)],
+    [("AscendC::Mmad", "cube"), ("Hccl", "devices"), ("MyOwnName", None)],
 )
 def test_an_undeclared_name_is_explained_if_the_vendor_has_it(name, words):
     assert words in declare.explain(name) if words else declare.explain(name) is None

@@ -14,7 +14,6 @@ from ascend_emu.errors import NotEmulated
     [
         (ae, "Matmul", "cube unit"),
         (ae, "PIPE_MTE1", "cube unit"),
-        (ae, "Simt", "SIMT"),
         (ae, "GET_TILING_DATA", "TilingData"),
         (ae.TPosition, "A1", "cube unit"),
         (ae.HardEvent, "M_V", "cube unit"),

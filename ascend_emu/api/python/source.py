@@ -21,7 +21,7 @@ def site_in_source(code: CodeType, offset: int, *, in_routine: bool) -> Site:
 
 
 @lru_cache(16)
-def _parse(text: str) -> ast.Module | None:
+def parsed(text: str) -> ast.Module | None:
     try:
         return ast.parse(text)
     except (SyntaxError, ValueError):
@@ -30,7 +30,7 @@ def _parse(text: str) -> ast.Module | None:
 
 def _call_at(file: str, line: int | None, column: int | None) -> ast.Call | None:
     """The call that ends there, if its source is to be had."""
-    nodes: list[ast.AST] = [*filter(None, [_parse("".join(linecache.getlines(file)))])]
+    nodes: list[ast.AST] = [*filter(None, [parsed("".join(linecache.getlines(file)))])]
     for node in nodes:
         if isinstance(node, ast.Call) and (node.end_lineno, node.end_col_offset) == (line, column):
             return node

@@ -66,11 +66,6 @@ def vector_function(function: Callable[..., Any]) -> Callable[..., None]:
     return call
 
 
-def asc_vf_call(function: Callable[..., Any], *arguments: Any) -> None:
-    """Calls a function as a vector function."""
-    vector_function(getattr(function, "__wrapped__", function))(*arguments)
-
-
 def _traced(
     core: ScalarUnit,
     function: Callable[..., Any],

@@ -9,10 +9,12 @@ from ascend_emu.core.jit.native import native
 from ascend_emu.core.jit.structs import struct
 
 _FIRST_BYTES = 4096
-# Python's raw allocator needs no GIL.
+# Python's raw allocator needs no GIL. `release` is `free` for Python to call.
 _realloc = types.ExternalFunction("PyMem_RawRealloc", types.int64(types.int64, types.int64))
+calloc = types.ExternalFunction("PyMem_RawCalloc", types.int64(types.int64, types.int64))
+free = types.ExternalFunction("PyMem_RawFree", types.void(types.int64))
 _malloc = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(("PyMem_RawMalloc", ctypes.pythonapi))
-_free = ctypes.PYFUNCTYPE(None, ctypes.c_int64)(("PyMem_RawFree", ctypes.pythonapi))
+release = ctypes.PYFUNCTYPE(None, ctypes.c_int64)(("PyMem_RawFree", ctypes.pythonapi))
 
 
 @struct
@@ -28,7 +30,7 @@ class List(Structure):
         self.address, self.capacity = _malloc(_FIRST_BYTES), _FIRST_BYTES
 
     def close(self) -> None:
-        _free(self.address)
+        release(self.address)
         self.address = self.capacity = self.count = 0
 
     def take(self, item_bytes: int) -> bytes:
@@ -51,3 +53,12 @@ def append(items: List, item_bytes: int) -> int:
             items.is_exhausted, items.count = 1, items.count - 1
     items.count += 1
     return items.address + (items.count - 1) * item_bytes
+
+
+@native
+def reserve(items: List, nbytes: int) -> bool:
+    """Makes room for so many bytes, even in a list that is not open. False if there is no memory for them."""
+    address = items.address if nbytes <= items.capacity else _realloc(items.address, nbytes)
+    if address:
+        items.address, items.capacity = address, max(items.capacity, nbytes)
+    return address != 0

@@ -51,8 +51,9 @@ def problem(
     """Declares something that compiled code can report, and returns its code.
 
     The texts may use {name} (the instruction), {operand}, {tensor}, {size} (the tensor's bytes), and the report's
-    {a}, {b} and {c}. If `ranged`, a and b are places, and {low} and {high} the same from the tensor's start. `note`
-    is said of the report's other site. A `fatal` problem is reported even with checks off.
+    {a}, {b} and {c}; or {thread}, which c then holds. If `ranged`, a and b are places, and {low} and {high} the same
+    from the tensor's start. `note` is said of the report's other site. A `fatal` problem is reported even with checks
+    off.
     """
     code = zlib.crc32(message.encode())
     TEMPLATES[code] = FaultTemplate(kind, message, cure, note, ranged, fatal, severity)

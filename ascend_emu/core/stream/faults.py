@@ -10,7 +10,7 @@ from ascend_emu.core.machine.state import IN_GM, RawFault
 from ascend_emu.core.stream.ops import OPS, Op, Operand
 from ascend_emu.core.stream.regions import Extent, Regions
 from ascend_emu.core.stream.sites import UNKNOWN, site_at, stack_of, user_stack
-from ascend_emu.errors import Caller, Fault, Kind, Note
+from ascend_emu.errors import Caller, Fault, Kind, Note, Thread
 
 _PARTICULARS = re.compile(r"[-\d\]]|`.*?` \[|the ")  # numbers, and whether a tensor's name is known
 
@@ -71,6 +71,7 @@ def explain(report: RawFault, core: int, regions: Regions) -> Fault:
     operand = op.labels[report.word] if report.word < len(op.labels) else None
     if problem.kind == "overlap" and operand and op.writes(report.word):  # a source that is the destination itself
         operand = "src" if "src" in op.labels else "a source"
+    thread = Thread.unpacked(report.c) if "{thread}" in problem.message else None
     words = {
         "name": op.name,
         "operand": operand or "an operand",
@@ -81,6 +82,7 @@ def explain(report: RawFault, core: int, regions: Regions) -> Fault:
         "a": report.a,
         "b": report.b,
         "c": report.c,
+        "thread": thread,
     }
     notes = note_at(report.other_site, problem.note.format(**words), report.call_site) if report.other_site else []
     if problem.ranged and extent.site:
@@ -99,6 +101,7 @@ def explain(report: RawFault, core: int, regions: Regions) -> Fault:
         count=report.count,
         severity=problem.severity,
         step=report.step,
+        thread=thread,
     )
 
 

@@ -59,6 +59,9 @@ class Grid(Protocol):
     def notice(self, core: "ScalarUnit", site: int, ref: int, bits: int) -> None:
         """Follows `deliver`, and suspends a core that is polling."""
 
+    def give_way(self, core: "ScalarUnit", what: str, site: int, *, is_futile: bool) -> None:
+        """Lets the others run while the core's threads poll. If all do so in vain for long, that is a deadlock."""
+
     def complain(self, core: "ScalarUnit", misuse: Misuse, site: int, *, warning: bool = False) -> None:
         """Reports a fault that the kernel can carry on from."""
 

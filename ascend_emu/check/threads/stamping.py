@@ -1,0 +1,205 @@
+"""Compares each access of a warp with the stamps of its elements, and leaves its own."""
+
+import numpy as np
+
+from ascend_emu.check.threads.order import distance, look_back, move_on, run_at
+from ascend_emu.check.threads.state import (
+    APART,
+    BLIND,
+    CLASH,
+    CLASH_BYTES,
+    IN_WARP,
+    KINDS,
+    LEDGER,
+    PLANES,
+    POINT_SHIFT,
+    RELEASES,
+    SHADOW,
+    SIGHT,
+    TARGET,
+    THREAD_SHIFT,
+    TIME_SHIFT,
+    Shadow,
+    Sight,
+    Target,
+)
+from ascend_emu.core.jit.intrinsics import item, load, peek, poke, set_bytes, store, trailing_zeros
+from ascend_emu.core.jit.lists import append, calloc, free
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.machine.state import IN_GM
+from ascend_emu.core.simt.state import ATOMIC, LANES, LOAD, POINT, STORE, Block
+
+_POINTS = (1 << THREAD_SHIFT) - (1 << POINT_SHIFT)
+_FAR = 1 << 62
+
+
+@native
+def hear(b: Block, event: int, lanes: int) -> None:
+    s = item(SIGHT, b.watcher, 0)
+    ledger = item(LEDGER, s.ledger, 0)
+    if event >= KINDS:
+        move_on(s, b, event)
+    elif b.space != IN_GM:
+        _visit(s, b, s.ub, b.place, s.phase, event, lanes)
+    elif item(TARGET, ledger.targets, b.region).shadow:
+        target = item(TARGET, ledger.targets, b.region)
+        if target.written:
+            _follow_coverage(s, b, target, event, lanes)
+        low, high = _FAR, 0
+        for lane in range(LANES):
+            low = min(low, b.offsets[lane] if lanes >> lane & 1 else _FAR)
+            high = max(high, b.offsets[lane] if lanes >> lane & 1 else 0)
+        if target.kinds >> event & 1:
+            low, high = min(low, target.lows[event]), max(high, target.highs[event] - b.width)
+        target.lows[event], target.highs[event], target.kinds = low, high + b.width, target.kinds | 1 << event
+        _visit(s, b, item(SHADOW, target.shadow, 0), target.offset, ledger.settled, event, lanes)
+
+
+@native
+def _follow_coverage(s: Sight, b: Block, target: Target, kind: int, lanes: int) -> None:
+    """Bytes of an output or the workspace are junk until they are written."""
+    while lanes:
+        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
+        offset, blank = b.offsets[lane], 0
+        bits, at = (1 << b.width) - 1 << offset % 8, target.written + offset // 8
+        while bits:
+            blank |= bits & 0xFF & ~np.int64(peek(at, np.uint8))
+            if kind != LOAD:
+                poke(at, np.uint8(peek(at, np.uint8) | bits))
+            bits, at = bits >> 8, at + 1
+        if kind != LOAD and target.copies_know:
+            set_bytes(target.copies_know + offset, 1, b.width)
+        if blank and kind == LOAD and not target.is_zeroed:
+            b.spoilt |= 1 << lane
+        elif blank and kind != STORE and not item(POINT, b.points, b.point).replaces:
+            stamp = _stamp(s, b, 0) + (lane << THREAD_SHIFT)
+            _file(s, b, stamp, stamp, kind, kind, BLIND, lane)
+
+
+@inlined
+def _stamp(s: Sight, b: Block, flags: int) -> int:
+    """That of the warp's first lane."""
+    return item(LEDGER, s.ledger, 0).now << TIME_SHIFT | b.first_thread << THREAD_SHIFT | b.point << POINT_SHIFT | flags
+
+
+@native
+def _plane(s: Sight, shadow: Shadow, number: int) -> int:
+    shadow.planes[number] = shadow.planes[number] or calloc((shadow.size >> shadow.shift) + 1, 8)
+    item(LEDGER, s.ledger, 0).is_exhausted |= shadow.planes[number] == 0
+    return shadow.planes[number]
+
+
+@native
+def _refine(s: Sight, shadow: Shadow, shift: int) -> None:
+    finer, shadow.shift = shadow.shift - shift, shift
+    for number in range(PLANES):
+        old, shadow.planes[number] = shadow.planes[number], 0
+        for k in range((shadow.size >> shift) + 1 if old and _plane(s, shadow, number) else 0):
+            if load(old, k >> finer, np.int64):
+                store(shadow.planes[number], k, load(old, k >> finer, np.int64))
+        free(old)
+
+
+@native
+def _visit(s: Sight, b: Block, shadow: Shadow, base: int, floor: int, kind: int, lanes: int) -> None:
+    p, warp, edges = item(POINT, b.points, b.point), b.first_thread // LANES, b.width
+    for lane in range(LANES):
+        edges |= base + b.offsets[lane] & -(lanes >> lane & 1)
+    if trailing_zeros(edges) < shadow.shift:
+        _refine(s, shadow, trailing_zeros(edges))
+    if p.is_poll or kind == ATOMIC:
+        _acquire(s, b, shadow, base, floor, lanes)
+        lanes &= 0 if p.is_poll else -1 if p.commutes else b.changed  # a `cas` that fails is a poll too
+
+    flags = RELEASES if kind == STORE and s.fenced[warp] >= s.begun else p.commutes
+    stamp = _stamp(s, b, flags)
+    for number in range(PLANES if lanes else 0):
+        if shadow.planes[number] and number // 2 != kind and not (flags == RELEASES and number // 2 == ATOMIC):
+            _compare(s, b, shadow, number, base, floor, kind, lanes, stamp)
+
+    first, second = _plane(s, shadow, 2 * kind) if lanes else 0, shadow.planes[2 * kind + 1]
+    shift, count, is_strict = shadow.shift, b.width >> shadow.shift, item(LEDGER, s.ledger, 0).deterministic
+    last, repeats = -1, 0
+    while lanes and first:
+        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
+        start, thread, own = base + b.offsets[lane] >> shift, b.first_thread + lane, stamp + (lane << THREAD_SHIFT)
+        last, repeats = start, repeats + 1 if start == last else 0
+        if repeats > 1 and kind == LOAD:  # two lanes stand for a broadcast
+            continue
+        for element in range(start, start + count):
+            one = load(first, element, np.int64)
+            far = distance(s, one, thread, floor)
+            if not (far or (second and kind != LOAD)):
+                store(first, element, own)
+                continue
+            second = second or _plane(s, shadow, 2 * kind + 1)
+            other = load(second, element, np.int64) if second else 0
+            other_far = distance(s, other, thread, floor)
+            if (kind == STORE and b.changed >> lane & 1) or (kind == ATOMIC and is_strict):
+                if far and (kind == STORE or not 0 < flags == one & RELEASES):
+                    _file(s, b, own, one, kind, kind, far, lane)
+                elif other_far and (kind == STORE or not 0 < flags == other & RELEASES):
+                    _file(s, b, own, other, kind, kind, other_far, lane)
+            store(first if far < other_far or not (far and second) else second, element, own)
+
+
+@native
+def _acquire(s: Sight, b: Block, shadow: Shadow, base: int, floor: int, lanes: int) -> None:
+    while lanes:
+        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
+        for kind in (STORE, ATOMIC):
+            plane = shadow.planes[2 * kind]
+            if plane and load(plane, base + b.offsets[lane] >> shadow.shift, np.int64) >> TIME_SHIFT >= floor:
+                s.acquired[b.first_thread // LANES] = item(LEDGER, s.ledger, 0).now
+                return
+
+
+@native
+def _compare(
+    s: Sight, b: Block, shadow: Shadow, number: int, base: int, floor: int, kind: int, lanes: int, stamp: int
+) -> None:
+    plane, shift = shadow.planes[number], shadow.shift
+    while lanes:
+        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
+        start = base + b.offsets[lane] >> shift
+        for element in range(start, start + (b.width >> shift)):
+            other = load(plane, element, np.int64)
+            far = distance(s, other, b.first_thread + lane, floor)
+            if far and not (kind == ATOMIC and other & RELEASES == RELEASES):
+                _file(s, b, stamp + (lane << THREAD_SHIFT), other, kind, number // 2, far, lane)
+                if far > IN_WARP:
+                    break
+
+
+@native
+def _file(
+    s: Sight, b: Block, later: int, earlier: int, later_kind: int, earlier_kind: int, far: int, lane: int
+) -> None:
+    """One clash for each pair of points."""
+    clashes, sites = item(LEDGER, s.ledger, 0).clashes, run_at(s, earlier >> TIME_SHIFT).sites
+    for k in range(clashes.count):
+        known = item(CLASH, clashes.address, k)
+        is_alike = not ((known.later ^ later) | (known.earlier ^ earlier)) & _POINTS and known.earlier_sites == sites
+        if is_alike and known.distance == far and known.region == b.region:
+            known.count += 1
+            return
+    new = item(CLASH, append(clashes, CLASH_BYTES), 0)
+    new.later, new.earlier, new.later_kind, new.earlier_kind = later, earlier, later_kind, earlier_kind
+    new.earlier_sites, new.distance, new.count = sites, far, 1
+    new.region, new.offset, new.width = b.region, b.offsets[lane], b.width
+
+
+@native
+def last_rival(s: Sight, shadow: Shadow, kind: int, start: int, nbytes: int, pitch: int, count: int, since: int) -> int:
+    """Searches runs of bytes, from the last, for a stamp that `s` is not after. Returns its offset, or -1."""
+    shift = shadow.shift
+    for run in range(count - 1, -1, -1):
+        low = start + run * pitch
+        for number in range(2 * kind, 2 * kind + 2):
+            plane = shadow.planes[number]
+            for element in range(low >> shift, (low + nbytes - 1 >> shift) + 1 if plane else 0):
+                stamp = load(plane, element, np.int64)
+                if stamp >> TIME_SHIFT >= since and look_back(s, stamp, 0) == APART:
+                    s.found = stamp
+                    return max(element << shift, low)
+    return -1

@@ -1,0 +1,133 @@
+"""A SIMT function, compiled; and the ops that call it."""
+
+import ctypes
+import hashlib
+from array import array
+from collections.abc import Iterable
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+from ascend_emu import isa
+from ascend_emu.core.jit.compiler import from_ir
+from ascend_emu.core.jit.native import compile_once, digest, load_all
+from ascend_emu.core.simt import blocks
+from ascend_emu.core.simt.code import ThreadCode
+from ascend_emu.core.simt.emit import Emitter
+from ascend_emu.core.simt.plan import Plan
+from ascend_emu.core.simt.state import ATOMIC, LOAD, STORE, Point, Program, Storage
+from ascend_emu.core.simt.values import NATIVES
+from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.sites import Site, chained, defer
+from ascend_emu.dtypes import FLOATS
+from ascend_emu.ir import Constant, Instruction, Local, Value
+from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.threads import ATOMICS, SIMT_CALL
+
+IDLE_LIMIT, TURN_LIMIT = 1 << 26, 1 << 28  # turns of loops by the warps of one block
+_MOST_ALIGNMENT = 32
+_DEPTH = 8  # to which two addresses are compared
+
+
+@cache
+def _sources() -> str:
+    files = sorted(file for module in (__file__, isa.__file__) for file in Path(module).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+class Compiled:
+    def __init__(self, code: ThreadCode, mode: Mode, unset: frozenset[int]) -> None:
+        self.code, self.mode, self.plan = code, mode, Plan(code, unset)
+        self.prints = any(each.opcode == "print" for each in self.plan.points)
+        self.sites = cache(self._sites)
+
+    def _sites(self, call_site: int) -> "array[int]":
+        """Of each point, under a call."""
+        return array("q", [defer(partial(self.site, each, call_site)) for each in self.plan.points])
+
+    def site(self, instruction: Instruction, call_site: int) -> Site:
+        return chained(self.code.locate(instruction), call_site)
+
+    @cached_property
+    def program(self) -> Program:
+        return self._program(is_traced=False)
+
+    @cached_property
+    def traced(self) -> Program:
+        return self._program(is_traced=True)
+
+    def _program(self, is_traced: bool) -> Program:
+        plan, (points, variables, _) = self.plan, self._tables
+        load_all([*NATIVES, blocks.start])
+        shape = [
+            (each.opcode, each.name, each.type, each.operands, each.labels, each.opcode != "bind" and each.detail)
+            for each in plan.instructions
+        ]
+        layout = (plan.order, plan.function.parameters, sorted(plan.unset), sorted(each.header for each in plan.polls))
+        symbol = f"ae_warp_{digest(shape, layout, self.mode, is_traced, _sources(), [each.symbol for each in NATIVES])}"
+
+        def build() -> bytes:
+            return from_ir(Emitter(plan, self.mode, is_traced=is_traced).emit(), "warp", symbol)
+
+        address = compile_once(symbol, build, self.code.name)
+        tables = ctypes.addressof(points), ctypes.addressof(variables)
+        return Program(address, plan.frame_bytes, plan.blank_bytes, *tables, len(variables), IDLE_LIMIT, TURN_LIMIT)
+
+    @cached_property
+    def _tables(self) -> tuple[ctypes.Array[Point], ctypes.Array[Storage], list[object]]:
+        plan = self.plan
+        points, variables = (Point * len(plan.points))(), (Storage * len(self.code.variables))()
+        updated = {self._spelt(each.operands[0]) for each in plan.point if each.opcode == "atomic"}
+        for each, number in plan.point.items():
+            for k, point in enumerate(self._accesses(each, updated) or [Point()], number):
+                points[k], points[k].unset = point, self._unset_before(each)
+        constants = [each.data and ctypes.create_string_buffer(each.data) for each in self.code.variables]
+        declared = {each.detail: number for each, number in plan.point.items() if each.opcode == "declare"}
+        for k, (variable, data) in enumerate(zip(self.code.variables, constants, strict=True)):
+            start = ctypes.addressof(data) if isinstance(data, ctypes.Array) else plan.starts[k]
+            variables[k] = Storage(start, variable.size, variable.data is not None, declared.get(k, -1))
+        return points, variables, [*constants]
+
+    def _accesses(self, each: Instruction, updated: set[object]) -> list[Point]:
+        """A load that only guesses what an atomic on the same address will find is a poll, as in a loop of `cas`."""
+        match each.opcode:
+            case "load":
+                is_poll = "volatile" in each.flags or (bool(updated) and self._spelt(each.operands[0]) in updated)
+                return [Point(LOAD, each.type.width, min(each.detail, _MOST_ALIGNMENT), is_poll)]
+            case "store":
+                return [Point(STORE, each.operands[0].type.width, min(each.detail, _MOST_ALIGNMENT))]
+            case "atomic":
+                name, dtype = each.detail
+                commutes = 0 if dtype in FLOATS and name in ("add", "sub") else ATOMICS[name].commutes
+                return [Point(ATOMIC, each.type.width, each.type.width, commutes=commutes, replaces=name == "exch")]
+            case "copy" | "fill":
+                alignments: Iterable[int] = each.detail if each.opcode == "copy" else [each.detail]
+                pairs = zip((STORE, LOAD), alignments, strict=False)
+                return [Point(kind, 0, min(alignment, _MOST_ALIGNMENT), is_copy=True) for kind, alignment in pairs]
+        return []
+
+    def _spelt(self, value: Value, depth: int = _DEPTH) -> object:
+        """The same for two values that are computed alike."""
+        each = self.plan.definitions.get(value.name) if type(value) is Local else None
+        if each is None or not depth or each.opcode in ("phi", "atomic", "shuffle", "unset"):
+            return value if isinstance(value, Constant | Local) else None
+        return each.opcode, each.detail, *(self._spelt(operand, depth - 1) for operand in each.operands)
+
+    def _unset_before(self, each: Instruction) -> int:
+        variables = filter(None, map(self.plan.tainted.get, each.uses()))
+        return next((self.plan.point[variable] for variable in variables), -1)
+
+
+compiled = cache(Compiled)
+
+
+class CallOp(Op):
+    def __init__(self, mode: Mode, code: ThreadCode, unset: frozenset[int], words: int, is_dry: bool) -> None:
+        """With `is_dry`, it has no machine code."""
+        self.compiled = compiled(code, mode, unset)
+        options = {} if is_dry else {blocks.CODE: ctypes.addressof(self.compiled.program)}
+        labels = dict.fromkeys(name for name, _ in blocks.CallRecord._fields_)  # type: ignore[misc]
+        super().__init__(SIMT_CALL, blocks.start, name=code.name, options=options, labels=labels, extra="q" * words)
+
+
+def carry_on_op(mode: Mode, code: ThreadCode) -> Op:
+    return Op(SIMT_CALL, blocks.carry_on, name=code.name)
