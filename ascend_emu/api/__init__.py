@@ -183,6 +183,7 @@ from ascend_emu.api.routines.power import Power, PowerAlgo, PowerConfig, portabl
 from ascend_emu.api.selection import Compare, Compares, CompareScalar, GetCmpMask, SetCmpMask
 from ascend_emu.api.shapes import GetShapeSize, ShapeInfo
 from ascend_emu.api.simt import asc_vf_call, dim3, simt_function
+from ascend_emu.api.simt.division import GetUintDivMagicAndShift
 from ascend_emu.api.slices import SliceInfo
 from ascend_emu.api.sorting import GatherMask, GetMrgSortResult, Sort32
 from ascend_emu.api.sync import (

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import llvmlite
@@ -34,8 +34,11 @@ _BETWEEN_HALVES = re.compile(r"%(\d+) = fp\w+ ((?:half|bfloat) \S+) to (half|bfl
 _INITIALIZED = re.compile(rf"(?:\bstore .*, ptr |@{NAME}\(ptr [^,@]*)(?:getelementptr [^@]*)?(@{NAME})")
 
 
-def prepare(text: str) -> str:
-    key = cache.key_of([text, llvmlite.__version__, *(str(cache.digest_of(str(each))) for each in (__file__, _PASSES))])
+def prepare(text: str, of_threads: Sequence[str] = ()) -> str:
+    """`of_threads` are kernels that threads are to run, although they do not show it."""
+    key = cache.key_of(
+        [text, *of_threads, llvmlite.__version__, *(str(cache.digest_of(str(each))) for each in (__file__, _PASSES))]
+    )
     if entry := cache.load(key):
         return entry.text
     module = ir.read(text)
@@ -44,7 +47,8 @@ def prepare(text: str) -> str:
     constants = [name for name, rest in module.variables.items() if re.match(r"(?:dso_local )?constant ", rest)]
     constants += ["__ae_instance", markers.CPU_DEBUG]
     done = run(
-        [sys.executable, "-P", str(_PASSES)], f"{json.dumps(roots + constants)}\n{_Rewriter(module, roots).text()}"
+        [sys.executable, "-P", str(_PASSES)],
+        f"{json.dumps(roots + constants)}\n{_Rewriter(module, roots, of_threads).text()}",
     )
     if done.returncode:
         reason = done.stderr.strip().splitlines()[-3:]
@@ -71,6 +75,14 @@ def _initializers(module: ir.Module, reached: set[str]) -> list[str]:
     return found
 
 
+def needs_threads(module: ir.Module, kernel: str) -> bool:
+    """Whether it reads `threadIdx` or its kin, and starts no threads itself."""
+    if not module.variables.keys() & markers.AXES:
+        return False
+    reached = set(module.reachable([kernel]))
+    return not reached.isdisjoint(markers.AXES) and reached.isdisjoint(module.annotated(markers.THREADS))
+
+
 def _holds_array(type: ir.Type) -> bool:
     return type.kind == "array" or any(map(_holds_array, type.members))
 
@@ -90,11 +102,18 @@ class _Rewriter:
     """SROA would hide a user's mistakes: it guesses the value of a variable that was never set, and drops accesses
     past the end of an array. So scalars get a first value that it cannot see through, and arrays are kept from it."""
 
-    def __init__(self, module: ir.Module, roots: list[str]) -> None:
+    def __init__(self, module: ir.Module, roots: list[str], of_threads: Sequence[str]) -> None:
         self._module, self._reached = module, set(module.reachable(roots))
         self._declared = {f"declare void @{markers.DECLARE}(ptr) nounwind"}
         self._outlined = {*roots, *module.annotated(markers.VECTOR_FUNCTION)}
         self._in_vector_code = self._called_from_vector_code()
+        threads = {
+            *module.annotated(markers.THREADS),
+            *of_threads,
+            *(each for each in roots if needs_threads(module, each)),
+        }
+        self._outlined |= threads
+        self._in_vector_code |= set(module.reachable(each for name in threads for each in module.mentions(name)))
 
     def text(self) -> str:
         text = _UNWANTED.sub("", _DEFINITION.sub(self._function, self._module.text))
@@ -110,7 +129,7 @@ class _Rewriter:
         return set(module.reachable(called)) - vector_functions
 
     def _is_inlined(self, function: Definition) -> bool:
-        """Vector code is traced whole. Other functions keep their frames, unless the user did not write them."""
+        """Vector and SIMT code is taken whole. Other functions keep their frames, unless they are not the user's."""
         node = None if function.subprogram is None else self._module.debug[function.subprogram]
         is_foreign = node and (is_ours(node.file) or "Artificial" in str(node["flags"]))
         if function.name in self._in_vector_code or (is_foreign and function.name not in self._outlined):

@@ -2,13 +2,15 @@
 
 import inspect
 import keyword
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, wraps
 from typing import Any
 
 from ascend_emu import ir
 from ascend_emu.api.python.frames import site_of, unwound
+from ascend_emu.api.simt.starting import Grid
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.faults import place_of
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
@@ -16,7 +18,7 @@ from ascend_emu.core.stream.sites import Site, chained, intern, stack_of
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.arguments import Parameter, Passer
 from ascend_emu.cpp.inspection import Inspector
-from ascend_emu.cpp.prepare import prepare
+from ascend_emu.cpp.prepare import needs_threads, prepare
 from ascend_emu.cpp.runtime.pointers import STATE, AddressMap
 from ascend_emu.cpp.runtime.storage import Storage
 from ascend_emu.cpp.source.sites import Sites
@@ -40,12 +42,13 @@ class Kernel:
 
 
 class Program:
-    def __init__(self, text: str) -> None:
-        """From Clang's IR."""
-        self.text = prepare(text)
+    def __init__(self, text: str, of_threads: Sequence[str] = ()) -> None:
+        """From Clang's IR. See `prepare`."""
+        self.text = prepare(text, of_threads)
+        self._for_threads = cache(lambda symbol: self if self._needs_threads(symbol) else Program(text, [symbol]))
         self.module = ir.read(self.text)
         self.kernels = {symbol: self._kernel(symbol) for symbol in self.module.annotated(markers.KERNEL)}
-        self._passer = cache(self._new_passer)
+        self._passer, self._needs_threads = cache(self._new_passer), cache(partial(needs_threads, self.module))
         self._initializers = [name for name in self.module.functions if name.startswith(markers.STATIC_INITIALIZER)]
 
     @cached_property
@@ -89,7 +92,9 @@ class Program:
     def _new_passer(self, symbol: str, storage: Storage) -> Passer:
         return Passer(self.kernels[symbol].name, self.module.functions[symbol].parameters, storage)
 
-    def _entry(self, symbol: str, addresses: AddressMap, convert: Callable[..., list[Any]]) -> Callable[..., None]:
+    def _entry(
+        self, symbol: str, addresses: AddressMap, convert: Callable[..., list[Any]], grid: Grid | None = None
+    ) -> Callable[..., None]:
         kernel, in_ub = self.kernels[symbol], self.translation.in_ub.of(symbol)
 
         def run(*arguments: Any, is_launched: bool = True) -> None:
@@ -99,7 +104,7 @@ class Program:
             translation = self._for_debugger if core.listener else self.translation
             passer = self._passer(symbol, translation.constants.storage)
             state = translation.new_state()
-            state.start(core, addresses, place(in_ub, core))
+            state.start(core, addresses, place(in_ub, core, grid))
             STATE.set(state)
             state.reset()
             state.idle = {each.unused[0]: each for each in arguments if type(each) is Workspace and each.unused}
@@ -108,7 +113,8 @@ class Program:
             try:
                 for name in self._initializers:
                     translation.callable(name)(state)
-                translation.callable(symbol)(state, *values)
+                state.threads = grid
+                (translation.starter if grid else translation.callable)(symbol)(state, *values)
             except Exception as error:
                 raise _as_fault(error).with_traceback(error.__traceback__) from None
             state.finish()
@@ -116,6 +122,11 @@ class Program:
 
         run.__name__ = run.__qualname__ = kernel.name
         run.__site__ = Site(kernel.file, kernel.line, kernel.name, spell=in_cpp)  # type: ignore[attr-defined]
+        if not grid:
+            vars(run)["needs_threads"] = self._needs_threads(symbol)
+            vars(run)["__on_grid__"] = lambda grid: wraps(run)(
+                self._for_threads(symbol)._entry(symbol, addresses, convert, grid)
+            )
         return run
 
 
@@ -136,7 +147,7 @@ def _as_fault(error: Exception) -> Exception:
     site = site_of(unwound(error.__traceback__), through_roots=True)
     if isinstance(error, NotEmulated):
         file, line, *_ = place_of(site)
-        return NotEmulated(f"{file}:{line}: {error}")
+        return error if re.match(r".+:\d+: ", str(error)) else NotEmulated(f"{file}:{line}: {error}")
     if not isinstance(error, RecursionError):
         return Misuse("parameter", str(error) or type(error).__name__)
     stack = stack_of(site)

@@ -18,6 +18,8 @@ from ascend_emu.cpp.runtime.pointers import STATE
 from ascend_emu.cpp.runtime.state import State
 from ascend_emu.cpp.source.sites import Sites
 from ascend_emu.cpp.source.spelling import source_name
+from ascend_emu.cpp.threads import starting
+from ascend_emu.cpp.threads.lowering import Lowering
 from ascend_emu.cpp.translate import scalars, variables
 from ascend_emu.cpp.translate.accesses import keep_pointers
 from ascend_emu.cpp.translate.context import Context
@@ -34,6 +36,7 @@ _NAMES: dict[str, Any] = {
     "np": np,
     "as_dtype": as_dtype,
     "refuse": refuse,
+    "threads": starting,
     "registers": registers.CURRENT,
     "read": lambda pointer, nbytes: STATE.get().read(pointer, nbytes),
     "write": lambda pointer, data: STATE.get().write(pointer, bytes(data)),
@@ -59,6 +62,7 @@ class Translation(Context):
         self.in_ub, self.regions = variables.UbVariables(module), list[Region]()
         self.idle: list[State] = []  # that cores have finished with
         self._vector_functions = set(module.annotated(markers.VECTOR_FUNCTION))
+        self._thread_functions, self.starter = set(module.annotated(markers.THREADS)), cache(self._starter)
         self._functions: dict[Any, str] = {}
         self._calls_indirectly = cache(lambda name: _INDIRECT_CALL.search(module.functions[name].body))
 
@@ -85,8 +89,14 @@ class Translation(Context):
     def _first_call(self, symbol: str, name: str, *arguments: Any) -> Any:
         with self.lock:
             if isinstance(self.namespace[name], partial):
-                self.namespace[name] = self._translate(self.module.functions[symbol].parse())
+                is_simt = symbol in self._thread_functions
+                made = self.starter(symbol) if is_simt else self._translate(self.module.functions[symbol].parse())
+                self.namespace[name] = made
         return self.namespace[name](*arguments)
+
+    def _starter(self, symbol: str) -> Callable[..., None]:
+        types = [each.type for each in self.module.functions[symbol].parameters]
+        return starting.Starter(Lowering(self.module, symbol, self.sites, self.in_ub), types, self.constants)
 
     def _translate(self, function: Function) -> Callable[..., Any]:
         keep_pointers(function)

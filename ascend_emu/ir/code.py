@@ -45,6 +45,7 @@ class Instruction:
     detail: Any = None
     flags: frozenset[str] = frozenset()
     location: int | None = None  # the number of its DILocation
+    alignments: tuple[int, ...] = ()  # of its pointers, where the IR gives them
 
     @property
     def result(self) -> Local:

@@ -117,17 +117,25 @@ class Module:
 
     def annotated(self, annotation: str) -> list[str]:
         """The functions and variables that have `__attribute__((annotate(annotation)))`."""
-        return [name for name, text in self._annotations if text == annotation]
+        return list(dict.fromkeys(name for name, text, _ in self._annotations if text == annotation))
+
+    def annotation_number(self, name: str, annotation: str) -> int | None:
+        """The argument of an annotation that has one."""
+        for *which, arguments in self._annotations:
+            if which == [name, annotation] and isinstance(arguments, Global):
+                given = self.variable(arguments.name).initializer
+                return int(given.value and given.value[0].value) if isinstance(given, Constant) else None
+        return None
 
     @cached_property
-    def _annotations(self) -> list[tuple[str, str | None]]:
+    def _annotations(self) -> list[tuple[str, str | None, Value]]:
         table = (
             self.variable("llvm.global.annotations").initializer
             if "llvm.global.annotations" in self.variables
             else None
         )
         rows = [row.value for row in table.value] if isinstance(table, Constant) else []
-        return list(dict.fromkeys((row[0].name, self.string(row[1])) for row in rows))
+        return [(row[0].name, self.string(row[1]), row[4]) for row in rows]
 
     def mentions(self, name: str) -> list[str]:
         """The functions and variables that a function's body or a variable's initializer names."""

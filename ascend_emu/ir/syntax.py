@@ -12,6 +12,7 @@ from ascend_emu.ir.types import I1, I8, PTR, VOID, Type
 
 _TOKEN = re.compile(r'[c%@$!]?"[^"]*"|[%@!#$]?[-\w.$+]+|\S')
 _LOCATION = re.compile(r", !dbg !(\d+)")
+_ALIGNMENT = re.compile(r" align (\d+)")
 _RECORD = re.compile(r"#(dbg_\w+)\((.*), !(\d+), !DIExpression\((.*)\), !(\d+)\)")
 _FRAGMENT = re.compile(r"DW_OP_LLVM_fragment, (\d+), (\d+)")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
@@ -279,6 +280,7 @@ def instruction(text: str, named: Callable[[str], Type]) -> Instruction | None:
         if text[0] != "#":
             made, location = Line(text, named).instruction(), _LOCATION.search(text)
             made.location = int(location[1]) if location else None
+            made.alignments = tuple(map(int, _ALIGNMENT.findall(text)))
             return made
         if not (record := _RECORD.match(text)):
             return None

@@ -121,6 +121,8 @@ def _is_in_class(x: Lanes, classes: int) -> Lanes:
 def cast(x: Lanes, dtype: DType, option: int) -> Lanes:
     """Floats always saturate on the way to an integer. A call may ask that for 16-bit floats, if CTRL lets it."""
     rounding, saturates = RoundMode(option % SATURATING), option >= SATURATING
+    if dtype == x.dtype and x.is_float:
+        return round_to_whole(x, rounding)
     if dtype.kind in "iu":
         wide = dtype if dtype.itemsize >= 4 else S32
         return convert(x, wide, rounding, True).resize(dtype) if x.is_float else x.resize(dtype)

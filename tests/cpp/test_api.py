@@ -335,7 +335,6 @@ def test_assertions_and_prints(capsys):
 
 MIXED = Source(
     """
-__simt_vf__ LAUNCH_BOUND(64) inline void threads(__gm__ float* y) { y[Simt::GetThreadIdx() + threadIdx.x] = 1; }
 KERNEL mixed(__gm__ float* y, int part) {
     Floats tile(TPosition::VECIN, 0, 64);
     GlobalTensor<float> ys;
@@ -343,12 +342,10 @@ KERNEL mixed(__gm__ float* y, int part) {
     if (part == 1) Mmad(tile, tile, tile, MmadParams{16, 16, 16, 0, false, true});
     if (part == 2) TQue<TPosition::A1, 1> queue;
     if (part == 3) SetFlag<HardEvent::M_V>(0);
-    if (part == 4) Simt::VF_CALL<threads>(Simt::Dim3(64), y);
-    if (part == 5) asc_vf_call<threads>(dim3(64), y);
-    if (part == 6) DataCopy(tile, ys, Nd2NzParams{1, 2, 8, 0, 8, 1, 1, 0});
-    if (part == 7) Duplicate(tile.ReinterpretCast<int2b_t>(), int2b_t(0), 32);
-    if (part == 8) PipeBarrier<PIPE_FIX>();
-    if (part == 9) { KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2); }
+    if (part == 4) DataCopy(tile, ys, Nd2NzParams{1, 2, 8, 0, 8, 1, 1, 0});
+    if (part == 5) Duplicate(tile.ReinterpretCast<int2b_t>(), int2b_t(0), 32);
+    if (part == 6) PipeBarrier<PIPE_FIX>();
+    if (part == 7) { KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2); }
     y[0] = 5;
 }
 """,
@@ -358,8 +355,6 @@ REFUSALS = [
     "Mmad .*cube",
     "TPosition::A1 .*cube",
     "HardEvent::M_V .*cube",
-    "Simt::VF_CALL .*few",
-    "asc_vf_call .*few",
     "DataCopy with Nd2NzParams .*cube",
     "int2 ",
     "PIPE_FIX .*cube",
@@ -367,7 +362,7 @@ REFUSALS = [
 ]
 
 
-def test_a_file_with_cube_and_simt_code_runs_its_vector_part():
+def test_a_file_with_cube_code_runs_its_vector_part():
     assert result_of(lambda x, y: MIXED.mixed(y, 0))[0] == 5
 
 

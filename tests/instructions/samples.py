@@ -33,6 +33,10 @@ def _lanewise_in_registers(row):
     )
 
 
+def _copy_by_threads(to, source):
+    to[ae.threadIdx.x] = source[ae.threadIdx.x]
+
+
 def _rows(tensor):
     return [tensor[16 * row] for row in range(16)]
 
@@ -204,6 +208,7 @@ WITHOUT_RESULT = {
     **dict.fromkeys(("SetMaskCount", "SetVectorMask", "SetMaskNorm", "ResetMask", "InitSocState"), _mask_modes),
     **dict.fromkeys(("SetPadValue", "SetAtomicAdd", "SetLoopModePara"), _copy_modes),
     **dict.fromkeys(("Reg.ClearSpr", "Reg.LocalMemBar", "Reg.LoadUnAlignPre"), _register_state),
+    "asc_vf_call.Simt": lambda k: ae.asc_vf_call(_copy_by_threads, ae.dim3(N), k.dst(F32), k.src(F32)),
     "SetCmpMask": _through_the_compare_register,
     "PipeBarrier": lambda k: ae.PipeBarrier(ae.PIPE_V),
     "SyncAll": lambda k: ae.SyncAll(),

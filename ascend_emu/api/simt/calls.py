@@ -128,6 +128,11 @@ def _of_numpy(name: str, b: Builder, left: Any, right: Any) -> Number:
     return b.lane(name, x.dtype, x, y)
 
 
+def _divide(b: Builder, dividend: Any, magic: Any, shift: Any) -> Any:
+    x, by, shift = (b.cast(each, as_number(magic).dtype) for each in (dividend, magic, shift))
+    return b.binary("rshift", b.binary("add", b.lane("mulhi", x.dtype, x, by), x), shift)
+
+
 def _absolute(b: Builder, value: Any) -> Number:
     x = as_number(value)
     return _mathematics("fabs", b, x) if x.dtype in FLOATS else b.select(b.compare("lt", x, 0), b.negate(x), x)
@@ -200,6 +205,7 @@ _ROWS: dict[str, tuple[Callable[..., Any], str]] = {
     },
     "clock": (lambda b: Number(b.emit("builtin", I64, detail=("clock", 0)), U64), "A count that only goes forward."),
     **{name: (partial(_on_bits, name), f"As C's __{name}.") for name in ("popc", "clz", "ffs", "brev")},
+    "UintDiv": (_divide, "Divides by multiplying: `UintDiv(dividend, magic, shift)`."),
     "mulhi": (partial(_of_numpy, "mulhi"), "The upper half of a product."),
     **{name: (partial(_test, name), "Tests a float.") for name in ("isnan", "isinf", "isfinite", "signbit")},
     **{

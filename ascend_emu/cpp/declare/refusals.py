@@ -9,7 +9,7 @@ def explain(name: str) -> str | None:
         return "GET_TILING_DATA needs a struct: put REGISTER_TILING_DEFAULT before it, or define AE_TILING_DATA"
     *owners, last = name.split()[-1].split("::")
     owner = owners[-1].replace("MicroAPI", "Reg") if owners else ""
-    found = reason_for("ae", "Simt") if owner == "Simt" else reason_for(owner, last) or reason_for("ae", last)
+    found = reason_for(owner, last) or reason_for("ae", last)
     return found and f"{name} is not emulated: {found}"
 
 

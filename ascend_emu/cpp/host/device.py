@@ -26,7 +26,7 @@ from ascend_emu.cpp.host.wire import STALE, Channel, Ended
 from ascend_emu.cpp.program import Program
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.errors import HOST, EmulatorError, Fault, InputError, KernelFault, KernelWarning, Kind, Note
-from ascend_emu.runtime.launch import MAX_BLOCK_DIM, Launch
+from ascend_emu.runtime.launch import MAX_BLOCK_DIM, Launch, on_grid
 from ascend_emu.runtime.settings import current_settings
 
 Reply = Sequence[bytes | str]
@@ -191,7 +191,7 @@ class Device:
         function = program.bound(name, passed, [each.address for each in live])
         fresh = {k: each.fresh for k, each in enumerate(live) if each.fresh}
         self._spoil(live, arrays)
-        cores = blocks * kernel.task_ratio
+        function, cores = self._on_grid(function, extents, chosen.chip) or (function, blocks * kernel.task_ratio)
         launch = Launch(kernel.name, _with_key(function, int(key)), [*arrays], [*names], cores, chosen, fresh=fresh)
         try:
             launch.start()
@@ -203,6 +203,18 @@ class Device:
                 f"{live[k].address} {start} {stop}" for k, spans in launch.still_fresh.items() for start, stop in spans
             )
         ]
+
+    def _on_grid(self, kernel: Any, extents: bytes, on: Chip) -> tuple[Callable[..., None], int] | None:
+        """For a launch that gives threads. It also gives the bytes of the `extern` array."""
+        numbers = [*map(int, extents.split())]
+        if not (numbers[3] or kernel.needs_threads):
+            return None
+        cure = "launch a SIMT kernel with <<<blocks, threads, bytes of UB, stream>>>"
+        try:
+            return on_grid(kernel, numbers[:3], numbers[3:6], on, numbers[6])
+        except InputError as error:
+            said = str(error).replace("block_threads", "its threads").replace("block_dim", "its blocks")
+            raise self._fault("parameter", f"{kernel.__name__} cannot be launched: {said}", cure) from None
 
     def _spoil(self, live: Sequence[Allocation], arrays: Sequence[Array]) -> None:
         """New memory holds zeros only if it is untouched and cannot be recycled. Even that is not promised."""

@@ -17,6 +17,7 @@ UNIT = "__ae_unit"  # the symbol of the device's half
 _ANNOTATIONS = re.compile(r"^@llvm\.global\.annotations = .*\n", re.MULTILINE)
 _MARKER = re.compile(r"^declare (?:dso_local )?(.*@_ZN4__ae6marker\w+\(.*\))[^)\n]*$", re.MULTILINE)
 _ON_HOST = r"define internal \1 {\n  call void @aeOnHost(ptr @ae.path)\n  unreachable\n}"
+_AXES = re.compile(rf"^(@(?:{'|'.join(markers.AXES)})) = external .*constant (\S+),.*", re.MULTILINE)
 _NOINLINE = re.compile(r"^(attributes #\d+ = .*)\bnoinline\b(?: optnone)?", re.MULTILINE)
 
 
@@ -41,6 +42,7 @@ def host_half(module: Module, device_half: Callable[[], str], chip: str | None, 
         added.append(_text(UNIT, device_half()))
     if chip:
         added.append(_text("aeChip", chip, "weak"))
+    ir = _AXES.sub(r"\1 = internal constant \2 zeroinitializer", ir)
     # Clang marks all unoptimised code noinline. With optnone too, the optimiser only drops unused device code.
     ir = _NOINLINE.sub(r"\1" if optimise else r"\1noinline optnone", _MARKER.sub(_ON_HOST, ir))
     return "\n".join([ir, *added, ""])

@@ -171,3 +171,7 @@ extern "C" int printf(const char*, ...);
 template <auto function, class... A> AE_WRAP void asc_vf_call(A&&... arguments) {
     function(static_cast<A&&>(arguments)...);
 }
+
+#if __NPU_ARCH__ == 3510
+#include "ae_threads.h"
+#endif

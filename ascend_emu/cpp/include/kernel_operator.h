@@ -22,5 +22,8 @@
 #include "ae_raw.h"
 #include "ae_intrinsics.h"
 #include "ae_reg_intrinsics.h"
+#if __NPU_ARCH__ == 3510
+#include "ae_simt_classic.h"
+#endif
 #include "ae_unemulated.h"
 // clang-format on

@@ -255,6 +255,12 @@ class Memory(dict[int, Any]):
             offset += type.width
         return pieces
 
+    def cells(self, pointer: int, nbytes: int) -> list[Piece]:
+        """Of a whole variable, however large."""
+        self._check_range(pointer, nbytes, "reads")
+        found = [(at, type) for at, type in self._layout.items() if 0 <= at - pointer < nbytes * BYTE]
+        return [((at - pointer) // BYTE, type, self[at + TAGS[type]]) for at, type in found]
+
     def forget(self, pointer: int, nbytes: int) -> None:
         """A variable is declared, perhaps again in a loop, and holds nothing."""
         plan = self._plans.get((pointer, nbytes))

@@ -3,6 +3,7 @@
 Into a tensor it is that tensor's ref, so it keeps its bounds. Any other has region 0, and a flat address as offset.
 """
 
+from array import array
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextvars import ContextVar
@@ -53,7 +54,8 @@ class AddressMap:
     """Where the arrays of a launch lie, as integers. A host program has its own idea of that."""
 
     def __init__(self, starts: Sequence[int] | None = None) -> None:
-        self._starts = starts
+        self._starts = array("q", starts or ())
+        self.table = self._starts.buffer_info()[0] if self._starts else 0  # for threads
         self._sorted = sorted((start, region) for region, start in enumerate(starts or (), 1))
 
     def to_integer(self, pointer: Any) -> Any:
@@ -164,10 +166,10 @@ class StrayTensor(GlobalTensor):
 
 
 def global_pointer(address: int, dtype: DType) -> Any:
-    return pointer(_in_use(address), dtype) if address & REGION_MASK else StrayTensor(address, dtype)
+    return pointer(in_use(address), dtype) if address & REGION_MASK else StrayTensor(address, dtype)
 
 
-def _in_use(address: int) -> int:
+def in_use(address: int) -> int:
     """Every kernel is given the workspace's address, but few use it, and filling it takes long."""
     workspace = STATE.get().idle.pop(address & REGION_MASK, None)
     return address if workspace is None else address & ~REGION_MASK | workspace.ref
@@ -179,4 +181,4 @@ def address_of(target: Any) -> Any:
 
 def element_at(address: int, dtype: DType) -> Tensor:
     kind = GlobalTensor if current().grid.regions[address].space == IN_GM else LocalTensor
-    return kind.at(_in_use(address), dtype)
+    return kind.at(in_use(address), dtype)

@@ -37,6 +37,7 @@ class State(Memory):
         "questions",
         "registers",
         "spare",
+        "threads",
         "wraps",
     )
 
@@ -53,6 +54,7 @@ class State(Memory):
         self.is_sealed = False
         self.idle: dict[int, Any] = {}  # by region, a workspace that is not yet filled with junk
         self.registers: Any = None  # those of the region that is running
+        self.threads: Any = None  # that the next call of a SIMT function is to start
         self.wraps: dict[Place, tuple[int, str]] = {}  # the first at each place, with how many records came before
         self._seen: dict[Hashable, Any] = {}
 

@@ -40,6 +40,9 @@ def _marker(body: Body, each: Instruction, marker: str) -> None:
         text = filled(body.context.text_at(address), [*map(body.value, each.operands[2:])])
         if marker == "effect" or not body.fold(each, lambda: body.context.evaluate(text)):
             body.assign(each, text)
+    elif marker == "thread":
+        what = body.context.text_at(body.constant(first))
+        body.assign(each, f"threads.misplaced({f'`{what}`'!r})")
     elif marker == "from_text":
         if not body.fold(each, lambda: body.context.text_at(body.constant(first))):
             body.assign(each, f"_.text({body.value(first)})")

@@ -6,6 +6,7 @@ from typing import Any
 
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REGION_BITS
+from ascend_emu.cpp import markers
 from ascend_emu.cpp.runtime import floats
 from ascend_emu.cpp.runtime.integers import OPERATIONS, signed
 from ascend_emu.cpp.runtime.memory import Memory
@@ -74,7 +75,9 @@ class Constants:
         if name.startswith(_TYPE_INFO) and found.initializer is None:
             return self._type_info(name.removeprefix(_TYPE_INFO))
         node = None if found.debug is None else self.module.debug[found.debug]["var"]
-        made = Variable(node["name"] or "" if node else "" if found.is_constant else name, found.type.size)
+        made = Variable(
+            node["name"] or "" if node else "" if found.is_constant and found.initializer else name, found.type.size
+        )
         made.type, made.is_constant = node and SourceType.of(node["type"]), found.is_constant
         made.initial = cache(partial(self._initial, made, found.initializer))
         return made
@@ -86,6 +89,12 @@ class Constants:
         return Variable("", 2 * PTR.size, is_constant=True, initial=lambda: [(PTR.size, PTR, text)])
 
     def _initial(self, variable: Variable, initializer: Value | None) -> list[Piece]:
+        if variable.name in markers.AXES:
+            raise Misuse(
+                "parameter",
+                "only a thread has threadIdx and its kin, and this code runs on the scalar unit",
+                "mark its function __simt_vf__; or use GetBlockIdx",
+            )
         if initializer is None:
             raise NotEmulated(f"the variable {variable} is declared, but nothing that was compiled defines it")
         check_size(variable)

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import count
 from typing import NamedTuple
 
+from ascend_emu.api.simt.starting import DATA_CACHE, Grid
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.core.stream.scalar_unit import ScalarUnit
@@ -61,12 +62,14 @@ class UbVariables:
                 found += self._locals(module.functions[name].parse()).values()
         return sorted(found, key=lambda each: each.size is None)
 
-    def rewrite(self, function: Function) -> None:
-        """Their addresses are looked up on entry."""
+    def rewrite(self, function: Function) -> dict[str, Hashable]:
+        """Their addresses are looked up on entry. Returns the key of each look-up."""
+        keys: dict[str, Hashable] = {}
         own, entry, numbers = self._locals(function), list[Instruction](), count()
 
         def looked_up(key: Hashable) -> Local:
             entry.append(Instruction("python", f"ub.{next(numbers)}", PTR, detail=f"_.in_ub[{key!r}]"))
+            keys[entry[-1].name] = key
             return entry[-1].result
 
         addresses = {name: looked_up(each.key) for name, each in own.items()}
@@ -85,13 +88,16 @@ class UbVariables:
             for each in function.instructions():
                 each.operands = [*map(changed, each.operands)]
             next(iter(function.blocks.values()))[:0] = entry
+        return keys
 
 
-def place(variables: Iterable[InUb], core: ScalarUnit) -> dict[Hashable, int]:
-    """They lie from the start of UB, below all buffers."""
+def place(variables: Iterable[InUb], core: ScalarUnit, grid: Grid | None = None) -> dict[Hashable, int]:
+    """They lie from the start of UB, below all buffers. A SIMT kernel's `grid` sizes the `extern` array."""
     room, found = core.grid.chip.ub_bytes, {}
     for key, name, size in variables:
         start = core.static_top
+        if size is None and grid:
+            size = max(room - DATA_CACHE - start, 0) if grid.ub_bytes is None else grid.ub_bytes
         if start + (size or 0) > room:
             raise Misuse("resource", f"the __ubuf__ array {name} ends at byte {start + (size or 0)}, and UB has {room}")
         found[key] = core.region(start, room - start if size is None else size, f"the array {name}")

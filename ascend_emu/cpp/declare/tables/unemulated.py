@@ -1,4 +1,4 @@
-"""What is declared only to be refused by name, so that a file which also holds cube or SIMT code still compiles."""
+"""What is declared only to be refused by name, so that a file which also holds cube code still compiles."""
 
 from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row, Struct
 
@@ -18,9 +18,6 @@ ANY_ARGUMENTS = {
     "SetMMLayoutTransform SetFmatrix SetLoadDataBoundary SetLoadDataRepeat SetLoadDataPaddingValue BroadCastVecToMM "
     "Gemm Conv2D DataCopyL1ToUB GetHcclContext VectorPadding MrgSort4 RpSort16 ProposalConcat ProposalExtract "
     "SetStoreAtomicConfig GetStoreAtomicConfig CheckLocalMemoryIA GetProgramCounter GetArchVersion MarkStamp Async",
-    "AscendC::Simt": "GetThreadIdx GetThreadNum GetBlockIdx GetBlockNum ThreadBarrier ThreadFence UintDiv VF_CALL "
-    "AtomicAdd AtomicSub AtomicMax AtomicMin AtomicCas AtomicExch AtomicOr AtomicAnd Abs Ceil Cos Exp Floor IsFinite "
-    "IsInf IsNan Log Max Min Pow Rint Round Sin Sqrt Trunc",
 }
 
 STRUCTS = [

@@ -1,0 +1,1 @@
+"""SIMT functions in C++. Their IR goes to `core.simt`, and never becomes Python."""
