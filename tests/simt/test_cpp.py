@@ -78,7 +78,8 @@ __global__ void casts(double* y, const float* x) {
     *row++ = __float2int_rd(v), *row++ = __float2ll_rna(v), *row++ = __float2float_ru(v), *row++ = int16_t(v / 16);
     *row++ = __int2half_rz(int(v)), *row++ = __ull2float_ru(~0ull - threadIdx.x), *row++ = uint64_t(fabsf(v));
     *row++ = float(fp8_e5m2_t(v / 16)), *row++ = __hmax(half(NAN), half(v)), *row++ = __ll2bfloat16_rn(v);
-    *row++ = __e4m3x22float2(__builtin_bit_cast(float8_e4m3x2_t, __asc_cvt_float2_to_fp8x2(float2{v, v}, __ASC_SATFINITE, __ASC_E4M3))).y;
+    const uint16_t both = __asc_cvt_float2_to_fp8x2(float2{v, v}, __ASC_SATFINITE, __ASC_E4M3);
+    *row++ = __e4m3x22float2(__builtin_bit_cast(float8_e4m3x2_t, both)).y;
     *row++ = __half2uint_rn(half(fabsf(v) / 16));
 }
 
@@ -253,7 +254,8 @@ struct Tiling { uint32_t columns; float scale; };
 struct Places { __ubuf__ float* out; __gm__ float* in; int64_t padding; };
 
 template <class T, int THREADS>
-__simt_vf__ __aicore__ LAUNCH_BOUND(THREADS) inline void rows(Places places, __gm__ const Tiling* tiling, T magic, T shift) {
+__simt_vf__ __aicore__ LAUNCH_BOUND(THREADS) inline void rows(
+    Places places, __gm__ const Tiling* tiling, T magic, T shift) {
     T i = Simt::GetBlockIdx() * Simt::GetThreadNum() + Simt::GetThreadIdx<0>();
     T row = Simt::UintDiv(i, magic, shift), column = i - row * tiling->columns;
     places.out[threadIdx.x] = Simt::Max(Simt::Abs(places.in[row]), 1.0f) * tiling->scale + column;  // computes
@@ -325,7 +327,8 @@ def test_random_programs_give_in_threads_what_they_give_on_the_scalar_unit(seed)
     calls = " ".join(f"*out++ = f{each}(in[0], in[1], in[2]);" for each in range(4 * seed, 4 * seed + 4))
     source = Source(
         inlinable(program(range(4 * seed, 4 * seed + 4)))
-        + f"KERNEL in_threads(const uint64_t* in, uint64_t* out) {{ in += 3 * threadIdx.x, out += 4 * threadIdx.x; {calls} }}"
+        + "KERNEL in_threads(const uint64_t* in, uint64_t* out) {\n"
+        + f"in += 3 * threadIdx.x, out += 4 * threadIdx.x; {calls} }}"
     )
     rng = np.random.default_rng(seed)
     words = np.where(
