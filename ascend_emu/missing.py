@@ -14,8 +14,8 @@ _UPSTREAM = {
     "ae": {
         r"\w*Matmul\w*|matmul|REGIST_MATMUL_OBJ|Mmad\w*|Gemm|Conv([23]D\w*)?|\w*Fix[pP]ipe\w*|\w*LoadData\w*"
         r"|Set(HF32|MM|Fmatrix|Aipp)\w*|InitConstValue|LoadImageToLocal|LoadUnzipIndex|BroadCastVecToMM"
-        r"|\w*CubeResGroup\w*|KfcWorkspace|KERNEL_TYPE_\w*AIC\w*|TSCM|[ND][dnz]2N[dz]Params\w*|"
-        r"TCubeTiling|MDL_CFG|CFG_(NORM|MDL)|DataCopy(CO12Dst|Enhanced)Params|DataCopyL1ToUB|PIPE_(M|MTE1|FIX)": _CUBE,
+        r"|\w*CubeResGroup\w*|KfcWorkspace|KERNEL_TYPE_\w*AIC\w*|TSCM|Dn2NzParams|"
+        r"TCubeTiling|MDL_CFG|CFG_(NORM|MDL)|DataCopyCO12DstParams|DataCopyL1ToUB|PIPE_(M|MTE1|FIX)": _CUBE,
         r"Hccl\w*|GetHcclContext": "it communicates between devices, and only one device is emulated",
         r"asc_(?!vf_)\w{3,}": "it belongs to the C API; use the C++ API's call for the same instruction",
         r"(GET|COPY|REGISTER)_\w*TILING\w*|TILING_KEY_\w+": "an Operator picks the kernel and gives it TilingData",
@@ -24,7 +24,6 @@ _UPSTREAM = {
         r"Get\w+(TmpSize|FactorSize|(?<!Broadcast)Till?ingInfo)|\w+TilingFunc": "it runs on the host; see ae.sizes",
         r"NumericLimits|Std": "use Python's own math or numpy.finfo",
         r"TensorTrait|Make(TensorTrait|Tensor|\w*Layout|Shape|Stride|Coord|MemPtr)|Layout|Crd2Idx"
-        r"|VectorPadding|MrgSort4|Proposal(Concat|Extract)|RpSort16"
         r"|[GS]etStoreAtomicConfig|Async|GetArchVersion|CheckLocalMemoryIA"
         r"|AntiQuantize": NOT_YET,
     },

@@ -30,7 +30,8 @@ from ascend_emu.api.bits import (
     ToBfloat16,
     ToFloat,
 )
-from ascend_emu.api.buffers import GetTPipePtr, LocalMemAllocator, PopStackBuffer, TBuf, TBufPool, TPipe
+from ascend_emu.api.blockwise import VdeqInfo, VectorPadding
+from ascend_emu.api.buffers import GetTPipePtr, TBufPool, TPipe
 from ascend_emu.api.casts import (
     AddDeqRelu,
     AddReluCast,
@@ -114,6 +115,7 @@ from ascend_emu.api.elementwise import (
     Subs,
 )
 from ascend_emu.api.formula import Condition, Formula, Value, Values
+from ascend_emu.api.fractals import Nd2NzParams, Nz2NdParamsFull
 from ascend_emu.api.gather import Brcb, Copy, CreateVecIndex, Gather, Gatherb, Scatter
 from ascend_emu.api.hints import (
     DataCachePreload,
@@ -134,6 +136,7 @@ from ascend_emu.api.params import (
     BinaryRepeatParams,
     BrcbRepeatParams,
     CopyRepeatParams,
+    DataCopyEnhancedParams,
     DataCopyExtParams,
     DataCopyPadExtParams,
     DataCopyPadParams,
@@ -155,6 +158,7 @@ from ascend_emu.api.params import (
 )
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.prints import PRINTF, DumpAccChkPoint, DumpTensor, printf
+from ascend_emu.api.proposals import MrgSort4, ProposalConcat, ProposalExtract, RpSort16
 from ascend_emu.api.queues import TQue, TQueBind
 from ascend_emu.api.reductions import (
     BlockReduceMax,
@@ -180,6 +184,7 @@ from ascend_emu.api.reuse import relocatable
 from ascend_emu.api.routines import *
 from ascend_emu.api.routines.bilinear import BilinearInterpolation
 from ascend_emu.api.routines.power import Power, PowerAlgo, PowerConfig, portable_power
+from ascend_emu.api.scratch import LocalMemAllocator, PopStackBuffer, TBuf
 from ascend_emu.api.selection import Compare, Compares, CompareScalar, GetCmpMask, SetCmpMask
 from ascend_emu.api.shapes import GetShapeSize, ShapeInfo
 from ascend_emu.api.simt import asc_vf_call, dim3, simt_function

@@ -27,7 +27,10 @@ _KINDS, _OPERATIONS = (F32, F16, S16, S32, S8, BF16), (ADD, MAX, MIN)  # in the 
 _ALL = frozenset(_KINDS)
 _COPY_TYPES = {2002: _ALL - {S8, BF16, S32}, 3002: _ALL - {S8, BF16}, 2201: _ALL, 3510: _ALL}
 _INTEGERS = frozenset({S32, U32, S64, U64})
-_SCALAR_TYPES = {"AtomicCas": frozenset({U32, U64}), "AtomicExch": frozenset({U32, U64})}
+_SCALAR_TYPES = {
+    **{f"Atomic{name}": frozenset({U32, U64}) for name in ("Cas", "Exch", "Inc", "Dec")},
+    **{f"Atomic{name}": _INTEGERS for name in ("And", "Or", "Xor")},
+}
 
 
 def _require(mode: Mode, name: str, dtype: DType, known: frozenset[DType]) -> None:
@@ -39,7 +42,7 @@ def _require(mode: Mode, name: str, dtype: DType, known: frozenset[DType]) -> No
 
 def _commutes(update: str, dtype: DType) -> dict[int, int]:
     """Sums of floats round by their order, and an exchange keeps the last."""
-    is_orderless = update in ("Max", "Min") or (update == "Add" and dtype in INTEGERS)
+    is_orderless = update in ("Max", "Min") or (update not in ("Exch", "Cas") and dtype in INTEGERS)
     return {transfers.COMMUTES: zlib.crc32(f"{update} {dtype}".encode()) * is_orderless}
 
 
@@ -145,7 +148,7 @@ def _access(build: Callable[..., Op], name: str, address: Pointer | GlobalTensor
     return from_bits(bits, dtype)
 
 
-_update = partial(_access, _scalar_op)
+update_at_once = partial(_access, _scalar_op)
 
 
 def ReadGmByPassDCache(addr: Pointer | GlobalTensor) -> int:
@@ -162,24 +165,26 @@ def WriteGmByPassDCache(addr: Pointer | GlobalTensor, value: int) -> None:
 
 def AtomicAdd(address: Pointer | GlobalTensor, value: Any) -> Any:
     """Adds to one element of GM, and returns what it held."""
-    return _update("AtomicAdd", address, np.add, value)
+    return update_at_once("AtomicAdd", address, np.add, value)
 
 
 def AtomicMax(address: Pointer | GlobalTensor, value: Any) -> Any:
     """Keeps the larger in one element of GM, and returns what it held."""
-    return _update("AtomicMax", address, np.maximum, value)
+    return update_at_once("AtomicMax", address, np.maximum, value)
 
 
 def AtomicMin(address: Pointer | GlobalTensor, value: Any) -> Any:
     """Keeps the smaller in one element of GM, and returns what it held."""
-    return _update("AtomicMin", address, np.minimum, value)
+    return update_at_once("AtomicMin", address, np.minimum, value)
 
 
 def AtomicExch(address: Pointer | GlobalTensor, value: Any) -> Any:
     """Replaces one element of GM, and returns what it held."""
-    return _update("AtomicExch", address, lambda old, new: new, value)
+    return update_at_once("AtomicExch", address, lambda old, new: new, value)
 
 
 def AtomicCas(address: Pointer | GlobalTensor, value1: Any, value2: Any) -> Any:
     """Replaces one element of GM by `value2` if it equals `value1`, and returns what it held."""
-    return _update("AtomicCas", address, lambda old, expected, new: new if old == expected else old, value1, value2)
+    return update_at_once(
+        "AtomicCas", address, lambda old, expected, new: new if old == expected else old, value1, value2
+    )

@@ -1,71 +1,42 @@
 """TPipe lays out UB, for queues, TBufs and pools."""
 
+import math
 import operator
+from copy import copy
 from typing import Any
 
-import numpy as np
-
 from ascend_emu.api.control import reset_modes
-from ascend_emu.api.events import EventIds
+from ascend_emu.api.events import MUTEXES, EventIds, take_mutex
 from ascend_emu.api.params import within
 from ascend_emu.api.pointer import Pointer
-from ascend_emu.api.queues import Slot, TQueBind
+from ascend_emu.api.queues import Slot, TQueBind, order_through
+from ascend_emu.api.scratch import TBuf
 from ascend_emu.api.sync import CacheLine, DataCacheCleanAndInvalid, PipeBarrier, SetFlag, WaitFlag
-from ascend_emu.api.tensors import LocalTensor
+from ascend_emu.api.tensors import GlobalTensor, LocalTensor
+from ascend_emu.api.transfers import DataCopy
 from ascend_emu.core import sync
 from ascend_emu.core.dma.transfers import whole_blocks
 from ascend_emu.core.machine.diagnostics import MAKE_AFRESH, Misuse
-from ascend_emu.core.machine.state import BLOCK, MAX_BUFFERS
+from ascend_emu.core.machine.state import MAX_BUFFERS
 from ascend_emu.core.stream.ops import Op
-from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
-from ascend_emu.dtypes import U8, as_dtype
+from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.dtypes import U8
 from ascend_emu.errors import Kind
 from ascend_emu.isa import control
-from ascend_emu.isa.enums import HardEvent, Hardware, Pipe, TPosition
+from ascend_emu.isa.enums import HardEvent, Pipe, TPosition
 from ascend_emu.isa.features import Feature
 from ascend_emu.isa.mode import Mode
-
-_RESERVE = 8192  # bytes at the end of UB, in which some calls work
 
 
 def _reset_op(mode: Mode) -> Op:
     return Op(control.RESET_PIPE, sync.nothing)
 
 
-class TBuf:
-    """Scratch space. Getting a tensor from it orders nothing."""
-
-    def __init__(self, position: TPosition = TPosition.VECCALC) -> None:
-        self.position = TPosition(position)
-        self._start: Pointer | None = None
-
-    def Get(self, dtype: Any, len: Any = None) -> LocalTensor:
-        """The whole buffer, or its first `len` elements. The dtype may also come last, as in `GetWithOffset`."""
-        if len is None and self._start:
-            return LocalTensor.at(self._start.ref, as_dtype(dtype))
-        if isinstance(dtype, int | np.integer):
-            dtype, len = len, dtype
-        return self.GetWithOffset(len or 0, 0, dtype)
-
-    def GetWithOffset(self, size: int, bufOffset: int, dtype: Any) -> LocalTensor:
-        """`size` elements from byte `bufOffset`."""
-        if not self._start:
-            raise Misuse("resource", "this TBuf has no memory", "call TPipe.InitBuffer on it first")
-        regions, dtype, start = current().grid.regions, as_dtype(dtype), operator.index(bufOffset)
-        whole, nbytes = regions[self._start.ref], operator.index(size) * dtype.itemsize
-        if min(start, nbytes) < 0 or start + nbytes > whole.size:
-            message = f"bytes {start} to {start + nbytes} are asked of {whole.label}, which holds {whole.size}"
-            raise Misuse("bounds", message, "enlarge the buffer", ((whole.site, "it was sized here"),))
-        # The vendor's tensor ends on a whole block.
-        return LocalTensor.at(
-            current().region(whole.start + start, min(whole_blocks(nbytes), whole.size - start), whole.label), dtype
-        )
-
-
 class _Arena:
     """Hands out a stretch of UB from its start upwards."""
 
     _name, _most = "UB", MAX_BUFFERS
+    _mutexes: tuple[int, ...] = ()  # a pool's, for the buffers of its queues
 
     def _open(self, pipe: "TPipe", start: int, stop: int) -> None:
         self._pipe, self._start, self._stop = pipe, start, stop
@@ -74,6 +45,7 @@ class _Arena:
         self._pools: list[TBufPool] = []
         self.buffers: list[int] = []  # refs
         self._entries = 0  # in its table of buffers, which has none for a pool
+        self._spare_mutexes = iter(self._mutexes)
 
     def InitBuffer(self, owner: TQueBind | TBuf, num: Any, len: Any = None, *more: Any) -> bool:
         """`InitBuffer(queue, buffers, bytes)` or `InitBuffer(tbuf, bytes)`. Sizes round up to 32 bytes.
@@ -81,32 +53,31 @@ class _Arena:
         `TPipe.InitBuffer(queue, (address, bytes), ...)` puts each buffer where it says, and reserves nothing.
         """
         if isinstance(num, tuple) and isinstance(owner, TQueBind) and self is self._pipe:
-            self._fill(owner, [each for each in (num, len, *more) if each is not None])
+            self.place(owner, [each for each in (num, len, *more) if each is not None])
         elif more or not isinstance(owner, TBuf if len is None else TQueBind):
             raise Misuse("parameter", "InitBuffer takes (queue, buffers, bytes) or (tbuf, bytes)")
-        elif isinstance(owner, TBuf):
-            self._reserve(1, num)
-            self._enter(1)
-            owner._start = Pointer(self._place(num, f"{owner.position.name} TBuf", 0), U8)
         else:
-            self._reserve(num, len)
-            self._fill(owner, [(None, len)] * num)
+            count, nbytes = (1, num) if len is None else (num, len)
+            self._reserve(count, nbytes)
+            self.place(owner, [(None, nbytes)] * count)
         return True
 
-    def _fill(self, queue: TQueBind, places: list[Any]) -> None:
+    def place(self, owner: TQueBind | TBuf, places: list[Any]) -> None:
+        """Each place is an address, or None for the next free one, and a length."""
         self._enter(len(places))
-        core, kind, slots = self._pipe.core, f"{queue.position.name} buffer", []
+        if isinstance(owner, TBuf):
+            ((start, nbytes),) = places
+            owner._start = Pointer(self._place(start, nbytes, f"{owner.position.name} TBuf", 0), U8)
+            return
+        slots = []
         for start, nbytes in places:
-            number = self._pipe.take_number()
-            if start is None:
-                ref = self._place(nbytes, kind, number)
-            else:
-                within("InitBuffer: the end of a buffer", start + nbytes, self._stop)
-                size = within("InitBuffer: the length of a buffer", nbytes, start + nbytes)
-                ref = core.region(int(start), size, f"the {kind} at {start}", number)
-            slots.append(Slot(number, ref))
-        queue._attach(core, self._pipe, slots)
-        self.queues.append(queue)
+            number = self._pipe.take_number(self._take_mutex())
+            slots.append(Slot(number, self._place(start, nbytes, f"{owner.position.name} buffer", number)))
+        owner._attach(self._pipe.core, self._pipe, slots)
+        self.queues.append(owner)
+
+    def _take_mutex(self) -> int | None:
+        return next(self._spare_mutexes, None)
 
     def _enter(self, count: int) -> None:
         self._entries += count
@@ -120,9 +91,14 @@ class _Arena:
         if shareBuf is None:
             self._reserve(1, len)
             start = self.top
-            self._place(len, "pool", 0)
+            self._place(None, len, "pool", 0)
         elif (start := shareBuf._start) + len > shareBuf._stop:
             raise Misuse("resource", f"a pool of {len} bytes cannot share one of {shareBuf._stop - start}")
+        if shareBuf or self is not self._pipe:
+            bufPool._mutexes = tuple(copy((shareBuf or self)._spare_mutexes))
+        else:
+            taken = (self._take_mutex() for _ in range(bufPool._most))
+            bufPool._mutexes = tuple(each for each in taken if each is not None)
         bufPool._open(self._pipe, start, shareBuf._stop if shareBuf else start + whole_blocks(len))
         self._pools.append(bufPool)
         return True
@@ -145,7 +121,11 @@ class _Arena:
             notes = tuple((each.site, f"{each.label} takes {each.size} bytes") for each in extents)
             raise Misuse("resource", message, "size buffers by the tile, and shrink the tile", notes)
 
-    def _place(self, nbytes: Any, kind: str, number: int) -> int:
+    def _place(self, start: int | None, nbytes: Any, kind: str, number: int) -> int:
+        if start is not None:
+            within("InitBuffer: the end of a buffer", start + nbytes, self._stop)
+            size = within("InitBuffer: the length of a buffer", nbytes, start + nbytes)
+            return self._pipe.core.region(int(start), size, f"the {kind} at {start}", number)
         size = whole_blocks(operator.index(nbytes))
         self.buffers.append(self._pipe.core.region(self.top, size, f"the {kind} at {self.top}", number))
         self._move_top(self.top + size)
@@ -162,12 +142,11 @@ class _Arena:
         for queue in self.queues:
             queue.report_leaks()
             queue.retire()
-            self._pipe.spare_numbers += [slot.number for slot in queue.slots]
+            self._pipe.numbers -= {slot.number for slot in queue.slots}
             queue._attach(self._pipe.core, self._pipe, [])
         self._open(self._pipe, self._start, self._stop)
 
-    def Reset(self) -> None:
-        """Lays the memory out afresh. It is no barrier: each queue's writer waits for its freed buffers, no more."""
+    def _start_afresh(self) -> None:
         self._clear()
         core = self._pipe.core
         core.issue(core.ops[_reset_op,])
@@ -192,6 +171,15 @@ class TBufPool(_Arena):
         self._most = bufIDSize
         self._open(current().pipe, 0, 0)  # as a member of a class, it may be made before the TPipe
 
+    def Reset(self) -> None:
+        """Lays the memory out afresh. It is no barrier: each queue's writer waits for its freed buffers, no more.
+
+        On 3510 each pipe finishes its own work, and a new buffer waits for the old one that had its mutex.
+        """
+        for pipe in (Pipe.MTE2, Pipe.MTE3, Pipe.V) if self._pipe.core.ops.mode.has(Feature.QUEUE_MUTEXES) else ():
+            PipeBarrier(pipe)
+        self._start_afresh()
+
 
 class TPipe(_Arena):
     """Hands out UB from address 0 upwards, and event ids."""
@@ -204,20 +192,43 @@ class TPipe(_Arena):
     def Init(self) -> None:
         """Makes it ready again after `Destroy`."""
         self.core.pipe, self.is_destroyed = self, False
-        self.spare_numbers: list[int] = []  # of queue buffers
-        self._numbered = 0
+        self.numbers: set[int] = set()  # of queue buffers
+        self._reserved: set[int] = set()  # mutex ids
+        self._in_queues: set[int] = set()
+        self._spill: GlobalTensor | None = None
         self.uses = 0  # how often the kernel has reached it through the core
         self.ids = EventIds()
         self.in_use: dict[HardEvent, list[Slot]] = {}  # the buffers that need an id of each event
         self._open(self, self.core.static_top, self.core.grid.chip.ub_bytes)
 
-    def take_number(self) -> int:
-        if self.spare_numbers:
-            return self.spare_numbers.pop()
-        if self._numbered == MAX_BUFFERS:
+    def take_number(self, mutex: int | None) -> int:
+        """A buffer's number names its signals. So it goes with the mutex, which outlasts a layout."""
+        if mutex is None or mutex + 1 in self.numbers:
+            lowest = 1 + MUTEXES * self.core.ops.mode.has(Feature.QUEUE_MUTEXES)
+            number = next((each for each in range(lowest, MAX_BUFFERS + 1) if each not in self.numbers), 0)
+        else:
+            number = mutex + 1
+        if not number:
             raise _too_many_buffers()
-        self._numbered += 1
-        return self._numbered
+        self.numbers.add(number)
+        return number
+
+    def _take_mutex(self) -> int | None:
+        if not self.core.ops.mode.has(Feature.QUEUE_MUTEXES):
+            return None
+        self._in_queues.add(mutex := take_mutex(self._reserved))
+        return mutex
+
+    def mutexes(self) -> set[int]:
+        """The ids that are reserved."""
+        self.uses += 1
+        return self._reserved
+
+    def warn_if_locked(self, id: int) -> None:
+        self.uses += 1
+        if id in self._in_queues:
+            message = f"mutex {id} belongs to a queue's buffer, so the device would mix up the two"
+            self.core.complain(Misuse("sync", message, "take the id from AllocMutexID"), warning=True)
 
     def FetchEventID(self, event: HardEvent) -> int:
         """A free id, which is not reserved: two calls give the same one."""
@@ -235,14 +246,46 @@ class TPipe(_Arena):
         self.uses += 1
         self.ids.warn_if_held(self.core, event, id)
 
+    def InitSpmBuffer(self, workspace: GlobalTensor, bufferSize: int) -> None:
+        """Names `bufferSize` bytes of GM to which tensors can be spilled."""
+        self._spill = GlobalTensor(U8)
+        self._spill.SetGlobalBuffer(workspace.ReinterpretCast(U8), bufferSize)
+
+    def WriteSpmBuffer(self, writeBuffer: LocalTensor, writeSize: Any, writeOffset: int = 0) -> None:
+        """Spills a count of elements, or the bursts of a DataCopyParams, with the flags that this needs."""
+        to, extent = self._spilled(writeBuffer, writeSize, writeOffset)
+        order(HardEvent.V_MTE3, HardEvent.MTE2_MTE3)
+        DataCopy(to, writeBuffer, extent)
+        order(HardEvent.MTE3_MTE2, HardEvent.MTE3_V)
+
+    def ReadSpmBuffer(self, readBuffer: LocalTensor, readSize: Any, readOffset: int = 0) -> None:
+        """Reads back what was spilled."""
+        source, extent = self._spilled(readBuffer, readSize, readOffset)
+        order(HardEvent.V_MTE2)
+        DataCopy(readBuffer, source, extent)
+        order(HardEvent.MTE2_V, HardEvent.MTE2_MTE3)
+
+    def _spilled(self, tensor: LocalTensor, extent: Any, offset: int) -> tuple[GlobalTensor, Any]:
+        if self._spill is None:
+            raise Misuse("resource", "this TPipe has nowhere to spill to", "call InitSpmBuffer first")
+        return self._spill.ReinterpretCast(tensor.dtype)[offset], extent or math.prod(tensor.GetShapeInfo().shape)
+
     def Reset(self) -> None:
-        """Also gives back all event ids, and does as InitSocState."""
+        """Lays UB out afresh, gives back all ids, and does as InitSocState. It is no barrier.
+
+        Each queue's writer waits for its freed buffers. On 3510 MTE3 waits for V instead, and each copying pipe for
+        itself; a new buffer waits for the old one that had its mutex, and the first for V and MTE3.
+        """
+        if self.core.ops.mode.has(Feature.QUEUE_MUTEXES):
+            order_through(self.core, 1, Pipe.V, Pipe.MTE3)
+            PipeBarrier(Pipe.MTE2)
+            PipeBarrier(Pipe.MTE3)
         self._forget()
         reset_modes(self.core, "TPipe.Reset")
 
     def _forget(self) -> None:
-        super().Reset()
-        self.ids, self.in_use = EventIds(), {}
+        self._start_afresh()
+        self.ids, self.in_use, self._reserved, self._in_queues = EventIds(), {}, set(), set()
 
     def DestroyWithoutPipeAll(self) -> None:
         """Gives up the buffers and event ids. Each queue's writer waits for its freed buffers, no more."""
@@ -257,25 +300,6 @@ class TPipe(_Arena):
             DataCacheCleanAndInvalid(LocalTensor.at_address("Destroy", 0, U8), entireType=CacheLine.ENTIRE_DATA_CACHE)
 
 
-class LocalMemAllocator:
-    """Places tensors one after another from the start of UB, in place of a TPipe. It neither pads nor frees them."""
-
-    def __init__(self, hard: Hardware = Hardware.UB) -> None:
-        if hard != Hardware.UB:
-            raise Misuse("parameter", f"a vector core allocates only in Hardware.UB, not in {hard!r}")
-        self._next = current().static_top
-
-    def Alloc(self, dtype: Any, tileSize: int, pos: TPosition = TPosition.VECCALC) -> LocalTensor:
-        """`tileSize` elements."""
-        tensor = LocalTensor(pos, self._next, tileSize, dtype)
-        self._next += tensor.GetLength()
-        return tensor
-
-    def GetCurAddr(self) -> int:
-        """The byte at which the next tensor will start."""
-        return self._next
-
-
 def GetTPipePtr() -> TPipe:
     """The kernel's TPipe."""
     pipe: TPipe | None = current().pipe
@@ -285,26 +309,10 @@ def GetTPipePtr() -> TPipe:
     return pipe
 
 
-def order(event: HardEvent) -> None:
-    """Sets and awaits a flag with a free id."""
+def order(*events: HardEvent) -> None:
+    """Sets and awaits each flag, with a free id."""
     pipe = current().pipe
-    id = pipe.FetchEventID(event) if pipe else 0
-    SetFlag(event, id)
-    WaitFlag(event, id)
-
-
-def require_reserve(core: ScalarUnit, name: str) -> None:
-    """For a call that works in the last 8 KiB of UB, on the chips whose UB includes them."""
-    top, room = core.free_ub, core.grid.chip.ub_bytes - _RESERVE
-    if top > room and core.ops.mode.has(Feature.MASK_REGISTER) and not core.private.was_told_of_reserve:
-        core.private.was_told_of_reserve = True
-        message = f"{name} overwrites the last {_RESERVE} bytes of UB, and buffers reach {top - room} bytes into them"
-        core.complain(Misuse("resource", message, "leave 8 KiB of UB free"))
-
-
-def PopStackBuffer(dtype: Any, position: TPosition = TPosition.VECCALC) -> LocalTensor:
-    """All of UB that no buffer or tensor has been given, as scratch."""
-    core = current()
-    start = whole_blocks(core.free_ub)
-    nbytes = max(0, core.grid.chip.ub_bytes - start) // BLOCK * BLOCK
-    return LocalTensor.at(core.region(start, nbytes, "the free UB"), as_dtype(dtype))
+    for event in events:
+        id = pipe.FetchEventID(event) if pipe else 0
+        SetFlag(event, id)
+        WaitFlag(event, id)

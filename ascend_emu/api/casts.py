@@ -5,21 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.api import forms
+from ascend_emu.api import blockwise, forms
 from ascend_emu.api.bits import ScalarCast, ToBfloat16, ToFloat
-from ascend_emu.api.buffers import require_reserve
 from ascend_emu.api.calls import binary, with_scalar
 from ascend_emu.api.masks import Mask, mask_fields
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
+from ascend_emu.api.scratch import work_in_reserve
+from ascend_emu.api.specials import leave_undefined
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REPEAT
 from ascend_emu.core.stream.ops import Op, require_call
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.core.ub import specials
 from ascend_emu.core.ub.masks import BITS
 from ascend_emu.dtypes import F16, PACKED, S16, S32, DType, names
-from ascend_emu.errors import NotEmulated
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.casts import casts_on
@@ -100,11 +99,22 @@ def Truncate(dst: LocalTensor, src: LocalTensor, count: int, *, roundMode: Round
     forms.issue_plain(table.TRUNCATE, (("rounding", RoundMode(roundMode)),), (dst, src), 0, count, None, None, True)
 
 
-def SetDeqScale(scale: Any) -> None:
-    """Sets the float16 factor of CastDequant, AddDeqRelu, and Cast from int32 to float16."""
+def SetDeqScale(scale: Any, offset: Any = None, signMode: bool = False) -> None:
+    """`SetDeqScale(scale)` sets the float16 factor of AddDeqRelu, and of Cast and CastDequant from int32.
+
+    For CastDequant from int16 it takes `(scale, offset, signMode)`; or `(vdeq, vdeqInfo)`, to fill a uint64 tensor with
+    such settings for each lane of a block. Before 3510 each form replaces the others.
+    """
     core = current()
     require_call(core.ops.mode, compound.CAST_DEQUANT, "SetDeqScale")
-    core.private.deq_scale = scale
+    if not core.ops.mode.has_registers:
+        core.private.deq_scale = core.private.registers["quantizer"] = None
+    if offset is None:
+        core.private.deq_scale = scale
+    elif isinstance(scale, LocalTensor):
+        core.private.registers["quantizer"] = blockwise.fill_table(scale, offset)
+    else:
+        core.private.registers["quantizer"] = blockwise.pack_setting(scale, offset, signMode)
 
 
 def _scale() -> Any:
@@ -124,10 +134,18 @@ def CastDequant(
     *,
     mask: Mask | None = None,
     isSetMask: bool = True,
+    isVecDeq: bool = True,
+    halfBlock: bool = True,
 ) -> None:
-    """int32 times the scale of SetDeqScale, as float16. The forms from int16 to 8 bits are not emulated."""
+    """int32 times the scale of SetDeqScale, as float16; or int16 times a scale, plus an offset, in 8 bits.
+
+    The bytes from a block of int16 fill half a block: the upper half with `halfBlock`. `isVecDeq` says that
+    SetDeqScale was given a tensor.
+    """
     if src.dtype == S16:
-        raise NotEmulated("CastDequant from int16 is not emulated")
+        form = count if mask is None else mask, repeatTime, repeatParams, isSetMask
+        blockwise.quantize(dst, src, isVecDeq, halfBlock, *form)
+        return
     if (arch := current().ops.mode.arch) not in compound.DEQUANTIZES_BY_NAME:
         raise Misuse("parameter", f"arch {arch} has no CastDequant from {src.dtype.name}", "use Cast")
     _dequantize(dst, src, count if mask is None else mask, repeatTime, repeatParams, isSetMask)
@@ -157,15 +175,11 @@ def AddDeqRelu(
     given, strides = count if mask is None else mask, forms.binary_strides(repeatParams)
     forms.issue_plain(compound.ADD_DEQ_RELU, (), (dst, src0, src1), _scale(), given, repeatTime, strides, isSetMask)
     if core.ops.mode.has(Feature.STAGED_DEQUANT):
-        require_reserve(core, "AddDeqRelu")
         elements: Any = given if repeatTime is None else repeatTime * REPEAT // 4
+        work_in_reserve(core, compound.ADD_DEQ_RELU, 4 * elements)
         for source, width in ((src0, 4), (src1, 2)):
             if source.ref != dst.ref:
-                core.issue(core.ops[_clobber_op,], source.ref, min(elements * width, source.GetLength()))
-
-
-def _clobber_op(mode: Mode) -> Op:
-    return Op(compound.ADD_DEQ_RELU, specials.clobber, labels={"nbytes": None})
+                leave_undefined(compound.ADD_DEQ_RELU, source, elements * width)
 
 
 CastDeq = CastDequant

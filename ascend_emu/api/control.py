@@ -1,6 +1,7 @@
 """The CTRL register, and the state that a kernel starts from."""
 
 from ascend_emu.api.atomics import set_atomic_bits
+from ascend_emu.api.masks import SetMaskCount, SetMaskNorm
 from ascend_emu.core import sync
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.ops import Op, ops_of
@@ -19,7 +20,7 @@ _SATURATION = {
 }
 _OVERRIDE_BIT = 60
 _DEFAULTS = 1 << _OVERRIDE_BIT
-_ATOMIC_BIT = 6
+_ATOMIC_BIT, _COUNTER_BIT = 6, 56
 _ATOMIC = 0b11111 << _ATOMIC_BIT  # kept apart from the mode, since no op depends on it
 
 
@@ -43,6 +44,8 @@ def write_ctrl(value: int, startBit: int = 0, endBit: int = 63) -> None:
     old = read_ctrl() if field & _ATOMIC else core.ops.mode.ctrl
     new = old & ~field | value << startBit
     core.ops = ops_of(core.ops.mode._replace(ctrl=new & ~_ATOMIC))
+    if (old ^ new) >> _COUNTER_BIT & 1:
+        (SetMaskCount if new >> _COUNTER_BIT & 1 else SetMaskNorm)()
     if (old ^ new) & _ATOMIC:
         set_atomic_bits((new & _ATOMIC) >> _ATOMIC_BIT)
 

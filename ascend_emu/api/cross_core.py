@@ -12,14 +12,14 @@ from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
 from ascend_emu.core import sync
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, REGION_BITS
-from ascend_emu.core.stream.ops import Op
+from ascend_emu.core.stream.ops import Op, require_call
 from ascend_emu.core.stream.scalar_unit import Meeting, ScalarUnit, current
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
 from ascend_emu.isa.features import Feature
 from ascend_emu.isa.mode import Mode
 
-_FLAG_IDS = range(16)
+_FLAG_IDS, _MOST_PENDING = range(16), 15
 _BARRIER_LINE = 512  # bytes of GM for each core of a GroupBarrier
 
 
@@ -32,8 +32,9 @@ def _post_op(mode: Mode, name: str, pipe: Pipe) -> Op:
     return Op(control.POST, sync.meet, name=name, pipe=pipe, options={sync.DIRECTION: 1})
 
 
-def _take_op(mode: Mode, name: str) -> Op:
-    return Op(control.TAKE, sync.meet, name=name, options={sync.DIRECTION: -1})
+def _take_op(mode: Mode, name: str, pipe: Pipe) -> Op:
+    held = pipe if mode.has(Feature.WAITS_BY_PIPE) and pipe != Pipe.ALL else Pipe.S
+    return Op(control.TAKE, sync.meet, name=name, pipe=Pipe(held), options={sync.DIRECTION: -1})
 
 
 def _next_meeting(core: ScalarUnit, side: str, place: Hashable) -> Meeting:
@@ -52,10 +53,10 @@ def _post(core: ScalarUnit, name: str, place: Hashable, pipe: Pipe = Pipe.ALL) -
     meeting.arrivals += 1
 
 
-def _take(core: ScalarUnit, name: str, place: Hashable, arrivals: int) -> None:
+def _take(core: ScalarUnit, name: str, place: Hashable, arrivals: int, pipe: Pipe = Pipe.S) -> None:
     meeting = _next_meeting(core, "takes", place)
     core.grid.wait(core, meeting, arrivals, name)
-    core.issue(core.ops[_take_op, name], meeting.number)
+    core.issue(core.ops[_take_op, name, pipe], meeting.number)
 
 
 def _require_room(core: ScalarUnit, name: str, tensor: Any, kind: type[Tensor], nbytes: int) -> None:
@@ -87,7 +88,12 @@ def SyncAll(
     The software form takes 32 bytes for each core of zeroed GM and of UB, and may stop at the first `usedCores`.
     """
     core = current()
-    cores, trigger = usedCores or core.grid.block_dim, Pipe.ALL if config is None else config[0]
+    cores, (trigger, waiter) = usedCores or core.grid.block_dim, (*(config or ()), Pipe.ALL, Pipe.ALL)[:2]
+    require_call(core.ops.mode, control.SYNC_ALL)
+    if not {trigger, waiter} <= (
+        {Pipe.ALL, Pipe.MTE2, Pipe.MTE3} if core.ops.mode.has(Feature.WAITS_BY_PIPE) else {Pipe.ALL}
+    ):
+        raise Misuse("parameter", "only 3510 has a SyncAllConfig, whose pipes are PIPE_MTE2, PIPE_MTE3 or PIPE_ALL")
     if gmWorkspace is None and not core.ops.mode.has(Feature.CROSS_CORE_FLAGS):
         message = f"arch {core.ops.mode.arch} has no SyncAll without a workspace"
         raise Misuse("parameter", message, "give it 32 bytes for each core of zeroed GM and of UB")
@@ -101,12 +107,14 @@ def SyncAll(
     if gmWorkspace is not None:
         _require_room(core, "SyncAll", gmWorkspace, GlobalTensor, cores * BLOCK)
         _require_room(core, "SyncAll", ubWorkspace, LocalTensor, cores * BLOCK)
-    if cores == core.grid.block_dim and trigger == Pipe.ALL:
+    if cores == core.grid.block_dim and trigger == waiter == Pipe.ALL:
         core.issue(core.ops[barrier_op, control.SYNC_ALL, Pipe.ALL])
         core.grid.meet(core)
     else:
+        if trigger != Pipe.ALL:
+            PipeBarrier(trigger)
         _post(core, "SyncAll", cores, trigger)
-        _take(core, "SyncAll", cores, cores)
+        _take(core, "SyncAll", cores, cores, waiter)
     if gmWorkspace is not None and not core.private.index:
         _require_zeros(core, "SyncAll", gmWorkspace, 0, cores * BLOCK)
 
@@ -142,6 +150,7 @@ def IBWait(
 
 def _turn(name: str, gm: GlobalTensor, ub: LocalTensor) -> ScalarUnit:
     core = current()
+    require_call(core.ops.mode, control.SYNC_ALL, name)
     _require_room(core, name, gm, GlobalTensor, core.grid.block_dim * BLOCK)
     _require_room(core, name, ub, LocalTensor, (core.grid.block_dim + 1) * BLOCK)
     if name != "InitDetermineComputeWorkspace" and not core.private.turns["ready", gm.ref]:
@@ -214,12 +223,16 @@ def CrossCoreSetFlag(modeId: int, pipe: Pipe, flagId: int) -> None:
     core = current()
     if pipe not in (Pipe.V, Pipe.MTE2, Pipe.MTE3):
         raise Misuse("parameter", f"CrossCoreSetFlag takes PIPE_V, PIPE_MTE2 or PIPE_MTE3, not {pipe!r}")
-    _post(core, "CrossCoreSetFlag", _group(core, modeId, flagId)[0], pipe)
+    flag, turns = _group(core, modeId, flagId)[0], core.private.turns
+    if turns["posts", flag] - turns["takes", flag] >= _MOST_PENDING:
+        message = f"CrossCoreSetFlag: the counter of flag {flagId} holds {_MOST_PENDING} signals, and this is one more"
+        raise Misuse("sync", message, "call CrossCoreWaitFlag in between")
+    _post(core, "CrossCoreSetFlag", flag, pipe)
     core.private.flag_modes[flagId] = modeId
 
 
 def CrossCoreWaitFlag(flagId: int, *, modeId: int | None = None, pipe: Pipe = Pipe.S) -> None:
-    """Issues nothing more until each core that shares the flag has set it."""
+    """Issues nothing more until each core that shares the flag has set it. On 3510 only `pipe` is held."""
     core = current()
     modeId = core.private.flag_modes.get(flagId, 0) if modeId is None else modeId
-    _take(core, "CrossCoreWaitFlag", *_group(core, modeId, flagId))
+    _take(core, "CrossCoreWaitFlag", *_group(core, modeId, flagId), pipe)

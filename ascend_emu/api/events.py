@@ -1,4 +1,4 @@
-"""The ids of a core's flags, which its queues and the kernel itself draw from one supply."""
+"""The ids of a core's flags and mutexes, which its queues and the kernel itself draw from one supply."""
 
 from heapq import heappop, heappush
 
@@ -9,6 +9,17 @@ from ascend_emu.isa.enums import HardEvent
 
 # More than there are, so that a kernel that has been told of running out can carry on.
 _IDS = [*range(EVENT_IDS + MAX_BUFFERS)]
+MUTEXES = 28
+
+
+def take_mutex(reserved: set[int]) -> int:
+    """Reserves the lowest free id."""
+    free = min(set(range(MUTEXES + 1)) - reserved)
+    if free == MUTEXES:
+        message = f"all {MUTEXES} mutex ids are reserved: a queue takes one for each buffer, and a pool its bufIDSize"
+        raise Misuse("resource", message, "slice one larger buffer, use a TBuf, or call ReleaseMutexID")
+    reserved.add(free)
+    return free
 
 
 class EventIds(dict[HardEvent, list[int]]):

@@ -15,7 +15,7 @@ from ascend_emu.core.stream.ops import ELEMENT, Op, Operand, Within, require
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.core.ub import elementwise, overlap
 from ascend_emu.core.ub.extent import COUNT
-from ascend_emu.dtypes import BOOL, F16, F32, PARTS, U16, UNSIGNED_OF_BITS, DType, as_stored, names
+from ascend_emu.dtypes import BOOL, F16, F32, PARTS, S16, U16, UNSIGNED_OF_BITS, DType, as_stored, names
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.features import Feature
@@ -77,7 +77,7 @@ def lane_op(
     """The count form or the repeat form of a lane function. `operands` are the destination and the sources."""
     element = operands[-1] if operands[-1] != BOOL else operands[0]
     only_by_count = element in PARTS or all(dtype.itemsize in (1, 8) for dtype in operands)
-    require_form(instruction, repeats, not handler and only_by_count, element)
+    require_form(instruction, repeats, only_by_count, element)
     operand_names = [*("dst", *instruction.sources)[: len(operands)], None, None, None]
     labels: dict[str, str | None] = {"scalar": None if scalar is None else "scalarValue", "given": None}
     for field, name, dtype in zip(_FIELDS, operand_names, [*operands, BOOL, BOOL, BOOL], strict=False):
@@ -94,6 +94,7 @@ def lane_op(
         scalar, rules["c"] = UNSIGNED_OF_BITS[8 * element.itemsize], Operand(IN_UB | IN_REGISTERS, ELEMENT)
     if instruction in (table.SHIFT_LEFT, table.SHIFT_RIGHT):
         rules["scalar"] = Within(0, 2**7 - 1 if mode.has_registers else 8 * element.itemsize)
+    accumulates = instruction.accumulates and not (element == S16 and mode.has(Feature.MASK_REGISTER))
     return Op(
         instruction,
         handler or (elementwise.in_repeats if repeats else elementwise.by_count),
@@ -101,7 +102,7 @@ def lane_op(
         lanes=kind(mode, tuple(operands), compute, instruction.junk, scalar),
         options={
             overlap.OLD_RESULT: 1 if "dst" in instruction.sources else 0,
-            overlap.ACCUMULATOR: 2 if instruction.accumulates else 0,
+            overlap.ACCUMULATOR: 2 if accumulates else 0,
             elementwise.SAME_BITS: same_bits,
             elementwise.SCALAR_BYTES: element.itemsize if placing.element else 0,
         },

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ascend_emu.api import forms
-from ascend_emu.api.buffers import require_reserve
-from ascend_emu.api.masks import MAX_REPEAT_TIMES, Mask, SetMaskNorm
+from ascend_emu.api.masks import MAX_REPEAT_TIMES, Mask, SetMaskNorm, SetVectorMask
 from ascend_emu.api.params import BrcbRepeatParams, CopyRepeatParams, GatherRepeatParams, as_struct
-from ascend_emu.api.ramps import add_up
+from ascend_emu.api.ramps import add_repeats, add_up, is_rounded
+from ascend_emu.api.scratch import work_in_reserve
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -14,6 +14,7 @@ from ascend_emu.core.machine.state import IN_UB, REPEAT
 from ascend_emu.core.stream.ops import Op, Operand, Within, require
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.ub import broadcast, gather
+from ascend_emu.core.ub.masks import LENGTH
 from ascend_emu.dtypes import U32, DType
 from ascend_emu.isa import rearranging as table
 from ascend_emu.isa.features import Feature
@@ -31,7 +32,7 @@ def _indexed_op(mode: Mode, instruction: Instruction, by_count: bool, dst: DType
     forms.same_types(instruction.name, dst, src)
     require(mode, instruction, dst)
     require_uint32(instruction.name, "offsets", offsets)
-    forms.require_form(instruction, not by_count, dst.itemsize == 1, dst)
+    forms.require_form(instruction, not by_count, dst.itemsize == 1 and mode.has_registers, dst)
     scatters = instruction is table.SCATTER
     dense, indexed = ("src", "dst") if scatters else ("dst", "src")
     labels, rules = forms.extent_fields(by_count, "repStride")
@@ -64,6 +65,8 @@ def Gather(
     op = core.ops[_indexed_op, table.GATHER, repeatTime is None, dst.dtype, src.dtype, srcOffset.dtype]
     extent = forms.extent(count, mask, repeatTime, isSetMask)
     core.issue(op, dst.ref, src.ref, srcOffset.ref, srcBaseAddr, *extent, dstRepStride)
+    if extent[0] == LENGTH and core.ops.mode.has_registers:  # alone of that chip's calls, it leaves such a mask behind
+        SetVectorMask(extent[1])
 
 
 def Scatter(
@@ -105,7 +108,7 @@ def Brcb(dst: LocalTensor, src: LocalTensor, repeatTime: int, repeatParams: Any 
     core, params = current(), as_struct(BrcbRepeatParams, repeatParams)
     op = core.ops[moving_op, table.BRCB, broadcast.brcb, dst.dtype, src.dtype]
     if core.ops.mode.has(Feature.STAGED_BRCB):
-        require_reserve(core, "Brcb")
+        work_in_reserve(core, table.BRCB)
         SetMaskNorm()
     core.issue(op, dst.ref, src.ref, repeatTime, params.dstBlkStride, params.dstRepStride)
 
@@ -141,8 +144,6 @@ def Copy(
         core.issue(op, dst.ref, src.ref, 0, 0, 0, count)
         return
     given = count if mask is None else mask
-    if dst.dtype.itemsize == 1 and not (isSetMask and hasattr(given, "__index__")):
-        raise Misuse("parameter", "Copy of 8-bit elements is emulated only with a number of lanes as its mask")
     params = as_struct(CopyRepeatParams, repeatParams)
     strides = (params.dstStride, params.srcStride, 0, 0, params.dstRepeatSize, params.srcRepeatSize, 0, 0)
     forms.issue_repeats(core, op, (dst.ref, src.ref), 0, given, isSetMask, repeatTime, strides)
@@ -166,10 +167,15 @@ def CreateVecIndex(
     """dst[i] = firstValue + i. Under a mask, i counts the inactive lanes too."""
     core = current()
     op = core.ops[_index_op, repeatTime is not None, dst.dtype]
+    given, lanes = count if mask is None else mask, REPEAT // dst.dtype.itemsize
     if core.ops.mode.has(Feature.MASK_REGISTER):
-        add_up(dst, firstValue, count if mask is None else mask, repeatTime, dstBlkStride, dstRepStride)
-    elif repeatTime is None:
-        core.issue(op, dst.ref, 0, 0, 0, firstValue, count)
+        add_up(dst, firstValue, given, repeatTime, dstBlkStride, dstRepStride)
+        return
+    rounds = is_rounded(dst.dtype, firstValue, count if repeatTime is None else repeatTime * lanes)
+    if repeatTime is None:
+        core.issue(op, dst.ref, 0, 0, 0, firstValue, min(lanes, count) if rounds else count)  # type: ignore[type-var]
     else:
-        given, strides = count if mask is None else mask, (dstBlkStride, 0, 0, 0, dstRepStride, 0, 0, 0)
-        forms.issue_repeats(core, op, (dst.ref,), firstValue, given, True, repeatTime, strides)
+        strides = (dstBlkStride, 0, 0, 0, dstRepStride, 0, 0, 0)
+        forms.issue_repeats(core, op, (dst.ref,), firstValue, given, True, 1 if rounds else repeatTime, strides)
+    if rounds:
+        add_repeats(dst, given, repeatTime, dstBlkStride, dstRepStride)

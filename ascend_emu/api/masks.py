@@ -24,7 +24,7 @@ MAX_REPEAT_TIMES = 255
 
 def mask_fields(mask: Any, isSetMask: bool = True) -> tuple[int, Any, Any]:
     """How a call's mask is given, and its low and high words."""
-    if not isSetMask:
+    if not isSetMask and not (type(mask) is int and mask and current().ops.mode.has(Feature.NUMBER_OVERRIDES)):
         return masks.KEEP, 0, 0
     if type(mask) is int or not hasattr(mask, "__len__"):
         return masks.LENGTH, mask, 0

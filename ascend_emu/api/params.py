@@ -175,6 +175,13 @@ class DataCopyParams:
         self.dstStride = gap
 
 
+class DataCopyEnhancedParams:
+    """Its settings concern the cube unit. Between GM and UB, and within UB, DataCopy ignores them."""
+
+    def __init__(self, *settings: Any, **named: Any) -> None:
+        pass
+
+
 @dataclass(slots=True)
 class DataCopyExtParams:
     """`blockLen` is in bytes. The strides are gaps between bursts: bytes in GM, blocks in UB."""

@@ -15,6 +15,7 @@ from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import HardEvent, Pipe, TPosition
+from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
@@ -24,6 +25,8 @@ _ENDS = {
     TPosition.VECOUT: (TPosition.VECOUT, TPosition.GM),
     TPosition.VECCALC: (TPosition.VECCALC, TPosition.VECCALC),
 }
+_MOVERS = {TPosition.VECIN: Pipe.MTE2, TPosition.VECOUT: Pipe.MTE3}
+_EVENTS = {event.pipes: event for event in HardEvent}
 
 
 class Route(NamedTuple):
@@ -61,7 +64,7 @@ def _route(core: ScalarUnit, pipes: tuple[Pipe, Pipe]) -> Route:
         writer, reader = pipes
         calls = (control.ALLOC_TENSOR, writer), (control.ENQUE, writer), (control.DEQUE, reader)
         alloc, enque, dequeue, free = (core.ops[_queue_op, *call] for call in (*calls, (control.FREE_TENSOR, reader)))
-        forward, backward = HardEvent[f"{writer.name}_{reader.name}"], HardEvent[f"{reader.name}_{writer.name}"]
+        forward, backward = (_EVENTS.get(each, HardEvent.V_V) for each in (pipes, pipes[::-1]))
         _routes[key] = Route(alloc, enque, dequeue, free, forward, backward)
     return _routes[key]
 
@@ -73,6 +76,25 @@ def _pipes(src: TPosition, dst: TPosition) -> tuple[Pipe, Pipe]:
     if TPosition.GM in (src, dst):
         return (Pipe.MTE2, Pipe.V) if src == TPosition.GM else (Pipe.V, Pipe.MTE3)
     return Pipe.MTE2, Pipe.MTE3  # VECCALC too: the vendor's code sees only that both ends are UB
+
+
+def _chosen_pipes(mode: Mode, src: TPosition, dst: TPosition) -> tuple[Pipe, Pipe]:
+    """Of an EnQue or DeQue that names positions. 3510 tells the three in UB apart."""
+
+    def pipe_at(here: TPosition, other: TPosition) -> Pipe:
+        if here == TPosition.GM:
+            return Pipe.MTE2 if other == TPosition.VECIN else Pipe.MTE3
+        return Pipe.V if other == TPosition.GM or here == TPosition.VECCALC else _MOVERS[here]
+
+    pipes = _pipes(src, dst)
+    return (pipe_at(src, dst), pipe_at(dst, src)) if mode.has(Feature.QUEUE_MUTEXES) else pipes
+
+
+def order_through(core: ScalarUnit, number: int, first: Pipe, then: Pipe) -> None:
+    """Passes a buffer's mutex from one pipe to another. Whoever takes it next waits for both."""
+    route = _route(core, (first, then))
+    for op in (route.enque, route.deque, route.free):
+        core.issue(op, number)
 
 
 class Slot:
@@ -98,7 +120,7 @@ class TQueBind:
     """A queue between two positions. `depth` is how many EnQue may be outstanding, not how many buffers it has.
 
     With depth 0 there is no limit. `AllocTensor` and `DeQue` then take the tensor itself, and each buffer keeps its
-    two event ids.
+    two event ids. On 3510 each buffer has a mutex, and needs no event ids.
     """
 
     def __init__(self, src: TPosition, dst: TPosition, depth: int = 1) -> None:
@@ -116,9 +138,14 @@ class TQueBind:
         self.queued.clear()
         self._route = _route(core, self._pipes)
         self._alloc, self._enque, self._deque, self._free, forward, backward = self._route
-        self._forward, self._backward = pipe.ids[forward], pipe.ids[backward]
-        if not self.depth:
+        self._has_flags = not core.ops.mode.has(Feature.QUEUE_MUTEXES)
+        self._ids = pipe.ids if self._has_flags else EventIds()
+        self._forward, self._backward = self._ids[forward], self._ids[backward]
+        if self._has_flags and not self.depth:
             self._forward, self._backward = ([pipe.ids.take(event) for _ in slots] for event in (forward, backward))
+
+    def _chosen_route(self, src: TPosition, dst: TPosition) -> Route:
+        return _route(self._core, _chosen_pipes(self._core.ops.mode, src, dst))
 
     def _refuse(self, call: str) -> NoReturn:
         depth, other = (self.depth, "of depth 0") if self.depth else (0, "with a depth")
@@ -160,8 +187,8 @@ class TQueBind:
         elif not self.depth:
             self._refuse("EnQue with positions")
         else:
-            slot, route = self._slot_of(userTensor, "EnQue"), _route(self._core, _pipes(tensor, dstUserPos))
-            op, ids = route.enque, self._pipe.ids[route.forward]
+            slot, route = self._slot_of(userTensor, "EnQue"), self._chosen_route(tensor, dstUserPos)
+            op, ids = route.enque, self._ids[route.forward]
         if slot.state is not _HELD:
             self._recover(slot, "EnQue", "enqueue a tensor once, between AllocTensor and FreeTensor")
         elif len(self.queued) >= self.depth > 0:
@@ -180,8 +207,8 @@ class TQueBind:
             raise Misuse("resource", message, "pair each DeQue with an earlier EnQue")
         op, ids = self._deque, self._forward
         if userDtype is not None:
-            route, dtype = _route(self._core, _pipes(dtype, dstUserPos)), userDtype
-            op, ids = route.deque, self._pipe.ids[route.forward]
+            route, dtype = self._chosen_route(dtype, dstUserPos), userDtype
+            op, ids = route.deque, self._ids[route.forward]
         if type(dtype) is LocalTensor:
             slot, dtype = self._slot_of(dtype, "DeQue"), dtype.dtype
             if slot.state is not _QUEUED:
@@ -189,10 +216,10 @@ class TQueBind:
             self.queued.remove(slot)
         else:
             slot = self.queued.popleft()
-        if slot.ids is not ids:
+        if slot.ids is not ids and self._has_flags:
             message = "deadlock: DeQue waits for another event than the buffer's EnQue has set"
             raise Misuse("sync", message, "give both calls the same positions")
-        heappush(ids, slot.event)
+        heappush(slot.ids, slot.event)
         slot.state = _HELD
         self._core.issue(op, slot.number)
         return LocalTensor.at(slot.ref, as_dtype(dtype))
@@ -205,14 +232,14 @@ class TQueBind:
         self._core.issue(self._free, slot.number)
 
     def FreeAllEvent(self) -> None:
-        """Waits for the flags that FreeTensor has set, and gives their ids back."""
+        """Waits for the flags that FreeTensor has set, and gives their ids back. On 3510 there are none."""
         self._require_depth("FreeAllEvent")
         self._await_freed()
 
     def retire(self) -> None:
         """Before its buffers are laid out afresh."""
         self._await_freed()
-        if not self.depth:
+        if self._has_flags and not self.depth:
             for event, ids in ((self._route.forward, self._forward), (self._route.backward, self._backward)):
                 while ids:
                     heappush(self._pipe.ids[event], ids.pop())
@@ -223,7 +250,7 @@ class TQueBind:
 
     def _await_freed(self) -> None:
         for slot in self.slots:
-            if slot.state is _FREE and slot.site:
+            if slot.state is _FREE and slot.site and self._has_flags:
                 self._core.issue(self._core.ops[_queue_op, control.FREE_ALL_EVENT, self._pipes[0]], slot.number)
                 self._pipe.in_use[self._route.backward].remove(slot)
                 heappush(slot.ids, slot.event)
@@ -257,7 +284,7 @@ class TQueBind:
     def _first_use(self, slot: Slot) -> None:
         """From now on the buffer holds an event id whenever it is free."""
         holders = self._pipe.in_use.setdefault(self._route.backward, [])
-        if len(holders) >= EVENT_IDS:
+        if len(holders) >= EVENT_IDS and self._has_flags:
             message = f"event ids are exhausted: {self.position.name} already has {EVENT_IDS} buffers in use"
             sites = dict.fromkeys(each.site for each in holders)
             notes = tuple((site, "a buffer allocated here holds one") for site in sites)

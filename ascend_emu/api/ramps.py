@@ -1,4 +1,4 @@
-"""CreateVecIndex on the chips that have no instruction for it: the scalar unit starts the ramp, and Adds extends it."""
+"""The steps of CreateVecIndex. An instruction or the scalar unit starts the ramp, and Adds extends it."""
 
 from typing import Any
 
@@ -14,18 +14,35 @@ from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, MEMORY_BYTES, REPEAT
 from ascend_emu.core.ub.masks import BITS
+from ascend_emu.dtypes import FLOATS, DType
 from ascend_emu.isa.enums import HardEvent, Pipe
 
 
+def is_rounded(dtype: DType, first: Any, count: Any) -> bool:
+    """Whether the ramp outgrows a repeat, and it matters in which steps it is added up."""
+    if dtype not in FLOATS or not hasattr(count, "__index__") or not REPEAT // dtype.itemsize < count <= MEMORY_BYTES:
+        return False
+    return not (float(first).is_integer() and abs(float(first)) + count <= 2 << np.finfo(dtype).nmant)
+
+
+def _masks(dst: LocalTensor, given: Any, repeats: int | None) -> list[Any]:
+    """Of each repeat. `given` is a count if there are no `repeats`, and else a mask."""
+    if repeats is not None:
+        return [given] * within("CreateVecIndex: repeatTime", repeats, MAX_REPEAT_TIMES)
+    count, lanes = within("CreateVecIndex: count", given, MEMORY_BYTES), REPEAT // dst.dtype.itemsize
+    return [min(lanes, count - done) for done in range(0, count, lanes)]
+
+
+def add_repeats(dst: LocalTensor, given: Any, repeats: int | None, blkStride: int, repStride: int) -> None:
+    """Makes each repeat but the first from the one before it."""
+    width = dst.dtype.itemsize
+    _extend(dst, BLOCK // width * repStride, REPEAT // width, _masks(dst, given, repeats)[1:], blkStride)
+
+
 def add_up(dst: LocalTensor, first: Any, given: Any, repeats: int | None, blkStride: int, repStride: int) -> None:
-    """`given` is a count if there are no `repeats`, and else a mask."""
+    """For the chips on which the scalar unit starts the ramp."""
     block, lanes = BLOCK // dst.dtype.itemsize, REPEAT // dst.dtype.itemsize
-    how, low, high = mask_fields(given)
-    if repeats is None:
-        count, blkStride, repStride = within("CreateVecIndex: count", given, MEMORY_BYTES), 1, 8
-        masks = [min(lanes, count - done) for done in range(0, count, lanes)]
-    else:
-        masks = [given] * within("CreateVecIndex: repeatTime", repeats, MAX_REPEAT_TIMES)
+    (how, low, high), masks = mask_fields(given), _masks(dst, given, repeats)
     if not masks:
         return
     if how == BITS:
@@ -38,7 +55,7 @@ def add_up(dst: LocalTensor, first: Any, given: Any, repeats: int | None, blkStr
             raise Misuse("parameter", message, "give the mask as two words of bits")
         _seed(dst, first, {k: k for k in range(min(length, block))})
         _extend(dst, block * blkStride, block, [min(block, length - done) for done in range(block, length, block)], 1)
-    _extend(dst, block * repStride, lanes, masks[1:], blkStride)
+    add_repeats(dst, given, repeats, blkStride, repStride)
 
 
 def _seed(dst: LocalTensor, first: Any, steps: dict[int, int]) -> None:

@@ -106,6 +106,11 @@ def whole_op(
     return Op(instruction, reduce_whole, dst, role=role, lanes=lanes, options=options, labels=labels, rules=rules)
 
 
+def work_ref(op: Op, sharedTmpBuffer: LocalTensor) -> int:
+    """A form that uses no scratch takes any tensor, even one that has no memory."""
+    return sharedTmpBuffer.ref if "sharedTmpBuffer" in op.labels else 0
+
+
 def ReduceSum(
     dst: LocalTensor,
     src: LocalTensor,
@@ -128,7 +133,7 @@ def ReduceSum(
         direct = not form and repeatTime > REPEAT // src.dtype.itemsize  # type: ignore[operator]
         op = core.ops[whole_op, ReduceType.SUM, form, False, dst.dtype, src.dtype, direct]
         extent = forms.extent(count, mask, repeatTime)
-    core.issue(op, dst.ref, src.ref, sharedTmpBuffer.ref, *extent, srcRepStride)
+    core.issue(op, dst.ref, src.ref, work_ref(op, sharedTmpBuffer), *extent, srcRepStride)
 
 
 def _extreme(kind: ReduceType) -> Callable[..., None]:
@@ -152,7 +157,9 @@ def _extreme(kind: ReduceType) -> Callable[..., None]:
         core, lanes = current(), REPEAT // src.dtype.itemsize
         direct = bool(calIndex and (repeatTime == 1 or (repeatTime is None and count in range(lanes + 1))))
         op = core.ops[whole_op, kind, repeatTime is None, bool(calIndex), dst.dtype, src.dtype, direct]
-        core.issue(op, dst.ref, src.ref, sharedTmpBuffer.ref, *forms.extent(count, mask, repeatTime), srcRepStride)
+        core.issue(
+            op, dst.ref, src.ref, work_ref(op, sharedTmpBuffer), *forms.extent(count, mask, repeatTime), srcRepStride
+        )
 
     details = """
 

@@ -4,11 +4,12 @@ from functools import partial
 from typing import Any
 
 from ascend_emu.api import forms
-from ascend_emu.api.buffers import require_reserve
 from ascend_emu.api.forms import PLAIN, Placing
 from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
+from ascend_emu.api.scratch import work_in_reserve
 from ascend_emu.api.specials import read_special
+from ascend_emu.api.sync import PipeBarrier
 from ascend_emu.api.tensors import LocalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import IN_REGISTERS, IN_UB
@@ -16,17 +17,18 @@ from ascend_emu.core.stream.ops import Op, Operand, require, require_call
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.core.ub import specials
 from ascend_emu.core.ub.specials import COMPARE_REGISTER
-from ascend_emu.dtypes import BOOL, F64, S32, U8, DType
+from ascend_emu.dtypes import BOOL, F64, S32, U8, U16, U32, U64, DType, names
 from ascend_emu.isa import control
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.arithmetic import compare
-from ascend_emu.isa.enums import CMPMODE, SELMODE
+from ascend_emu.isa.enums import CMPMODE, SELMODE, Pipe
 from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.lanes import where
 from ascend_emu.isa.mode import Mode
-from ascend_emu.isa.types import FLOAT
+from ascend_emu.isa.types import FLOAT, INT8, Types
 
+_UNSIGNED = frozenset({U8, U16, U32, U64})
 _BITS = Operand(IN_UB | IN_REGISTERS)
 
 
@@ -78,8 +80,13 @@ def Compare(
         if src0.dtype not in FLOAT:
             raise Misuse("parameter", f"Compare into the compare register does not take {src0.dtype.name}")
         _fill_register(core, "Compare without a destination")
+    elif core.ops.mode.has(Feature.MASK_REGISTER):
+        isSetMask = False
     else:
-        isSetMask = isSetMask and not core.ops.mode.has(Feature.MASK_REGISTER)
+        require_bits(core, "Compare", dst, INT8)
+        given = count if mask is None else mask
+        if not (isSetMask or repeatTime is None or (core.ops.mode.has_registers and hasattr(given, "__len__"))):
+            isSetMask = _insist_on_mask("Compare", given)
     op = core.ops[_compare_op, repeatTime is not None, PLAIN, cmpMode, src0.dtype, src1.dtype]
     if repeatTime is None:
         core.issue(op, to, src0.ref, src1.ref, 0, 0, count)
@@ -106,6 +113,7 @@ def Compares(
     On 3510 the scalar may come first, or be the first element of a tensor; a BinaryConfig then says which side it is.
     """
     core, (src, scalar, placing) = current(), forms.place_scalar("Compares", src0, src1Scalar, config)
+    require_bits(core, "Compares", dst, INT8)
     op = core.ops[_compare_op, repeatTime is not None, placing, cmpMode, src.dtype]
     if repeatTime is None:
         core.issue(op, *forms.operand_fields((dst.ref, src.ref), scalar), count)
@@ -150,9 +158,9 @@ def Select(
         sources = (src,)  # type: ignore[assignment]
     op = core.ops[select_op, repeatTime is not None, placing, selMode, dst.dtype, *[each.dtype for each in sources]]
     refs = [dst.ref, selMask.ref, *[each.ref for each in sources]]
-    if core.ops.mode.has(Feature.MASK_REGISTER):
-        _pass_through_register(core, selMask, selMode, isSetMask or repeatTime is None or mask or count)
-        isSetMask = True
+    if not (isSetMask or repeatTime is None):
+        isSetMask = _insist_on_mask("Select", count if mask is None else mask)
+    prepare_select(core, selMask, selMode, dst.dtype)
     if repeatTime is None:
         core.issue(op, *forms.operand_fields(refs, scalar), count)
     else:
@@ -160,13 +168,27 @@ def Select(
         forms.issue_repeats(core, op, refs, scalar, given, isSetMask, repeatTime, strides)
 
 
-def _pass_through_register(core: ScalarUnit, selMask: LocalTensor, selMode: SELMODE, has_mask: Any) -> None:
-    """The vendor's Select loads the compare register, and always sets the mask that it is given."""
-    if not has_mask:
-        message = "Select ignores isSetMask=False on this chip, so MASK_PLACEHOLDER selects nothing"
-        raise Misuse("parameter", message, "give the mask, or use a form of Select that takes none")
+def require_bits(core: ScalarUnit, name: str, bits: LocalTensor, known: Types) -> None:
+    """Only 3510 refuses to compile a mask of another type."""
+    if bits.dtype not in known and core.ops.mode.has_registers:
+        message = f"{name} takes its bits as {names(known)}, not {bits.dtype.name}"
+        raise Misuse("parameter", message, "relabel them with ReinterpretCast")
+
+
+def _insist_on_mask(name: str, given: Any) -> bool:
+    if not (any(given) if hasattr(given, "__len__") else given):
+        message = f"{name} ignores isSetMask=False on this chip, so MASK_PLACEHOLDER enables no lane"
+        raise Misuse("parameter", message, "give the mask")
+    return True
+
+
+def prepare_select(core: ScalarUnit, selMask: LocalTensor, selMode: SELMODE, dtype: DType) -> None:
+    """On 2002 and 2201 the vendor's Select loads the compare register."""
+    require_bits(core, "Select", selMask, _UNSIGNED)
+    if not core.ops.mode.has(Feature.MASK_REGISTER):
+        return
     if selMode != SELMODE.VSEL_CMPMASK_SPR:
-        require_reserve(core, "Select")
+        work_in_reserve(core, table.SELECT, 32 * (4 if selMode == SELMODE.VSEL_TENSOR_TENSOR_MODE else dtype.itemsize))
     if core.has_compared:
         core.has_compared, core.impurities = False, core.impurities + 1
         if selMode == SELMODE.VSEL_CMPMASK_SPR and selMask.GetLength() >= specials.COMPARE_BYTES:
@@ -210,14 +232,22 @@ def _register_op(mode: Mode, instruction: Instruction) -> Op:
     return Op(instruction, specials.move_compare_bits, labels={register: None})
 
 
+def _move_bits(core: ScalarUnit, instruction: Instruction, to: int, source: int) -> None:
+    """3510 keeps the register in the scalar unit, and drains all pipes on either side of a move."""
+    if core.ops.mode.has_registers:
+        PipeBarrier(Pipe.ALL)
+    core.issue(core.ops[_register_op, instruction], to, source)
+    if core.ops.mode.has_registers:
+        PipeBarrier(Pipe.ALL)
+
+
 def SetCmpMask(src: LocalTensor) -> None:
     """Loads the compare register with the first 16 bytes of src."""
     core = current()
     _fill_register(core, "SetCmpMask")
-    core.issue(core.ops[_register_op, control.SET_CMP_MASK], COMPARE_REGISTER, src.ref)
+    _move_bits(core, control.SET_CMP_MASK, COMPARE_REGISTER, src.ref)
 
 
 def GetCmpMask(dst: LocalTensor) -> None:
     """Stores the 16 bytes of the compare register."""
-    core = current()
-    core.issue(core.ops[_register_op, control.GET_CMP_MASK], dst.ref, _compared("GetCmpMask"))
+    _move_bits(current(), control.GET_CMP_MASK, dst.ref, _compared("GetCmpMask"))

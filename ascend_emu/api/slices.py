@@ -9,7 +9,7 @@ from ascend_emu.api.tensors import GlobalTensor, Tensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
 
-_MOST_AXES, _MOST_ROWS = 8, 1 << 16
+_MOST_AXES, _MOST_ROWS = 8, 1536  # the vendor's code lists the rows in an array of that size
 
 
 @dataclass(slots=True)

@@ -9,13 +9,14 @@ from ascend_emu.api.params import GatherMaskParams, MrgSort4Info, MrgSortSrcList
 from ascend_emu.api.specials import read_special
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import REPEAT
-from ascend_emu.core.stream.ops import Op, Within, require
+from ascend_emu.core.machine.state import IN_UB, REPEAT
+from ascend_emu.core.stream.ops import Op, Operand, Within, require
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.core.ub import gather_mask, sorting
+from ascend_emu.core.ub import gather_mask, proposals, sorting
 from ascend_emu.dtypes import UNSIGNED_OF_BITS, DType
 from ascend_emu.isa import rearranging as table
 from ascend_emu.isa.features import Feature
+from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 
 _LISTS = {3: 2, 7: 3, 15: 4}  # by validBit
@@ -30,34 +31,51 @@ def Sort32(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeatTime: i
     core.issue(op, dst.ref, src0.ref, src1.ref, repeatTime)
 
 
-def _merge_op(mode: Mode, *dtypes: DType) -> Op:
-    forms.same_types("MrgSort", *dtypes)
-    require(mode, table.MRG_SORT, dtypes[0])
+def _record_bytes(instruction: Instruction, dtype: DType) -> int:
+    return sorting.RECORD if instruction is table.MRG_SORT else proposals.FIELDS * dtype.itemsize
+
+
+def _merge_op(mode: Mode, instruction: Instruction, *dtypes: DType) -> Op:
+    forms.same_types(instruction.name, *dtypes)
+    require(mode, instruction, dtype := dtypes[0])
+    size, of_proposals = _record_bytes(instruction, dtype), instruction is table.MRG_SORT4
     unused = dict.fromkeys(f"{field}{k}" for field in ("src", "length") for k in range(len(dtypes), 5))
-    return Op(table.MRG_SORT, sorting.merge, dtypes[0], options={sorting.LISTS: len(dtypes) - 1}, labels=unused)
+    rules = dict.fromkeys(("dst", "src1", "src2", "src3", "src4") * of_proposals, Operand(IN_UB, size))
+    score = proposals.SCORE * dtype.itemsize * of_proposals
+    options = {sorting.LISTS: len(dtypes) - 1, sorting.SIZE: size, sorting.SCORE: score}
+    return Op(instruction, sorting.merge, dtype, options=options, labels=unused, rules=rules)
 
 
 def MrgSort(dst: LocalTensor, src: Any, params: Any) -> None:
     """Merges the descending record lists of a MrgSortSrcList, as a MrgSort4Info describes them."""
+    merge_lists(table.MRG_SORT, dst, src, params)
+
+
+def merge_lists(instruction: Instruction, dst: LocalTensor, src: Any, params: Any) -> None:
     core, given, info = current(), as_struct(MrgSortSrcList, src), as_struct(MrgSort4Info, params)
+    name, size = instruction.name, _record_bytes(instruction, dst.dtype)
     if info.validBit not in _LISTS:
-        raise Misuse("parameter", f"MrgSort: validBit is {info.validBit}", "use 3, 7 or 15, for 2, 3 or 4 lists")
+        raise Misuse("parameter", f"{name}: validBit is {info.validBit}", "use 3, 7 or 15, for 2, 3 or 4 lists")
     count = _LISTS[info.validBit]
     lists, lengths = [given.src1, given.src2, given.src3, given.src4][:count], list(info.elementLengths[:count])
     if len(lengths) < count or not all(isinstance(each, LocalTensor) for each in lists):
-        raise Misuse("parameter", f"MrgSort: validBit asks for {count} lists, each with a tensor and a length")
+        raise Misuse("parameter", f"{name}: validBit asks for {count} lists, each with a tensor and a length")
     refs, unused = [each.ref for each in lists], [0] * (4 - count)
     if info.repeatTimes > 1:
-        starts = [int(each.GetPhyAddr()) - k * sorting.RECORD * lengths[0] for k, each in enumerate(lists)]
+        starts = [int(each.GetPhyAddr()) - k * size * lengths[0] for k, each in enumerate(lists)]
         if count < 4 or info.ifExhaustedSuspension or len(set(starts)) > 1 or len(set(lengths)) > 1:
-            raise Misuse("parameter", "MrgSort repeats only four adjacent lists of one length, without suspension")
-    op = core.ops[_merge_op, dst.dtype, *[each.dtype for each in lists]]
+            raise Misuse("parameter", f"{name} repeats only four adjacent lists of one length, without suspension")
+    op = core.ops[_merge_op, instruction, dst.dtype, *[each.dtype for each in lists]]
     core.issue(op, dst.ref, *refs, *unused, *lengths, *unused, bool(info.ifExhaustedSuspension), info.repeatTimes)
 
 
 def GetMrgSortResult() -> tuple[int, ...]:
-    """How many records the last MrgSort took from each of its four lists."""
+    """How many records the last merge took from each of its four lists. It must have been one that suspends."""
     counts = read_special("GetMrgSortResult", "merged_counts")
+    if counts == sorting.UNCOUNTED:
+        raise Misuse(
+            "parameter", "GetMrgSortResult follows a merge without ifExhaustedSuspension, which counts nothing"
+        )
     return tuple(counts >> 16 * k & 0xFFFF for k in range(4))
 
 
@@ -84,7 +102,7 @@ def GatherMask(
 ) -> int:
     """Packs the chosen elements into dst, and returns their number.
 
-    The core is left in normal mask mode; on 2201 and 2002, with `mask` as the bits of its mask.
+    2201 and 2002 are left in normal mask mode, with `mask` as the bits of the mask; 3510 with a numbered pattern.
 
     The pattern is a tensor of bits, or a number: 1 and 2 take the even and the odd elements, 3 to 6 one of each four,
     and 7 all. A repeat covers 256 bytes; with `reduceMode`, `mask` elements.

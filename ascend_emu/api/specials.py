@@ -1,5 +1,6 @@
 """Reading the special registers that vector instructions leave results in."""
 
+from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.dma import scalar
 from ascend_emu.core.machine.state import Special
 from ascend_emu.core.stream.ops import Op
@@ -7,6 +8,7 @@ from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.ub import specials
 from ascend_emu.errors import NeedsData
 from ascend_emu.isa import control
+from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.reductions import READ_SPECIAL
 
@@ -14,6 +16,16 @@ from ascend_emu.isa.reductions import READ_SPECIAL
 def _read_op(mode: Mode, name: str, register: str) -> Op:
     offset = getattr(Special, register).offset
     return Op(READ_SPECIAL, specials.read_special, name=name, options={specials.OFFSET: offset})
+
+
+def _clobber_op(mode: Mode, instruction: Instruction) -> Op:
+    return Op(instruction, specials.clobber, labels={"nbytes": None})
+
+
+def leave_undefined(instruction: Instruction, tensor: LocalTensor, nbytes: int) -> None:
+    """For an operand in which the vendor's code keeps its steps."""
+    core = current()
+    core.issue(core.ops[_clobber_op, instruction], tensor.ref, min(nbytes, tensor.GetLength()))
 
 
 def expect_op(mode: Mode) -> Op:

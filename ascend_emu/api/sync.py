@@ -2,12 +2,13 @@
 
 from enum import IntEnum
 
+from ascend_emu.api.events import MUTEXES, take_mutex
 from ascend_emu.api.tensors import Tensor
 from ascend_emu.core import sync
 from ascend_emu.core.machine.channels import channels
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BARRIER, EVENT_IDS, MUTEX_CHANNELS, SIGNAL, WAIT
-from ascend_emu.core.stream.ops import Op, Within
+from ascend_emu.core.stream.ops import Op, Within, require_call
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.stream.stalls import Stall
 from ascend_emu.isa import control
@@ -22,7 +23,6 @@ DcciDst = IntEnum("DcciDst", "CACHELINE_ALL CACHELINE_UB CACHELINE_OUT CACHELINE
 MemDsbT = IntEnum("MemDsbT", "ALL DDR UB SEQ", start=0)
 
 _CHANNELS = {event: (4 * event.pipes[0] + event.pipes[1]) * EVENT_IDS for event in HardEvent}  # of id 0
-_MUTEXES = 28
 
 
 def _flag_op(mode: Mode, instruction: Instruction, event: HardEvent) -> Op:
@@ -41,6 +41,7 @@ def barrier_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
 
 
 def _scalar_barrier_op(mode: Mode) -> Op:
+    require_call(mode, control.DATA_SYNC_BARRIER)
     return Op(control.DATA_SYNC_BARRIER, sync.nothing)
 
 
@@ -57,7 +58,7 @@ def _mutex_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
         raise Misuse("parameter", f"{instruction.name} takes one pipe first, not {pipe!r}")
     role, rules, labels = (
         WAIT if instruction is control.LOCK else SIGNAL,
-        {"index": Within(0, _MUTEXES - 1)},
+        {"index": Within(0, MUTEXES - 1)},
         {"index": "id"},
     )
     return Op(
@@ -132,18 +133,18 @@ class TQueSync:
         WaitFlag(self._event, id)
 
 
+def _reserved() -> set[int]:
+    core = current()
+    return core.pipe.mutexes() if core.pipe else core.private.mutexes
+
+
 def AllocMutexID() -> int:
-    """Reserves an id for `Mutex` until `ReleaseMutexID`."""
-    taken = current().private.mutexes
-    free = min(set(range(_MUTEXES + 1)) - taken)
-    if free == _MUTEXES:
-        raise Misuse("resource", f"all {_MUTEXES} mutex ids are reserved", "call ReleaseMutexID")
-    taken.add(free)
-    return free
+    """Reserves an id for `Mutex` until `ReleaseMutexID`. Each buffer of a queue has one too."""
+    return take_mutex(_reserved())
 
 
 def ReleaseMutexID(id: int) -> None:
-    current().private.mutexes.discard(id)
+    _reserved().discard(id)
 
 
 class Mutex:
@@ -154,6 +155,8 @@ class Mutex:
         """Holds `pipe` until the last holder in program order has unlocked."""
         core = current()
         core.issue(core.ops[_mutex_op, control.LOCK, pipe], id)
+        if core.pipe:
+            core.pipe.warn_if_locked(id)
 
     @staticmethod
     def Unlock(pipe: Pipe, id: int) -> None:

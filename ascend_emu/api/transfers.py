@@ -3,7 +3,9 @@
 from dataclasses import astuple
 from typing import Any
 
+from ascend_emu.api.fractals import Nd2NzParams, Nz2NdParamsFull, from_fractals, into_fractals
 from ascend_emu.api.params import (
+    DataCopyEnhancedParams,
     DataCopyExtParams,
     DataCopyPadExtParams,
     DataCopyPadParams,
@@ -35,6 +37,7 @@ _FLOAT4 = frozenset({E2M1, E1M2})
 _PADDING = ("isPad", "leftPadding", "rightPadding", "paddingValue")
 _UNSET = _SHORT = 0xFFFF
 _MOST_TURNS = 1 << 21
+_LAYOUTS: dict[type, Any] = {Nd2NzParams: into_fractals, Nz2NdParamsFull: from_fractals}
 
 
 def _pipe_between(mode: Mode, instruction: Instruction, to: type, source: type, dst: DType, src: DType) -> Pipe:
@@ -59,14 +62,10 @@ def _pad_op(mode: Mode, layout: PaddingMode, to: type, source: type, dst: DType,
     pipe = _pipe_between(mode, control.DATA_COPY_PAD, to, source, dst, src)
     if layout != PaddingMode.Normal and not mode.has(Feature.COMPACT_PADDING):
         raise Misuse("parameter", f"arch {mode.arch} has no PaddingMode.Compact")
-    wide = Within(-(2**21), 2**40 - 1)  # 3510 may step back in GM, to read a burst again
-    rules = (
-        {}
-        if not mode.has(Feature.WIDE_STRIDES)
-        else {"srcStride": wide}
-        if pipe == Pipe.MTE2
-        else {"dstStride": Within(0, wide.high)}
-    )
+    rules = {}
+    if mode.has(Feature.WIDE_STRIDES):  # it may step back in GM, to read a burst again
+        in_gm, in_ub = ("srcStride", "dstStride") if pipe == Pipe.MTE2 else ("dstStride", "srcStride")
+        rules = {in_gm: Within(-(2**21) * (pipe == Pipe.MTE2), 2**40 - 1), in_ub: Within(0, _SHORT)}
     labels = dict.fromkeys(_PADDING) if pipe == Pipe.MTE3 else None
     return Op(
         control.DATA_COPY_PAD,
@@ -100,13 +99,17 @@ def DataCopy(
     config: Any = None,
 ) -> None:
     """Copies `count` elements, which must be whole 32-byte blocks; or the bursts of a DataCopyParams; or, on 3510,
-    the axes of an NdDmaParams. Two lists of SliceInfo, the destination's first, copy a slice between GM and UB."""
+    the axes of an NdDmaParams. Between GM and UB, two lists of SliceInfo, the destination's first, copy a slice, and
+    Nd2NzParams or Nz2NdParamsFull a matrix to or from the cube's layout."""
     core = current()
-    if srcSliceInfo is not None:
+    if srcSliceInfo is not None and not isinstance(srcSliceInfo, DataCopyEnhancedParams):
         if not isinstance(srcSliceInfo, tuple | list):
-            raise Misuse("parameter", "the only fourth argument of DataCopy that is emulated is a list of SliceInfo")
+            raise Misuse("parameter", "the fourth argument of DataCopy is a list of SliceInfo")
         for row in bursts_of(dst, src, count, srcSliceInfo, dimValue):
             (_copy_pieces if core.ops.mode.has(Feature.WHOLE_BLOCK_SLICES) else DataCopyPad)(*row)
+    elif type(count) in _LAYOUTS:
+        for row in _LAYOUTS[type(count)](core.ops.mode, dst, src, count):
+            (_copy_whole_blocks if core.ops.mode.has(Feature.WHOLE_BLOCK_SLICES) else DataCopyPad)(*row)
     elif type(count) is int or not isinstance(count, DataCopyParams | NdDmaParams | tuple | list):
         op = core.ops[_copy_op, transfers.copy_count, type(dst), type(src), dst.dtype, src.dtype]
         core.issue(op, dst.ref, src.ref, count // 2 if dst.dtype in _FLOAT4 else count)  # of int4, it counts bytes
@@ -123,6 +126,11 @@ def _copy_pieces(dst: Tensor, src: Tensor, row: DataCopyExtParams) -> None:
     if row.blockCount > 2:
         message = "on this chip the vendor's code misplaces the third piece of a slice's row, and all after it"
         raise Misuse("parameter", message, "copy the pieces one by one")
+    _copy_whole_blocks(dst, src, row)
+
+
+def _copy_whole_blocks(dst: Tensor, src: Tensor, row: DataCopyExtParams) -> None:
+    """The bursts of a DataCopyPad, by DataCopy."""
     width = src.dtype.itemsize
     for piece in range(row.blockCount):
         to, source = (

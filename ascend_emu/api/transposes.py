@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascend_emu.api import forms
+from ascend_emu.api.buffers import order
+from ascend_emu.api.masks import MAX_REPEAT_TIMES
 from ascend_emu.api.params import TransDataTo5HDParams, TransposeParamsExt, as_struct, within
+from ascend_emu.api.specials import leave_undefined
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.stream.ops import Op, require
+from ascend_emu.core.stream.ops import Op, Within, require
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.ub import transposes as handlers
 from ascend_emu.core.ub.transposes import ROWS
-from ascend_emu.dtypes import U64, UNSIGNED_OF_BITS, DType, as_dtype
+from ascend_emu.dtypes import U16, U64, UNSIGNED_OF_BITS, DType, as_dtype
 from ascend_emu.isa import rearranging as table
-from ascend_emu.isa.enums import TransposeType
+from ascend_emu.isa.enums import HardEvent, TransposeType
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.junk import bit_for_bit
 from ascend_emu.isa.mode import Mode
@@ -36,7 +39,17 @@ def _images_op(mode: Mode, kind: TransposeType, dst: DType, src: DType) -> Op:
     require(mode, table.TRANSPOSE_IMAGES, dst)
     options = {handlers.TO_NHWC: kind == TransposeType.TRANSPOSE_NCHW2NHWC, handlers.NEEDS_SCRATCH: mode.arch != 2002}
     labels = {"pixels": "hSize * wSize"}
-    return Op(table.TRANSPOSE_IMAGES, handlers.transpose_images, dst, name="Transpose", options=options, labels=labels)
+    # The vendor's code takes a repeat for each channel.
+    rules = {"cSize": Within(0, MAX_REPEAT_TIMES)} if all(options.values()) else {}
+    return Op(
+        table.TRANSPOSE_IMAGES,
+        handlers.transpose_images,
+        dst,
+        name="Transpose",
+        options=options,
+        labels=labels,
+        rules=rules,
+    )
 
 
 def Transpose(
@@ -56,6 +69,9 @@ def Transpose(
             raise Misuse(
                 "parameter", f"TRANSPOSE_ND2ND_B16 takes 16 by 16 elements, not {shape.hSize} by {shape.wSize}"
             )
+        if dst.dtype != U16 and not core.ops.mode.has_registers:
+            message = f"TRANSPOSE_ND2ND_B16 takes only uint16 on arch {core.ops.mode.arch}"
+            raise Misuse("parameter", message, "use Transpose(dst, src)")
     core.issue(core.ops[_blocks_op, table.TRANSPOSE, handlers.transpose_square, dst.dtype, src.dtype], dst.ref, src.ref)
 
 
@@ -79,7 +95,7 @@ def TransDataTo5HD(dstList: Any, srcList: Any, nchwconvParams: Any, *, dtype: An
     """Transposes 16 blocks into 16 blocks in each repeat. A single repeat is moved by its strides, so give it 0.
 
     Each list holds 16 tensors or pointers. It may also hold byte addresses, or be a uint64 tensor of them; then name
-    the `dtype`.
+    the `dtype`. The first four addresses of such a tensor are left undefined.
     """
     core, params, rows = current(), as_struct(TransDataTo5HDParams, nchwconvParams), [*_rows(dstList), *_rows(srcList)]
     if dtype is not None:
@@ -89,6 +105,10 @@ def TransDataTo5HD(dstList: Any, srcList: Any, nchwconvParams: Any, *, dtype: An
     except AttributeError:
         message = "TransDataTo5HD cannot tell the element type from addresses"
         raise Misuse("parameter", message, "give it a dtype") from None
+    if tables := [each for each in (dstList, srcList) if isinstance(each, LocalTensor)]:
+        order(HardEvent.S_V)
+    for addresses in tables:  # the vendor's code packs them in place
+        leave_undefined(table.TRANS_DATA_TO_5HD, addresses, 2 * ROWS)
     core.issue(
         core.ops[_blocks_op, table.TRANS_DATA_TO_5HD, handlers.transpose_lists, *dtypes],
         *refs,

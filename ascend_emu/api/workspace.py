@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ascend_emu.api.buffers import PopStackBuffer, order
+from ascend_emu.api.buffers import order
 from ascend_emu.api.elementwise import Duplicate
 from ascend_emu.api.masks import MAX_REPEAT_TIMES
 from ascend_emu.api.params import within
 from ascend_emu.api.pointer import Pointer, extent_of
+from ascend_emu.api.scratch import PopStackBuffer
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.api.transfers import DataCopyPad
 from ascend_emu.core.machine.diagnostics import Misuse

@@ -94,7 +94,7 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
             _post(w, ARRIVALS + op.pipe, op.pipe, w.now)
         for pipe in range(PIPES if m.traffic.kind == LEAVE else 0):  # a core waits for its own arrival too
             if w.meetings[pipe] == m.traffic.ref:
-                _wait(w, ARRIVALS + pipe, S, False)
+                _wait(w, ARRIVALS + pipe, op.pipe, False)
     if op.role == BARRIER:
         _drain(w, op.pipe)
     elif op.role == AWAITED:

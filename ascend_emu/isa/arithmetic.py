@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_emu.dtypes import F32, S32, S64, UNSIGNED_OF_BITS
+from ascend_emu.dtypes import BF16, F32, S32, S64, UNSIGNED_OF_BITS
 from ascend_emu.isa.convert import as_double, narrow_float
 from ascend_emu.isa.enums import CMPMODE, RoundMode
 from ascend_emu.isa.features import Feature
@@ -115,6 +115,11 @@ def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     nudged = bits + where((error > 0) ^ (total > 0), -1, bits.like(1))
     odd = where(error.differs(0) & (bits & 1).equals(0), nudged, bits).view(total.dtype)
     return narrow_float(odd, F32, RoundMode.CAST_ODD).rounded(a.dtype)
+
+
+def axpy(dst: Lanes, x: Lanes, scalar: Lanes) -> Lanes:
+    """There is no such instruction for bfloat16, so the vendor multiplies and then adds."""
+    return x * scalar + dst if x.dtype == BF16 else multiply_add(x, scalar, dst)
 
 
 def compare(a: Lanes, b: Lanes, relation: CMPMODE) -> Lanes:

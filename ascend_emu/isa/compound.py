@@ -80,6 +80,8 @@ MULS_CAST = with_scalar("MulsCast", "dst = src * scalar as float16, ties away fr
                         frozenset({F32}), frozenset({F32}), lane=_multiply_to_half)
 CAST_DEQUANT = with_scalar("CastDequant", "dst = src * the scale of SetDeqScale, as float16", "cast",
                            frozenset({S32}), arches=_DEQUANTIZING, lane=lambda x, scale, dtype: dequantize(x, scale))
+QUANTIZE = Instruction("CastDequant.Bytes", "half of each block of dst = src * scale + offset, in 8 bits", "cast",
+                       frozenset({S16}), arches=_DEQUANTIZING)
 ADD_DEQ_RELU = binary("AddDeqRelu", "dst = max((src0 + src1) * the scale of SetDeqScale, 0), as float16", "cast",
                       frozenset({S32}), arches=_DEQUANTIZING, scalar=True,
                       lane=lambda a, b, scale, dtype: lane.relu(dequantize(a + b, scale, staged=True)))

@@ -85,7 +85,7 @@ MUL_ADD_DST = into_dst("MulAddDst", "dst = src0 * src1 + dst", "muladd", FLOAT, 
 FUSED_MUL_ADD = into_dst("FusedMulAdd", "dst = dst * src0 + src1", "muladd", FLOAT, BFLOAT | INT64, FLOAT | BFLOAT,
                          lane=lane.multiply_add)
 AXPY = with_scalar("Axpy", "dst = src * scalar + dst", "muladd", FLOAT, BFLOAT | INT64, FLOAT | INT64,
-                   lane=lambda dst, x, scalar: lane.multiply_add(x, scalar, dst), sources=("dst", "src"))
+                   lane=lane.axpy, sources=("dst", "src"))
 
 DUPLICATE = with_scalar("Duplicate", "dst = scalar", "duplicate", WORDS, EVERY, EVERY,
                         lane=lambda scalar: scalar, sources=(), on_2002=WORDS, on_3002=WORDS)

@@ -30,6 +30,9 @@ class Feature(IntFlag):
     RESETS_MASK = auto()  # InitSocState does, and so a TPipe
     FILLS_OUTPUT = auto()  # InitOutput does anything
     WHOLE_BLOCK_SLICES = auto()  # a slice is copied piece by piece, with DataCopy
+    QUEUE_MUTEXES = auto()  # a queue's buffer takes a mutex, not event ids
+    NUMBER_OVERRIDES = auto()  # a mask that is a number applies even with isSetMask=False
+    WAITS_BY_PIPE = auto()  # a wait for other cores may hold one pipe only
 
 
 FEATURES = {
@@ -51,6 +54,7 @@ FEATURES = {
     3002: Feature.SHORT_GATHER_OFFSETS
     | Feature.ORDERED_VECTOR
     | Feature.FINITE_IDLE_RESULTS
+    | Feature.NUMBER_OVERRIDES
     | Feature.WHOLE_BLOCK_SLICES,
     3510: Feature.REGISTERS
     | Feature.SIMT
@@ -62,6 +66,8 @@ FEATURES = {
     | Feature.COMPACT_PADDING
     | Feature.WIDE_STRIDES
     | Feature.LOOP_MODE
+    | Feature.QUEUE_MUTEXES
+    | Feature.WAITS_BY_PIPE
     | Feature.RESETS_MASK
     | Feature.FILLS_OUTPUT
     | Feature.SHORT_GATHER_OFFSETS
@@ -70,6 +76,8 @@ FEATURES = {
 
 # The bytes at the start of the workspace that belong to the system.
 SYSTEM_WORKSPACE = {2002: 2 << 20, 2201: 16 << 20, 3002: 16 << 20, 3510: 16 << 20}
+# The bytes at the end of UB that PopStackBuffer leaves for messages to a cube core.
+MESSAGE_BYTES = {2201: 128}
 # The fields of CTRL, as first and last bit, that SetCtrlSpr may write,
 CTRL_FIELDS = {2201: [(48, 48)], 3510: [(6, 10), *((bit, bit) for bit in (45, 48, 50, 53, 59, 60))]}
 # and the bits that the calls for saturation may.

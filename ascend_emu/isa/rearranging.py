@@ -7,7 +7,7 @@ from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.isa.types import BASIC, BFLOAT, FLOAT, INT8, INT16, INT32, NUMBER, WORDS
 
 _SHORT = INT8 | INT16 | INT32 | FLOAT
-_ONLY_3510 = (REGISTER_ARCH,)
+_ONLY_2002, _ONLY_3510 = (2002,), (REGISTER_ARCH,)
 
 # Each row: name, summary, cost class, types on 2201, types that 3510 adds.
 # fmt: off
@@ -16,7 +16,7 @@ COPY = Instruction("Copy", "dst = src", "move", WORDS, NUMBER, arches=(2201, 300
 CREATE_VEC_INDEX = Instruction("CreateVecIndex", "dst[i] = firstValue + i", "duplicate", BASIC, frozenset({S8, S64}),
                                scalar=True)
 BRCB = Instruction("Brcb", "fills a block with each element", "move", WORDS, NUMBER,
-                   arches=(2002, 2201, REGISTER_ARCH), family=Family.MOVE)
+                   family=Family.MOVE, on_3002=FLOAT | {U16, U32})
 GATHER = Instruction("Gather", "dst[i] = the element of src at a byte offset", "gather", WORDS, NUMBER,
                      on_3002=_SHORT)
 GATHERB = Instruction("Gatherb", "block i of dst = the block of src at a byte offset", "gather_blocks",
@@ -36,6 +36,11 @@ SORT32 = Instruction("Sort32", "sorts each 32 scores into descending records", "
                      arches=(2201, 3002, REGISTER_ARCH))
 MRG_SORT = Instruction("MrgSort", "merges up to four descending lists of records", "sort", FLOAT,
                        arches=(2201, 3002, REGISTER_ARCH))
+RP_SORT16 = Instruction("RpSort16", "sorts each 16 region proposals by their scores", "sort", FLOAT, arches=_ONLY_2002)
+MRG_SORT4 = Instruction("MrgSort4", "merges up to four descending lists of proposals", "sort", FLOAT, arches=_ONLY_2002)
+PROPOSAL_CONCAT = Instruction("ProposalConcat", "fills one field of proposals", "move", FLOAT, arches=_ONLY_2002)
+PROPOSAL_EXTRACT = Instruction("ProposalExtract", "takes one field of proposals", "move", FLOAT, arches=_ONLY_2002)
+VECTOR_PADDING = Instruction("VectorPadding", "makes the block that pads each block", "move", WORDS, arches=_ONLY_2002)
 # fmt: on
 
-NARROW_GATHER_STRIDE = (2002,)  # where the repeat stride of Gather has 8 bits
+NARROW_GATHER_STRIDE = (2002, 3002)  # where the repeat stride of Gather has 8 bits

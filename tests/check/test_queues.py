@@ -38,7 +38,7 @@ def test_misuse_of_a_queue(misuse, kind, text):
         inbound = queue(ae.TPipe(), VECIN, 2, 32)
         misuse(inbound, inbound.AllocTensor(F32))
 
-    assert any(fault.kind == kind and text in fault.message for fault in faults(kernel))
+    assert any(fault.kind == kind and text in fault.message for fault in faults(kernel, chip=A910))
 
 
 @pytest.mark.parametrize(
@@ -90,8 +90,8 @@ def test_an_id_that_a_queue_holds():
         ae.SetFlag(V_MTE2, id), ae.WaitFlag(V_MTE2, id)  # <- sync
         order("MTE2_V")
 
-    assert faults(kernel, True) == []
-    only(faults(kernel, False), kernel, "sync", severity="warning")
+    assert faults(kernel, True, chip=A910) == []
+    only(faults(kernel, False, chip=A910), kernel, "sync", severity="warning")
 
 
 def test_reserved_ids_are_kept_from_queues_until_released():
@@ -105,7 +105,34 @@ def test_reserved_ids_are_kept_from_queues_until_released():
         inbound.FreeAllEvent()
         assert twice(pipe.AllocEventID, V_MTE2) == (0, 1)
 
-    assert faults(kernel) == []
+    assert faults(kernel, chip=A910) == []
+
+
+def test_the_queues_of_the_950_hold_mutexes_and_no_event_ids():
+    def kernel(buffers):
+        pipe = ae.TPipe()
+        inbound = queue(pipe, VECIN, buffers, 32)
+        for _ in range(buffers):
+            inbound.FreeTensor(inbound.AllocTensor(F32))
+        assert (pipe.FetchEventID(V_MTE2), ae.AllocMutexID()) == (0, buffers)
+
+    assert faults(kernel, 27) == []
+    assert [fault.kind for fault in faults(kernel, 29)] == ["resource"]
+
+
+def test_a_spilled_tensor_comes_back_without_flags():
+    def kernel(y, workspace):
+        pipe, tile = ae.TPipe(), ub(0, 8)
+        pipe.InitSpmBuffer(workspace, 64)
+        ae.Duplicate(tile, 3, 8)
+        pipe.WriteSpmBuffer(tile, 8, 8)
+        ae.Duplicate(tile, 4, 8)
+        pipe.ReadSpmBuffer(tile, 8, 8)
+        ae.DataCopy(y, tile, 8)
+
+    y = np.zeros(8, F32)
+    assert faults(kernel, y, np.zeros(16, F32), chip=A910) == []
+    assert_array_equal(y, 3)
 
 
 def test_one_buffer_through_all_three_pipes():
@@ -164,15 +191,21 @@ def test_pools_share_memory_and_are_bounded():
     assert "the pool holds 64" in only(faults(kernel, ramp(8), y, 65), kernel, "resource").message
 
 
-def test_select_needs_the_last_8_kib_on_the_910b():
-    def kernel(free):
-        whole = ae.TBuf()
-        ae.TPipe().InitBuffer(whole, ae.GetChip().ub_bytes - free)
+@pytest.mark.parametrize(("chip", "at", "is_lost"), [(A910, 0, True), (A910, 32, False), (A950, 0, False)])
+def test_select_works_in_the_last_8_kib_on_the_910b(chip, at, is_lost):
+    def kernel(y):
+        whole, size = ae.TBuf(), ae.GetChip().ub_bytes
+        ae.TPipe().InitBuffer(whole, size)
         x = whole.Get(F32)
-        ae.Select(x, whole.Get(np.uint8)[256], x, 0, ae.SELMODE.VSEL_TENSOR_SCALAR_MODE, 64)  # <- resource
+        kept = x[(size - 8192) // 4 + at]
+        ae.Duplicate(x, 0, 128)
+        ae.Duplicate(kept, 1, 8)
+        ae.PipeBarrier(ae.PIPE_V)
+        ae.Select(x, whole.Get(np.uint8)[256], x, 0, ae.SELMODE.VSEL_TENSOR_SCALAR_MODE, 64)
+        store(y, kept, 8)
 
-    assert faults(kernel, 8192, chip=A910) == faults(kernel, 0, chip=A950) == []
-    only(faults(kernel, 8160, chip=A910), kernel, "resource")
+    found = [(fault.kind, fault.severity) for fault in faults(kernel, ramp(8), chip=chip)]
+    assert found == ([("uninitialized", "error")] if is_lost else [("resource", "warning")] * (chip == A910))
 
 
 @pytest.mark.parametrize("pooled", [False, True])
@@ -193,7 +226,7 @@ def test_a_reset_waits_only_for_the_flags_of_queues(first, second, races, pooled
             buffers and buffers.FreeTensor(tile)
             arena.Reset()
 
-    found = faults(kernel, ramp(8), ramp(16))
+    found = faults(kernel, ramp(8), ramp(16), chip=A910)
     assert only(found, kernel, "race", note="out") if races else not found
 
 

@@ -342,7 +342,7 @@ KERNEL mixed(__gm__ float* y, int part) {
     if (part == 1) Mmad(tile, tile, tile, MmadParams{16, 16, 16, 0, false, true});
     if (part == 2) TQue<TPosition::A1, 1> queue;
     if (part == 3) SetFlag<HardEvent::M_V>(0);
-    if (part == 4) DataCopy(tile, ys, Nd2NzParams{1, 2, 8, 0, 8, 1, 1, 0});
+    if (part == 4) DataCopy(tile, ys, Dn2NzParams{1, 2, 8, 0, 8, 1, 1, 0});
     if (part == 5) Duplicate(tile.ReinterpretCast<int2b_t>(), int2b_t(0), 32);
     if (part == 6) PipeBarrier<PIPE_FIX>();
     if (part == 7) { KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2); }
@@ -355,7 +355,7 @@ REFUSALS = [
     "Mmad .*cube",
     "TPosition::A1 .*cube",
     "HardEvent::M_V .*cube",
-    "DataCopy with Nd2NzParams .*cube",
+    "DataCopy with Dn2NzParams .*cube",
     "int2 ",
     "PIPE_FIX .*cube",
     "KERNEL_TYPE_MIX_AIC_1_2 .*cube",

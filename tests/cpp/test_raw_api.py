@@ -33,6 +33,7 @@ BY_POINTER(masked) {
 }
 BY_POINTER(floored) {
     asc_float2int32_rd_sync((__ubuf__ int32_t*)spare, p, 256);
+    set_vector_mask(-1, -1);
     vconv_s322f32(q, (__ubuf__ int32_t*)spare, 4, 1, 1, 8, 8);
 }
 BY_POINTER(smaller) {
@@ -63,6 +64,56 @@ BY_POINTER(reversed) {
     wait_flag(PIPE_S, PIPE_V, EVENT_ID1);
     vgather((__ubuf__ uint32_t*)q, offsets, (uint64_t)p, 8, 1);
 }
+BY_POINTER(count_stays) {
+    asc_duplicate_sync(q, 0, 256);
+    asc_abs_sync((__ubuf__ float*)spare, p, 5);
+    asc_abs(q, p, 1, 1, 1, 8, 8);
+    set_vector_mask(-1, -1);
+}
+BY_POINTER(transposed) {
+    __ubuf__ float *to[16], *from[16];
+    for (int k = 0; k < 16; ++k) to[k] = q + 8 * k, from[k] = p + 8 * k;
+    asc_set_va_reg(VA0, to), asc_set_va_reg(VA1, to + 8), asc_set_va_reg(VA2, from), asc_set_va_reg(VA3, from + 8);
+    asc_transto5hd_b32(VA0, VA2, 1, 0, 0);
+}
+BY_POINTER(odd) {
+    asc_set_mask_count();
+    asc_set_vector_mask(0, 100);
+    asc_reduce(q, p, (__ubuf__ uint32_t*)spare, 1, 1, 2, 8, 8);
+    asc_set_mask_norm();
+    set_vector_mask(-1, -1);
+    asc_sync();
+    q[50] = asc_get_rsvd_count();
+}
+BY_POINTER(quantized) {
+    auto* words = (__ubuf__ int16_t*)spare;
+    asc_duplicate_sync(q, 0, 256);
+    asc_duplicate_sync(words, 21, 128);
+    asc_set_deq_scale(2.0f, 3, true);
+    asc_deq_int162b8_h((__ubuf__ int8_t*)q, words, 16);
+    set_vector_mask(-1, -1);
+}
+struct EvenPool {
+    template <class T> void InitBuffer(T& owner, uint8_t num, uint32_t len) {
+        owner.InitStartBufHandle(GetBufHandle(GetCurBufSize()), num, len);
+        for (int k = 0; k < num; ++k) owner.InitBufHandle(this, k, GetBufHandle(k), GetCurAddr() + 2 * k * len, len);
+        SetCurAddr(GetCurAddr() + 2 * num * len);
+    }
+    EXTERN_IMPL_BUFPOOL(EvenPool, TPosition::VECCALC, 4);
+};
+KERNEL own_pool(__gm__ float* x, __gm__ float* y) {
+    TPipe pipe;
+    EvenPool pool;
+    TQue<TPosition::VECIN, 1> queue;
+    TBuf<> buffer;
+    pipe.InitBufPool(pool, 1024);
+    pool.InitBuffer(queue, 2, 64);
+    pool.InitBuffer(buffer, 1, 32);
+    auto first = queue.AllocTensor<float>(), second = queue.AllocTensor<float>();
+    y[0] = (uint64_t)second.GetPhyAddr(), y[1] = (uint64_t)buffer.Get<float>().GetPhyAddr();
+    queue.FreeTensor(first), queue.FreeTensor(second);
+    pool.Reset();
+}
 KERNEL copies(__gm__ float* x, __gm__ float* y) {
     asc_init();
     __ubuf__ float tile[32];
@@ -88,6 +139,11 @@ OF_OLDER = {
     "maxima": first(X.reshape(4, 64).max(1)),
     "block_maxima": first(X.reshape(32, 8).max(1)),
     "reversed": first(X[63::-1]),
+    "count_stays": np.where(np.arange(256) < 3, np.abs(X) * (LANE != 1), 0),
+    "transposed": first(X[:128].reshape(16, 8).T.ravel()),
+    "odd": first([*X[1:100:2], 50]),
+    "quantized": np.repeat(np.array([0, 45, *[0] * 62], np.int8), 16).view(np.float32),
+    "own_pool": first([128, 256]),
     "copies": first([*X[:5], *X[8:13]]),
 }
 
@@ -95,6 +151,48 @@ OF_OLDER = {
 @pytest.mark.parametrize("name", OF_OLDER)
 def test_calls_on_pointers(name):
     assert_array_equal(result_of(getattr(OLDER, name), A910), OF_OLDER[name])
+
+
+NEWEST = Source(
+    """
+KERNEL columns(__gm__ float* x, __gm__ float* y) {
+    __ubuf__ float tile[16];
+    asc_ndim_pad_count_config pads;
+    pads.loop1_rp_count = 1;
+    asc_set_ndim_loop0_stride(1, 8), asc_set_ndim_loop1_stride(4, 1);
+    asc_set_ndim_pad_count(pads), asc_set_ndim_pad_value(7.0f);
+    asc_ndim_copy_gm2ub(tile, x, 3, 3, 1, 1, 1, 1, 0, true, 0);
+    asc_sync();
+    asc_copy_ub2gm(y, tile, 64);
+}
+KERNEL loops(__gm__ float* x, __gm__ float* y) {
+    __ubuf__ float tile[16];
+    asc_set_gm2ub_loop_size(2, 1), asc_set_gm2ub_loop1_stride(400, 32);
+    asc_copy_gm2ub(tile, x, 32);
+    asc_set_gm2ub_loop_size(1, 1);
+    asc_sync();
+    asc_copy_ub2gm(y, tile, 64);
+}
+KERNEL wraps(__gm__ float* x, __gm__ float* y) {
+    auto* count = (__gm__ uint32_t*)y;
+    asc_atomic_and(count, 0);
+    for (int k = 0; k < 5; ++k) asc_atomic_inc(count, 2);
+    asc_atomic_sub(y + 1, float(asc_atomic_dec(count, 9)));
+    asc_atomic_xor(count, 1);
+}
+""",
+    POINTERS,
+)
+OF_NEWEST = {
+    "columns": first(np.pad(X[:24].reshape(3, 8)[:, :3].T, ((0, 1), (1, 0)), constant_values=7).ravel()),
+    "loops": first([*X[:8], *X[100:108]]),
+    "wraps": first([0, -1]),
+}
+
+
+@pytest.mark.parametrize("name", OF_NEWEST)
+def test_calls_that_read_settings(name):
+    assert_array_equal(result_of(getattr(NEWEST, name)), OF_NEWEST[name])
 
 
 def test_they_are_checked_like_any_others():

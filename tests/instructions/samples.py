@@ -18,6 +18,11 @@ def _mull(k):
     ae.Mull(ae.PopStackBuffer(S32), k.dst(S32), k.src(S32), k.src(S32), N)
 
 
+def _quantize(k):
+    ae.SetDeqScale(2.0**-8, 1, True)
+    ae.CastDequant(k.dst(S8), k.src(S16), N, isVecDeq=False, halfBlock=False)
+
+
 def _lanewise(row):
     src = _type_of(row.dtypes_on(3510))
     dst = min((to for source, to in CONVERSIONS.get(row, [(src, src)]) if source == src), key=str)
@@ -105,6 +110,7 @@ OVER_UB = {
     ),
     "SetValue": lambda k: k.dst(F32).SetValue(0, 2.0),
     "Mull": _mull,
+    "CastDequant.Bytes": _quantize,
 }
 IN_REGISTERS = {
     "Cast": lambda k: Reg.Cast(k.dst(F16), k.src(F32), k.mask, _TO_HALF),
@@ -204,7 +210,7 @@ WITHOUT_RESULT = {
     **dict.fromkeys(("SetFlag", "WaitFlag"), _flags),
     **dict.fromkeys(("CrossCoreSetFlag", "CrossCoreWaitFlag"), _across_cores),
     **dict.fromkeys(("Mutex.Lock", "Mutex.Unlock"), _mutex),
-    **dict.fromkeys(("AllocTensor", "EnQue", "DeQue", "FreeTensor", "FreeAllEvent", "TPipe.Reset"), _queue),
+    **dict.fromkeys(("AllocTensor", "EnQue", "DeQue", "FreeTensor", "TPipe.Reset"), _queue),
     **dict.fromkeys(("SetMaskCount", "SetVectorMask", "SetMaskNorm", "ResetMask", "InitSocState"), _mask_modes),
     **dict.fromkeys(("SetPadValue", "SetAtomicAdd", "SetLoopModePara"), _copy_modes),
     **dict.fromkeys(("Reg.ClearSpr", "Reg.LocalMemBar", "Reg.LoadUnAlignPre"), _register_state),

@@ -121,6 +121,7 @@ NO_SOURCE = {
     "Reg.UpdateMask",
 }
 READ_DATA = {"GetValue", "GetSpr", "GatherMask", "AtomicAdd"}
+OLDER_CHIPS = {"FreeAllEvent", "MrgSort4", "ProposalConcat", "ProposalExtract", "RpSort16", "VectorPadding"}
 FROM_GM = {"DataCopyPad", "DataCopy.NdDma"}
 
 
@@ -129,7 +130,7 @@ def each_of(samples):
 
 
 def test_every_row_has_a_sample():
-    rows = [row for row in INSTRUCTIONS.values() if row.cost != "none"]
+    rows = [row for row in INSTRUCTIONS.values() if row.cost != "none" and row.name not in OLDER_CHIPS]
     only_in_registers = {row.name for row in rows if row.in_registers and not row.dtypes_on(3510)}
     assert {row.name for row in rows} - only_in_registers <= {*OVER_UB, *WITHOUT_RESULT}
     assert {row.name for row in rows if row.in_registers} <= {*IN_REGISTERS, *WITHOUT_RESULT}
@@ -146,6 +147,8 @@ def test_it_executes_alike_with_and_without_checks(name, sample):
 @each_of(WITH_RESULT)
 def test_it_is_checked(name, sample):
     for flaw in ("bounds", "race", "uninitialized")[: 2 if name in NO_SOURCE | FROM_GM else 3]:
+        if (name, flaw) == ("GetCmpMask", "race"):  # it drains all pipes
+            continue
         with pytest.raises(ae.KernelFault) as caught:
             ae.launch(kernel, *arrays(), sample, flaw, auto_sync=False)
         assert flaw in {fault.kind for fault in caught.value.faults}

@@ -21,6 +21,11 @@ def cast(source, target, mode):
     return lambda gm: ae.Cast(ub(1, target), ub(0, source), mode, 64)
 
 
+def by_squares(dtype):
+    params = ae.TransposeParamsExt(1, 1, 16, 16, ae.TransposeType.TRANSPOSE_ND2ND_B16)
+    return lambda gm: ae.Transpose(ub(1, dtype, 256), ub(0, dtype, 256), ub(2, U8), params)
+
+
 def nddma(constant, nearest):
     params = ae.NdDmaParams(ae.NdDmaLoopInfo([1], [1], [4], [2], [2]), constant)
     return lambda gm: ae.DataCopy(ub(1, np.int64), gm.ReinterpretCast(np.int64), params, config=(nearest,))
@@ -50,6 +55,13 @@ CALLS = {
     "NDDMA of int64, padded with 7": (nddma(7, False), ()),
     "NDDMA of int64, padded with its edges": (nddma(0, True), ()),
     "a long gap in DataCopyParams": (lambda gm: ae.DataCopyPad(gm, ub(0), ae.DataCopyParams(1, 4, 0, 65536)), ()),
+    "Brcb": (lambda gm: ae.Brcb(ub(1), ub(0), 1), ALL),
+    "Transpose of float16 by squares": (by_squares(F16), (A950,)),
+    "Transpose of uint16 by squares": (by_squares(np.uint16), ALL),
+    "Copy of int8 with repeats": (lambda gm: ae.Copy(ub(1, S8), ub(0, S8), 64, 1), ()),
+    "Compare into float32": (lambda gm: ae.Compare(ub(1), ub(0), ub(0), ae.CMPMODE.EQ, 64), (A310P, A910, A310B)),
+    "RpSort16": (lambda gm: ae.RpSort16(ub(1, F16, 128), ub(0, F16, 128), 1), (A310P,)),
+    "DataSyncBarrier": (lambda gm: ae.DataSyncBarrier(), (A910, A310B, A950)),
     "a slice": (lambda gm: ae.DataCopy(ub(1), gm, [(0, 15, 0, 1, 16)], [(0, 23, 8, 1, 64)]), ALL),
     "a slice of 3 pieces": (lambda gm: ae.DataCopy(ub(1), gm, [(0, 23, 0, 1, 24)], [(0, 39, 8, 1, 64)]), (A910, A950)),
 }

@@ -85,7 +85,7 @@ def test_select_sets_its_own_mask_and_overwrites_the_compare_register():
 
     arrays = np.zeros(64, F32), np.zeros(32, np.uint8)
     assert on_core(lambda x, bits: select(x, bits, 8), *arrays, chip=A910)[0].sum() == 8
-    assert "selects nothing" in refusal(lambda x, bits: select(x, bits, ae.MASK_PLACEHOLDER), *arrays)
+    assert "enables no lane" in refusal(lambda x, bits: select(x, bits, ae.MASK_PLACEHOLDER), *arrays)
     assert "overwritten by a Select" in refusal(read_afterwards, *arrays)
 
 

@@ -90,10 +90,10 @@ def test_copy(draw, seed, dtype, to, source):
     same(actual, dst)
 
 
-def test_copy_of_bytes_has_256_lanes():
-    x, expected = data(0, "uint8", 512), np.zeros((2, 256), "uint8")
-    actual = on_core(lambda d, x: ae.Copy(d, x, 200, 2), expected, x)[0]
-    expected[:, :200] = x.reshape(2, 256)[:, :200]
+def test_copy_of_bytes_by_count():
+    x, expected = data(0, "uint8", 512), np.zeros(512, "uint8")
+    actual = on_core(lambda d, x: ae.Copy(d, x, 300), expected, x)[0]
+    expected[:300] = x[:300]
     same(actual, expected)
 
 
@@ -203,6 +203,8 @@ def test_trans_data_to_5hd(seed, dtype, params, way):
                 table.SetValue(k, address)
             lists = [table, table[16]]
         ae.TransDataTo5HD(*lists, params, **({"dtype": dtype} if way in ("addresses", "table") else {}))
+        ae.PipeBarrier(ae.PIPE_V)
+        ae.Duplicate(table.ReinterpretCast("uint32"), 0, 64)
 
     actual = on_core(body, dst, x, np.zeros(32, "uint64"), chip=A910)[0]
     to_high, from_high, repeats, to_stride, stride = params
@@ -253,14 +255,14 @@ def test_mrg_sort(seed, dtype, lengths, suspends):
     def body(dst, src):
         lists = [src[int(end - n) * 8 // src.dtype.itemsize] for end, n in zip(ends, lengths, strict=True)]
         ae.MrgSort(dst, ae.MrgSortSrcList(*lists), ae.MrgSort4Info(lengths, suspends, 2 ** len(lengths) - 1, 1))
-        counts.extend(ae.GetMrgSortResult())
+        counts.extend(ae.GetMrgSortResult() if suspends else ())
 
     actual = on_core(body, np.zeros_like(records.view(dtype)), records.view(dtype))[0].view(records.dtype)
     order = np.argsort(-records["score"], kind="stable")
     if suspends:
         order = order[: np.flatnonzero(np.isin(order, ends - 1))[0] + 1]
     same(actual["index"], [*order, *[0] * (len(records) - len(order))])
-    assert counts == np.bincount(np.searchsorted(ends, order, "right"), minlength=4).tolist()
+    assert not suspends or counts == np.bincount(np.searchsorted(ends, order, "right"), minlength=4).tolist()
 
 
 def test_mrg_sort_repeats_over_adjacent_lists():

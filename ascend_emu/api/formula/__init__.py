@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import update_wrapper
 from typing import Any
 
-from ascend_emu.api.buffers import PopStackBuffer
 from ascend_emu.api.formula import planes, registers
 from ascend_emu.api.formula.operands import Condition as Condition
 from ascend_emu.api.formula.operands import Value as Value
@@ -14,6 +13,7 @@ from ascend_emu.api.formula.values import Values as Values
 from ascend_emu.api.python.frames import call_as_root, site_of_function
 from ascend_emu.api.python.keys import key_of
 from ascend_emu.api.reuse import issue_or_recall
+from ascend_emu.api.scratch import PopStackBuffer
 from ascend_emu.api.tensors import LocalTensor, Tensor
 from ascend_emu.chips import Chip
 from ascend_emu.core.machine.diagnostics import Misuse

@@ -1,10 +1,10 @@
 """BilinearInterpolation: gathers blocks, weights them and adds them up."""
 
-from ascend_emu.api.buffers import PopStackBuffer
 from ascend_emu.api.elementwise import Add, Mul
 from ascend_emu.api.gather import Brcb, Copy, Gatherb
 from ascend_emu.api.masks import MAX_REPEAT_TIMES, Mask, ResetMask, SetMaskNorm
 from ascend_emu.api.params import within
+from ascend_emu.api.scratch import PopStackBuffer
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ascend_emu.api.buffers import PopStackBuffer
 from ascend_emu.api.elementwise import Duplicate
 from ascend_emu.api.routines.barriers import run
+from ascend_emu.api.scratch import PopStackBuffer
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.scalar_unit import current

@@ -61,8 +61,7 @@ def Axpy(*arguments: Any, **keywords: Any) -> None:
 def Select(*arguments: Any, **keywords: Any) -> None:
     if len(arguments) == 6 and not keywords and type(arguments[4]) is SELMODE and type(arguments[2]) is LocalTensor:
         core, (dst, bits, yes, no, mode, count) = current(), arguments
-        if mode != SELMODE.VSEL_CMPMASK_SPR:
-            selection.require_reserve(core, "Select")
+        selection.prepare_select(core, bits, mode, dst.dtype)
         if type(no) is LocalTensor:
             op = core.ops[selection.select_op, False, forms.PLAIN, mode, dst.dtype, yes.dtype, no.dtype]
             core.issue(op, dst.ref, bits.ref, yes.ref, no.ref, 0, count)
@@ -86,7 +85,7 @@ def _reduction(kind: ReduceType, primitive: Form, routine: Form) -> Form:
         if len(arguments) == 4 and not keywords and type(arguments[2]) is LocalTensor:
             core, (dst, src, scratch, count) = current(), arguments
             op = core.ops[reductions.whole_op, kind, True, False, dst.dtype, src.dtype, False]
-            core.issue(op, dst.ref, src.ref, scratch.ref, *forms.extent(count, None, None), 8)
+            core.issue(op, dst.ref, src.ref, reductions.work_ref(op, scratch), *forms.extent(count, None, None), 8)
         elif "pattern" in keywords or any(isinstance(each, list | tuple) for each in arguments[2:3]):
             routine(*arguments, **keywords)
         else:

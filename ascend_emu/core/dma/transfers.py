@@ -21,7 +21,7 @@ from ascend_emu.core.machine.memory import (
     region_of,
     touch,
 )
-from ascend_emu.core.machine.moves import store_element
+from ascend_emu.core.machine.moves import spread_bits, store_element
 from ascend_emu.core.machine.shadow import CLOBBERED, PADDING, demand_sound, mark_junk, mark_sound, origin_here
 from ascend_emu.core.machine.state import (
     BLOCK,
@@ -170,6 +170,8 @@ def _pad(m: Machine, op: OpRow, r: PadRecord, place: int, nbytes: int, burst: in
     asked = r.leftPadding + r.rightPadding + r.isPad * op.options[FILLS_BLOCK]
     defined = asked and m.special.has_pad_value
     bits = JUNK_BYTE * 0x0101010101010101 if not defined else m.special.pad_value
+    if op.width == 8:  # such an element is padded as two of 32 bits
+        bits = spread_bits(bits & 0xFFFF_FFFF, 4)
     for start in range(place, place + rows * pitch if m.executing else place, pitch):
         if not asked:  # the manual says that the burst's first element fills the block, but its own samples disagree
             bits = read_bits(m, burst + start - place, op.width)

@@ -98,6 +98,7 @@ class Private:
     atomic: int = 0  # bits 6 to 10 of CTRL: the type in which copies to GM combine, and how
     deq_scale: Any = None
     was_told_of_reserve: bool = False  # that the end of UB is not free
+    registers: dict[Hashable, Any] = field(default_factory=dict)  # settings that a later call reads, by name
     system_workspace: Any = None
     clock: int = 0  # how often GetSystemCycle has been called
     tiling_key: int | None = None  # for a C++ kernel that reads it at run time

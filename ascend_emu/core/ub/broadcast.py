@@ -15,7 +15,7 @@ from ascend_emu.core.machine.state import BLOCK, REPEAT, SHADOW, WRITE, Machine,
 from ascend_emu.core.stream.lane_functions import LaneFunction
 from ascend_emu.core.stream.ops import InUB, Record, ToUB, UInt8, UInt16
 from ascend_emu.core.ub.elementwise import RepeatRecord, in_repeats
-from ascend_emu.core.ub.masks import counted, set_mask, warn_if_idle
+from ascend_emu.core.ub.masks import counted, set_mask, take_back, warn_if_idle
 from ascend_emu.core.ub.walk import activate_first, reach, run_repeats
 from ascend_emu.dtypes import F32, S32
 from ascend_emu.isa.lanes import Lanes, vector_type
@@ -74,12 +74,12 @@ def brcb(m: Machine, op: OpRow, r: BrcbRecord) -> None:
 @native
 def copy_repeats(m: Machine, op: OpRow, r: RepeatRecord) -> None:
     """In counter mode, Copy alone takes the count for each repeat, and keeps its `repeatTime`."""
-    if not m.counter_site and op.width > 1:
+    if not m.counter_site:
         in_repeats(m, op, r)
         return
-    count = 0
-    if set_mask(m, r.given, r.low, r.high):
-        count = counted(m) if m.counter_site else min(r.low, REPEAT)  # 256 lanes are more than the mask has bits
+    low, high = m.mask_low, m.mask_high
+    count = counted(m) if set_mask(m, r.given, r.low, r.high) else 0
+    take_back(m, r.given, low, high)
     warn_if_idle(m, not count * r.repeatTime)
     if not count * r.repeatTime:
         return

@@ -7,7 +7,8 @@ from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
 from ascend_emu.core.machine.memory import NOWHERE, consume, feed, field_of, fill, locate, read_bits
-from ascend_emu.core.machine.state import BLOCK, Machine, OpRow
+from ascend_emu.core.machine.moves import keep_apart
+from ascend_emu.core.machine.state import BLOCK, REPEAT, Machine, OpRow
 from ascend_emu.core.stream.ops import Count, InUB, Record, ToUB, UInt8, Within
 from ascend_emu.core.ub.masks import (
     BITS,
@@ -16,6 +17,7 @@ from ascend_emu.core.ub.masks import (
     counted,
     end_count_form,
     set_mask,
+    take_back,
     warn_if_idle,
 )
 from ascend_emu.core.ub.walk import activate_first, sweep
@@ -84,8 +86,14 @@ def _take_scalar(m: Machine, op: OpRow, scalar: int, ref: int) -> int:
 
 
 @inlined
-def _feed_element(m: Machine, op: OpRow, place: int) -> None:
-    if place != NOWHERE and m.probe_hit:
+def _feed_element(m: Machine, op: OpRow, ref: int, place: int) -> None:
+    """Each repeat reads the scalar afresh, so only the last may overwrite it."""
+    if place == NOWHERE:
+        return
+    dst = m.strides[0]
+    if op.operands > 1 and dst.block == BLOCK and dst.repeat == REPEAT and dst.place != NOWHERE:
+        keep_apart(m, dst.place, (m.repeats - 1) * REPEAT, ref, place, op.options[SCALAR_BYTES])
+    if m.probe_hit:
         feed(m, place, op.options[SCALAR_BYTES])
 
 
@@ -94,13 +102,14 @@ def by_count(m: Machine, op: OpRow, r: CountRecord) -> None:
     element = _take_scalar(m, op, r.scalar, r.c)
     lay_out_densely(m, op, address_of(r))
     _sweep_count(m, op, r.count)
-    _feed_element(m, op, element)
+    _feed_element(m, op, r.c, element)
     if op.bits[0] > 1:  # Compare counts its own repeats
         end_count_form(m)
 
 
 @native
 def in_repeats(m: Machine, op: OpRow, r: RepeatRecord) -> None:
+    low, high = m.mask_low, m.mask_high
     if not set_mask(m, r.given, r.low, r.high):
         return
     lay_out_densely(m, op, address_of(r))
@@ -111,11 +120,12 @@ def in_repeats(m: Machine, op: OpRow, r: RepeatRecord) -> None:
                 BLOCK * field_of(address_of(r), 13 + k),
             )
     element = _take_scalar(m, op, r.scalar, r.c)
-    if m.counter_site:
+    if m.counter_site and not (op.bits[0] == 1 and m.has_mask_register):  # their Compare goes by repeatTime
         _sweep_count(m, op, counted(m))
     else:
         _sweep_masked(m, op, r)
-    _feed_element(m, op, element)
+    take_back(m, r.given, low, high)
+    _feed_element(m, op, r.c, element)
 
 
 @inlined
@@ -142,3 +152,8 @@ def _sweep_count(m: Machine, op: OpRow, count: int) -> None:
         m.faulted, tail = 1, 0
     activate_first(m, op.lanes)
     sweep(m, op, count // op.lanes, tail)
+    start, stop = (count + 7) // 8, m.repeats * op.lanes // 8
+    if tail and op.bits[0] == 1 and start < stop and not m.faulted:  # the bits of the last repeat are stored whole
+        place = locate(m, m.strides[0].ref, start, stop)
+        if place != NOWHERE:
+            fill(m, m.strides[0].ref, place + start, stop - start, 0, 1)

@@ -6,7 +6,7 @@ from ascend_emu.core.jit.intrinsics import address_of, peek
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.diagnostics import problem, report
-from ascend_emu.core.machine.memory import NOWHERE, consume, covers, feed, locate, move, place_of
+from ascend_emu.core.machine.memory import NOWHERE, consume, covers, feed, locate, move, place_of, read_bits
 from ascend_emu.core.machine.moves import arrived, carry, copy_element, is_watched, keep_apart
 from ascend_emu.core.machine.shadow import is_suspect
 from ascend_emu.core.machine.state import BLOCK, REPEAT, Machine, OpRow
@@ -21,6 +21,12 @@ ODD_OFFSET = problem(
     "alignment",
     "{name}: {operand} ({tensor}) leads to byte {a}, which is no multiple of {b}",
     "offsets and the base count bytes: multiply each index by the element's size",
+)
+SAME_OFFSET = problem(
+    "overlap",
+    "{name}: {operand} ({tensor}) sends different values to byte {a}, and the device does not promise which stays",
+    "make the offsets differ, or mask the spare lanes off",
+    severity="warning",
 )
 FAR_OFFSET = problem("parameter", "{name}: {operand} ({tensor}) holds {a}, but this chip takes offsets below {b}")
 
@@ -138,6 +144,11 @@ def _scatter(m: Machine, op: OpRow, r: IndexedRecord, source: int, start: int, o
         carry(m, watched, r.dense, to, source + k * width, width)
         if covers(to, width, m.probe):
             feed(m, offsets + 4 * k, 4)
+    for k in range(count if m.executing and m.checking and not m.faulted else 0):
+        offset = max(low, min(high, _offset(m, offsets, k)))
+        if read_bits(m, start + offset, width) != read_bits(m, source + k * width, width):
+            report(m, SAME_OFFSET, r.offsets, r.base + offset, 0, 0, 0)
+            break
     arrived(m, watched, r.indexed, start + low, high - low + width)
 
 

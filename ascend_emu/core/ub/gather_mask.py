@@ -70,7 +70,11 @@ def _use_pattern(m: Machine, r: PackRecord) -> int:
 
 @native
 def pack(m: Machine, op: OpRow, r: PackRecord) -> None:
-    m.counter_site = m.special.kept_count = 0
+    m.special.kept_count = 0
+    if m.has_mask_register:
+        m.counter_site = 0
+    elif m.has_registers and op.width > 1 and op.options[FIXED] != 0 and op.options[FIXED] != -1:
+        m.mask_low, m.mask_high = op.options[FIXED], op.options[FIXED] * (op.width == 2)  # its way into a MaskReg
     if not r.total:
         return
     width, pitch, apart, last = op.width, r.src0RepeatStride * BLOCK, r.src1RepeatStride * BLOCK, r.repeatTimes - 1

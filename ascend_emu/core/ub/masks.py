@@ -53,6 +53,13 @@ def set_mask(m: Machine, given: int, low: int, high: int) -> bool:
 
 
 @inlined
+def take_back(m: Machine, given: int, low: int, high: int) -> None:
+    """Where the calls are vector functions, a number of lanes never reaches the register, which keeps these words."""
+    if given == LENGTH and not m.has_mask_register:
+        m.mask_low, m.mask_high = low, high
+
+
+@inlined
 def enable_first(m: Machine, lanes: int) -> None:
     m.mask_low = -1 if lanes >= 64 else (1 << lanes) - 1
     m.mask_high = -1 if lanes >= 128 else (1 << max(lanes - 64, 0)) - 1

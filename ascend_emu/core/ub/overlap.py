@@ -89,6 +89,7 @@ def _compare_blocks(m: Machine, op: OpRow, k: int, repeats: int, tail: int) -> N
         # The writes never pass the reads, if the narrow values lie at the far end of the wide ones.
         trails = op.bits[k] < op.bits[0] and src.block == dst.block == BLOCK and source > target
         trails = trails and reads << min((source - target) // BLOCK, 8) >= (writes + 1) >> 1
+        trails = trails or (op.bits[k] < op.bits[0] and source == target and repeats + (tail > 0) == 1)
         for block in range(8):
             place = source + block * src.block
             if reads >> block & 1 and m.stamps[place // BLOCK] == now:

@@ -17,7 +17,8 @@ from ascend_emu.core.ub.masks import warn_if_idle
 RECORD = 8
 _EXHAUSTED = -(1 << 62)
 
-LISTS = 0  # the option of MrgSort: how many it merges
+LISTS, SIZE, SCORE = range(3)  # the options of a merge: its lists, the bytes of a record, and where its score lies
+UNCOUNTED = -1  # as the counts of a merge that did not suspend
 Records = Annotated[int, Operand(IN_UB, RECORD)]
 Length = Annotated[int, Within(0, 4095)]
 
@@ -46,7 +47,7 @@ class MergeRecord(Record):
 
 
 @inlined
-def _key(m: Machine, place: int, width: int) -> int:
+def score_key(m: Machine, place: int, width: int) -> int:
     """An integer that orders as the score does. The two zeros are equal, and NaN is assumed to be the greatest."""
     bits, sign = read_bits(m, place, width), 1 << 8 * width - 1
     size = bits & sign - 1
@@ -70,7 +71,7 @@ def sort32(m: Machine, op: OpRow, r: SortRecord) -> None:
         mark_sound(m, dst, count * RECORD)
     for first in range(0, count if m.executing else 0, 32):
         for k in range(32):
-            poke(keys + 8 * k, _key(m, scores + (first + k) * width, width) * 32 - k)
+            poke(keys + 8 * k, score_key(m, scores + (first + k) * width, width) * 32 - k)
         for k in range(32):
             rank, key = 0, peek(keys + 8 * k, np.int64)
             for other in range(32):
@@ -84,10 +85,10 @@ def sort32(m: Machine, op: OpRow, r: SortRecord) -> None:
 
 @native
 def merge(m: Machine, op: OpRow, r: MergeRecord) -> None:
-    """Option 0 is the number of lists. In `m.arguments` each has its place, its end and its first key."""
+    """In `m.arguments` each list has its place, its end and its first key."""
     lists, nbytes, watched = op.options[LISTS], 0, False
     for k in range(lists):
-        nbytes += RECORD * field_of(address_of(r), 5 + k)
+        nbytes += op.options[SIZE] * field_of(address_of(r), 5 + k)
     warn_if_idle(m, not r.repeatTimes)
     dst = locate(m, r.dst, 0, nbytes * r.repeatTimes)
     if dst == NOWHERE:
@@ -95,7 +96,7 @@ def merge(m: Machine, op: OpRow, r: MergeRecord) -> None:
     to = dst
     for repeat in range(r.repeatTimes):
         for k in range(lists):
-            ref, size = field_of(address_of(r), 1 + k), RECORD * field_of(address_of(r), 5 + k)
+            ref, size = field_of(address_of(r), 1 + k), op.options[SIZE] * field_of(address_of(r), 5 + k)
             place = locate(m, ref, repeat * nbytes, repeat * nbytes + size)
             if place == NOWHERE:
                 return
@@ -108,16 +109,18 @@ def merge(m: Machine, op: OpRow, r: MergeRecord) -> None:
     m.repeats = (nbytes * r.repeatTimes + REPEAT - 1) // REPEAT
     if r.ifExhaustedSuspension or (watched and m.checking):
         m.data_dependent = 1
-    m.special.merged_counts = 0
-    for k in range(lists if r.repeatTimes else 0):
-        used = field_of(address_of(r), 5 + k) - (m.arguments[4 + k] - m.arguments[k]) // RECORD
+    m.special.merged_counts = 0 if r.ifExhaustedSuspension else UNCOUNTED
+    for k in range(lists if r.repeatTimes and r.ifExhaustedSuspension else 0):
+        used = field_of(address_of(r), 5 + k) - (m.arguments[4 + k] - m.arguments[k]) // op.options[SIZE]
         m.special.merged_counts |= used << 16 * k
 
 
 @inlined
-def _head(m: Machine, k: int, width: int) -> int:
+def _head(m: Machine, op: OpRow, k: int) -> int:
     """The key of a list's next record, with the list in its low bits so that an earlier list wins a tie."""
-    return _key(m, m.arguments[k], width) * 4 + 3 - k if m.arguments[k] < m.arguments[4 + k] else _EXHAUSTED
+    if m.arguments[k] >= m.arguments[4 + k]:
+        return _EXHAUSTED
+    return score_key(m, m.arguments[k] + op.options[SCORE], op.width) * 4 + 3 - k
 
 
 @native
@@ -125,7 +128,7 @@ def _merge_lists(m: Machine, op: OpRow, r: MergeRecord, to: int, watched: bool) 
     """Returns the end of what it wrote."""
     width, heads = op.width, m.arguments
     for k in range(4):
-        heads[8 + k] = _head(m, k, width) if k < op.options[LISTS] else _EXHAUSTED
+        heads[8 + k] = _head(m, op, k) if k < op.options[LISTS] else _EXHAUSTED
         if r.ifExhaustedSuspension and k < op.options[LISTS] and heads[8 + k] == _EXHAUSTED:
             return to
     while True:
@@ -134,10 +137,11 @@ def _merge_lists(m: Machine, op: OpRow, r: MergeRecord, to: int, watched: bool) 
             return to
         k = 3 - (best & 3)
         if watched and m.checking:
-            demand_sound(m, heads[k], width, field_of(address_of(r), 1 + k))
-        carry(m, watched, field_of(address_of(r), 1 + k), to, heads[k], RECORD)
-        to += RECORD
-        heads[k] += RECORD
-        heads[8 + k] = _head(m, k, width)
+            demand_sound(m, heads[k] + op.options[SCORE], width, field_of(address_of(r), 1 + k))
+        for at in range(0, op.options[SIZE], 8):
+            carry(m, watched, field_of(address_of(r), 1 + k), to + at, heads[k] + at, 8)
+        to += op.options[SIZE]
+        heads[k] += op.options[SIZE]
+        heads[8 + k] = _head(m, op, k)
         if r.ifExhaustedSuspension and heads[8 + k] == _EXHAUSTED:
             return to

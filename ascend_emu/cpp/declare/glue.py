@@ -123,6 +123,22 @@ def place_buffers(pipe: ae.TPipe, queue: ae.TQueBind, *numbers: int) -> bool:
     return pipe.InitBuffer(queue, *zip(numbers[:count], numbers[count:], strict=True))
 
 
+def place_in_pool(pool: ae.TBufPool, owner: ae.TQueBind | ae.TBuf, index: int, count: int, *place: int) -> None:
+    """One of an owner's `count` buffers, with its address and length."""
+    places = current().private.registers.setdefault(owner, {})
+    places[index] = place
+    if len(places) == count:
+        del current().private.registers[owner]
+        pool.place(owner, [places[k] for k in sorted(places)])
+
+
+def bitwise(call: Any, *tensors: LocalTensor) -> None:
+    """The operators & and |, which take 32-bit types on every chip."""
+    if tensors[0].dtype.itemsize == 4:
+        tensors = tuple(each.ReinterpretCast("uint16") for each in tensors)
+    call(*tensors, tensors[0].GetSize())
+
+
 def end_pipe(pipe: ae.TPipe) -> None:
     """Only a later TPipe can tell that this one is gone, so a kernel issues just what its Python twin does."""
     _ended_pipes.add(pipe)

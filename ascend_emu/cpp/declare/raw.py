@@ -1,17 +1,24 @@
 """What the headers' Python knows as `raw`: the arguments of the C API and of intrinsics, in the API's terms."""
 
+from collections.abc import Hashable
+from dataclasses import replace
 from enum import Enum
 from typing import Any
 
+import numpy as np
+
 import ascend_emu as ae
+from ascend_emu.api.atomics import update_at_once
 from ascend_emu.api.pointer import Pointer, extent_of
 from ascend_emu.api.prints import dump_register
 from ascend_emu.api.registers import RegTensor
+from ascend_emu.api.scalars import from_bits
 from ascend_emu.api.specials import read_special
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
 from ascend_emu.core.dma.transfers import whole_blocks
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, IN_GM
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import U8, DType
 from ascend_emu.errors import NotEmulated
 from ascend_emu.isa.enums import HardEvent, Pipe
@@ -65,12 +72,93 @@ def copy_strided(
 
 
 def by_count(count: int, call: Any, *arguments: Any, **keywords: Any) -> None:
-    """A repeat form over `count` elements, in counter mode."""
+    """A repeat form over `count` elements, in counter mode. The count stays in the mask register."""
     ae.SetMaskCount()
     ae.SetVectorMask(0, count)
     call(*arguments, isSetMask=False, **keywords)
     ae.SetMaskNorm()
-    ae.ResetMask()
+
+
+def then_relu(name: str, dst: LocalTensor, src0: LocalTensor, *arguments: Any, **keywords: Any) -> None:
+    """One name serves whether or not the result is narrowed."""
+    getattr(ae, f"{name}Relu" + "Cast" * (dst.dtype != src0.dtype))(dst, src0, *arguments, **keywords)
+
+
+def pack(dst: LocalTensor, src: LocalTensor, pattern: Any, params: tuple[int, ...]) -> None:
+    """GatherMask with the mode and the count that the core has."""
+    core = current()
+    state = core.grid.settle(core, looking=True)
+    is_counting, high, low = bool(state.counter_site), state.mask_high % 2**64, state.mask_low % 2**64
+    ae.GatherMask(dst, src, pattern, is_counting, low if is_counting else 0, params)
+    if is_counting:
+        ae.SetMaskCount()
+    ae.SetVectorMask(high, low)
+
+
+def keep(register: Hashable, value: Any) -> None:
+    current().private.registers[register] = value
+
+
+def _kept(register: Hashable, what: str, setter: str) -> Any:
+    if register not in current().private.registers:
+        raise Misuse("uninitialized", f"{what} was never set", f"call {setter} first")
+    return current().private.registers[register]
+
+
+def transpose_listed(dst: int, src: int, dtype: str, params: tuple[int, ...]) -> None:
+    """Each list of 16 rows lies in two registers."""
+    to, source = (
+        [int(row) for k in (first, first + 1) for row in _kept(("rows", k), f"VA{k}", "asc_set_va_reg")]
+        for first in (dst, src)
+    )
+    ae.TransDataTo5HD(to, source, params, dtype=dtype)
+
+
+def set_loops(direction: ae.DataCopyMVType, **fields: int) -> None:
+    loops = replace(current().private.registers.get(direction, ae.LoopModeParams(1, 1)), **fields)
+    keep(direction, loops)
+    ae.SetLoopModePara(loops, direction)
+
+
+def copy_axes(dst: Tensor, src: Tensor, sizes: tuple[int, ...], left: int, right: int, constant: bool) -> None:
+    """NDDMA with the strides and the padding that were set before."""
+    registers = current().private.registers
+    strides = [
+        _kept(("axis", k), f"the stride of loop {k}", f"asc_set_ndim_loop{k}_stride")
+        if size > 1
+        else registers.get(("axis", k), (0, 0))
+        for k, size in enumerate(sizes)
+    ]
+    pads = [left, right, *registers.get("pad counts", 0).to_bytes(8, "little")]
+    loops = ae.NdDmaLoopInfo([each[0] for each in strides], [each[1] for each in strides], sizes, pads[::2], pads[1::2])
+    value = from_bits(registers.get("pad value", 0), dst.dtype)
+    ae.DataCopy(dst, src, ae.NdDmaParams(loops, value), config=ae.NdDmaConfig(not constant))
+
+
+def last_extreme(dtype: DType) -> tuple[Any, int]:
+    return ae.GetReduceRepeatMaxMinSpr(dtype)[0], read_special("get_max_min_cnt", "last_index") % 2**32
+
+
+def merged_counts() -> int:
+    return sum(count << 16 * k for k, count in enumerate(ae.GetMrgSortResult()))
+
+
+def clean_cache() -> None:
+    ae.DataCacheCleanAndInvalid(LocalTensor.at_address("dcci", 0, U8), entireType=ae.CacheLine.ENTIRE_DATA_CACHE)
+
+
+_UPDATES: dict[str, Any] = {
+    "Sub": np.subtract,
+    "And": np.bitwise_and,
+    "Or": np.bitwise_or,
+    "Xor": np.bitwise_xor,
+    "Inc": lambda old, limit: 0 if old >= limit else old + 1,
+    "Dec": lambda old, limit: limit if old == 0 or old > limit else old - 1,
+}
+
+
+def update_atomically(name: str, address: GlobalTensor, value: Any) -> Any:
+    return update_at_once(f"Atomic{name}", address, _UPDATES[name], value)
 
 
 def at_ub_address(address: int, like: LocalTensor) -> LocalTensor:

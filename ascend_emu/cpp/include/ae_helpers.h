@@ -9,6 +9,7 @@ AE_WRAP GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
 }
 AE_WRAP void SetSysWorkspace(GM_ADDR workspace) { __system_workspace = workspace; }
 AE_WRAP void SetSysWorkspaceForce(GM_ADDR workspace) { __system_workspace = workspace; }
+AE_WRAP void SetSysWorkSpacePtr(GM_ADDR workspace) { __system_workspace = workspace; }
 AE_WRAP GM_ADDR GetSysWorkSpacePtr() { return __system_workspace; }
 
 template <class T, bool isExhaustedSuspension = false>

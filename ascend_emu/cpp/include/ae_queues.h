@@ -8,6 +8,17 @@ struct Holder {
     friend AE_WRAP Object __object(const Holder& holder) { return holder.__held; }
 };
 
+// What queues and TBufs share: the calls by which a pool of the kernel's own design places them.
+struct Placed : Holder {
+    uint8_t __buffers = 0;
+
+    AE_WRAP void InitStartBufHandle(const void*, uint8_t num, uint32_t) { __buffers = num; }
+    template <class Pool>
+    AE_WRAP void InitBufHandle(Pool* pool, uint32_t index, const void*, uint32_t address, uint32_t len) {
+        call("cpp.place_in_pool({*})", *pool, __held, index, __buffers, address, len);
+    }
+};
+
 // What TPipe and TBufPool share.
 struct Arena : Holder {
     template <class Queue> AE_WRAP bool InitBuffer(Queue& que, uint8_t num, uint32_t len) {
@@ -39,10 +50,10 @@ constexpr TQueConfig GetTQueConfig(bool nd2nz, bool nz2nd, bool scmBlockGroup, u
     return {nd2nz, nz2nd, scmBlockGroup, bufferLen, bufferNumber, consumerSize, {}, enableStaticEvtId, enableLoopQueue};
 }
 
-template <TPosition src, TPosition dst, int32_t depth, auto mask = 0> class TQueBind : public __ae::Holder {
+template <TPosition src, TPosition dst, int32_t depth, auto mask = 0> class TQueBind : public __ae::Placed {
 public:
-    AE_WRAP TQueBind() : Holder{__ae::call<__ae::Object>("ae.TQueBind({}, {}, {})", src, dst, depth)} {}
-    AE_WRAP explicit TQueBind(__ae::Object queue) : Holder{queue} {}
+    AE_WRAP TQueBind() : Placed{{__ae::call<__ae::Object>("ae.TQueBind({}, {}, {})", src, dst, depth)}} {}
+    AE_WRAP explicit TQueBind(__ae::Object queue) : Placed{{queue}} {}
 
     template <class T> AE_WRAP LocalTensor<T> AllocTensor() {
         return LocalTensor<T>(__ae::call<__ae::Object>("{}.AllocTensor({})", __held, __ae::dtype<PrimT<T>>()));
@@ -83,9 +94,9 @@ public:
     AE_WRAP TQue() : TQue::TQueBind(__ae::call<__ae::Object>("ae.TQue({}, {})", pos, depth)) {}
 };
 
-template <TPosition pos = TPosition::LCM> class TBuf : public __ae::Holder {
+template <TPosition pos = TPosition::LCM> class TBuf : public __ae::Placed {
 public:
-    AE_WRAP TBuf() : Holder{__ae::call<__ae::Object>("ae.TBuf({})", pos)} {}
+    AE_WRAP TBuf() : Placed{{__ae::call<__ae::Object>("ae.TBuf({})", pos)}} {}
 
     template <class T> AE_WRAP LocalTensor<T> Get() const {
         return LocalTensor<T>(__ae::call<__ae::Object>("{}.Get({})", __held, __ae::dtype<PrimT<T>>()));
@@ -108,6 +119,19 @@ public:
     AE_WRAP TBufPool() : Arena{{__ae::call<__ae::Object>("ae.TBufPool({}, {})", pos, bufIDSize)}} {}
 };
 
+#define EXTERN_IMPL_BUFPOOL(Pool, position, size)                                                        \
+public:                                                                                                  \
+    AscendC::TBufPool<position, size> __pool;                                                            \
+    uint8_t __count = 0;                                                                                 \
+    friend AE_WRAP __ae::Object __object(const Pool& pool) { return pool.__pool.__held; }                \
+    AE_WRAP void Init() {}                                                                               \
+    AE_WRAP void Reset() { __pool.Reset(), __count = 0; }                                                \
+    AE_WRAP uint8_t* GetBufHandle(uint8_t) { return nullptr; }                                           \
+    AE_WRAP uint32_t GetCurAddr() { return __ae::call<uint32_t>("{}.top", __pool); }                     \
+    AE_WRAP void SetCurAddr(uint32_t address) { __ae::call("setattr({}, 'top', {})", __pool, address); } \
+    AE_WRAP uint8_t GetCurBufSize() { return __count; }                                                  \
+    AE_WRAP void SetCurBufSize(uint8_t count) { __count = count; }
+
 class TPipe : public __ae::Arena {
 public:
     static inline TPipe* __newest = nullptr;
@@ -124,6 +148,19 @@ public:
         return __ae::call<bool>("cpp.place_buffers({*})", __held, que, uint32_t(std::get<0>(places))...,
                                 uint32_t(std::get<1>(places))...);
     }
+    template <class T> AE_WRAP void InitSpmBuffer(const GlobalTensor<T>& workspace, int32_t bufferSize) {
+        __ae::call("{}.InitSpmBuffer({}, {})", __held, workspace, bufferSize);
+    }
+#define AE_SPILL(name, Extent)                                                                          \
+    template <class T> AE_WRAP void name(const LocalTensor<T>& tensor, Extent extent, int32_t at = 0) { \
+        __ae::call("{}." #name "({}, {}, {})", __held, tensor, extent, at);                             \
+    }
+    AE_SPILL(WriteSpmBuffer, int32_t)
+    AE_SPILL(WriteSpmBuffer, const DataCopyParams&)
+    AE_SPILL(ReadSpmBuffer, int32_t)
+    AE_SPILL(ReadSpmBuffer, const DataCopyParams&)
+#undef AE_SPILL
+    template <class = void> AE_WRAP void InitSocState() const { AscendC::InitSocState(); }
     template <class = void> AE_WRAP void DestroyWithoutPipeAll() { __ae::call("{}.DestroyWithoutPipeAll()", __held); }
     template <class = void> AE_WRAP void Destroy() { __ae::call("{}.Destroy()", __held); }
 

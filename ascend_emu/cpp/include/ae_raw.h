@@ -86,6 +86,25 @@ enum Order_t { VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX };
 enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };
 enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+enum pad_t { PAD_NONE };
+enum ub_addr8_t { VA0, VA1, VA2, VA3, VA4, VA5, VA6, VA7 };
+inline constexpr uint8_t ASC_VDEQ_SIZE = 16, ASC_C_API_MRGSORT_ELEMENT_LEN = 4;
+
+union asc_ndim_pad_count_config {
+    uint64_t config = 0;
+    struct {
+        uint8_t loop1_lp_count, loop1_rp_count, loop2_lp_count, loop2_rp_count;
+        uint8_t loop3_lp_count, loop3_rp_count, loop4_lp_count, loop4_rp_count;
+    };
+};
+using __PadCounts = const asc_ndim_pad_count_config&;
+template <class = void> AE_WRAP Object __object(__PadCounts counts) { return pure("{}", counts.config); }
+
+template <class = void> AE_WRAP void asc_get_vms4_sr(uint16_t counts[4]) {
+    auto result = call<Object>("ae.GetMrgSortResult()");
+    for (int k = 0; k < 4; ++k) counts[k] = pure<uint16_t>("{}[{}]", result, k);
+}
+AE_WRAP constexpr uint64_t asc_get_phy_buf_addr(uint64_t offset) { return offset; }
 
 // A copy's hint to L2 changes no value.
 enum class asc_load_l2_cache_mode : uint8_t {

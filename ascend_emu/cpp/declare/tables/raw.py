@@ -1,8 +1,10 @@
 """The C API and the compiler's intrinsics, on pointers. The C API's repeat forms are intrinsics under other names."""
 
 from collections.abc import Iterator
+from itertools import product
 
-from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row
+from ascend_emu.cpp.declare.rows import Namespace, Row
+from ascend_emu.cpp.declare.tables import raw_settings
 from ascend_emu.dtypes import DType
 from ascend_emu.isa.casts import casts_on
 from ascend_emu.isa.enums import RoundMode
@@ -36,8 +38,6 @@ _BINARIES = {
     "MulAddDst": ("fma", "vmla"),
     "FusedMulAdd": ("mul_add", "vmadd"),
     "MulAddRelu": ("mul_add_relu", "vmaddrelu"),
-    "AddRelu": ("add_relu", "vaddrelu"),
-    "SubRelu": ("sub_relu", "vsubrelu"),
     "MulCast": ("mul_cast_half2int8 mul_cast_half2uint8", "vmulconv_f162s8 vmulconv_f162u8"),
 }
 _WITH_SCALARS = {
@@ -68,7 +68,7 @@ ROUNDINGS = {
 _C_TYPES = {"float16": "half", "float32": "float", "float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"}
 _C_TYPES |= {"hifloat8": "hif8", "float4_e2m1fn": "e2m1x2", "float4_e1m2": "e1m2x2"}
 
-C_ROWS: list[Row] = []
+C_ROWS: list[Row] = [*raw_settings.ROWS]
 INTRINSIC_ROWS: list[Row] = []
 
 
@@ -97,11 +97,16 @@ def _both(names: tuple[str, str], signature: str, python: str, sync: bool = Fals
     _intrinsic(names[1], signature, python)
 
 
-def _elementwise(names: tuple[str, str], operands: str, call: str, binary: bool = False) -> None:
+def _counted(names: str, operands: str, python: str) -> None:
+    """A count form, which leaves its count in the mask register."""
+    _c(names, f"<T, U = T>({operands}, u32 count)", f"({python}, ae.SetVectorMask(0, count))", sync=True)
+
+
+def _elementwise(names: tuple[str, str], operands: str, call: str, binary: bool = False, more: str = "") -> None:
     """`call` lacks its extent and its closing bracket."""
     repeats, strides = (_BINARY, _BINARY_STRIDES) if binary else (_UNARY, _UNARY_STRIDES)
-    _c(names[0], f"<T, U>({operands}, u32 count)", f"{call}, count)", sync=True)
-    _both(names, f"<T, U>({operands}, {repeats})", f"{call}, 0, repeat, {strides}, {_KEEP})")
+    _counted(names[0], operands, f"{call}, count{more})")
+    _both(names, f"<T, U>({operands}, {repeats})", f"{call}, 0, repeat, {strides}, {_KEEP}{more})")
 
 
 def _casts() -> Iterator[tuple[tuple[str, str], RoundMode]]:
@@ -119,6 +124,17 @@ def _arithmetic() -> None:
         _elementwise(names, _ONE, f"ae.{python}(dst, src")
     for python, names in _BINARIES.items():
         _elementwise(names, _TWO, f"ae.{python}(dst, src0, src1", binary=True)
+    for name in ("Add", "Sub"):
+        python, short = f"raw.then_relu('{name}', dst, src0, src1", name.lower()
+        _elementwise((f"{short}_relu", f"v{short}relu"), _TWO, python, binary=True)
+        _intrinsic(
+            " ".join(f"v{short}reluconv_{pair}" for pair in ("f162s8", "f322f16", "s162s8")),
+            f"<T, U>({_TWO}, {_BINARY}, bool _upper)",
+            f"{python}, 0, repeat, {_BINARY_STRIDES}, {_KEEP})",
+        )
+    for kind, side in product(("deq", "vdeq"), "hl"):
+        names, more = (f"{kind}_int162b8_{side}", f"vconv_{kind}s162b8{side}"), f", isVecDeq={kind == 'vdeq'}"
+        _elementwise(names, _ONE, "ae.CastDequant(dst, src", more=f"{more}, halfBlock={side == 'h'}")
     for python, names in _WITH_SCALARS.items():
         _elementwise(names, _WITH_VALUE, f"ae.{python}(dst, src, value")
     for names, mode in _casts():
@@ -126,15 +142,10 @@ def _arithmetic() -> None:
     _elementwise(("sub_scalar", ""), _WITH_VALUE, "ae.Adds(dst, src, 0 - value")
     rounded = f"ae.ShiftRight(dst, src, value, 0, repeat, {_UNARY_STRIDES}, %s, {_KEEP})"
     _c("shiftright_round", f"<T, U>({_WITH_VALUE}, {_UNARY})", rounded % True)
-    _c(
-        "shiftright_round",
-        f"<T, U>({_WITH_VALUE}, u32 count)",
-        "ae.ShiftRight(dst, src, value, count, roundEn=True)",
-        True,
-    )
+    _counted("shiftright_round", _WITH_VALUE, "ae.ShiftRight(dst, src, value, count, roundEn=True)")
     _intrinsic("vshr", f"<T, U>({_WITH_VALUE}, {_UNARY}, bool rounds)", rounded % "rounds")
     fill, filled = "<T>(Ub<T> dst, Like<T> value, %s)", f"ae.Duplicate(dst, value, 0, repeat, dstBlk, dstRep, {_KEEP})"
-    _c("duplicate", fill % "u32 count", "ae.Duplicate(dst, value, count)", sync=True)
+    _counted("duplicate", "Ub<T> dst, Like<T> value", "ae.Duplicate(dst, value, count)")
     _c("duplicate", fill % "u8 repeat, u16 dstBlk, u16 dstRep", filled)
     _intrinsic("vector_dup", fill % _UNARY, filled)
     _both(("set_deq_scale", "set_deqscale"), "(half scale)", "ae.SetDeqScale(scale)")
@@ -215,7 +226,12 @@ def _across_lanes() -> None:
         True,
     )
     gathered = f"{_ONE}, Ub<u32> offsets"
-    _c("gather", f"<T, U>({gathered}, u32 count)", "ae.Gather(dst, src, offsets, 0, count)", True)
+    _c(
+        "gather",
+        f"<T, U>({gathered}, u32 count)",
+        "raw.by_count(count, ae.Gather, dst, src, offsets, 0, 0, 1, 8)",
+        True,
+    )
     _c(
         "gather",
         f"<T, U>({gathered}, u16 dstRep, u8 repeat)",
@@ -235,7 +251,7 @@ def _across_lanes() -> None:
     _both(
         ("reduce", "vreducev2"),
         f"<T, U, V>({_ONE}, Ub<V> bits, u16 repeat, u8 srcBlk, u8 pattern, u16 srcRep, u8 bitsRep)",
-        REFUSED,  # its extent lies in the mask register, which Python does not follow
+        "raw.pack(dst, src, pattern or bits, (srcBlk, repeat, srcRep, bitsRep))",
     )
     _c(
         "reduce",
@@ -313,8 +329,9 @@ def _control() -> None:
         _c(name.lower(), "(pipe_t pipe, u8 id)", f"ae.Mutex.{name}(pipe, id)")
     for mode, group in enumerate(("inter", "subblock")):
         _c(f"sync_{group}_arrive", "(pipe_t pipe, u16 flagId)", f"ae.CrossCoreSetFlag({mode}, pipe, flagId)")
-        _c(f"sync_{group}_wait", "(pipe_t _pipe, u16 flagId)", f"ae.CrossCoreWaitFlag(flagId, modeId={mode})")
-    _intrinsic("wait_flag_dev", "([pipe_t _pipe], u16 flagId)", "ae.CrossCoreWaitFlag(flagId)")
+        _c(f"sync_{group}_wait", "(pipe_t pipe, u16 flagId)", f"ae.CrossCoreWaitFlag(flagId, modeId={mode}, pipe=pipe)")
+    _intrinsic("wait_flag_dev", "(u16 flagId)", "ae.CrossCoreWaitFlag(flagId)")
+    _intrinsic("wait_flag_dev", "(pipe_t pipe, u16 flagId)", "ae.CrossCoreWaitFlag(flagId, pipe=pipe)")
     _c("dcci_single", "<T>(Gm<T> dst)", "ae.DataCacheCleanAndInvalid(dst)")
     _intrinsic(
         "dcci",

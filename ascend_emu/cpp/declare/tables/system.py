@@ -12,6 +12,23 @@ STRUCTS = [
     Struct("DataCopyExtParams", "u16 blockCount, u32 blockLen, __Gap srcStride, dstStride, u32 rsv", [5]),
     Struct("DataCopyPadParams", "bool isPad, u8 leftPadding, rightPadding, u64 paddingValue", [4]),
     Struct("DataCopyPadExtParams", "bool isPad, u8 leftPadding, rightPadding, T paddingValue", [4], "class T"),
+    Struct(
+        "DataCopyEnhancedParams",
+        "BlockMode blockMode, DeqScale deqScale, u64 deqValue, u8 sidStoreMode, bool isRelu, int padMode, "
+        "u64 padValue, deqTensorAddr",
+        [7],
+    ),
+    Struct(
+        "Nd2NzParams",
+        "u16 ndNum, nValue, u32 dValue, u64 srcNdMatrixStride, srcDValue, u16 dstNzC0Stride, dstNzNStride, "
+        "u32 dstNzMatrixStride",
+        [8],
+    ),
+    Struct(
+        "Nz2NdParamsFull",
+        "u16 ndNum, nValue, dValue, srcNdMatrixStride, srcNStride, dstDStride, dstNdMatrixStride",
+        [7],
+    ),
     Struct("SliceInfo", "u32 startIndex, endIndex, stride, burstLen, shapeValue", [4, 5]),
     Struct(
         "LoopModeParams",
@@ -39,8 +56,10 @@ ROWS = [
     *(
         Row("DataCopy", f"<T>({ends}, {extent})")
         for ends in (_IN, _OUT, _WITHIN)
-        for extent in ("u32 count", "DataCopyParams repeatParams")
+        for extent in ("u32 count", "DataCopyParams repeatParams", "DataCopyParams bursts, DataCopyEnhancedParams more")
     ),
+    Row("DataCopy", f"<T, bool _smallC0 = false>({_IN}, Nd2NzParams params)"),
+    Row("DataCopy", f"<T>({_OUT}, Nz2NdParamsFull params)"),
     *(
         Row(
             "DataCopy",

@@ -16,20 +16,18 @@ ANY_ARGUMENTS = {
     "AscendC": "Mmad MmadWithSparse LoadData LoadDataWithTranspose LoadDataWithSparse LoadImageToLocal InitConstValue "
     "Fixpipe SetFixPipeConfig SetFixpipeNz2ndFlag SetFixpipePreQuantFlag SetHF32Mode SetHF32TransMode "
     "SetMMLayoutTransform SetFmatrix SetLoadDataBoundary SetLoadDataRepeat SetLoadDataPaddingValue BroadCastVecToMM "
-    "Gemm Conv2D DataCopyL1ToUB GetHcclContext VectorPadding MrgSort4 RpSort16 ProposalConcat ProposalExtract "
-    "SetStoreAtomicConfig GetStoreAtomicConfig CheckLocalMemoryIA GetProgramCounter GetArchVersion MarkStamp Async",
+    "Gemm Conv2D DataCopyL1ToUB GetHcclContext CheckLocalMemoryIA GetProgramCounter GetArchVersion MarkStamp Async "
+    "SetStoreAtomicConfig GetStoreAtomicConfig",
+    "__ae::builtin": "asc_get_arch_ver asc_get_core_id asc_get_status asc_get_overflow_status asc_get_program_counter "
+    "asc_get_ffts_base_addr asc_set_ffts_base_addr asc_get_phy_stack_base asc_get_smmu_tag_version "
+    "asc_get_sys_virtual_base asc_dci asc_set_store_atomic_config_v1 asc_set_store_atomic_config_v2",
 }
 
 STRUCTS = [
     Struct(name, fields, extra=_ANY_ARGUMENTS % name)
     for name, fields in {
-        "Nd2NzParams": "u32 ndNum, nValue, dValue, srcNdMatrixStride, srcDValue, dstNzC0Stride, dstNzNStride, "
-        "dstNzMatrixStride",
         "Dn2NzParams": "u32 dnNum, nValue, dValue, srcDnMatrixStride, srcDValue, dstNzC0Stride, dstNzNStride, "
         "dstNzMatrixStride",
-        "Nz2NdParamsFull": "u16 ndNum, nValue, dValue, srcNdMatrixStride, srcNStride, dstDStride, dstNdMatrixStride",
-        "DataCopyEnhancedParams": "BlockMode blockMode, DeqScale deqScale, u64 deqValue, u8 sidStoreMode, bool isRelu, "
-        "u64 padValue, deqTensorAddr",
         "DataCopyCO12DstParams": f"{_FIXPIPE}, u8 sid, reluPre, bool channelSplit, nz2ndEn",
         "MmadParams": "u16 m, n, k, u8 unitFlag, bool isBias, cmatrixSource, cmatrixInitVal, kDirectionAlign",
         "LoadData2DParams": _TILE,
@@ -44,15 +42,17 @@ ROWS = [
     *(
         Row("DataCopy", f"<T, U>({ends}, {params})", REFUSED, shown=f"DataCopy with {params.split()[-2]}")
         for ends, params in (
-            (_IN, "Nd2NzParams params"),
             (_IN, "Dn2NzParams params"),
             (_WITHIN, "Nd2NzParams params"),
-            (_OUT, "Nz2NdParamsFull params"),
             (_OUT, "DataCopyCO12DstParams params"),
-            *((ends, "DataCopyParams bursts, DataCopyEnhancedParams params") for ends in (_IN, _OUT, _WITHIN)),
+            (_WITHIN, "DataCopyParams bursts, DataCopyEnhancedParams params"),
         )
     ),
-    Row("DataCopyPad", f"<T, U>({_WITHIN}, DataCopyExtParams bursts, Nd2NzParams params)", REFUSED),
+    Row("DataCopy", f"<T, U>({_WITHIN}, DataCopyParams bursts)", REFUSED, shown="DataCopy between two types"),
+    *(
+        Row("DataCopyPad", f"<T, U>({_WITHIN}, {bursts} bursts, Nd2NzParams params)", REFUSED)
+        for bursts in ("DataCopyParams", "DataCopyExtParams")
+    ),
 ]
 
 UNEMULATED = Namespace("ae_refused.h", "AscendC", "ae", ROWS, STRUCTS)

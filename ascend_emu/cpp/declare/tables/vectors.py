@@ -1,6 +1,6 @@
 """Instructions over UB."""
 
-from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row, Struct
+from ascend_emu.cpp.declare.rows import Namespace, Row, Struct
 
 _OLDER, _NEWEST = (2002, 2201, 3002), (3510,)
 _SET = "bool isSetMask = true"
@@ -73,6 +73,9 @@ def _with_scalar() -> list[Row]:
     for extent in ("const i32& count", _repeats("Unary")):
         signature = f"<T, {_SET}>({_ONE}, const T& scalarValue, {extent})"
         rows += [Row(everywhere, signature, arches=_OLDER), Row("LeakyRelu ShiftLeft ShiftRight", signature)]
+        # The form for tensors with traits names the scalar's type too. No default may let it match the others' calls.
+        named = f"<T, _U, bool isSetMask>({_ONE}, const T& scalarValue, {extent})"
+        rows += [Row(f"{everywhere} LeakyRelu ShiftLeft ShiftRight", named)]
         rows += _either_side(f"{everywhere} Subs Divs Ands Ors", f"{_ANY}, {_SET}, {_SIDE}, T", "Local<T> dst", extent)
     return rows
 
@@ -110,7 +113,11 @@ ROWS = [
     Row("ExpSub FusedExpSub", f"<T, U>({_FROM_TWO}, u32 count)"),
     Row("Mull", "<T>(Local<T> dst0, Local<T> dst1, Local<T> src0, Local<T> src1, u32 count)"),
     *_with_scalar(),
-    Row("ShiftRight", f"<T, {_SET}>({_ONE}, T scalarValue, {_repeats('Unary')}, bool roundEn)"),
+    *(
+        Row("ShiftRight", f"<{template}>({_ONE}, T scalarValue, {_repeats('Unary')}, bool roundEn)")
+        for template in (f"T, {_SET}", "T, _U, bool isSetMask")
+    ),
+    Row("AddDeqRelu", f"<bool isSetMask>(Local<half> dst, Local<i32> src0, Local<i32> src1, {_repeats('Binary')})"),
     Row("ShiftLeft ShiftRight", f"<T, U>({_ONE}, Local<U> distances, i32 count)"),
     *_forms("Axpy", "T, U", f"{_FROM_ONE}, const U& scalarValue", "Unary"),
     Row("Duplicate", "<T>(Local<T> dst, const T& scalarValue, const i32& count)"),
@@ -126,12 +133,12 @@ ROWS = [
     ),
     # Conversions.
     *_forms("Cast", "T, U", f"{_FROM_ONE}, RoundMode roundMode", "Unary", "u32"),
-    *_forms("CastDeq CastDequant", "T, U", _FROM_ONE, "Unary", "u32", "bool _isVecDeq = true, bool _halfBlock = true"),
+    *_forms("CastDeq CastDequant", "T, U", _FROM_ONE, "Unary", "u32", "bool isVecDeq = true, bool halfBlock = true"),
     *_either_side("MulsCast", f"{_ANY}, _U = void, {_SIDE}, T, U", "Local<U> dst", "u32 count"),
     Row("Truncate", f"<T, RoundMode roundMode>({_ONE}, u32 count)"),
     Row("SetDeqScale", "(half scale)"),
-    Row("SetDeqScale", "(float scale, i16 offset, bool signMode)", REFUSED),
-    Row("SetDeqScale", "<T>(Local<T> vdeq, VdeqInfo vdeqInfo)", REFUSED),
+    Row("SetDeqScale", "(float scale, i16 offset, bool signMode)"),
+    Row("SetDeqScale", "<T>(Local<T> vdeq, VdeqInfo vdeqInfo)"),
     # Comparing and selecting.
     *_forms("Compare", "T, U", "Local<U> dst, Local<T> src0, Local<T> src1, CMPMODE cmpMode", "Binary", "u32"),
     Row(
@@ -216,7 +223,10 @@ ROWS = [
         for rows in ("Array<LocalTensor<T>, 16>", "Array<u64, 16>", "Local<u64>")
     ),
     Row("Sort32", f"<T>({_ONE}, Local<u32> indices, i32 repeatTime)"),
-    Row("MrgSort", "<T>(Local<T> dst, MrgSortSrcList<T> src, MrgSort4Info params)"),
+    Row("MrgSort MrgSort4", "<T>(Local<T> dst, MrgSortSrcList<T> src, MrgSort4Info params)"),
+    Row("RpSort16", f"<T>({_ONE}, i32 repeatTime)"),
+    Row("ProposalConcat ProposalExtract", f"<T>({_ONE}, i32 repeatTime, i32 modeNumber)"),
+    *_forms("VectorPadding", "T", f"{_ONE}, u8 padMode, bool padSide", "Unary", "u32"),
     Row("GetMrgSortResult", "(Out<u16> list1, Out<u16> list2, Out<u16> list3, Out<u16> list4)"),
     Row(
         "BilinearInterpolation",
