@@ -38,7 +38,8 @@ def copy(tmp_path):
     path = shutil.copytree(EXAMPLE, tmp_path / "soft_clip")
 
     def edit(file, old, new):
-        assert old in (text := (path / file).read_text())
+        text = (path / file).read_text()
+        assert old in text
         (path / file).write_text(text.replace(old, new))
 
     return SimpleNamespace(path=path, edit=edit)
