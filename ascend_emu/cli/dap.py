@@ -6,7 +6,6 @@ The editor's `launch` request takes `program`, which is a target of `debug`, and
 import argparse
 import codecs
 import os
-import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -33,12 +32,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from ascend_emu.debug.dap.adapter import Adapter, Leave
+    from ascend_emu.debug.dap.adapter import Adapter
+    from ascend_emu.debug.dap.inbox import Leave
     from ascend_emu.debug.dap.wire import Client, requests_from
 
     client, requests = Client(os.fdopen(os.dup(1), "wb")), requests_from(os.fdopen(os.dup(0), "rb"))
     os.dup2(os.open(os.devnull, os.O_RDWR), 0)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # the adapter interrupts work with it
     adapter, status, error = Adapter(requests, client), 0, ""
     try:
         with _forwarded(1, "stdout", client), _forwarded(2, "stderr", client):

@@ -18,8 +18,10 @@ from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.stacks import Frame, Stack
 from ascend_emu.debug.calls import Expansion, Function, function_of, is_instruction
 from ascend_emu.debug.checkpoints import Checkpoints
+from ascend_emu.debug.copies import Copy
+from ascend_emu.debug.expressions import CONSTANTS, UnknownName, compiled, hint, names_in
 from ascend_emu.debug.positions import Position, Positions
-from ascend_emu.debug.scope import Scope, UnknownName, compiled, hint
+from ascend_emu.debug.scope import Scope
 from ascend_emu.errors import Fault, InputError
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import INSTRUCTIONS
@@ -134,9 +136,7 @@ def breakpoint_at(
     """`where` is an instruction, a function, `file.py:line`, a line of the frame's file, or `nan`."""
     if where.lower() in ("nan", "inf"):
         return NonFinite("nan", condition, core)
-    functions = [function_of(OPS[each]) for each in np.unique(positions.history.ops[positions.is_call])]
-    stacks = [*positions.history.stacks, *(stack for function in functions for stack in function.stacks)]
-    frames = {id(each.site): each for stack in stacks for each in stack}.values()
+    frames, functions = positions.frames, positions.functions
     if match := re.fullmatch(r"(?:(.+):)?(\d+)", where):
         file = _file(match[1] or (frame.file if frame else ""), sorted({each.file for each in frames}))
         line = min((each.line for each in frames if each.file == file and each.line >= int(match[2])), default=None)
@@ -168,6 +168,20 @@ def breakpoint_at(
         advice = hint(name, sorted(issued | called)) or "; give an instruction, a function, FILE:LINE or nan"
         raise InputError(f"this launch has no instruction or function {where}{advice}")
     return Breakpoint(spelt, condition, core, of_op=lambda op: is_instruction(op) and spelt in _spellings(op))
+
+
+def require_names(scope: Scope, condition: str) -> None:
+    """A name that no instruction has, as after a slip of the finger, would make a condition false everywhere."""
+    frames, missing = scope.positions.frames, [x for x in names_in(condition) if not (scope.has(x) or x in CONSTANTS)]
+    if not missing:
+        return
+    known = {name for frame in frames for name in (*frame.names, *frame.module)}
+    for frame in frames:
+        this = dict(zip(frame.names, frame.values, strict=False)).get("this")
+        known.update(vars(this) if type(this) is Copy else ())
+    for name in missing:
+        if name not in known:
+            raise InputError(f"this launch has no variable {name}{hint(name, sorted(known))}")
 
 
 def _is_same_block(file: str, asked: int, found: int) -> bool:

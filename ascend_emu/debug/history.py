@@ -1,20 +1,17 @@
 """A launch that has been run once, on copies of its arrays: every record, with the stack in which it was issued."""
 
-from collections import Counter, defaultdict
 from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
 
-from ascend_emu.core.machine.state import REGION_MASK
-from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.stacks import Stack
-from ascend_emu.debug.copies import View
 from ascend_emu.debug.memory import Heap
 from ascend_emu.debug.recorder import Layout, Recorder
 from ascend_emu.debug.search import record_starts
-from ascend_emu.dtypes import PACKED, U8, DType
+from ascend_emu.debug.untyped import with_types
+from ascend_emu.dtypes import PACKED
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.launch import Launch
 
@@ -58,7 +55,7 @@ class History:
         self.output = [(record, text) for record, text in notes if text is not None]
         self.traps = [record for record, text in notes if text is None]  # calls of breakpoint()
         if not launch.outputs:
-            self._give_types()
+            self.heap.arrays[:] = with_types(self.heap.arrays, self.words, self.starts, self.stacks)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -88,19 +85,3 @@ class History:
         made = replace(launch, arguments=arguments, settings=settings)
         made.arrays = [*self.heap.arrays]
         return made
-
-    def _give_types(self) -> None:
-        """Bytes that a C++ kernel takes by a GM_ADDR get the type as which most of its instructions use them."""
-        arrays, held = self.heap.arrays, (each for stack in self.stacks[:1] for frame in stack for each in frame.values)
-        if not any(type(each) is View and each.is_untyped for each in held):
-            return
-        uses = defaultdict[int, Counter[DType]](Counter)
-        for op in (OPS[each] for each in np.unique(self.ops).tolist()):
-            for word in op.in_gm:
-                regions = self.words[self.starts[self.ops == op.id] + word] & REGION_MASK
-                for region, count in zip(*np.unique(regions, return_counts=True), strict=True):
-                    uses[region - 1][U8 if op.dtype is None else op.dtype] += count
-        for number, array in enumerate(arrays):
-            for dtype, _ in uses[number].most_common(1):
-                if array.dtype == U8 and array.ndim == 1 and not array.size % dtype.itemsize:
-                    arrays[number] = array.view(dtype)

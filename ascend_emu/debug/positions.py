@@ -1,8 +1,8 @@
 """The instructions of a recorded launch as one sequence, in which to find positions. Nothing here runs any."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
-from itertools import islice
+from functools import cached_property, lru_cache
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,8 @@ import numpy as np
 from ascend_emu.api.python.tracer import Call
 from ascend_emu.core.stream.ops import OPS, Op
 from ascend_emu.core.stream.regions import Array
-from ascend_emu.core.stream.stacks import Stack, shared_depths
-from ascend_emu.debug.calls import Expansion, expand, is_instruction, record_at
+from ascend_emu.core.stream.stacks import Frame, Stack, shared_depths
+from ascend_emu.debug.calls import Expansion, Function, expand, function_of, is_instruction, record_at
 from ascend_emu.debug.history import History
 from ascend_emu.isa import control
 
@@ -34,6 +34,17 @@ class Positions:
         self.shown = np.flatnonzero(self._is_shown)
         self._expand, self.on_core = lru_cache(16)(expand), lru_cache(4)(self._on_core)
         self.first = next(self.scan(Position(-1)), self.end)
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        """The vector functions that are called."""
+        return [function_of(OPS[each]) for each in np.unique(self.history.ops[self.is_call])]
+
+    @cached_property
+    def frames(self) -> list[Frame]:
+        """One for each site and set of variables."""
+        stacks = chain(self.history.stacks, *(function.stacks for function in self.functions))
+        return [*{(id(each.site), id(each.names)): each for stack in stacks for each in stack}.values()]
 
     def where(self, test: Callable[[Op], bool]) -> Array:
         """For each record of the history, whether its op passes a test."""

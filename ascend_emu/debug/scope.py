@@ -1,14 +1,9 @@
 """The kernel's variables at one position: for expressions to use, and to call addresses by."""
 
-import builtins
-import difflib
 import linecache
-import math
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from functools import cached_property, lru_cache
-from types import CodeType
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,30 +13,12 @@ from ascend_emu.core.stream.stacks import Frame, Stack
 from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.copies import Copy, View, leaves, rebuild
 from ascend_emu.debug.elements import Elements
+from ascend_emu.debug.expressions import CONSTANTS, UnknownName, compiled, hint, names_in
 from ascend_emu.debug.positions import Position
-from ascend_emu.dtypes import ALL, F16, RARE, U8, DType
+from ascend_emu.dtypes import U8, DType
 from ascend_emu.errors import InputError
 
-_ALWAYS: dict[str, Any] = {"np": np, "nan": math.nan, "inf": math.inf, "isnan": np.isnan, "isinf": np.isinf}
-_ALWAYS |= {dtype.name: dtype for dtype in (*ALL, *RARE) if dtype.name != "bool"}
-_ALWAYS |= {"true": True, "false": False, "nullptr": None, "half": F16}
-_OPERAND_START = r"(^|[-+*/%<>=(\[,.!&|^~]\s*)"
-_FROM_CPP = {
-    r"->": ".",
-    r"\b\w+::": "",
-    _OPERAND_START + r"(in|is|as|from|lambda|pass|with|del|def|global|raise|yield)\b": r"\1\2_",
-    _OPERAND_START + r"\*(this\b)": r"\1\2",
-    _OPERAND_START + r"\*([A-Za-z_][\w.]*|\([^()]*\))": r"\1\2[0]",
-    r"&&": " and ",
-    r"\|\|": " or ",
-    r"!(?!=)": " not ",
-    r"\b(\d+|0x[\da-fA-F]+)[uUlL]+\b|\b(\d+\.\d*(?:e-?\d+)?)f\b": r"\1\2",
-}
-_BUILTINS = {name: each for name, each in vars(builtins).items() if name not in ("exit", "quit")}  # these close stdin
-
-
-class UnknownName(InputError):
-    """No variable of that name exists at this position."""
+_OWN = ("core", "ub", "registers", "arguments", "GetBlockIdx", "GetBlockNum")  # names that the debugger adds
 
 
 class Named(NamedTuple):
@@ -54,20 +31,6 @@ class Named(NamedTuple):
     is_mentioned: bool = False  # by the current line
 
 
-@lru_cache(64)
-def compiled(expression: str) -> CodeType:
-    """What is not Python is tried with C++'s spellings."""
-    try:
-        return compile(expression.strip(), "<debugger>", "eval")
-    except (SyntaxError, ValueError) as error:
-        python = expression.strip()
-        for pattern, replacement in _FROM_CPP.items():
-            python = re.sub(pattern, replacement, python)
-        with suppress(SyntaxError, ValueError):
-            return compile(python.strip(), "<debugger>", "eval")
-        raise InputError(f"{expression.strip()!r} is not a Python expression: {error.args[0]}") from None
-
-
 def innermost(stack: Stack) -> int:
     """The depth of the user's own innermost frame."""
     return max((depth for depth, frame in enumerate(stack) if not frame.site.in_routine), default=0)
@@ -75,11 +38,6 @@ def innermost(stack: Stack) -> int:
 
 def source_of(frame: Frame, line: int = 0) -> str:
     return linecache.getline(frame.file, line or frame.line, frame.module).rstrip()
-
-
-def hint(word: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(word, known, 3, 0.6)
-    return f"; did you mean {' or '.join(close)}?" if close else ""
 
 
 class Scope(Mapping[str, Any]):
@@ -117,7 +75,7 @@ class Scope(Mapping[str, Any]):
         return {name: each for name, each in vars(this).items() if name not in hidden} if type(this) is Copy else {}
 
     def __iter__(self) -> Iterator[str]:
-        return iter([*(self.variables | self._members), "core", "ub", "registers"])
+        return iter([*(self.variables | self._members), *_OWN])
 
     def __len__(self) -> int:
         return len(list(iter(self)))
@@ -129,19 +87,21 @@ class Scope(Mapping[str, Any]):
             return self.live(name, self.variables[name])
         if name == "core":
             return self.core
+        if name in ("GetBlockIdx", "GetBlockNum"):
+            return lambda: self.core if name == "GetBlockIdx" else self.positions.history.launch.block_dim
+        if name == "arguments":
+            return {key: self.live(key, each) for key, each in self.arguments.items()}
         if name == "ub":
             return self.ub()
         if name == "registers":
             return [self.elements(f"registers[{k}]", REGISTERS + k * REPEAT, REPEAT, U8) for k in range(REGISTER_COUNT)]
-        return self.frame.module[name] if self.frame and name in self.frame.module else _ALWAYS[name]
+        return self.frame.module[name] if self.frame and name in self.frame.module else CONSTANTS[name]
 
     def evaluate(self, expression: str) -> Any:
-        code = compiled(expression)
         try:
+            values = {name: self[name] for name in names_in(expression) if self.has(name) or name in CONSTANTS}
             with np.errstate(all="ignore"):
-                return eval(
-                    code, {name: self[name] for name in _names(code) if self.has(name)} | {"__builtins__": _BUILTINS}
-                )
+                return eval(compiled(expression), values | {"__builtins__": CONSTANTS})
         except NameError as error:
             advice = hint(error.name or "", list(self)) or "; `info locals` lists what there is"
             raise UnknownName(f"there is no variable {error.name} in scope here{advice}") from None
@@ -151,10 +111,15 @@ class Scope(Mapping[str, Any]):
             raise InputError(f"{expression.strip()}: {type(error).__name__}: {error}") from None
 
     def has(self, name: str) -> bool:
-        known = (
-            name in self.variables or name in self._members or name in ("core", "ub", "registers") or name in _ALWAYS
-        )
+        known = name in self.variables or name in self._members or name in _OWN
         return known or bool(self.frame and name in self.frame.module)
+
+    def hides(self, argument: str) -> bool:
+        """Whether the name of an argument of the launch means something else here, or is no name."""
+        given, meant = self.arguments[argument], self._members.get(argument, self.variables[argument])
+        if type(given) is View and type(meant) is View:
+            return self._named("", given)[2:4] != self._named("", meant)[2:4] or not argument.isidentifier()
+        return given is not meant
 
     def live(self, name: str, value: Any) -> Any:
         """A variable, with the values that its tensors have now."""
@@ -247,6 +212,18 @@ class Scope(Mapping[str, Any]):
         index = (place - start) // dtype.itemsize
         return f"{name}[{index}:{index + count}]" if count > 1 else f"{name}[{index}]"
 
+    def address_of(self, elements: Elements) -> str:
+        """An expression for the bytes that some elements span, which means the same in every frame."""
+        start, stop = (elements.origin + each for each in elements.span())
+        if start >= GM:
+            whole, base = f"arguments[{self.regions[start // GM].label!r}]", start - start % GM
+        elif start >= REGISTERS:
+            whole, base = f"registers[{(start - REGISTERS) // REPEAT}]", start - (start - REGISTERS) % REPEAT
+        else:
+            whole, base = "ub", 0
+        size = elements.dtype.itemsize
+        return f"{whole}.view({elements.dtype.name})[{(start - base) // size}:{(stop - base) // size}]"
+
     def operand_holder(self, ref: int) -> Named | None:
         """The variable that an operand is, or is a part of."""
         extent = self.regions[ref]
@@ -264,10 +241,3 @@ class Scope(Mapping[str, Any]):
         nbytes = (ref >> REGION_BITS) - (held.view.ref >> REGION_BITS)
         index, rest = divmod(nbytes, held.view.dtype.itemsize)
         return f"{held.name}.view(uint8)[{nbytes}:]" if rest else f"{held.name}[{index}:]" if index else held.name
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)

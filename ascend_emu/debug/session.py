@@ -14,14 +14,16 @@ from ascend_emu.debug.breakpoints import (
     Point,
     breakpoint_at,
     position_of,
+    require_names,
 )
 from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.elements import Elements
+from ascend_emu.debug.expressions import UnknownName
 from ascend_emu.debug.history import MOST_RECORDS, History
 from ascend_emu.debug.positions import START, Position, Positions
 from ascend_emu.debug.recorder import CutShort
 from ascend_emu.debug.rivals import other_access
-from ascend_emu.debug.scope import Scope, UnknownName, innermost
+from ascend_emu.debug.scope import Scope, innermost
 from ascend_emu.debug.search import MAX_RANGES
 from ascend_emu.debug.watches import Watch, running_hits
 from ascend_emu.errors import Fault, InputError
@@ -205,6 +207,8 @@ class Session:
         raise InputError(f"there is no breakpoint {number}; `info breakpoints` lists them")
 
     def _add(self, point: Point) -> Point:
+        if point.condition:
+            require_names(self.scope, point.condition)
         self._numbered = point.number = self._numbered + 1
         self.points.append(point)
         return point

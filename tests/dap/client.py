@@ -41,7 +41,7 @@ class Editor:
             self.messages.put(json.loads(self.process.stdout.read(int(header.removeprefix(b"Content-Length:")))))
         self.messages.put(None)
 
-    def _receive(self):
+    def receive(self):
         message = self.messages.get(timeout=240)
         assert message, f"the adapter has ended:\n{self.output}"
         check(message)
@@ -62,7 +62,7 @@ class Editor:
 
     def ask(self, command, **arguments):
         self.send(command, **arguments)
-        while (message := self._receive()).get("request_seq") != self.count:
+        while (message := self.receive()).get("request_seq") != self.count:
             pass
         if not message["success"]:
             raise Refused(message["message"])
@@ -72,7 +72,7 @@ class Editor:
         """The next event of one of these names. Earlier ones are dropped."""
         while True:
             while not self.events:
-                self._receive()
+                self.receive()
             if (event := self.events.pop(0))["event"] in names:
                 return {"event": event["event"], **event["body"]}
 

@@ -18,6 +18,17 @@ def racing(x):
     ae.Exp(t, t, 64)  # race
 
 
+def inner(y):
+    ae.Duplicate(y, 1, 64)
+
+
+def hiding(y):
+    t = samples.local(0)
+    inner(t)
+    samples.fence()
+    ae.DataCopy(y, t, 64)
+
+
 def raising(x):
     ae.Duplicate(samples.local(0), 1, 64)
     raise ValueError("no such tile")

@@ -102,6 +102,31 @@ def test_variables_memory_and_the_console(editor):
             editor.ask(command, **arguments)
 
 
+@pytest.mark.parametrize("frame", ["Launch", "the caller"])
+def test_an_array_is_watched_although_a_local_has_its_name(editor, frame):
+    editor.launch(SCRIPT, "hiding", "-ex", "nonsense", stopOnEntry=True)
+    editor.go("configurationDone")
+    assert "no command 'nonsense'" in editor.output
+    caller = editor.ask("scopes", frameId=editor.frames()[1]["id"])["scopes"][0]
+    y = editor.children(editor.scopes()["Launch"] if frame == "Launch" else caller)["y"]
+    watched = editor.ask("dataBreakpointInfo", variablesReference=y["variablesReference"], name="[3]")
+    editor.ask("setDataBreakpoints", breakpoints=[{"dataId": watched["dataId"]}])
+    assert "hiding at" in editor.value("up", context="repl")
+    assert (editor.wait("stopped")["reason"], editor.frames()[0]["name"]) == ("step", "hiding")
+    assert "by DataCopy" in editor.go("continue")["text"]
+
+
+def test_a_long_command_can_be_paused(editor):
+    editor.launch(SCRIPT, "queued", stopOnEntry=True)
+    editor.go("configurationDone")
+    editor.send("evaluate", expression="p print('asleep') or __import__('time').sleep(1000)", context="repl")
+    while "asleep" not in editor.output:
+        editor.receive()
+    editor.ask("pause", threadId=1)
+    editor.wait("stopped")
+    assert editor.go("continue") == {"event": "exited", "exitCode": 0}
+
+
 def test_a_fault_stops_and_fails_the_script(editor):
     editor.launch(SCRIPT, "racing")
     assert editor.go("configurationDone")["reason"] == "exception"
@@ -142,7 +167,7 @@ def test_leaving_ends_a_script_that_is_busy(editor):
     editor.ask("initialize", adapterID="ascend-emu")
     editor.send("launch", program=str(SCRIPT), args=["sleeping"])
     while "asleep" not in editor.output:
-        editor._receive()
+        editor.receive()
     editor.ask("disconnect")
     assert editor.process.wait(60) == 0
 

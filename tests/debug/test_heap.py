@@ -5,7 +5,7 @@ from dataclasses import replace
 import ml_dtypes
 import numpy as np
 import pytest
-from cpp.sources import ASCENDC, Source, needs_clang
+from cpp.sources import ASCENDC, BARE, Source, needs_clang
 from debug.samples import F32, TILE, fence, local
 from harness import A910
 from hypothesis import given
@@ -91,6 +91,23 @@ def test_a_gm_addr_has_the_type_that_the_kernel_reads_it_as(passed_as):
     assert good["y[5]"] == 10 and good.why("y[5]").inputs == {"x[5]": 5}
     good.session.hand_back()
     np.testing.assert_array_equal(y, 2 * x)
+
+
+RAW = Source(
+    """
+KERNEL fetch(GM_ADDR x) {
+    __ubuf__ float t[64];
+    __gm__ float* source = (__gm__ float*)x;
+    asc_copy_gm2ub(t, source, 1, 8, 0, 0);
+}
+""",
+    f'#include "c_api/asc_simd.h"\n{BARE}',
+)
+
+
+@needs_clang
+def test_a_raw_copy_takes_its_type_from_a_pointer():
+    assert ae.debug(RAW.fetch, np.arange(64, dtype=F32).view(np.uint8), chip=A910)["x[5]"] == 5
 
 
 @given(st.lists(st.tuples(st.integers(0, memory.PAGE), st.integers(0, 9000), st.integers(1, 2)), max_size=4))

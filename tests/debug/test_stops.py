@@ -78,6 +78,14 @@ def test_steps_stop_at_a_breakpoint_on_the_way_unless_it_is_disabled():
     assert debugger.step(100).instruction is None
 
 
+def test_a_condition_is_refused_if_it_names_a_variable_that_never_exists():
+    debugger = queued()
+    with pytest.raises(ae.InputError, match="no variable tile; did you mean tiles"):
+        debugger.break_at("Exp", "tile == 1")
+    debugger.break_at("Exp", "GetBlockIdx() == GetBlockNum() - 1 and any(each.size for each in [dst])")
+    assert debugger.cont().core == 1
+
+
 def test_a_condition_that_fails_stops_and_says_why():
     debugger = queued()
     debugger.break_at("Exp", "1 / i")

@@ -1,20 +1,19 @@
 """Serves an editor: starts its target, and moves through each launch as it asks."""
 
-import signal
-import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
-from queue import SimpleQueue
 
 from ascend_emu.debug.dap import points
+from ascend_emu.debug.dap.inbox import Inbox, Leave, Paused
 from ascend_emu.debug.dap.inspector import Inspector
 from ascend_emu.debug.dap.wire import Client, Json
 from ascend_emu.debug.engine import Engine
+from ascend_emu.debug.expressions import compiled
 from ascend_emu.debug.prompt.commands import COMMANDS, Commands, Quit, command_named
 from ascend_emu.debug.prompt.syntax import split_command
-from ascend_emu.debug.scope import Scope, compiled
+from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.standards import Standard
 from ascend_emu.errors import EmulatorError, InputError, KernelFault
 from ascend_emu.runtime.launch import Launch
@@ -25,36 +24,27 @@ _FEATURES = (
     "TerminateRequest"
 )
 _FILTERS = {"nan": "NaN or inf from finite values", "end": "The end of each launch"}
-_LEAVING = ("disconnect", "terminate")
-_PATIENCE = 1.0  # seconds for work in hand, once the editor wants to leave
-
-
-class Leave(BaseException):
-    """Ends the target. Not an Exception, so that a script's own handlers cannot swallow it."""
 
 
 class Adapter:
     """Each `on_` method answers one request. What it leaves in `_afterwards` runs once the answer is out."""
 
     def __init__(self, requests: Iterable[Json], client: Client) -> None:
-        self._client, self._queue = client, SimpleQueue[Json | None]()
+        self._client, self._inbox = client, Inbox(requests, client)
         self._points, self._filters = points.Requests(), set[str]()
         self._first_line = self._first_column = 1
         self._launch: Json | None = None  # the request, until it has been answered
         self._commands: Commands | None = None
         self._inspector: Inspector | None = None
         self._afterwards: Callable[[], None] | None = None
-        self._is_configured = self._is_busy = self._is_over = self._has_left = self._stops_at_entry = False
-        self._impatience = threading.Timer(_PATIENCE, _interrupt)
-        self._impatience.daemon = True
-        threading.Thread(target=self._listen, args=(requests,), daemon=True).start()
+        self._is_configured = self._is_over = False
 
     def wait_for_launch(self) -> Json:
         """The arguments of the editor's `launch`."""
         self._serve(lambda: self._launch is not None)
         assert self._launch
         arguments: Json = self._launch.get("arguments") or {}
-        self._stops_at_entry = bool(arguments.get("stopOnEntry"))
+        self._inbox.wants_stop = bool(arguments.get("stopOnEntry"))
         return arguments
 
     def started(self) -> None:
@@ -68,8 +58,10 @@ class Adapter:
         `commands` are the prompt's, and are used up.
         """
         earlier = self._engine.session if self._commands else None
-        with self._interruptible():
-            engine = Engine(launch, limit, standard)
+        engine = None
+        while engine is None:  # a pause within the kernel ends its recording; one elsewhere waits for the first stop
+            with suppress(Paused), self._inbox.pausable():
+                engine = Engine(launch, limit, standard)
         self._commands, self._inspector, self._is_over = Commands(engine), None, False
         self._points.move(earlier, engine.session)
         self.started()
@@ -80,9 +72,14 @@ class Adapter:
         self._client.print(engine.stop.output, "stdout")
         engine.restart()
         while commands:
-            self._client.print(f"{self._commands.run(commands.pop(0))}\n")
+            try:
+                self._client.print(f"{self._commands.run(commands.pop(0))}\n")
+            except InputError as error:
+                self._client.print(f"{error}\n", "stderr")
+            except Quit:
+                raise Leave from None
         has_moved = engine.session.position != engine.session.positions.first
-        if engine.stop.faults or engine.stop.reasons or has_moved or self._stops_at_entry:
+        if engine.stop.faults or engine.stop.reasons or has_moved or self._inbox.wants_stop:
             self._stopped("entry")
         else:
             self._move(engine.cont)
@@ -92,7 +89,7 @@ class Adapter:
     def finish(self, status: int, error: str = "") -> None:
         """The target has ended, or could not start. Answers what is still asked, until the editor leaves."""
         self._commands = None
-        self._impatience.cancel()
+        self._inbox.rest()
         if self._launch and error:
             self._client.refuse(self._launch, error, loudly=True)
         else:
@@ -100,54 +97,13 @@ class Adapter:
             self._client.print(error and f"{error}\n", "stderr")
             self._client.tell("exited", exitCode=status)
         self._client.tell("terminated")
-        while not self._has_left:
+        while not self._inbox.has_left:
             with suppress(Leave, KeyboardInterrupt):
                 self._serve(lambda: False)
 
-    def _listen(self, requests: Iterable[Json]) -> None:
-        try:
-            for request in requests:
-                command = request.get("command")
-                if command == "pause":
-                    self._pause(request)
-                    continue
-                self._queue.put(request)
-                if command in _LEAVING:
-                    self._hurry()
-        except InputError as error:
-            self._client.print(f"ascend-emu: error: {error}\n", "stderr")
-        finally:
-            self._queue.put(None)
-            self._hurry()
-
-    def _hurry(self) -> None:
-        with suppress(RuntimeError):  # it has been started before
-            self._impatience.start()
-
-    def _pause(self, request: Json) -> None:
-        """Host code cannot be stepped, so from there it stops at the next launch."""
-        self._client.respond(request)
-        self._stops_at_entry = True
-        if self._is_busy:
-            _interrupt()
-
-    @contextmanager
-    def _interruptible(self) -> Iterator[None]:
-        self._is_busy = threading.current_thread() is threading.main_thread()
-        try:
-            yield
-        finally:
-            self._is_busy = False
-
     def _serve(self, is_done: Callable[[], bool]) -> None:
         while not is_done():
-            request = self._queue.get()
-            if request is None or request.get("command") in _LEAVING:
-                self._has_left = request is None or request["command"] == "disconnect"
-                self._impatience.cancel()
-                if request:
-                    self._client.respond(request)
-                raise Leave
+            request = self._inbox.take()
             if request.get("command") == "launch" and not self._launch and not self._commands:
                 self._launch = request
             else:
@@ -210,7 +166,7 @@ class Adapter:
         self._set(points.NAN, [("nan", None, None)] * ("nan" in self._filters))
 
     def on_continue(self, arguments: Json) -> Json:
-        self._stops_at_entry, self._afterwards = False, partial(self._move, self._engine.cont)
+        self._inbox.wants_stop, self._afterwards = False, partial(self._move, self._engine.cont)
         return {"allThreadsContinued": True}
 
     def on_reverseContinue(self, arguments: Json) -> None:
@@ -231,7 +187,7 @@ class Adapter:
     def _step(self, arguments: Json, move: Callable[[], object], forward: bool = True) -> None:
         if (core := arguments["threadId"] - 1) != self._engine.stop.core:
             self._engine.core(core)
-        self._stops_at_entry, self._afterwards = True, partial(self._move, move, forward=forward)
+        self._inbox.wants_stop, self._afterwards = True, partial(self._move, move, forward=forward)
 
     def _move(self, move: Callable[[], object], reason: str = "step", *, forward: bool = True) -> None:
         engine = self._engine
@@ -239,9 +195,9 @@ class Adapter:
             self._is_over = True
             return
         try:
-            with self._interruptible():
+            with self._inbox.pausable():
                 move()
-        except KeyboardInterrupt:
+        except Paused:
             engine.stay()
             reason = "pause"
         self._client.print(engine.stop.output, "stdout")
@@ -279,12 +235,15 @@ class Adapter:
         if scope.position == chosen.position:
             engine.session.scope = scope  # the command means the editor's frame
         try:
-            report = self._commands.run(text)
+            with self._inbox.pausable():
+                report = self._commands.run(text)
+        except Paused:
+            report = engine.stay().report
         except Quit:
             self._afterwards = _leave
             return {"result": "", "variablesReference": 0}
         finally:
-            if engine.stop is not stop or engine.session.scope not in (scope, chosen):
+            if engine.stop is not stop or all(engine.session.scope is not each for each in (scope, chosen)):
                 self._afterwards = partial(self._stopped, "step")
             else:
                 engine.session.scope = chosen
@@ -293,11 +252,6 @@ class Adapter:
     def on_completions(self, arguments: Json) -> Json:
         names = [*COMMANDS, *self._inspecting().scope(arguments)]
         return {"targets": [{"label": name} for name in dict.fromkeys(names)]}
-
-
-def _interrupt() -> None:
-    """A real signal, which also ends a sleep or a wait for a child."""
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
 
 def _leave() -> None:

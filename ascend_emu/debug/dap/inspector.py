@@ -62,18 +62,26 @@ class Inspector:
         return {"variables": [*self._tree.children(arguments["variablesReference"], *paging, _style(arguments))]}
 
     def on_evaluate(self, arguments: Json) -> Json:
-        text = arguments["expression"].strip()
-        reaches = text if text.replace(".", "").isidentifier() or text.endswith("]") else f"({text})"
-        node = Node(text, partial(self.scope(arguments).evaluate, text), reaches)
-        shown = self._tree.describe(node, _style(arguments))
+        shown = self._tree.describe(self._node(arguments["expression"], self.scope(arguments)), _style(arguments))
         return {"result": shown.pop("value"), **shown}
+
+    @staticmethod
+    def _node(expression: str, scope: Scope) -> Node:
+        text = expression.strip()
+        reaches = text if text.replace(".", "").isidentifier() or text.endswith("]") else f"({text})"
+        return Node(text, partial(scope.evaluate, text), reaches)
 
     def on_dataBreakpointInfo(self, arguments: Json) -> Json:
         name, reference = arguments["name"], arguments.get("variablesReference")
-        expression = self._tree.expression(reference, name) if reference else name
         with suppress(InputError):
-            if isinstance(self._session.scope.evaluate(expression), Elements):
-                return {"dataId": expression, "description": expression, "accessTypes": ["write"], "canPersist": False}
+            node = self._tree.child(reference, name) if reference else self._node(name, self.scope(arguments))
+            if isinstance(value := node.read(), Elements) and len(value):
+                place, meant = self._session.scope.address_of(value), None
+                with suppress(InputError):  # a watch is set in the chosen frame, where the name may mean other bytes
+                    meant = self._session.scope.evaluate(node.expression)
+                if isinstance(meant, Elements) and self._session.scope.address_of(meant) == place:
+                    place = node.expression
+                return {"dataId": place, "description": node.expression, "accessTypes": ["write"], "canPersist": False}
         return {"dataId": None, "description": "Only elements of tensors and registers can be watched."}
 
     def on_readMemory(self, arguments: Json) -> Json:

@@ -51,7 +51,7 @@ class Tree:
         groups = {
             ("Locals", "locals"): _live(scope, own),
             ("Registers", "registers"): _live(scope, registers),
-            ("Launch", "arguments"): Group([*_live(scope, scope.arguments.items()), *map(_constant, facts.items())]),
+            ("Launch", "arguments"): Group([*_arguments(scope), *map(_constant, facts.items())]),
         }
         if scope.position == session.position:
             topics = (Node(name, partial(_topic, session, name)) for name in ("mask", "queues", "flags"))
@@ -94,12 +94,13 @@ class Tree:
             named = {"evaluateName": node.expression} if node.expression and ":" not in node.name else {}
             yield {"name": node.name, **named, **self.describe(node, style)}
 
-    def expression(self, reference: int, name: str) -> str:
-        """What reaches a child."""
+    def child(self, reference: int, name: str) -> Node:
         parent = self.node(reference)
         if re.fullmatch(r"\[?\d+]?", name):
-            return f"{parent.expression}[{name.strip('[]')}]"
-        return next((each.expression for each in _members(parent, parent.read()) if each.name == name), name)
+            return _item(parent, int(name.strip("[]")) - parent.first)
+        if found := [each for each in _members(parent, parent.read()) if each.name == name]:
+            return found[0]
+        raise InputError(f"{parent.name} has no member {name}")
 
     def node(self, reference: int) -> Node:
         if not 0 < reference <= len(self._nodes):
@@ -113,6 +114,11 @@ class Tree:
 
 def _live(scope: Scope, variables: Iterable[tuple[str, Any]]) -> Group:
     return Group(Node(name, partial(scope.live, name, value), name) for name, value in variables)
+
+
+def _arguments(scope: Scope) -> Iterator[Node]:
+    for node in _live(scope, scope.arguments.items()):
+        yield node._replace(expression=f"arguments[{node.name!r}]") if scope.hides(node.name) else node
 
 
 def _constant(pair: tuple[str, Any]) -> Node:

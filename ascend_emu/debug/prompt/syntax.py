@@ -2,7 +2,7 @@
 
 import re
 
-from ascend_emu.debug.scope import hint
+from ascend_emu.debug.expressions import hint
 from ascend_emu.dtypes import DType, as_dtype
 from ascend_emu.errors import InputError
 
