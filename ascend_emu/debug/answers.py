@@ -69,14 +69,16 @@ class Errors(Answer):
     """The lines at which an element's error enters, the worst first."""
 
     element: Link
-    exact: float  # what its chain gives in float64
+    exact: float | None  # what its chain gives in float64, if that can be known
     expected: float | None
     culprits: list[Culprit]
     is_whole: bool  # the chain was followed to its ends
 
     @property
     def is_explained(self) -> bool:
-        """Whether float64 would have come much nearer to what is expected."""
+        """Whether float64 would have come much nearer to what is expected, or may have."""
+        if self.exact is None:
+            return True
         if self.expected is None or not np.isfinite(self.expected):
             return self.expected is None or str(self.exact) == str(self.expected)
         return bool(np.isfinite(self.exact)) and not (
@@ -96,7 +98,10 @@ class Errors(Answer):
 
     def lines(self) -> Iterator[Text]:
         wanted = "" if self.expected is None else f", and {self.expected:.7g} is expected"
-        yield Text(f"{self.element.element} is {self.element.text}. In float64 it would be {self.exact:.7g}{wanted}.")
+        exact = "" if self.exact is None else f". In float64 it would be {self.exact:.7g}"
+        yield Text(f"{self.element.element} is {self.element.text}{exact}{wanted}.")
+        if self.exact is None:
+            yield Text("The scalar unit's values are too far off to say what float64 would give.", "dim")
         if not self.is_explained:
             yield Text(f"Rounding does not explain that; `why {self.element.element}` shows what is computed.", "red")
         yield from views.table(

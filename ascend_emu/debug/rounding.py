@@ -16,6 +16,7 @@ import ml_dtypes
 import numpy as np
 
 from ascend_emu.debug.dataflow import Dataflow, Operand, Value
+from ascend_emu.debug.formulas import Formula, formulas_of, total
 from ascend_emu.debug.positions import Position
 from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.sources import Element
@@ -25,55 +26,10 @@ from ascend_emu.isa.instruction import Family
 
 MOST_VALUES = 60_000
 _CANCELS = 8  # terms so many times larger than their sum
+_LINEAR = 1 / 16  # of a scalar: if the last bits of its reads move it by more, its slopes say little
 _ACCUMULATES = 8  # so many additions in a row
 
-Cause = Literal["rounding", "accumulation", "cancellation", "overflow", "underflow"]
-Formula = Callable[..., Any]
-
-
-def _total(*terms: Any) -> Any:
-    return sum(terms)
-
-
-def _leaky(x: Any, slope: Any) -> Any:
-    return x if x > 0 else x * slope
-
-
-def _relu(formula: Formula) -> Formula:
-    return lambda *sources: np.maximum(formula(*sources), 0)
-
-
-# By instruction, without "Reg." or the "s" of a form that takes a scalar. Sources are in the order of its row.
-_FORMULAS: dict[str, Formula] = {
-    "Add": _total,
-    "Sub": operator.sub,
-    "Mul": operator.mul,
-    "MulCast": operator.mul,
-    "MulsCast": operator.mul,
-    "Div": operator.truediv,
-    "Max": np.maximum,
-    "Min": np.minimum,
-    "Abs": abs,
-    "Neg": operator.neg,
-    "Relu": _relu(_total),
-    "Exp": np.exp,
-    "Ln": np.log,
-    "Sqrt": np.sqrt,
-    "Rsqrt": lambda x: 1 / np.sqrt(x),
-    "Reciprocal": np.reciprocal,
-    "Cast": _total,
-    "Duplicate": _total,
-    "MulAddDst": lambda dst, a, b: a * b + dst,
-    "FusedMulAdd": lambda dst, a, b: dst * a + b,
-    "MulAddRelu": _relu(lambda dst, a, b: dst * a + b),
-    "Axpy": lambda dst, x, scalar: x * scalar + dst,
-    "LeakyRelu": _leaky,
-    "Prelu": _leaky,
-    "AbsSub": lambda a, b: abs(a - b),
-    "ExpSub": lambda a, b: np.exp(a - b),
-    **dict.fromkeys(("AddRelu", "AddReluCast"), _relu(_total)),
-    **dict.fromkeys(("SubRelu", "SubReluCast"), _relu(operator.sub)),
-}
+Cause = Literal["rounding", "accumulation", "cancellation", "overflow", "underflow", "invalid operation"]
 _ADDS = ("Add", "MulAddDst", "FusedMulAdd", "Axpy")
 _SUBTRACTS = ("Sub", "AbsSub", "AddRelu", "SubRelu", "MulAddRelu")
 
@@ -84,7 +40,7 @@ class Culprit(Link):
 
     error: float = 0  # that the line adds to the element
     cause: Cause = "rounding"
-    count: int = 0  # of its results in the chain
+    count: int = 1  # of such results in the chain
 
     @property
     def reason(self) -> str:
@@ -94,7 +50,7 @@ class Culprit(Link):
 
 class Ranking(NamedTuple):
     element: Link
-    exact: float  # its value in float64
+    exact: float | None  # its value in float64, unless the scalar unit keeps that from being known
     culprits: list[Culprit]  # the worst first
     is_whole: bool
 
@@ -109,6 +65,8 @@ class _Step:
         self.local = np.float64(formula(*given))  # what it would be, from the sources that it had
         self.exact = self.now = self.compute(operator.attrgetter("exact"))
         self.run: int = (kind in _ADDS) + max((each.run for each in steps), default=0) if kind in (*_ADDS, "") else 0
+        self.spoils = not math.isfinite(self.actual) and all(map(math.isfinite, given))
+        self.is_guessed = False  # `exact` is not to be trusted
         self.limits = ml_dtypes.finfo(value.number.dtype)
         self.cancels = (kind in _ADDS or kind in _SUBTRACTS) and self._cancels(steps)
 
@@ -170,8 +128,19 @@ def rank(scope: Scope, element: Element, most: int = MOST_VALUES) -> Ranking:
         for step in chain:
             lines[_site(flow, step.value.position), step.value.op].append(step)
         found = [_culprit(flow, names, own, chain) for own in lines.values() if any(each.own_error for each in own)]
+        guessed = [each for each in chain if each.is_guessed]
+        if not all(math.isfinite(each.actual) for each in guessed) and all(each.error < math.inf for each in found):
+            found += [_spoilt(flow, names, each.value) for each in [x for x in chain if x.spoils][:1]]
     found = sorted((each for each in found if each.error), key=lambda each: -each.error)
-    return Ranking(link, float(steps[root].exact), found, is_whole)
+    return Ranking(link, None if guessed else float(steps[root].exact), found, is_whole)
+
+
+def _spoilt(flow: Dataflow, names: Names, value: Value) -> Culprit:
+    """Behind a scalar that is not finite nothing can be weighed, so the first such value takes the blame."""
+    link = names.link(value)
+    if value.reads and (frame := flow.scalars.spoiler(value.position, value.reads[0])):
+        link.file, link.line = frame.file, frame.line
+    return Culprit(**vars(link), error=math.inf, cause="invalid operation" if np.isnan(value.number) else "overflow")
 
 
 def _leading_to(root: _Step, steps: list[_Step]) -> list[_Step]:
@@ -200,10 +169,11 @@ def _culprit(flow: Dataflow, names: Names, own: list[_Step], chain: list[_Step])
     longest = max(each.run for each in own) - min(each.run for each in own)
     if cause != "overflow" and (longest >= _ACCUMULATES or (cause == "rounding" and len(worst.sources) > _ACCUMULATES)):
         cause = "accumulation"
+    count = len(own) if cause in ("rounding", "accumulation") else sum(each.cause == cause for each in own)
     reads = worst.value.reads if cause == "cancellation" else None
     if reads and (frame := flow.scalars.amplifier(worst.value.position, reads[0], _CANCELS / 2)):
         link.file, link.line = frame.file, frame.line
-    return Culprit(**vars(link), error=error, cause=cause, count=len(own))
+    return Culprit(**vars(link), error=error, cause=cause, count=count)
 
 
 def _step(flow: Dataflow, value: Value, steps: dict[Value, _Step]) -> _Step | None:
@@ -222,17 +192,13 @@ def _step(flow: Dataflow, value: Value, steps: dict[Value, _Step]) -> _Step | No
     given = [each.actual if isinstance(each, _Step) else each for each in sources]
     if value.op is None:
         slopes = [flow.scalars.slope(value.position, each)[0] if each.dtype in FLOATS else 0.0 for each in value.reads]
-        return _Step(value, partial(_tangent, np.float64(value.number), slopes, given), sources, "Sub")
-    name = value.op.instruction.name.removeprefix("Reg.")
-    name = name if name in _FORMULAS else name.removesuffix("s")
-    if name in _FORMULAS and sources:
-        formulas = [_FORMULAS[name]]
-        if name in ("Sub", "Div") and value.op.instruction.scalar:  # the scalar may stand on either side
-            formulas.append(lambda x, scalar: _FORMULAS[name](scalar, x))
-        if len(value.operands) > (count := len(value.op.instruction.sources)) > 1:
-            formulas = [
-                partial(_folded, formulas[0], count, "dst" in value.op.instruction.sources, len(value.operands))
-            ]
+        step = _Step(value, partial(_tangent, np.float64(value.number), slopes, given), sources, "Sub")
+        ulps = (np.spacing(abs(each.value)) if each.dtype in FLOATS else 0 for each in value.reads)
+        blur = sum(abs(slope * float(ulp)) for slope, ulp in zip(slopes, ulps, strict=True))
+        step.is_guessed = not (np.isfinite([*given, step.actual]).all() and blur <= _LINEAR * abs(step.actual))
+        return step
+    name, formulas = formulas_of(value.op, len(value.operands))
+    if formulas and sources:
         return _Step(value, min(formulas, key=lambda each: _distance(each(*given), value.number)), sources, name)
     return _moved_or_combined(value, sources, given)
 
@@ -244,18 +210,8 @@ def _moved_or_combined(value: Value, sources: list[_Step | np.float64], given: S
     may_add = len(sources) > 1 and (family is Family.REDUCE or not value.op.lanes)
     equal = [each for each, number in zip(sources, given, strict=True) if not _distance(number, actual)]
     if equal and not (may_add and type(value.number)(sum(given)) == value.number):
-        return _Step(value, _total, equal[-1:])
-    return _Step(value, _total, sources, "Add") if may_add else None
-
-
-def _folded(formula: Formula, count: int, reads_dst: bool, operands: int, *sources: Any) -> Any:
-    """Repeats that each take the result of the one before as one of their `count` sources."""
-    scalars = sources[operands:]
-    result = formula(*sources[:count], *scalars)
-    for at in range(count, operands, count - 1):
-        others = sources[at : at + count - 1]
-        result = formula(result, *others, *scalars) if reads_dst else formula(*others, result)
-    return result
+        return _Step(value, total, equal[-1:])
+    return _Step(value, total, sources, "Add") if may_add else None
 
 
 def _tangent(actual: Any, slopes: Sequence[float], given: Sequence[Any], *sources: Any) -> Any:

@@ -89,12 +89,14 @@ class Scalars:
         floats, others = [each for each in reads if each.dtype in FLOATS], [x for x in reads if x.dtype not in FLOATS]
         if scalar.dtype in FLOATS and _scalar_label(op):
             others = [each for each in others if not self._is_in_gm(each)]
+        base = {}  # one NaN would hide what the other reads do, so all are tried with finite values
+        if not np.isfinite(scalar):
+            base = {each.number: each.nudged(1) for each in floats if not np.isfinite(each.value)}
+            scalar = seen if base and (seen := self._seen(at, base)) is not None else scalar
         found, groups, runs = [], [(each, 1) for each in (others, floats) if each], 0
         while groups and (everything or runs < _MOST_RUNS):
             (group, step), runs = groups.pop(), runs + 1
-            sizes = _NUDGES if len(group) == 1 else _NUDGES[:1]
-            seen = (self._seen(at, {each.number: each.nudged(size) for each in group}) for size in sizes)
-            moved = next((each for each in seen if each is not None), None)
+            moved = self._moved(at, group, base, scalar)
             if _same(moved, scalar):
                 continue
             if len(group) > 1:  # recent reads are the likeliest, so they are split off first
@@ -103,6 +105,15 @@ class Scalars:
             elif moved is not None:
                 found += group
         return Dependence(sorted(found), not groups)
+
+    def _moved(self, at: Position, group: list[Read], base: dict[int, int], scalar: np.generic) -> np.generic | None:
+        """The scalar once some reads are nudged. One that is not finite may yield only to a nudge of the right sign."""
+        is_stuck, seen = not np.isfinite(scalar), None
+        for size in _NUDGES if len(group) == 1 else _NUDGES[: 1 + is_stuck]:
+            seen = self._seen(at, base | {each.number: each.nudged(size) for each in group})
+            if seen is not None and not (is_stuck and _same(seen, scalar)):
+                break
+        return seen
 
     def slope(self, at: Position, read: Read) -> tuple[float, int]:
         """How fast a scalar moves with a read; and the smallest nudge that shows that clearly, as its bits."""
@@ -121,16 +132,26 @@ class Scalars:
         """The first line at which a nudge to a read grows by some factor, relative to the variable that holds it."""
         bits = self.slope(at, read)[1]
         nudge = abs(float(from_bits(bits, read.dtype)) / float(read.value) - 1)
-        core = self._positions.core(at)
-        runs = (
-            Rerun(self._history, core, self._values(core, x), at.record, read.number) for x in ({}, {read[0]: bits})
-        )
-        for (before, _), (plain, nudged) in pairwise(zip(*(each.stacks for each in runs), strict=False)):
-            if before and plain and nudged:
-                old, new = dict(_floats(plain[-1])), dict(_floats(nudged[-1]))
-                if any(abs(new.get(name, each) - each) > factor * nudge * abs(each) for name, each in old.items()):
-                    return before[min(len(before), len(plain)) - 1]
+        lines = (self._lines(at, read, changes) for changes in ({}, {read.number: bits}))
+        for (frame, old), (_, new) in zip(*lines, strict=False):
+            if any(abs(new.get(name, each) - each) > factor * nudge * abs(each) for name, each in old.items()):
+                return frame
         return None
+
+    def spoiler(self, at: Position, read: Read) -> Frame | None:
+        """The first line after a read that leaves a NaN or an infinity in a variable which held none."""
+        for (_, old), (frame, new) in pairwise(self._lines(at, read, {})):
+            if any(not math.isfinite(each) and math.isfinite(old.get(name, 0)) for name, each in new.items()):
+                return frame
+        return None
+
+    def _lines(self, at: Position, read: Read, changes: dict[int, int]) -> Iterator[tuple[Frame, dict[str, float]]]:
+        """Each line that runs from a read to a record, with the floats that it leaves in variables."""
+        core = self._positions.core(at)
+        stacks = Rerun(self._history, core, self._values(core, changes), at.record, read.number).stacks
+        for before, after in pairwise(stacks):
+            if before and after:
+                yield before[min(len(before), len(after)) - 1], dict(_floats(after[-1]))
 
     def _seen(self, at: Position, changes: dict[int, int]) -> np.generic | None:
         """A record's scalar if some reads give other bits; None if the kernel then does not come to that record."""

@@ -43,6 +43,7 @@ def rows_by(statistic, apply=lambda t, scale: ae.Muls(t, t, scale, TILE), **opti
         (lambda t, gain: 1 / math.sqrt(float(t.GetValue(1)) + 1e-5), {"x[193]"}),
         (lambda t, gain: F32(t.GetValue(1) / t.GetValue(2)), {"x[193]", "x[194]"}),
         (lambda t, gain: (t.GetValue(1), t.GetValue(2))[1] * gain, {"x[194]", "gains[1]"}),
+        (lambda t, gain: math.nan if (d := t.GetValue(1) - t.GetValue(2)) < 0 else d, {"x[193]", "x[194]"}),
         (lambda t, gain: 0.5 if t.GetValue(1) > 0 else 0.25, set()),
     ],
 )

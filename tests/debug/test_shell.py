@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 import ascend_emu as ae
 from ascend_emu import kernels
 from ascend_emu.cli import main
+from ascend_emu.debug import views
+from ascend_emu.debug.copies import Copy
 from ascend_emu.debug.info import TOPICS
 from ascend_emu.debug.prompt.commands import COMMANDS
 
@@ -28,6 +30,12 @@ def at_muls():
     debugger.break_at("Muls", "i == 1")
     debugger.cont()
     return debugger
+
+
+def test_a_struct_shows_plain_numbers_and_no_addresses():
+    short, long = Copy(eps=F32(0.5), queue=ae.TQue(ae.TPosition.VECIN, 1)), Copy(a="x" * 60, b=(F32(1), "y" * 60))
+    assert [each.plain for each in views.value("s", short)] == ["s = {eps = 0.5, queue = TQue}"]
+    assert [each.plain[:10] for each in views.value("s", long)] == ["s:", "  a = 'xxx", "  b = (1.0"]
 
 
 def test_print_shows_types_slices_bits_and_junk():

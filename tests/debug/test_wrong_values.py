@@ -207,6 +207,46 @@ def test_an_overflow_is_named_only_if_it_does_harm():
     assert debugger.execute("goto 1") and debugger.stop.line == line_of("overflow")
 
 
+def normalise(x, y):
+    count = x.GetSize()
+    t, squares, work = (local(4096 * k, count, x.dtype) for k in range(3))
+    ae.DataCopy(t, x, count)
+    fence()
+    ae.ReduceSum(work, t, work, count)  # plain sum
+    fence()
+    mean = work.GetValue(0) / count
+    ae.Mul(squares, t, t, count)
+    ae.ReduceSum(work, squares, work, count)  # sum of squares
+    fence()
+    with np.errstate(all="ignore"):
+        variance = work.GetValue(0) / count - mean * mean  # variance
+        scale = 1 / np.sqrt(variance + 1e-5)  # root
+    ae.Adds(t, t, -mean, count)
+    ae.Muls(t, t, scale, count)
+    fence()
+    ae.DataCopy(y, t, count)
+
+
+def errors_of_normalising(x):
+    exact = (x - x.mean(dtype=float)) / np.sqrt(x.astype(float).var() + 1e-5)
+    return ae.debug(normalise, x, np.zeros_like(x), chip=A910).errors(expected=exact)
+
+
+@pytest.mark.parametrize(("mean", "mark"), [(20, "sum of squares"), (200, "plain sum")])
+def test_an_overflow_that_the_scalar_unit_reads_is_named(mean, mark):
+    found = errors_of_normalising(np.random.default_rng(0).normal(mean, 1, 512).astype(F16))
+    assert found.exact is None and f":{line_of(mark)}: ReduceSum, overflow in float16" in found.headline
+
+
+def test_a_variance_that_cancels_wholly_is_not_put_down_to_the_formula():
+    blamed = set()
+    for seed in range(8):
+        top = (found := errors_of_normalising(np.random.default_rng(seed).normal(1e4, 1, 512).astype(F32))).culprits[0]
+        assert "enters at" in found.headline
+        blamed.add((top.cause, top.line))
+    assert blamed == {("cancellation", line_of("variance")), ("invalid operation", line_of("root"))}
+
+
 def test_another_formula_is_not_put_down_to_rounding():
     x = np.random.default_rng(0).uniform(1, 2, TILE).astype(F16)
     found = on_elements(lambda t: ae.Exp(t, t, TILE), x).errors(expected=np.exp2(x.astype(float)))
