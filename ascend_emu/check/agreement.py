@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any
 
 from ascend_emu.check.entries import Entry, end_of
-from ascend_emu.check.findings import Finding, Tally
+from ascend_emu.check.findings import Finding, Tally, Why
 from ascend_emu.check.trials import Ints, Rerun, Trial
-from ascend_emu.core.machine.state import BLOCK, COMBINE
+from ascend_emu.core.machine.state import BLOCK, COMBINE, WRITE
 from ascend_emu.core.stream.ops import records
 from ascend_emu.core.stream.runner import Execution
 from ascend_emu.isa.control import SET_VALUE
@@ -31,6 +31,13 @@ def agree(earlier: Entry, later: Entry) -> bool:
     if (later.repeated == earlier.time and later.core == earlier.core) or (earlier.zeros and later.zeros):
         return True
     return stop - start < BLOCK and ours is not None and ours == theirs
+
+
+def are_twins(earlier: Entry, later: Entry, size: int) -> bool:
+    """Whether two cores each copy a whole array, and begin and end alike. Only a trial can compare the rest."""
+    is_whole = all(each.has_edges and each.kind == WRITE and each.nbytes == size for each in (earlier, later))
+    is_alike = earlier.address == later.address and bytes(earlier.edges) == bytes(later.edges)
+    return is_whole and is_alike and earlier.core != later.core
 
 
 def _edge(entry: Entry, start: int, stop: int) -> bytes | None:
@@ -77,7 +84,7 @@ class Doubts:
         streams = self._samples(findings)
         # A value that went from UB through the scalar unit and back is fixed in the stream, and would seem to differ.
         if execution.has_read and any(op.instruction is SET_VALUE for _, each in streams for op, _ in records(each)):
-            return Tally()
+            return _lucky(findings, trial(Ints.REAL))
         for ints in (Ints.NOISE, Ints.REAL)[: 1 + has_ints]:
             attempt = trial(ints)
             attempt.play(streams)
@@ -94,7 +101,8 @@ class Doubts:
             (each.cause, each.stop - each.start, lengths[each.earlier.core], lengths[each.later.core]): each
             for each in reversed(findings)
         }
-        cores = {entry.core for each in samples.values() for entry in (each.earlier, each.later)}
+        twins = [each for each in findings if not agree(each.earlier, each.later)]
+        cores = {entry.core for each in (*samples.values(), *twins) for entry in (each.earlier, each.later)}
         return [(core, words) for core, words, _ in self._streams if core in cores]
 
 
@@ -102,6 +110,9 @@ def _lucky(findings: list[Finding], trial: Trial) -> Tally:
     lucky = Tally()
     for each in findings:
         earlier, later = trial.counterpart(each.earlier), trial.counterpart(each.later)
-        if earlier and later and not agree(earlier, later):
-            lucky.add(each)
+        if agree(each.earlier, each.later):
+            if earlier and later and not agree(earlier, later):
+                lucky.add(each)
+        elif not (earlier and later and trial.digest_after(earlier) == trial.digest_after(later)):
+            lucky.add(each._replace(why=Why.RACE))
     return lucky

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ascend_emu.check.agreement import Doubts, agree
+from ascend_emu.check.agreement import Doubts, agree, are_twins
 from ascend_emu.check.cache import Caches
 from ascend_emu.check.coverage import Coverage
 from ascend_emu.check.entries import ENTRY_BYTES, LINE, Entry, end_of, is_idle
@@ -31,6 +31,7 @@ class GmJudge:
         """`arrays` is the table of `entries.Array`."""
         self.threads: Any = None  # a `ThreadJudge`, from the first call of a SIMT function
         self._judge_of_threads = judge_of_threads
+        self._arrays = arrays
         self.index = index = GmIndex(ctypes.addressof(arrays), deterministic, auto_sync)
         self.findings = Findings(execution.faults, partial(race_in_gm, execution.regions, arrays))
         self.signals, self.coverage = Signals(index), Coverage(index, arrays)
@@ -146,7 +147,7 @@ class GmJudge:
         return other.kind == write.kind and self._agree(hit, write)
 
     def _agree(self, hit: Hit, store: Entry) -> bool:
-        if is_agreed := agree(hit.entry, store):
+        if is_agreed := agree(hit.entry, store) or are_twins(hit.entry, store, self._arrays[store.region].size):
             self.doubts.add(Finding.of(Why.LUCK if store.kind == WRITE else Why.SUM, hit, store))
         return is_agreed
 

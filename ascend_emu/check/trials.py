@@ -4,6 +4,7 @@ import ctypes
 from array import array
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,8 @@ class Trial(Observer):
         for entry in wanted:
             self._found.setdefault(entry.core, {})[entry.time] = None
         self._wanted, self._most_steps = wanted, 2 * real.longest + _SPARE_RECORDS
-        spaces = [np.empty(each.nbytes + _PAGE, np.uint8)[: each.nbytes] for each in real.arrays]
+        self._digests: dict[tuple[int, int], bytes] = {}
+        self._spaces = spaces = [np.empty(each.nbytes + _PAGE, np.uint8)[: each.nbytes] for each in real.arrays]
         self._filled = [np.zeros(each.nbytes // _PAGE + 1, bool) for each in real.arrays]
         self._table = array("q", [0, 0, 0])  # by region: its filled pages, its real bytes, and the bits to flip
         for each, filled, host in zip(real.arrays, self._filled, real.hosts, strict=True):
@@ -83,6 +85,10 @@ class Trial(Observer):
             found if found and (found.op, found.region) == (entry.op, entry.region) and _is_in(found, entry) else None
         )
 
+    def digest_after(self, counterpart: Entry) -> bytes:
+        """Of the array that it covers, as its core left that."""
+        return self._digests[counterpart.core, counterpart.time]
+
     def is_complete(self) -> bool:
         return all(map(self.counterpart, self._wanted))
 
@@ -95,7 +101,9 @@ class Trial(Observer):
         log, found = self._states[machine.core].gm, self._found.get(machine.core, {})
         first, entries = log.time - log.entries.count + 1, log.entries.take(ENTRY_BYTES)
         for time in found.keys() & range(first, log.time + 1):
-            found[time] = Entry.from_buffer_copy(entries, (time - first) * ENTRY_BYTES)
+            entry = found[time] = Entry.from_buffer_copy(entries, (time - first) * ENTRY_BYTES)
+            if entry.nbytes == self._arrays[entry.region].size:
+                self._digests[machine.core, time] = sha256(self._spaces[entry.region - 1].data).digest()
         log.overwritten.count, machine.diverged = 0, machine.step > self._most_steps
 
     def stop(self, machine: Machine) -> None:

@@ -145,6 +145,17 @@ def test_fills_of_zeros_may_overlap_but_not_data_that_is_zeros():
     assert [fault.kind for fault in faults(kernel, *arrays, False, block_dim=3)] == ["race"]
 
 
+@pytest.mark.parametrize(("slip", "room"), [(0, 64), (1, 64), (0, 192)])
+def test_cores_may_each_copy_a_whole_array_if_all_of_it_agrees(slip, room):
+    def kernel(x, y):
+        tile = load(ub(0, 64), x, 64)
+        ae.Adds(tile[24], tile[24], float(slip * (ae.GetBlockIdx() == 2)), 8)
+        store(y, tile, 64)
+
+    found = faults(kernel, ramp(64), np.zeros(room, F32), block_dim=3)
+    assert [fault.kind for fault in found] == ["race"] * (slip or room > 64)
+
+
 def adds_rows(x, y, switch_on, barrier=False):
     for row in range(3):
         tile = ub(32 * row, 8, x.dtype)
