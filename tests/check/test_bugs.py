@@ -104,6 +104,16 @@ def test_a_widening_cast_in_place():
     only(broken_then_mended(kernel, ramp(256, F16), ramp(256)), kernel, "overlap")
 
 
+def test_a_widening_cast_within_one_block_is_only_warned_of():
+    def kernel(x, y):
+        ae.Cast(ub(0, 8), load(ub(0, 16, F16), x, 16), ae.RoundMode.CAST_NONE, 8)
+        store(y, ub(0, 8), 8)
+
+    with pytest.warns(ae.KernelWarning, match="widens"):
+        ae.launch(kernel, ramp(16, F16), y := np.zeros(8, F32))
+    assert_array_equal(y, ramp(8))
+
+
 def test_a_repeat_count_that_wraps():
     def kernel(x, y, mended):
         tile = ub(0, 16384)
