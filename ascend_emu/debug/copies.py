@@ -45,7 +45,8 @@ class Copy(SimpleNamespace):
     """The attributes of one of the user's objects."""
 
     def __repr__(self) -> str:
-        return f"{{{', '.join(f'{name} = {value!r}' for name, value in vars(self).items())}}}"
+        shown = {name: value if isinstance(value, np.generic) else repr(value) for name, value in vars(self).items()}
+        return f"{{{', '.join(f'{name} = {value!s}' for name, value in shown.items())}}}"
 
 
 class Copier:
