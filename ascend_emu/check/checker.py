@@ -212,7 +212,7 @@ class Checker(Observer):
         gaps = [fault for region in self._outputs if (fault := self._gap_in(region))]
         uses = gm.findings.faults_of(gm.blind_uses)
         if gm.coverage.fresh:
-            uses = [replace(fault, severity="warning", cure=FRESH) for fault in uses]
+            uses = [replace(fault, cure=FRESH) for fault in uses]
         return faults if execution.faulted else [*faults, *gaps, *uses]
 
     def still_fresh(self) -> dict[int, Spans]:

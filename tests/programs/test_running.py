@@ -89,20 +89,25 @@ def test_under_warn_the_program_goes_on(cli, scenes):
     assert (result.status, result.out, "race" in result.err) == (0, "1 0 0 0\n", True)
 
 
-@pytest.mark.parametrize(
-    ("scene", "tag", "words"), [("fresh-read", "@part", "from"), ("fresh-half", "@fresh", "64 bytes")]
-)
-def test_new_memory_holds_zeros_and_relying_on_that_is_warned_of(cli, scenes, scene, tag, words):
+@pytest.mark.parametrize("scene", ["fresh-read", "fresh-moved", "fresh-summed"])
+def test_a_kernel_that_uses_new_memory_has_a_fault(cli, scenes, scene):
     result = cli(f"run {scenes} --json -- {scene}")
+    assert [(each["kind"], each["severity"]) for each in result.json["faults"]] == [("uninitialized", "error")]
+    assert result.status == 1
+    assert cli(f"run {scenes} --check off -- {scene}").out == "0 0 0 0\n"
+
+
+@pytest.mark.parametrize("scene", ["fresh-tail", "fresh-left"])
+def test_a_copy_that_runs_on_into_new_memory_takes_junk(cli, scenes, scene):
+    assert [each == "0" for each in cli(f"run {scenes} -- {scene}").out.split()[:2]] == [True, False]
+
+
+def test_the_host_gets_junk_and_a_warning_for_what_nothing_has_written(cli, scenes):
+    result = cli(f"run {scenes} --json -- fresh-half")
     (fault,) = result.json["faults"]
-    assert (result.status, result.err) == (0, "0 0 0 0\n")
-    assert (fault["kind"], fault["severity"], fault["line"]) == ("uninitialized", "warning", line_of(tag))
-    assert words in fault["message"]
-
-
-@pytest.mark.parametrize(("scene", "are_zero"), [("fresh-recycled", [False, False]), ("fresh-tail", [True, False])])
-def test_memory_that_may_be_recycled_or_is_written_in_part_holds_junk(cli, scenes, scene, are_zero):
-    assert [each == "0" for each in cli(f"run {scenes} -- {scene}").out.split()[:2]] == are_zero
+    assert (fault["kind"], fault["severity"], fault["line"]) == ("uninitialized", "warning", line_of("@fresh"))
+    assert (result.status, "64 bytes" in fault["message"]) == (0, True)
+    assert [each == "0" for each in result.err.split()] == [True, True, False, False]
 
 
 def test_a_mixed_kernel_has_two_vector_cores_to_a_block_and_says_that_the_cube_is_left_out(cli, scenes):

@@ -30,6 +30,7 @@ from ascend_emu.runtime.launch import MAX_BLOCK_DIM, Launch, on_grid
 from ascend_emu.runtime.settings import current_settings
 
 Reply = Sequence[bytes | str]
+_MOST_JUNK = 32 << 20  # bytes at each end of a span
 
 
 class Allocation(NamedTuple):
@@ -72,7 +73,7 @@ class Device:
         self._choose_chip = choose_chip
         self._loaded: list[tuple[Binary, Program]] = []
         self._memory = np.empty(0, np.uint8)
-        self._launched_with: set[int] = set()  # the addresses of allocations
+        self._spoilt: set[int] = set()  # the addresses of allocations
 
     def serve(self, channel: Channel) -> None:
         """Returns when the program has ended. A fault outside a test is raised."""
@@ -190,7 +191,8 @@ class Device:
         passed = [data if slot.type else InMemory(data) for slot, data in zip(binary.slots[name], given, strict=True)]
         function = program.bound(name, passed, [each.address for each in live])
         fresh = {k: each.fresh for k, each in enumerate(live) if each.fresh}
-        self._spoil(live, arrays)
+        if chosen.check:
+            self._spoil(live, arrays)
         function, cores = self._on_grid(function, extents, chosen.chip) or (function, blocks * kernel.task_ratio)
         launch = Launch(kernel.name, _with_key(function, int(key)), [*arrays], [*names], cores, chosen, fresh=fresh)
         try:
@@ -217,14 +219,12 @@ class Device:
             raise self._fault("parameter", f"{kernel.__name__} cannot be launched: {said}", cure) from None
 
     def _spoil(self, live: Sequence[Allocation], arrays: Sequence[Array]) -> None:
-        """New memory holds zeros only if it is untouched and cannot be recycled. Even that is not promised."""
-        addresses = {each.address for each in live}
-        may_be_recycled = not self._launched_with <= addresses
+        """A kernel finds junk where nothing has written. The middle of a large pool is left, and takes no memory."""
         for each, array in zip(live, arrays, strict=True):
-            if each.address not in self._launched_with and (may_be_recycled or each.fresh != [(0, each.size)]):
-                for start, stop in each.fresh:
-                    array.view(np.uint8)[start:stop] = JUNK_BYTE
-        self._launched_with |= addresses
+            for start, stop in each.fresh if each.address not in self._spoilt else ():
+                span = array.view(np.uint8)[start:stop]
+                span[:_MOST_JUNK] = span[_MOST_JUNK:][-_MOST_JUNK:] = JUNK_BYTE
+        self._spoilt = {each.address for each in live}
 
     def _named(self, allocation: Allocation, pointers: Mapping[int, tuple[str, str]]) -> tuple[str, Array]:
         """It takes the name and dtype of the argument that points to its start."""

@@ -13,13 +13,15 @@ namespace {
 
 constexpr size_t GAP = 64 << 20;  // on each side, so that an overrun is nearest to the allocation that it left
 
+using Spans = std::map<size_t, size_t>;  // from each start to its stop
+
 struct Allocation {
     size_t size, offset;
     char* bytes;  // where the runtime reads and writes it
     Place made;
     const char* how;
-    std::map<size_t, size_t> fresh;  // from each start to its stop, nothing has written yet
-    Place launch{nullptr, 0};        // of a kernel that may still be using it
+    Spans fresh;               // that nothing has written yet
+    Place launch{nullptr, 0};  // of a kernel that may still be using it
 };
 
 struct Memory {
@@ -145,23 +147,28 @@ std::pair<Allocation*, size_t> holding(const void* pointer) {
     return {entry ? &entry->second : nullptr, entry ? address - entry->first : 0};
 }
 
-// Counts these bytes as written, and gives how many of them were not.
-size_t refresh(const void* pointer, size_t count) {
+// Counts these bytes as written, and gives those that were not, by their offsets from the first.
+Spans refresh(const void* pointer, size_t count) {
     const auto [allocation, start] = holding(pointer);
-    if (!allocation) return 0;
+    if (!allocation) return {};
     auto& fresh = allocation->fresh;
     const size_t stop = start + count;
-    size_t found = 0;
+    Spans found;
     auto span = fresh.upper_bound(start);
     if (span != fresh.begin() && std::prev(span)->second > start) --span;
     while (span != fresh.end() && span->first < stop) {
         const auto [from, to] = *span;
         span = fresh.erase(span);
-        found += std::min(to, stop) - std::max(from, start);
+        found[std::max(from, start) - start] = std::min(to, stop) - start;
         if (from < start) fresh[from] = start;
         if (to > stop) fresh[stop] = to;
     }
     return found;
+}
+
+void markFresh(const void* pointer, const Spans& spans) {
+    const auto [allocation, start] = holding(pointer);
+    for (const auto& [from, to] : spans) allocation->fresh[start + from] = start + to;
 }
 
 aclError checkOperands(const Place& place, const std::string& call, bool present, size_t room, size_t count) {
@@ -175,13 +182,21 @@ void copy(void* dst, const void* src, size_t count, const Place& place, const st
     Turn turn;
     if (!count) return;
     const char* from = reach(src, count, place, call + " reads", blocking);
-    std::memmove(reach(dst, count, place, call + " writes", blocking), from, count);
+    char* to = reach(dst, count, place, call + " writes", blocking);
+    std::memmove(to, from, count);
+    const Spans unwritten = refresh(src, count);
+    markFresh(src, unwritten);
     refresh(dst, count);
-    if (const size_t unwritten = holding(dst).first ? 0 : refresh(src, count)) {
+    if (to == dst) {  // the host can read it
+        size_t total = 0;
+        for (const auto& [start, stop] : unwritten) total += stop - start;
+        if (!total) return;
         warn(place, "uninitialized",
-             call + " reads " + std::to_string(unwritten) + " bytes that nothing has written, of the memory from " +
+             call + " reads " + std::to_string(total) + " bytes that nothing has written, of the memory from " +
                  at(holding(src).first->made),
              "copy only what the kernel writes: new memory tends to hold zeros, but nothing promises that");
+    } else {
+        markFresh(dst, unwritten);
     }
 }
 
@@ -260,7 +275,9 @@ extern "C" void aeGmFree(void* pointer) { release(pointer, takeNotedLine(), "GmF
 
 aclError aclrtMallocHost(void** pointer, size_t size) {
     if (!pointer || !size) return ACL_ERROR_INVALID_PARAM;
-    return size > capacity() || posix_memalign(pointer, 64, size + 32) ? ACL_ERROR_BAD_ALLOC : ACL_SUCCESS;
+    if (size > capacity() || posix_memalign(pointer, 64, size + 32)) return ACL_ERROR_BAD_ALLOC;
+    std::memset(*pointer, 0, size);  // as new pinned pages are; what the heap has left there differs from run to run
+    return ACL_SUCCESS;
 }
 
 aclError aclrtFreeHost(void* pointer) { return std::free(pointer), ACL_SUCCESS; }
