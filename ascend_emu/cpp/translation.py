@@ -138,4 +138,5 @@ class Translation(Context):
 def _undefined(symbol: str, *_: Any) -> None:
     if symbol.startswith(("__cxa_", "_Zn", "_Zd")) or symbol in ("malloc", "free", "calloc"):
         refuse(f"{'throwing' if symbol[1] == '_' else 'allocating memory'} is not emulated: the device cannot do it")
-    refuse(f"{source_name(symbol)} is not emulated: nothing that was compiled for the device defines it")
+    name = symbol.split(".")[1] if symbol.startswith("llvm.") else source_name(symbol)
+    refuse(f"{name} is not emulated: nothing that was compiled for the device defines it")

@@ -45,6 +45,8 @@ MISTAKES = {
     "shift": ("*out = 1 << 8 * n;", "parameter", "shifted by 32"),
     "spin": ("while (n) {}", "resource", "endless loop"),
     "narrow_counter": ("for (uint8_t i = 0; i < 100 * n; ++i) {}", "resource", "endless loop"),
+    "storing_counter": ("for (uint8_t i = 0; i < 100 * n; ++i) *out = i;", "resource", "come back"),
+    "reading_counter": ("for (uint8_t i = 0; i < 100 * n; ++i) *out ^= i;", "resource", "come back"),
     "no_progress": ("for (int i = 0; i < n;) Duplicate(ub(), 1.0f, 8);", "resource", "endless loop"),
     "long_count": ("for (uint64_t i = 0; n; ++i) {}", "resource", "without issuing"),
     "long_work": ("for (uint64_t i = 0; n; ++i) Duplicate(ub(), 1.0f, 8);", "resource", "scalar instructions"),
@@ -53,6 +55,7 @@ MISTAKES = {
     "fan_out": ("*out = wide(25 * n);", "resource", "without issuing"),
     "no_return": ("*out = positive(-n);", "parameter", "must return a value"),
     "no_function": ("int (*f)(int) = n ? nullptr : down; *out = f(0);", "bounds", "null pointer"),
+    "no_string": ('if (n) printf("%s", n);', "parameter", "not a string"),
     "assertion": ("assert(n < 4);", "parameter", "n < 4"),
     "null_tensor": (
         "GlobalTensor<float> g; g.SetGlobalBuffer((float*)nullptr + 8, 8); if (n) DataCopy(ub(), g[8], 8);",
@@ -66,6 +69,7 @@ ELSEWHERE |= {"no_return": "positive"}
 
 REFUSED = {
     "undefined": ("if (n) elsewhere::helper(n);", "elsewhere::helper is not emulated"),
+    "mathematics": ("if (n) *out = __builtin_expf(n);", "exp is not emulated"),
     "heap": ("if (n) delete new int;", "allocating memory"),
     "throwing": ("if (n) throw n;", "throwing"),
     "assembly": ('if (n) asm volatile("nop");', "inline assembly"),
@@ -137,6 +141,7 @@ def short_limits(monkeypatch):
 @pytest.mark.parametrize("name", MISTAKES)
 def test_a_mistake_is_a_fault_at_its_line(name, monkeypatch):
     kernel, out, (_, kind, words) = getattr(SOURCE, f"{name}_"), np.zeros(8, np.int32), MISTAKES[name]
+    monkeypatch.setattr(state, "READING_LIMIT", 1 << 16)
     if name == "long_work":
         monkeypatch.setattr(state, "TOTAL_LIMIT", 1 << 18)
     ae.launch(kernel, out, 0)

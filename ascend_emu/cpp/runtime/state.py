@@ -13,9 +13,11 @@ from ascend_emu.cpp.runtime.integers import OPERATIONS, SIGNS, known, signed, un
 from ascend_emu.cpp.runtime.memory import Memory
 from ascend_emu.cpp.runtime.pointers import VARIABLES, AddressMap, stray
 from ascend_emu.cpp.runtime.storage import DEPTH_STEP, MOST_DEPTH, Storage
+from ascend_emu.ir.types import Type
 
 IDLE_LIMIT = 1 << 27  # scalar instructions in a row with nothing issued
 TOTAL_LIMIT = 1 << 30  # on one core
+READING_LIMIT = 1 << 22  # between two equal states of a loop that reads tensors
 _FIRST_LOOK, _LATER_LOOKS = 1 << 18, 1 << 13
 _MOST_STATES = 1 << 14
 _CURE = "see that the loop's condition can become false, and that its counter is wide enough"
@@ -76,24 +78,32 @@ class State(Memory):
         if spent > TOTAL_LIMIT:
             raise Misuse("resource", f"endless loop: the core has run {TOTAL_LIMIT} scalar instructions", _CURE)
         self._watch(variables)
-        self._granted, self.fuel = spent + _LATER_LOOKS, _LATER_LOOKS
+        # With an even step, a 16-bit counter would take 65,536 looks to be seen at one value again.
+        self.fuel = _LATER_LOOKS // 2 + hash((spent,)) % _LATER_LOOKS
+        self._granted = spent + self.fuel
 
     def _watch(self, variables: tuple[Any, ...]) -> None:
-        """A loop never ends if it comes back to the same variables and memory, having learnt nothing meanwhile."""
-        frame = sys._getframe(2)
-        key = (frame, frame.f_lasti, self.questions, *map(_comparable, variables))
+        """A loop never ends if it comes back to the same variables and memory, having learnt nothing meanwhile.
+
+        One that reads tensors may be waiting for another core, or keep its count there, and so is given more time.
+        """
+        frame, spent = sys._getframe(2), self.instructions
+        key = (frame, frame.f_lasti, *map(_comparable, variables))
         if len(self._seen) > _MOST_STATES:
             self._seen.clear()
         if key not in self._seen:
-            self._seen[key] = set()
-        elif (memory := hash(tuple(map(_comparable, self.values())))) in self._seen[key]:
-            raise Misuse("resource", "endless loop: it has come back to the same values of all its variables", _CURE)
+            self._seen[key] = {}
         elif len(self) < _LATER_LOOKS:
-            self._seen[key].add(memory)
+            memory = hash(tuple(map(_comparable, self.values())))
+            questions, first = self._seen[key].get(memory, (None, spent))
+            if questions == self.questions or spent - first > READING_LIMIT:
+                message = "endless loop: it has come back to the same values of all its variables"
+                raise Misuse("resource", message, _CURE)
+            self._seen[key][memory] = self.questions, first
 
-    def _reach_out(self) -> None:
+    def _load_element(self, pointer: int, type: Type) -> Any:
         self.questions += 1
-        super()._reach_out()
+        return super()._load_element(pointer, type)
 
     def finish(self) -> None:
         self._seen, self.idle = {}, {}

@@ -29,7 +29,8 @@ class Variable:
     function: Callable[..., Any] | None = None  # if it is one
 
     def path(self, offset: int) -> str:
-        return self.name + self.type.path(offset) if self.name and self.type else self.name
+        """It stops short of the members of a library's class."""
+        return self.name + self.type.path(offset).partition(".__")[0] if self.name and self.type else self.name
 
     def __str__(self) -> str:
         return f"`{self.name}`" if self.name else "a temporary"

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from ascend_emu.api import prints
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.cpp.runtime.integers import known, unsigned
 from ascend_emu.cpp.runtime.memory import BYTE, TAGS
 from ascend_emu.cpp.runtime.state import State
@@ -14,9 +15,15 @@ from ascend_emu.ir.types import I32
 _CONVERSION = re.compile(r"%[^a-zA-Z%]*(?:hh|h|ll|l)?(.)", re.DOTALL)
 
 
+def _string(state: State, pointer: Any) -> str:
+    if not isinstance(known(pointer), int) or 0 < abs(pointer) < 1 << 32:
+        raise Misuse("parameter", f"%s is given the number {pointer}, and not a string")
+    return state.text(pointer)
+
+
 def _printable(state: State, text: str, values: Sequence[Any]) -> list[Any]:
     letters = [letter for letter in _CONVERSION.findall(text) if letter != "%"] + ["d"] * len(values)
-    ways = {"s": state.text, "p": lambda pointer: unsigned(state.addresses.to_integer(pointer), 64)}
+    ways = {"s": partial(_string, state), "p": lambda pointer: unsigned(state.addresses.to_integer(pointer), 64)}
     return [ways.get(letter, known)(each) for letter, each in zip(letters, values, strict=False)]
 
 
