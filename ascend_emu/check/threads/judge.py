@@ -65,7 +65,7 @@ class ThreadJudge:
             target.shadow, target.offset = ctypes.addressof(shadow), array.base - arrays[array.leader].base
             shadow.size = max(shadow.size, target.offset + array.size)
             if array.role != GIVEN:
-                target.written, target.is_zeroed = gm.coverage.map_of(region)[1], region in gm.coverage.fresh
+                target.written = gm.coverage.map_of(region)[1]
                 target.copies_know = workspace_map if array.role == WORKSPACE else 0
 
     def __del__(self) -> None:
@@ -133,9 +133,9 @@ class ThreadJudge:
             later, earlier = self._party(clash.later, clash.later_kind), self._party(clash.earlier, clash.earlier_kind)
             lines = frozenset((later.site, earlier.site))
             if clash.distance == BLIND or lines not in told:
-                is_zeroed = clash.distance == BLIND and bool(self._targets[clash.region].is_zeroed)
+                is_fresh = clash.region in self._gm.coverage.fresh
                 extent = execution.regions[clash.region]
-                execution.faults.append(race_of_threads(clash, later, earlier, extent, entry.step, is_zeroed))
+                execution.faults.append(race_of_threads(clash, later, earlier, extent, entry.step, is_fresh))
                 told |= set() if clash.distance == BLIND else {lines}
 
     def _as_entry(self, call: Entry, region: int, kind: int, start: int, stop: int) -> Entry:

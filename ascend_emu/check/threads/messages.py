@@ -23,7 +23,7 @@ class Party(NamedTuple):
     op: int
 
 
-def race_of_threads(clash: Clash, later: Party, earlier: Party, extent: Extent, step: int, is_zeroed: bool) -> Fault:
+def race_of_threads(clash: Clash, later: Party, earlier: Party, extent: Extent, step: int, is_fresh: bool) -> Fault:
     access = (
         f"{later.thread} {VERBS[later.kind]} bytes {clash.offset} to {clash.offset + clash.width} of {extent.label}"
     )
@@ -33,7 +33,7 @@ def race_of_threads(clash: Clash, later: Party, earlier: Party, extent: Extent, 
     cure, is_warning = "put asc_syncthreads between the two, or give each thread bytes of its own", False
     if clash.distance == BLIND:
         kind, message, note = "uninitialized", f"{access}, which hold junk: nothing has written them", ""
-        cure, is_warning = FRESH if is_zeroed else "write them first, such as with zeros", is_zeroed
+        cure = FRESH if is_fresh else "write them first, such as with zeros"
     elif later.kind == earlier.kind == COMBINE:
         message += "; the result depends on which comes first, and it was asked to be deterministic"
         cure = "sum each thread's share in a fixed order, as through UB and a barrier"

@@ -69,7 +69,7 @@ def _follow_coverage(s: Sight, b: Block, target: Target, kind: int, lanes: int) 
             bits, at = bits >> 8, at + 1
         if kind != LOAD and target.copies_know:
             set_bytes(target.copies_know + offset, 1, b.width)
-        if blank and kind == LOAD and not target.is_zeroed:
+        if blank and kind == LOAD:
             b.spoilt |= 1 << lane
         elif blank and kind != STORE and not item(POINT, b.points, b.point).replaces:
             stamp = _stamp(s, b, 0) + (lane << THREAD_SHIFT)

@@ -50,7 +50,6 @@ class Target(Structure):
     offset: int  # in that
     written: int  # a bit for each byte, if it holds junk at first
     copies_know: int  # the same for the workspace as `gm_log` has it, a byte for each
-    is_zeroed: int  # that junk tends to be zeros
     lows: ByKind  # what the call in hand has touched
     highs: ByKind
     kinds: int

@@ -23,7 +23,7 @@ def _string(state: State, pointer: Any) -> str:
 
 def _printable(state: State, text: str, values: Sequence[Any]) -> list[Any]:
     letters = [letter for letter in _CONVERSION.findall(text) if letter != "%"] + ["d"] * len(values)
-    ways = {"s": partial(_string, state), "p": lambda pointer: unsigned(state.addresses.to_integer(pointer), 64)}
+    ways = {"s": lambda at: _string(state, at), "p": lambda at: unsigned(state.addresses.to_integer(at), 64)}
     return [ways.get(letter, known)(each) for letter, each in zip(letters, values, strict=False)]
 
 
