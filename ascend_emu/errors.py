@@ -45,6 +45,7 @@ class Note:
     line: int
     message: str
     stack: tuple[Caller, ...] = ()
+    thread: Thread | None = None  # in a race of threads, the other one
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class Inspector:
         instruction = written.instruction_at(code, offset)
         chain = self._context.sites.chain(instruction.location, written.function) if instruction else []
         return [
-            _Level(site, at.inlined_at, self._globals(written) + self._variables(written, at), self._constants(at))
+            _Level(site, at.inlined_at, self._globals(written) + self._variables(written, at), self.constants(at))
             for at, site in reversed(chain)
         ]
 
@@ -86,7 +86,7 @@ class Inspector:
                     found.append(_Variable(_spelt(node["name"]), SourceType.of(node["type"]), address, []))
         return sorted(found, key=lambda each: each.name)
 
-    def _constants(self, at: Location) -> dict[str, Any]:
+    def constants(self, at: Location) -> dict[str, Any]:
         """With the arguments of the function's template, and of its class's."""
         *_, function = at.scope.scopes()
         owners = [each for each in (function["scope"], function) if each and each.kind != "DIFile"]

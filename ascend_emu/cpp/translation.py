@@ -9,6 +9,7 @@ import numpy as np
 
 import ascend_emu
 from ascend_emu.cpp import declare, markers
+from ascend_emu.cpp.inspection import Inspector
 from ascend_emu.cpp.regions import calling, registers
 from ascend_emu.cpp.regions.outline import outline_all, outline_scopes
 from ascend_emu.cpp.regions.region import Region
@@ -96,7 +97,9 @@ class Translation(Context):
 
     def _starter(self, symbol: str) -> Callable[..., None]:
         types = [each.type for each in self.module.functions[symbol].parameters]
-        return starting.Starter(Lowering(self.module, symbol, self.sites, self.in_ub), types, self.constants)
+        return starting.Starter(
+            Lowering(self.module, symbol, self.sites, self.in_ub, Inspector(self).constants), types, self.constants
+        )
 
     def _translate(self, function: Function) -> Callable[..., Any]:
         keep_pointers(function)

@@ -7,24 +7,30 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ascend_emu.api.python.tracer import Call
+from ascend_emu.core.machine.state import GM, REGION_BITS
+from ascend_emu.core.simt.calls import CallOp
 from ascend_emu.core.stream.faults import explain
 from ascend_emu.core.stream.ops import OPS, Op
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.stacks import Frame, Stack
-from ascend_emu.debug.calls import Expansion, Function, function_of, is_instruction
+from ascend_emu.debug.calls import Expansion, is_instruction
 from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.copies import Copy
 from ascend_emu.debug.expressions import CONSTANTS, UnknownName, compiled, hint, names_in
-from ascend_emu.debug.positions import Position, Positions
+from ascend_emu.debug.positions import Position, Positions, function_in
 from ascend_emu.debug.scope import Scope
+from ascend_emu.debug.threads import runs
+from ascend_emu.debug.threads.runs import Run
 from ascend_emu.errors import Fault, InputError
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import INSTRUCTIONS
+
+ELSEWHERE = 1 << 30  # as a step: a fault of a thread that is not the followed one comes after all its steps
 
 
 class Hit(NamedTuple):
@@ -94,17 +100,17 @@ class Breakpoint(Point):
 
     def candidates(self, positions: Positions, start: Position, forward: bool) -> Iterator[Position]:
         @cache
-        def chosen(function: Function) -> Array:
+        def chosen(function: Any) -> Array:
             return np.array([*map(self.matches, (issue.op for issue in function.issues), function.stacks), False])
 
-        def within(inside: Expansion) -> Array:
+        def within(inside: Expansion | Run) -> Array:
             return np.union1d(
                 inside.shown[: bool(self.of_frame)], np.flatnonzero(chosen(inside.function)[inside.issues])
             )
 
         def is_chosen(op: Op) -> bool:
-            if isinstance(op, Call):
-                return bool(chosen(function_of(op)).any())
+            if isinstance(op, Call | CallOp):
+                return bool(chosen(function_in(op)).any())
             return bool(self.of_op and self.of_op(op))
 
         if positions not in self._records:
@@ -119,6 +125,8 @@ class Breakpoint(Point):
 
     def hit(self, checkpoints: Checkpoints, at: Position) -> Hit | None:
         positions, depth = checkpoints.positions, None
+        if self.of_op and not at.inner and positions.is_threads(at.record):
+            return None
         if self.of_frame:
             stack, before = positions.stack(at, with_values=False), positions.previous_on_core(at)
             if positions.record(at)[0].instruction is control.END:
@@ -147,7 +155,7 @@ def breakpoint_at(
         what = f"{os.path.basename(file)}:{line}"
         return Breakpoint(what, condition, core, of_frame=lambda each: each.line == line and each.file == file)
     name = re.sub(r"^(Reg|MicroAPI)::", "Reg.", re.sub(r"^(ae|asc|AscendC)(\.|::)", "", where))
-    ops = [OPS[each] for each in np.unique(positions.history.ops)] + [
+    ops = [OPS[each] for each in np.unique(positions.history.ops[~positions.threads.is_part])] + [
         issue.op for each in functions for issue in each.issues
     ]
     issued = {spelling for op in ops if is_instruction(op) for spelling in _spellings(op)}
@@ -176,6 +184,7 @@ def require_names(scope: Scope, condition: str) -> None:
     if not missing:
         return
     known = {name for frame in frames for name in (*frame.names, *frame.module)}
+    known.update(*(function.names for function in scope.positions.functions if isinstance(function, runs.Function)))
     for frame in frames:
         this = dict(zip(frame.names, frame.values, strict=False)).get("this")
         known.update(vars(this) if type(this) is Copy else ())
@@ -213,6 +222,11 @@ def position_of(checkpoints: Checkpoints, fault: Fault) -> Position:
     """A fault knows its record. Within a vector function, the instruction is the first to report it again."""
     positions = checkpoints.positions
     at = Position(positions.history.record_at(fault.core, fault.step))
+    if fault.thread and at < positions.end and positions.threads.is_part[at.record]:
+        call = positions.threads.parts(at.record)[0]
+        if positions.threads.followed(call) != fault.thread:
+            return Position(call, ELSEWHERE)
+        return Position(call, step_of(positions.threads.run(call, fault.thread), fault.file, fault.line, fault))
     if not (inside := positions.expansion(at.record)):
         return _in_plain_call(positions, at, fault)
     start, end = at, Position(at.record + 1)
@@ -225,6 +239,21 @@ def position_of(checkpoints: Checkpoints, fault: Fault) -> Position:
     lines = [_holds(stack, fault) for stack in inside.function.stacks]
     on_line = inside.shown[np.array(lines, bool)[inside.issues[inside.shown]]]
     return Position(at.record, int(on_line[0])) if len(on_line) else positions.at_or_after(at)
+
+
+def step_of(run: Run, file: str, line: int, fault: Fault) -> int:
+    """Of the steps on a line: the first that touches the fault's bytes; or else the last, as for a hang."""
+    here = np.array([*(bool(stack) and stack[-1].site[:2] == (file, line) for stack in run.function.stacks), False])
+    steps = np.flatnonzero(here[run.issues]).tolist() or [len(run.shown)]
+    for step in steps if fault.bytes else ():
+        if run.instruction(index := run.indices[step]).opcode in ("load", "store", "atomic", "copy", "fill"):
+            word, nbytes = run.span(index)
+            if (ref := run.ref_of(word)) is not None and fault.bytes and run.regions[ref].label == fault.tensor:
+                start = (ref >> REGION_BITS) + run.regions[ref].start % GM
+                if start < fault.bytes[1] and fault.bytes[0] < start + nbytes:
+                    return int(step)
+    spoilt = [step for step in steps if run.notes["is_junk"][run.starts[step] : run.starts[step + 1]].any()]
+    return int(spoilt[0] if spoilt else steps[-1])
 
 
 def _holds(stack: Stack, fault: Fault) -> bool:

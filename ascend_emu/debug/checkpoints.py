@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascend_emu.core.jit.lists import reserve
 from ascend_emu.core.jit.structs import allocate
 from ascend_emu.core.machine.state import (
     GM,
@@ -24,6 +25,7 @@ from ascend_emu.core.machine.state import (
     Machine,
 )
 from ascend_emu.core.reg.registers import forget
+from ascend_emu.core.simt.state import STALLED, Block
 from ascend_emu.core.stream import ops
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.runner import Execution
@@ -46,6 +48,7 @@ class Checkpoint(NamedTuple):
     position: Position
     heap: Pages
     machines: dict[int, Pages]  # of the cores that have started and not ended
+    stalled: dict[int, bytes]  # of those whose threads wait for another core, `Machine.warps`
 
 
 class Effect(NamedTuple):
@@ -78,6 +81,10 @@ class Checkpoints:
         self._all = range(len(self._state.pages))
         self._fresh = self._state.save(self._all)
         self._parked: dict[int, Pages] = {}
+        self._stalled: dict[int, bytes] = {}
+        positions.threads.player = self
+        if positions.threads.may_stall:  # they point into the list, which so must never move
+            reserve.entry(machine.warps, positions.threads.most_bytes)
         # Where a run of records must end: at a call, and where another core takes over.
         self.breaks = np.append(
             np.flatnonzero(positions.is_call | (np.diff(history.cores, prepend=-1) != 0)), len(history)
@@ -92,6 +99,8 @@ class Checkpoints:
         self.mark()
 
     def seek(self, target: Position) -> None:
+        """The steps of a thread all lie before its call."""
+        target = Position(target.record) if self.positions.is_threads(target.record) else target
         nearest = self.saved[self._nearest(target)]
         if not nearest.position <= self.position <= target:
             self.restore(nearest)
@@ -112,7 +121,7 @@ class Checkpoints:
         if index < 0 or self.saved[index].position != self.position:
             machines = self._parked | {self.machine.core: self._state.save(self._all)}
             index += 1
-            self.saved.insert(index, Checkpoint(self.position, self.heap.snapshot(), machines))
+            self.saved.insert(index, Checkpoint(self.position, self.heap.snapshot(), machines, dict(self._stalled)))
         made = self.saved[index]
         if self.history_bytes > HISTORY_BYTES or len(self.saved) > _MOST_CHECKPOINTS:
             self._thin()
@@ -121,7 +130,7 @@ class Checkpoints:
     def restore(self, checkpoint: Checkpoint) -> None:
         self.position = Position(len(self.positions.history) + 1)  # nowhere, should Ctrl-C strike now
         self.heap.restore(checkpoint.heap)
-        self._parked = dict(checkpoint.machines)
+        self._parked, self._stalled = dict(checkpoint.machines), dict(checkpoint.stalled)
         self._load(self.positions.core(checkpoint.position))
         self.position, self._since, self._work = checkpoint.position, checkpoint.position, 0
 
@@ -181,6 +190,23 @@ class Checkpoints:
             list(zip(runs[::2], runs[1::2], strict=True)) if machine.run_count >= 0 else None,
             machine.repeats,
         )
+
+    @contextmanager
+    def aside(self, record: int) -> Iterator[None]:
+        """Goes to a record, for `run_record`, and afterwards back."""
+        here = self.position
+        self.seek(Position(record))
+        before = self.mark()
+        try:
+            yield
+        finally:
+            self.restore(before)
+        if here <= self.positions.end:
+            self.seek(here)
+
+    def run_record(self, record: int, probe: int) -> None:
+        while self.position.record <= record:
+            self._run_some(Position(record + 1), probe, marking=False)
 
     def probe(self, at: Position, places: Sequence[int]) -> tuple[list[list[Feed] | None], Effect]:
         """Runs a record once for each byte. Gives what fed each, or None for one that it does not write."""
@@ -251,10 +277,12 @@ class Checkpoints:
             after = after if inner < len(inside) else Position(record + 1)
         else:
             end = min(target.record, int(self.breaks[self.breaks.searchsorted(record, "right")]), record + _RECORDS)
+            end = self._restore_threads(record, end)
             record = drive(
                 machine, self.conditions, history.words.ctypes.data, history.starts.ctypes.data, record, end, False
             )
             last, after = Position(record - 1), Position(record)
+            self._save_threads(record - 1)
         machine.probe, self.position = -1, after
         now = time.perf_counter()
         self._work += now - began
@@ -262,6 +290,20 @@ class Checkpoints:
             self.heap.release()
             self._released = time.perf_counter()
         return last
+
+    def _restore_threads(self, record: int, end: int) -> int:
+        """All cores share one machine. Returns where to stop, so that threads which wait can be put by."""
+        threads, warps = self.positions.threads, self.machine.warps
+        if not threads.may_stall:
+            return end
+        if data := self._stalled.pop(self.machine.core, b""):
+            ctypes.memmove(warps.address, data, len(data))
+        return min(end, record + 1 + int(np.append(threads.is_part[record:end], True).argmax()))
+
+    def _save_threads(self, record: int) -> None:
+        threads, address = self.positions.threads, self.machine.warps.address
+        if threads.may_stall and threads.is_part[record] and (block := Block.from_address(address)).status == STALLED:
+            self._stalled[self.machine.core] = ctypes.string_at(address, block.free_frame - address)
 
     def _mark_progress(self) -> None:
         if self.saved[self._nearest(self.position)].position <= self._since:

@@ -19,9 +19,12 @@ from ascend_emu.debug.positions import Position
 from ascend_emu.debug.scalars import Read, Scalars, scalar_of
 from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.sources import Element, as_written, sources_of
+from ascend_emu.debug.threads.slices import Moment, last_store, loads_behind
+from ascend_emu.debug.threads.steps import dtype_at
 from ascend_emu.debug.writers import Writers
 from ascend_emu.dtypes import FLOATS, U8
 from ascend_emu.isa import control
+from ascend_emu.isa.instruction import Unit
 
 SCALAR_UNIT = "the scalar unit"
 
@@ -39,6 +42,9 @@ class Value:
     is_masked_off: bool = False  # its instruction's mask made it zero
     reads: list[Read] = field(default_factory=list)  # in the scalar unit: one for each operand
     is_whole: bool = True  # every source is known
+    moment: Moment | None = None  # of the thread that stored it
+    clock: float = 0  # and when that was, within its call
+    is_update: bool = False  # it was made by an atomic, of whatever was there
 
     @property
     def is_input(self) -> bool:
@@ -67,6 +73,7 @@ class Operand:
     reader: Position
     parts: list[Value] = field(default_factory=list)  # narrower writes may each have made one
     passed_over: list[Position] = field(default_factory=list)  # later instructions whose masks left it out
+    load: Moment | None = None  # of the thread that read it
 
 
 @dataclass(eq=False)
@@ -102,9 +109,7 @@ class Dataflow:
 
     def find(self, operands: Iterable[Operand]) -> None:
         """Fills in their parts."""
-        searches = [
-            _Search(each, each.element.byte, each.reader) for each in operands if each.element and not each.parts
-        ]
+        searches = [self._search(each, each.element.byte) for each in operands if each.element and not each.parts]
         while searches:
             groups: dict[Position, list[_Search]] = defaultdict(list)
             finished: list[tuple[_Search, Value]] = []
@@ -126,7 +131,11 @@ class Dataflow:
                 search.operand.parts.append(value)
                 byte = search.byte + made.place + made.dtype.itemsize - search.place
                 if wanted.bit is None and byte < wanted.place + wanted.dtype.itemsize:
-                    searches.append(_Search(search.operand, byte, search.operand.reader))
+                    searches.append(self._search(search.operand, byte))
+
+    def _search(self, operand: Operand, byte: int) -> _Search:
+        """A thread may read what another has written in the same record."""
+        return _Search(operand, byte, Position(operand.reader.record + 1) if operand.load else operand.reader)
 
     def follow_scalars(self, values: Iterable[Value]) -> None:
         """Later records come first, so that one run of a core serves all."""
@@ -170,6 +179,8 @@ class Dataflow:
         op, fields = self.positions.record(position)
         if op.instruction is control.DECLARE:
             return [self._unwritten(each) for each in searches]
+        if op.unit is Unit.THREADS:
+            return [self._of_thread(position, op, each) for each in searches]
         elements = [as_written(op, _moved(each), each.place) for each in searches]
         new = [each for each in dict.fromkeys(elements) if (position, each) not in self._values]
         if new:
@@ -187,6 +198,39 @@ class Dataflow:
                 if (position, element) not in self._values and self._passes_over(op, fields, effect, search.place):
                     search.operand.passed_over.append(position)
         return [self._values.get((position, each)) for each in elements]
+
+    def _of_thread(self, position: Position, op: Op, search: _Search) -> Value | None:
+        threads, element = self.positions.threads, _moved(search)
+        if not (store := last_store(threads, position.record, search.place, search.operand.load)):
+            return None
+        run, index = threads.run(*store[:2]), store.index
+        scope, opcode = (
+            Scope(self.checkpoints, Position(store.start, run.step_at(index)), run=run),
+            run.instruction(index).opcode,
+        )
+        start = run.place_of(run.span(index)[0]) or 0
+        element = element if opcode in ("copy", "fill") else Element(start, dtype_at(scope, run, index))
+        if (store, element) not in self._values:
+            if opcode == "store":
+                data, is_junk = run.moved(index)
+                number = np.frombuffer(data.ljust(element.dtype.itemsize, b"\0"), element.dtype)[0]
+            else:
+                number, is_junk = self.read(Position(position.record + 1), element)
+            loads, is_whole = loads_behind(threads, store)
+            operands = [
+                self._loaded(scope, each, element.place - start if each == store else None, element) for each in loads
+            ]
+            value = Value(number, position, element, is_junk, op, operands, is_whole=is_whole, moment=store)
+            value.clock, value.is_update = run.notes["clock"][index] + index / 2**32, opcode == "atomic"
+            self._values[store, element] = value
+        return self._values[store, element]
+
+    def _loaded(self, scope: Scope, load: Moment, offset: int | None, result: Element) -> Operand:
+        """`offset` is that of the result within a copy, if the load is that copy's."""
+        run = self.positions.threads.run(*load[:2])
+        place = (run.place_of(run.span(load.index, of_source=True)[0]) or 0) + (offset or 0)
+        dtype = result.dtype if run.instruction(load.index).opcode == "copy" else dtype_at(scope, run, load.index)
+        return Operand(Element(place, dtype), Position(int(run.records[load.index])), load=load)
 
     def _is_masked_off(self, position: Position, op: Op, fields: dict[str, int], result: Element) -> bool:
         if not (operand_types(op) and op.row.governor and "mask" in fields):
@@ -245,7 +289,7 @@ def is_odd(number: Any, is_junk: bool) -> bool:
 
 def _order(value: Value) -> tuple[Any, ...]:
     """Sources come before what is made of them."""
-    return (not value.is_unwritten, value.position, value.op is not None)
+    return (not value.is_unwritten, value.position, value.clock, value.op is not None)
 
 
 def _moved(search: _Search) -> Element:

@@ -13,6 +13,7 @@ from ascend_emu.core.ub.masks import BITS, KEEP, LENGTH
 from ascend_emu.debug.checkpoints import Effect
 from ascend_emu.debug.elements import number
 from ascend_emu.debug.scope import Scope, innermost
+from ascend_emu.debug.threads.steps import describe
 from ascend_emu.debug.views import Lines, frame_title, lanes, picture, table
 from ascend_emu.isa import control
 from ascend_emu.isa.instruction import Family, Unit
@@ -23,6 +24,9 @@ Row = Sequence[object]
 def instruction(scope: Scope) -> Lines:
     op, record = scope.positions.encoded(scope.position)
     if op.instruction is control.END:
+        return
+    if op.unit is Unit.THREADS:
+        yield from _of_threads(scope, op)
         return
     fields = op.fields(record)
     labels = {label for label, rule in zip(op.labels, op.rules, strict=True) if isinstance(rule, Operand)}
@@ -37,6 +41,18 @@ def instruction(scope: Scope) -> Lines:
     yield line
     if op.instruction is not control.CALL:  # one that is too long to expand
         yield from table(_selection(scope, op, operands, "repeatTime" in fields), "  ")
+
+
+def _of_threads(scope: Scope, op: Op) -> Lines:
+    if scope.run:
+        action, details = describe(scope, scope.run, scope.position.inner)
+        yield from [Text.assemble("next: ", (action, "bold"), details)] * bool(action)
+    elif scope.positions.is_threads(scope.position.record):
+        call = scope.positions.threads.call(scope.position.record)
+        count = call.threads_x * call.threads_y * call.threads_z
+        yield Text.assemble(
+            "next: ", (op.name, "bold"), f", by {count} threads on V; `step` follows one, and `thread` picks it"
+        )
 
 
 def _as_called(op: Op, record: bytes) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from ascend_emu.debug.sources import Element
 from ascend_emu.debug.standards import Standard
 from ascend_emu.debug.why import Link, trace
 from ascend_emu.dtypes import FLOATS
-from ascend_emu.errors import Fault, InputError, KernelFault
+from ascend_emu.errors import Fault, InputError, KernelFault, Thread
 from ascend_emu.runtime.arrays import as_array
 from ascend_emu.runtime.launch import Launch
 
@@ -46,6 +46,7 @@ class Stop:
     faults: tuple[Fault, ...]  # those of this instruction
     report: Report
     output: str  # what the kernel has printed, and been warned of, on the way here
+    thread: Thread | None = None  # within a SIMT function
 
     def __repr__(self) -> str:
         return self.report
@@ -147,10 +148,21 @@ class Engine:
         """Goes to where a core was left; else to its next instruction, or to its end if it has ended."""
         return self._jump(self.session.switch, number)
 
+    def thread(self, x: int, y: int = 0, z: int = 0, *, block: int | None = None) -> Stop:
+        """Follows a thread of SIMT functions, from this line if it comes here. By default the block stays."""
+        threads, record = self.session.positions.threads, self.session.position.record
+        if block is None:
+            block = (
+                threads.followed(record).block if self.session.positions.is_threads(record) else self.session.scope.core
+            )
+        numbers = (whole_number("a thread's number", each, 0, _MOST_STEPS) for each in (block, x, y, z))
+        return self._jump(self.session.follow, Thread(*numbers))
+
     def goto(self, link: Link) -> Stop:
         """Goes to the instruction of a link that `why` or `errors` gave."""
         if link.position is None:
             raise InputError(f"no instruction wrote {link.element}")
+        self.session.choose(link.thread or self.session.positions.threads.chosen)
         return self._jump(self.session.jump, link.position)
 
     def break_at(
@@ -272,8 +284,19 @@ class Engine:
         else:
             lines += [*views.location(scope), *instruction(scope)]
         name = None if self.ended else session.positions.record(scope.position)[0].name
+        if scope.run:
+            name = scope.run.function.issues[scope.run.issues[scope.position.inner]].op.name
         where = (scope.frame.file, scope.frame.line, scope.frame.name) if scope.frame else ("", 0, "")
-        return Stop(scope.core, *where, name, reasons, faults, Report.of(lines), "".join(f"{x}\n" for x in output))
+        return Stop(
+            scope.core,
+            *where,
+            name,
+            reasons,
+            faults,
+            Report.of(lines),
+            "".join(f"{x}\n" for x in output),
+            scope.run.thread if scope.run else None,
+        )
 
     def _ending(self) -> views.Lines:
         history = self.session.history

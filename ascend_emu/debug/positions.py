@@ -8,16 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_emu.api.python.tracer import Call
+from ascend_emu.core.simt.calls import CallOp
 from ascend_emu.core.stream.ops import OPS, Op
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.stacks import Frame, Stack, shared_depths
 from ascend_emu.debug.calls import Expansion, Function, expand, function_of, is_instruction, record_at
 from ascend_emu.debug.history import History
+from ascend_emu.debug.threads import runs
+from ascend_emu.debug.threads.runs import Run
+from ascend_emu.debug.threads.tracing import Threads
+from ascend_emu.debug.threads.variables import stack_at
 from ascend_emu.isa import control
 
 
 class Position(NamedTuple):
-    """Before a record of the history; in a vector function's call, before a record of its expansion."""
+    """Before a record of the history; in a call, before a record of its expansion or a step of its thread."""
 
     record: int
     inner: int = 0
@@ -30,15 +35,19 @@ class Positions:
     def __init__(self, history: History) -> None:
         self.history, self.end = history, Position(len(history))
         self.is_call = self.where(lambda op: isinstance(op, Call))
-        self._is_shown = self.is_call | self.where(is_instruction)
+        self.threads = Threads(history)
+        self._is_shown = self.is_call | self.threads.is_start | self.where(is_instruction) & ~self.threads.is_part
         self.shown = np.flatnonzero(self._is_shown)
         self._expand, self.on_core = lru_cache(16)(expand), lru_cache(4)(self._on_core)
-        self.first = next(self.scan(Position(-1)), self.end)
 
     @cached_property
-    def functions(self) -> list[Function]:
-        """The vector functions that are called."""
-        return [function_of(OPS[each]) for each in np.unique(self.history.ops[self.is_call])]
+    def first(self) -> Position:
+        return next(self.scan(Position(-1)), self.end)
+
+    @cached_property
+    def functions(self) -> list[Function | runs.Function]:
+        """The vector and SIMT functions that are called."""
+        return [function_in(OPS[each]) for each in np.unique(self.history.ops[self.is_call | self.threads.is_start])]
 
     @cached_property
     def frames(self) -> list[Frame]:
@@ -56,6 +65,14 @@ class Positions:
         start = self.history.starts[record]
         return self._expand(self.history.words[start : start + len(OPS[self.history.ops[record]].codes)].tobytes())
 
+    def is_threads(self, record: int) -> bool:
+        return 0 <= record < len(self.history) and bool(self.threads.is_start[record])
+
+    def run(self, at: Position) -> Run | None:
+        """That of the followed thread, if the position is one of its steps."""
+        is_step = at.inner and self.is_threads(at.record)
+        return self.threads.run(at.record, self.threads.followed(at.record)) if is_step else None
+
     def core(self, at: Position) -> int:
         history = self.history
         if at < self.end:
@@ -71,7 +88,12 @@ class Positions:
         inside = self.expansion(at.record)
         return inside.encoded(at.inner) if inside else record_at(self.history.words, self.history.starts[at.record])
 
-    def stack(self, at: Position, *, with_values: bool = True) -> Stack:
+    def stack(self, at: Position, *, with_values: bool = True, run: Run | None = None) -> Stack:
+        """`run` is that of another thread than the followed one."""
+        if run := run or self.run(at):
+            outer = self.history.stacks[at.record]
+            outer = outer if _has_own(outer) else ()
+            return outer + (stack_at(run, at.inner) if with_values else run.frames(at.inner))
         if at >= self.end:
             return self.history.last_stack or (self.history.stacks[-1] if len(self.history) else ())
         outer, inside = self.history.stacks[at.record], self.expansion(at.record)
@@ -89,18 +111,23 @@ class Positions:
         start: Position,
         forward: bool = True,
         records: Array | None = None,
-        within: Callable[[Expansion], Array] = lambda inside: inside.shown,
+        within: Callable[[Any], Array] = lambda inside: inside.shown,
     ) -> Iterator[Position]:
         """The instructions after or before a position, nearest first. `records` and `within` narrow the choice."""
         records = self.shown if records is None else records
         split = np.searchsorted(records, start.record, "left" if forward else "right")
         for record in map(int, records[split:] if forward else records[:split][::-1]):
-            inside = self.expansion(record)
-            inner = within(inside) if inside else _ONLY
+            inside, is_threads = self.expansion(record), self.is_threads(record)
+            inner = self._steps(record, within) if is_threads else within(inside) if inside else _ONLY
             if record == start.record:
                 inner = inner[inner > start.inner] if forward else inner[inner < start.inner]
             for index in inner if forward else inner[::-1]:
                 yield Position(record, int(index))
+
+    def _steps(self, record: int, within: Callable[[Any], Array]) -> Array:
+        """The call comes first, unless it is a whole kernel and so has no line."""
+        steps = within(self.run(Position(record, 1)))
+        return np.append(_ONLY, steps) if _has_own(self.history.stacks[record]) else steps
 
     def shifted(self, start: Position, count: int) -> Position:
         """So many instructions later or earlier, or as far as there are any."""
@@ -123,6 +150,8 @@ class Positions:
         """For two instructions that follow each other on a core: `shared_depths` of their stacks."""
         if self.record(after)[0].instruction is control.END:
             return 0, 0
+        if self.run(before) or self.run(after):
+            return shared_depths(*(self.stack(each, with_values=False) for each in (before, after)))
         stacks, inside = self.history.stacks, self.expansion(after.record)
         if not inside or before.record != after.record:
             return shared_depths(stacks[before.record], stacks[after.record])
@@ -132,14 +161,19 @@ class Positions:
             calls, lines = min(calls, depth), min(lines, max(depth - 1, 0))
         return outer + calls, outer + lines
 
+    def _outer(self, record: int) -> int:
+        """How many frames lie round those of a call."""
+        stack = self.history.stacks[record]
+        return len(stack) if _has_own(stack) or not self.is_threads(record) else 0
+
     def leaving(self, start: Position, depth: int, *, whole_call: bool) -> tuple[Position, int]:
         """The core's first instruction after a frame has left its line or its call, and how many calls have lasted."""
         if start >= self.end:
             return start, depth + 1
         records, before, lasting = self.on_core(self.core(start)), start, depth + 1
 
-        def within(inside: Expansion) -> Array:
-            return inside.shown[:1] if depth < len(self.history.stacks[before.record]) + whole_call else inside.shown
+        def within(inside: Expansion | Run) -> Array:
+            return inside.shown[:1] if depth < self._outer(before.record) + whole_call else inside.shown
 
         for at in self.scan(start, True, records, within):
             calls, lines = self.continuity(before, at)
@@ -156,14 +190,22 @@ class Positions:
         if start < self.end and self.record(start)[0].instruction is not control.END:
             depth = min(depth, max(self.continuity(at, start)[0] - 1, 0))
 
-        def within(inside: Expansion) -> Array:
-            return inside.shown[:1] if depth < len(self.history.stacks[at.record]) else inside.shown
+        def within(inside: Expansion | Run) -> Array:
+            return inside.shown[:1] if depth < self._outer(at.record) else inside.shown
 
         for before in self.scan(at, False, self.on_core(self.core(start)), within):
             if self.continuity(before, at)[1] <= depth:
                 break
             at = before
         return at, depth
+
+
+def function_in(op: Op) -> Function | runs.Function:
+    return runs.function_of(op) if isinstance(op, CallOp) else function_of(op)
+
+
+def _has_own(stack: Stack) -> bool:
+    return not all(frame.site.in_routine for frame in stack)
 
 
 _ONLY = np.zeros(1, int)

@@ -15,6 +15,8 @@ from ascend_emu.debug.copies import Copy, View, leaves, rebuild
 from ascend_emu.debug.elements import Elements
 from ascend_emu.debug.expressions import CONSTANTS, UnknownName, compiled, hint, names_in
 from ascend_emu.debug.positions import Position
+from ascend_emu.debug.threads.runs import Run
+from ascend_emu.debug.threads.variables import as_seen
 from ascend_emu.dtypes import U8, DType
 from ascend_emu.errors import InputError
 
@@ -43,9 +45,13 @@ def source_of(frame: Frame, line: int = 0) -> str:
 class Scope(Mapping[str, Any]):
     """A name is sought in the chosen frame, its callers, its callees, the launch's arguments, and the module."""
 
-    def __init__(self, checkpoints: Checkpoints, position: Position, depth: int | None = None) -> None:
+    def __init__(
+        self, checkpoints: Checkpoints, position: Position, depth: int | None = None, run: Run | None = None
+    ) -> None:
+        """In a SIMT function, `run` may be that of another thread than the followed one."""
+        self.run = run or checkpoints.positions.run(position)
         self.checkpoints, self.position, self.positions = checkpoints, position, checkpoints.positions
-        self.stack, self.regions = self.positions.stack(position), self.positions.history.regions
+        self.stack, self.regions = self.positions.stack(position, run=run), self.positions.history.regions
         self.depth = innermost(self.stack) if depth is None else min(depth, max(len(self.stack) - 1, 0))
         self.frame = self.stack[self.depth] if self.stack else None
         self.core = self.positions.core(position)
@@ -142,7 +148,10 @@ class Scope(Mapping[str, Any]):
 
     def elements(self, name: str, place: int, nbytes: int, dtype: DType, shape: tuple[int, ...] = ()) -> Elements:
         self.checkpoints.seek(self.position)
-        return Elements(name, place, *self.checkpoints.bytes_at(place, max(nbytes, 0)), dtype, shape)
+        held = self.checkpoints.bytes_at(place, max(nbytes, 0))
+        return Elements(
+            name, place, *(as_seen(self.run, self.position.inner, place, *held) if self.run else held), dtype, shape
+        )
 
     def mask_width(self, elements: Elements) -> int:
         """A mask register has a bit for each byte; it is shown by the widest lanes that lose none of them."""

@@ -8,6 +8,7 @@ from operator import itemgetter
 import numpy as np
 
 from ascend_emu.debug.breakpoints import (
+    ELSEWHERE,
     Breakpoint,
     Hit,
     NonFinite,
@@ -15,6 +16,7 @@ from ascend_emu.debug.breakpoints import (
     breakpoint_at,
     position_of,
     require_names,
+    step_of,
 )
 from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.elements import Elements
@@ -26,7 +28,7 @@ from ascend_emu.debug.rivals import other_access
 from ascend_emu.debug.scope import Scope, innermost
 from ascend_emu.debug.search import MAX_RANGES
 from ascend_emu.debug.watches import Watch, running_hits
-from ascend_emu.errors import Fault, InputError
+from ascend_emu.errors import Fault, InputError, Thread
 from ascend_emu.runtime.launch import Launch
 
 _LOOK_AHEAD = 2000  # instructions, for a name that `watch` is given too early
@@ -44,6 +46,7 @@ class Session:
         self._faults: dict[Fault, Position] = {}
         self._left: dict[int, Position] = {}  # where `switch` left each core
         self._race: tuple[Position, Position] | None = None
+        self._rivals: tuple[tuple[Position, Thread], ...] = ()  # the same, between threads
         self.scope = Scope(self.checkpoints, START)
         self.restart()
 
@@ -102,11 +105,22 @@ class Session:
 
     def other_access(self) -> None:
         """Goes between the two accesses of the race at which execution has stopped."""
+        if self._rivals and (self.position, self.positions.threads.chosen) in self._rivals:
+            at, rival = self._rivals[(self.position, self.positions.threads.chosen) == self._rivals[0]]
+            self.choose(rival)
+            return self.jump(at)
         if self._race and self.position in self._race:
             return self.jump(self._race[self.position == self._race[0]])
         fault = next((hit.fault for hit in self.hits if hit.fault and hit.fault.kind == "race"), None)
         if fault is None:
             raise InputError("execution has not stopped at a race; `continue` runs to the next fault")
+        if fault.thread and fault.notes and (thread := fault.notes[0].thread):
+            threads, note = self.positions.threads, fault.notes[0]
+            record = threads.nearest_with(thread, self.position.record, backwards=True)
+            other = Position(record, step_of(threads.run(record, thread), note.file, note.line, fault))
+            self._rivals = (self.position, threads.chosen), (other, thread)
+            self.choose(thread)
+            return self.jump(other)
         self._race = self.position, other_access(self.checkpoints, fault, self.position)
         self.jump(self._race[1])
 
@@ -128,7 +142,35 @@ class Session:
                 point.hits += 1
         self.points[:] = [each for each in self.points if not (each.is_temporary and each.hits)]
         hits = [hit._replace(point=point) for point, hit in found]
+        if target.inner == ELSEWHERE:
+            target, hits = self._turn_to(hits)
         self._arrive(target, hits, depth if not found else found[-1][1].depth)
+
+    def _turn_to(self, hits: list[Hit]) -> tuple[Position, list[Hit]]:
+        """Follows the thread of the first fault. The others of its call are told with it, and not again."""
+        fault, record = next(hit.fault for hit in hits if hit.fault), hits[0].position.record
+        assert fault.thread
+        told = [each for each, at in self._faults.items() if at.record == record]
+        self.choose(fault.thread)
+        target = position_of(self.checkpoints, fault)
+        self._faults |= dict.fromkeys(told, target)
+        return target, [hit._replace(position=target) for hit in hits]
+
+    def choose(self, thread: Thread) -> None:
+        """The caller moves, since steps now mean something else."""
+        if thread != self.positions.threads.chosen:
+            self.positions.threads.chosen, self._faults, self._left = thread, {}, {}
+
+    def follow(self, thread: Thread) -> None:
+        """Goes to a thread's first step on this line; or else to its start."""
+        record, frame = self.positions.threads.nearest_with(thread, self.position.record), self.scope.frame
+        self.choose(thread)
+        run = self.positions.threads.run(record, thread)
+        stacks = (run.function.stacks[number] for number in run.issues[1:])
+        same = (
+            step for step, stack in enumerate(stacks, 1) if frame and stack and stack[-1].site[:2] == frame.site[:2]
+        )
+        self.jump(Position(record, next(same, 1)))
 
     def jump(self, target: Position) -> None:
         """Goes to a position, whatever lies on the way."""

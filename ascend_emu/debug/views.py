@@ -66,7 +66,7 @@ def location(scope: Scope) -> Lines:
     if op and op.instruction is control.END:
         yield Text(f"core {scope.core}, at the end of the kernel")
     elif scope.frame:
-        yield Text(f"core {scope.core}, ") + frame_title(scope.frame)
+        yield Text(f"core {scope.core}, {f'{scope.run.thread}, ' if scope.run else ''}") + frame_title(scope.frame)
         yield source_line(scope.frame)
 
 
@@ -170,7 +170,7 @@ def chain(links: list[Link]) -> Lines:
             made,
             Text(link.instruction, "bold"),
             where,
-            f"core {link.core}",
+            str(link.thread or f"core {link.core}"),
             f"from {sources}" if sources else "",
         )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ascend_emu.debug.scalars import scalar_of
 from ascend_emu.debug.scope import Scope
 from ascend_emu.debug.sources import Element, sources_of
 from ascend_emu.dtypes import FLOATS, U8
+from ascend_emu.errors import Thread
 
 MOST_LINKS, MOST_SOURCES = 400, 16  # that are followed, unless everything is asked for
 _NAMED = 4  # sources of a NaN
@@ -37,6 +39,7 @@ class Link:
     sources: list["Link"] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # constants, and sources that were not followed
     is_input: bool = False
+    thread: Thread | None = None  # that stored it, in a SIMT function
 
 
 class Names:
@@ -47,6 +50,9 @@ class Names:
 
     def link(self, value: Value) -> Link:
         scope, shown = self._scope(value.position), value.number
+        if store := value.moment:
+            run = scope.positions.threads.run(*store[:2])
+            scope = self._scope(Position(store.start, run.step_at(store.index)), run=run)
         element, name = value.element, self._name(value, scope)
         if element and element.bit is None and REGISTERS <= element.place < GM:
             shown = shown & 1 if (held := scope.holder(element.place)) and held.view.is_mask else shown
@@ -54,7 +60,7 @@ class Names:
         if not (value.is_unwritten and element and element.place >= GM):
             link.core = scope.core
         if not value.is_unwritten:
-            link.position = value.position
+            link.position, link.thread = scope.position, value.moment and value.moment.thread
             link.file, link.line = (scope.frame.file, scope.frame.line) if scope.frame else ("", 0)
         return link
 
@@ -114,7 +120,7 @@ def trace(scope: Scope, element: Element, *, everything: bool = False, depth: in
         for each, link in links.items()
         if each in passed or each.is_masked_off or is_odd(each.number, each.is_junk)
     ]
-    return _odd_first(list(links.values()), odd)
+    return _odd_first(list(links.values()), odd, {link: (each.position, each.clock) for each, link in links.items()})
 
 
 def _choose(flow: Dataflow, value: Value, everything: bool) -> list[Operand]:
@@ -137,12 +143,14 @@ def _notes(names: Names, value: Value, followed: list[Operand]) -> Iterable[str]
         yield number(value.scalar)
     if left := [each for each in value.operands if each not in followed]:
         yield f"{len(left)} not followed: {names.ranges(left)}".removesuffix(": ")
+    if value.is_update:
+        yield "and earlier atomic updates"
     if not value.is_whole:
-        yield "perhaps more that the scalar unit read"
+        yield f"perhaps more that the {'thread' if value.moment else 'scalar unit'} read"
 
 
-def _odd_first(links: list[Link], odd: list[Link]) -> list[Link]:
-    made = sorted((each for each in links if each.position), key=lambda each: each.position or (), reverse=True)
+def _odd_first(links: list[Link], odd: list[Link], times: dict[Link, Any]) -> list[Link]:
+    made = sorted((each for each in links if each.position), key=times.__getitem__, reverse=True)
     ordered, leading = made + [each for each in links if not each.position], set(odd)
     for link in reversed(ordered):
         if leading.intersection(link.sources):

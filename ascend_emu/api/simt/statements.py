@@ -40,9 +40,11 @@ def _definition(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
 def _show(value: Any, read: Callable[[int, int], bytes], pointer: Callable[..., Any]) -> Any:
     if is_known(value):
         return value
+    if not (data := read(0, value.value.type.size)):
+        return None
     if isinstance(value, Address):
-        return pointer(int.from_bytes(read(0, 8), "little", signed=True), value.dtype)
-    return np.frombuffer(read(0, value.dtype.itemsize), value.dtype)[0]
+        return pointer(int.from_bytes(data, "little", signed=True), value.dtype)
+    return np.frombuffer(data, value.dtype)[0].item() if value.is_weak else np.frombuffer(data, value.dtype)[0]
 
 
 class Reader(Expressions):
@@ -54,7 +56,7 @@ class Reader(Expressions):
         self._tables: dict[Any, Value] = {}
         self.arrays: list[tuple[str, int]] = []  # the name and bytes of each that is shared
         self._naming = ""
-        self.code = ThreadCode(name, Function(name, [], VOID, self.blocks), self._sites, self._scopes)
+        self.code = ThreadCode(name, Function(name, [], VOID, self.blocks), self._sites, self._scopes, self._globals)
 
     def _sites(self, each: Instruction) -> list[Site]:
         codes = [(frame.function.__code__, line) for frame, line in self._chain_of(each)]
@@ -62,6 +64,9 @@ class Reader(Expressions):
 
     def _scopes(self, each: Instruction) -> list[list[int]]:
         return [[id(frame)] for frame, _ in self._chain_of(each)]
+
+    def _globals(self, each: Instruction) -> list[dict[str, Any]]:
+        return [frame.function.__globals__ for frame, _ in self._chain_of(each)]
 
     def _chain_of(self, each: Instruction) -> Sequence[tuple[Frame, int]]:
         return () if each.location is None else self._places[each.location]
@@ -99,7 +104,7 @@ class Reader(Expressions):
         bound.apply_defaults()
         SOURCES.add(function.__code__.co_filename)
         self.frame = frame = Frame(function, {}, callers)
-        self._at(node.lineno)
+        self.location = None  # the debugger has no step for the parameters
         for name, value in bound.arguments.items():
             self.assign(ast.Name(name), value)
         self._run([ast.Return(node.body, lineno=node.lineno)] if isinstance(node, ast.Lambda) else node.body)
@@ -284,6 +289,7 @@ def read(function: FunctionType, kinds: Sequence[Any]) -> Reader:
             )
             raise InputError(f"{file}:{line}: {error}\n    {linecache.getline(file, line).strip()}") from None
         if reader.is_settled:
+            reader.location = None
             if reader.label:
                 reader.emit("ret", VOID)
             simplify(reader.code.function)

@@ -52,7 +52,8 @@ def race_of_threads(clash: Clash, later: Party, earlier: Party, extent: Extent, 
         "step": step,
     }
     details |= {"count": clash.count, "severity": "warning" if is_warning else "error", "thread": later.thread}
-    return fault_at(later.site, kind, message, later.core, note_at(earlier.site, note) if note else [], **details)
+    notes = [replace(each, thread=earlier.thread) for each in note_at(earlier.site, note) if note]
+    return fault_at(later.site, kind, message, later.core, notes, **details)
 
 
 def race_with_pipe(regions: Regions, arrays: Any, finding: Finding, party: Party) -> Fault:

@@ -86,13 +86,14 @@ def _set_up(m: Machine, op: OpRow, r: CallRecord) -> bool:
     program = item(PROGRAM, watcher.program if is_traced else op.options[CODE], 0)
     count, argument_bytes = r.threads_x * r.threads_y * r.threads_z, 8 * op.words - _ARGUMENTS
     nbytes = _BLOCK_BYTES + argument_bytes + 64 + (count + LANES - 1) // LANES * program.frame_bytes
-    is_new = not m.warps.capacity
+    is_new = not m.warps.count
     if not (reserve(m.warps, nbytes) and reserve(m.thread_log, 4096)):
         report(m, NO_MEMORY, NO_OPERAND, nbytes, 0, 0, 0)
         m.faulted = 1
         return False
     b = item(BLOCK, m.warps.address, 0)
     set_bytes(address_of(b), 0, _BLOCK_BYTES if is_new else 0)
+    m.warps.count = 1
 
     b.machine, b.program, b.points, b.sites = address_of(m), address_of(program), program.points, r.sites
     b.arguments, b.argument_count = address_of(b) + _BLOCK_BYTES, argument_bytes // 8
@@ -118,7 +119,7 @@ def _set_up(m: Machine, op: OpRow, r: CallRecord) -> bool:
 @native
 def _proceed(m: Machine, b: Block) -> None:
     if b.status != RUNNING:
-        b.status, b.is_resuming = RUNNING, b.is_begun
+        b.status, b.is_resuming, b.probe_thread = RUNNING, b.is_begun, -1
         set_bytes(address_of(b.seen) + b.low, 0, max(b.high - b.low, 0))
         b.low, b.high = m.ub_bytes, 0
         if m.on_traffic:

@@ -14,7 +14,7 @@ from ascend_emu.core.simt import blocks
 from ascend_emu.core.simt.code import ThreadCode
 from ascend_emu.core.simt.emit import Emitter
 from ascend_emu.core.simt.plan import Plan
-from ascend_emu.core.simt.state import ATOMIC, LOAD, STORE, Point, Program, Storage
+from ascend_emu.core.simt.state import ATOMIC, LOAD, MAX_WARPS, STORE, Block, Point, Program, Storage
 from ascend_emu.core.simt.values import NATIVES
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.sites import Site, chained, defer
@@ -124,6 +124,7 @@ class CallOp(Op):
     def __init__(self, mode: Mode, code: ThreadCode, unset: frozenset[int], words: int, is_dry: bool) -> None:
         """With `is_dry`, it has no machine code."""
         self.compiled = compiled(code, mode, unset)
+        self.most_bytes = ctypes.sizeof(Block) + 8 * words + 64 + MAX_WARPS * self.compiled.plan.frame_bytes
         options = {} if is_dry else {blocks.CODE: ctypes.addressof(self.compiled.program)}
         labels = dict.fromkeys(name for name, _ in blocks.CallRecord._fields_)  # type: ignore[misc]
         super().__init__(SIMT_CALL, blocks.start, name=code.name, options=options, labels=labels, extra="q" * words)

@@ -30,13 +30,14 @@ from typing import Any, NamedTuple
 from ascend_emu.core.machine.diagnostics import problem
 from ascend_emu.core.simt.state import DEFAULT_BOUND, OWN, pointer
 from ascend_emu.core.stream.sites import Site
-from ascend_emu.dtypes import BF16, BOOL, F16, F32, F64, S8, S16, S32, S64, DType
+from ascend_emu.dtypes import BF16, BOOL, F16, F32, F64, S8, S16, S32, S64, U8, DType
 from ascend_emu.ir import Constant, Function, Instruction, Type
 from ascend_emu.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, integer
 from ascend_emu.isa.lanes import bits_of
 
 _FLOATS = {F16: HALF, BF16: BFLOAT, F32: FLOAT, F64: DOUBLE}
 _DTYPES = {I1: BOOL, I8: S8, I16: S16, I32: S32} | {type: dtype for dtype, type in _FLOATS.items()}
+FREE = ("phi", "bind", "freeze", "bitcast", "zext", "sext", "trunc", "unset", "declare", "adopt", "flatten")
 BUILTINS = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 
 
@@ -68,13 +69,18 @@ class Print(NamedTuple):
 
 
 class Binding(NamedTuple):
-    """From here on a variable has this value, from some byte of it; or lies at this address."""
+    """From here on a variable has this value, from some byte of it; or lies at this address.
+
+    `show(read, pointer)` makes a Python value. `read(offset, nbytes)` gives its bytes: none if they are junk, and None
+    if they are not kept. `pointer(word, dtype, whole)` shows what a pointer leads to, where `whole` is like `show`.
+    """
 
     name: str
     scope: Any  # the call that it belongs to, as `ThreadCode.scopes` gives it
-    show: Callable[..., Any]  # makes a Python value of a reader of its bytes; see `debug.threads`
+    show: Callable[..., Any]
     offset: int = 0
     is_address: bool = False
+    dtype: DType = U8  # of its elements, if it lies in UB
 
 
 @dataclass(eq=False)
@@ -83,6 +89,7 @@ class ThreadCode:
     function: Function
     locate: Callable[[Instruction], Sequence[Site]]  # its line, and those that it was inlined into
     scopes: Callable[[Instruction], Sequence[Sequence[Any]]]  # for each of those, the scopes whose variables it sees
+    globals: Callable[[Instruction], Sequence[dict[str, Any]]]  # and the names round those
     variables: list[Variable] = field(default_factory=list)
     bound: int = DEFAULT_BOUND  # the most threads in a block
 

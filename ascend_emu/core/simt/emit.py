@@ -8,6 +8,7 @@ is spent, and everything that outlives a block is in the frame, so that it can g
 from llvmlite import ir
 
 from ascend_emu.core.simt import memory, problems, warps
+from ascend_emu.core.simt.code import FREE
 from ascend_emu.core.simt.plan import Plan
 from ascend_emu.core.simt.state import DONE, IN_BLOCK, IN_WARP, POLL_TURNS
 from ascend_emu.core.simt.values import MASK, WORD, Junk, Values
@@ -16,8 +17,6 @@ from ascend_emu.ir import Instruction
 from ascend_emu.ir.graph import Loop
 from ascend_emu.isa.lanes import Lanes
 from ascend_emu.isa.mode import Mode
-
-_FREE = ("phi", "bind", "freeze", "bitcast", "zext", "sext", "trunc", "unset", "declare", "adopt", "flatten")
 
 
 class Emitter(Values):
@@ -78,7 +77,7 @@ class Emitter(Values):
         self.mask, after = self._if_any(label)
         self.known = {}
         self.put(self.frame, self.plan.masks[label], MASK(0))
-        self._add_to(IN_BLOCK["issued"], 1 + sum(each.opcode not in _FREE for each in body))
+        self._add_to(IN_BLOCK["issued"], 1 + sum(each.opcode not in FREE for each in body))
         for each in body:
             self._instruction(each)
         self._trace(last)

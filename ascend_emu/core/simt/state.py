@@ -109,6 +109,9 @@ class Note(Structure):
     number: int
     bits: int
     is_junk: int
+    clock: int  # `Block.issued`, `Block.probe_thread` and a shuffle's source, at the time
+    writer: int
+    lane: int
 
 
 @struct

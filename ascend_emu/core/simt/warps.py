@@ -11,7 +11,7 @@ from ascend_emu.core.simt.problems import BY_ZERO, IDLE_LANE, ODD_WIDTH, complai
 from ascend_emu.core.simt.state import LANES, NOTE, Block, Note, machine_of
 
 NOTE_BYTES = ctypes.sizeof(Note)
-MOST_NOTES = 1 << 22
+MOST_NOTES = 1 << 21
 SIGNED, REMAINDER = 1, 2  # kinds of division
 
 
@@ -55,25 +55,26 @@ def fence(b: Block, event: int) -> None:
 
 
 @inlined
-def _log(b: Block, number: int, bits: int, is_junk: int) -> None:
+def _log(b: Block, number: int, bits: int, is_junk: int, source: int) -> None:
     log = machine_of(b).thread_log
     if log.count < MOST_NOTES:
         note = item(NOTE, append(log, NOTE_BYTES), 0)
         note.number, note.bits, note.is_junk = number, bits, is_junk
+        note.clock, note.writer, note.lane = b.issued, b.probe_thread, source
 
 
 @native
 def print_values(b: Block, point: int, lanes: int, junk: int) -> None:
     """Notes the point of a print, with its lanes; or with none, one of its arguments for each of those."""
     if b.traced_thread < 0 and point:
-        _log(b, point, lanes, 0)
+        _log(b, point, lanes, 0, 0)
     while b.traced_thread < 0 and lanes and not point:
         lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
-        _log(b, 0, b.values[lane], junk >> lane & 1)
+        _log(b, 0, b.values[lane], junk >> lane & 1, 0)
 
 
 @native
 def trace(b: Block, number: int, lanes: int, junk: int) -> None:
     lane = b.traced_thread - b.first_thread
     if b.block == b.traced_block and 0 <= lane < LANES and lanes >> lane & 1:
-        _log(b, number, b.values[lane], junk >> lane & 1)
+        _log(b, number, b.values[lane], junk >> lane & 1, b.addresses[lane] & LANES - 1)

@@ -1,7 +1,8 @@
 """Turns a function of Clang's IR, with all its calls inlined, into a thread's."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from typing import Any
 
 from ascend_emu.core.simt.code import Binding, ThreadCode, Variable, dtype_of
 from ascend_emu.core.simt.plan import DIVISIONS, simplify
@@ -10,14 +11,14 @@ from ascend_emu.core.stream.sites import Site
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.source.sites import Sites
 from ascend_emu.cpp.threads.calls import Calls, Stops
-from ascend_emu.cpp.threads.showing import shown
+from ascend_emu.cpp.threads.showing import element_of, shown
 from ascend_emu.cpp.threads.values import Scalars, leaves
 from ascend_emu.cpp.translate.accesses import keep_pointers
 from ascend_emu.cpp.translate.variables import UbVariables
 from ascend_emu.dtypes import UNSIGNED_OF_BITS
 from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Constant, Function, Instruction, Local, Module, Type, Value
-from ascend_emu.ir.debug import SourceType
+from ascend_emu.ir.debug import Location, SourceType
 from ascend_emu.ir.graph import Graph
 from ascend_emu.ir.syntax import ARITHMETIC, CASTS, FLOAT_ARITHMETIC
 from ascend_emu.ir.types import I32, I64, VOID, array
@@ -30,13 +31,22 @@ _FLOATS = ("half", "bfloat", "float", "double")
 class Lowering(Calls):
     """Its parameters are the scalars of the function's own, then `in_ub`, and then `globals`."""
 
-    def __init__(self, module: Module, symbol: str, sites: Sites, variables: UbVariables) -> None:
+    def __init__(
+        self,
+        module: Module,
+        symbol: str,
+        sites: Sites,
+        variables: UbVariables,
+        constants: Callable[[Location], dict[str, Any]],
+    ) -> None:
+        self.constants = constants
         self._source = source = module.functions[symbol].parse()
         node = None if source.subprogram is None else module.debug[source.subprogram]
         name, self._sites, self.objects = node.function if node else symbol, sites, {}
         bound = module.annotation_number(symbol, markers.BOUND) or DEFAULT_BOUND
         super().__init__(
-            module, ThreadCode(name, Function(name, [], VOID, {}), self._locate, self._scopes, bound=bound)
+            module,
+            ThreadCode(name, Function(name, [], VOID, {}), self._locate, self._scopes, self._globals, bound=bound),
         )
         keep_pointers(source)
         self.in_ub: dict[str, Hashable] = variables.rewrite(source)
@@ -54,6 +64,9 @@ class Lowering(Calls):
     def _scopes(self, each: Instruction) -> list[list[Hashable]]:
         chain = self._sites.chain(each.location)
         return [[(scope.number, at.inlined_at) for scope in at.scope.scopes()] for at, _ in chain]
+
+    def _globals(self, each: Instruction) -> list[dict[str, Any]]:
+        return [self.constants(at) for at, _ in self._sites.chain(each.location)]
 
     def _is_only_read(self, name: str) -> bool:
         return all(
@@ -99,7 +112,7 @@ class Lowering(Calls):
         self.prologue.append(Instruction("br", labels=order[:1]))
 
     def _goes_on(self, each: Instruction) -> bool:
-        self.location = each.location if each.location is not None else self.location
+        self.location = each.location
         try:
             if each.name not in self.in_ub:
                 self.known[each.name] = self.compute(each)
@@ -212,9 +225,10 @@ class Lowering(Calls):
         ):
             return
         scope = node["scope"].number, self.module.debug.location(each.location or 0).inlined_at
-        show, is_address = partial(shown, SourceType.of(node["type"])), each.opcode == "dbg_declare"
+        type, is_address, self.location = SourceType.of(node["type"]), each.opcode == "dbg_declare", None
         for (offset, _), x in zip(leaves(value.type), self.scalars(value), strict=True):
-            self.emit("bind", VOID, x, detail=Binding(name, scope, show, each.detail[1] + offset, is_address))
+            binding = Binding(name, scope, partial(shown, type), each.detail[1] + offset, is_address, element_of(type))
+            self.emit("bind", VOID, x, detail=binding)
 
 
 def _alignment(access: Instruction, type: Type) -> int:

@@ -7,6 +7,7 @@ from ascend_emu.cpp.runtime.integers import signed
 from ascend_emu.cpp.runtime.unset import UNSET
 from ascend_emu.cpp.source.values import HIDDEN, Decoder, dtype_of
 from ascend_emu.cpp.translate.scalars import reinterpret
+from ascend_emu.dtypes import DType
 from ascend_emu.ir import Type
 from ascend_emu.ir.debug import SourceType
 from ascend_emu.ir.types import PTR, integer
@@ -20,6 +21,10 @@ class _Decoder(Decoder):
         target = type.element
         is_whole = type.kind == "reference" or target.kind == "record"
         return self._pointer(value, dtype_of(target), (lambda *given: shown(target, *given)) if is_whole else None)
+
+
+def element_of(type: SourceType) -> DType:
+    return element_of(type.element) if type.kind == "array" else dtype_of(type)
 
 
 def shown(type: SourceType, read: Callable[[int, int], Any], pointer: Callable[..., Any]) -> Any:

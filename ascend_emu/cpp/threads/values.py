@@ -44,6 +44,7 @@ class Values:
         self.block = self.prologue = list[Instruction]()
         self.globals: list[str] = []  # whose addresses are the last parameters
         self._addresses: dict[str, Value] = {}
+        self._packed: dict[Value, tuple[Scalars, Type]] = {}  # a short vector is passed as one number, and unpacked
         self._names = count()
 
     def emit(self, opcode: str, type: Type, *operands: Value, detail: Any = None, flags: Sequence[str] = ()) -> Value:
@@ -142,7 +143,7 @@ class Values:
         return self.moved(pointer, offset)
 
     def reinterpreted(self, given: Scalars, source: Type, target: Type) -> Scalars:
-        made = []
+        made, (given, source) = [], self._packed.get(given[0], (given, source)) if source.is_scalar else (given, source)
         for start, type in leaves(target):
             whole, parts = integer(type.bits), []
             for (offset, part), x in zip(leaves(source), given, strict=True):
@@ -154,6 +155,8 @@ class Values:
             while len(parts) > 1:
                 parts.append(self.emit("or", whole, parts.pop(), parts.pop()))
             made.append(self.resized(parts[0], type) if parts else Constant(0, type))
+        if target.is_scalar and len(given) > 1:
+            self._packed[made[0]] = given, source
         return made
 
     def _shifted(self, opcode: str, x: Value, by: int) -> Value:

@@ -2,6 +2,7 @@
 
 import inspect
 import linecache
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -43,7 +44,6 @@ _SPELLINGS = {  # the first is the one that `help` shows
     "info": "i",
     "bt": "where backtrace",
     "frame": "f",
-    "core": "thread",
     "help": "h ?",
     "quit": "q exit",
 }
@@ -320,6 +320,19 @@ class Commands:
         """core [N]
         Go to where core N was left; else to its next instruction, or to its end if it has ended."""
         return self._shown(self.debugger.core(count_in(argument))) if argument else info.cores(self.debugger.session)
+
+    def do_thread(self, argument: str) -> Lines:
+        """thread [X[,Y[,Z]]] [block N]
+        Follow one thread of SIMT functions, which steps and breakpoints then go by. With no SIMT, this is `core`."""
+        threads = self.debugger.session.positions.threads
+        if not threads.ops:
+            return self.do_core(argument)
+        if not argument:
+            return iter([Text(f"Following {self.debugger.stop.thread or threads.chosen}.")])
+        if not (given := re.fullmatch(r"\(?(\d+(?:, *\d+){0,2})?\)? *(?:(?:of )?block (\d+))?", argument)):
+            raise InputError("name a thread, as in `thread 5`, `thread 3,1` or `thread 5 block 2`")
+        axes = [*map(int, given[1].split(","))] if given[1] else threads.chosen[1:]
+        return self._shown(self.debugger.thread(*axes, block=int(given[2]) if given[2] else None))
 
     def do_help(self, argument: str) -> Lines:
         """help [COMMAND]
