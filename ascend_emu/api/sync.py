@@ -7,7 +7,7 @@ from ascend_emu.api.tensors import Tensor
 from ascend_emu.core import sync
 from ascend_emu.core.machine.channels import channels
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import BARRIER, EVENT_IDS, MUTEX_CHANNELS, SIGNAL, WAIT
+from ascend_emu.core.machine.state import AWAITED, BARRIER, EVENT_IDS, MUTEX_CHANNELS, SIGNAL, WAIT
 from ascend_emu.core.stream.ops import Op, Within, require_call
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.stream.stalls import Stall
@@ -42,7 +42,7 @@ def barrier_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
 
 def _scalar_barrier_op(mode: Mode) -> Op:
     require_call(mode, control.DATA_SYNC_BARRIER)
-    return Op(control.DATA_SYNC_BARRIER, sync.nothing)
+    return Op(control.DATA_SYNC_BARRIER, sync.nothing, role=AWAITED)
 
 
 def _clean_op(mode: Mode, entireType: CacheLine) -> Op:
@@ -104,7 +104,7 @@ def PipeBarrier(pipe: Pipe) -> None:
 
 
 def DataSyncBarrier(arg0: MemDsbT = MemDsbT.ALL) -> None:
-    """Lets the scalar unit finish its own accesses to memory. It orders no other pipe."""
+    """Lets the scalar unit finish its own accesses to memory before it issues more. It waits for no other pipe."""
     core = current()
     core.issue(core.ops[_scalar_barrier_op,])
 

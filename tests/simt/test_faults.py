@@ -260,3 +260,14 @@ def test_what_threads_leave_unwritten_is_junk_to_a_copy():
         store(y, tile, 64)
 
     assert [each.kind for each in faults(kernel, *np.ones((2, 64), F32))] == ["uninitialized"]
+
+
+@pytest.mark.parametrize("has_barrier", [True, False])
+def test_a_data_barrier_hands_the_scalar_units_stores_to_threads(has_barrier):
+    def kernel(y):
+        (tile := ub(0, 8)).SetValue(0, 1)
+        if has_barrier:
+            ae.DataSyncBarrier()
+        ae.asc_vf_call(copy, ae.dim3(1), y, tile)
+
+    assert [each.kind for each in faults(kernel, np.zeros(1, F32), auto_sync=False)] == ["race"] * (not has_barrier)
