@@ -13,7 +13,7 @@ STATIC_INITIALIZER = "__cxx_global_var_init"
 NESTING = {"enter": 1, "leave": -1}  # the markers round a vector scope
 
 _MARKER = re.compile(
-    r"_ZN4__ae6marker\d+(effect|pure|from_(?:signed|unsigned|float|text)|to_number|enter|leave|thread)"
+    r"_ZN4__ae6marker\d+(effect|pure|from_(?:signed|unsigned|float|text)|to_number|turn|enter|leave|thread)"
 )
 
 

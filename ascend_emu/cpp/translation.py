@@ -13,6 +13,7 @@ from ascend_emu.cpp.inspection import Inspector
 from ascend_emu.cpp.regions import calling, registers
 from ascend_emu.cpp.regions.outline import outline_all, outline_scopes
 from ascend_emu.cpp.regions.region import Region
+from ascend_emu.cpp.regions.turns import count_turns
 from ascend_emu.cpp.runtime import floats, heap, integers, pointers
 from ascend_emu.cpp.runtime.library import library_function
 from ascend_emu.cpp.runtime.pointers import STATE
@@ -112,6 +113,7 @@ class Translation(Context):
             outline_all(function)
         else:
             outline_scopes(function)
+            count_turns(function)
             for block in function.blocks.values():
                 block[:] = [each for each in block if not self._declares_register(each)]
         made = self.compile(FunctionWriter(self, function, declared=declared).code)

@@ -94,6 +94,6 @@ COMPARE = binary("Compare", "bit i of dst = src0[i] compared with src1[i]", "com
 COMPARES = with_scalar("Compares", "bit i of dst = src[i] compared with scalar", "compare", FLOAT | {S32}, _REAL,
                        NUMBER, lane=lane.compare, on_2002=FLOAT, on_3002=FLOAT | INT16 | INT32)
 SELECT = Instruction("Select", "dst = src0 where the selector's bit is set, else src1", "select", FLOAT,
-                     NUMBER | COMPLEX, EVERY | {S4}, lane=where, sources=("selMask", "src0", "src1"),
+                     NUMBER | COMPLEX, EVERY | {S4, F64}, lane=where, sources=("selMask", "src0", "src1"),
                      junk=junk.chosen_source, family=Family.MOVE)
 # fmt: on

@@ -48,7 +48,7 @@ def fits(function, call):
 def misfits(overload, module):
     python = overload.python(module)
     for node in ast.walk(ast.parse(python)):
-        if isinstance(node, ast.Call) and (path := ast.unparse(node.func)).startswith(("ae.", "cpp.", "raw.")):
+        if isinstance(node, ast.Call) and (path := ast.unparse(node.func)).startswith(("ae.", "cpp.", "raw.", "vec.")):
             function = structs.in_python(path) if path[0] == "a" else getattr(declare.NAMES[path[:3]], path[4:], None)
             if function is None or not fits(function, node):
                 yield python

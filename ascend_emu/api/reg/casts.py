@@ -160,6 +160,11 @@ def _converting_op(mode: Mode, instruction: Instruction, layout: RegLayout, dst:
     return resizing_op(mode, instruction, dst, sources[0], layout, partial(instruction.lane, dtype=dst), scalar)
 
 
+def _require_apart(name: str, dst: RegTensor, *sources: RegTensor) -> None:
+    if any(each.ref == dst.ref and each.dtype != dst.dtype for each in sources):
+        raise Misuse("overlap", f"{name} cannot put a result of another width in its source's register")
+
+
 def ExpSub(
     dstReg: RegTensor,
     srcReg0: RegTensor,
@@ -172,6 +177,7 @@ def ExpSub(
     """dst = e ** (src0 - src1), in float32. Of float16 it takes the even lanes, or with layout ONE the odd ones."""
     require_operands("Reg.ExpSub", (dstReg, srcReg0, srcReg1), mask)
     require_mode("Reg.ExpSub", mode, ZEROING)
+    _require_apart("Reg.ExpSub", dstReg, srcReg0, srcReg1)
     op = current().ops[_converting_op, compound.EXP_SUB, layout, dstReg.dtype, srcReg0.dtype, srcReg1.dtype]
     issue(op, (dstReg, srcReg0, srcReg1, mask))
 
@@ -181,6 +187,7 @@ def MulsCast(
 ) -> None:
     """float32 times a scalar, as float16 with ties away from zero, in the even lanes or (layout ONE) the odd ones."""
     require_operands("Reg.MulsCast", (dstReg, srcReg), mask)
+    _require_apart("Reg.MulsCast", dstReg, srcReg)
     op = current().ops[_converting_op, compound.MULS_CAST, layout, dstReg.dtype, srcReg.dtype]
     issue(op, (dstReg, srcReg, mask), scalarValue)
 

@@ -18,7 +18,6 @@ StoreDist = Enum(
     "DIST_INTLV_B32",
 )
 MaskDist = Enum("MaskDist", "DIST_NORM DIST_US DIST_DS DIST_PACK")
-MaskPattern = IntEnum("MaskPattern", "ALL VL1 VL2 VL3 VL4 VL8 VL16 VL32 VL64 VL128 M3 M4 H Q ALLF")
 PostLiteral = IntEnum("PostLiteral", "POST_MODE_NORMAL POST_MODE_UPDATE", start=0)
 DataCopyMode = IntEnum("DataCopyMode", "DATA_BLOCK_COPY", start=0)
 HistogramsBinType = IntEnum("HistogramsBinType", "BIN0 BIN1", start=0)
@@ -28,13 +27,18 @@ IndexOrder = IntEnum("IndexOrder", "INCREASE_ORDER DECREASE_ORDER", start=0)
 GatherMaskMode = IntEnum("GatherMaskMode", "NO_STORE_REG STORE_REG", start=0)
 PairReduce = IntEnum("PairReduce", "SUM", start=0)
 SpecialPurposeReg = IntEnum("SpecialPurposeReg", "AR", start=0)
-MemType = IntEnum("MemType", "VEC_STORE VEC_LOAD SCALAR_STORE SCALAR_LOAD VEC_ALL SCALAR_ALL")
+MemType = IntEnum("MemType", "VEC_STORE VEC_LOAD SCALAR_STORE SCALAR_LOAD VEC_ALL SCALAR_ALL", start=0)
+
+
+class MaskPattern(IntEnum):
+    ALL, VL1, VL2, VL3, VL4, VL8, VL16, VL32, VL64, VL128, M3, M4, H, Q = range(14)
+    ALLF = 15
 
 
 class MaskMergeMode(IntEnum):
-    UNKNOWN = -1
-    MERGING = 0
-    ZEROING = 1
+    UNKNOWN = 0
+    MERGING = 1
+    ZEROING = 2
 
 
 class RegLayout(IntEnum):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.reg import streams
 from ascend_emu.api.reg.addressing import UPDATE, AddrReg, require_pointer, resolve, split
 from ascend_emu.api.reg.encoding import require_registers, unsigned
 from ascend_emu.api.reg.enums import PostLiteral, SpecialPurposeReg
@@ -14,7 +15,7 @@ from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, IN_UB, REPEAT
 from ascend_emu.core.reg import registers, unaligned
-from ascend_emu.core.reg.unaligned import ANYWHERE, BY_AR, BY_AR_UNCHANGED, BY_POINTER
+from ascend_emu.core.reg.unaligned import ANYWHERE, BY_AR, BY_POINTER
 from ascend_emu.core.stream.ops import ELEMENT, Op, Operand, Within
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import DType
@@ -57,6 +58,7 @@ def _stream_op(mode: Mode, instruction: Instruction, handler: Native, dtype: DTy
 def Load(dstReg: RegTensor, srcAddr: Pointer) -> None:
     """Loads a whole register from any element."""
     require_registers("Reg.Load", dstReg)
+    streams.loads().use(None, ends=True)
     core, ref = current(), resolve(srcAddr)
     core.issue(core.ops[_load_op, own.LOAD, srcAddr.dtype], dstReg.ref, ref, 0, 0, 0, 0)
 
@@ -71,6 +73,7 @@ def Store(dstAddr: Pointer, srcReg: RegTensor, count: Any = None) -> None:
         Store(dstAddr, low, first)
         Store(dstAddr + first, high, second)
         return
+    streams.stores().use(None, ends=True)
     core, ref = current(), resolve(dstAddr)
     core.issue(core.ops[_stream_op, own.STORE, unaligned.store_first, dstAddr.dtype], ref, 0, srcReg.ref, count)
 
@@ -78,6 +81,7 @@ def Store(dstAddr: Pointer, srcReg: RegTensor, count: Any = None) -> None:
 def LoadUnAlignPre(ureg: UnalignRegForLoad, srcAddr: Pointer, areg: AddrReg | None = None) -> None:
     """Starts a contiguous stream of `LoadUnAlign`."""
     _require(ureg, UnalignRegForLoad)
+    streams.loads().use(ureg.ref, starts=True)
     core, ref = current(), resolve(srcAddr, () if areg is None else (areg,))
     core.issue(core.ops[_stream_op, own.LOAD_UNALIGN_PRE, unaligned.prepare_loads, srcAddr.dtype], ref, ureg.ref, 0, 0)
 
@@ -100,6 +104,7 @@ def LoadUnAlign(
         return
     require_registers("Reg.LoadUnAlign", dstReg)
     _require(ureg, UnalignRegForLoad)
+    streams.loads().use(ureg.ref)
     stride = postUpdateStride
     ref = resolve(srcAddr) if stride is None else resolve(srcAddr, (stride,), postMode)
     step = (
@@ -129,11 +134,12 @@ def StoreUnAlign(
     require_registers("Reg.StoreUnAlign", srcReg)
     require_pointer(dstAddr)
     _require(ureg, UnalignRegForStore)
+    streams.stores().use(ureg.ref)
     handler, where, count, width = unaligned.append, BY_POINTER, postUpdateStride, dstAddr.dtype.itemsize
     if isinstance(srcReg, MaskReg):
         handler, count, ref = unaligned.append_mask, 0, resolve(dstAddr, (BLOCK // width,), UPDATE, 1)
     elif count is None:
-        where, count, ref = BY_AR if postMode == UPDATE else BY_AR_UNCHANGED, 0, dstAddr.ref
+        where, count, ref = BY_AR, 0, dstAddr.ref  # the vendor's code drops postMode here
     else:
         ref = resolve(dstAddr, (count,), postMode)
         count = count.stride // width if isinstance(count, AddrReg) else count
@@ -146,6 +152,7 @@ def StoreUnAlignPost(
 ) -> None:
     """Ends a stream of `StoreUnAlign` by storing what `ureg` holds back. It takes the same kind of last argument."""
     _require(ureg, UnalignRegForStore)
+    streams.stores().use(ureg.ref, ends=True)
     if postUpdateStride is None or isinstance(postUpdateStride, AddrReg):
         where, ref = BY_AR if postUpdateStride is None else ANYWHERE, resolve(dstAddr)
     elif postMode == UPDATE:

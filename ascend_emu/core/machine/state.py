@@ -194,6 +194,8 @@ class Special(Structure):
     compare_word: int
     appended: int  # AR: the bytes that have been appended since ClearSpr
     squeezed: int  # the bytes that Squeeze kept, for the next StoreUnAlign
+    has_appended: int
+    has_squeezed: int
     loops: Annotated[Any, CopyLoops * 2]  # outbound, then inbound
 
 

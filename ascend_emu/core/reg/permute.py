@@ -57,6 +57,11 @@ SAME_INDEX = problem(
     "{name}: lanes {a} and {b} hold different values for element {c}, and the device may keep either",
     "make the indices unique, or mask off all but one",
 )
+NOT_STORED = problem(
+    "parameter",
+    "{name} with STORE_REG follows another whose lanes no StoreUnAlign has stored",
+    "call the two in turn, or use NO_STORE_REG",
+)
 ODD_OFFSET = problem(
     "alignment", "{name}: offset {a} is {b}, which is no multiple of 32", "offsets count bytes, and name whole blocks"
 )
@@ -234,7 +239,9 @@ def squeeze(m: Machine, op: OpRow, r: IndexedRecord) -> None:
                 kept += 1
         _fill_register(m, r.dst, r.src, op.width)
     if op.options[KEEPS_COUNT]:
-        m.special.squeezed = kept * op.width
+        if m.special.has_squeezed:
+            report(m, NOT_STORED, r.src, 0, 0, 0, 0)
+        m.special.squeezed, m.special.has_squeezed = kept * op.width, 1
 
 
 @native

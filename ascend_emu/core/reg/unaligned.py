@@ -19,7 +19,7 @@ from ascend_emu.core.reg.registers import LanesRecord, load, register
 from ascend_emu.core.stream.ops import ELEMENT, InRegister, Operand, Record
 
 WHERE = 0  # the option that says where a store goes:
-BY_POINTER, BY_AR, BY_AR_UNCHANGED, ANYWHERE = range(4)
+BY_POINTER, BY_AR, ANYWHERE = range(3)
 
 NOT_PREPARED = problem(
     "uninitialized",
@@ -30,6 +30,16 @@ LEFT_BEHIND = problem(
     "parameter",
     "{name} is at UB byte {a}, but its unaligned register holds back {b} bytes that end at byte {c}",
     "end each contiguous stream with StoreUnAlignPost at the address where it stopped",
+)
+STALE_AR = problem(
+    "uninitialized",
+    "{name} stores at the offset in the AR register, which still holds whatever an earlier kernel left there",
+    "call ClearSpr first",
+)
+NOT_SQUEEZED = problem(
+    "parameter",
+    "{name} takes its count from a Squeeze with STORE_REG, and there has been none since the last such store",
+    "call the two in turn, or give a count",
 )
 
 
@@ -118,9 +128,13 @@ def append(m: Machine, op: OpRow, r: StreamRecord) -> None:
         m.idle_bytes = REPEAT - r.count * op.width
         _append(m, r, 0, register(r.src), r.count * op.width)
         return
+    if not m.special.has_appended:
+        report(m, STALE_AR, r.address, 0, 0, 0, 0)
+    elif not m.special.has_squeezed:
+        report(m, NOT_SQUEEZED, r.address, 0, 0, 0, 0)
     _append(m, r, m.special.appended, register(r.src), m.special.squeezed)
-    m.special.appended += m.special.squeezed if op.options[WHERE] == BY_AR else 0
-    m.special.squeezed = 0
+    m.special.appended += m.special.squeezed
+    m.special.squeezed = m.special.has_squeezed = 0
 
 
 @native
@@ -159,4 +173,5 @@ def flush(m: Machine, op: OpRow, r: StreamRecord) -> None:
 @native
 def clear_ar(m: Machine, op: OpRow, r: Record) -> None:
     m.repeats = 1
-    m.special.appended = m.special.squeezed = 0
+    m.special.appended = m.special.squeezed = m.special.has_squeezed = 0
+    m.special.has_appended = 1

@@ -19,6 +19,7 @@ _INCLUDE = _PACKAGE / "cpp" / "include"
 _SOURCES = ("cpp/declare/**/*.py", "api/**/*.py", "isa/enums.py", "isa/casts.py")
 # Later releases of Clang made errors of what the vendor's compiler accepts.
 _LENIENCIES = ("-Wno-missing-template-arg-list-after-template-kw", "-Wno-enum-constexpr-conversion")
+_MODULES = {"cpp": "glue", "raw": "raw", "vec": "vec"}
 _SEAL = "digest"
 # For each architecture: __CCE_AICORE__, and the macros that name it.
 _ARCHES = {
@@ -90,5 +91,5 @@ def _write(folder: Path) -> None:
 
 def __getattr__(name: str) -> Any:
     if name == "NAMES":  # the globals that the headers' Python needs
-        return {"cpp": import_module(f"{__name__}.glue"), "raw": import_module(f"{__name__}.raw")}
+        return {key: import_module(f"{__name__}.{each}") for key, each in _MODULES.items()}
     raise AttributeError(name)

@@ -47,6 +47,8 @@ KINDS = {
         "::__ae::Object __{name} = ::__ae::counter({name});",
         "::__ae::update({name}, __{name});",
     ),
+    # The index of a loop so many levels out, for which the device counts that loop's turns.
+    "Turn": Passing("uint16_t", "::__ae::marker::turn({0}, {name})"),
     "Trait": Passing("const ::AscendC::Reg::RegTrait&", '::__ae::pure("ae.Reg.RegTrait({{}})", +{name}.REG_NUM)'),
     "Loading": Passing("::AscendC::Reg::UnalignReg&", _STREAM % "Load"),
     "Storing": Passing("::AscendC::Reg::UnalignReg&", _STREAM % "Store"),

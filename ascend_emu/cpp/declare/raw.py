@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -167,25 +166,6 @@ def at_ub_address(address: int, like: LocalTensor) -> LocalTensor:
 
 def kept_count() -> int:
     return read_special("get_rsvd_cnt", "kept_count")
-
-
-def sized(enum: type[Enum], name: str, dtype: DType) -> Enum:
-    """The distribution of that name for elements of this width."""
-    full = f"DIST_{name}_B{8 * dtype.itemsize}"
-    if full not in enum.__members__:
-        raise Misuse("parameter", f"there is no {enum.__name__}::{full} for {dtype.name}")
-    return enum[full]
-
-
-def cast_trait(part: int, saturates: bool, rounding: ae.RoundMode) -> ae.Reg.CastTrait:
-    return ae.Reg.CastTrait(ae.Reg.RegLayout(part), ae.Reg.SatMode(saturates), ae.Reg.MaskMergeMode.ZEROING, rounding)
-
-
-def convert(dst: RegTensor, src: RegTensor, mask: ae.Reg.MaskReg, *settings: Enum) -> None:
-    """vcvt, whose settings are the fields of a CastTrait in any order."""
-    given = {type(each): each for each in settings}
-    defaults = ae.Reg.CastTrait(mrgMode=ae.Reg.MaskMergeMode.ZEROING)
-    ae.Reg.Cast(dst, src, mask, [given.get(type(each), each) for each in defaults])
 
 
 def select(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeat: int, strides: Any, mode: int) -> None:

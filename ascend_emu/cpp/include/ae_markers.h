@@ -18,6 +18,8 @@ template <class T> void* from_unsigned(T) noexcept;
 template <class T> void* from_float(T) noexcept;
 void* from_text(const char*) noexcept;
 template <class T> T to_number(void*) noexcept;
+// The turns that a loop has made: 0 names the innermost one round the call.
+unsigned short turn(int depth, unsigned short index) noexcept;
 void enter() noexcept;
 void leave() noexcept;
 }  // namespace marker

@@ -51,6 +51,14 @@ template <class T, class R>
 inline constexpr bool is_type_of<T, R, decltype(void(sizeof(typename R::ActualT)))> =
     __is_same(T, AscendC::Reg::DefaultType) || __is_same(T, typename R::ActualT);
 
+template <class T, class... Choices> inline constexpr bool is_one_of = (__is_same(T, Choices) || ...);
+
+// Whether it is a mask, or a register whose lanes one instruction can compute with.
+template <class R, class = void> inline constexpr bool has_plain_lanes = true;
+template <class R>
+inline constexpr bool has_plain_lanes<R, decltype(void(sizeof(typename R::ActualT)))> =
+    sizeof(typename R::ActualT) < 8 && !__is_same(typename R::ActualT, complex32);
+
 }  // namespace __ae
 
 namespace AscendC {
@@ -63,12 +71,19 @@ template <class T, const RegTrait& regTrait> struct RegTensor : __ae::Registers<
     static constexpr int REG_NUM = regTrait.REG_NUM;
 
     AE_WRAP RegTensor() {}
+#ifdef ASCENDC_CPU_DEBUG
+    AE_WRAP void Print() const { __ae::call("print({}.numpy())", *this); }
+#else
+    AE_WRAP void Print() const {}
+#endif
     friend AE_WRAP __ae::Object __object(const RegTensor& lanes) { return lanes.__lanes(); }
 };
 
 template <class Element> struct TypeGet {
     using T = RegTensor<Element>;
 };
+
+template <RoundMode mode> AE_WRAP constexpr RoundMode GetRound() { return mode; }
 
 struct MaskReg : __ae::Register {
     AE_WRAP MaskReg() {}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ascend_emu.cpp.markers import NESTING, marker_of
+from ascend_emu.cpp.regions.turns import count_turns
 from ascend_emu.cpp.translate.liveness import is_debug_record, prune
 from ascend_emu.ir import Constant, Function, Instruction, Local, Parameter, Value
 from ascend_emu.ir.types import PTR, VOID
@@ -93,5 +94,6 @@ def _locals(function: Function) -> Iterator[Local]:
 
 
 def _call_of(body: Function, inputs: list[Local], at: int | None, label: str = "") -> Instruction:
+    count_turns(body)
     body.parameters = [Parameter(*each) for each in inputs]
     return Instruction("region", f"region.{label}", PTR, [*inputs], detail=body, location=at)

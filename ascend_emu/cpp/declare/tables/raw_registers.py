@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from itertools import product
 
-from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row
+from ascend_emu.cpp.declare.rows import Namespace, Row
 from ascend_emu.cpp.declare.tables.raw import RELATIONS, ROUNDINGS, c_name
-from ascend_emu.dtypes import ALL, E8M0, RARE
+from ascend_emu.cpp.declare.tables.registers import POINTS_TO_R
+from ascend_emu.dtypes import ALL, BF16, E1M2, E2M1, E8M0, F16, F32, FLOATS, RARE, S4, S16, S32, DType
 from ascend_emu.isa.casts import IN_REGISTERS
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.lanes import bits_of
@@ -14,23 +15,22 @@ _MASK = "const vector_bool& mask"
 _ONE, _TWO = "R& dst, const S& src", "R& dst, const R& src0, const S& src1"
 _PAIRS = "R& dst0, R& dst1, const R& src0, const R& src1"
 _UPDATE = "postMode=ae.Reg.PostLiteral.POST_MODE_UPDATE"
-_BLOCKS = "dataMode=ae.Reg.DataCopyMode.DATA_BLOCK_COPY"
 _STRIDES = f"u16 blockStride, u16 repeatStride, {_MASK}"
 _WIDTHS = (8, 16, 32)
+_VECTORS = {"float8_e4m3fn": "f8e4m3", "float8_e5m2": "f8e5m2", "hifloat8": "hif8", "int4": "s4x2"}
+_VECTORS |= {"float4_e2m1fn": "f4e2m1x2", "float4_e1m2": "f4e1m2x2"}
 
 # The C API's names, with Python's call less its first arguments.
 _UNARIES = {
-    **{
-        name.lower(): f"{name}(...)"
-        for name in ("Abs", "Exp", "Ln", "Neg", "Not", "Relu", "Sqrt", "Duplicate", "Squeeze")
-    },
+    **{name.lower(): f"{name}(...)" for name in ("Abs", "Exp", "Ln", "Neg", "Not", "Relu", "Sqrt", "Duplicate")},
     **{
         f"{name}_histogram_bin{k}": f"Histograms(..., mode={k}, type={n})"
         for n, name in enumerate(("frequency", "cumulative"))
         for k in (0, 1)
     },
     "copy": "Move(...)",
-    "squeeze_v2 squeeze_with_status": "Squeeze(..., store=ae.Reg.GatherMaskMode.STORE_REG)",
+    "squeeze": "vec.on_bits(ae.Reg.Squeeze, ...)",
+    "squeeze_v2 squeeze_with_status": "vec.on_bits(ae.Reg.Squeeze, ..., store=ae.Reg.GatherMaskMode.STORE_REG)",
     "pair_reduce_sum": "PairReduceElem(...)",
     **{f"reduce_{kind.lower()}": f"Reduce{kind}(...)" for kind in ("Sum", "Max", "Min")},
     **{f"reduce_{kind.lower()}_datablock": f"Reduce{kind}WithDataBlock(...)" for kind in ("Sum", "Max", "Min")},
@@ -40,29 +40,14 @@ _UNARIES = {
     },
 }
 _BINARIES = {
-    **{
-        name.lower(): f"{name}(...)"
-        for name in [
-            "Add",
-            "Sub",
-            "Mul",
-            "Div",
-            "Max",
-            "Min",
-            "And",
-            "Or",
-            "Xor",
-            "Prelu",
-            "Select",
-            "ShiftLeft",
-            "ShiftRight",
-        ]
-    },
+    **{name.lower(): f"{name}(...)" for name in ("Add", "Sub", "Mul", "Div", "Max", "Min", "Xor", "Prelu", "Select")},
+    **{name.lower(): f"vec.on_bits(ae.Reg.{name}, ...)" for name in ("And", "Or")},
+    **{name.lower(): f"{name}(...)" for name in ("ShiftLeft", "ShiftRight")},
     "abs_sub": "AbsSub(...)",
     "madd": "MulDstAdd(...)",
 }
 _WITH_SCALARS = {
-    **{f"{name.lower()}_scalar": f"{name}s(...)" for name in ("Add", "Mul", "Max", "Min", "ShiftLeft", "ShiftRight")},
+    **{f"{name.lower()}_scalar": f"{name}s(...)" for name in ("Add", "Mul", "Max", "Min")},
     "axpy": "Axpy(...)",
     "leakyrelu": "LeakyRelu(...)",
 }
@@ -87,15 +72,20 @@ _STORES = {
 }
 
 
+_PLAIN = ("::__ae::has_plain_lanes<R>", "it takes no 64-bit or complex lanes; use the call of AscendC::Reg")
+_POINTS_TO_R = (f"{POINTS_TO_R[0]} || (__is_same(T, int4b_t) && __is_same(R, vector_int4x2_t))", POINTS_TO_R[1])
+
+
 def _row(names: str, signature: str, call: str) -> Row:
-    return Row(
-        " ".join(f"asc_{name}" for name in names.split()), signature, call if call == REFUSED else f"ae.Reg.{call}"
-    )
+    """Loads and stores want a pointer to their register's type. The rest compute, on lanes of up to 32 bits."""
+    rules = [_POINTS_TO_R] if signature.startswith("<T, R") else [_PLAIN] * signature.startswith("<R")
+    python = call if call.startswith("vec.") else f"ae.Reg.{call}"
+    return Row(" ".join(f"asc_{name}" for name in names.split()), signature, python, asserts=rules)
 
 
 def _dist(enum: str, name: str) -> str:
     return (
-        f"dist=raw.sized(ae.Reg.{enum}, '{name[:-2]}', T)" if name.endswith("_B") else f"dist=ae.Reg.{enum}.DIST_{name}"
+        f"dist=vec.sized(ae.Reg.{enum}, '{name[:-2]}', T)" if name.endswith("_B") else f"dist=ae.Reg.{enum}.DIST_{name}"
     )
 
 
@@ -134,26 +124,37 @@ def _aligned() -> Iterator[Row]:
     for endings, name in (("", "NORM"), ("_pack", "PACK")):
         call = f"StoreAlign({{}}, src{{}}, {_dist('MaskDist', name)}{{}})"
         yield from _addressed("storealign", endings, "<T>({}, const vector_bool& src{})", call, in_bytes)
-    for ending, address, mode in (("", "T*", "NORMAL"), ("_postupdate", "Moving<T>", "UPDATE")):
-        keywords = f"{_BLOCKS}, postMode=ae.Reg.PostLiteral.POST_MODE_{mode}"
-        yield _row(f"loadalign{ending}", f"<T, R>(R& dst, {address} src, {_STRIDES})", f"LoadAlign(..., {keywords})")
-        yield _row(
-            f"storealign{ending}", f"<T, R>({address} dst, const R& src, {_STRIDES})", f"StoreAlign(..., {keywords})"
-        )
+    for ending, address in (("", "T*"), ("_postupdate", "Moving<T>")):
+        for name, operands in (("Load", f"R& dst, {address} src"), ("Store", f"{address} dst, const R& src")):
+            call = f"vec.copy_blocks(ae.Reg.{name}Align, ..., updates={bool(ending)})"
+            yield _row(f"{name.lower()}align{ending}", f"<T, R>({operands}, {_STRIDES})", call)
+
+
+def _vector(dtype: DType) -> str:
+    return f"vector_{_VECTORS.get(dtype.name) or c_name(dtype) + '_t' * (dtype not in (F16, F32))}"
+
+
+def _may_saturate(src: DType, dst: DType) -> bool:
+    """Whether the instruction has the choice."""
+    if src in FLOATS:
+        return dst not in (F32, E2M1, E1M2) and (src, dst) not in ((F16, BF16), (F16, S32))
+    return dst not in FLOATS and bits_of(dst) < bits_of(src)
 
 
 def _casts() -> Iterator[Row]:
     """The ending _v2 takes the second part of each wide lane, and so on."""
     for (src, dst), modes in IN_REGISTERS.items():
-        if {src, dst} - {*ALL, *RARE} or E8M0 in (src, dst):
+        if {src, dst} - {*ALL, *RARE} or E8M0 in (src, dst) or (src, dst) == (S16, S4):
             continue
         source, target = (c_name(each).replace("int4", "int4x2") for each in (src, dst))
         parts = range(max(bits_of(src), bits_of(dst)) // min(bits_of(src), bits_of(dst)))
         roundings = sorted(modes - {RoundMode.CAST_NONE}) or [RoundMode.CAST_NONE]
-        for mode, saturates, part in product(roundings, (False, True), parts):
+        for mode, saturates, part in product(roundings, {False, _may_saturate(src, dst)}, parts):
             name = f"{source}2{target}{ROUNDINGS[mode][0]}{'_sat' * saturates}{f'_v{part + 1}' * bool(part)}"
-            trait = f"raw.cast_trait({part}, {saturates}, ae.RoundMode.{mode.name})"
-            yield _row(name, f"<R, S>({_ONE}, {_MASK})", f"Cast(..., {trait})")
+            # The vendor's source has this one round up, whatever its name says.
+            done = RoundMode.CAST_CEIL if (src, dst, mode) == (BF16, F16, RoundMode.CAST_RINT) else mode
+            trait = f"vec.cast_trait({part}, {saturates}, ae.RoundMode.{done.name})"
+            yield _row(name, f"({_vector(dst)}& dst, const {_vector(src)}& src, {_MASK})", f"Cast(..., {trait})")
 
 
 C_ROWS = [
@@ -176,6 +177,8 @@ C_ROWS = [
             ),
         )
     ),
+    _row("shiftleft_scalar", f"<R>(R& dst, const R& src, i16 value, {_MASK})", "ShiftLefts(...)"),
+    _row("shiftright_scalar", f"<R>(R& dst, const R& src, i16 value, {_MASK})", "ShiftRights(...)"),
     _row("exp_sub", f"<R, S>({_ONE}, const S& src1, {_MASK})", "ExpSub(...)"),
     _row("exp_sub_v2", f"<R, S>({_ONE}, const S& src1, {_MASK})", "ExpSub(..., layout=ae.Reg.RegLayout.ONE)"),
     *(_row(name.lower(), f"<R, S>(vector_bool& carry, {_TWO}, {_MASK})", f"{name}(...)") for name in ("Add", "Sub")),
@@ -210,20 +213,15 @@ C_ROWS = [
             _row(f"update_mask_b{bits}", "(Counter count) -> vector_bool", f"UpdateMask(count, 'uint{bits}')"),
             _row(f"create_mask_b{bits}", "(__Pattern pattern) -> vector_bool", f"CreateMask('uint{bits}', pattern)"),
             _row(f"get_mask_spr_b{bits}", "() -> vector_bool", f"MoveMask('uint{bits}')"),
-            # These count the turns of the loops round them by themselves.
-            _row(
-                f"update_addr_reg_b{bits} create_iter_reg_b{bits}",
-                "(u32 a, u32 b = 0, u32 c = 0, u32 d = 0) -> addr_reg",
-                REFUSED,
-            ),
         )
     ),
     _row("clear_ar_spr", "()", "ClearSpr()"),
-    _row("gather", f"<T, R, S>(R& dst, T* src, const S& index, {_MASK})", "Gather(...)"),
+    _row("gather", f"<R, T, S>(R& dst, T* src, const S& index, {_MASK})", "vec.gather(...)"),
     _row("gather", f"<R, S>({_TWO})", "Gather(...)"),
     _row("gather_datablock", f"<T, R, S>(R& dst, T* src, const S& index, {_MASK})", "GatherB(...)"),
     _row("gather_datablock", "<T, R, S>(R& dst, T* src, const S& index)", "GatherB(..., ae.Reg.CreateMask('uint32'))"),
     _row("scatter", f"<T, R, S>(T* dst, const R& src, const S& index, {_MASK})", "Scatter(...)"),
+    _row("scatter", f"<T, R, S>(const R& src, T* dst, const S& index, {_MASK})", "Scatter(dst, src, index, mask)"),
     _row("load", "<T, R>(R& dst, T* src)", "Load(...)"),
     _row("store", "<T, R>(T* dst, const R& src, [u32 count])", "Store(...)"),
     _row("loadunalign_pre", "<T>(Loading ureg, T* src, [addr_reg offset])", "LoadUnAlignPre(...)"),
@@ -240,11 +238,11 @@ C_ROWS = [
     _row(
         "storeunalign_postupdate",
         "<T, R>(Moving<T> dst, Storing ureg, const R& src, u32 count)",
-        "StoreUnAlign(dst, src, ureg, count)",
+        "StoreUnAlign(vec.unmoved_if_minifloat(dst), src, ureg, count)",
     ),
     _row(
         "storeunalign_postupdate",
-        "<T>(T* dst, Storing ureg, const AscendC::Reg::RegTensor<T>& src)",
+        "<T, U>(T* dst, Storing ureg, const AscendC::Reg::RegTensor<U>& src)",
         "StoreUnAlign(dst, src, ureg)",
     ),
     _row(
@@ -259,8 +257,12 @@ C_ROWS = [
     ),
     _row("storeunalign_post", "<T>(T* dst, Storing ureg, [addr_reg offset])", "StoreUnAlignPost(...)"),
     _row("storeunalign_post", "<T>(T* dst, Storing ureg, i32 offset)", "StoreUnAlignPost(dst + offset, ureg, 0)"),
-    _row("storeunalign_post_postupdate", "<T>(Moving<T> dst, Storing ureg, i32 offset)", "StoreUnAlignPost(...)"),
-    _row("mem_bar", "(__Fence fence)", "LocalMemBar(*fence)"),
+    _row(
+        "storeunalign_post_postupdate",
+        "<T>(Moving<T> dst, Storing ureg, i32 offset)",
+        "StoreUnAlignPost(vec.unmoved_if_minifloat(dst), ...)",
+    ),
+    _row("mem_bar", "(__Fence fence)", "vec.fence(*fence)"),
     *_aligned(),
     *_casts(),
 ]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ascend_emu.cpp.declare.rows import Namespace, Row, Struct
+from ascend_emu.cpp.declare.rows import Namespace, Row, Struct, overloads
 
 _T, _TU = "_T = DefaultType", "_T = DefaultType, _U = DefaultType"
 _ZEROING = "MaskMergeMode mode = MaskMergeMode::ZEROING"
@@ -13,13 +13,16 @@ _OTHER = "R& dstReg, const S& srcReg"
 _PAIRS = "R& dstReg0, R& dstReg1, const R& srcReg0, const R& srcReg1"
 _PART = "HighLowPart part = HighLowPart::LOWEST"
 _TRAIT = "Trait regTrait = RegTraitNumOne"
-_OF_R = ("::__ae::is_type_of<_T, R>", "the element type is not that of the registers")
-_OF_S = ("::__ae::is_type_of<_U, S>", "the second element type is not that of the source")
 _NO_DOUBLE = ("!__is_same(V, double)", "the scalar must not be a double; write 1.0f")
-_WIDE_OR_FLOAT = (
-    "__is_same(V, float) || __is_same(V, half) || (__is_integral(V) && sizeof(V) == 8)",
-    "the scalar has the wrong type",
-)
+_REALS, _WORDS = "half, float", "int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t"
+# The types that each call takes its scalar in.
+_SCALARS = {
+    "Adds": f"{_REALS}, {_WORDS}, int8_t, uint8_t, bfloat16_t, complex32, complex64",
+    "Muls": f"{_REALS}, {_WORDS}, complex32, complex64",
+    "Maxs Mins": f"{_REALS}, {_WORDS}, int8_t, uint8_t, bfloat16_t",
+    "Axpy": f"{_REALS}, int64_t, uint64_t",
+    "LeakyRelu": _REALS,
+}
 _LOAD, _STORE = "LoadAlign DataCopy", "StoreAlign DataCopy"
 _LOAD_DIST, _STORE_DIST = "LoadDist dist = LoadDist::DIST_NORM", "StoreDist dist = StoreDist::DIST_NORM"
 _MASK_DIST = "MaskDist dist = MaskDist::DIST_NORM"
@@ -45,7 +48,10 @@ STRUCTS = [
     ),
 ]
 
-_AXES = [f"u16 index{k}, u32 stride{k}" for k in range(4)]
+
+def _axes(count: int) -> str:
+    return ", ".join(f"Turn<{count - 1 - k}> index{k}, u32 stride{k}" for k in range(count))
+
 
 ROWS = [
     # Masks and addresses.
@@ -53,45 +59,47 @@ ROWS = [
     Row("CreateMask", f"<T, MaskPattern mode = MaskPattern::ALL, {_TRAIT}>() -> MaskReg", "$(T, mode, regTrait)"),
     Row("MoveMask", "<T>() -> MaskReg", "$(T)"),
     Row("MaskGenWithRegTensor", f"<{_T}, i16 offset, R>(MaskReg& dst, const R& srcReg)"),
-    *(Row("CreateAddrReg", f"<T>({', '.join(_AXES[:n])}) -> AddrReg", "$(..., T)") for n in (1, 2, 3, 4)),
+    *(Row("CreateAddrReg", f"<T>({_axes(n)}) -> AddrReg", "$(..., T)") for n in (1, 2, 3, 4)),
     Row("LocalMemBar", "<MemType src, MemType dst>()"),
     Row("ClearSpr", "<SpecialPurposeReg spr>()"),
     Row("GetSpr", "<SpecialPurposeReg spr>() -> i64"),
     # Lane by lane.
-    Row("Abs Neg Relu Not MaskNot", f"<{_T}, {_ZEROING}, R>({_ONE}, {_MASK})", asserts=[_OF_R]),
-    Row("Abs", f"<{_TU}, {_ZEROING}, R, S>({_OTHER}, {_MASK})", asserts=[_OF_R]),
-    Row("Exp Ln Log Log2 Log10 Sqrt", f"<{_T}, {_SPECIFIC}, R>({_ONE}, {_MASK})", asserts=[_OF_R]),
+    Row("Abs Neg Relu Not MaskNot", f"<{_T}, {_ZEROING}, R>({_ONE}, {_MASK})"),
+    Row("Abs", f"<{_TU}, {_ZEROING}, R, S>({_OTHER}, {_MASK})"),
+    Row("Exp Ln Log Log2 Log10 Sqrt", f"<{_T}, {_SPECIFIC}, R>({_ONE}, {_MASK})"),
     Row(
         "Add Sub Mul Max Min And Or Xor MaskAnd MaskOr MaskXor Prelu MulAddDst Mula MulDstAdd FusedMulDstAdd AbsSub "
         "FusedAbsSub",
         f"<{_T}, {_ZEROING}, R>({_TWO}, {_MASK})",
-        asserts=[_OF_R],
     ),
-    Row("Div", f"<{_T}, {_SPECIFIC}, R>({_TWO}, {_MASK})", asserts=[_OF_R]),
+    Row("Div", f"<{_T}, {_SPECIFIC}, R>({_TWO}, {_MASK})"),
     *(
-        Row(names, f"<{_T}, V, {_ZEROING}, R>({_ONE}, AsLane<V, R> scalarValue, {_MASK})", asserts=[_OF_R, rule])
-        for names, rule in (("Adds Muls Maxs Mins", _NO_DOUBLE), ("Axpy LeakyRelu", _WIDE_OR_FLOAT))
+        Row(
+            names,
+            f"<{_T}, V, {_ZEROING}, R>({_ONE}, AsLane<V, R> scalarValue, {_MASK})",
+            asserts=[_NO_DOUBLE, (f"::__ae::is_one_of<V, {types}>", f"the scalar must be one of {types}")],
+        )
+        for names, types in _SCALARS.items()
     ),
     Row(
         "ShiftLefts ShiftRights",
         f"<{_T}, V, {_ZEROING}, R>({_ONE}, V scalarValue, {_MASK})",
-        asserts=[_OF_R, ("__is_same(V, int16_t)", "the distance must be an int16_t")],
+        asserts=[("__is_same(V, int16_t)", "the distance must be an int16_t")],
     ),
-    Row("ShiftLeft ShiftRight", f"<{_TU}, {_ZEROING}, R, S>({_ONE}, const S& distances, {_MASK})", asserts=[_OF_R]),
+    Row("ShiftLeft ShiftRight", f"<{_TU}, {_ZEROING}, R, S>({_ONE}, const S& distances, {_MASK})"),
     Row(
         "ExpSub FusedExpSub",
         f"<{_TU}, RegLayout layout = RegLayout::ZERO, {_ZEROING}, R, S>({_OTHER}, const S& srcReg1, {_MASK})",
-        asserts=[_OF_R],
     ),
     Row(
         "MulsCast FusedMulsCast",
         f"<{_TU}, V, RegLayout layout = RegLayout::ZERO, R, S>({_OTHER}, V scalarValue, {_MASK})",
-        asserts=[_OF_R, ("__is_same(V, float)", "the scalar must be a float")],
+        asserts=[("__is_same(V, float)", "the scalar must be a float")],
     ),
     Row("Mull", f"<{_T}, R>({_PAIRS}, {_MASK})"),
     Row("AddC SubC AddCarryOuts SubCarryOuts", f"<{_T}, R>(MaskReg& carry, {_TWO}, const MaskReg& carrySrc, {_MASK})"),
     Row("Add Sub AddCarryOut SubCarryOut", f"<{_T}, R>(MaskReg& carry, {_TWO}, {_MASK})"),
-    Row("Cast", f"<{_TU}, CastTrait trait = castTrait, R, S>({_OTHER}, {_MASK})", asserts=[_OF_R, _OF_S]),
+    Row("Cast", f"<{_TU}, CastTrait trait = castTrait, R, S>({_OTHER}, {_MASK})"),
     Row("Truncate", f"<{_T}, RoundMode roundMode = RoundMode::CAST_NONE, {_ZEROING}, R>({_ONE}, {_MASK})"),
     Row("Move Copy MaskMov", f"<{_T}, MaskMergeMode mode = MaskMergeMode::MERGING, R>({_ONE}, [{_MASK}])"),
     Row("Duplicate", f"<{_TU}, R>(R& dstReg, Lane<R> scalarValue)"),
@@ -127,7 +135,10 @@ ROWS = [
     Row("Squeeze GatherMask", f"<{_T}, GatherMaskMode store = GatherMaskMode::NO_STORE_REG, R>({_ONE}, {_MASK})"),
     Row("Unsqueeze PrefixSum", f"<{_T}, R>(R& dstReg, {_MASK})"),
     Row("Gather", f"<{_TU}, R, S>({_ONE}, const S& indexReg)"),
-    Row("Histograms", f"<{_TU}, HistogramsBinType mode, HistogramsType type, R, S>({_OTHER}, {_MASK})"),
+    Row(
+        "Histograms",
+        f"<{_TU}, HistogramsBinType mode, HistogramsType type, R, S>(S& dstReg, const R& srcReg, {_MASK})",
+    ),
     # Aligned loads and stores.
     Row(_LOAD, f"<T, {_LOAD_DIST}, R>(R& dstReg, T* srcAddr, [AddrReg offset])"),
     Row(_LOAD, "<T, LoadDist dist, R>(R& dstReg0, R& dstReg1, T* address, [AddrReg offset])"),
@@ -168,13 +179,20 @@ ROWS = [
 ]
 
 _MOVES = ("LoadAlign", "StoreAlign", "Load", "Store", "LoadUnAlign", "StoreUnAlign", "GatherB", "Scatter")
-_POINTS_TO_R = ("::__ae::is_type_of<T, R>", "the pointer's type is not that of the register; cast one of them")
+POINTS_TO_R = ("::__ae::is_type_of<T, R>", "the pointer's type is not that of the register; cast one of them")
+_OF_R = ("::__ae::is_type_of<_T, R>", "the element type is not that of the registers")
+_OF_S = ("::__ae::is_type_of<_U, S>", "the second element type is not that of its register")
 
 
 def _checked(row: Row) -> Row:
-    """Every load and store of a register but Gather wants a pointer to the register's own type."""
-    has_both = row.signature.startswith("<T,") and "R& " in row.signature
-    return replace(row, asserts=[_POINTS_TO_R]) if has_both and row.names.split()[0] in _MOVES else row
+    """Explicit element types must be those of the registers, and so must a pointer's, except in Gather."""
+    name, template = row.names.split()[0], {each.name for each in next(overloads(row)).template}
+    rules = [
+        (POINTS_TO_R, {"T", "R"} <= template and name in _MOVES),
+        (_OF_R, {"_T", "R"} <= template and name != "Truncate"),
+        (_OF_S, {"_U", "S"} <= template and name != "Reduce"),
+    ]
+    return replace(row, asserts=[*(rule for rule, holds in rules if holds), *row.asserts])
 
 
 REGISTERS = Namespace("ae_reg.h", "AscendC::Reg", "ae.Reg", [*map(_checked, ROWS)], STRUCTS)
