@@ -14,6 +14,25 @@ needs_clang = pytest.mark.skipif(not find_spec("ziglang"), reason="needs the ext
 
 BARE = '#define KERNEL extern "C" __global__ __aicore__ void\n'
 ASCENDC = f'#include "kernel_operator.h"\nusing namespace AscendC;\n{BARE}'
+OVER = """
+#include "c_api/asc_simd.h"
+using namespace Reg;
+
+// Runs a vector function of two pointers and a count, from x into y.
+#define OVER(name, Y, X)                                                      \\
+    __simd_vf__ void name##_vf(__ubuf__ Y* y, __ubuf__ X* x, uint32_t n);     \\
+    KERNEL name(__gm__ uint8_t* x, __gm__ uint8_t* y, uint32_t n) {           \\
+        GlobalTensor<uint8_t> xs, ys;                                         \\
+        xs.SetGlobalBuffer(x), ys.SetGlobalBuffer(y);                         \\
+        LocalTensor<uint8_t> in(TPosition::VECIN, 0, 2048), out(TPosition::VECOUT, 2048, 2048); \\
+        DataCopy(in, xs, 2048), DataCopy(out, ys, 2048);                      \\
+        PipeBarrier<PIPE_ALL>();                                              \\
+        asc_vf_call<name##_vf>((__ubuf__ Y*)out.GetPhyAddr(), (__ubuf__ X*)in.GetPhyAddr(), n); \\
+        PipeBarrier<PIPE_ALL>();                                              \\
+        DataCopy(ys, out, 2048);                                              \\
+    }                                                                         \\
+    __simd_vf__ void name##_vf(__ubuf__ Y* y, __ubuf__ X* x, uint32_t n)
+"""
 
 
 def saved(text):

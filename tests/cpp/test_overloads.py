@@ -23,6 +23,8 @@ def argument_for(given, overload):
         return "1" if "int" in given.type else f"{given.type}(0)"
     if given.name in ("R", "S") and any(each.name == "R" for each in overload.template):
         return "vector_float"
+    if given.name == "V" and overload.name.startswith("Shift"):
+        return "int16_t"
     return "Pattern::Reduce::AR" if given.name == "Axes" else "float"
 
 

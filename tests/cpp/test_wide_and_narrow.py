@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cpp.sources import ASCENDC, Source
+from cpp.sources import ASCENDC, OVER, Source
 from narrow import needs_en_dtypes, pairs, to_hifloat8
 from numpy.testing import assert_array_equal
 
@@ -11,25 +11,8 @@ from ascend_emu.cpp.regions.region import Region
 from ascend_emu.dtypes import BF16, C64, E2M1, F16, F32, S4, S64, U8, U16
 
 SOURCE = Source(
-    """
-#include "c_api/asc_simd.h"
-using namespace Reg;
-
-// Runs a vector function of two pointers and a count, from x into y.
-#define OVER(name, Y, X)                                                      \\
-    __simd_vf__ void name##_vf(__ubuf__ Y* y, __ubuf__ X* x, uint32_t n);     \\
-    KERNEL name(__gm__ uint8_t* x, __gm__ uint8_t* y, uint32_t n) {           \\
-        GlobalTensor<uint8_t> xs, ys;                                         \\
-        xs.SetGlobalBuffer(x), ys.SetGlobalBuffer(y);                         \\
-        LocalTensor<uint8_t> in(TPosition::VECIN, 0, 2048), out(TPosition::VECOUT, 2048, 2048); \\
-        DataCopy(in, xs, 2048), DataCopy(out, ys, 2048);                      \\
-        PipeBarrier<PIPE_ALL>();                                              \\
-        asc_vf_call<name##_vf>((__ubuf__ Y*)out.GetPhyAddr(), (__ubuf__ X*)in.GetPhyAddr(), n); \\
-        PipeBarrier<PIPE_ALL>();                                              \\
-        DataCopy(ys, out, 2048);                                              \\
-    }                                                                         \\
-    __simd_vf__ void name##_vf(__ubuf__ Y* y, __ubuf__ X* x, uint32_t n)
-
+    OVER
+    + """
 constexpr CastTrait narrowing{RegLayout::ZERO, SatMode::NO_SAT, MaskMergeMode::ZEROING, RoundMode::CAST_RINT};
 using Wide = RegTensor<int64_t, RegTraitNumTwo>;
 

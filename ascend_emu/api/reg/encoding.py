@@ -82,12 +82,13 @@ def governed_op(
         return where(is_set(lanes[count + merging], mask_byte), value, lanes[count] if merging else 0)
 
     def masked_junk(values: Sequence[Lanes], junks: Sequence[Lanes]) -> Lanes:
-        inner = spread(rule(values[:count], junks[:count]), unsigned(result)) if count else junks[-1].like(0)
-        kept = where(is_set(values[-1], mask_byte), inner, junks[count] if merging else 0)
+        read = [*values[:count], *values[len(junks) :]]
+        inner = spread(rule(read, junks[:count]), unsigned(result)) if count else junks[-1].like(0)
+        kept = where(is_set(values[len(junks) - 1], mask_byte), inner, junks[count] if merging else 0)
         return where(is_set(junks[-1], mask_byte), -1, kept)
 
     all_operands = (*operands, *[result] * merging, unsigned(result))
-    lanes = LaneFunction(mode, all_operands, masked, masked_junk, scalar, governed=True)
+    lanes = LaneFunction(mode, all_operands, masked, masked_junk, scalar, True, instruction in _SHIFTS)
     names = ("dst", *instruction.sources[:count], *["dst"] * merging, "mask")
     handler = reduce.two_results if companion else registers.on_registers
     options = {
@@ -100,6 +101,18 @@ def governed_op(
 
 def issue(op: Op, operands: Sequence[Register], scalar: Any = 0, *more: int) -> None:
     current().issue(op, *[each.ref for each in operands], *(0,) * (len(_FIELDS) - len(operands)), scalar, *more)
+
+
+def _shift_op(mode: Mode, instruction: Instruction, dtype: DType) -> Op:
+    """Junk moves with its bits."""
+
+    def shifted(x: Lanes, by: Lanes) -> Lanes:
+        assert instruction.lane
+        return instruction.lane(x.view(dtype), by.call("smin", 127))
+
+    return governed_op(
+        mode, instruction, (dtype, dtype), shifted, S16, junk=lambda values, junks: shifted(junks[0], values[1]).bits
+    )
 
 
 def _plain_op(
@@ -118,7 +131,7 @@ def _plain_op(
     assert lane
     operands, scalar = [as_stored(dst)] * (1 + len(sources)), dst if instruction.scalar else None
     if instruction in _SHIFTS:
-        return governed_op(mode, instruction, operands, lambda x, by: lane(x, by.call("smin", 127)), S16)
+        return _shift_op(mode, instruction, dst)
     return governed_op(mode, instruction, operands, partial(lane, **dict(options)), scalar, merging=asked == MERGING)
 
 

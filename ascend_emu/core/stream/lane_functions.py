@@ -21,6 +21,7 @@ class LaneFunction:
     junk: JunkRule
     scalar: DType | None = None
     governed: bool = False  # the last source is a mask register
+    junk_reads_scalar: bool = False  # which then follows the values
 
     @property
     def count(self) -> int:
@@ -35,9 +36,11 @@ class LaneFunction:
     def _sources(self, turn: Iteration) -> list[Lanes]:
         return [turn.load(k, dtype, self.count) for k, dtype in enumerate(self.operands) if k]
 
+    def _scalars(self, turn: Iteration) -> list[Lanes]:
+        return [] if self.scalar is None else [turn.scalar(len(self.operands), self.scalar, self.count)]
+
     def _compute(self, turn: Iteration) -> None:
-        scalars = [] if self.scalar is None else [turn.scalar(len(self.operands), self.scalar, self.count)]
-        turn.store(0, self.compute(*self._sources(turn), *scalars))
+        turn.store(0, self.compute(*self._sources(turn), *self._scalars(turn)))
 
     def _follow_junk(self, turn: Iteration) -> None:
         # All as unsigned integers, so that ops of the same widths come to the same code and share it.
@@ -45,6 +48,7 @@ class LaneFunction:
         values, junk = (
             [turn.load(k, dtype, self.count, offset) for k, dtype in enumerate(sources, 1)] for offset in (0, SHADOW)
         )
+        values += self._scalars(turn) if self.junk_reads_scalar else []
         turn.store(0, spread(self.junk(values, junk), result), SHADOW)
 
 

@@ -51,8 +51,6 @@ template <class T, class R>
 inline constexpr bool is_type_of<T, R, decltype(void(sizeof(typename R::ActualT)))> =
     __is_same(T, AscendC::Reg::DefaultType) || __is_same(T, typename R::ActualT);
 
-template <class T, class... Choices> inline constexpr bool is_one_of = (__is_same(T, Choices) || ...);
-
 // Whether it is a mask, or a register whose lanes one instruction can compute with.
 template <class R, class = void> inline constexpr bool has_plain_lanes = true;
 template <class R>

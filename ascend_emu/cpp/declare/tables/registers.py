@@ -77,7 +77,7 @@ ROWS = [
         Row(
             names,
             f"<{_T}, V, {_ZEROING}, R>({_ONE}, AsLane<V, R> scalarValue, {_MASK})",
-            asserts=[_NO_DOUBLE, (f"::__ae::is_one_of<V, {types}>", f"the scalar must be one of {types}")],
+            asserts=[_NO_DOUBLE, (f"Std::is_one_of_v<V, {types}>", f"the scalar must be one of {types}")],
         )
         for names, types in _SCALARS.items()
     ),

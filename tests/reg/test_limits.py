@@ -1,0 +1,127 @@
+"""What the device asks of register code besides its types."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from reg.registers import faults, loaded, run, store
+
+from ascend_emu import Reg
+from ascend_emu.dtypes import F16, F32, F64, S16, U8, U16
+
+KEEP = Reg.GatherMaskMode.STORE_REG
+
+
+def loading(streams, also=lambda x: None):
+    def body(x):
+        held = [Reg.UnalignRegForLoad() for _ in range(streams)]
+        for each in held:
+            Reg.LoadUnAlignPre(each, x + 1)
+        also(x)
+        for each in held:
+            Reg.LoadUnAlign(Reg.RegTensor(F32), each, x + 1)
+
+    return body
+
+
+def storing(streams, also=lambda x: None):
+    def body(x):
+        v, held = loaded(x), [(x + 16 * k, Reg.UnalignRegForStore()) for k in range(streams)]
+        for _ in Reg.range(2):
+            for at, each in held:
+                Reg.StoreUnAlign(at, v, each, 3)
+        also(x)
+        for at, each in held:
+            Reg.StoreUnAlignPost(at, each, 0)
+
+    return body
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize(
+    ("make", "whole"),
+    [(loading, lambda x: Reg.Load(Reg.RegTensor(F32), x)), (storing, lambda x: Reg.Store(x + 96, loaded(x + 96), 1))],
+)
+def test_four_unaligned_streams_of_each_kind_can_be_open(make, whole, plain):
+    x = np.ones(192, F32)
+    run(make(4), x, plain=plain)
+    run(make(3, whole), x, plain=plain)
+    for body in (make(5), make(4, whole)):
+        (fault,) = faults(body, x, plain=plain)
+        assert (fault.kind, "5 streams" in fault.message) == ("resource", True)
+
+
+def test_any_number_of_streams_can_follow_each_other():
+    def body(y, x):
+        for k in range(9):
+            v, before, after = Reg.RegTensor(F32), Reg.UnalignRegForLoad(), Reg.UnalignRegForStore()
+            Reg.LoadUnAlignPre(before, x + k)
+            Reg.LoadUnAlign(v, before, x + k)
+            Reg.StoreUnAlign(y, v, after, 1)
+            Reg.StoreUnAlignPost(y, after, 0)
+
+    assert_array_equal(run(body, np.zeros(16, F32), np.arange(80, dtype=F32))[0][:9], range(9))
+
+
+def squeezing(steps):
+    def body(y, x):
+        v, waiting, some = loaded(x), Reg.UnalignRegForStore(), Reg.CreateMask(F32, Reg.MaskPattern.VL3)
+        for step in steps:
+            {
+                "c": Reg.ClearSpr,
+                "q": lambda: Reg.Squeeze(v, v, some, store=KEEP),
+                "s": lambda: Reg.StoreUnAlign(y, v, waiting, postMode=Reg.PostLiteral.POST_MODE_NORMAL),
+            }[step]()
+        Reg.StoreUnAlignPost(y, waiting)
+
+    return body
+
+
+@pytest.mark.parametrize(("steps", "words"), [("qs", "ClearSpr"), ("cqqs", "follows another"), ("cqss", "been none")])
+def test_squeezes_and_stores_take_turns_after_a_clear(steps, words):
+    assert words in str(faults(squeezing(steps), np.zeros(64, F32), np.ones(64, F32))[0])
+
+
+def test_a_store_after_a_squeeze_always_advances():
+    found, _ = run(squeezing("cqsqs"), np.zeros(8, F32), np.arange(1, 65, dtype=F32))
+    assert list(found) == [1, 2, 3, 1, 2, 3, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda v, mask: Reg.MulsCast(v.ReinterpretCast(F16), v, 2, mask),
+        lambda v, mask: Reg.ExpSub(v, v.ReinterpretCast(F16), v.ReinterpretCast(F16), mask),
+    ],
+)
+def test_a_fused_cast_needs_a_register_of_its_own(call):
+    assert faults(lambda x: call(loaded(x), Reg.CreateMask(F32)), np.ones(64, F32))[0].kind == "overlap"
+
+
+def test_doubles_can_be_selected():
+    def body(x):
+        Reg.Select(v := loaded(x), v, loaded(x + 32), Reg.CreateMask(F64, Reg.MaskPattern.H))
+        store(x, v)
+
+    assert_array_equal(run(body, np.arange(64, dtype=F64))[0][:32], [*range(16), *range(48, 64)])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "left", "right", "is_sound"),
+    [(U16, 8, 8, True), (U16, 7, 7, True), (U16, 0, 1, False), (U16, 8, 15, True), (S16, 7, 9, False)],
+)
+def test_junk_moves_with_shifted_bits(dtype, left, right, is_sound):
+    """The high bytes start as junk, and only the low ones are stored."""
+
+    def body(y, x):
+        v, every = Reg.RegTensor(dtype), Reg.CreateMask(dtype)
+        Reg.Move(v.ReinterpretCast(U8), loaded(x), every)
+        Reg.ShiftLefts(v, v, left, every)
+        Reg.ShiftRights(v, v, right, every)
+        Reg.StoreAlign(y, v.ReinterpretCast(U8), every, dist=Reg.StoreDist.DIST_PACK_B16)
+
+    x = np.arange(256).astype(U8)
+    if is_sound:
+        expected = (x[::2].astype(U16) << left >> right).astype(U8)
+        assert_array_equal(run(body, np.zeros(128, U8), x)[0], expected)
+    else:
+        assert faults(body, np.zeros(128, U8), x)[0].kind == "uninitialized"
