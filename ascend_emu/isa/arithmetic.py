@@ -53,10 +53,20 @@ def multiply_high(a: Lanes, b: Lanes) -> Lanes:
 def divide(a: Lanes, b: Lanes, flush: bool = True) -> Lanes:
     if a.is_float:
         return _in_float32(operator.truediv, flush, a, b)
-    # The host would trap on these two. Assumed: a zero divisor gives all ones, and overflow wraps.
+    # The host would trap on these two. As in the vendor's 64-bit code, a zero divisor gives all ones.
     by_minus_one = b.equals(-1) if a.is_signed else b < 0
     quotient = a / where(b.equals(0) | by_minus_one, 1, b)
+    if a.dtype == S64:
+        quotient = where(b.equals(np.iinfo(S64).min), _by_least_int64(a), quotient)
     return where(b.equals(0), -1, where(by_minus_one, -a, quotient))
+
+
+def _by_least_int64(a: Lanes) -> Lanes:
+    """The vendor's Newton steps start from the wrong sign here, and end near a / -2."""
+    size = abs(a).bits
+    guess = (size >> 1) - ((size & 1).equals(0) & size.differs(0) | (size > 2**62)).resize(size.dtype)
+    whole = (guess + where(a.equals(np.iinfo(S64).min), 0, guess & 1)).view(S64)
+    return where(a < 0, whole, -whole)
 
 
 def maximum(a: Lanes, b: Lanes) -> Lanes:

@@ -12,14 +12,21 @@ Parts = tuple[Lanes, Lanes]
 
 def _either(real: Callable[..., Lanes], by_parts: Callable[..., Parts]) -> Callable[..., Lanes]:
     def compute(x: Lanes, y: Lanes, **options: Any) -> Lanes:
-        return joined(by_parts(*parts(x), *parts(y)), x.dtype) if x.dtype in PARTS else real(x, y, **options)
+        if x.dtype in PARTS:
+            return joined(by_parts(*parts(x), *parts(y), **options), x.dtype)
+        return real(x, y, **options)
 
     return compute
 
 
-def _quotient(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Parts:
-    """(a + bi) / (c + di) by Smith's method. Over zero, each part is divided by +0."""
+def _quotient(a: Lanes, b: Lanes, c: Lanes, d: Lanes, is_steep: bool = False, **_: bool) -> Parts:
+    """(a + bi) / (c + di) by Smith's method. Over zero, each part is divided by +0.
+
+    With `is_steep`, d is taken for the larger part, as it is in the lanes that a mask leaves out.
+    """
     is_flat, by_zero = abs(c) >= abs(d), c.equals(0) & d.equals(0)
+    if is_steep:
+        is_flat = by_zero = by_zero & ~by_zero
     large, small = where(is_flat, c, d), where(is_flat, d, c)
     ratio = arithmetic.divide(small, large)
     scale = arithmetic.divide(c.like(1), large + small * ratio)

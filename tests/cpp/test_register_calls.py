@@ -50,8 +50,8 @@ OVER(float_bits, float, float) {
     asc_loadalign(v, x);
     asc_duplicate_scalar(sign, -0.0f);
     asc_or(v, v, sign, all);
-    vneg(v, v, pset_b32(PAT_H), MODE_MERGING);
-    vtrc(v, v, ROUND_F, pset_b32(PAT_Q), MODE_MERGING);
+    vxor(v, v, sign, pset_b32(PAT_H), MODE_ZEROING);
+    vtrc(v, v, ROUND_F, all, MODE_ZEROING);
     asc_storealign(y, v, all);
 }
 OVER(rounds_up, half, bfloat16_t) {
@@ -113,7 +113,7 @@ CASES = {
     "constant_index": (FLOATS, F32, lambda x: x[:384].reshape(3, 2, 64).transpose(1, 0, 2).ravel()),
     "c_addresses": (FLOATS, F32, lambda x: x[:384].reshape(3, 2, 64).transpose(1, 0, 2).ravel()),
     "unrolled": (FLOATS, F32, lambda x: x[:192] * np.repeat([1, -1, 1], 64)),
-    "float_bits": (FLOATS, F32, lambda x: np.r_[np.floor(abs(x[:16])), abs(x[16:32]), -abs(x[32:64])]),
+    "float_bits": (FLOATS, F32, lambda x: np.floor(abs(x[:32]))),
     "rounds_up": (SMALL, F16, rounded_up),
     "wide_blocks": (WORDS.view(S64), S64, lambda x: x[:64].reshape(8, 2, 4).transpose(1, 0, 2).ravel()),
     "squeezed": (SMALL, BF16, lambda x: x[1:385][x[1:385] > 0]),

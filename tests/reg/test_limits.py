@@ -1,12 +1,14 @@
 """What the device asks of register code besides its types."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from reg.registers import faults, loaded, run, store
+from reg.registers import faults, loaded, on_registers, run, store
 
 from ascend_emu import Reg
-from ascend_emu.dtypes import F16, F32, F64, S16, U8, U16
+from ascend_emu.dtypes import C32, C64, F16, F32, F64, S16, S64, U8, U16
 
 KEEP = Reg.GatherMaskMode.STORE_REG
 
@@ -125,3 +127,33 @@ def test_junk_moves_with_shifted_bits(dtype, left, right, is_sound):
         assert_array_equal(run(body, np.zeros(128, U8), x)[0], expected)
     else:
         assert faults(body, np.zeros(128, U8), x)[0].kind == "uninitialized"
+
+
+def test_the_least_int64_is_no_divisor():
+    """The quotient is estimated with 2 ** 63 - 2 for the reciprocal, and corrected by a remainder that has wrapped."""
+
+    def model(a):
+        guess = abs(a) * (2**63 - 2) >> 64
+        size = guess + ((abs(a) - (guess << 63)) % 2**64 >= 2**63)
+        return size if a < 0 else -size
+
+    a = np.resize([0, 1, 2, 3, 4, 5, 6, -13, 2**62, 2**62 + 1, 2**62 + 3, 2**63 - 1, -(2**63)], 32)
+    (found,) = on_registers(lambda *all: Reg.Div(*all, Reg.CreateMask(S64)), [S64], a, np.full(32, -(2**63)))
+    assert found.tolist() == [*map(model, a.tolist())]
+
+
+def test_inactive_lanes_that_are_not_cleared():
+    low = np.arange(256) < 128
+    (sizes,) = on_registers(Reg.Abs, [S64], -np.arange(32), low)
+    assert list(sizes) == [*range(16), *range(-16, -32, -1)]
+    (quotients,) = on_registers(Reg.Div, [C64], np.full(32, 4 + 8j, C64), np.resize(np.array([2j, 2], C64), 32), low)
+    assert_array_equal(quotients, [4 - 2j, 2 + 4j] * 8 + [4 - 2j, complex(np.nan, np.nan)] * 8)
+
+
+@pytest.mark.parametrize("call", [Reg.Select, partial(Reg.Add, mode=Reg.MaskMergeMode.MERGING)])
+def test_complex32_in_two_registers_is_not_merged(call):
+    def body(x):
+        Reg.LoadAlign(z := Reg.RegTensor(C32, Reg.RegTraitNumTwo), x)
+        call(z, z, z, Reg.CreateMask(F16))
+
+    assert "only the real parts" in faults(body, np.ones(128, C32))[0].message

@@ -18,8 +18,9 @@ from ascend_emu.api.reg.encoding import (
 )
 from ascend_emu.api.reg.enums import MaskMergeMode, MaskPattern, RegLayout
 from ascend_emu.api.reg.masks import CreateMask
-from ascend_emu.api.reg.pairs import in_halves, or_pairs
+from ascend_emu.api.reg.pairs import in_halves, or_pairs, refuse_complex32_pairs
 from ascend_emu.api.reg.rearranging import Pack
+from ascend_emu.api.reg.selection import Select
 from ascend_emu.api.registers import MaskReg, Register, RegPair, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.ops import Op, require
@@ -65,7 +66,6 @@ def with_scalar(instruction: Instruction) -> Callable[..., None]:
 
 
 Mul = binary(table.MUL)
-Div = binary(table.DIV)
 Max = binary(table.MAX)
 Min = binary(table.MIN)
 And = MaskAnd = binary(table.AND)
@@ -96,6 +96,18 @@ Sqrt = unary(table.SQRT)
 Not = MaskNot = unary(table.NOT)
 
 
+@or_pairs
+def Div(dstReg: RegTensor, srcReg0: RegTensor, srcReg1: RegTensor, mask: MaskReg, *, mode: Any = ZEROING) -> None:
+    """dst = src0 / src1. Lanes that `mask` leaves out become 0, but for complex numbers, which are divided anyway."""
+    if getattr(dstReg, "dtype", None) not in PARTS:
+        apply(table.DIV, dstReg, (srcReg0, srcReg1), mask, mode)
+        return
+    active, idle = RegTensor(dstReg.dtype), RegTensor(dstReg.dtype)
+    apply(table.DIV, active, (srcReg0, srcReg1), mask, mode)
+    apply(table.DIV, idle, (srcReg0, srcReg1), CreateMask(dstReg.dtype), ZEROING, options=(("is_steep", True),))
+    Select(dstReg, active, idle, mask)
+
+
 def _modulus_op(mode: Mode, dst: DType, src: DType) -> Op:
     if dst != PARTS[src]:
         raise Misuse("parameter", f"Reg.Abs of {src.name} gives {PARTS[src].name}, not {dst.name}")
@@ -108,11 +120,20 @@ def _modulus(dst: RegTensor, src: RegTensor, mask: MaskReg) -> None:
     issue(current().ops[_modulus_op, dst.dtype, src.dtype], (dst, src, mask))
 
 
-_real_abs = unary(table.ABS)
+@or_pairs
+def _real_abs(dst: RegTensor, src: RegTensor, mask: MaskReg, mode: MaskMergeMode) -> None:
+    if getattr(dst, "dtype", None) != S64:
+        apply(table.ABS, dst, (src,), mask, mode)
+        return
+    apply(table.ABS, sizes := RegTensor(S64), (src,), mask, mode)
+    Select(dst, sizes, src, mask)
 
 
 def Abs(dstReg: RegTensor, srcReg: RegTensor, mask: MaskReg, *, mode: MaskMergeMode = ZEROING) -> None:
-    """dst = |src|. The moduli of complex numbers lie side by side, in the type of their parts."""
+    """dst = |src|. The moduli of complex numbers lie side by side, in the type of their parts.
+
+    Lanes that `mask` leaves out become 0, or for int64 those of the source.
+    """
     if getattr(srcReg, "dtype", None) not in PARTS:
         _real_abs(dstReg, srcReg, mask, mode=mode)
         return
@@ -200,6 +221,8 @@ def _or_with_carry(plain: Callable[..., None], chained: Callable[..., None], int
 
     @wraps(plain)
     def call(*operands: Any, **keywords: Any) -> None:
+        if keywords.get("mode") is MaskMergeMode.MERGING:
+            refuse_complex32_pairs(f"Reg.{plain.__name__} in MERGING mode", *operands)
         (first_word if len(operands) == 5 else plain)(*operands, **keywords)
 
     call.__doc__ = f"{plain.__doc__} Given a MaskReg first, it also leaves the carry there, as {chained.__name__} does."

@@ -9,7 +9,7 @@ from ascend_emu.api.reg.enums import HighLowPart
 from ascend_emu.api.reg.rearranging import DeInterleave, Interleave, UnPack
 from ascend_emu.api.registers import MaskReg, RegPair, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.dtypes import DType
+from ascend_emu.dtypes import C32, DType
 
 
 def halves(operand: Any, word: DType) -> Sequence[Any]:
@@ -50,6 +50,12 @@ def in_halves(call: Callable[..., None], dst: Any, *operands: Any, reads_dst: bo
     for arguments in zip(made, *columns, strict=True):
         call(*arguments, **keywords)
     join(dst, made, word)
+
+
+def refuse_complex32_pairs(name: str, *operands: Any) -> None:
+    if any(isinstance(each, RegPair) and each.dtype == C32 for each in operands):
+        message = f"{name} reaches only the real parts of complex32 with RegTraitNumTwo, and those under the wrong mask"
+        raise Misuse("parameter", message, "use RegTraitNumOne, or call it on reg[0] and reg[1]")
 
 
 def or_pairs(call: Callable[..., None], reads_dst: bool = False) -> Callable[..., None]:

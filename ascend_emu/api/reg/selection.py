@@ -19,7 +19,7 @@ from ascend_emu.api.reg.encoding import (
     unsigned,
 )
 from ascend_emu.api.reg.enums import HighLowPart, MaskMergeMode
-from ascend_emu.api.reg.pairs import in_halves, or_pairs
+from ascend_emu.api.reg.pairs import in_halves, or_pairs, refuse_complex32_pairs
 from ascend_emu.api.reg.rearranging import broadcast
 from ascend_emu.api.registers import MaskReg, Register, RegPair, RegTensor
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -140,9 +140,12 @@ def _select_op(mode: Mode, of_masks: bool, dst: DType, *sources: DType) -> Op:
     return register_op(table.SELECT, dst, lanes, ("dst", "mask", "src0", "src1"))
 
 
-@or_pairs
 def Select(dstReg: Register, srcReg0: Register, srcReg1: Register, mask: MaskReg) -> None:
     """Takes srcReg0 where `mask` is set, else srcReg1."""
+    if RegPair in map(type, (dstReg, srcReg0, srcReg1)):
+        refuse_complex32_pairs("Reg.Select", dstReg)
+        in_halves(Select, dstReg, srcReg0, srcReg1, mask)
+        return
     require_mask(mask)
     require_registers("Reg.Select", dstReg, srcReg0, srcReg1)
     op = current().ops[_select_op, isinstance(dstReg, MaskReg), dstReg.dtype, srcReg0.dtype, srcReg1.dtype]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ascend_emu.api import reg
 from ascend_emu.api.pointer import Pointer
-from ascend_emu.api.reg.encoding import MERGING, ZEROING, unsigned
+from ascend_emu.api.reg.encoding import ZEROING, unsigned
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.dtypes import HIF8, MINIFLOATS, U32, DType
 from ascend_emu.isa.enums import RoundMode
@@ -19,20 +19,6 @@ def bits(operand: Any) -> Any:
 
 def on_bits(call: Callable[..., None], *operands: Any, **keywords: Any) -> None:
     call(*map(bits, operands), **keywords)
-
-
-def merged(call: Callable[..., None], mode: reg.MaskMergeMode, dst: Any, *operands: Any, **keywords: Any) -> None:
-    """Any intrinsic can keep the lanes that its mask, the last operand, leaves out."""
-    if mode != MERGING:
-        call(dst, *operands, **keywords)
-        return
-    reg.Move(bits(made := reg.RegTensor(dst.dtype)), bits(dst))
-    call(made, *operands, **keywords)
-    reg.Move(bits(dst), bits(made), operands[-1])
-
-
-def bitwise(call: Callable[..., None], mode: reg.MaskMergeMode, *operands: Any) -> None:
-    merged(call, mode, *map(bits, operands))
 
 
 def fence(earlier: reg.MemType, later: reg.MemType) -> None:

@@ -55,7 +55,7 @@ inline constexpr bool is_type_of<T, R, decltype(void(sizeof(typename R::ActualT)
 template <class R, class = void> inline constexpr bool has_plain_lanes = true;
 template <class R>
 inline constexpr bool has_plain_lanes<R, decltype(void(sizeof(typename R::ActualT)))> =
-    sizeof(typename R::ActualT) < 8 && !__is_same(typename R::ActualT, complex32);
+    sizeof(typename R::ActualT) < 8 && !__is_same(typename R::ActualT, AscendC::Complex<half>);
 
 }  // namespace __ae
 

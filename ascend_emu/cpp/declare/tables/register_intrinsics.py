@@ -24,7 +24,7 @@ def _rows(pairs: str, signature: str, arguments: str = "...", through: str = "")
 
 
 def _governed(pairs: str, signature: str) -> list[Row]:
-    return _rows(pairs, signature, "mode, ...", "merged")
+    return _rows(pairs, signature, "..., mode=mode")
 
 
 def _masks() -> Iterator[Row]:
@@ -122,9 +122,9 @@ ROWS = [
     ),
     *_governed("vshls=ShiftLefts vshrs=ShiftRights", f"<T>({_ONE}, i16 value, {_MODE})"),
     *_governed("vshl=ShiftLeft vshr=ShiftRight", f"<T, U>({_ONE}, const {_S}& by, {_MODE})"),
-    *_rows("vtrc=Truncate", f"<T>({_ONE}, __Round rounding, {_MODE})", "mode, ..., roundMode=rounding", "merged"),
-    *_rows("vnot=Not", f"<T>({_ONE}, {_MODE})", "mode, ...", "bitwise"),
-    *_rows("vand=And vor=Or vxor=Xor", f"<T>({_TWO}, {_MODE})", "mode, ...", "bitwise"),
+    *_rows("vtrc=Truncate", f"<T>({_ONE}, __Round rounding, {_MODE})", "..., roundMode=rounding, mode=mode"),
+    *_rows("vnot=Not", f"<T>({_ONE}, {_MODE})", "..., mode=mode", "on_bits"),
+    *_rows("vand=And vor=Or vxor=Xor", f"<T>({_TWO}, {_MODE})", "..., mode=mode", "on_bits"),
     *_rows("vexpdif=ExpSub", f"<T, U>({_OTHER}, const {_S}& other, {_MASK}, __Part part)", "..., layout=part"),
     *_rows("vmulscvt=MulsCast", f"<T, U>({_OTHER}, float value, {_MASK}, __Part part)", "..., layout=part"),
     *_rows("vsel=Select", f"<T>({_TWO}, {_MASK})"),
@@ -133,13 +133,9 @@ ROWS = [
     *_rows("vmull=Mull", f"<R>({_PAIRS}, {_MASK})"),
     *_rows("vaddc=Add vsubc=Sub", f"<T>(vector_bool& carry, {_TWO}, {_MASK})"),
     *_rows("vaddcs=AddC vsubcs=SubC", f"<T>(vector_bool& carry, {_TWO}, const vector_bool& carrySrc, {_MASK})"),
-    *_rows(
-        "vcmax=ReduceMax vcmin=ReduceMin vcgmax=ReduceMaxWithDataBlock vcgmin=ReduceMinWithDataBlock "
-        "vcpadd=PairReduceSum",
-        f"<T>({_ONE}, {_MODE})",
-        "..., mode=mode",
-    ),
-    *_rows("vcadd=ReduceSum vcgadd=ReduceSumWithDataBlock", f"<T, U>({_OTHER}, {_MODE})", "..., mode=mode"),
+    *_governed("vcmax=ReduceMax vcmin=ReduceMin vcpadd=PairReduceSum", f"<T>({_ONE}, {_MODE})"),
+    *_governed("vcgmax=ReduceMaxWithDataBlock vcgmin=ReduceMinWithDataBlock", f"<T>({_ONE}, {_MODE})"),
+    *_governed("vcadd=ReduceSum vcgadd=ReduceSumWithDataBlock", f"<T, U>({_OTHER}, {_MODE})"),
     *_rows("dhistv2=Histograms", f"<T, U>({_OTHER}, {_MASK}, __Bins bins)", "..., mode=bins, type=0"),
     *_rows("chistv2=Histograms", f"<T, U>({_OTHER}, {_MASK}, __Bins bins)", "..., mode=bins, type=1"),
     *_rows("vintlv=Interleave vdintlv=DeInterleave", f"<R>({_PAIRS})"),

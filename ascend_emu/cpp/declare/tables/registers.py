@@ -17,8 +17,8 @@ _NO_DOUBLE = ("!__is_same(V, double)", "the scalar must not be a double; write 1
 _REALS, _WORDS = "half, float", "int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t"
 # The types that each call takes its scalar in.
 _SCALARS = {
-    "Adds": f"{_REALS}, {_WORDS}, int8_t, uint8_t, bfloat16_t, complex32, complex64",
-    "Muls": f"{_REALS}, {_WORDS}, complex32, complex64",
+    "Adds": f"{_REALS}, {_WORDS}, int8_t, uint8_t, bfloat16_t, Complex<half>, Complex<float>",
+    "Muls": f"{_REALS}, {_WORDS}, Complex<half>, Complex<float>",
     "Maxs Mins": f"{_REALS}, {_WORDS}, int8_t, uint8_t, bfloat16_t",
     "Axpy": f"{_REALS}, int64_t, uint64_t",
     "LeakyRelu": _REALS,
