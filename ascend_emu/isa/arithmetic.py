@@ -57,7 +57,7 @@ def divide(a: Lanes, b: Lanes, flush: bool = True) -> Lanes:
     by_minus_one = b.equals(-1) if a.is_signed else b < 0
     quotient = a / where(b.equals(0) | by_minus_one, 1, b)
     if a.dtype == S64:
-        quotient = where(b.equals(np.iinfo(S64).min), _by_least_int64(a), quotient)
+        quotient = where(b.equals(-(2**63)), _by_least_int64(a), quotient)
     return where(b.equals(0), -1, where(by_minus_one, -a, quotient))
 
 
@@ -65,7 +65,7 @@ def _by_least_int64(a: Lanes) -> Lanes:
     """The vendor's Newton steps start from the wrong sign here, and end near a / -2."""
     size = abs(a).bits
     guess = (size >> 1) - ((size & 1).equals(0) & size.differs(0) | (size > 2**62)).resize(size.dtype)
-    whole = (guess + where(a.equals(np.iinfo(S64).min), 0, guess & 1)).view(S64)
+    whole = (guess + where(a.equals(-(2**63)), 0, guess & 1)).view(S64)
     return where(a < 0, whole, -whole)
 
 
