@@ -39,6 +39,13 @@ def test_a_tiling_that_goes_wrong_spoils_no_other_call(unruly, how, message, mon
     assert (unruly(X, how=how, above=100) == X).all()
 
 
+def test_a_tiling_that_hangs_ends_the_search_for_cases(monkeypatch):
+    op = ae.cpp.operator(PROJECT, "Unruly", examples=["float32:99 how=hang"])
+    monkeypatch.setattr(host, "TIME_LIMIT", 2)
+    (case,) = ae.testing.cases(op)
+    assert (case.name, case.status) == ("float32:99 how='hang'", "error") and "did not finish" in case.headline
+
+
 def test_what_a_tiling_prints_is_shown(unruly, capfd):
     unruly.tiling(X, how="print")
     assert capfd.readouterr().out == "count is 100\n"

@@ -1,7 +1,7 @@
 """An operator that is built for one family of chips: its definition, its host code and its kernel."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from ascend_emu.cpp.operators.kernel import Kernel, variant_of
 from ascend_emu.cpp.operators.nodes import Describing, Node
 from ascend_emu.cpp.operators.structs import HostData, HostStructs
 from ascend_emu.cpp.operators.surroundings import Surroundings
-from ascend_emu.errors import InputError, Note
+from ascend_emu.errors import EmulatorError, InputError, Note
 from ascend_emu.runtime.plan import Plan
 
 _MOST_ANSWERS = 4096
@@ -52,7 +52,8 @@ class Compiled:
             self.definition = Definition.of(self.type, facts[self.type], self.chip)
             if self.definition.tiles:
                 break
-        self._lacks, self._answers = built.lacks, dict[Any, Answer]()
+        self._lacks, self._answers = built.lacks, dict[Any, Answer | EmulatorError]()
+        self._nodes: dict[Hashable, Node] = {}
         self._stamps = {each: stamp(each) for each in built.files if not is_ours(each)}
         self.kernel = Kernel(self.around, self.definition, HostStructs(*structs), self.chip)
 
@@ -65,14 +66,22 @@ class Compiled:
         if (question := (topic, node, chip, *more)) not in self._answers:
             if len(self._answers) > _MOST_ANSWERS:
                 self._answers.clear()
-            self._answers[question] = self._host.ask(topic, chip, *node.fields(), *more)
-        return self._answers[question]
+                self._nodes.clear()
+            try:
+                self._answers[question] = self._host.ask(topic, chip, *node.fields(), *more)
+            except EmulatorError as error:
+                self._answers[question] = error
+        if isinstance(answer := self._answers[question], EmulatorError):
+            raise answer.with_traceback(None)
+        return answer
 
     def node(self, operands: Sequence[Any], keywords: Mapping[str, Any], in_place: Mapping[int, int]) -> Node:
         if self._lacks and not keywords.get("output_shapes"):
             raise CompileError(f"{self._lacks}\n  note: without its InferShape, a call must give output_shapes=")
         describing = Describing(self.definition, operands, keywords, in_place)
-        return describing.node(lambda topic, node: self._ask(topic, node, self.chip).fields)
+        if not (node := self._nodes.get(call := describing.identity())):
+            node = self._nodes[call] = describing.node(lambda topic, node: self._ask(topic, node, self.chip).fields)
+        return node
 
     def plan(self, node: Node, chip: Chip, deterministic: bool) -> HostPlan:
         if not self.definition.tiles:

@@ -35,7 +35,11 @@ class Refusal(InputError):
 
 
 class HostCrash(EmulatorError):
-    """Host code has crashed, or has not finished."""
+    """Host code has crashed."""
+
+
+class HostHang(HostCrash, TimeoutError):
+    """Host code has not finished."""
 
 
 @dataclass
@@ -78,11 +82,8 @@ class Host:
                 raise
             printed = self._take_printed()
         if status != 0 or not (answer.fields or answer.refuser):
-            raise HostCrash(
-                "\n  ".join(
-                    [self._ending(status), *answer.crashes[:1], *answer.said, *printed.splitlines()[-_MOST_LINES:]]
-                )
-            )
+            lines = [self._ending(status), *answer.crashes[:1], *answer.said, *printed.splitlines()[-_MOST_LINES:]]
+            raise (HostHang if status is None else HostCrash)("\n  ".join(lines))
         sys.stdout.write(printed)
         if answer.refuser:
             reasons = "\n  ".join(answer.said) or "it gives no reason"

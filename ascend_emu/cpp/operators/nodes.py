@@ -1,7 +1,8 @@
 """A call of an operator as its host code sees it: each tensor with a dtype, two formats and two shapes."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,11 +79,22 @@ class Describing:
         """`in_place` has the input of each output that is one."""
         self.definition, self.keywords, self.in_place = definition, keywords, in_place
         self.groups = [[] if each is None else spread([each]) for each in operands]
-        self.counts = self._output_counts()
+
+    def identity(self) -> Hashable:
+        """All that the node depends on."""
+        tensors = tuple(
+            tuple((each.shape, each.dtype, self._values(operand, each)) for each in group)
+            for operand, group in zip(self.definition.inputs, self.groups, strict=True)
+        )
+        described = repr([self.keywords.get(each) for each in DESCRIPTIONS])
+        return tensors, self._attributes, described, tuple(self.in_place.items())
+
+    @cached_property
+    def _attributes(self) -> tuple[tuple[Field, ...], ...]:
+        return tuple(tuple(x.fields(self.keywords.get(x.parameter, x.default))) for x in self.definition.attributes)
 
     def node(self, infer: Infer) -> Node:
-        definition, columns = self.definition, self._columns()
-        attributes = tuple(tuple(x.fields(self.keywords.get(x.parameter, x.default))) for x in definition.attributes)
+        definition, columns, attributes = self.definition, self._columns(), self._attributes
 
         def node_of(column: Column) -> Node:
             return Node(
@@ -108,7 +120,9 @@ class Describing:
         rest = iter(given or ())
         return [[_checked(keyword, next(rest, None)) for _ in range(max(count, 1))] for count in counts]
 
-    def _output_counts(self) -> list[int]:
+    @cached_property
+    def counts(self) -> list[int]:
+        """How many tensors each output has."""
         outputs, shapes = self.definition.outputs, self.keywords.get("output_shapes")
         lists = [each for each in outputs if each.is_list]
         members = next((len(x) for each, x in zip(self.definition.inputs, self.groups, strict=True) if each.is_list), 1)

@@ -1,9 +1,9 @@
 """Cases beyond 2^31 and 2^32 elements, in which a size or an offset of 32 bits overflows."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
+from ascend_emu.cpp.operators.host import HostCrash, HostHang
 from ascend_emu.cpp.operators.operator import FolderOperator
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import EmulatorError
@@ -19,32 +19,35 @@ _WIDE = 4096  # longer rows save a walk no more steps
 
 
 def large_cases(op: FolderOperator, models: Sequence[Case]) -> list[Case]:
-    """At each size, one for each of the first few keys that such shapes lead to."""
+    """At each size, one for each of the first few keys that such shapes lead to, and one on which the tiling crashes."""
     usable = [each for each in models if each.size and "output_shapes" not in each.call.attrs and not each.call.files()]
     ordered = sorted(usable, key=_promise, reverse=True)
     calls = {repr((each.call.specs(), each.call.attrs)): each for each in ordered}
     found: list[Case] = []
     for size in _SIZES:
         by_key: dict[int | None, Case] = {}
+        crashes: list[Case] = []
         for model in list(calls.values())[:_MOST_MODELS]:
             if len(by_key.keys() - {None}) < _MOST_KEYS and (call := _grown(op, model.call, size)):
                 case = Case(
                     model.target, call, model.chip, model.suite, " ".join([*call.words(), "--walk"]), is_walk=True
                 )
-                by_key.setdefault(_key(op, case), case)
+                try:
+                    by_key.setdefault(op.tiling(*call.outline(op), chip=case.chip, **call.attrs).key, case)
+                except HostHang:
+                    return [*found, *by_key.values(), case]
+                except HostCrash:
+                    crashes = crashes or [case]
+                except EmulatorError:
+                    by_key.setdefault(None, case)
         found += [case for key, case in by_key.items() if key is not None] or by_key.values()
+        found += crashes
     return found
 
 
 def _promise(model: Case) -> tuple[int, int]:
     largest = max((each.spec for each in model.call.tensors()), key=lambda spec: spec.size)
     return _WIDE if largest.ndim < 2 else min(largest.shape[-1], _WIDE), largest.size
-
-
-def _key(op: FolderOperator, case: Case) -> int | None:
-    with suppress(EmulatorError):
-        return op.tiling(*case.call.outline(op), chip=case.chip, **case.call.attrs).key
-    return None
 
 
 def _grown(op: FolderOperator, call: Call, size: int) -> Call | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ascend_emu.chips import Chip
 from ascend_emu.cpp.operators.folder import plain
+from ascend_emu.cpp.operators.host import HostHang
 from ascend_emu.cpp.operators.operator import FolderOperator
 from ascend_emu.errors import EmulatorError, InputError
 from ascend_emu.runtime.lists import spread
@@ -59,8 +60,10 @@ class _Gatherer:
 
     def suite(self, kinds: Sequence[str], match: str, encoding: str) -> Suite:
         listed = list(titled(self._listings(encoding)))
-        if is_one := any(each.title == match for each in listed):
-            kinds, listed = ["files"], [each for each in listed if match in each.title]
+        # A match that can only mean some rows spares the others their binding, and says nothing of keys.
+        if is_partial := bool(match) and ({*kinds} == {"files"} or any(each.title == match for each in listed)):
+            names = (self.op.name, f"{self.op.name}@{self.chip}")
+            kinds, listed = ["files"], [x for x in listed if any(match in f"{name} {x.title}" for name in names)]
         rows = list(map(self._row, listed))
         cases = rows * ("files" in kinds)
         if {*kinds} - {"files"}:
@@ -69,7 +72,7 @@ class _Gatherer:
             models = [each for each in (*generated, *rows) if isinstance(each, Case)]
             cases += large_cases(self.op, models) if "large" in kinds else ()
         suite = Suite(self.op.name, cases, list(dict.fromkeys(self.notes)))
-        if not is_one:
+        if not is_partial:
             keys = {self._key(each) for each in cases if isinstance(each, Case)}
             suite.reached = [key for key in self.op.kernels if key in keys]
             suite.unreached = {key: meaning for key, meaning in self.op.meanings.items() if key not in keys}
@@ -118,6 +121,8 @@ class _Gatherer:
                 raise
             self.notes.append(f"no cases are generated: {str(error).splitlines()[0]}")
             return []
+        except HostHang as error:
+            return [Result(self.op.name, error.__notes__[-1], "error", [f"{error}, so no cases are generated"])]
         self.notes += suite.notes
         if self.op.given_reference or not self.op.golden or self.op.tolerance:
             return suite.cases

@@ -13,7 +13,7 @@ from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.plan import Plan
 from ascend_emu.testing.generation.fills import within
 from ascend_emu.testing.generation.forms import Form, Shape
-from ascend_emu.testing.inputs.calls import Call, Input, several
+from ascend_emu.testing.inputs.calls import Call, Input, several, spelled
 from ascend_emu.testing.inputs.values import FILLS, Filled, Range
 from ascend_emu.testing.verdicts.trial import reference
 
@@ -74,6 +74,9 @@ class Probe:
     def plan_for(self, specs: list[Any], attrs: dict[str, Any], chip: Chip | None = None) -> Plan | None:
         try:
             return self.op.tiling(*specs, chip=chip or self.chip, **attrs)
+        except TimeoutError as error:  # thousands of calls are to come, and each might take as long
+            error.add_note(" ".join([*map(spelled, specs), *Call((), attrs).words()]))
+            raise
         except Exception as error:  # users refuse with assert, KeyError or a failed unpacking as well
             self.error = error
             return None
