@@ -160,6 +160,9 @@ class Operator:
     def meaning(self, plan: Plan) -> str:
         return self.meanings.get(plan.key, "")
 
+    def expect_reference(self) -> None:
+        """Says that the reference will soon be called."""
+
     def made_inputs(self, inputs: Sequence[Any], attributes: Mapping[str, Any], ranges: Sequence[Any]) -> list[Any]:
         """Inputs that were drawn for a test, as the operator wants them. `ranges` has the bounds of each, or None."""
         return list(inputs)

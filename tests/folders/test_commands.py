@@ -61,7 +61,7 @@ def test_the_example_passes_every_kind_of_case(cli):
 )
 def test_a_broken_operator_fails(cli, copy, file, old, new, kind, message):
     copy.edit(f"{file}/soft_clip.cpp", old, new)
-    done = cli(f"regress soft_clip/ -j1 --cases {kind} -k {'ragged' if kind == 'files' else 'float16:53'}")
+    done = cli(f"regress soft_clip/ -j1 --cases {kind} -k {'ragged' if kind == 'files' else ':53'}")
     assert done.status == 1 and message in done.out
 
 
@@ -95,6 +95,9 @@ def test_baselines_shards_and_junit(cli, copy):
     line = "regress soft_clip/ -j1 --cases files --baseline baseline.json"
     first, second = (cli(f"{line} --update --shard {k}/2 --json") for k in (1, 2))
     assert [*statuses(first)][:2] == ROWS[::2] and [*statuses(second)][:2] == ROWS[1::2]
+    recorded = Path("baseline.json").read_text()
+    assert cli("regress soft_clip/ -j1 --cases large --baseline baseline.json --update --shard 99/99").status == 1
+    assert Path("baseline.json").read_text() == recorded  # cases of the kinds that were not asked for are not gone
     assert cli(line).status == 0
     copy.edit("op_kernel/soft_clip.cpp", "1.0f", "1.0000001f")  # within the bound, but not the same
     assert cli(f"{line} -k ragged --junit report.xml").status == 1

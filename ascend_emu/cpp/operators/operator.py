@@ -288,6 +288,10 @@ class FolderOperator(Operator):
         results = [[next(rest) for _ in each] if isinstance(each, list) else next(rest) for each in specs]
         return results[0] if len(results) == 1 else tuple(results)
 
+    def expect_reference(self) -> None:
+        if isinstance(self.golden, Script):
+            self.golden.load()
+
     def made_inputs(self, inputs: Sequence[Any], attributes: Mapping[str, Any], ranges: Sequence[Any]) -> list[Any]:
         """The folder's input maker has the last word on the values of its cases, and on any that nobody has chosen."""
         if not self.maker or (any(ranges) and "testcase_name" not in attributes):

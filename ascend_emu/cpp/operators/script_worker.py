@@ -83,7 +83,7 @@ def _serve(pipe: Connection) -> None:
     while True:
         path, name, inputs, *keywords = pipe.recv()
         try:
-            result = call(_function(path, name), inputs, *keywords)
+            result = call(_function(path, name), inputs, *keywords) if name else _module(path) and None
             reply = _plain(inputs if result is None else result), ""
         except BaseException as error:
             frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__]

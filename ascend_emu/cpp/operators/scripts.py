@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,15 +31,24 @@ class _Worker:
     def __init__(self) -> None:
         self._turn, self._owner = threading.Lock(), 0
 
+    def load(self, path: Path) -> None:
+        """Does not wait, so a script's imports overlap with compiling the kernel."""
+        with self._turn, suppress(OSError):
+            if self._owner != os.getpid() or self._process.poll() is not None:
+                self._start()
+                self._pipe.send((str(path), "", []))
+                self._is_loading = True
+
     def call(self, what: str, request: tuple[Any, ...]) -> Any:
         with self._turn:
             if self._owner != os.getpid() or self._process.poll() is not None:
                 self._start()
             try:
+                if self._is_loading:
+                    self._is_loading = False
+                    self._receive(what)
                 self._pipe.send(request)
-                if not self._pipe.poll(TIME_LIMIT):
-                    raise ScriptError(f"{what} did not finish in {TIME_LIMIT} s")
-                result, error = self._pipe.recv()
+                result, error = self._receive(what)
             except (EOFError, OSError):
                 status = self._stop(patience=5)
                 how = f"crashed: {signal.strsignal(-status)}" if status < 0 else f"exited with {status}"
@@ -51,6 +61,11 @@ class _Worker:
             raise ScriptError(f"{what} raised {error}" + "\nInstall that, or give another --reference" * is_missing)
         return result
 
+    def _receive(self, what: str) -> Any:
+        if not self._pipe.poll(TIME_LIMIT):
+            raise ScriptError(f"{what} did not finish in {TIME_LIMIT} s")
+        return self._pipe.recv()
+
     def _start(self) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
         with theirs:
@@ -61,7 +76,7 @@ class _Worker:
                 env={"OMP_NUM_THREADS": "1", **os.environ},  # so that its sums come out the same on any host
                 pass_fds=[theirs.fileno()],
             )
-        self._owner = os.getpid()
+        self._owner, self._is_loading = os.getpid(), False
 
     def _stop(self, patience: float = 0) -> int:
         try:
@@ -89,6 +104,9 @@ class Script:
 
     def __str__(self) -> str:
         return f"{self.path}:{self.name}"
+
+    def load(self) -> None:
+        _worker.load(self.path)
 
     def __call__(self, inputs: list[Any], *keywords: dict[str, Any]) -> Any:
         """The keywords are as for `script_worker.call`. If it returns nothing, its inputs are its result."""

@@ -19,7 +19,7 @@ _WIDE = 4096  # longer rows save a walk no more steps
 
 
 def large_cases(op: FolderOperator, models: Sequence[Case]) -> list[Case]:
-    """At each size, one for each of the first few keys that such shapes lead to, and one on which the tiling crashes."""
+    """At each size, one for each of the first few keys that such shapes lead to, and for a crash of the tiling."""
     usable = [each for each in models if each.size and "output_shapes" not in each.call.attrs and not each.call.files()]
     ordered = sorted(usable, key=_promise, reverse=True)
     calls = {repr((each.call.specs(), each.call.attrs)): each for each in ordered}

@@ -94,7 +94,7 @@ def _described(op: FolderOperator, listing: Listing, call: Call) -> dict[str, An
     }
     for side, layouts in ("input", listing.input_layouts), ("output", listing.output_layouts):
         for name in "format", "ori_format", "ori_shape":
-            found[f"{side}_{name}s"] = tuple(None if (x := getattr(each, name)) == "NONE" else x for each in layouts)
+            found[f"{side}_{name}s"] = tuple(_if_stated(getattr(each, name)) for each in layouts)
     owners = [name for name, each in zip(op.inputs, call.inputs, strict=False) for _ in spread([each])]
     names = [None if k is None or k >= len(owners) else owners[k] for k in listing.in_place]
     names = [name for k, name in enumerate(names) if not name or name not in names[:k]]
@@ -102,6 +102,11 @@ def _described(op: FolderOperator, listing: Listing, call: Call) -> dict[str, An
         found["in_place"] = tuple(names)
     found["testcase_name"] = listing.title if op.maker else None
     return {name: each for name, each in found.items() if each and each != (None,) * len(each)}
+
+
+def _if_stated(entry: Any) -> Any:
+    """A row may give the shape that a graph was compiled for, with -1 for each extent that may vary."""
+    return None if entry == "NONE" or (isinstance(entry, tuple) and min(entry, default=0) < 0) else entry
 
 
 def _plainest(op: FolderOperator, call: Call) -> Call:

@@ -26,6 +26,8 @@ from ascend_emu.testing.verdicts.results import Result
 
 KINDS = ("files", "generated", "large")
 
+_INPUT = r"\w+:|none\b|\[]"  # how the name of a generated case starts
+_NAMES = {"files": f"(?!{_INPUT})", "generated": _INPUT}
 _MOST_MODELS = 4
 _MODEL_SIZE = 1 << 12  # elements
 
@@ -59,6 +61,7 @@ class _Gatherer:
         self.notes: list[str] = []
 
     def suite(self, kinds: Sequence[str], match: str, encoding: str) -> Suite:
+        self.op.expect_reference()
         listed = list(titled(self._listings(encoding)))
         # A match that can only mean some rows spares the others their binding, and says nothing of keys.
         if is_partial := bool(match) and ({*kinds} == {"files"} or any(each.title == match for each in listed)):
@@ -72,6 +75,7 @@ class _Gatherer:
             models = [each for each in (*generated, *rows) if isinstance(each, Case)]
             cases += large_cases(self.op, models) if "large" in kinds else ()
         suite = Suite(self.op.name, cases, list(dict.fromkeys(self.notes)))
+        suite.left_out = "|".join(pattern for kind, pattern in _NAMES.items() if kind not in kinds)
         if not is_partial:
             keys = {self._key(each) for each in cases if isinstance(each, Case)}
             suite.reached = [key for key in self.op.kernels if key in keys]

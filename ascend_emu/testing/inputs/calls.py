@@ -81,6 +81,8 @@ class Call:
         judging = with_reference * 8 * (sum(each.size for each in tensors) + 2 * max([0, *(t.size for t in tensors)]))
         require_memory(sum(each.nbytes for each in tensors), "this call")
         require_memory(sum(each.nbytes for each in tensors) + judging, "comparing this call's result")
+        if with_reference:
+            op.expect_reference()
         return self._made(op)
 
     def _made(self, op: "Operator") -> list[Any]:

@@ -1,5 +1,6 @@
 """One call of an operator, small enough to send to any worker, and how it is run and judged."""
 
+import re
 import shlex
 import time
 import warnings
@@ -147,6 +148,10 @@ class Suite:
     unreached: dict[int, str] = field(default_factory=dict)  # tiling keys, with their meanings
     guessed: bool = False  # whether the operator neither declares its dtypes nor refuses any
     chip: Chip | None = None  # if the operator has chosen another than it was offered
+    left_out: str = ""  # a pattern for the names of cases that were not asked for, whose records must stay
+
+    def speaks_for(self, name: str) -> bool:
+        return not (self.left_out and re.match(self.left_out, name))
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def with_recorded(suite: Suite, records: Records) -> Suite:
     present = {case.name for case in suite.cases}
     model = next((case for case in suite.cases if isinstance(case, Case) and not case.title), None)
     cases = list(suite.cases)
-    for name in sorted(records.keys() - present):
+    for name in sorted(filter(suite.speaks_for, records.keys() - present)):
         try:
             cases.append(case_named(name, model))
         except InputError as error:
@@ -107,7 +107,7 @@ def record(baseline: Baseline, title: str, suite: Suite, results: Sequence[Resul
 
 def gone(suite: Suite, recorded: Iterable[str]) -> list[str]:
     runnable = {case.name for case in suite.cases if isinstance(case, Case)}
-    return [name for name in recorded if name not in runnable]
+    return [name for name in recorded if name not in runnable and suite.speaks_for(name)]
 
 
 def entry(result: Result) -> Entry:
