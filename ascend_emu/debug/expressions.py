@@ -20,8 +20,10 @@ CONSTANTS: dict[str, Any] = {name: each for name, each in vars(builtins).items()
 CONSTANTS |= {"np": np, "nan": math.nan, "inf": math.inf, "isnan": np.isnan, "isinf": np.isinf}
 CONSTANTS |= {dtype.name: dtype for dtype in (*ALL, *RARE) if dtype.name != "bool"}
 CONSTANTS |= {"true": True, "false": False, "nullptr": None, "half": F16}
+LAUNCH = "__launch__"  # `$y` is a call of this, so that no variable can hide it
 _OPERAND_START = r"(^|[-+*/%<>=(\[,.!&|^~]\s*)"
-_FROM_CPP = {
+_SPELLINGS = {
+    r"\$(\w+)": rf"{LAUNCH}('\1')",
     r"->": ".",
     r"\b\w+::": "",
     _OPERAND_START + r"(in|is|as|from|lambda|pass|with|del|def|global|raise|yield)\b": r"\1\2_",
@@ -40,12 +42,12 @@ class UnknownName(InputError):
 
 @lru_cache(64)
 def compiled(expression: str) -> CodeType:
-    """What is not Python is tried with C++'s spellings."""
+    """What is not Python is tried with C++'s spellings, and gdb's `$`."""
     try:
         return compile(expression.strip(), "<debugger>", "eval")
     except (SyntaxError, ValueError) as error:
         python = expression.strip()
-        for pattern, replacement in _FROM_CPP.items():
+        for pattern, replacement in _SPELLINGS.items():
             python = re.sub(pattern, replacement, python)
         with suppress(SyntaxError, ValueError):
             return compile(python.strip(), "<debugger>", "eval")
@@ -55,7 +57,7 @@ def compiled(expression: str) -> CodeType:
 @lru_cache(64)
 def names_in(expression: str) -> list[str]:
     """The variables that it reads."""
-    return [*dict.fromkeys(_loaded(compiled(expression)))]
+    return [name for name in dict.fromkeys(_loaded(compiled(expression))) if name != LAUNCH]
 
 
 def _loaded(code: CodeType) -> Iterator[str]:

@@ -13,14 +13,14 @@ from ascend_emu.core.stream.stacks import Frame, Stack
 from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.copies import Copy, View, leaves, rebuild
 from ascend_emu.debug.elements import Elements
-from ascend_emu.debug.expressions import CONSTANTS, UnknownName, compiled, hint, names_in
+from ascend_emu.debug.expressions import CONSTANTS, LAUNCH, UnknownName, compiled, hint, names_in
 from ascend_emu.debug.positions import Position
 from ascend_emu.debug.threads.runs import Run
 from ascend_emu.debug.threads.variables import as_seen
 from ascend_emu.dtypes import U8, DType
 from ascend_emu.errors import InputError
 
-_OWN = ("core", "ub", "registers", "arguments", "GetBlockIdx", "GetBlockNum")  # names that the debugger adds
+_OWN = ("core", "ub", "registers", "GetBlockIdx", "GetBlockNum")  # names that the debugger adds
 
 
 class Named(NamedTuple):
@@ -91,23 +91,34 @@ class Scope(Mapping[str, Any]):
             return self.live(name, self._members[name])
         if name in self.variables:
             return self.live(name, self.variables[name])
+        if name in _OWN:
+            return self._own(name)
+        return self.frame.module[name] if self.frame and name in self.frame.module else CONSTANTS[name]
+
+    def _own(self, name: str) -> Any:
         if name == "core":
             return self.core
-        if name in ("GetBlockIdx", "GetBlockNum"):
-            return lambda: self.core if name == "GetBlockIdx" else self.positions.history.launch.block_dim
-        if name == "arguments":
-            return {key: self.live(key, each) for key, each in self.arguments.items()}
         if name == "ub":
             return self.ub()
         if name == "registers":
             return [self.elements(f"registers[{k}]", REGISTERS + k * REPEAT, REPEAT, U8) for k in range(REGISTER_COUNT)]
-        return self.frame.module[name] if self.frame and name in self.frame.module else CONSTANTS[name]
+        return lambda: self.core if name == "GetBlockIdx" else self.positions.history.launch.block_dim
+
+    def _of_launch(self, name: str) -> Any:
+        """An argument, an array by its number from 1, or one of the debugger's own names."""
+        if name in self.arguments:
+            return self.live(name, self.arguments[name])
+        if name.isdigit() and 0 < int(name) <= len(arrays := self.checkpoints.heap.arrays):
+            return self.live(f"${name}", View(int(name), arrays[int(name) - 1].dtype))
+        if name in _OWN:
+            return self._own(name)
+        raise InputError(f"the launch has no argument {name}; it has {', '.join(self.arguments)}")
 
     def evaluate(self, expression: str) -> Any:
         try:
             values = {name: self[name] for name in names_in(expression) if self.has(name) or name in CONSTANTS}
             with np.errstate(all="ignore"):
-                return eval(compiled(expression), values | {"__builtins__": CONSTANTS})
+                return eval(compiled(expression), values | {"__builtins__": CONSTANTS, LAUNCH: self._of_launch})
         except NameError as error:
             advice = hint(error.name or "", list(self)) or "; `info locals` lists what there is"
             raise UnknownName(f"there is no variable {error.name} in scope here{advice}") from None
@@ -120,12 +131,15 @@ class Scope(Mapping[str, Any]):
         known = name in self.variables or name in self._members or name in _OWN
         return known or bool(self.frame and name in self.frame.module)
 
-    def hides(self, argument: str) -> bool:
-        """Whether the name of an argument of the launch means something else here, or is no name."""
+    def expression_for(self, argument: str) -> str:
+        """What reaches an argument of the launch. Its name may mean something else here, or be no name."""
         given, meant = self.arguments[argument], self._members.get(argument, self.variables[argument])
+        if not argument.isidentifier():
+            return f"${given.ref}" if type(given) is View else ""
         if type(given) is View and type(meant) is View:
-            return self._named("", given)[2:4] != self._named("", meant)[2:4] or not argument.isidentifier()
-        return given is not meant
+            given, meant = (self._named("", each)[2:4] for each in (given, meant))
+            return argument if given == meant else f"${argument}"
+        return argument if given is meant else f"${argument}"
 
     def live(self, name: str, value: Any) -> Any:
         """A variable, with the values that its tensors have now."""
@@ -225,11 +239,11 @@ class Scope(Mapping[str, Any]):
         """An expression for the bytes that some elements span, which means the same in every frame."""
         start, stop = (elements.origin + each for each in elements.span())
         if start >= GM:
-            whole, base = f"arguments[{self.regions[start // GM].label!r}]", start - start % GM
+            whole, base = f"${start // GM}", start - start % GM
         elif start >= REGISTERS:
-            whole, base = f"registers[{(start - REGISTERS) // REPEAT}]", start - (start - REGISTERS) % REPEAT
+            whole, base = f"$registers[{(start - REGISTERS) // REPEAT}]", start - (start - REGISTERS) % REPEAT
         else:
-            whole, base = "ub", 0
+            whole, base = "$ub", 0
         size = elements.dtype.itemsize
         return f"{whole}.view({elements.dtype.name})[{(start - base) // size}:{(stop - base) // size}]"
 

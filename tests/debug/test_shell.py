@@ -32,6 +32,19 @@ def at_muls():
     return debugger
 
 
+def test_a_dollar_reaches_an_argument_that_a_variable_hides():
+    def kernel(x):
+        x = ub = local(0)
+        ae.Duplicate(x, 7, TILE)
+        ae.Duplicate(ub, 8, TILE)
+
+    debugger = ae.debug(kernel, np.arange(4, dtype=F32))
+    debugger.step()
+    assert [debugger[each] for each in ("x[3]", "$x[3]", "$1[2]", "$ub.view(float32)[0]")] == [7, 3, 2, 7]
+    with pytest.raises(ae.InputError, match="no argument y; it has x"):
+        debugger["$y"]
+
+
 def test_a_struct_shows_plain_numbers_and_no_addresses():
     short, long = Copy(eps=F32(0.5), queue=ae.TQue(ae.TPosition.VECIN, 1)), Copy(a="x" * 60, b=(F32(1), "y" * 60))
     assert [each.plain for each in views.value("s", short)] == ["s = {eps = 0.5, queue = TQue}"]

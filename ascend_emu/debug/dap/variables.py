@@ -118,7 +118,7 @@ def _live(scope: Scope, variables: Iterable[tuple[str, Any]]) -> Group:
 
 def _arguments(scope: Scope) -> Iterator[Node]:
     for node in _live(scope, scope.arguments.items()):
-        yield node._replace(expression=f"arguments[{node.name!r}]") if scope.hides(node.name) else node
+        yield node._replace(expression=scope.expression_for(node.name))
 
 
 def _constant(pair: tuple[str, Any]) -> Node:
