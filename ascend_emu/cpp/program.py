@@ -47,7 +47,8 @@ class Program:
         self.text = prepare(text, of_threads)
         self._for_threads = cache(lambda symbol: self if self._needs_threads(symbol) else Program(text, [symbol]))
         self.module = ir.read(self.text)
-        self.kernels = {symbol: self._kernel(symbol) for symbol in self.module.annotated(markers.KERNEL)}
+        defined = [each for each in self.module.annotated(markers.KERNEL) if each in self.module.functions]
+        self.kernels = {symbol: self._kernel(symbol) for symbol in defined}
         self._passer, self._needs_threads = cache(self._new_passer), cache(partial(needs_threads, self.module))
         self._initializers = [name for name in self.module.functions if name.startswith(markers.STATIC_INITIALIZER)]
 

@@ -64,6 +64,7 @@ def aliases() -> dict[str, str]:
         for root, spelling in (("adv_api", name), ("lib", name), ("lib", f"kernel_operator_{name}_intf"))
     ]
     names = [*basic, *(f"basic_api/{name}" for name in basic), *routines, *_OTHERS.split()]
+    names += [f"lib/{name}/kernel_operator_{name}_intf" for name in ROUTINES["activation"].split()]
     names += [f"simt_api/{name}" for name in _SIMT.split()]
     return {
         **{f"{name}.h": "kernel_operator.h" for name in names},
