@@ -89,6 +89,7 @@ def _report(error: BaseException, as_json: bool) -> None:
     if not isinstance(error, EmulatorError):  # the user's own code raised it
         print(users_traceback(error), file=sys.stderr)
     elif not faults:
-        print(f"ascend-emu: error: {error}", file=sys.stderr)
+        has_place = bool(getattr(error, "line", 0))  # as a compiler's message, which editors parse
+        print(error if has_place else f"ascend-emu: error: {error}", file=sys.stderr)
     elif not as_json:
         print(error, file=sys.stderr)

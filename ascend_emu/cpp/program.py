@@ -72,7 +72,7 @@ class Program:
         types = enumerate(list(node["type"]["types"])[1:], 1)
         parameters = tuple(Parameter(names.get(k) or f"argument{k}", SourceType.of(type)) for k, type in types)
         mix = [count for annotation, count in markers.MIXES.items() if symbol in self.module.annotated(annotation)]
-        return Kernel(symbol, node["name"], node.file, node["line"], parameters, bool(mix), max([1, *mix]))
+        return Kernel(symbol, node["name"], node.file, node["line"], parameters, bool(mix), mix[0] if mix else 1)
 
     def function(self, symbol: str) -> Callable[..., None]:
         """It takes arrays for pointers, numbers for scalars, and a TilingData or bytes for a struct."""
@@ -97,6 +97,8 @@ class Program:
         self, symbol: str, addresses: AddressMap, convert: Callable[..., list[Any]], grid: Grid | None = None
     ) -> Callable[..., None]:
         kernel, in_ub = self.kernels[symbol], self.translation.in_ub.of(symbol)
+        if not kernel.task_ratio:
+            raise NotEmulated(f"{kernel.file}:{kernel.line}: {kernel.name} is not emulated: it runs only on cube cores")
 
         def run(*arguments: Any, is_launched: bool = True) -> None:
             core = current()

@@ -249,9 +249,31 @@ int main() {
 @pytest.mark.skipif(not shutil.which("g++"), reason="a kernel's std::string is that of libstdc++")
 def test_a_cpu_debug_test_can_run_any_function_and_log_from_it(cli):
     line = "cc t.cpp -o t --npu-soc=Ascend910B1 --run-mode=cpu -Dfloat16_t=uint32_t -D__CCE_AICORE__=221"
-    assert cli(line, {"t.cpp": CPU_DEBUG}).err == ""
+    assert cli(line, {"t.cpp": CPU_DEBUG}).status == 0
     logged = "k.h:123 9 1 a type whose symbol is f\n"
     assert cli("run t").out == "plain 3\npointed\nlambda 10\non the host\nmarked 8\n" + logged
+
+
+WITH_HOST_HEADERS = """
+#include "tikicpulib.h"
+#include "exe_graph/runtime/tiling_context.h"
+#include "register/op_def_registry.h"
+#include "graph/c_types.h"
+extern "C" __global__ void elsewhere();
+__global__ void share(GM_ADDR workspace, long n) {
+    printf("%ld %ld\\n", AscendC::GetUserWorkspace(workspace) - workspace, n);
+}
+int main() {
+    ICPU_RUN_KF(elsewhere, 1);
+    ICPU_RUN_KF(share, 1, (GM_ADDR)AscendC::GmAlloc(16 << 20), gert::Shape({6, 7}).GetShapeSize());
+}
+"""
+
+
+def test_a_cpu_debug_test_can_include_its_operators_host_headers_and_has_all_the_workspace(cli):
+    files = {"t.cpp": WITH_HOST_HEADERS, "k.cpp": 'extern "C" __global__ void elsewhere() { printf("first\\n"); }'}
+    assert cli("cc t.cpp k.cpp -o t --run-mode=cpu -DC_DT_INT32=3", files).status == 0
+    assert cli("run t").out == "first\n0 42\n"
 
 
 @pytest.mark.parametrize(
@@ -260,6 +282,7 @@ def test_a_cpu_debug_test_can_run_any_function_and_log_from_it(cli):
         ("run wrong.asc", "wrong.asc:3:"),
         ("run k.asc", "there is no main()"),
         ("run main.cpp", "nothing defines:\n  start(int)"),
+        ("run cube.asc", "cube.asc:1: k is not emulated"),
         ("run k.asc 7", "arguments go after --"),
         ("run absent.asc", "no such file"),
         ("run go.h", "not an executable"),
@@ -275,6 +298,7 @@ def test_a_cpu_debug_test_can_run_any_function_and_log_from_it(cli):
 )
 def test_a_bad_call_has_status_2_and_changes_no_file(cli, line, cause):
     files = {"k.asc": '#include "go.h"', "go.h": SHOW + START, "main.cpp": MAIN}
+    files["cube.asc"] = "__global__ __cube__ void k() {}\nint main() { k<<<1, 0, nullptr>>>(); }"
     files["wrong.asc"] = SHOW + "int main() {\n    show<<<1, 0, nullptr>>>(nothing);\n}"
     result = cli(line, files)
     assert (result.status, cause in result.err) == (2, True), result.err

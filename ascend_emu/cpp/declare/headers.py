@@ -43,6 +43,11 @@ def _unless(macro: str, line: str) -> str:
     return f"#ifndef {macro}\n{line}\n#endif\n"
 
 
+def _enum(name: str, members: dict[str, int]) -> str:
+    """A test may have made a macro of any member's name, as in `#define DT_BF16 bfloat16_t`."""
+    return f"enum {name} {{\n{''.join(_unless(each, f'{each} = {value},') for each, value in members.items())}}};"
+
+
 def _data_types() -> dict[str, list[str]]:
     """Kernels test them in #if, and host code takes them from the namespace `ge`, which macros would spoil."""
     enums = {
@@ -50,16 +55,12 @@ def _data_types() -> dict[str, list[str]]:
         for enum, prefix, names in (("DataType", "DT", DATA_TYPES), ("Format", "FORMAT", FORMATS))
     }
     values = enums["DataType"] | enums["Format"]
-    # A test may have made a macro of any of these names, as in `#define DT_BF16 bfloat16_t`.
-    declared = [
-        f"enum {enum} {{\n{''.join(_unless(name, f'{name} = {value},') for name, value in members.items())}}};"
-        for enum, members in enums.items()
-    ]
+    declared = [_enum(enum, members) for enum, members in enums.items()]
     macros = [_unless(name, f"#define {name} {value}") for name, value in values.items()]
     return {
         "ae_data_types.h": [*_within("AscendC", declared), "#ifndef AE_GRAPH_TYPES", *macros, "#endif"],
         "ae_dtypes_in_c.h": [
-            f"enum C_{enum} {{ {', '.join(f'C_{x} = {n}' for x, n in members.items())} }};"
+            _enum(f"C_{enum}", {f"C_{name}": value for name, value in members.items()})
             for enum, members in enums.items()
         ],
         "ae_dtypes.h": ["#define AE_GRAPH_TYPES", *(f"#undef {name}" for name in values), *_within("ge", declared)],

@@ -12,6 +12,7 @@ from pathlib import Path
 from ascend_emu.cpp import declare
 from ascend_emu.cpp.cache import folder as cache_folder
 from ascend_emu.cpp.host import store
+from ascend_emu.cpp.host.paths import ALIASES
 from ascend_emu.cpp.host.system import clang, run_tool, system
 from ascend_emu.cpp.host.wire import PROTOCOL, VARIABLE
 from ascend_emu.cpp.toolchain import zig
@@ -20,13 +21,7 @@ from ascend_emu.progress import building
 
 _HERE = Path(__file__).parent
 _SIZES = _HERE.parents[1] / "sizes"
-_SHARED_WITH_KERNELS = ("ae_dtypes.h", "kernel_tiling/kernel_tiling.h")
-_ALIASES = {
-    "acl/acl.h": "acl/acl_base.h acl/acl_rt.h acl/acl_mdl.h acl/acl_op.h cpu_debug_launch.h",
-    "graph/types.h": "graph/tensor.h",
-    "platform/platform_ascendc.h": "tiling/platform/platform_ascendc.h platform/soc_spec.h platform_ascendc.h",
-    "tiling/tiling_api.h": "tiling_api.h adv_api/tiling_api.h",
-}
+_SHARED_WITH_KERNELS = ("ae_dtypes.h", "ae_dtypes_in_c.h", "kernel_tiling/kernel_tiling.h")
 _CMAKE_PLACES = {
     "ascendc.cmake": "compiler/tikcpp/ascendc_kernel_cmake",
     "tikicpulib-config.cmake": "tools/tikicpulib/lib/cmake",
@@ -112,7 +107,7 @@ def headers() -> dict[str, str]:
 
     written = _HERE / "include"
     texts = {each.relative_to(written).as_posix(): each.read_text("utf-8") for each in written.rglob("*.h")}
-    texts |= {alias: f'#include "{real}"\n' for real, aliases in _ALIASES.items() for alias in aliases.split()}
+    texts |= {f"{alias}.h": f'#include "{real}"\n' for real, aliases in ALIASES.items() for alias in aliases}
     texts |= {name: (_declared() / name).read_text("utf-8") for name in _SHARED_WITH_KERNELS}
     return texts | {"tiling/tiling_api.h": routines.header()}
 

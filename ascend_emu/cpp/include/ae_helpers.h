@@ -5,7 +5,11 @@ namespace AscendC {
 
 inline GM_ADDR __system_workspace = nullptr;
 AE_WRAP GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
+#ifdef ASCENDC_CPU_DEBUG  // where the system takes no share
+    return workspace;
+#else
     return workspace + __ae::call<uint64_t>("cpp.system_share({})", __ae::Object{workspace});
+#endif
 }
 AE_WRAP void SetSysWorkspace(GM_ADDR workspace) { __system_workspace = workspace; }
 AE_WRAP void SetSysWorkspaceForce(GM_ADDR workspace) { __system_workspace = workspace; }

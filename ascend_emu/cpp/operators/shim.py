@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from ascend_emu.cpp import declare
-from ascend_emu.cpp.declare.paths import KEY_FOLDERS, ROUTINES
+from ascend_emu.cpp.declare.paths import KEY_FOLDERS
 from ascend_emu.cpp.host import store
 from ascend_emu.cpp.host.home import headers as headers_of_programs
 from ascend_emu.cpp.host.system import clang, run_tool, system
@@ -15,28 +15,11 @@ from ascend_emu.progress import building
 TILING_CAPACITY = 128 << 10  # bytes
 
 _HERE = Path(__file__).parent
-_CONTEXTS = (
-    "shape stride storage_shape storage_format tensor runtime_tensor range continuous_vector runtime_attrs tiling_data "
-    "compute_node_info kernel_context kernel_run_context extended_kernel_context tiling_context tiling_parse_context "
-    "infer_shape_context infer_shape_range_context infer_datatype_context"
-)
+# Kernels have headers of these names too, which are the ones that a program gets.
 _ALIASES = {
-    "ae_hooks.h": [
-        *(f"{folder}runtime/{name}" for folder in ("exe_graph/", "") for name in _CONTEXTS.split()),
-        *(f"graph/{name}" for name in ("ascend_string", "c_types", "error_codes", "ge_error_codes", "operator")),
-        *(f"register/{name}" for name in ("op_impl_registry", "device_op_impl_registry", "register_types")),
-        *(f"platform/{name}" for name in ("platform_info", "platform_info_def", "platform_infos_def")),
-        *("graph/utils/type_utils", "base/err_msg", "utils/extern_math_util"),
-    ],
-    "ae_definitions.h": [f"register/{name}" for name in ("op_def", "op_def_registry", "op_config_registry")],
+    "ae_slog.h": ["toolchain/slog"],
+    "ae_hooks.h": ["graph/c_types"],
     "ae_keys.h": [f"{folder}/template_argument" for folder in KEY_FOLDERS.split()],
-    "ae_slog.h": ["toolchain/slog", "slog", "dlog_pub", "base/dlog_pub"],
-    "tiling/tiling_api.h": [
-        f"{root}/{group}/{name}_tiling"
-        for root in ("tiling", "lib", "adv_api")
-        for group, names in (ROUTINES | {"broadcast": "broadcast"}).items()
-        for name in names.split()
-    ],
 }
 # The vendor builds host code with GCC, which lets more pass. Templates that nothing uses are then not even parsed.
 _FLAGS = ("-std=gnu++17", "-O0", "-fPIC", "-Wno-everything", "-fdelayed-template-parsing", "-ffp-contract=off")
@@ -48,10 +31,7 @@ _UNCHECKED = "src:*/include/c++/*\nsrc:*/libcxx/*\nsrc:*/operator-headers-*\nsrc
 def _headers() -> Path:
     texts = {name: text for name, text in headers_of_programs().items() if not name.startswith("acl")}
     texts |= {each.name: each.read_text("utf-8") for each in _HERE.glob("include/*.h")}
-    written, generated = declare.include_directories()
-    texts |= {
-        each.name: each.read_text("utf-8") for each in (written / "ae_key_constants.h", generated / "ae_dtypes_in_c.h")
-    }
+    texts["ae_key_constants.h"] = (declare.include_directories()[0] / "ae_key_constants.h").read_text("utf-8")
     texts |= {f"{alias}.h": f'#include "{real}"\n' for real, aliases in _ALIASES.items() for alias in aliases}
     texts |= {"ae_type_tables.h": codes.tables(), "unchecked.txt": _UNCHECKED}
     return store.holding("operator-headers", {name: text.encode() for name, text in sorted(texts.items())})

@@ -20,28 +20,6 @@ using namespace ascend_emu;
 
 namespace gert {
 
-int64_t Shape::GetShapeSize() const {
-    int64_t size = 1;
-    for (std::size_t axis = 0; axis < rank_; ++axis) {
-        if (ge::MulOverflow(size, extents_[axis], size)) return kInvalidDimValue;
-    }
-    return size;
-}
-
-bool Shape::operator==(const Shape& other) const {
-    return std::equal(extents_, extents_ + rank_, other.extents_, other.extents_ + other.rank_);
-}
-
-// As in the vendor's, setting the axis after the last does not add it.
-void Shape::SetDim(std::size_t axis, int64_t extent) {
-    if (axis < kMaxDimNum) extents_[axis] = extent, rank_ = std::max(rank_, axis);
-}
-
-Shape& Shape::AppendDim(int64_t extent) {
-    if (rank_ < kMaxDimNum) extents_[rank_++] = extent;
-    return *this;
-}
-
 fe::PlatFormInfos* ExtendedKernelContext::GetPlatformInfo() const {
     static fe::PlatFormInfos platform;
     return &platform;

@@ -6,6 +6,10 @@
 #include "ae_operands.h"
 #include "platform/platform_ascendc.h"
 
+#ifndef AE_TILING_CAPACITY  // which an operator's build sets; elsewhere no context is ever made
+#define AE_TILING_CAPACITY 8
+#endif
+
 namespace fe {
 
 enum class LocalMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, RESERVED };

@@ -1,6 +1,7 @@
 // Shapes, tensors and attributes, as an operator's host code sees them.
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 
 #include "ae_graph.h"
@@ -19,16 +20,30 @@ struct Shape {
     std::size_t GetDimNum() const { return rank_; }
     bool IsScalar() const { return rank_ == 0; }
     int64_t GetDim(std::size_t axis) const { return axis < kMaxDimNum ? extents_[axis] : kInvalidDimValue; }
-    int64_t GetShapeSize() const;
+    int64_t GetShapeSize() const {
+        int64_t size = 1;
+        for (std::size_t axis = 0; axis < rank_; ++axis) {
+            if (ge::MulOverflow(size, extents_[axis], size)) return kInvalidDimValue;
+        }
+        return size;
+    }
     const int64_t& operator[](std::size_t axis) const { return extents_[axis]; }
     int64_t& operator[](std::size_t axis) { return extents_[axis]; }
-    bool operator==(const Shape& other) const;
+    bool operator==(const Shape& other) const {
+        return std::equal(extents_, extents_ + rank_, other.extents_, other.extents_ + other.rank_);
+    }
     bool operator!=(const Shape& other) const { return !(*this == other); }
 
     void SetScalar() { rank_ = 0; }
     void SetDimNum(std::size_t rank) { rank_ = rank; }
-    void SetDim(std::size_t axis, int64_t extent);
-    Shape& AppendDim(int64_t extent);
+    // As in the vendor's, setting the axis after the last does not add it.
+    void SetDim(std::size_t axis, int64_t extent) {
+        if (axis < kMaxDimNum) extents_[axis] = extent, rank_ = std::max(rank_, axis);
+    }
+    Shape& AppendDim(int64_t extent) {
+        if (rank_ < kMaxDimNum) extents_[rank_++] = extent;
+        return *this;
+    }
 
 private:
     std::size_t rank_ = 0;
