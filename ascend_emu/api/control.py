@@ -1,7 +1,7 @@
 """The CTRL register, and the state that a kernel starts from."""
 
 from ascend_emu.api.atomics import set_atomic_bits
-from ascend_emu.api.masks import SetMaskCount, SetMaskNorm
+from ascend_emu.api.masks import SetMaskCount, SetMaskNorm, mask_state
 from ascend_emu.core import sync
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.ops import Op, ops_of
@@ -33,7 +33,8 @@ def _field(startBit: int, endBit: int) -> int:
 def read_ctrl(startBit: int = 0, endBit: int = 63) -> int:
     core, field = current(), _field(startBit, endBit)
     atomic = core.private.atomic << _ATOMIC_BIT if field & _ATOMIC else 0
-    return ((core.ops.mode.ctrl | atomic) & field) >> startBit
+    counts = mask_state()[0] << _COUNTER_BIT if field >> _COUNTER_BIT & 1 and not core.scope else 0
+    return ((core.ops.mode.ctrl | atomic | counts) & field) >> startBit
 
 
 def write_ctrl(value: int, startBit: int = 0, endBit: int = 63) -> None:
@@ -41,10 +42,10 @@ def write_ctrl(value: int, startBit: int = 0, endBit: int = 63) -> None:
     core, field = current(), _field(startBit, endBit)
     if value << startBit & ~field:
         raise Misuse("parameter", f"{value} does not fit bits {startBit} to {endBit} of CTRL")
-    old = read_ctrl() if field & _ATOMIC else core.ops.mode.ctrl
+    old = core.ops.mode.ctrl | (core.private.atomic << _ATOMIC_BIT if field & _ATOMIC else 0)
     new = old & ~field | value << startBit
-    core.ops = ops_of(core.ops.mode._replace(ctrl=new & ~_ATOMIC))
-    if (old ^ new) >> _COUNTER_BIT & 1:
+    core.ops = ops_of(core.ops.mode._replace(ctrl=new & ~_ATOMIC & ~(1 << _COUNTER_BIT)))
+    if field >> _COUNTER_BIT & 1 and not core.scope:
         (SetMaskCount if new >> _COUNTER_BIT & 1 else SetMaskNorm)()
     if (old ^ new) & _ATOMIC:
         set_atomic_bits((new & _ATOMIC) >> _ATOMIC_BIT)

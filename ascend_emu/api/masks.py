@@ -68,6 +68,13 @@ def ResetMask() -> None:
     core.issue(core.ops[_mask_op, control.RESET_MASK, masks.reset_mask])
 
 
+def mask_state() -> tuple[bool, int, int]:
+    """Whether the core is in counter mode, and the mask's high and low words. The stream has to run for that."""
+    core = current()
+    state = core.grid.settle(core, looking=True)
+    return bool(state.counter_site), state.mask_high % 2**64, state.mask_low % 2**64
+
+
 def in_repeats(count: int, dtype: Any) -> Iterator[tuple[int, int]]:
     """Covers `count` elements: yields an offset and a `repeatTime` for calls with `isSetMask=False`.
 

@@ -128,12 +128,19 @@ def ReduceSum(
     """
     core, form = current(), repeatTime is None
     if form and not isSetMask and core.ops.mode.has(Feature.SEQUENTIAL_SUM):
-        op, extent = core.ops[whole_op, ReduceType.SUM, None, False, dst.dtype, src.dtype], (*mask_fields(0, False), 1)
-    else:
-        direct = not form and repeatTime > REPEAT // src.dtype.itemsize  # type: ignore[operator]
-        op = core.ops[whole_op, ReduceType.SUM, form, False, dst.dtype, src.dtype, direct]
-        extent = forms.extent(count, mask, repeatTime)
+        sum_under_mask(dst, src, 1, srcRepStride)
+        return
+    direct = not form and repeatTime > REPEAT // src.dtype.itemsize  # type: ignore[operator]
+    op = core.ops[whole_op, ReduceType.SUM, form, False, dst.dtype, src.dtype, direct]
+    extent = forms.extent(count, mask, repeatTime)
     core.issue(op, dst.ref, src.ref, work_ref(op, sharedTmpBuffer), *extent, srcRepStride)
+
+
+def sum_under_mask(dst: LocalTensor, src: LocalTensor, repeats: int, stride: int, direct: bool = False) -> None:
+    """The sum in the accumulator, of the lanes that the mask register enables."""
+    core = current()
+    op = core.ops[whole_op, ReduceType.SUM, None, False, dst.dtype, src.dtype, direct]
+    core.issue(op, dst.ref, src.ref, 0, *mask_fields(0, False), repeats, stride)
 
 
 def _extreme(kind: ReduceType) -> Callable[..., None]:

@@ -8,6 +8,8 @@ import numpy as np
 
 import ascend_emu as ae
 from ascend_emu.api.atomics import update_at_once
+from ascend_emu.api.masks import mask_state
+from ascend_emu.api.reductions import sum_under_mask
 from ascend_emu.api.pointer import Pointer, extent_of
 from ascend_emu.api.prints import dump_register
 from ascend_emu.api.registers import RegTensor
@@ -18,7 +20,7 @@ from ascend_emu.core.dma.transfers import whole_blocks
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, IN_GM
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import U8, DType
+from ascend_emu.dtypes import F16, U8, DType
 from ascend_emu.errors import NotEmulated
 from ascend_emu.isa.enums import HardEvent, Pipe
 
@@ -85,13 +87,31 @@ def then_relu(name: str, dst: LocalTensor, src0: LocalTensor, *arguments: Any, *
 
 def pack(dst: LocalTensor, src: LocalTensor, pattern: Any, params: tuple[int, ...]) -> None:
     """GatherMask with the mode and the count that the core has."""
-    core = current()
-    state = core.grid.settle(core, looking=True)
-    is_counting, high, low = bool(state.counter_site), state.mask_high % 2**64, state.mask_low % 2**64
-    ae.GatherMask(dst, src, pattern, is_counting, low if is_counting else 0, params)
+    is_counting, _, low = mask_state()
+    keeping_mask(ae.GatherMask, dst, src, pattern, is_counting, low if is_counting else 0, params)
+
+
+def keeping_mask(call: Any, *arguments: Any) -> None:
+    """The call sets a mask of its own, and its bare instruction does not."""
+    is_counting, high, low = mask_state()
+    call(*arguments)
     if is_counting:
         ae.SetMaskCount()
     ae.SetVectorMask(high, low)
+
+
+def merge(dst: LocalTensor, lists: list[Pointer], lengths: int, config: int) -> None:
+    """`lengths` has 16 bits for each list. `config` has the repeats, four bits for the lists, and one to suspend."""
+    sources = [LocalTensor.at(each.ref, dst.dtype) if config >> 8 + k & 1 else None for k, each in enumerate(lists)]
+    counts = [lengths >> 16 * k & 0xFFFF for k in range(4)]
+    ae.MrgSort(dst, sources, (counts, config >> 12 & 1, config >> 8 & 15, config & 255))
+
+
+def set_deqscale(setting: Any, dtype: DType) -> None:
+    """A float16, or the register's bits. Those are a float16, or the scale, offset and sign of a quantisation."""
+    ae.SetDeqScale(setting if dtype.kind == "f" else from_bits(setting & 0xFFFF, F16))
+    if dtype.kind != "f":
+        keep("quantizer", setting)
 
 
 def keep(register: Hashable, value: Any) -> None:
@@ -138,6 +158,11 @@ def last_extreme(dtype: DType) -> tuple[Any, int]:
     return ae.GetReduceRepeatMaxMinSpr(dtype)[0], read_special("get_max_min_cnt", "last_index") % 2**32
 
 
+def extreme_word() -> int:
+    value, index = (read_special("get_max_min_cnt", field) % 2**32 for field in ("last_extreme", "last_index"))
+    return index << 32 | value
+
+
 def merged_counts() -> int:
     return sum(count << 16 * k for k, count in enumerate(ae.GetMrgSortResult()))
 
@@ -174,10 +199,14 @@ def select(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeat: int, 
     ae.Select(dst, *sources, repeatTime=repeat, repeatParams=strides, selMode=ae.SELMODE(mode))
 
 
-def sum_repeats(accumulates: bool, *arguments: Any, **keywords: Any) -> None:
-    if accumulates:
-        raise NotEmulated("vcadd into the accumulator is not emulated: use ReduceSum")
-    ae.WholeReduceSum(*arguments, **keywords)
+def sum_repeats(accumulates: bool, dst: LocalTensor, src: LocalTensor, repeat: int, *strides: int) -> None:
+    """Into the accumulator, the sums of the repeats are added up in turn. The total is assumed to reach dst too."""
+    if not accumulates:
+        ae.WholeReduceSum(dst, src, 0, repeat, *strides, isSetMask=False)
+    elif strides[1] != 1:
+        raise NotEmulated("vcadd into the accumulator is emulated only with a block stride of 1")
+    else:
+        sum_under_mask(dst, src, repeat, strides[2], direct=True)
 
 
 def dump(source: Pointer | RegTensor, desc: int, count: int) -> None:

@@ -1,6 +1,7 @@
 """The C API and the compiler's intrinsics, on pointers. The C API's repeat forms are intrinsics under other names."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 from ascend_emu.cpp.declare.rows import Namespace, Row
@@ -68,8 +69,15 @@ ROUNDINGS = {
 _C_TYPES = {"float16": "half", "float32": "float", "float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"}
 _C_TYPES |= {"hifloat8": "hif8", "float4_e2m1fn": "e2m1x2", "float4_e1m2": "e1m2x2"}
 
-C_ROWS: list[Row] = [*raw_settings.ROWS]
-INTRINSIC_ROWS: list[Row] = []
+
+
+def _named(in_c_api: bool) -> list[Row]:
+    """A row of settings may have names of both kinds, and intrinsics need no header of their own."""
+    rows = [(row, [name for name in row.names.split() if name.startswith("asc_") == in_c_api]) for row in raw_settings.ROWS]
+    return [replace(row, names=" ".join(names)) for row, names in rows if names]
+
+
+C_ROWS, INTRINSIC_ROWS = _named(True), _named(False)
 
 
 def c_name(dtype: DType) -> str:
@@ -148,7 +156,8 @@ def _arithmetic() -> None:
     _counted("duplicate", "Ub<T> dst, Like<T> value", "ae.Duplicate(dst, value, count)")
     _c("duplicate", fill % "u8 repeat, u16 dstBlk, u16 dstRep", filled)
     _intrinsic("vector_dup", fill % _UNARY, filled)
-    _both(("set_deq_scale", "set_deqscale"), "(half scale)", "ae.SetDeqScale(scale)")
+    _c("set_deq_scale", "(half scale)", "ae.SetDeqScale(scale)")
+    _intrinsic("set_deqscale", "<T>(T setting)", "raw.set_deqscale(setting, T)")
 
 
 def _selecting() -> None:
@@ -207,13 +216,13 @@ def _across_lanes() -> None:
         Row(
             "vcadd",
             f"<T, U>({_ONE}, {_REDUCING}, bool accumulates)",
-            f"raw.sum_repeats(accumulates, dst, src, 0, repeat, dstRep, srcBlk, srcRep, {_KEEP})",
+            "raw.sum_repeats(accumulates, dst, src, repeat, dstRep, srcBlk, srcRep)",
         )
     )
     _both(
         ("brcb", "vbrcb"),
         f"<T, U>({_ONE}, u16 dstBlk, u16 dstRep, u8 repeat)",
-        "ae.Brcb(dst, src, repeat, (dstBlk, dstRep))",
+        "raw.keeping_mask(ae.Brcb, dst, src, repeat, (dstBlk, dstRep))",
         True,
     )
     _both(("transpose", "vtranspose"), f"<T, U>({_ONE})", "ae.Transpose(dst, src)", True)
@@ -245,8 +254,16 @@ def _across_lanes() -> None:
     _c(
         "gather_datablock",
         f"<T, U>({gathered}, u16 dstRep, u8 dstBlk, u8 repeat)",
-        "ae.Gatherb(dst, src, offsets, repeat, (dstBlk, dstRep))",
+        "raw.keeping_mask(ae.Gatherb, dst, src, offsets, repeat, (dstBlk, dstRep))",
         True,
+    )
+    _intrinsic(
+        "vgatherb",
+        "<T>(Ub<T> dst, Ub<u32> offsets, u32 address, u16 dstRep, u8 dstBlk, u8 repeat)",
+        "raw.keeping_mask(ae.Gatherb, dst, raw.at_ub_address(address, dst), offsets, repeat, (dstBlk, dstRep))",
+    )
+    _intrinsic(
+        "vmrgsort4", "<T>(Ub<T> dst, Array<T*, 4> lists, u64 lengths, u64 config)", "raw.merge(dst, lists, lengths, config)"
     )
     _both(
         ("reduce", "vreducev2"),
@@ -312,6 +329,10 @@ def _copies() -> None:
             strict=True,
         ):
             _c(f"set_atomic_{kind.lower()}_{c_type}", "()", f"ae.SetAtomic{kind}('{dtype}')")
+    for code, name in enumerate(("f32", "f16", "s16", "s32", "s8", "bf16"), 1):
+        _intrinsic(f"set_atomic_{name}", "()", f"cpp.write_ctrl({code}, 6, 8)")
+    for code, name in enumerate(("add", "max", "min")):
+        _intrinsic(f"set_atomic_{name}", "()", f"cpp.write_ctrl({code}, 9, 10)")
     _both(("set_atomic_none", "set_atomic_none"), "()", "ae.DisableDmaAtomic()")
 
 

@@ -36,6 +36,7 @@ ROWS = [
     # Results that vector instructions leave.
     Row("asc_get_acc_val get_acc_val", "() -> i64", "raw.read_special('asc_get_acc_val', 'last_sum')"),
     Row("asc_get_reduce_max_cnt asc_get_reduce_min_cnt", "<T>(Out<T> value, Out<u32> index)", "raw.last_extreme(T)"),
+    Row("get_max_min_cnt", "() -> i64", "raw.extreme_word()"),
     Row("get_vms4_sr", "() -> i64", "raw.merged_counts()"),
     # The settings of a dequantisation.
     Row("asc_set_deq_scale", "(float scale, i16 offset, bool signMode)", "ae.SetDeqScale(...)"),
