@@ -20,11 +20,12 @@ _UPSTREAM = {
         r"asc_(?!vf_)\w{3,}": "it belongs to the C API; use the C++ API's call for the same instruction",
         r"(GET|COPY|REGISTER)_\w*TILING\w*|TILING_KEY_\w+": "an Operator picks the kernel and gives it TilingData",
         r"ICPU_\w+|GmAlloc|GmFree|SetKernelMode": "run kernels with ae.launch, on NumPy arrays",
-        r"GetProgramCounter|MarkStamp": "time kernels with ae.estimate",
+        r"GetProgramCounter": "time kernels with ae.estimate",
         r"Get\w+(TmpSize|FactorSize|(?<!Broadcast)Till?ingInfo)|\w+TilingFunc": "it runs on the host; see ae.sizes",
+        r"Async": "every core here is a vector core, so call the function itself",
         r"NumericLimits|Std": "use Python's own math or numpy.finfo",
         r"TensorTrait|Make(TensorTrait|Tensor|\w*Layout|Shape|Stride|Coord|MemPtr)|Layout|Crd2Idx"
-        r"|[GS]etStoreAtomicConfig|Async|GetArchVersion|CheckLocalMemoryIA"
+        r"|[GS]etStoreAtomicConfig|GetArchVersion|CheckLocalMemoryIA"
         r"|AntiQuantize": NOT_YET,
     },
     "Reg": {},

@@ -122,6 +122,7 @@ from ascend_emu.api.hints import (
     GetICachePreloadStatus,
     GetSystemCycle,
     ICachePreLoad,
+    MarkStamp,
     MetricsProfStart,
     MetricsProfStop,
     Nop,

@@ -108,7 +108,10 @@ class _Arena:
             raise Misuse("resource", "this TPipe belongs to another core or launch", MAKE_AFRESH)
         if count <= 0 or nbytes <= 0:
             kind: Kind = "parameter" if min(count, nbytes) < 0 else "resource"
-            raise Misuse(kind, f"InitBuffer of {count} buffers of {nbytes} bytes", "both must be positive")
+            misuse = Misuse(kind, f"InitBuffer of {count} buffers of {nbytes} bytes", "both must be positive")
+            if count <= 0 or nbytes < 0:
+                raise misuse
+            self._pipe.core.complain(misuse, warning=True)  # only the vendor's debug builds refuse an empty buffer
         if count > MAX_BUFFERS:
             raise _too_many_buffers()
         end = self.top + count * whole_blocks(operator.index(nbytes))

@@ -12,6 +12,7 @@ from ascend_emu.api.masks import Mask, mask_fields
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
 from ascend_emu.api.scratch import work_in_reserve
 from ascend_emu.api.specials import leave_undefined
+from ascend_emu.api.sync import PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REPEAT
@@ -23,7 +24,7 @@ from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.casts import casts_on
 from ascend_emu.isa.convert import convert
-from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.enums import Pipe, RoundMode
 from ascend_emu.isa.features import Feature
 from ascend_emu.isa.mode import Mode
 
@@ -180,6 +181,7 @@ def AddDeqRelu(
         for source, width in ((src0, 4), (src1, 2)):
             if source.ref != dst.ref:
                 leave_undefined(compound.ADD_DEQ_RELU, source, elements * width)
+        PipeBarrier(Pipe.V)
 
 
 CastDeq = CastDequant

@@ -134,9 +134,13 @@ def _mailbox(
 def IBSet(
     gmWorkspace: GlobalTensor, ubWorkspace: LocalTensor, blockIdx: int, eventID: int, *, isAIVOnly: bool = True
 ) -> None:
-    """Finishes this core's work, then releases one IBWait that has the same arguments."""
+    """Finishes this core's work, then releases one IBWait that has the same arguments. The mailbox holds one signal,
+    so a second IBSet waits until the first has been taken."""
     core = current()
-    _post(core, "IBSet", _mailbox(core, "IBSet", gmWorkspace, ubWorkspace, blockIdx, eventID))
+    mailbox = _mailbox(core, "IBSet", gmWorkspace, ubWorkspace, blockIdx, eventID)
+    if core.private.turns["posts", mailbox]:
+        _take(core, "IBSet", ("emptied", mailbox), 1)
+    _post(core, "IBSet", mailbox)
 
 
 def IBWait(
@@ -145,7 +149,9 @@ def IBWait(
     """Waits for the IBSet that has the same arguments."""
     core = current()
     PipeBarrier(Pipe.ALL)
-    _take(core, "IBWait", _mailbox(core, "IBWait", gmWorkspace, ubWorkspace, blockIdx, eventID), 1)
+    mailbox = _mailbox(core, "IBWait", gmWorkspace, ubWorkspace, blockIdx, eventID)
+    _take(core, "IBWait", mailbox, 1)
+    _post(core, "IBWait", ("emptied", mailbox), Pipe.S)
 
 
 def _turn(name: str, gm: GlobalTensor, ub: LocalTensor) -> ScalarUnit:

@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ascend_emu.api import forms
+from ascend_emu.api import forms, reg
 from ascend_emu.api.calls import binary, unary, with_scalar
 from ascend_emu.api.masks import Mask
 from ascend_emu.api.params import UnaryRepeatParams
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import REPEAT
+from ascend_emu.core.stream.ops import require
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.errors import NotEmulated
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.enums import DivAlgo, ExpAlgo, LnAlgo, ReciprocalAlgo, SqrtAlgo
@@ -117,11 +120,26 @@ ShiftLeft = _shift(table.SHIFT_LEFT, compound.SHIFT_LEFT_BY, "")
 ShiftRight = _shift(table.SHIFT_RIGHT, compound.SHIFT_RIGHT_BY, " Elsewhere `roundEn` adds the last bit shifted out.")
 
 
+@vector_function
+def _mull_in_registers(low: Pointer, high: Pointer, a: Pointer, b: Pointer, count: int) -> None:
+    x, y, left, lanes = reg.RegTensor(a.dtype), reg.RegTensor(a.dtype), reg.Counter(count), REPEAT // 4
+    for k in reg.range((count + lanes - 1) // lanes):
+        mask = reg.UpdateMask(left, a.dtype)
+        reg.LoadAlign(x, a + k * lanes)
+        reg.LoadAlign(y, b + k * lanes)
+        reg.Mull(x, y, x, y, mask)
+        reg.StoreAlign(low + k * lanes, x, mask)
+        reg.StoreAlign(high + k * lanes, y, mask)
+
+
 def Mull(dst0: LocalTensor, dst1: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int) -> None:
     """The 64-bit products of 32-bit integers: dst0 gets their low halves, and dst1 their high ones."""
     sources = (src0.ref, src1.ref)
-    if dst0.ref in sources and dst1.ref in sources:
-        raise NotEmulated("Mull with both results in place is not emulated")
+    if dst0.ref in sources and dst1.ref in sources:  # neither half can be stored before the other is found
+        forms.same_types("Mull", dst0.dtype, dst1.dtype, src0.dtype, src1.dtype)
+        require(current().ops.mode, compound.MULL, src0.dtype)
+        _mull_in_registers(*(each.GetPhyAddr() for each in (dst0, dst1, src0, src1)), count)
+        return
     halves = [(compound.MULL, dst1), (table.MUL, dst0)]
     for instruction, dst in halves[:: -1 if dst1.ref in sources else 1]:
         forms.issue_plain(instruction, (), (dst, src0, src1), 0, count, None, None, True)

@@ -15,7 +15,7 @@ from ascend_emu.core.stream.ops import Op, Operand, Within, require
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.core.ub import broadcast, gather
 from ascend_emu.core.ub.masks import LENGTH
-from ascend_emu.dtypes import U32, DType
+from ascend_emu.dtypes import MINIFLOATS, U8, U32, DType
 from ascend_emu.isa import rearranging as table
 from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
@@ -121,6 +121,7 @@ def _copy_op(mode: Mode, repeats: bool, dst: DType, src: DType) -> Op:
     assert table.COPY.lane
     wide = dict.fromkeys(("dstRep", "aRep"), Within(0, 4095))
     handler = broadcast.copy_repeats if repeats else None
+    dst = src = U8 if dst in MINIFLOATS else dst  # so 4-bit floats are counted in pairs
     return forms.lane_op(mode, table.COPY, repeats, (dst, src), table.COPY.lane, handler=handler, rules=wide)
 
 

@@ -21,6 +21,7 @@ SetNextTaskStart = _hint("SetNextTaskStart", "Lets the next kernel of a super ke
 WaitPreTaskEnd = _hint("WaitPreTaskEnd", "Waits for the kernel before this one in a super kernel.")
 MetricsProfStart = _hint("MetricsProfStart", "Starts the device's profiler.")
 MetricsProfStop = _hint("MetricsProfStop", "Stops the device's profiler.")
+MarkStamp = _hint("MarkStamp", "Marks a place in the device's profile.")
 PrintTimeStamp = _hint("PrintTimeStamp", "Logs the device's clock.")
 
 

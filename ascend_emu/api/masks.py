@@ -68,6 +68,16 @@ def ResetMask() -> None:
     core.issue(core.ops[_mask_op, control.RESET_MASK, masks.reset_mask])
 
 
+def _normal_mode_op(mode: Mode, name: str) -> Op:
+    return Op(control.SET_VECTOR_MASK, masks.in_normal_mode, name=name)
+
+
+def require_normal_mode(name: str) -> None:
+    """For a call that sets masks of its own before the one that it was given."""
+    core = current()
+    core.issue(core.ops[_normal_mode_op, name])
+
+
 def mask_state() -> tuple[bool, int, int]:
     """Whether the core is in counter mode, and the mask's high and low words. The stream has to run for that."""
     core = current()

@@ -83,8 +83,10 @@ def DumpTensor(tensor: Tensor, desc: int, dumpSize: int, shapeInfo: ShapeInfo | 
         raise Misuse("parameter", f"DumpTensor takes a tensor, not {type(tensor).__name__}")
     if not 0 <= operator.index(desc) < 2**32:
         raise Misuse("parameter", f"DumpTensor: desc is {desc}, but its field holds 0 to {2**32 - 1}")
-    if not 0 <= operator.index(dumpSize) <= tensor.GetSize():
-        raise Misuse("bounds", f"DumpTensor: dumpSize is {dumpSize}, and the tensor holds {tensor.GetSize()} elements")
+    if not 0 <= operator.index(dumpSize) <= tensor.count_left():
+        raise Misuse(
+            "bounds", f"DumpTensor: dumpSize is {dumpSize}, and the tensor holds {tensor.count_left()} elements"
+        )
     if not is_printing():
         return
     if dumpSize * tensor.dtype.itemsize > _DEVICE_ROOM:

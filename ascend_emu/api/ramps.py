@@ -36,7 +36,8 @@ def _masks(dst: LocalTensor, given: Any, repeats: int | None) -> list[Any]:
 def add_repeats(dst: LocalTensor, given: Any, repeats: int | None, blkStride: int, repStride: int) -> None:
     """Makes each repeat but the first from the one before it."""
     width = dst.dtype.itemsize
-    _extend(dst, BLOCK // width * repStride, REPEAT // width, _masks(dst, given, repeats)[1:], blkStride)
+    masks, lanes = _masks(dst, given, repeats)[1:], REPEAT // width
+    _extend(dst, BLOCK // width * repStride, lanes, masks, blkStride, settles=repeats is not None or not given % lanes)
 
 
 def add_up(dst: LocalTensor, first: Any, given: Any, repeats: int | None, blkStride: int, repStride: int) -> None:
@@ -68,7 +69,9 @@ def _seed(dst: LocalTensor, first: Any, steps: dict[int, int]) -> None:
     order(HardEvent.S_V)
 
 
-def _extend(dst: LocalTensor, pitch: int, step: int, masks: list[Any], blkStride: int) -> None:
+def _extend(dst: LocalTensor, pitch: int, step: int, masks: list[Any], blkStride: int, settles: bool = True) -> None:
+    """A barrier follows each step, but the last only if it `settles`."""
     for k, mask in enumerate(masks):
         Adds(dst[(k + 1) * pitch], dst[k * pitch], step, mask, 1, (blkStride, blkStride, 8, 8))
-        PipeBarrier(Pipe.V)
+        if settles or k + 1 < len(masks):
+            PipeBarrier(Pipe.V)

@@ -12,7 +12,7 @@ from ascend_emu.core.dma.transfers import whole_blocks
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
-from ascend_emu.dtypes import U8, as_dtype
+from ascend_emu.dtypes import PACKED, U8, as_dtype
 from ascend_emu.isa.enums import Hardware, TPosition
 from ascend_emu.isa.features import MESSAGE_BYTES, Feature
 from ascend_emu.isa.instruction import Instruction
@@ -33,10 +33,10 @@ class TBuf:
             return LocalTensor.at(self._start.ref, as_dtype(dtype))
         if isinstance(dtype, int | np.integer):
             dtype, len = len, dtype
-        return self.GetWithOffset(len or 0, 0, dtype)
+        return self.GetWithOffset(-(-len // 2) if len and as_dtype(dtype) in PACKED else len or 0, 0, dtype)
 
     def GetWithOffset(self, size: int, bufOffset: int, dtype: Any) -> LocalTensor:
-        """`size` elements from byte `bufOffset`."""
+        """`size` elements, or pairs of 4-bit ones, from byte `bufOffset`."""
         if not self._start:
             raise Misuse("resource", "this TBuf has no memory", "call TPipe.InitBuffer on it first")
         regions, dtype, start = current().grid.regions, as_dtype(dtype), operator.index(bufOffset)
@@ -44,10 +44,9 @@ class TBuf:
         if min(start, nbytes) < 0 or start + nbytes > whole.size:
             message = f"bytes {start} to {start + nbytes} are asked of {whole.label}, which holds {whole.size}"
             raise Misuse("bounds", message, "enlarge the buffer", ((whole.site, "it was sized here"),))
-        # The vendor's tensor ends on a whole block.
-        return LocalTensor.at(
-            current().region(whole.start + start, min(whole_blocks(nbytes), whole.size - start), whole.label), dtype
-        )
+        # Instructions reach whole blocks, so those bound it.
+        ref = current().region(whole.start + start, min(whole_blocks(nbytes), whole.size - start), whole.label)
+        return LocalTensor.at(ref, dtype, {"end": nbytes} if nbytes % BLOCK else None)
 
 
 class LocalMemAllocator:

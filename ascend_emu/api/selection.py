@@ -5,7 +5,7 @@ from typing import Any
 
 from ascend_emu.api import forms
 from ascend_emu.api.forms import PLAIN, Placing
-from ascend_emu.api.masks import Mask
+from ascend_emu.api.masks import Mask, require_normal_mode
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
 from ascend_emu.api.scratch import work_in_reserve
 from ascend_emu.api.specials import read_special
@@ -161,8 +161,15 @@ def Select(
     if not (isSetMask or repeatTime is None):
         isSetMask = _insist_on_mask("Select", count if mask is None else mask)
     prepare_select(core, selMask, selMode, dst.dtype)
+    is_staged = core.ops.mode.has(Feature.MASK_REGISTER) and selMode != SELMODE.VSEL_CMPMASK_SPR
+    if is_staged:  # the scalar, or the address of the bits, passes through UB under a mask of its own
+        if repeatTime is not None:
+            require_normal_mode("Select")
+        PipeBarrier(Pipe.V)
     if repeatTime is None:
         core.issue(op, *forms.operand_fields(refs, scalar), count)
+        if is_staged and (selMode == SELMODE.VSEL_TENSOR_TENSOR_MODE or core.ops.mode.arch == 2002):
+            PipeBarrier(Pipe.V)
     else:
         given, strides = count if mask is None else mask, _select_strides(repeatParams, placing)
         forms.issue_repeats(core, op, refs, scalar, given, isSetMask, repeatTime, strides)

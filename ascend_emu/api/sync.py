@@ -22,6 +22,7 @@ CacheLine = IntEnum("CacheLine", "SINGLE_CACHE_LINE ENTIRE_DATA_CACHE", start=0)
 DcciDst = IntEnum("DcciDst", "CACHELINE_ALL CACHELINE_UB CACHELINE_OUT CACHELINE_ATOMIC", start=0)
 MemDsbT = IntEnum("MemDsbT", "ALL DDR UB SEQ", start=0)
 
+_V_V = HardEvent.V_V
 _CHANNELS = {event: (4 * event.pipes[0] + event.pipes[1]) * EVENT_IDS for event in HardEvent}  # of id 0
 
 
@@ -74,6 +75,9 @@ def _mutex_op(mode: Mode, instruction: Instruction, pipe: Pipe) -> Op:
 
 def SetFlag(event: HardEvent, eventID: int) -> None:
     """For the event A_B: sets the flag once pipe A has finished its earlier work."""
+    if event is _V_V:  # it is a barrier, and no flag
+        PipeBarrier(Pipe.V)
+        return
     core = current()
     op = core.ops[_flag_op, control.SET_FLAG, event]
     core.issue(op, eventID)
@@ -85,6 +89,8 @@ def SetFlag(event: HardEvent, eventID: int) -> None:
 
 def WaitFlag(event: HardEvent, eventID: int) -> None:
     """For the event A_B: holds pipe B until the flag is set, and clears it."""
+    if event is _V_V:
+        return
     core = current()
     op = core.ops[_flag_op, control.WAIT_FLAG, event]
     channel = _CHANNELS[event] + eventID if eventID in _IDS else -1

@@ -24,6 +24,7 @@ from ascend_emu.isa.mode import Mode
 from ascend_emu.packing import elements_of
 
 _new = object.__new__
+UNSIZED = {"unsized": True}  # the traits of a GlobalTensor that was given only an address
 
 
 def _read_op(mode: Mode, dtype: DType) -> Op:
@@ -84,6 +85,8 @@ class Tensor:
         """How many elements lie from here to the tensor's end."""
         return max(0, self._end() - (self.ref >> REGION_BITS)) * 8 // _width(self.dtype)
 
+    count_left = GetSize  # for the emulator's own use, where a GlobalTensor was given no size
+
     def room(self) -> int:
         """As `GetSize`, but to the end of the real buffer, whatever length the tensor has been told that it has."""
         return max(0, self._extent().size - (self.ref >> REGION_BITS)) * 8 // _width(self.dtype)
@@ -127,7 +130,7 @@ class Tensor:
         core, extent = current(), self._extent()
         memory = self._bytes(core, extent)
         start = max(0, self.ref >> REGION_BITS)
-        return elements_of(memory[start : start + self.GetSize() * _width(self.dtype) // 8].copy(), self.dtype)
+        return elements_of(memory[start : start + self.count_left() * _width(self.dtype) // 8].copy(), self.dtype)
 
     def _element(self, index: int) -> int:
         return self.ref + (operator.index(index) * self.dtype.itemsize << REGION_BITS)
@@ -151,7 +154,7 @@ class Tensor:
     def __repr__(self) -> str:
         try:
             values = np.array2string(self.numpy(), separator=", ", threshold=64)
-            return f"<{type(self).__name__} {self.dtype.name}[{self.GetSize()}] in {self._extent().label}: {values}>"
+            return f"<{type(self).__name__} {self.dtype.name}[{self.count_left()}] in {self._extent().label}: {values}>"
         except (EmulatorError, AttributeError, IndexError):
             return f"<{type(self).__name__}>"
 
@@ -266,9 +269,17 @@ class GlobalTensor(Tensor):
     def SetGlobalBuffer(self, buffer: "GlobalTensor | Pointer", bufferSize: int | None = None) -> None:
         """Accesses are bounded by the real array, whatever `bufferSize` says."""
         self.ref, self.dtype = buffer.ref, getattr(self, "dtype", buffer.dtype)
-        self.traits = None
+        self.traits = UNSIZED if bufferSize is None else None
         if bufferSize is not None:
             self._declare(end=(self.ref >> REGION_BITS) + (operator.index(bufferSize) * _width(self.dtype) + 7) // 8)
+
+    def GetSize(self) -> int:
+        """How many elements lie from here to the end of the array, or of what `SetGlobalBuffer` was told."""
+        if self.traits and "unsized" in self.traits:
+            message = "GetSize is 0, since SetGlobalBuffer was given no size"
+            current().complain(Misuse("parameter", message, "give it one"), warning=True)
+            return 0
+        return self.count_left()
 
     def SetL2CacheHint(self, mode: CacheMode, *, rwMode: CacheRwMode = CacheRwMode.RW) -> None:
         """CACHE_MODE_DISABLE makes this core's later copies of the array bypass L2. Only estimates notice."""

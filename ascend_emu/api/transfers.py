@@ -123,8 +123,10 @@ def DataCopy(
 
 
 def _copy_pieces(dst: Tensor, src: Tensor, row: DataCopyExtParams) -> None:
-    if row.blockCount > 2:
-        message = "on this chip the vendor's code misplaces the third piece of a slice's row, and all after it"
+    if row.blockCount > 2 and (row.srcStride if isinstance(src, GlobalTensor) else row.dstStride) % BLOCK:
+        message = (
+            "unless the gap in GM is whole blocks, this chip misplaces a slice's pieces from the third of a row on"
+        )
         raise Misuse("parameter", message, "copy the pieces one by one")
     _copy_whole_blocks(dst, src, row)
 
@@ -178,6 +180,8 @@ def DataCopyPad(
     elif type(bursts) is DataCopyParams and max(bursts.blockLen, bursts.srcStride, bursts.dstStride) > _SHORT:
         message = f"DataCopyPad: the lengths and gaps of a DataCopyParams hold 0 to {_SHORT}"
         raise Misuse("parameter", message, "use DataCopyExtParams")
+    if bursts.blockCount == 1 and (bursts.srcStride or bursts.dstStride):  # the vendor's operators leave junk in them
+        bursts = DataCopyExtParams(1, bursts.blockLen)
     op = core.ops[_pad_op, mode, type(dst), type(src), dst.dtype, src.dtype]
     is_pad = left = right = bits = 0
     if padParams is not None:

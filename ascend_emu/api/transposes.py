@@ -8,6 +8,7 @@ from ascend_emu.api.buffers import order
 from ascend_emu.api.masks import MAX_REPEAT_TIMES
 from ascend_emu.api.params import TransDataTo5HDParams, TransposeParamsExt, as_struct, within
 from ascend_emu.api.specials import leave_undefined
+from ascend_emu.api.sync import PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -17,7 +18,7 @@ from ascend_emu.core.ub import transposes as handlers
 from ascend_emu.core.ub.transposes import ROWS
 from ascend_emu.dtypes import U16, U64, UNSIGNED_OF_BITS, DType, as_dtype
 from ascend_emu.isa import rearranging as table
-from ascend_emu.isa.enums import HardEvent, TransposeType
+from ascend_emu.isa.enums import HardEvent, Pipe, TransposeType
 from ascend_emu.isa.instruction import Instruction
 from ascend_emu.isa.junk import bit_for_bit
 from ascend_emu.isa.mode import Mode
@@ -64,6 +65,8 @@ def Transpose(
         if shape.transposeType != TransposeType.TRANSPOSE_ND2ND_B16:
             op = core.ops[_images_op, shape.transposeType, dst.dtype, src.dtype]
             core.issue(op, dst.ref, src.ref, sharedTmpBuffer.ref, shape.nSize, shape.cSize, shape.hSize * shape.wSize)
+            if core.ops.mode.arch == 2201:  # each of the vendor's steps ends in one
+                PipeBarrier(Pipe.V)
             return
         if (shape.hSize, shape.wSize) != (ROWS, ROWS):
             raise Misuse(

@@ -50,7 +50,7 @@ def InitOutput(gmWorkspaceAddr: GlobalTensor, size: int, value: Any = 0) -> None
     piece = min(stack.GetSize(), MAX_REPEAT_TIMES * BLOCK // width)
     if not piece:
         raise Misuse("resource", "InitOutput needs free UB, and none is left", "call it before InitBuffer")
-    if within("InitOutput: size", size, 2**32 - 1) > gmWorkspaceAddr.GetSize():
+    if within("InitOutput: size", size, 2**32 - 1) > gmWorkspaceAddr.count_left():
         size = min(size, gmWorkspaceAddr._extent().size // width + 1)  # far enough to be reported
     Duplicate(stack, value, piece)
     order(HardEvent.V_MTE3)

@@ -1,6 +1,6 @@
 """The instructions that move elements within UB without computing on them."""
 
-from ascend_emu.dtypes import F16, S8, S64, U16, U32
+from ascend_emu.dtypes import C32, F16, MINIFLOATS, S8, S64, U16, U32
 from ascend_emu.isa import junk
 from ascend_emu.isa.instruction import Family, Instruction
 from ascend_emu.isa.mode import REGISTER_ARCH
@@ -11,7 +11,7 @@ _ONLY_2002, _ONLY_3510 = (2002,), (REGISTER_ARCH,)
 
 # Each row: name, summary, cost class, types on 2201, types that 3510 adds.
 # fmt: off
-COPY = Instruction("Copy", "dst = src", "move", WORDS, NUMBER, arches=(2201, 3002, REGISTER_ARCH),
+COPY = Instruction("Copy", "dst = src", "move", WORDS, NUMBER | MINIFLOATS, arches=(2201, 3002, REGISTER_ARCH),
                    lane=lambda x: x, sources=("src",), junk=junk.bit_for_bit, family=Family.MOVE, on_3002=WORDS)
 CREATE_VEC_INDEX = Instruction("CreateVecIndex", "dst[i] = firstValue + i", "duplicate", BASIC, frozenset({S8, S64}),
                                scalar=True)
@@ -29,7 +29,7 @@ INTERLEAVE = Instruction("Interleave", "takes elements from two sources by turns
 DEINTERLEAVE = Instruction("DeInterleave", "parts the even elements from the odd", "shuffle", NUMBER, arches=_ONLY_3510)
 TRANSPOSE = Instruction("Transpose", "transposes 16 by 16 elements", "transpose", INT16 | {F16})
 TRANSPOSE_IMAGES = Instruction("Transpose.Ext", "swaps NCHW and NHWC", "transpose", INT8 | INT16 | INT32 | FLOAT,
-                               BFLOAT, arches=(2002, 2201, REGISTER_ARCH))
+                               BFLOAT | MINIFLOATS | {C32}, arches=(2002, 2201, REGISTER_ARCH))
 TRANS_DATA_TO_5HD = Instruction("TransDataTo5HD", "transposes 16 blocks into 16 blocks", "transpose",
                                 INT8 | INT16 | INT32 | FLOAT, BFLOAT)
 SORT32 = Instruction("Sort32", "sorts each 32 scores into descending records", "sort", FLOAT,

@@ -310,3 +310,12 @@ def test_a_core_that_waits_for_all_has_waited_for_itself(pipe, races):
         ae.DataCopy(ub(0, 8), mine, 8)
 
     assert bool(faults(kernel, ramp(16), block_dim=2)) == races
+
+
+@pytest.mark.parametrize(("waits", "kinds"), [(2, set()), (0, {"sync"})])
+def test_a_mailbox_holds_one_signal(waits, kinds):
+    def kernel(gm):
+        for _ in range(waits if ae.GetBlockIdx() else 2):
+            (ae.IBWait if ae.GetBlockIdx() else ae.IBSet)(gm, ub(0, 8, S32), 0, 0)
+
+    assert {fault.kind for fault in faults(kernel, np.zeros(16, S32), block_dim=2)} == kinds

@@ -241,3 +241,38 @@ def test_the_end_of_a_pipe_is_a_barrier(chip):
             pipe.Destroy()
 
     assert faults(kernel, ramp(16), chip=chip) == []
+
+
+def test_a_tbuf_gives_just_the_elements_that_are_asked_for():
+    def kernel():
+        ae.TPipe().InitBuffer(buffer := ae.TBuf(), 64)
+        assert [buffer.Get(F32, 5).GetSize(), buffer.Get("int4", 128).GetSize()] == [5, 128]
+
+    assert faults(kernel, chip=A910) == []
+
+
+@pytest.mark.parametrize(("used", "found"), [(0, ("resource", "warning")), (8, ("bounds", "error"))])
+def test_an_empty_buffer_is_only_a_warning_until_it_is_used(used, found):
+    def kernel():
+        ae.TPipe().InitBuffer(buffer := ae.TBuf(), 0)
+        ae.Duplicate(buffer.Get(F32), 1, used)
+
+    assert [(fault.kind, fault.severity) for fault in faults(kernel, chip=A910)] == [found]
+
+
+def test_a_global_tensor_that_was_given_no_size_has_none():
+    def kernel(x):
+        (view := ae.GlobalTensor(F32)).SetGlobalBuffer(x)
+        assert (view.GetSize(), view.GetValue(7), x.GetSize()) == (0, 8, 8)  # <- parameter
+
+    only(faults(kernel, ramp(8)), kernel, "parameter", severity="warning")
+
+
+def test_the_event_from_v_to_v_is_a_barrier():
+    def kernel(y):
+        for value in (1, 2):
+            ae.Duplicate(ub(0, 8), value, 8)
+            ae.SetFlag(ae.HardEvent.V_V, 0)
+        store(y, ub(0, 8), 8)
+
+    assert faults(kernel, ramp(8), chip=A910, auto_sync=False) == []

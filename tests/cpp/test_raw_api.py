@@ -36,6 +36,17 @@ BY_POINTER(floored) {
     set_vector_mask(-1, -1);
     vconv_s322f32(q, (__ubuf__ int32_t*)spare, 4, 1, 1, 8, 8);
 }
+BY_POINTER(accumulated) {
+    vcadd((__ubuf__ float*)spare, q, 3, 1, 1, 8, true);
+    pipe_barrier(PIPE_ALL);
+    int64_t bits = get_acc_val();
+    q[0] = *(float*)&bits;
+}
+BY_POINTER(mask_outlasts_brcb) {
+    set_vector_mask(0, 3);
+    vbrcb((__ubuf__ uint32_t*)spare, (__ubuf__ uint32_t*)p, 1, 8, 1);
+    vadds(q, q, 1, 1, 1, 1, 8, 8);
+}
 BY_POINTER(smaller) {
     vcmp_lt(p, q, 1, 1, 1, 1, 8, 8, 8);
     pipe_barrier(PIPE_V);
@@ -121,6 +132,15 @@ KERNEL copies(__gm__ float* x, __gm__ float* y) {
     asc_sync_mte2(0);
     copy_ubuf_to_gm_align_b32(y, tile, 0, 2, 20, 0, 0, 0, 0);
 }
+KERNEL larger(__gm__ float* x, __gm__ float* y) {
+    __ubuf__ float tile[256];
+    copy_gm_to_ubuf(tile, x, 0, 1, 32, 0, 0);
+    pipe_barrier(PIPE_ALL);
+    set_atomic_max();
+    set_atomic_f32();
+    copy_ubuf_to_gm(y, tile, 0, 1, 32, 0, 0);
+    set_atomic_none();
+}
 KERNEL unordered(__gm__ float* x, __gm__ float* y) {
     __ubuf__ float tile[32];
     asc_copy_gm2ub(tile, x, 128);
@@ -133,6 +153,8 @@ OF_OLDER = {
     "chain": X * X - 2 * (np.arange(256) < 200).astype(np.float32),
     "masked": np.where(LANE < 8, X + X[LANE], 1),
     "floored": np.floor(X),
+    "accumulated": first([192]),
+    "mask_outlasts_brcb": first([2, 2]),
     "smaller": first(np.minimum(X[:64], 1)),
     "accumulator": first([100, 200]),
     "merged": first(np.kron(np.sort(X[:64])[::-1], [1, 0])),
@@ -143,6 +165,7 @@ OF_OLDER = {
     "transposed": first(X[:128].reshape(16, 8).T.ravel()),
     "odd": first([*X[1:100:2], 50]),
     "quantized": np.repeat(np.array([0, 45, *[0] * 62], np.int8), 16).view(np.float32),
+    "larger": np.maximum(X, 1),
     "own_pool": first([128, 256]),
     "copies": first([*X[:5], *X[8:13]]),
 }

@@ -63,7 +63,7 @@ CALLS = {
     "RpSort16": (lambda gm: ae.RpSort16(ub(1, F16, 128), ub(0, F16, 128), 1), (A310P,)),
     "DataSyncBarrier": (lambda gm: ae.DataSyncBarrier(), (A910, A310B, A950)),
     "a slice": (lambda gm: ae.DataCopy(ub(1), gm, [(0, 15, 0, 1, 16)], [(0, 23, 8, 1, 64)]), ALL),
-    "a slice of 3 pieces": (lambda gm: ae.DataCopy(ub(1), gm, [(0, 23, 0, 1, 24)], [(0, 39, 8, 1, 64)]), (A910, A950)),
+    "a slice of 3 pieces": (lambda gm: ae.DataCopy(ub(1), gm, [(0, 23, 0, 1, 24)], [(0, 29, 3, 1, 64)]), (A910, A950)),
 }
 
 
@@ -158,3 +158,45 @@ def test_mull_gives_both_halves(dtype, wide):
 def test_the_users_workspace_follows_the_systems(chip, size, start):
     ae.launch(lambda space: ae.GetUserWorkspace(space).SetValue(0, 1), space := np.zeros(size, U8), chip=chip)
     assert space.argmax() == start
+
+
+def test_mull_may_replace_both_its_sources():
+    a, b = np.random.default_rng(1).integers(0, 2**32, (2, 100)).astype(U32)
+    low, high = on_core(lambda a, b: ae.Mull(a, b, a, b, 100), a, b)
+    assert np.array_equal(np.stack([low, high], 1).view(np.uint64)[:, 0], a.astype(np.uint64) * b)
+
+
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e8m0fnu", "float4_e2m1fn"])
+def test_the_950_copies_and_transposes_the_bytes_of_narrow_floats(dtype):
+    def body(copy, turned, x, scratch):
+        copy, turned, x = (each.ReinterpretCast(dtype) for each in (copy, turned, x))
+        ae.Copy(copy, x, 96)
+        ae.Transpose(turned, x, scratch, (1, 3, 4, 8, ae.TransposeType.TRANSPOSE_NCHW2NHWC))
+
+    x = np.arange(160, 256, dtype=U8)
+    copy, turned, _, _ = on_core(body, x * 0, x * 0, x, np.zeros(8192, U8))
+    assert np.array_equal(copy, x)
+    assert np.array_equal(turned, x.reshape(3, 32).T.ravel())
+
+
+@pytest.mark.parametrize(("gap", "kinds"), [(8, set()), (3, {"parameter"})])
+def test_the_310p_takes_many_pieces_of_a_slice_if_their_gaps_are_whole_blocks(gap, kinds):
+    def kernel(x, y):
+        ae.DataCopy(ub(0), x, [(0, 23, 0, 1, 24)], [(0, 23 + 2 * gap, gap, 1, 64)])
+        ae.PipeBarrier(ae.PIPE_ALL)
+        ae.DataCopy(y, ub(0), 24)
+
+    x, y = np.arange(64, dtype=F32), np.zeros(24, F32)
+    assert {kind for kind, _ in faults_of(lambda: ae.launch(kernel, x, y, chip=A310P))} == kinds
+    assert kinds or y.tolist() == [*range(8), *range(16, 24), *range(32, 40)]
+
+
+@pytest.mark.parametrize(("chip", "rest"), [(A910, 1), (A950, 9)])
+def test_a_lone_burst_has_no_strides_and_with_ispad_leaves_no_junk(chip, rest):
+    def kernel(x, y):
+        ae.DataCopyPad(ub(0), x, (1, 12, 2**59, -1), (True, 0, 0, 9))
+        ae.PipeBarrier(ae.PIPE_ALL)
+        ae.DataCopy(y, ub(0), 8)
+
+    ae.launch(kernel, F32([1, 2, 3]), y := np.zeros(8, F32), chip=chip)
+    assert y.tolist() == [1, 2, 3, *[rest] * 5]

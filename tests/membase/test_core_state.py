@@ -178,3 +178,42 @@ def test_loop_mode_must_be_ended():
 
     ((kind, message),) = faults_of(lambda: ae.launch(kernel, chip=A950))
     assert kind == "resource" and "loop mode is still on" in message
+
+
+def test_ctrl_shows_counter_mode():
+    def kernel():
+        ae.SetMaskCount()
+        assert ae.GetCtrlSpr(56, 56) == 1
+        ae.SetMaskNorm()
+        assert ae.GetCtrlSpr(56, 56) == 0
+
+    ae.launch(kernel, chip=A950)
+
+
+@pytest.mark.parametrize(("chip", "kinds"), [(A910, {"parameter"}), (A950, set())])
+def test_select_by_repeats_needs_normal_mode_on_the_910b(chip, kinds):
+    def body(y, x):
+        ae.SetMaskCount()
+        ae.Select(y, x.ReinterpretCast(np.uint8), x, x, BY_TENSORS, [64, 0], 1, DENSE)
+        ae.SetMaskNorm()
+
+    found = faults_of(lambda: on_core(body, np.ones(64, F32), np.ones(64, F32), chip=chip))
+    assert {kind for kind, _ in found} == kinds
+
+
+@pytest.mark.parametrize(
+    ("call", "races"),
+    [
+        (lambda y, x: ae.CreateVecIndex(y, 0, 128), False),
+        (lambda y, x: ae.CreateVecIndex(y, 0, 100), True),
+        (lambda y, x: ae.Select(y, x.ReinterpretCast(np.uint8), x, x, BY_TENSORS, 128), False),
+        (lambda y, x: ae.Select(y, x.ReinterpretCast(np.uint8), x, 0, ae.SELMODE.VSEL_TENSOR_SCALAR_MODE, 128), True),
+    ],
+)
+def test_a_call_ends_in_a_barrier_only_where_the_vendors_does(call, races):
+    def body(y, x):
+        call(y, x)
+        ae.Abs(y, y, 128)
+
+    found = faults_of(lambda: on_core(body, np.ones(128, F32), np.ones(128, F32), chip=A910, auto_sync=False))
+    assert {kind for kind, _ in found} == ({"race"} if races else set())

@@ -50,6 +50,7 @@ from ascend_emu.core.stream.ops import (
 Bursts = Annotated[int, Within(0, 4095)]
 COMMUTES = 1  # an option of atomic updates: those with the same number, unless it is 0, may come in any order
 COMPACT = 0  # an option of DataCopyPad: the bursts lie end to end in UB
+AS_SET = -1  # as isPad: it pads with the value that was set before
 FILLS_BLOCK = 1  # another: isPad alone gives the rest of the block its value
 
 ROUNDED_DOWN = problem(
@@ -133,7 +134,7 @@ def copy_padded(m: Machine, op: OpRow, r: PadRecord) -> None:
         pitch = nbytes if compact else whole_blocks(nbytes) + r.srcStride * BLOCK
         transfer(m, r.dst, r.src, nbytes, count, nbytes + r.dstStride, pitch)
         return
-    if r.isPad:
+    if r.isPad and r.isPad != AS_SET:
         m.special.pad_value, m.special.has_pad_value = r.paddingValue, 1
     left, right = (0, 0) if compact else (r.leftPadding * op.width, r.rightPadding * op.width)
     if max(left, right) > BLOCK:
@@ -167,8 +168,8 @@ def _load_padded(m: Machine, op: OpRow, r: PadRecord, to: int, src: int, left: i
 def _pad(m: Machine, op: OpRow, r: PadRecord, place: int, nbytes: int, burst: int, pitch: int, rows: int) -> None:
     """Fills the same bytes of each row."""
     touch(m, r.dst, WRITE, place, nbytes, pitch, rows)
-    asked = r.leftPadding + r.rightPadding + r.isPad * op.options[FILLS_BLOCK]
-    defined = asked and m.special.has_pad_value
+    asked = r.leftPadding + r.rightPadding + (r.isPad != 0) * op.options[FILLS_BLOCK]
+    defined = (asked or r.isPad) and m.special.has_pad_value
     bits = JUNK_BYTE * 0x0101010101010101 if not defined else m.special.pad_value
     if op.width == 8:  # such an element is padded as two of 32 bits
         bits = spread_bits(bits & 0xFFFF_FFFF, 4)

@@ -127,6 +127,11 @@ def set_vector_mask(m: Machine, op: OpRow, r: MaskRecord) -> None:
 
 
 @native
+def in_normal_mode(m: Machine, op: OpRow, r: Record) -> None:
+    demand_normal_mode(m)
+
+
+@native
 def reset_mask(m: Machine, op: OpRow, r: Record) -> None:
     m.mask_low = m.mask_high = -1
 

@@ -9,7 +9,7 @@ from ascend_emu.api.control import read_ctrl, write_ctrl
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.prints import formatted
 from ascend_emu.api.scalars import from_bits, to_bits
-from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
+from ascend_emu.api.tensors import UNSIZED, GlobalTensor, LocalTensor, Tensor
 from ascend_emu.api.workspace import system_share
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.scalar_unit import current
@@ -83,7 +83,7 @@ def in_ub(pointer: Pointer) -> LocalTensor:
 def in_gm(pointer: Pointer | GlobalTensor, size: int | None = None) -> GlobalTensor:
     if isinstance(pointer, GlobalTensor):  # it points into no array
         return pointer
-    tensor = GlobalTensor.at(pointer.ref, pointer.dtype)
+    tensor = GlobalTensor.at(pointer.ref, pointer.dtype, UNSIZED)
     if size is not None:
         tensor.SetGlobalBuffer(pointer, size)
     return tensor

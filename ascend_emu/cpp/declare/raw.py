@@ -9,14 +9,14 @@ import numpy as np
 import ascend_emu as ae
 from ascend_emu.api.atomics import update_at_once
 from ascend_emu.api.masks import mask_state
-from ascend_emu.api.reductions import sum_under_mask
 from ascend_emu.api.pointer import Pointer, extent_of
 from ascend_emu.api.prints import dump_register
+from ascend_emu.api.reductions import sum_under_mask
 from ascend_emu.api.registers import RegTensor
 from ascend_emu.api.scalars import from_bits
 from ascend_emu.api.specials import read_special
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor, Tensor
-from ascend_emu.core.dma.transfers import whole_blocks
+from ascend_emu.core.dma.transfers import AS_SET, whole_blocks
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, IN_GM
 from ascend_emu.core.stream.scalar_unit import current
@@ -52,7 +52,15 @@ def copy_bytes(dst: Tensor, src: Tensor, size: int) -> None:
 
 
 def copy_strided(
-    dst: Tensor, src: Tensor, count: int, length: int, src_stride: int, dst_stride: int, left: int = 0, right: int = 0
+    dst: Tensor,
+    src: Tensor,
+    count: int,
+    length: int,
+    src_stride: int,
+    dst_stride: int,
+    left: int = 0,
+    right: int = 0,
+    constant: bool = False,
 ) -> None:
     """The copies of 3510 give strides in bytes, start to start. Bursts that touch in UB are its compact mode."""
     inbound = isinstance(src, GlobalTensor)
@@ -67,7 +75,7 @@ def copy_strided(
         message = f"a stride of {in_ub} bytes in UB is neither whole blocks nor the burst's {length} bytes"
         raise Misuse("alignment", message)
     if inbound:
-        ae.DataCopyPad(dst, src, (count, length, gm_gap, ub_gap // BLOCK), (False, left, right), mode=mode)
+        ae.DataCopyPad(dst, src, (count, length, gm_gap, ub_gap // BLOCK), (AS_SET * constant, left, right), mode=mode)
     else:
         ae.DataCopyPad(dst, src, (count, length, ub_gap // BLOCK, gm_gap), mode=mode)
 

@@ -82,6 +82,10 @@ AE_TRAIT(layoutZSatSMrgZRndR, SAT, CAST_RINT)
 AE_TRAIT(LayoutZMrgZRndRSatNS, NO_SAT, CAST_RINT)
 #undef AE_TRAIT
 
+template <EngineType engine, auto function, class... Arguments> AE_WRAP void Async(Arguments... arguments) {
+    if constexpr (engine == EngineType::AIV) function(arguments...);
+}
+
 // The older form gives the bits of a float.
 template <int = 0> AE_WRAP int64_t GetAccVal() { return GetScalarBitcodeValue(GetReduceRepeatSumSpr<float>()); }
 

@@ -101,7 +101,9 @@ public:
     template <class T> AE_WRAP LocalTensor<T> Get() const {
         return LocalTensor<T>(__ae::call<__ae::Object>("{}.Get({})", __held, __ae::dtype<PrimT<T>>()));
     }
-    template <class T> AE_WRAP LocalTensor<T> Get(uint32_t len) const { return GetWithOffset<T>(len, 0); }
+    template <class T> AE_WRAP LocalTensor<T> Get(uint32_t len) const {
+        return LocalTensor<T>(__ae::call<__ae::Object>("{}.Get({}, {})", __held, __ae::dtype<PrimT<T>>(), len));
+    }
     template <class T> AE_WRAP LocalTensor<T> GetWithOffset(uint32_t size, uint32_t bufOffset) const {
         return LocalTensor<T>(
             __ae::call<__ae::Object>("{}.GetWithOffset({}, {}, {})", __held, size, bufOffset, __ae::dtype<PrimT<T>>()));
@@ -136,11 +138,15 @@ class TPipe : public __ae::Arena {
 public:
     static inline TPipe* __newest = nullptr;
 
-    AE_WRAP TPipe() { Init(); }
+    AE_WRAP TPipe() : Arena{{__ae::call<__ae::Object>("cpp.new_pipe()")}} { __newest = this; }
     AE_WRAP ~TPipe() { __ae::call("cpp.end_pipe({})", __held); }
     AE_WRAP void Init() {
-        __held = __ae::call<__ae::Object>("cpp.new_pipe()");
+        __ae::call("{}.Init()", __held);
         __newest = this;
+    }
+    template <TPosition pos> AE_WRAP uint64_t GetQueueEndAddress() { return __ae::call<uint64_t>("{}.top", __held); }
+    template <TPosition pos, class T> AE_WRAP LocalTensor<T> GetAbsAddr(int32_t offset, int32_t size) const {
+        return LocalTensor<T>(pos, offset, size);
     }
     using Arena::InitBuffer;
     template <class Queue, class... Address, class... Length>

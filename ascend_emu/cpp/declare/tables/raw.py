@@ -70,10 +70,11 @@ _C_TYPES = {"float16": "half", "float32": "float", "float8_e4m3fn": "e4m3", "flo
 _C_TYPES |= {"hifloat8": "hif8", "float4_e2m1fn": "e2m1x2", "float4_e1m2": "e1m2x2"}
 
 
-
 def _named(in_c_api: bool) -> list[Row]:
     """A row of settings may have names of both kinds, and intrinsics need no header of their own."""
-    rows = [(row, [name for name in row.names.split() if name.startswith("asc_") == in_c_api]) for row in raw_settings.ROWS]
+    rows = [
+        (row, [name for name in row.names.split() if name.startswith("asc_") == in_c_api]) for row in raw_settings.ROWS
+    ]
     return [replace(row, names=" ".join(names)) for row, names in rows if names]
 
 
@@ -263,7 +264,9 @@ def _across_lanes() -> None:
         "raw.keeping_mask(ae.Gatherb, dst, raw.at_ub_address(address, dst), offsets, repeat, (dstBlk, dstRep))",
     )
     _intrinsic(
-        "vmrgsort4", "<T>(Ub<T> dst, Array<T*, 4> lists, u64 lengths, u64 config)", "raw.merge(dst, lists, lengths, config)"
+        "vmrgsort4",
+        "<T>(Ub<T> dst, Array<T*, 4> lists, u64 lengths, u64 config)",
+        "raw.merge(dst, lists, lengths, config)",
     )
     _both(
         ("reduce", "vreducev2"),
@@ -315,9 +318,9 @@ def _copies() -> None:
         ("ub2gm_align", f"{_OUT}, u16 count, u32 length, __CacheHint _l2, u64 dstStride, u32 srcStride", ""),
         (
             "gm2ub_align",
-            f"{_IN}, u16 count, u32 length, u8 left, u8 right, bool _constant, __CacheHint _l2, u64 srcStride, "
+            f"{_IN}, u16 count, u32 length, u8 left, u8 right, bool constant, __CacheHint _l2, u64 srcStride, "
             "u32 dstStride",
-            ", left, right",
+            ", left, right, constant",
         ),
     ):
         _c(f"copy_{name}", f"<T, U>({parameters})", strided % rest, arches=_NEWEST)

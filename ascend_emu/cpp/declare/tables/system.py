@@ -111,6 +111,8 @@ ROWS = [
     Row("SetNextTaskStart", "<pipe_t _vector = PIPE_MTE3, pipe_t _cube = PIPE_FIX, bool _force = false>()"),
     Row("WaitPreTaskEnd", "<bool _force = false>()"),
     Row("MetricsProfStart MetricsProfStop Trap", "()"),
+    Row("MarkStamp", "<pipe_t _pipe, u16 _index>()"),
+    Row("MarkStamp", "<pipe_t _pipe>(u16 _index)"),
     Row("PrintTimeStamp", "(u32 _descId)"),
     # The scalar unit.
     Row("GetSystemCycle GetICachePreloadStatus", "() -> i64"),

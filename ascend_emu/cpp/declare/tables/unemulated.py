@@ -16,7 +16,7 @@ ANY_ARGUMENTS = {
     "AscendC": "Mmad MmadWithSparse LoadData LoadDataWithTranspose LoadDataWithSparse LoadImageToLocal InitConstValue "
     "Fixpipe SetFixPipeConfig SetFixpipeNz2ndFlag SetFixpipePreQuantFlag SetHF32Mode SetHF32TransMode "
     "SetMMLayoutTransform SetFmatrix SetLoadDataBoundary SetLoadDataRepeat SetLoadDataPaddingValue BroadCastVecToMM "
-    "Gemm Conv2D DataCopyL1ToUB GetHcclContext CheckLocalMemoryIA GetProgramCounter GetArchVersion MarkStamp Async "
+    "Gemm Conv2D DataCopyL1ToUB GetHcclContext CheckLocalMemoryIA GetProgramCounter GetArchVersion "
     "SetStoreAtomicConfig GetStoreAtomicConfig",
     "__ae::builtin": "asc_get_arch_ver asc_get_core_id asc_get_status asc_get_overflow_status asc_get_program_counter "
     "asc_get_ffts_base_addr asc_set_ffts_base_addr asc_get_phy_stack_base asc_get_smmu_tag_version "
