@@ -8,6 +8,7 @@ import numpy as np
 from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.pointer import Pointer, extent_of
 from ascend_emu.api.python.symbols import Symbol
+from ascend_emu.api.scalar_order import LOAD, STORE, access_op
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.shapes import ShapeInfo
 from ascend_emu.core.dma import scalar
@@ -104,7 +105,7 @@ class Tensor:
             return from_bits(self.ReinterpretCast(U8).GetValue(index // 2) >> index % 2 * 4 & 15, self.dtype)
         core, ref = current(), self._element(index)
         bits = self._peek(core, ref)
-        site = core.issue(core.ops[_read_op, self.dtype], ref)
+        site = core.issue(self._op_within_call(core, LOAD) if core.call_site else core.ops[_read_op, self.dtype], ref)
         if bits is None:
             if not core.grid.execution.executing:
                 raise NeedsData("this kernel reads data with GetValue, so it needs real arrays in place of Specs")
@@ -123,7 +124,13 @@ class Tensor:
             old = self._bytes(core, self._extent())[start : start + 1].sum() if core.grid.execution.executing else 0
             pair.SetValue(0, int(old) & ~half | (bits & 15) * 0x11 & half)
         else:
-            core.issue(core.ops[_write_op, self.dtype], self._element(index), bits)
+            op = self._op_within_call(core, STORE) if core.call_site else core.ops[_write_op, self.dtype]
+            core.issue(op, self._element(index), bits)
+
+    def _op_within_call(self, core: ScalarUnit, kind: int) -> Op:
+        if isinstance(self, LocalTensor):
+            return access_op(core, kind, self.dtype)
+        return core.ops[_write_op if kind == STORE else _read_op, self.dtype]
 
     def numpy(self) -> Array:
         """A copy of the current values, for debugging. It is no instruction, and no check sees it."""

@@ -7,9 +7,10 @@ from ascend_emu.check.findings import Finding, Why
 from ascend_emu.check.state import CheckerState, Race
 from ascend_emu.core.machine.state import COMBINE, READ, WRITE
 from ascend_emu.core.stream.faults import describe, fault_at, note_at, routine_note
-from ascend_emu.core.stream.ops import OPS
+from ascend_emu.core.stream.ops import OPS, Op
 from ascend_emu.core.stream.regions import Extent, Regions
 from ascend_emu.errors import Fault, Kind
+from ascend_emu.isa.control import GET_VALUE, SET_VALUE
 from ascend_emu.isa.enums import Pipe
 
 VERBS = {READ: "reads", WRITE: "writes", COMBINE: "atomically updates", LINE: "writes"}
@@ -28,6 +29,11 @@ def _flag_between(earlier: Pipe, later: Pipe) -> str:
     return f"put SetFlag and WaitFlag for HardEvent.{earlier.name}_{later.name} between the two{queue}"
 
 
+def _mem_type(op: Op, kind: int) -> str:
+    unit = "SCALAR" if op.instruction in (GET_VALUE, SET_VALUE) else "VEC"
+    return f"MemType.{unit}_{'STORE' if kind == WRITE else 'LOAD'}"
+
+
 def race_in_ub(state: CheckerState, race: Race, core: int, regions: Regions) -> Fault:
     this, other, extent = state.authors[race.later], state.authors[race.earlier], regions[race.region]
     (pipe, kind), (rival, rival_kind) = divmod(race.later_plane, 2), divmod(race.earlier_plane, 2)
@@ -40,7 +46,7 @@ def race_in_ub(state: CheckerState, race: Race, core: int, regions: Regions) -> 
     )
     cure = _flag_between(Pipe(rival), Pipe(pipe))
     if pipe == rival and this.call_site:
-        ends = ", ".join(f"MemType.VEC_{'STORE' if each == WRITE else 'LOAD'}" for each in (rival_kind, kind))
+        ends = f"{_mem_type(OPS[other.op], rival_kind)}, {_mem_type(op, kind)}"
         cure = f"put Reg.LocalMemBar({ends}) between the two"
     note = f"{OPS[other.op].name} {VERBS[rival_kind]} them on {Pipe(rival).name}, and nothing orders the two"
     notes = note_at(other.site, note, other.call_site)

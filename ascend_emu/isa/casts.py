@@ -12,7 +12,9 @@ from ascend_emu.dtypes import (
     F16,
     F32,
     F64,
+    FLOATS,
     HIF8,
+    INTEGERS,
     PARTS,
     S4,
     S8,
@@ -105,6 +107,13 @@ IN_REGISTERS = (
     | _from(BF16, _EXACT, E8M0)
     | _from(E8M0, _EXACT, BF16)
 )
+
+
+def may_saturate(src: DType, dst: DType) -> bool:
+    """Whether the cast in registers has the choice, and so must be told."""
+    if src in FLOATS:
+        return dst not in (F32, E2M1, E1M2, E8M0) and (src, dst) not in ((F16, BF16), (F16, S32))
+    return src in INTEGERS and dst not in FLOATS and dst.itemsize < src.itemsize
 
 
 def casts_on(arch: int) -> Casts:

@@ -4,13 +4,15 @@ from functools import partial
 
 import numpy as np
 import pytest
+from harness import on_core
 from numpy.testing import assert_array_equal
 from reg.registers import faults, loaded, on_registers, run, store
 
+import ascend_emu as ae
 from ascend_emu import Reg
 from ascend_emu.dtypes import C32, C64, F16, F32, F64, S16, S64, U8, U16
 
-KEEP = Reg.GatherMaskMode.STORE_REG
+KEEP, MEM = Reg.GatherMaskMode.STORE_REG, Reg.MemType
 
 
 def loading(streams, also=lambda x: None):
@@ -157,3 +159,55 @@ def test_complex32_in_two_registers_is_not_merged(call):
         call(z, z, z, Reg.CreateMask(F16))
 
     assert "only the real parts" in faults(body, np.ones(128, C32))[0].message
+
+
+def through_a_scalar(first, second):
+    """y[64:] = y[3], after a store to y; then x[0] = 7, and y[:64] = x."""
+
+    def kernel(y, x):
+        def body(to, source):
+            store(to, v := loaded(source + 64))
+            Reg.LocalMemBar(*first)
+            Reg.Duplicate(v, y.GetValue(3))
+            store(to + 64, v)
+            x.SetValue(0, 7)
+            Reg.LocalMemBar(*second)
+            store(to + 128, loaded(source))
+
+        ae.asc_vf_call(body, y.GetPhyAddr(), x.GetPhyAddr())
+
+    return kernel
+
+
+BEFORE_READ, AFTER_WRITE = (MEM.VEC_STORE, MEM.SCALAR_LOAD), (MEM.SCALAR_STORE, MEM.VEC_LOAD)
+OF_NO_USE = (MEM.VEC_LOAD, MEM.SCALAR_STORE)
+
+
+@pytest.mark.parametrize("auto_sync", [False, True])
+def test_scalar_accesses_need_their_barriers(auto_sync):
+    arrays = np.zeros(192, F32), np.arange(128, dtype=F32)
+    for barriers in ((BEFORE_READ, AFTER_WRITE), ((MEM.VEC_ALL, MEM.SCALAR_ALL), (MEM.SCALAR_ALL, MEM.VEC_ALL))):
+        found, _ = on_core(through_a_scalar(*barriers), *arrays, auto_sync=auto_sync)
+        assert list(found[[64, 128, 129]]) == [67, 7, 1]
+    for barriers, missing in (((OF_NO_USE, AFTER_WRITE), BEFORE_READ), ((BEFORE_READ, OF_NO_USE), AFTER_WRITE)):
+        with pytest.raises(ae.KernelFault, match=f"MemType.{missing[0].name}, MemType.{missing[1].name}"):
+            on_core(through_a_scalar(*barriers), *arrays, auto_sync=auto_sync)
+
+
+def test_a_barrier_for_scalars_does_not_order_registers():
+    def body(x):
+        store(x, loaded(x + 64))
+        Reg.LocalMemBar(*BEFORE_READ)
+        Reg.LocalMemBar(*AFTER_WRITE)
+        store(x + 128, loaded(x))
+
+    for plain in (False, True):
+        assert "VEC_STORE, MemType.VEC_LOAD" in str(faults(body, np.ones(192, F32), plain=plain)[0])
+
+
+def test_a_cast_that_can_saturate_must_say_whether():
+    trait = Reg.CastTrait(Reg.RegLayout.ZERO, Reg.SatMode.UNKNOWN, Reg.MaskMergeMode.ZEROING, ae.RoundMode.CAST_RINT)
+    (whole,) = on_registers(partial(Reg.Cast, trait=trait), [np.int32], np.full(128, 2.5, F16), np.ones(256, bool))
+    assert set(whole) == {2}
+    with pytest.raises(ae.KernelFault, match="needs a satMode"):
+        on_registers(partial(Reg.Cast, trait=trait), [F16], np.ones(64, F32), np.ones(256, bool))

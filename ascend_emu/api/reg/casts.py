@@ -18,7 +18,7 @@ from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import E8M0, F16, F32, PACKED, U8, U16, U32, UNSIGNED_OF_BITS, DType, names
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
-from ascend_emu.isa.casts import IN_REGISTERS
+from ascend_emu.isa.casts import IN_REGISTERS, may_saturate
 from ascend_emu.isa.convert import convert
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.instruction import Instruction
@@ -96,6 +96,8 @@ def _require_cast(dst: DType, src: DType, trait: CastTrait) -> RoundMode:
         raise Misuse("parameter", f"{name} needs a mrgMode", "give its CastTrait MaskMergeMode.ZEROING")
     if trait.mrgMode == MERGING and (trait.layoutMode > RegLayout.ZERO or PACKED & {dst, src}):
         raise Misuse("parameter", f"{name} has no MERGING mode with layout {RegLayout(trait.layoutMode).name}")
+    if trait.satMode == SatMode.UNKNOWN and may_saturate(src, dst):
+        raise Misuse("parameter", f"{name} needs a satMode", "give its CastTrait SatMode.NO_SAT or SatMode.SAT")
     if modes == {RoundMode.CAST_NONE}:
         return RoundMode.CAST_NONE
     if trait.roundMode not in modes:
@@ -116,7 +118,7 @@ def _cast_exponent(dst: RegTensor, src: RegTensor, mask: MaskReg, trait: CastTra
     if dst.dtype == E8M0:
         apply(table.SHIFT_LEFT, bits, (bits,), mask, ZEROING, 1)
         apply(table.SHIFT_RIGHT, bits, (bits,), mask, ZEROING, 8)
-        Cast(dst.ReinterpretCast(U8), bits, mask, trait)
+        Cast(dst.ReinterpretCast(U8), bits, mask, trait._replace(satMode=SatMode.SAT))
     else:
         result, is_nan = dst.ReinterpretCast(U16), MaskReg()
         Cast(bits, src.ReinterpretCast(U8), mask, trait)

@@ -6,8 +6,8 @@ from itertools import product
 from ascend_emu.cpp.declare.rows import Namespace, Row
 from ascend_emu.cpp.declare.tables.raw import RELATIONS, ROUNDINGS, c_name
 from ascend_emu.cpp.declare.tables.registers import POINTS_TO_R
-from ascend_emu.dtypes import ALL, BF16, E1M2, E2M1, E8M0, F16, F32, FLOATS, RARE, S4, S16, S32, DType
-from ascend_emu.isa.casts import IN_REGISTERS
+from ascend_emu.dtypes import ALL, BF16, E8M0, F16, F32, RARE, S4, S16, DType
+from ascend_emu.isa.casts import IN_REGISTERS, may_saturate
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.lanes import bits_of
 
@@ -134,13 +134,6 @@ def _vector(dtype: DType) -> str:
     return f"vector_{_VECTORS.get(dtype.name) or c_name(dtype) + '_t' * (dtype not in (F16, F32))}"
 
 
-def _may_saturate(src: DType, dst: DType) -> bool:
-    """Whether the instruction has the choice."""
-    if src in FLOATS:
-        return dst not in (F32, E2M1, E1M2) and (src, dst) not in ((F16, BF16), (F16, S32))
-    return dst not in FLOATS and bits_of(dst) < bits_of(src)
-
-
 def _casts() -> Iterator[Row]:
     """The ending _v2 takes the second part of each wide lane, and so on."""
     for (src, dst), modes in IN_REGISTERS.items():
@@ -149,7 +142,7 @@ def _casts() -> Iterator[Row]:
         source, target = (c_name(each).replace("int4", "int4x2") for each in (src, dst))
         parts = range(max(bits_of(src), bits_of(dst)) // min(bits_of(src), bits_of(dst)))
         roundings = sorted(modes - {RoundMode.CAST_NONE}) or [RoundMode.CAST_NONE]
-        for mode, saturates, part in product(roundings, {False, _may_saturate(src, dst)}, parts):
+        for mode, saturates, part in product(roundings, {False, may_saturate(src, dst)}, parts):
             name = f"{source}2{target}{ROUNDINGS[mode][0]}{'_sat' * saturates}{f'_v{part + 1}' * bool(part)}"
             # The vendor's source has this one round up, whatever its name says.
             done = RoundMode.CAST_CEIL if (src, dst, mode) == (BF16, F16, RoundMode.CAST_RINT) else mode
