@@ -25,8 +25,7 @@ _UPSTREAM = {
         r"Async": "every core here is a vector core, so call the function itself",
         r"NumericLimits|Std": "use Python's own math or numpy.finfo",
         r"TensorTrait|Make(TensorTrait|Tensor|\w*Layout|Shape|Stride|Coord|MemPtr)|Layout|Crd2Idx"
-        r"|[GS]etStoreAtomicConfig|GetArchVersion|CheckLocalMemoryIA"
-        r"|AntiQuantize": NOT_YET,
+        r"|[GS]etStoreAtomicConfig|GetArchVersion|CheckLocalMemoryIA": NOT_YET,
     },
     "Reg": {},
     "ae.sizes": {},

@@ -234,7 +234,7 @@ from ascend_emu.api.system import (
 )
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
 from ascend_emu.api.transfers import DataCopy, DataCopyPad, NdDmaDci, ResetLoopModePara, SetLoopModePara, SetPadValue
-from ascend_emu.api.transposes import NCHW_CONV_ADDR_LIST_SIZE, DeInterleave, Interleave, TransDataTo5HD, Transpose
+from ascend_emu.api.transposes import NCHW_CONV_ADDR_LIST_SIZE, DeInterleave, Interleave, TransDataTo5HD
 from ascend_emu.api.workspace import GetSysWorkSpacePtr, GetUserWorkspace, InitOutput, SetSysWorkspace
 from ascend_emu.isa.enums import (
     CMPMODE,

@@ -162,6 +162,7 @@ class TransposeType(IntEnum):
     TRANSPOSE_ND2ND_021 = 13
     TRANSPOSE_ND2ND_102 = 14
     TRANSPOSE_ND2ND_210 = 15
+    TRANSPOSE_ND2NZ_WITH_INTLV = 16
 
 
 class ExpAlgo(IntEnum):

@@ -24,10 +24,10 @@ from ascend_emu.sizes.questions import (
 from ascend_emu.sizes.structs import ConfusionTransposeTiling, PadTiling, UnPadTiling
 
 NCDHW, NDC1HWC0, FRACTAL_Z_3D = 5, 6, 7  # of DataFormat
-_SWAPPING = (TransposeType.TRANSPOSE_NZ2ND_0213, TransposeType.TRANSPOSE_NZ2NZ_0213)
-_SPLITTING = (TransposeType.TRANSPOSE_NZ2NZ_012_WITH_N, TransposeType.TRANSPOSE_NZ2ND_012_WITH_N)
-_JOINING = (TransposeType.TRANSPOSE_NZ2ND_012_WITHOUT_N, TransposeType.TRANSPOSE_NZ2NZ_012_WITHOUT_N)
-_PERMUTING = (TransposeType.TRANSPOSE_ND2ND_021, TransposeType.TRANSPOSE_ND2ND_102, TransposeType.TRANSPOSE_ND2ND_210)
+SWAPPING = (TransposeType.TRANSPOSE_NZ2ND_0213, TransposeType.TRANSPOSE_NZ2NZ_0213)
+SPLITTING = (TransposeType.TRANSPOSE_NZ2NZ_012_WITH_N, TransposeType.TRANSPOSE_NZ2ND_012_WITH_N)
+JOINING = (TransposeType.TRANSPOSE_NZ2ND_012_WITHOUT_N, TransposeType.TRANSPOSE_NZ2NZ_012_WITHOUT_N)
+PERMUTING = (TransposeType.TRANSPOSE_ND2ND_021, TransposeType.TRANSPOSE_ND2ND_102, TransposeType.TRANSPOSE_ND2ND_210)
 
 
 @question("GetArangeMaxMinTmpSize", "GetArithProgressionMaxMinTmpSize")
@@ -139,9 +139,9 @@ def GetDropOutMaxMinTmpSize(srcShape: Shape, typeSize: int, isReuseSource: bool)
 @question("GetTransposeMaxMinTmpSize", "GetConfusionTransposeMaxMinTmpSize")
 def transposition(srcShape: Shape, typeSize: int, transposeTypeIn: int) -> MaxMin:
     fractal = FRACTAL * FRACTAL * typeSize
-    if transposeTypeIn in _SWAPPING:
+    if transposeTypeIn in SWAPPING:
         return MaxMin(-(-extents(srcShape, 3)[2] // FRACTAL) * fractal, fractal)
-    return exactly(2 * fractal if transposeTypeIn in _SPLITTING + _JOINING else 0)
+    return exactly(2 * fractal if transposeTypeIn in SPLITTING + JOINING else 0)
 
 
 @question()
@@ -158,15 +158,15 @@ def transposition_tiling(
 ) -> ConfusionTransposeTiling:
     if transposeTypeIn == TransposeType.TRANSPOSE_ND2ND_ONLY:
         return GetConfusionTransposeOnlyTilingInfo(srcShape, stackBufferSize, typeSize)
-    if transposeTypeIn in _PERMUTING:
-        shape = (1, *srcShape) if len(srcShape) == 2 and transposeTypeIn == _PERMUTING[0] else srcShape
+    if transposeTypeIn in PERMUTING:
+        shape = (1, *srcShape) if len(srcShape) == 2 and transposeTypeIn == PERMUTING[0] else srcShape
         require(len(shape) == 3, f"the shape {list(srcShape)} does not have three axes")
         return ConfusionTransposeTiling(*shape)
-    if transposeTypeIn not in _SWAPPING + _SPLITTING + _JOINING:
+    if transposeTypeIn not in SWAPPING + SPLITTING + JOINING:
         return ConfusionTransposeTiling()
     (b, n, rows, part), block, f = extents(srcShape, 4), BLOCK // typeSize, FRACTAL
     s, padded, h = up(rows, f), up(part, f), up(n * part, f)
-    if transposeTypeIn in _SWAPPING:
+    if transposeTypeIn in SWAPPING:
         at_once = stackBufferSize // typeSize // (f * f) * f
         require(at_once, f"the scratch has {stackBufferSize} bytes, and must have {f * f * typeSize}")
         rounds, tail = divmod(s, at_once)
@@ -175,7 +175,7 @@ def transposition_tiling(
         return ConfusionTransposeTiling(block, b, n, padded, s, *parts, *strides)
     rest: tuple[int, ...]
     counts, pieces, gap = (n * part, h // f, s // f), padded // f, padded - part
-    if transposeTypeIn in _JOINING:
+    if transposeTypeIn in JOINING:
         rest = *counts, pieces, h, s * f, h * f, block * h, n * padded * s, h * s, f // block
     elif transposeTypeIn == TransposeType.TRANSPOSE_NZ2NZ_012_WITH_N:
         rest = f // block, *counts, h, s, pieces, padded, gap, s * f, n * pieces, n * padded * s, h * s

@@ -11,6 +11,7 @@ from ascend_emu.api.routines.activations import (
     SwiGLU,
     Swish,
 )
+from ascend_emu.api.routines.antiquantizing import AntiQuantShapeInfo, AscendAntiQuant, AscendAntiQuantConfig
 from ascend_emu.api.routines.arithmetic import (
     Ceil,
     ClampMax,
@@ -80,9 +81,8 @@ from ascend_emu.api.routines.normalizing import (
 from ascend_emu.api.routines.philox import PhiloxRandom, PhiloxRandomParams
 from ascend_emu.api.routines.pointwise import ReuseConfig
 from ascend_emu.api.routines.quantizing import (
-    AntiQuantShapeInfo,
-    AscendAntiQuant,
     AscendDequant,
+    AscendDeQuantConfig,
     AscendQuant,
     AscendQuantConfig,
     DeQuantMode,
@@ -98,6 +98,16 @@ from ascend_emu.api.routines.reducing import (
     ReduceProd,
 )
 from ascend_emu.api.routines.rescaling import (
+    AntiQuantize,
+    AntiQuantizeConfig,
+    AntiQuantizeParams,
+    AntiQuantizePolicy,
+    AscendAntiQuantParam,
+    AscendAntiQuantPolicy,
+    AscendDeQuantParam,
+    AscendDeQuantPolicy,
+    AscendQuantParam,
+    AscendQuantPolicy,
     Dequantize,
     DequantizeConfig,
     DequantizeParams,
@@ -118,7 +128,7 @@ from ascend_emu.api.routines.shaping import (
     UnPad,
     UnPadParams,
 )
-from ascend_emu.api.routines.shared_names import Axpy, Exp, MrgSort, ReduceMax, ReduceMin, ReduceSum, Select
+from ascend_emu.api.routines.shared_names import Axpy, Exp, MrgSort, ReduceMax, ReduceMin, ReduceSum, Select, Transpose
 from ascend_emu.api.routines.shifted_flash import SoftmaxFlashV3, SoftMaxParams
 from ascend_emu.api.routines.sines import Cos, CosAlgo, CosConfig, Sin, SinAlgo, SinConfig, SinCos, Tan
 from ascend_emu.api.routines.softmax import (
@@ -133,6 +143,7 @@ from ascend_emu.api.routines.softmax_rows import SoftmaxConfig, SoftmaxMode
 from ascend_emu.api.routines.special import Erf, ErfAlgo, Erfc, ErfConfig
 from ascend_emu.api.routines.sums import Mean, MeanParams, ReduceXorSum, Sum, SumParams
 from ascend_emu.api.routines.tilings import SoftMaxShapeInfo
+from ascend_emu.api.routines.transposing import ConfusionTranspose
 from ascend_emu.api.routines.trigonometry import (
     Acos,
     Acosh,

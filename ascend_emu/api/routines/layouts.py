@@ -62,7 +62,7 @@ def TransData(
     require_apart("TransData", *parts)
     least = trans_data_bytes(shape, config.srcFormat, config.dstFormat)
     # A block of zeros stands for the rows that the source lacks, and 16 more take those that the result lacks.
-    scratch = claim("TransData", sharedTmpBuffer, (_SIDE + 1) * BLOCK, *parts, stated=least).ReinterpretCast(U16)
+    scratch = claim("TransData", sharedTmpBuffer, max(least, (_SIDE + 1) * BLOCK), *parts).ReinterpretCast(U16)
     planar, blocked = planar.ReinterpretCast(U16), blocked.ReinterpretCast(U16)
     Duplicate(scratch, 0, _SIDE)
     tiles = product(range(samples if packs else n), range(d), range(groups), range(0, area, _SIDE))

@@ -1,26 +1,24 @@
-"""Quantize and Dequantize, with a scale for the tensor, or for each column, row or group. They compute in float32."""
+"""Arch 3510's Quantize, Dequantize and AntiQuantize, and the forms of the older routines that go by token or group."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from ascend_emu.api import reg
 from ascend_emu.api.params import as_struct
-from ascend_emu.api.pointer import Pointer
-from ascend_emu.api.reg import LoadDist, StoreDist
-from ascend_emu.api.reg.function import vector_function
-from ascend_emu.api.routines.memory import Scratch
-from ascend_emu.api.routines.overloads import ONLY_3510, require_shape, require_types, routine
+from ascend_emu.api.routines.memory import Part, Scratch, require_apart, require_counts
+from ascend_emu.api.routines.overloads import ONLY_3510, has_registers, require_types, routine
+from ascend_emu.api.routines.scale_registers import FLOAT8, Sharing, Steps, rescale
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.dtypes import BF16, F16, F32, S8, S16, S32, U64, DType
+from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.dtypes import BF16, E1M2, E2M1, E8M0, F16, F32, HIF8, S8, S32, U64, DType
 from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.lanes import bits_of
 
-_LANES = 64
-_FLOATS = {F16, BF16, F32}
-_STORES = {1: StoreDist.DIST_PACK4_B32, 2: StoreDist.DIST_PACK_B32, 4: StoreDist.DIST_NORM}
-_ROUNDINGS = {RoundMode[f"CAST_{name}"] for name in ("RINT", "ROUND", "FLOOR", "CEIL", "TRUNC")}
+WIDE, BYTES, FLOAT4 = frozenset({F16, BF16, F32}), FLOAT8 | {S8, HIF8}, frozenset({E2M1, E1M2})
+_GROUP = 32  # a group has a multiple of so many elements
+Operands = tuple[LocalTensor, LocalTensor, Any, Any]  # dst, src, the scale and the offset
 
 
 class QuantizePolicy(IntEnum):
@@ -30,7 +28,11 @@ class QuantizePolicy(IntEnum):
     PER_GROUP = 3
 
 
-DequantizePolicy = QuantizePolicy
+DequantizePolicy = AntiQuantizePolicy = QuantizePolicy
+_RESERVED = "PER_CHANNEL_PER_GROUP PER_TOKEN_PER_GROUP"
+AscendQuantPolicy = IntEnum("AscendQuantPolicy", f"PER_TENSOR PER_CHANNEL PER_TOKEN PER_GROUP {_RESERVED}", start=0)
+AscendAntiQuantPolicy = AscendQuantPolicy
+AscendDeQuantPolicy = IntEnum("AscendDeQuantPolicy", f"PER_TOKEN PER_GROUP {_RESERVED}", start=0)
 
 
 @dataclass
@@ -59,81 +61,71 @@ class QuantizeParams:
     groupSize: int = 0
 
 
-DequantizeParams = QuantizeParams
+@dataclass
+class AscendQuantParam:
+    """Rows of `n` elements, `calCount` in all. `m` is not read."""
+
+    m: int = 0
+    n: int = 0
+    calCount: int = 0
+    groupSize: int = 0
 
 
-def _cast(x: Any, dtype: DType, mask: Any, rounding: RoundMode = RoundMode.CAST_RINT) -> Any:
-    if x.dtype == dtype:
-        return x
-    saturation, result = reg.SatMode.NO_SAT if dtype in _FLOATS else reg.SatMode.SAT, reg.RegTensor(dtype)
-    reg.Cast(result, x, mask, reg.CastTrait(reg.RegLayout.ZERO, saturation, reg.MaskMergeMode.ZEROING, rounding))
-    return result
+AntiQuantizeConfig = DequantizeConfig
+DequantizeParams = AntiQuantizeParams = QuantizeParams
+AscendDeQuantParam = AscendAntiQuantParam = AscendQuantParam
 
 
-def _load(source: Pointer, turn: Any, is_shared: bool, mask: Any) -> Any:
-    """As float32: an element for each lane, or the first for all."""
-    if source.dtype == U64:  # a float32 in the low half of each
-        low, high = reg.RegTensor(F32), reg.RegTensor(F32)
-        reg.LoadAlign(low, high, (source + turn * _LANES).ReinterpretCast(F32), dist=LoadDist.DIST_DINTLV_B32)
-        return low
-    x, is_narrow = reg.RegTensor(source.dtype), source.dtype.itemsize == 2
-    if is_shared:
-        reg.LoadAlign(x, source, dist=LoadDist.DIST_BRC_B16 if is_narrow else LoadDist.DIST_BRC_B32)
-    else:
-        reg.LoadAlign(x, source + turn * _LANES, dist=LoadDist.DIST_UNPACK_B16 if is_narrow else LoadDist.DIST_NORM)
-    return _cast(x, F32, mask)
+def require_rows(name: str, dst: LocalTensor, src: LocalTensor, rows: int, width: int) -> None:
+    """Dense rows, each of which starts on a block."""
+    parts = Part("dst", dst, rows * width), Part("src", src, rows * width)
+    require_counts(name, *parts)
+    require_apart(name, *parts, in_place=True)
+    if rows > 1 and (bits := width * min(bits_of(dst.dtype), bits_of(src.dtype))) % (8 * BLOCK):
+        message = f"{name} is given rows of {bits / 8:g} bytes, which is no multiple of {BLOCK}"
+        raise Misuse("alignment", message, "pad each row")
 
 
-@vector_function
-def _rescale(dst: Pointer, src: Pointer, scale: Any, offset: Any, count: int, is_shared: bool, rounding: Any) -> None:
-    left = reg.Counter(count)
-    for turn in reg.range((count + _LANES - 1) // _LANES):
-        mask = reg.UpdateMask(left, F32)
-        x = _load(src, turn, False, mask)
-        if isinstance(scale, Pointer):
-            reg.Mul(x, x, _load(scale, turn, is_shared, mask), mask)
-        else:
-            reg.Muls(x, x, scale, mask)
-        if isinstance(offset, Pointer):
-            reg.Add(x, x, _load(offset, turn, is_shared, mask), mask)
-        elif offset is not None:
-            reg.Adds(x, x, offset, mask)
-        if dst.dtype == S8:  # no cast goes there from float32
-            x = _cast(_cast(x, S16, mask, rounding), F16, mask)
-        reg.StoreAlign(dst + turn * _LANES, _cast(x, dst.dtype, mask), mask, dist=_STORES[dst.dtype.itemsize])
-
-
-def _spans(name: str, config: Any, params: QuantizeParams) -> Iterator[tuple[int, int, int, bool]]:
-    """Runs of elements: the first, how many, the index of their first scale, and whether all share that."""
-    m, n, size = params.m, params.n, params.groupSize
-    if config.policy == QuantizePolicy.PER_GROUP and (size <= 0 or size % 32 or config.kDim not in (0, 1)):
-        raise Misuse("parameter", f"{name}: groupSize must be a positive multiple of 32, and kDim 0 or 1")
-    if config.policy == QuantizePolicy.PER_TENSOR:
-        yield 0, m * n, 0, True
-        return
-    for row in range(m):
-        if config.policy == QuantizePolicy.PER_CHANNEL:
-            yield row * n, n, 0, False
-        elif config.policy == QuantizePolicy.PER_TOKEN:
-            yield row * n, n, row, True
-        elif config.kDim == 0:
-            yield row * n, n, row // size * n, False
-        else:
-            for group, at in enumerate(range(0, n, size), row * -(-n // size)):
-                yield row * n + at, min(size, n - at), group, True
-
-
-def _run(name: str, tensors: tuple[Any, ...], config: Any, params: Any, rounding: RoundMode) -> None:
-    (dst, src, scale, offset), params = tensors, as_struct(QuantizeParams, params)
-    if isinstance(scale, LocalTensor) == (config.policy == QuantizePolicy.PER_TENSOR):
+def by_policy(name: str, operands: Operands, policy: str, kDim: int, params: Any, steps: Steps) -> None:
+    (dst, src, scale, _), shape = operands, as_struct(QuantizeParams, params)
+    if isinstance(scale, LocalTensor) == (policy == "PER_TENSOR"):
         raise Misuse("parameter", f"{name}: the scale is a number for PER_TENSOR, and a tensor for the other policies")
-    require_shape(name, params.m, params.n, params.n, min(dst.dtype, src.dtype, key=lambda each: each.itemsize))
-    for first, count, index, is_shared in _spans(name, config, params):
-        factors = [
-            each.GetPhyAddr(index) if isinstance(each, LocalTensor) else each if each is None else float(each)
-            for each in (scale, offset)
-        ]
-        _rescale(dst.GetPhyAddr(first), src.GetPhyAddr(first), *factors, count, is_shared, rounding)
+    if policy == "PER_GROUP" and (shape.groupSize <= 0 or shape.groupSize % _GROUP or kDim not in (0, 1)):
+        raise Misuse("parameter", f"{name}: groupSize must be a positive multiple of {_GROUP}, and kDim 0 or 1")
+    require_rows(name, dst, src, shape.m, shape.n)
+    grouped = Sharing.RUN if kDim else Sharing.BAND
+    sharing = {"PER_TOKEN": Sharing.ROW, "PER_GROUP": grouped}.get(policy, Sharing.COLUMN)
+    rescale(operands, shape.m, shape.n, steps, sharing, shape.groupSize)
+
+
+def tokens_or_groups(name: str, policy: Any, para: Any) -> tuple[str, QuantizeParams]:
+    """For the forms of the older routines that take a policy."""
+    if not has_registers():
+        raise Misuse("parameter", f"only arch 3510 has {name} with a policy", "give a scale for each column")
+    if getattr(policy, "name", None) not in ("PER_TOKEN", "PER_GROUP"):
+        raise Misuse("parameter", f"{name}: the policy is {policy!r}", "use PER_TOKEN or PER_GROUP")
+    shape = as_struct(AscendQuantParam, para)
+    if shape.n <= 0 or shape.calCount % shape.n:
+        raise Misuse("parameter", f"{name}: {shape.calCount} elements are no whole rows of {shape.n}")
+    return policy.name, QuantizeParams(shape.calCount // shape.n, shape.n, shape.groupSize)
+
+
+def narrow_types(policy: str) -> frozenset[DType]:
+    return BYTES | FLOAT4 if policy == "PER_GROUP" else BYTES
+
+
+def require_factors(name: str, accepted: Collection[DType], *factors: Any) -> None:
+    if tensors := [each for each in factors if isinstance(each, LocalTensor)]:
+        require_types(name, accepted, *tensors)
+
+
+def widening_types(name: str, policy: str, operands: Operands) -> None:
+    """The types with which quantisation is undone."""
+    dst, src, *factors = operands
+    is_float4 = require_types(name, narrow_types(policy), src) in FLOAT4
+    is_fine = policy in ("PER_TOKEN", "PER_GROUP") and not is_float4
+    dtype = require_types(name, WIDE if is_fine else {F16, BF16}, dst)
+    require_factors(f"{name} to {dtype.name}", {E8M0} if is_float4 else {dtype, F32} if is_fine else {dtype}, *factors)
 
 
 @routine(arches=ONLY_3510)
@@ -147,15 +139,14 @@ def Quantize(
     *,
     config: QuantizeConfig | None = None,
 ) -> None:
-    """dst = src * scale + offset, rounded and saturated to int8."""
+    """dst = src * scale + offset in float32, rounded and saturated to 8 bits; or by group, with no offset, to 4."""
     config = as_struct(QuantizeConfig, config or ())
-    offset = offset if config.hasOffset else None
-    require_types("Quantize", {S8}, dstTensor)
-    source = require_types("Quantize", _FLOATS, srcTensor)
-    if factors := [each for each in (scale, offset) if isinstance(each, LocalTensor)]:
-        require_types("Quantize", {source, F32}, *factors)
-    rounding = RoundMode(config.roundMode) if config.roundMode in _ROUNDINGS else RoundMode.CAST_RINT
-    _run("Quantize", (dstTensor, srcTensor, scale, offset), config, params, rounding)
+    policy = QuantizePolicy(config.policy).name
+    is_float4 = require_types("Quantize", narrow_types(policy), dstTensor) in FLOAT4
+    offset = offset if config.hasOffset and not is_float4 else None
+    require_factors("Quantize", {require_types("Quantize", WIDE, srcTensor), F32}, scale, offset)
+    steps = Steps(rounding=RoundMode(config.roundMode))
+    by_policy("Quantize", (dstTensor, srcTensor, scale, offset), policy, config.kDim, params, steps)
 
 
 @routine(arches=ONLY_3510)
@@ -169,12 +160,35 @@ def Dequantize(
     *,
     config: DequantizeConfig | None = None,
 ) -> None:
-    """dst = src * scale. The offset is reserved."""
+    """dst = src * scale in float32. The offset is reserved."""
     config = as_struct(DequantizeConfig, config or ())
+    policy = QuantizePolicy(config.policy).name
     if config.hasOffset:
         raise Misuse("parameter", "Dequantize takes no offset yet", "set hasOffset to false")
-    require_types("Dequantize", _FLOATS, dstTensor)
-    require_types("Dequantize", {S32, F32}, srcTensor)
-    if isinstance(scale, LocalTensor):
-        require_types("Dequantize", _FLOATS | ({U64} if config.policy == QuantizePolicy.PER_CHANNEL else set()), scale)
-    _run("Dequantize", (dstTensor, srcTensor, scale, None), config, params, RoundMode.CAST_RINT)
+    is_fine = policy in ("PER_TOKEN", "PER_GROUP")
+    dtype = require_types("Dequantize", {BF16, F32} if policy == "PER_TENSOR" else WIDE, dstTensor)
+    require_types("Dequantize", {S32, F32} if is_fine else {S32}, srcTensor)
+    scales = {dtype, F32} if is_fine else {U64} if dtype == F16 else {BF16, F32}
+    require_factors(f"Dequantize to {dtype.name}", scales, scale)
+    by_policy("Dequantize", (dstTensor, srcTensor, scale, None), policy, config.kDim, params, Steps())
+
+
+@routine(arches=ONLY_3510)
+def AntiQuantize(
+    dstTensor: LocalTensor,
+    srcTensor: LocalTensor,
+    scale: Any,
+    offset: Any,
+    sharedTmpBuffer: Scratch,
+    params: QuantizeParams,
+    *,
+    config: DequantizeConfig | None = None,
+) -> None:
+    """dst = (src + offset) * scale in float32. Of float4, by group: src * scale in bfloat16."""
+    config = as_struct(DequantizeConfig, config or ())
+    policy, is_float4 = QuantizePolicy(config.policy).name, srcTensor.dtype in FLOAT4
+    if is_float4 and config.hasOffset:
+        raise Misuse("parameter", "AntiQuantize takes no offset with float4", "set hasOffset to false")
+    operands = dstTensor, srcTensor, scale, offset if config.hasOffset else None
+    widening_types("AntiQuantize", policy, operands)
+    by_policy("AntiQuantize", operands, policy, config.kDim, params, Steps(BF16 if is_float4 else F32, True))

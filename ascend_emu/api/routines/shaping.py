@@ -3,23 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, product
+from itertools import groupby
 from typing import Any
 
-from ascend_emu.api import reg
 from ascend_emu.api.buffers import order
 from ascend_emu.api.casts import Cast
 from ascend_emu.api.elementwise import Duplicate
 from ascend_emu.api.gather import Brcb
 from ascend_emu.api.masks import MAX_REPEAT_TIMES
 from ascend_emu.api.params import as_struct, within
-from ascend_emu.api.pointer import Pointer
-from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.routines import rows as matrix
 from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
 from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
-from ascend_emu.api.routines.reduce_registers import MOST_TURNS
 from ascend_emu.api.routines.rows import Plane, pieces, run
+from ascend_emu.api.routines.strides import copy_strided
 from ascend_emu.api.routines.tilings import PadShape, UnPadShape, fields_of
 from ascend_emu.api.sorting import GatherMask
 from ascend_emu.api.sync import PIPE_MTE3, PipeBarrier
@@ -64,38 +61,6 @@ def _axes(to: Sequence[int], source: Sequence[int]) -> list[tuple[int, int]]:
         axes.append((extent := math.prod(wide for wide, _ in group), stride * kept))
         stride *= extent if kept else 1
     return axes[::-1] or [(1, 1)]
-
-
-@vector_function
-def _write_rows(dst: Pointer, src: Pointer, rows: int, width: int, step: int, fills: bool, aligned: bool) -> None:
-    """Each row is a copy of a row of src, or is filled with one element of it."""
-    lanes, x = REPEAT // dst.dtype.itemsize, reg.RegTensor(dst.dtype)
-    every, whole = reg.CreateMask(dst.dtype), (width - 1) // lanes
-    tail = reg.UpdateMask(reg.Counter(width - whole * lanes), dst.dtype)
-
-    def move(row: Any, at: Any, mask: reg.MaskReg, count: Any) -> None:
-        if not fills:
-            (reg.LoadAlign if aligned else reg.Load)(x, src + row * step + at)
-        (reg.StoreAlign if aligned else reg.Store)(dst + row * width + at, x, mask if aligned else count)
-
-    for row in reg.range(rows):
-        if fills:
-            reg.Load(x, src + row * step)
-            reg.Duplicate(x, x, every)
-        for i in reg.range(whole):
-            move(row, i * lanes, every, lanes)
-        move(row, whole * lanes, tail, width - whole * lanes)
-
-
-def _in_registers(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]]) -> None:
-    *outer, (rows, step), (width, stride) = axes if axes[1:] else [(1, 0), *axes]
-    bits = UNSIGNED_OF_BITS[8 * dst.dtype.itemsize]
-    to, source = (each.ReinterpretCast(bits).GetPhyAddr() for each in (dst, src))
-    starts = map(sum, product(*([k * each for k in range(extent)] for extent, each in outer)))
-    for number, start in enumerate(starts):
-        for first, count in pieces(rows, MOST_TURNS):
-            pointers = to + (number * rows + first) * width, source + start + first * step
-            _write_rows(*pointers, count, width, step, not stride, width * bits.itemsize % BLOCK == 0)
 
 
 def close_up(dst: LocalTensor, src: Plane, rows: int, width: int) -> None:
@@ -178,7 +143,7 @@ def Broadcast(
     if widened:
         require_apart("Broadcast", Part("dst", dstLocal, math.prod(to)), Part("src", srcLocal, math.prod(source)))
     if has_registers():
-        _in_registers(dstLocal, srcLocal, axes)
+        copy_strided(dstLocal, srcLocal, axes)
     elif len(to) > 2 or len(widened) > 1:
         raise Misuse("parameter", "only arch 3510 broadcasts more than two axes, or along more than one")
     else:

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from ascend_emu.api import elementwise, forms, reductions, selection, sorting
-from ascend_emu.api.routines import arithmetic, filtering, merging, reducing
+from ascend_emu.api import elementwise, forms, reductions, selection, sorting, transposes
+from ascend_emu.api.routines import arithmetic, filtering, merging, reducing, transposing
 from ascend_emu.api.routines.overloads import Form, spelled
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.isa.elementwise import AXPY, EXP
-from ascend_emu.isa.enums import SELMODE, ReduceType
+from ascend_emu.isa.enums import SELMODE, ReduceType, TransposeType
 
 __frames__ = "hidden"  # these only pick an overload
 
@@ -77,6 +77,12 @@ def Select(*arguments: Any, **keywords: Any) -> None:
 @_as_both(sorting.MrgSort, merging.MrgSort)
 def MrgSort(*arguments: Any, **keywords: Any) -> Any:
     return (merging.MrgSort if len(arguments) + len(keywords) > 3 else sorting.MrgSort)(*arguments, **keywords)
+
+
+@_as_both(transposes.Transpose, transposing.Transpose)
+def Transpose(*arguments: Any, **keywords: Any) -> None:
+    has_tiling = "tiling" in keywords or any(isinstance(each, TransposeType) for each in arguments)
+    (transposing.Transpose if has_tiling else transposes.Transpose)(*arguments, **keywords)
 
 
 def _reduction(kind: ReduceType, primitive: Form, routine: Form) -> Form:

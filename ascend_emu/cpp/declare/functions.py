@@ -52,6 +52,8 @@ KINDS = {
     "Trait": Passing("const ::AscendC::Reg::RegTrait&", '::__ae::pure("ae.Reg.RegTrait({{}})", +{name}.REG_NUM)'),
     "Loading": Passing("::AscendC::Reg::UnalignReg&", _STREAM % "Load"),
     "Storing": Passing("::AscendC::Reg::UnalignReg&", _STREAM % "Store"),
+    # A template argument that refers to a constant.
+    "Constant": Passing("const {0}&", "__{name}", _SETTING),
     # A MaskMergeMode, or the address of a struct such as DivSpecificMode.
     "auto": Passing("auto", "__{name}", _SETTING),
 }

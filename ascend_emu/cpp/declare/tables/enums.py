@@ -12,22 +12,15 @@ MORE_MEMBERS = {
     "ae.Hardware": "L1 L0A L0B L0C BIAS FIXBUF MAX",
     "ae.RoundMode": "CAST_EVEN=CAST_RINT CAST_ZERO=CAST_TRUNC",
     "ae.ReduceType": "NONE=-1",
-    "ae.TransposeType": "TRANSPOSE_ND2NZ_WITH_INTLV=16",
     "ae.ReducePattern": "R=2 ARA ARAR ARARA ARARAR ARARARA ARARARAR ARARARARA RAR RARA RARAR RARARA RARARAR RARARARA",
     "ae.Reg.HistogramsBinType": "BIN2 BIN3 BIN4 BIN5 BIN6 BIN7",
     "ae.Reg.LoadDist": "DIST_BDINTLV DIST_SPLT4CHN_B8 DIST_SPLT2CHN_B8 DIST_SPLT2CHN_B16",
     "ae.Reg.StoreDist": "DIST_MRG4CHN_B8 DIST_MRG2CHN_B8 DIST_MRG2CHN_B16",
 }
 
-_GRAINS = "PER_TENSOR PER_CHANNEL PER_TOKEN PER_GROUP"
-_GROUPS = "PER_CHANNEL_PER_GROUP PER_TOKEN_PER_GROUP"
 # Once Python has one of these, its members are Python's and then any others named here.
 MORE_ENUMS = {
     "ae": {
-        "AntiQuantizePolicy": _GRAINS,
-        "AscendQuantPolicy": f"{_GRAINS} {_GROUPS}",
-        "AscendDeQuantPolicy": f"PER_TOKEN PER_GROUP {_GROUPS}",
-        "AscendAntiQuantPolicy": f"{_GRAINS} {_GROUPS}",
         "AtomicDtype": "ATOMIC_NONE ATOMIC_F32 ATOMIC_F16 ATOMIC_S16 ATOMIC_S32 ATOMIC_S8 ATOMIC_BF16",
         "AtomicOp": "ATOMIC_SUM",
         "BlockMode": "BLOCK_MODE_NORMAL BLOCK_MODE_MATRIX BLOCK_MODE_VECTOR BLOCK_MODE_SMALL_CHANNEL",

@@ -1,6 +1,6 @@
 """The high-level routines."""
 
-from ascend_emu.cpp.declare.rows import REFUSED, Namespace, Row, Struct
+from ascend_emu.cpp.declare.rows import Namespace, Row, Struct
 
 _TMP, _COUNT = "[Local<u8> sharedTmpBuffer]", "[u32 calCount]"
 _REUSE, _BASIC, _NZ = (f"bool {name} = false" for name in ("isReuseSource", "isBasicBlock", "isDataFormatNZ"))
@@ -90,6 +90,7 @@ STRUCTS = [
     Struct("TransDataConfig", "DataFormat srcFormat, dstFormat"),
     Struct("DequantParams", "u32 m, n, calCount"),
     Struct("AscendDeQuantConfig", "bool hasOffset, i32 kDim = 1"),
+    Struct("AscendAntiQuantConfig", "bool hasOffset, isTranspose, i32 kDim = 1"),
     Struct("AscendQuantParam AscendDeQuantParam AscendAntiQuantParam", "u32 m, n, calCount, groupSize"),
     Struct(
         "QuantizeConfig",
@@ -261,7 +262,10 @@ ROWS = [
     ),
     Row("Pad", f"<T>({_ONE}, PadParams padParams, {_TMP}, PadTiling tiling)"),
     Row("UnPad", f"<T>({_ONE}, UnPadParams unPadParams, {_TMP}, UnPadTiling tiling)"),
-    Row("Transpose", f"<T>({_ONE}, {_TMP}, TransposeType transposeType, ConfusionTransposeTiling tiling)", REFUSED),
+    Row(
+        "Transpose ConfusionTranspose",
+        f"<T>({_ONE}, {_TMP}, TransposeType transposeType, ConfusionTransposeTiling tiling)",
+    ),
     Row("Fill InitGlobalMemory", "<T>(Global<T> gmWorkspaceAddr, u64 size, T value)"),
     Row("Arange ArithProgression", "<T>(Local<T> dst, T firstValue, T diffValue, i32 count)"),
     *(
@@ -321,13 +325,45 @@ ROWS = [
         "DequantizeParams params)",
         "$(dst, src, scale, None, ...)",
     ),
+    Row(
+        "AntiQuantize",
+        f"<AntiQuantizeConfig config, T, U, S, O>(Local<T> dst, Local<U> src, const S& scale, const O& offset, {_TMP}, "
+        "AntiQuantizeParams params)",
+        "$(dst, src, scale, cpp.if_set(offset), ...)",
+    ),
     *(
-        Row("AscendQuant", f"<T, {_REUSE}, {_QUANT}>(Local<i8> dst, Local<T> src, {_TMP}, {factors})")
+        row
         for factors in (
             f"float scale, float offset, {_COUNT}",
             "Local<T> scale, T offset, [u32 scaleCount, u32 calCount]",
             "Local<T> scale, Local<T> offset, [u32 scaleCount, u32 offsetCount, u32 calCount]",
         )
+        for row in (
+            Row("AscendQuant", f"<T, {_REUSE}, {_QUANT}>(Local<i8> dst, Local<T> src, {_TMP}, {factors})"),
+            Row("AscendQuant", f"<U, T, {_REUSE}>(Local<U> dst, Local<T> src, {_TMP}, {factors})", arches=[3510]),
+        )
+    ),
+    *(
+        Row(
+            "AscendQuant",
+            f"<U, T, S, {_REUSE}, AscendQuantConfig config, Constant<AscendQuantPolicy> policy>(Local<U> dst, "
+            f"Local<T> src, {_TMP}, Local<S> scale, {offset} offset, AscendQuantParam para)",
+        )
+        for offset in ("Maybe<S>", "S")
+    ),
+    *(
+        Row(
+            name,
+            f"<U, T, S, {stem}Config config, Constant<{stem}Policy> policy>(Local<U> dst, Local<T> src, "
+            f"Local<S> scale, Maybe<S> offset, {_TMP}, {stem}Param para)",
+        )
+        for name, stem in (("AscendDequant", "AscendDeQuant"), ("AscendAntiQuant", "AscendAntiQuant"))
+    ),
+    Row(
+        "AscendAntiQuant",
+        f"<U, T, bool isTranspose>(Local<T> dst, Local<U> src, Local<fp8_e8m0_t> scale, {_TMP}, u32 k, "
+        "AntiQuantShapeInfo shapeInfo = {})",
+        arches=[3510],
     ),
     *(
         Row(
