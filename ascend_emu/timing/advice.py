@@ -12,6 +12,7 @@ from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.timing.events import MTE2, MTE3, PIPES, Kind, S, V
 from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.model import Times, Work, run_pipes
+from ascend_emu.timing.threads.pricing import shares
 
 _MATTERS = 0.1  # a share of the task's time
 _SATURATED = 0.67
@@ -103,7 +104,25 @@ class Diagnosis:
 
     def advice(self) -> list[Advice]:
         checks = (self._turns, self._conflicts, self._copies, self._cores, self._scalar_reads, self._calls, self._l2)
-        return [found for check in checks for found in check()]
+        return [found for check in (self._threads, *checks) for found in check()]
+
+    def _threads(self) -> Iterator[Advice]:
+        for site, _, spot, time in shares(self.work.events, self.work.threads):
+            counts, accesses, place = spot["counts"], spot["accesses"], place_of(site)[:2]
+            if not self._matters(time / len(self.work.bounds)):
+                continue
+            if counts["answered"] + counts["posted"] > accesses:
+                cure = "gather them in UB first, and leave the result unused if you can"
+                yield Advice(
+                    "contended_atomics", f"atomic updates of the same 128 bytes of GM take turns; {cure}", *place
+                )
+            elif counts["sectors"] > 2 * spot["least"]:
+                touched, least = counts["sectors"] / accesses, spot["least"] / accesses
+                message = f"a warp touches {touched:.0f} sectors of GM here, where {least:.0f} would do"
+                yield Advice("scattered_access", f"{message}; give neighbouring threads neighbouring elements", *place)
+            elif counts["passes"] > accesses:
+                message = f"a bank conflict: a warp takes {1 + counts['passes'] / accesses:.0f} passes over UB here"
+                yield Advice("bank_conflict", f"{message}; make rows an odd multiple of 8 bytes long", *place)
 
     def _turns(self) -> Iterator[Advice]:
         ports = [float(each["work"].sum()) / self.figures.core_gbs for each in (self.loads, self.stores)]

@@ -12,6 +12,7 @@ from ascend_emu.core.stream.sites import user_stack
 from ascend_emu.errors import Caller
 from ascend_emu.timing.events import PIPES, Kind
 from ascend_emu.timing.model import Work
+from ascend_emu.timing.threads.pricing import shares
 
 
 class Line(NamedTuple):
@@ -48,6 +49,12 @@ def hot_lines(work: Work) -> list[Line]:
         key = place_at(group // 4), PIPES[group % 4]
         times[key] += float(totals[group])
         calls[key] += int(counts[group])
+    for site, call_site, spot, time in shares(work.events, work.threads):
+        key = place_at(site, call_site), "vec"
+        times[key] += time
+        calls[key] += int(spot["accesses"])
+        if call_site:
+            times[place_at(call_site), "vec"] -= time
     lines = [
         Line(place.file, place.line, pipe, time / len(work.bounds) / 1000, calls[place, pipe], place.stack)
         for (place, pipe), time in times.items()

@@ -17,12 +17,16 @@ from ascend_emu.core.stream.runner import Execution, Observer
 from ascend_emu.core.stream.scalar_unit import ScalarUnit
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import InputError, KernelFault, NeedsData
+from ascend_emu.isa.features import FEATURES, Feature
 from ascend_emu.runtime.launch import Launch, Outcome
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.timing import l2, observer, pipes
 from ascend_emu.timing.events import EVENT_DTYPE, Kind, S
 from ascend_emu.timing.figures import Figures
 from ascend_emu.timing.prices import price_list
+from ascend_emu.timing.threads import pricing
+from ascend_emu.timing.threads.meter import Meter
+from ascend_emu.timing.threads.pricing import Measured
 
 MAX_RECORDS = 30_000_000  # about 4 GB
 _CHUNK_RECORDS = 1 << 19
@@ -37,9 +41,14 @@ def _too_long(launch: Launch) -> InputError:
 
 
 class _Counter(Observer):
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, has_threads: bool) -> None:
         self.launch, self.records = launch, 0
         self.counts: list[int] = []
+        self.meter = Meter() if has_threads else None
+
+    def start(self, machine: Machine) -> None:
+        if self.meter:
+            self.meter.attach(machine)
 
     def pause(self, machine: Machine) -> None:
         if self.records + machine.step > MAX_RECORDS:
@@ -64,20 +73,29 @@ class Streams:
     launch: Launch
     recording: Recording
     records: int
+    threads: Measured | None = None
 
 
 def record(launch: Launch) -> Streams:
-    """Nothing is computed unless the kernel reads data, and then on copies of the arrays that it could write."""
+    """Nothing is computed unless the kernel reads data or starts threads, and then on copies of the arrays."""
     if sum(launch.arguments[k].nbytes for k in launch.outputs) > MAX_RECORDS // 4 * launch.settings.chip.ub_bytes:
         raise _too_long(launch)  # a tile fits UB, and takes several instructions
     launch = replace(launch, settings=launch.settings.override(None, False, 1))
     outcome, counter = _attempt(launch, dry=True)
-    if isinstance(outcome.error, NeedsData) and not any(isinstance(each, Spec) for each in launch.arrays):
-        copies = [each.copy() if _is_writable(each) else each for each in launch.arguments]
-        outcome, counter = _attempt(replace(launch, arguments=copies), dry=False)
+    has_data = not any(isinstance(each, Spec) for each in launch.arrays)
+    if has_data if isinstance(outcome.error, NeedsData) else outcome.execution.has_threads and not outcome.error:
+        outcome, counter = _attempt(replace(launch, arguments=[*map(_scratch, launch.arguments)]), dry=False)
     launch.conclude(outcome)
     assert outcome.recording
-    return Streams(launch, outcome.recording, counter.records)
+    threads = Measured(*counter.meter.read()) if counter.meter and outcome.execution.has_threads else None
+    return Streams(launch, outcome.recording, counter.records, threads)
+
+
+def _scratch(argument: Any) -> Any:
+    """Zeros stand in for a Spec, where only threads run and no data decides their way."""
+    if isinstance(argument, Spec):
+        return np.zeros(argument.shape, argument.dtype)
+    return argument.copy() if _is_writable(argument) else argument
 
 
 def _is_writable(argument: Any) -> bool:
@@ -85,7 +103,7 @@ def _is_writable(argument: Any) -> bool:
 
 
 def _attempt(launch: Launch, dry: bool) -> tuple[Outcome, _Counter]:
-    counter = _Counter(launch)
+    counter = _Counter(launch, not dry and Feature.SIMT in FEATURES[launch.settings.chip.arch])
     return replace(launch, dry=dry).attempt(counter, keep_bytes=math.inf, prepare=_keep_whole), counter
 
 
@@ -113,6 +131,7 @@ class Work:
     bounds: Array  # each core's first event, and one past its last
     shares: Array  # of `watch.Share`
     signals: Array  # how many each meeting between cores awaits
+    threads: Measured | None = None
 
 
 def list_events(streams: Streams, figures: Figures) -> Work:
@@ -138,7 +157,7 @@ def list_events(streams: Streams, figures: Figures) -> Work:
     if errors := [fault for fault in execution.faults if fault.severity != "waived"]:
         raise KernelFault(merge(errors))
     shares = np.frombuffer(state.shares, numpy_type(observer.Share), state.share_count).copy()
-    return Work(chip, regions, events[: state.count], bounds, shares, _number_meetings(events))
+    return Work(chip, regions, events[: state.count], bounds, shares, _number_meetings(events), streams.threads)
 
 
 def _number_meetings(events: Array) -> Array:
@@ -151,6 +170,8 @@ def _number_meetings(events: Array) -> Array:
 def pass_through_l2(work: Work, figures: Figures, warm: bool) -> None:
     """If L2 is warm, it holds what the same launch left there."""
     assert work.chip.l2_mib
+    if work.threads:
+        pricing.price(work.events, work.threads, work.chip, figures, warm)
     cache = l2.Cache(ways=int(figures.l2_ways), sector=int(figures.sector_bytes), cores=len(work.bounds))
     cache.sets = max(1, int(min(work.chip.l2_mib, _MOST_L2_MIB) * 2**20) // (l2.LINE * cache.ways))
     tags = np.zeros(cache.sets * cache.ways, np.int64)

@@ -90,7 +90,7 @@ COSTS_950 = {
     "block_reduce": Cost(1, 10, single=True),
     "pair_reduce": Cost(1, 10, single=True),  # the latency is assumed
     "reduce_all": Cost(1, 127, single=True),  # assumed: two reductions, each a vector function of its own
-    "threads": Cost(1, 0),  # a SIMT function, whose work `threads` measures
+    "threads": Cost(1, 0),  # a SIMT function, whose work `threads.pricing` sets
 }
 
 COSTS = {2201: COSTS_910B, REGISTER_ARCH: COSTS_950}

@@ -29,7 +29,7 @@ from ascend_emu.core.simt.warps import MOST_NOTES, NOTE_BYTES
 from ascend_emu.core.stream.faults import merge
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.dtypes import DType
-from ascend_emu.errors import InputError, KernelFault, Thread
+from ascend_emu.errors import InputError, KernelFault, NeedsData, Thread
 from ascend_emu.isa.features import FEATURES, Feature
 
 MAX_BLOCKS = 65535
@@ -99,6 +99,11 @@ def start(
         raise KernelFault(merge(execution.faults))  # each further core would take as long to hang
     op = core.ops[CallOp, code, unset, len(words), not execution.executing]
     compiled: Compiled = op.compiled  # type: ignore[attr-defined]
+    execution.has_threads = True
+    if not execution.executing and compiled.plan.follows_data:
+        raise NeedsData(
+            f"the threads of {code.name} go where data leads them, so they need real arrays in place of Specs"
+        )
     sites, may_wait = compiled.sites(core.here()), bool(compiled.plan.polls) and grid.cores > 1 and execution.executing
     setting = (core.region(0, core.grid.chip.ub_bytes, "UB"), core.static_top if grid is threads else 0, may_wait)
     core.ordered = True

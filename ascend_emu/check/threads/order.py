@@ -28,6 +28,7 @@ from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.simt.state import (
     BARRIER,
     FENCE,
+    FINISH,
     LANES,
     MAX_THREADS,
     MAX_WARPS,
@@ -43,6 +44,8 @@ _OWN = -1
 
 @native
 def move_on(s: Sight, b: Block, event: int) -> None:
+    if event == FINISH:
+        return
     ledger, warp = item(LEDGER, s.ledger, 0), b.first_thread // LANES
     ledger.now = now = ledger.now + 1
     if event in (START, RESUME):

@@ -19,6 +19,7 @@ from ascend_emu.core.simt.state import (
     BLOCK,
     DONE,
     ENDED,
+    FINISH,
     LANES,
     MAX_THREADS,
     PROGRAM,
@@ -195,6 +196,7 @@ def _end_round(m: Machine, b: Block) -> None:
             waiting, looping = number if is_waiting else waiting, looping if is_waiting else number
     b.next_warp = 0
     if max(waiting, looping) < 0 or b.faults > _MOST_FAULTS:
+        fence(b, FINISH)
         b.is_begun, b.block = 0, b.block + 1
         b.status = ENDED if b.block == b.end_block or b.faults > _MOST_FAULTS else RUNNING
         return
@@ -240,6 +242,7 @@ def _look_for_hang(m: Machine, b: Block, number: int) -> None:
     b.point, b.first_thread = warp.point, number * LANES + trailing_zeros(warp.lanes)
     b.is_stuck = is_circling or b.idle > program.idle_limit
     if b.may_wait and b.turns <= program.turn_limit and (b.is_stuck or b.idle > b.patience):
+        fence(b, FINISH)
         b.status, b.patience = STALLED, 2 * b.idle
         b.idle_rounds = 0 if is_circling else b.idle_rounds
     elif b.is_stuck or b.turns > program.turn_limit:

@@ -3,7 +3,7 @@
 import ctypes
 import hashlib
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
 
@@ -77,9 +77,13 @@ class Compiled:
         plan = self.plan
         points, variables = (Point * len(plan.points))(), (Storage * len(self.code.variables))()
         updated = {self._spelt(each.operands[0]) for each in plan.point if each.opcode == "atomic"}
+        used = {name for each in plan.instructions if each.opcode != "bind" for name in each.uses()}
+        awaited = {each for block in plan.function.blocks.values() for each in _awaited(block, used)}
         for each, number in plan.point.items():
             for k, point in enumerate(self._accesses(each, updated) or [Point()], number):
                 points[k], points[k].unset = point, self._unset_before(each)
+                points[k].is_part, points[k].is_used = "rest" in each.flags, each.name in used
+                points[k].is_awaited = each in awaited and point.kind != STORE
         constants = [each.data and ctypes.create_string_buffer(each.data) for each in self.code.variables]
         declared = {each.detail: number for each, number in plan.point.items() if each.opcode == "declare"}
         for k, (variable, data) in enumerate(zip(self.code.variables, constants, strict=True)):
@@ -115,6 +119,20 @@ class Compiled:
     def _unset_before(self, each: Instruction) -> int:
         variables = filter(None, map(self.plan.tainted.get, each.uses()))
         return next((self.plan.point[variable] for variable in variables), -1)
+
+
+def _awaited(block: list[Instruction], used: set[str]) -> Iterator[Instruction]:
+    """Loads go together, unless one needs the result of another."""
+    pending: set[str] = set()
+    for each in block:
+        needs = not pending.isdisjoint(each.uses())
+        if each.opcode in ("load", "copy") or (each.opcode == "atomic" and each.name in used):
+            if needs or not pending:
+                pending.clear()
+                yield each
+            pending.add(each.name)
+        elif needs:
+            pending.add(each.name)
 
 
 compiled = cache(Compiled)

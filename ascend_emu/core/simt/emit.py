@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from ascend_emu.core.simt import memory, problems, warps
 from ascend_emu.core.simt.code import FREE
-from ascend_emu.core.simt.plan import Plan
+from ascend_emu.core.simt.plan import DIVISIONS, Plan
 from ascend_emu.core.simt.state import DONE, IN_BLOCK, IN_WARP, POLL_TURNS
 from ascend_emu.core.simt.values import MASK, WORD, Junk, Values
 from ascend_emu.dtypes import FLOATS
@@ -17,6 +17,7 @@ from ascend_emu.ir import Instruction
 from ascend_emu.ir.graph import Loop
 from ascend_emu.isa.lanes import Lanes
 from ascend_emu.isa.mode import Mode
+from ascend_emu.isa.threads import CALLS
 
 
 class Emitter(Values):
@@ -78,6 +79,13 @@ class Emitter(Values):
         self.known = {}
         self.put(self.frame, self.plan.masks[label], MASK(0))
         self._add_to(IN_BLOCK["issued"], 1 + sum(each.opcode not in FREE for each in body))
+        divisions = sum(each.opcode in DIVISIONS and not self.plan.has_fixed_divisor(each) for each in body)
+        functions = sum(
+            each.opcode == "lane" and each.detail[0] in CALLS and CALLS[each.detail[0]].is_long for each in body
+        )
+        for field, count in (("divisions", divisions), ("functions", functions)):
+            if count:
+                self._add_to(IN_BLOCK[field], count)
         for each in body:
             self._instruction(each)
         self._trace(last)

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from ascend_emu.core.simt.code import ThreadCode
@@ -107,6 +108,25 @@ class Plan:
                     found[user.name] = found[name]
                     waiting.append(user.name)
         return found
+
+    @cached_property
+    def follows_data(self) -> bool:
+        """Whether what is in memory can decide an address or a branch."""
+        deciding = {"load": slice(1), "atomic": slice(1), "store": slice(1, 2), "copy": slice(3), "fill": slice(3)}
+        deciding |= dict.fromkeys(("br", "switch"), slice(1))
+        operands = (x for each in self.instructions for x in each.operands[deciding.get(each.opcode, slice(0))])
+        users, reached = (
+            self.function.users(),
+            {each.name: None for each in self.instructions if self._reads_data(each)},
+        )
+        for name in (waiting := [*reached]):
+            waiting += (new := [each.name for each in users.get(name, ()) if each.name and each.name not in reached])
+            reached |= dict.fromkeys(new)
+        return any(type(x) is Local and x.name in reached for x in operands)
+
+    @staticmethod
+    def _reads_data(each: Instruction) -> bool:
+        return each.opcode in ("load", "atomic") and "argument" not in each.flags
 
     @staticmethod
     def has_fixed_divisor(each: Instruction) -> bool:

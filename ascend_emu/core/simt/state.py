@@ -27,9 +27,9 @@ BIAS = 1 << OFFSET_BITS - 1
 SHARED, OWN, PASSED = -(1 << 21), -(1 << 20), -(1 << 19)
 IN_FRAME, IN_CONSTANTS = 8, 16  # further spaces
 
-# What a watcher hears of.
+# What a watcher hears of. A block also finishes when it stalls.
 LOAD, STORE, ATOMIC = READ, WRITE, COMBINE
-START, RESUME, BARRIER, FENCE, BLOCK_FENCE, WARP_FENCE = range(4, 10)
+START, RESUME, BARRIER, FENCE, BLOCK_FENCE, WARP_FENCE, FINISH = range(4, 11)
 
 RUNNING, ENDED, STALLED = range(3)  # a call's status
 DONE = -1  # where a warp resumes, once all its threads have returned
@@ -55,6 +55,9 @@ class Point(Structure):
     is_copy: int  # it moves bytes of any type, padding among them
     commutes: int  # of an atomic; see `isa.threads.Atomic`
     replaces: int  # it is an atomic whose result owes nothing to the old value
+    is_part: int  # of a short vector, which the device moves with the part before
+    is_used: int  # its result
+    is_awaited: int  # no earlier load of its basic block is under way beside it
     unset: int  # the point that declares a variable which may reach it with no value, or -1
 
 
@@ -122,6 +125,8 @@ class Block(Structure):
     others: Vector
     quantum: int
     issued: int  # instructions of warps
+    divisions: int  # and of those, the slow ones
+    functions: int
     first_thread: int  # of the warp
     frame: int
     point: int

@@ -70,6 +70,7 @@ class Execution:
     """If `dry`, or with `Spec`s for arrays, nothing is computed: addresses are only walked, for an observer's sake."""
 
     fusing = True  # hot loops are compiled
+    has_threads = False  # a SIMT function has been called
     plain_iterations = 0  # of vector functions that could not be traced
 
     def __init__(
@@ -107,6 +108,7 @@ class Execution:
         machine.ops, machine.hosts = ops.ROWS_ADDRESS, self.hosts.buffer_info()[0]
         machine.executing, machine.checking, machine.fusing = self.executing, self.checking > is_trusted, self.fusing
         machine.observer, machine.on_traffic, machine.capture, machine.probe = 0, 0, 0, -1
+        machine.threads_watcher = 0
         power_on(machine, self.fresh_memory and self.executing and not is_trusted)
         if self.observer:
             self.observer.start(machine)

@@ -41,6 +41,7 @@ _SIMT = (
     "asc_bf16 asc_fp16 asc_fp8 asc_simt common_functions device_atomic_functions device_functions "
     "device_sync_functions device_types device_warp_functions math_constants math_functions vector_functions"
 )
+_OLDER_SIMT = "atomic bessel cast cmp common math print transcendental warp_level"
 _C_API = (
     "atomic/atomic cache_ctrl/cache_ctrl misc/misc reg_compute/reg_convert reg_compute/reg_load reg_compute/reg_store "
     "reg_compute/reg_vector scalar_compute/scalar_compute sync/sync sys_var/sys_var utils_intf "
@@ -66,6 +67,9 @@ def aliases() -> dict[str, str]:
     names = [*basic, *(f"basic_api/{name}" for name in basic), *routines, *_OTHERS.split()]
     names += [f"lib/{name}/kernel_operator_{name}_intf" for name in ROUTINES["activation"].split()]
     names += [f"simt_api/{name}" for name in _SIMT.split()]
+    names += [
+        f"simt_api/cpp/kernel_simt_{name}" for name in ("intf", "utils", *(f"{x}_intf" for x in _OLDER_SIMT.split()))
+    ]
     return {
         **{f"{name}.h": "kernel_operator.h" for name in names},
         **{f"c_api/{name}.h": "c_api/asc_simd.h" for name in _C_API.split()},

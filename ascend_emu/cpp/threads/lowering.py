@@ -54,6 +54,7 @@ class Lowering(Calls):
             self.known[parameter.name] = [self.parameter(type) for _, type in leaves(parameter.type)]
         self.known |= {name: [self.parameter(I64)] for name in self.in_ub}
         self._users, self._numbers = source.users(), dict[str, int]()
+        self._definitions = source.definitions()
         self._copy_structs()
         self._lower()
         simplify(self.code.function)
@@ -76,6 +77,15 @@ class Lowering(Calls):
             or (each.callee.startswith("llvm.memcpy") and getattr(each.operands[1], "name", "") != name)
             for each in self._users.get(name, ())
         )
+
+    def _is_in_struct(self, pointer: Value) -> bool:
+        """Whether it points to a field of a struct that is an argument, such as tiling data."""
+        is_field = False
+        while isinstance(pointer, Local) and (each := self._definitions.get(pointer.name)):
+            if each.opcode != "getelementptr" or (not is_field and isinstance(each.operands[1], Local)):
+                return False
+            pointer, is_field = each.operands[0], is_field or each.detail.kind == "struct"
+        return is_field
 
     def _copy_structs(self) -> None:
         """Threads share one that is passed by value, unless they may change it."""
@@ -150,7 +160,8 @@ class Lowering(Calls):
                 axes = [self.axis(place[0], place[1] + at) for at in range(0, type.size, 4)]
                 return self.reinterpreted(axes, array(len(axes), I32), type)
             case "load":
-                return self.load(type, self.scalar(operands[0]), _alignment(each, type), [*each.flags & {"volatile"}])
+                flags = [*each.flags & {"volatile"}, *["argument"] * self._is_in_struct(operands[0])]
+                return self.load(type, self.scalar(operands[0]), _alignment(each, type), flags)
             case "store":
                 x, to = operands
                 self.store(x.type, self.scalars(x), self.scalar(to), _alignment(each, x.type))

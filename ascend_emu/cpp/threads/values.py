@@ -169,7 +169,7 @@ class Values:
         return self.emit("select", chosen.type, holds, chosen, other)
 
     def load(self, type: Type, pointer: Value, alignment: int, flags: Sequence[str] = ()) -> Scalars:
-        """A short vector is one access on the device, so its later parts are marked."""
+        """The device moves 8 bytes of a short vector at once, so the later parts of those are marked."""
         pieces = _pieces(type)
         given = [
             self.emit("load", piece, self.moved(pointer, at), detail=_left(alignment, at), flags=_marked(flags, at))
@@ -205,4 +205,4 @@ def _left(alignment: int, offset: int) -> int:
 
 
 def _marked(flags: Sequence[str], offset: int) -> Sequence[str]:
-    return (*flags, "rest") if offset else flags
+    return (*flags, "rest") if offset % 8 else flags

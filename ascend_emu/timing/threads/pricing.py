@@ -1,0 +1,109 @@
+"""From what a block has done to its cycles on the vector pipe."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ascend_emu.chips import Chip
+from ascend_emu.core.simt.calls import CallOp
+from ascend_emu.core.stream.ops import OPS
+from ascend_emu.core.stream.regions import Array
+from ascend_emu.isa.instruction import Unit
+from ascend_emu.timing.events import Kind
+from ascend_emu.timing.figures import Figures, assumed, fitted
+from ascend_emu.timing.threads.meter import SECTOR
+
+# In cycles. `python -m bench.hardware.threads` fits them.
+CONSTANTS = {
+    "call": fitted(250, prior=250),  # beyond that of a vector function
+    "instructions": fitted(0.3, prior=0.3),
+    "divisions": fitted(6, prior=6),
+    "functions": assumed(12),
+    "passes": fitted(1.5, prior=1.5),
+    "updates": fitted(1.5, prior=1.5),
+    "sectors": fitted(2.9, prior=2.9),
+    "waits": fitted(540, prior=540),
+    "barriers": fitted(200, prior=200),
+    "answered": fitted(290, prior=290),
+    "posted": fitted(100, prior=100),
+    "overlap": fitted(2, prior=2),  # the power in which issuing, traffic and waiting add up; 1 is no overlap at all
+}
+VALUES = {name: figure.value for name, figure in CONSTANTS.items()}
+_IN_CORE = ("instructions", "divisions", "functions", "passes", "updates")
+
+
+class Measured(NamedTuple):
+    """See `Meter.read`."""
+
+    rows: Array
+    spots: Array
+    hot: Array
+
+
+def _sum(counts: Array, names: tuple[str, ...], values: Mapping[str, float]) -> Array:
+    return np.sum([counts[name] * values[name] for name in names], axis=0)
+
+
+def cycles_of_blocks(
+    measured: Measured, chip: Chip, figures: Figures, warm: bool, values: Mapping[str, float]
+) -> Array:
+    """Warps hide each other's waits, and a block is as slow as the worst of several limits."""
+    counts, cores, per_ns = measured.rows["counts"], measured.rows["core"] % chip.cores, chip.clock_mhz / 1000
+    parts = [_sum(counts, names, values) for names in (_IN_CORE, ("sectors",), ("waits",))]
+    cycles = np.linalg.norm(parts, values["overlap"], axis=0) + counts["barriers"] * values["barriers"]
+    # All cores share HBM, and the updates of one sector queue whichever cores they come from.
+    is_held = warm and counts["fetches"].sum() * SECTOR < (chip.l2_mib or 0) * 2**20
+    in_hbm = 0 if is_held else counts["fetches"].sum() * SECTOR / figures.hbm_gbs * per_ns
+    hottest = (measured.hot @ [values["answered"], values["posted"]]).max(initial=0)
+    for total, own in ((in_hbm, counts["fetches"]), (hottest, _sum(counts, ("answered", "posted"), values))):
+        cycles = np.maximum(cycles, total * own / max(np.bincount(cores, own).max(), 1))
+    return cycles
+
+
+def are_calls(events: Array) -> Array:
+    return np.isin(events["op"], [op.id for op in OPS if op.unit is Unit.THREADS]) & (events["kind"] == Kind.VECTOR)
+
+
+def price(
+    events: Array, measured: Measured, chip: Chip, figures: Figures, warm: bool, values: Mapping[str, float] = VALUES
+) -> None:
+    """Sets the work of the events that are calls."""
+    rows = measured.rows
+    cycles = cycles_of_blocks(measured, chip, figures, warm, values)
+    keys = np.column_stack([rows["core"] % chip.cores, rows["core"], rows["step"]])
+    _, calls, blocks = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    chosen = np.flatnonzero(are_calls(events))
+    # A whole kernel has no call, but each of its further blocks is set up afresh.
+    fixed = (
+        np.where(events["site"][chosen] > 0, values["call"], 0)
+        + (blocks - 1) * figures.set_up_ns * chip.clock_mhz / 1000
+    )
+    events["work"][chosen] = np.bincount(calls.ravel(), cycles) + fixed
+    events["stall"][chosen] = events["latency"][chosen] = 0
+
+
+class Share(NamedTuple):
+    """One access in the source."""
+
+    site: int  # within its function
+    call_site: int
+    spot: Array
+    nanoseconds: float  # on all cores
+
+
+def shares(events: Array, measured: Measured | None) -> Iterator[Share]:
+    """What is left of a call's time is arithmetic."""
+    if measured is None:
+        return
+    calls, counts, everywhere = events[are_calls(events)], measured.rows["counts"], measured.spots
+    wait = VALUES["waits"] * counts["waits"].sum() / max(everywhere["counts"]["waits"].sum(), 1)
+    rest = _sum(counts, (*_IN_CORE[:3], "barriers"), VALUES).sum() / max(everywhere["accesses"].sum(), 1)
+    for op in (OPS[each] for each in np.unique(calls["op"])):
+        spots, own = everywhere[everywhere["op"] == op.id], calls[calls["op"] == op.id]
+        if isinstance(op, CallOp) and len(spots):
+            costs = _sum(spots["counts"], ("passes", "updates", "sectors", "answered", "posted"), VALUES)
+            costs = costs + spots["counts"]["waits"] * wait
+            times = costs / (costs.sum() + rest * spots["accesses"].sum()) * own["busy"].sum()
+            for spot, time in zip(spots, times.tolist(), strict=True):
+                yield Share(op.compiled.sites(0)[spot["point"]], int(own["site"][0]), spot, time)
