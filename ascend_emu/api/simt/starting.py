@@ -100,6 +100,8 @@ def start(
     op = core.ops[CallOp, code, unset, len(words), not execution.executing]
     compiled: Compiled = op.compiled  # type: ignore[attr-defined]
     execution.has_threads = True
+    if grid is threads and (parameters := compiled.plan.written_through) is not None:
+        execution.written = {(words[k] >> OFFSET_BITS) - SHARED for k in parameters}
     if not execution.executing and compiled.plan.follows_data:
         raise NeedsData(
             f"the threads of {code.name} go where data leads them, so they need real arrays in place of Specs"

@@ -59,11 +59,13 @@ class ThreadJudge:
         self._since = 0  # when the call in hand started or resumed
         self._known: dict[int, Any] = {}
         self._changeable = [region for region, array in enumerate(arrays) if array.base >= 0]
+        written = {arrays[each].leader for each in self._changeable if execution.written is None or each in execution.written}
         for region in self._changeable:
             array, target = arrays[region], self._targets[region]
-            shadow = self._shadows.setdefault(array.leader, Shadow(shift=_WIDEST))
-            target.shadow, target.offset = ctypes.addressof(shadow), array.base - arrays[array.leader].base
-            shadow.size = max(shadow.size, target.offset + array.size)
+            if array.leader in written:
+                shadow = self._shadows.setdefault(array.leader, Shadow(shift=_WIDEST))
+                target.shadow, target.offset = ctypes.addressof(shadow), array.base - arrays[array.leader].base
+                shadow.size = max(shadow.size, target.offset + array.size)
             if array.role != GIVEN:
                 target.written = gm.coverage.map_of(region)[1]
                 target.copies_know = workspace_map if array.role == WORKSPACE else 0

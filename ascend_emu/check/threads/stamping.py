@@ -41,10 +41,12 @@ def hear(b: Block, event: int, lanes: int) -> None:
         move_on(s, b, event)
     elif b.space != IN_GM:
         _visit(s, b, s.ub, b.place, s.phase, event, lanes)
-    elif item(TARGET, ledger.targets, b.region).shadow:
+    else:
         target = item(TARGET, ledger.targets, b.region)
         if target.written:
             _follow_coverage(s, b, target, event, lanes)
+        if not target.shadow:
+            return
         low, high = _FAR, 0
         for lane in range(LANES):
             low = min(low, b.offsets[lane] if lanes >> lane & 1 else _FAR)
@@ -60,17 +62,17 @@ def _follow_coverage(s: Sight, b: Block, target: Target, kind: int, lanes: int) 
     """Bytes of an output or the workspace are junk until they are written."""
     while lanes:
         lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
-        offset, blank = b.offsets[lane], 0
-        bits, at = (1 << b.width) - 1 << offset % 8, target.written + offset // 8
+        offset, blank, held = b.offsets[lane], 0, 0
+        bits, at = (1 << b.width) - 1 << (offset & 7), target.written + (offset >> 3)
         while bits:
-            blank |= bits & 0xFF & ~np.int64(peek(at, np.uint8))
+            blank, held = blank | bits & 0xFF & ~np.int64(peek(at, np.uint8)), held | bits & peek(at, np.uint8)
             if kind != LOAD:
                 poke(at, np.uint8(peek(at, np.uint8) | bits))
             bits, at = bits >> 8, at + 1
         if kind != LOAD and target.copies_know:
             set_bytes(target.copies_know + offset, 1, b.width)
         if blank and kind == LOAD:
-            b.spoilt |= 1 << lane
+            b.spoilt |= int(not (held and item(POINT, b.points, b.point).is_copy)) << lane  # the rest may be padding
         elif blank and kind != STORE and not item(POINT, b.points, b.point).replaces:
             stamp = _stamp(s, b, 0) + (lane << THREAD_SHIFT)
             _file(s, b, stamp, stamp, kind, kind, BLIND, lane)

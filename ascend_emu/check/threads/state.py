@@ -46,7 +46,7 @@ class Shadow(Structure):
 class Target(Structure):
     """One of a launch's arrays."""
 
-    shadow: int  # which it shares with those that it overlaps; 0 if it is constant
+    shadow: int  # which it shares with those that it overlaps; 0 if nothing can write it
     offset: int  # in that
     written: int  # a bit for each byte, if it holds junk at first
     copies_know: int  # the same for the workspace as `gm_log` has it, a byte for each

@@ -253,11 +253,23 @@ def _tell_observer(b: Block, lanes: int, kind: int) -> None:
 
 
 @native
+def _is_in_gm(m: Machine, address: int) -> bool:
+    region = (address >> OFFSET_BITS) - SHARED
+    return 0 < region < m.region_count and item(REGION, m.regions, region).space == IN_GM
+
+
+@native
 def copy(b: Block, point: int, lanes: int, junk_addresses: int, is_fill: int) -> None:
     """Moves `values` bytes to `addresses`: from `others`, or each with that value. Its load is the next point."""
     for lane in range(LANES):
         b.targets[lane], b.sources[lane], b.counts[lane] = b.addresses[lane], b.others[lane], b.values[lane]
     widest = min(item(POINT, b.points, point).alignment, item(POINT, b.points, point + 1 - is_fill).alignment, 8)
+    m, edges = machine_of(b), 8
+    for lane in range(LANES):
+        edges |= (b.targets[lane] | b.sources[lane]) & -(lanes >> lane & 1)
+    is_in_gm = _is_in_gm(m, b.targets[trailing_zeros(lanes)]) and _is_in_gm(m, b.sources[trailing_zeros(lanes)])
+    if is_in_gm and not (is_fill or m.threads_watcher):  # where no junk is followed, fewer pieces need fewer stamps
+        widest = max(widest, edges & -edges)
     b.copied, faults = 0, b.faults
     while b.faults - faults < _MOST_FAULTS:
         b.width, junk = widest, 0
@@ -299,8 +311,8 @@ def flatten(b: Block) -> None:
     """Turns the pointers into GM among `values` into the addresses that the rest of a program knows."""
     m = machine_of(b)
     for lane in range(LANES):
-        key = b.values[lane] >> OFFSET_BITS
-        if SHARED < key < SHARED + m.region_count and item(REGION, m.regions, key - SHARED).space == IN_GM:
+        if _is_in_gm(m, b.values[lane]):
+            key = b.values[lane] >> OFFSET_BITS
             b.values[lane] += _address_of_array(b, m, key - SHARED) - pointer(key, 0)
 
 

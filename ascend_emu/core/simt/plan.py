@@ -124,6 +124,19 @@ class Plan:
             reached |= dict.fromkeys(new)
         return any(type(x) is Local and x.name in reached for x in operands)
 
+    @cached_property
+    def written_through(self) -> list[int] | None:
+        """The parameters that can lead to the address of a write; or None if a pointer in memory can."""
+        writes = (each for each in self.instructions if each.opcode in ("store", "atomic", "copy", "fill"))
+        waiting = [x.name for each in writes if type(x := each.operands[each.opcode == "store"]) is Local]
+        seen = set(waiting)
+        for each in filter(None, map(self.definitions.get, waiting)):
+            if each.opcode == "adopt":
+                return None
+            waiting += (new := [name for name in each.uses() if name not in seen and each.opcode != "load"])
+            seen.update(new)
+        return [number for name, number in self.parameters.items() if name in seen]
+
     @staticmethod
     def _reads_data(each: Instruction) -> bool:
         return each.opcode in ("load", "atomic") and "argument" not in each.flags

@@ -71,6 +71,7 @@ class Execution:
 
     fusing = True  # hot loops are compiled
     has_threads = False  # a SIMT function has been called
+    written: set[int] | None = None  # of a whole SIMT kernel, all the regions that it can write
     plain_iterations = 0  # of vector functions that could not be traced
 
     def __init__(

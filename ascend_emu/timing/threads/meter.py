@@ -8,7 +8,7 @@ import numpy as np
 
 from ascend_emu.core.jit.intrinsics import address_of, item, set_bytes, trailing_zeros
 from ascend_emu.core.jit.lists import List, append
-from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.jit.native import native
 from ascend_emu.core.jit.structs import allocate, numba_type, numpy_type, struct
 from ascend_emu.core.machine.state import IN_UB, Machine
 from ascend_emu.core.simt.state import (
@@ -103,7 +103,8 @@ def hear(b: Block, event: int, lanes: int) -> None:
         counts.divisions += sign * b.divisions
         counts.functions += sign * b.functions
     counts.barriers += event == BARRIER
-    if event <= ATOMIC and not (point := item(POINT, b.points, b.point)).is_part:
+    point = item(POINT, b.points, b.point)
+    if event <= ATOMIC and not point.is_part:
         spot = s.spots[(m.op * 0x9E3779B1 + b.point) % _SPOTS]
         spot.op, spot.point, spot.accesses = m.op, b.point, spot.accesses + 1
         if b.space == IN_UB:
@@ -160,7 +161,7 @@ def _in_gm(s: State, b: Block, counts: Counts, spot: Spot, point: Point, lanes: 
         if point.kind == LOAD:
             misses += s.cached[_slot(key, _CACHE_SECTORS)] != key
             s.cached[_slot(key, _CACHE_SECTORS)] = key
-    waits = int(point.is_awaited and (misses > 0 or point.kind == ATOMIC))
+    waits = point.is_awaited if misses or point.kind == ATOMIC else 0
     s.waits[b.first_thread // LANES] += waits
     counts.waits = max(counts.waits, s.waits[b.first_thread // LANES])
     spot.counts.waits += waits
@@ -170,7 +171,7 @@ def _in_gm(s: State, b: Block, counts: Counts, spot: Spot, point: Point, lanes: 
         each.answered, each.posted = each.answered + answered, each.posted + posted
 
 
-@inlined
+@native
 def _slot(sector: int, count: int) -> int:
     """Arrays lie at round addresses, so each is shifted by an amount of its own."""
     return (sector + (sector >> 30) * 0x9E3779B1) % count
