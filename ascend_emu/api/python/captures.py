@@ -1,5 +1,6 @@
 """Everything that a function could depend on besides its arguments, and all that a value holds."""
 
+import builtins
 import dis
 import inspect
 import sys
@@ -19,10 +20,10 @@ from ascend_emu.api.python.symbols import Symbol, Untraceable
 from ascend_emu.api.registers import Counter, Register
 from ascend_emu.api.tensors import Tensor
 
-_PLAIN = (type(None), bool, int, str, bytes, range, np.ufunc, types.CodeType, type(...))
+_PLAIN = (type(None), bool, int, str, bytes, range, types.CodeType, type(...))
 _FIXED_PACKAGES = {
     *("ascend_emu", "ml_dtypes", "numpy", "math", "builtins", "typing", "types", "operator", "_operator", "functools"),
-    *("_functools", "itertools", "collections", "abc", "enum", "dataclasses", "contextlib"),
+    *("_functools", "itertools", "collections", "_collections", "abc", "enum", "dataclasses", "contextlib"),
 }
 # They need real values, or reach state that cannot be watched.
 _UNTRACEABLE = {"breakpoint", "print", "input", "open", "eval", "exec", "globals", "locals", "__import__"}
@@ -32,7 +33,7 @@ _READER_IDS = {id(getattr(np, name)) for name in _FILE_READERS}
 _BY_ANY_NAME = {"getattr", "hasattr", "vars", "dir", "__dict__", "__getattribute__", "attrgetter", "methodcaller"}
 _INERT_MEMBERS = {"__repr__", "__annotate__", "__annotate_func__", "_abc_impl"}
 _MOST_VALUES = 20_000
-_MISSING = object()
+_MISSING, _BUILTINS = object(), vars(builtins)
 
 
 class Names(NamedTuple):
@@ -166,6 +167,7 @@ class Fingerprinter:
             return self(kind), own, self(getattr(value, "__dict__", None)), self(getattr(value, "default_factory", 0))
         if _has_hidden_state(kind):
             raise Untraceable(f"it uses a {kind.__name__}, whose state cannot be compared")
+        self.watched.append((partial(type, value), kind))
         slots = [name for base in kind.__mro__ for name in _slots(base)]
         return self(kind), self(getattr(value, "__dict__", None)), *(self._attribute(value, name) for name in slots)
 
@@ -193,16 +195,17 @@ class Fingerprinter:
             function = getattr(member, "__func__", member)
             if name.startswith("__") or name in books:
                 return inspect.isfunction(function) and "__create_fn__" not in function.__code__.co_qualname
-            return isinstance(member, property) or not inspect.isdatadescriptor(member)
+            return isinstance(member, property) or not (inspect.isdatadescriptor(member) and is_fixed(type(member)))
 
         names = [name for name, member in vars(kind).items() if name not in _INERT_MEMBERS and matters(name, member)]
         members = (self._watch(partial(vars(kind).get, name), partial(setattr, kind, name)) for name in names)
         self._watch_names(vars(kind))
-        return kind.__qualname__, self((type(kind), *kind.__bases__)), *names, *members
+        factories = [each.default_factory for each in vars(kind).get("__dataclass_fields__", {}).values()]
+        return kind.__qualname__, self((type(kind), *kind.__bases__, *filter(callable, factories))), *names, *members
 
     def _function(self, function: types.FunctionType) -> Hashable:
         if _in_fixed_module(function.__globals__.get("__name__")) and hasattr(function, "__wrapped__"):
-            return self(function.__wrapped__)
+            return self((function.__wrapped__, getattr(function, "registry", None)))  # as `singledispatch` has
         code = function.__code__
         names = _names(code)
         if used := names.untraceable - self._allows:
@@ -214,6 +217,7 @@ class Fingerprinter:
         variables = [
             *(self._watch(partial(_held_by, cell), partial(_put, cell), name in logs) for name, cell in cells),
             *(self._item(module, name, name in logs) for name in names.globals if name in module),
+            *(self._item(_BUILTINS, name) for name in names.globals if not is_fixed(_BUILTINS.get(name, int))),
             *(self._item(sys.modules, name) for name in names.imports),
             *(self._item(vars(function), name) for name in vars(function) if not name.startswith("__")),
             *(self._attribute(function, name) for name in ("__code__", "__defaults__", "__kwdefaults__")),
@@ -300,6 +304,8 @@ def is_fixed(value: Any) -> bool:
         return _in_fixed_module(value.__module__)
     if isinstance(value, Enum):
         return _in_fixed_module(type(value).__module__)
+    if type(value) is np.ufunc:
+        return not value.__name__.endswith("(vectorized)")  # such a one calls Python
     return type(value).__name__ == "_ArrayFunctionDispatcher"  # NumPy's functions
 
 
