@@ -163,7 +163,13 @@ def ln(x: Lanes) -> Lanes:
 
 
 def sqrt(x: Lanes, flush: bool = True) -> Lanes:
-    return _in_float32(lambda wide: wide.call("sqrt"), flush, x)
+    return _in_float32(_root, flush, x)
+
+
+def _root(x: Lanes) -> Lanes:
+    """Its NaN is put in as an integer, since LLVM drops a choice between a float NaN and a root."""
+    root = x.call("sqrt")
+    return where(root.is_nan(), 0x7FFFFFFF, replace(root, raw_nan=False).bits).view(F32)
 
 
 def reciprocal(x: Lanes, flush: bool = True) -> Lanes:

@@ -135,6 +135,38 @@ def test_random_kernels():
     assert sum(map(check, range(40))) > 30
 
 
+def test_two_results_within_one_copy_from_gm_are_both_kept():
+    def kernel(x, y):
+        memory = ub(0, 4 * TILE)
+        ae.DataCopy(memory, x, 4 * TILE)
+        ae.Muls(memory[TILE], memory, 2.0, TILE)
+        ae.Adds(memory[2 * TILE], memory, 1.0, TILE)
+        ae.DataCopy(y, memory, 4 * TILE)
+
+    x = np.arange(4 * TILE, dtype=F32)
+    with hot(lambda: on_copies(kernel, x, x, check=False)):
+        for _ in range(3):
+            found = on_copies(kernel, x, x, check=False)[1]
+            assert_array_equal(found, [*x[:TILE], *2 * x[:TILE], *x[:TILE] + 1, *x[3 * TILE :]])
+
+
+@pytest.mark.parametrize("chip", [A910, A950])
+def test_a_root_that_is_nan_is_the_devices_alone_and_in_a_run(chip):
+    def kernel(x):
+        ae.DataCopy(tile := ub(0, TILE), x, TILE)
+        ae.Muls(tile, tile, 2.0, TILE)
+        ae.Sqrt(tile, tile, TILE)
+        ae.DataCopy(x, tile, TILE)
+
+    def run():
+        (roots,) = on_copies(kernel, np.resize(F32.type([-1, np.nan, -np.nan, -np.inf]), TILE), chip=chip, check=False)
+        assert (roots.view(S32) == 0x7FFFFFFF).all()
+
+    with hot(run):
+        run()
+        run()
+
+
 @pytest.mark.parametrize("in_registers", [False, True])
 def test_a_compiled_loop_works_on_gm_and_ub_is_right_when_the_kernel_looks(in_registers):
     seen = []

@@ -224,6 +224,8 @@ def _before_loop(m: Machine, plan: Plan, a: Arguments) -> None:
                 continue
             port, (place, nbytes) = a.ports[member.port], _reach(m, a, member, count)
             if _fills(a, member):  # what it overwrites is released afterwards
+                if _within(s.loans, s.count, place - 1, 2):  # cut then, its far end would land on other results
+                    settle(m, place, place + 1)
                 copies = _find_copies_out(m) if copies < 0 else copies
                 address = _within(s.copies_out, copies, place, nbytes)
                 for j in range(s.count if address else 0):
