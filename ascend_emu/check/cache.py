@@ -77,11 +77,13 @@ class Caches:
         line.dirty = file.entry(index.state, whole)
         return undone
 
-    def settle(self, access: Entry) -> None:
-        """Makes the line of an access hot. Hot lines take turns, so one that stays in use keeps its place here too."""
+    def trim(self, now: Entry) -> None:
+        if len(lines := self._lines[now.core]) > _LINES:
+            self._send_back(lines.popitem(last=False)[1], now)
+
+    def make_hot(self, access: Entry) -> None:
+        """Hot lines take turns, so one that stays in use comes back here, and keeps its place in the cache."""
         lines, number, hot = self._lines[access.core], access.address // LINE_BYTES, self._index.state.hot
-        if len(lines) > _LINES:
-            self._send_back(lines.popitem(last=False)[1], access)
         known = (each for each in hot if each.number == number and each.core == access.core)
         slot = next(known, None) or hot[next(self._slots)]
         slot.core, slot.number, slot.dirty = access.core, number, lines[number].dirty

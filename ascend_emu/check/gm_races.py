@@ -101,7 +101,8 @@ class GmJudge:
             undone = [hit for hit in self.caches.store(entry) if hit.entry.core not in raced]
             self.findings.file(*(Finding.of(Why.SHARED_LINE, hit, entry) for hit in undone))
         if entry.is_cached:
-            self.caches.settle(entry)
+            self.caches.trim(entry)
+            self.caches.make_hot(entry)
 
     def _rivals(self, entry: Entry, hits: list[Hit]) -> list[Hit]:
         """Those that nothing orders before it."""

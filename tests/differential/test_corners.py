@@ -1,11 +1,14 @@
 """Cases in which a fast path is tempted, and that random kernels seldom reach."""
 
 import gc
+import random
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from check.kit import F16, F32, load, order, queue, ramp, store, ub
 from differential import ways
+from differential.programs import program
 
 import ascend_emu as ae
 
@@ -54,6 +57,51 @@ def test_a_run_that_widens_over_its_own_result_goes_as_wrong_when_compiled():
             store(y[at], wide, 256)
 
     assert ways.fused(kernel, 1, ramp(2048), check=False) == ways.plain(kernel, 1, ramp(2048), check=False)
+
+
+SCALAR_STEPS = (
+    *[lambda gm: gm.GetValue(0)] * 4,
+    *[lambda gm: gm.SetValue(0, 1)] * 3,
+    *[lambda gm: gm.SetValue(1, gm.GetValue(2))] * 2,
+    lambda gm: ae.DataCacheCleanAndInvalid(gm),
+    lambda gm: store(gm, ub(0, 8), 2),
+    lambda gm: load(ub(64, 8), gm, 2),
+)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_scalar_accesses_to_gm(seed):
+    def kernel(x, y, workspace, tiling):
+        store(y[96 * ae.GetBlockIdx()], load(ub(0, 96), x, 96), 96)
+        for phase in plans[ae.GetBlockIdx()]:
+            ae.SyncAll()
+            for step, at in phase:
+                SCALAR_STEPS[step](y[at])
+
+    def phase(core):
+        return [(rng.randrange(len(SCALAR_STEPS)), 96 * core + rng.randrange(reach)) for _ in range(rng.randrange(25))]
+
+    rng = random.Random(seed)
+    reach, auto_sync = rng.choice([14, 40, 94]), rng.random() < 0.7
+    plans = [[phase(core if rng.random() < 0.8 else 1 - core) for _ in range(3)] for core in range(2)]
+    expected = ways.plain(kernel, 2, ramp(192), check="warn", auto_sync=auto_sync)
+    for way in (ways.cold, ways.debugged):
+        assert way(kernel, 2, ramp(192), check="warn", auto_sync=auto_sync) == expected
+
+
+def test_launches_on_several_of_the_users_threads(tmp_path):
+    def answer(seed):
+        made = program(seed)
+        op = ways.operator_of(kernels[seed], made.cores, replay=True)
+        try:
+            return [op(made.data(k), chip=made.chip, auto_sync=made.auto_sync).tobytes() for k in range(3)]
+        except ae.KernelFault as error:
+            return error.faults
+
+    kernels = [program(seed).load(tmp_path / f"random_{seed}.py") for seed in range(24)]
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(answer, range(24)))
+    assert found == list(map(answer, range(24)))
 
 
 @pytest.mark.parametrize("check", [True, False])

@@ -25,7 +25,8 @@ def test_every_way_gives_the_plain_answer(seed, tmp_path):
             assert found.bits == expected.bits, told
     if not seed % 2:
         assert not expected.faults
-        assert ways.fused(*launch, check=False, **options) == expected
+    unchecked = ways.plain(*launch, check=False, **options) if seed % 2 else expected
+    assert ways.fused(*launch, check=False, **options) == unchecked
 
 
 def test_the_slips_make_faults_of_every_kind(tmp_path):

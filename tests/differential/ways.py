@@ -9,7 +9,7 @@ from reg.registers import hot, plainly
 
 import ascend_emu as ae
 from ascend_emu.api import reuse
-from ascend_emu.check import patterns
+from ascend_emu.check import cache, patterns
 from ascend_emu.core.stream import waivers
 from ascend_emu.runtime import recording
 
@@ -60,8 +60,8 @@ def cold(kernel, cores, x, **options):
 
 
 def plain(kernel, cores, x, **options):
-    every_core = mock.patch.object(patterns.Patterns, "add")
-    with plainly(), mock.patch.object(reuse, "_state", lambda core: object()), every_core:
+    every_core, every_access = mock.patch.object(patterns.Patterns, "add"), mock.patch.object(cache.Caches, "make_hot")
+    with plainly(), mock.patch.object(reuse, "_state", lambda core: object()), every_core, every_access:
         return cold(kernel, cores, x, **options)
 
 

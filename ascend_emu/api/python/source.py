@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+import threading
 from functools import lru_cache
 from itertools import islice
 from types import CodeType
@@ -10,6 +11,7 @@ from typing import Any
 from ascend_emu.core.stream.sites import Site
 
 _LONGEST_NAME = 40
+_parsing = threading.Lock()  # Python 3.11 raises SystemError if two threads parse at once
 
 
 def site_in_source(code: CodeType, offset: int, *, in_routine: bool) -> Site:
@@ -23,7 +25,8 @@ def site_in_source(code: CodeType, offset: int, *, in_routine: bool) -> Site:
 @lru_cache(16)
 def parsed(text: str) -> ast.Module | None:
     try:
-        return ast.parse(text)
+        with _parsing:
+            return ast.parse(text)
     except (SyntaxError, ValueError):
         return None
 
