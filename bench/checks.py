@@ -1,9 +1,12 @@
 """What the checks cost: against an unchecked first run, and as a run grows longer."""
 
+import resource
+import sys
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import psutil
 
 import ascend_emu as ae
 from ascend_emu import kernels
@@ -51,7 +54,21 @@ def first_run(op: ae.Operator, size: int, chip: str) -> Callable[..., None]:
     return lambda check: op.prepare(*inputs, chip=chip, check=check, threads=1).run()
 
 
+def memory() -> None:
+    """It goes first, since the process's peak can only rise."""
+    elements, cores = 8192 * 7168, 32
+    x, rows = np.ones(elements, F32), []
+    scaling(1024, 64, cores, in_place=True)()
+    for name, tile, height in (("256 x 32, strided", 8192, 256), ("1,024", 1024, 1)):
+        before = psutil.Process().memory_info().rss
+        ae.launch(scale, x, x, tile, elements // tile // cores, height, block_dim=cores, threads=2)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        rows.append((name, (peak - before) >> 20))
+    show("A checked launch on 8192 x 7168 float32, in place, on two threads", ["tiles of", "MiB more at most"], rows)
+
+
 def main() -> None:
+    memory()
     runs = {
         "one tile of 256": scaling(256, 1, 1),
         "one tile of 256, in place": scaling(256, 1, 1, in_place=True),
