@@ -167,9 +167,8 @@ def sqrt(x: Lanes, flush: bool = True) -> Lanes:
 
 
 def _root(x: Lanes) -> Lanes:
-    """Its NaN is put in as an integer, since LLVM drops a choice between a float NaN and a root."""
-    root = x.call("sqrt")
-    return where(root.is_nan(), 0x7FFFFFFF, replace(root, raw_nan=False).bits).view(F32)
+    """Taken of the magnitude, since LLVM drops a choice between NaN and the root of a number that may be negative."""
+    return where(x >= 0, replace(abs(x).call("sqrt").call("copysign", x), raw_nan=False), np.nan)
 
 
 def reciprocal(x: Lanes, flush: bool = True) -> Lanes:
