@@ -59,14 +59,16 @@ def broadcast(tiling: BinaryTiling | TernaryTiling) -> Share:
 
 
 def shared_evenly(tiling: PlaneTiling) -> Share:
-    core, cores, total = ae.GetBlockIdx(), ae.GetBlockNum(), tiling.dimProductBeforeUbInner
-    return Share(_along_axes, core * total // cores, (core + 1) * total // cores)
+    """The first cores take a tile more than the others."""
+    core, (least, rest) = ae.GetBlockIdx(), divmod(tiling.dimProductBeforeUbInner, ae.GetBlockNum())
+    first = core * (least + 1) if core < rest else core * least + rest
+    return Share(_along_axes, first, first + least + (core < rest))
 
 
 def _flat(tiling: ElementwiseTiling | ScalarTiling, first: int, stop: int) -> Iterator[Tile]:
     step = tiling.ubFactor if isinstance(tiling, ScalarTiling) else tiling.ubFormer
-    for start in range(first, stop, step):
-        yield Tile((start, start), min(step, stop - start))
+    for done in range(0, stop - first, step):
+        yield Tile((first + done, first + done), min(step, stop - first - done))
 
 
 def _period(tiling: AxisTiling, first: int, stop: int) -> int:
@@ -81,11 +83,11 @@ def _period(tiling: AxisTiling, first: int, stop: int) -> int:
 
 def _along_axes(tiling: AxisTiling, first: int, stop: int) -> Iterator[Tile]:
     axis, tensors = tiling.ubSplitAxis, (*tiling.inputStrides, tiling.outputStrides)
-    for number in range(first, stop):
-        rest, position = divmod(number, tiling.ubOuter)
+    for done in range(stop - first):
+        rest, position = divmod(first + done, tiling.ubOuter)
         starts = [position * tiling.ubFormer * strides[axis] for strides in tensors]
         for outer in reversed(range(axis)):
             rest, index = divmod(rest, tiling.outputDims[outer])
             starts = [start + index * strides[outer] for start, strides in zip(starts, tensors, strict=True)]
         rows = tiling.ubTail if position == tiling.ubOuter - 1 else tiling.ubFormer
-        yield Tile(starts, rows * tiling.outputStrides[axis], rows, min(position, number - first))
+        yield Tile(starts, rows * tiling.outputStrides[axis], rows, min(done, position))

@@ -106,7 +106,7 @@ def relocatable(function: Callable[..., None]) -> Callable[..., None]:
             body()
         elif share := known.get((key, state := _state(core))):
             core.tensors_top, core.pipe_top = share.span.tops
-            core.reissue([share.moved_to(refs)], len(share.span.records))
+            core.reissue([core.encode(share.moved_to, refs)], len(share.span.records))
         elif (span := _run(core, body)) and len(known) < _MOST_SHARES:
             after = [each.ref for each in arguments if isinstance(each, GlobalTensor)]
             if after == refs and _share_key(function, arguments) == key:

@@ -7,7 +7,6 @@ import numpy as np
 
 from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.pointer import Pointer, extent_of
-from ascend_emu.api.python.symbols import Symbol
 from ascend_emu.api.scalar_order import LOAD, STORE, access_op
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.shapes import ShapeInfo
@@ -197,11 +196,11 @@ def _pairs(count: int) -> int:
 
 
 def _start_of(index: Any) -> Any:
-    if not isinstance(index, slice):
-        return index if type(index) is Symbol else operator.index(index)
+    if type(index) is not slice:
+        return index if isinstance(index, int) else operator.index(index)  # symbols pass for ints
     if index.stop is not None or index.step is not None:
         raise Misuse("parameter", "a tensor's slice has only a start", "write tensor[n:], and give the call a count")
-    return operator.index(index.start or 0)
+    return 0 if index.start is None else _start_of(index.start)
 
 
 class LocalTensor(Tensor):
@@ -278,7 +277,7 @@ class GlobalTensor(Tensor):
         self.ref, self.dtype = buffer.ref, getattr(self, "dtype", buffer.dtype)
         self.traits = UNSIZED if bufferSize is None else None
         if bufferSize is not None:
-            self._declare(end=(self.ref >> REGION_BITS) + (operator.index(bufferSize) * _width(self.dtype) + 7) // 8)
+            self._declare(end=(self.ref >> REGION_BITS) + (_start_of(bufferSize) * _width(self.dtype) + 7) // 8)
 
     def GetSize(self) -> int:
         """How many elements lie from here to the end of the array, or of what `SetGlobalBuffer` was told."""

@@ -80,12 +80,25 @@ class Checker(Observer):
         self._causes: set[int] = set()
         self._consequences: dict[tuple[int, ...], Fault] = {}
 
+    def model_for(self, stream: bytes) -> int:
+        """Not 0 if a core with just this stream is like one that has passed."""
+        return self._patterns.model_for(stream)
+
     def open(self, core: int, stream: bytes | None) -> Machine:
         """`stream` is all that the core will run, if that is known."""
-        self._models[core] = model = self._patterns.model_for(stream) if stream else 0
-        if stream and not model:
+        if stream:
             self._candidates[core] = Candidate(stream, bytearray(len(stream)), [])
-        return self.execution.open(core, is_trusted=bool(model))
+        return self.execution.open(core)
+
+    def run_alike(self, cores: Sequence[int], model: int, words: bytes) -> None:
+        """Runs on one machine the streams of cores that have models, end to end. `model` is that of the first."""
+        execution, self._models[cores[0]] = self.execution, model
+        machine = execution.open(cores[0], is_trusted=True)
+        self._states.update(dict.fromkeys(cores, self._states[cores[0]]))
+        execution.feed(machine, words, True)
+        execution.close(machine)
+        for core in cores:
+            self._states.pop(core, None)
 
     def start(self, machine: Machine) -> None:
         model, candidate = self._models.pop(machine.core, 0), self._candidates.get(machine.core)
@@ -117,14 +130,14 @@ class Checker(Observer):
         state, candidate = self._states.pop(core), self._candidates.pop(core, None)
         if candidate and not (self.execution.faults or machine.data_dependent or state.gm.uses_workspace):
             self._patterns.add(candidate)
-        self._in_turn(core, self.gm.end, state.gm.time + 1, self._epoch)
+        self._in_turn(core, self.gm.end, core, state.gm.time + 1, self._epoch)
         give_back(state)
 
     def _in_turn(self, core: int, act: Callable[..., None], *arguments: Any) -> None:
         if self._held is None:
-            act(core, *arguments)
+            act(*arguments)
         else:
-            self._held[core].append(partial(act, core, *arguments))
+            self._held[core].append(partial(act, *arguments))
 
     def may_meet_in_workspace(self, streams: Iterable[bytes]) -> bool:
         """Whether one could read what another writes. It would then find junk or not, as their threads happen to go."""

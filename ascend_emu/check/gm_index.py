@@ -34,7 +34,7 @@ from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, s
 from ascend_emu.core.jit.lists import List, append
 from ascend_emu.core.jit.native import inlined, load_all, native
 from ascend_emu.core.jit.structs import Buffer, address_in, numba_type, numpy_type, struct
-from ascend_emu.core.machine.state import BLOCK, COMBINE, FLUSH, READ, WRITE
+from ascend_emu.core.machine.state import BLOCK, COMBINE, FLUSH, NEXT_CORE, READ, WRITE
 
 # How an earlier access stands to a later one, as far as one core's clocks and barriers between all cores can tell.
 UNORDERED, ASSUMED, COMPILED, ORDERED = range(4)  # ASSUMED: by a flag that is missing; COMPILED: by `auto_sync`
@@ -159,6 +159,8 @@ def advance(index: Index, log: Buffer, at: int, count: int) -> int:
     """
     for k in range(at, count):
         entry = item(ENTRY, log, k)
+        if entry.kind == NEXT_CORE and not index.compare:
+            continue
         if entry.kind >= FLUSH or (index.count > _FEW_NODES and not index.compare):
             return k
         array = array_at(index.arrays, entry.region)

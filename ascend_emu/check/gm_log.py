@@ -31,6 +31,7 @@ from ascend_emu.core.machine.state import (
     COMBINE,
     FLUSH,
     IN_GM,
+    NEXT_CORE,
     OP_ROW,
     READ,
     REGION_BITS,
@@ -48,6 +49,8 @@ def log_traffic(m: Machine, t: Traffic) -> None:
     log = item(CHECKER_STATE, m.observer_state, 0).gm
     if t.kind > FLUSH or t.ref == ALL_LINES:
         _open(m, log, t.kind).address = t.ref
+        if t.kind == NEXT_CORE:
+            log.model, log.time, log.step, log.stores.count = t.ref, 0, -1, 0
         return
     if region_of(m, t.ref).space != IN_GM:
         return

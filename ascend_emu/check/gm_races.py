@@ -14,7 +14,7 @@ from ascend_emu.check.gm_index import ASSUMED, COMPILED, GmIndex, Hit, advance, 
 from ascend_emu.check.messages import race_in_gm
 from ascend_emu.check.polls import Polls
 from ascend_emu.check.signals import Signals
-from ascend_emu.core.machine.state import ARRIVE, COMBINE, FLUSH, READ, THREADS, WRITE
+from ascend_emu.core.machine.state import ARRIVE, COMBINE, FLUSH, NEXT_CORE, READ, THREADS, WRITE
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.runner import Execution
 
@@ -43,13 +43,14 @@ class GmJudge:
         self.tickets = Tally()  # scalar atomics that may come in any order, but return other values if they do
         self._claims: dict[tuple[int, bytes], Entry] = {}  # by address and old value
 
-    def judge(self, core: int, log: bytes, overwritten: bytes) -> None:
+    def judge(self, log: bytes, overwritten: bytes) -> None:
         if overwritten:
             self.polls.journal.extend(overwritten)
         index, at, count = self.index, 0, len(log) // ENTRY_BYTES
         while at < count:
             index.reserve(count - at + 1)
-            index.state.knowledge = self.signals.number_of(core)
+            if index.state.compare:
+                index.state.knowledge = self.signals.number_of(Entry.from_buffer_copy(log, at * ENTRY_BYTES).core)
             at = advance.entry(index.state, log, at, count) + 1
             if at <= count and not index.state.compare:
                 index.equip()
@@ -81,6 +82,9 @@ class GmJudge:
             return
         if self.threads and entry.kind < FLUSH:
             self.threads.meet(entry)
+        if entry.kind == NEXT_CORE:
+            self.end(entry.core, entry.time, entry.epoch)
+            return
         if entry.kind >= FLUSH:
             act = self.caches.flush if entry.kind == FLUSH else self.signals.arrive
             (act if entry.kind <= ARRIVE else self.signals.leave)(entry)

@@ -20,6 +20,7 @@ from ascend_emu.core.machine.state import (
     IN_UB,
     LEAVE,
     MUTEX_CHANNELS,
+    NEXT_CORE,
     QUEUE_CHANNELS,
     SIGNAL,
     Machine,
@@ -177,8 +178,16 @@ def end_kernel(m: Machine, op: OpRow, r: Record) -> None:
             report(m, LOOP_MODE_LEFT_ON, NO_OPERAND, 0, 0, 0, 0)
 
 
+@struct
+class NextCoreRecord(Record):
+    core: int
+    model: int  # for the checker
+
+
 @native
-def next_core(m: Machine, op: OpRow, r: Record) -> None:
+def next_core(m: Machine, op: OpRow, r: NextCoreRecord) -> None:
     """Lets an unchecked machine go on with another core's stream."""
+    announce(m, NEXT_CORE, r.model, 0, 0, 0, -1, 0)
     set_bytes(address_of(m) + _SETTINGS, 0, _SETTINGS_END - _SETTINGS)
     m.mask_low = m.mask_high = -1
+    m.core, m.step = r.core, -1

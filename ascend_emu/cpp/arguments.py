@@ -21,7 +21,7 @@ from ascend_emu.dtypes import BF16
 from ascend_emu.errors import InputError
 from ascend_emu.ir.debug import SourceType
 from ascend_emu.ir.types import PTR, integer
-from ascend_emu.runtime.launch import Workspace
+from ascend_emu.runtime.arguments import Workspace
 
 
 class Parameter(NamedTuple):
@@ -134,7 +134,7 @@ class Passer:
 
 
 def _ref_of(tensor: GlobalTensor) -> int:
-    return tensor.unused[0] if isinstance(tensor, Workspace) and tensor.unused else tensor.ref
+    return tensor.region if isinstance(tensor, Workspace) and tensor.unfilled else tensor.ref
 
 
 def _starts_with_pointer(type: SourceType) -> bool:

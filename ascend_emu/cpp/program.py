@@ -27,7 +27,7 @@ from ascend_emu.cpp.translate.variables import place
 from ascend_emu.cpp.translation import Translation
 from ascend_emu.errors import EmulatorError, NotEmulated
 from ascend_emu.ir.debug import SourceType
-from ascend_emu.runtime.launch import Workspace
+from ascend_emu.runtime.arguments import Workspace
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Program:
             state.start(core, addresses, place(in_ub, core, grid))
             STATE.set(state)
             state.reset()
-            state.idle = {each.unused[0]: each for each in arguments if type(each) is Workspace and each.unused}
+            state.idle = {each.region: each for each in arguments if type(each) is Workspace and each.unfilled}
             passing = partial(convert, passer, state, arguments)
             values = passer.once(state, passing) if is_launched else passing()
             try:

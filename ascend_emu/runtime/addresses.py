@@ -12,8 +12,8 @@ _WORTH_PRUNING = 256
 class Addresses:
     """The tensors and pointers of one launch."""
 
-    def __init__(self, arguments: list[Any]) -> None:
-        self.made, self._limit = arguments, _WORTH_PRUNING
+    def __init__(self) -> None:
+        self.made, self._limit = list[Any](), _WORTH_PRUNING
 
     def prune(self) -> None:
         """Lets go of those that the kernel no longer holds."""

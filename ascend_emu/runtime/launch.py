@@ -29,6 +29,7 @@ from ascend_emu.core.stream.scalar_unit import ScalarUnit
 from ascend_emu.dtypes import PACKED, U8, Spec
 from ascend_emu.errors import Fault, InputError, KernelFault, KernelWarning
 from ascend_emu.packing import elements_of
+from ascend_emu.runtime.arguments import Workspace
 from ascend_emu.runtime.arrays import as_array, as_global_memory, as_on_device, contiguous, is_tensor, written_back
 from ascend_emu.runtime.lists import grouped, marking_lists, spread, spread_names, taking_spread
 from ascend_emu.runtime.recording import Recording
@@ -54,24 +55,6 @@ INTERCEPTOR = Scoped[Callable[["Launch"], None] | None](None)
 def intercept(handler: Callable[["Launch"], None], *, whole_process: bool = False) -> AbstractContextManager[None]:
     """Hands each launch of this thread or task, an operator's too, to `handler`, which must have it run."""
     return INTERCEPTOR.holding(handler, whole_process=whole_process)
-
-
-class Workspace(GlobalTensor):
-    """Filled with junk when a kernel first names it. Most never do, and it can be large."""
-
-    __slots__ = ("unused",)
-
-    def __init__(self, ref: int, array: Array | Spec) -> None:
-        self.unused: tuple[int, Array | Spec] | None = (ref, array)
-        self.dtype, self.traits = U8, None
-
-    def __getattr__(self, name: str) -> int:
-        if name != "ref" or self.unused is None:
-            raise AttributeError(name)
-        (self.ref, array), self.unused = self.unused, None
-        if isinstance(array, np.ndarray):
-            array.fill(JUNK_BYTE)
-        return self.ref
 
 
 @dataclass
@@ -172,7 +155,7 @@ class Launch:
         arguments = list(self.arguments)
         for region, (k, array) in enumerate(zip(self.positions, arrays or self.arrays, strict=True), 1):
             dtype = arguments[k].dtype
-            arguments[k] = Workspace(region, array) if k == self.workspace else GlobalTensor.at(region, dtype)
+            arguments[k] = Workspace(region, [array]) if k == self.workspace else GlobalTensor.at(region, dtype)
         return arguments
 
     def attempt(
@@ -198,7 +181,7 @@ class Launch:
         except Exception as raised:
             error = raised
         self.unpack()
-        self.used_workspace = self.workspace is not None and arguments[self.workspace].unused is None
+        self.used_workspace = self.workspace is not None and not arguments[self.workspace].unfilled
         return Outcome(
             execution, scheduler.recording if scheduler.keeps_records else None, merge(execution.faults), error
         )

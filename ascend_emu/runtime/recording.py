@@ -18,6 +18,7 @@ from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode
 
 _WORTH_MERGING = 256  # faults
+_WORTH_JOINING = 1 << 16  # bytes in a stream; copying more takes longer than starting a machine
 _WORTH_THREADS = 1 << 20  # bytes in a launch's arrays
 
 
@@ -34,6 +35,14 @@ def _next_core_op(mode: Mode) -> Op:
     return Op(control.END, next_core)
 
 
+def _end_to_end(execution: Execution, cores: Sequence[tuple[Segment, int]]) -> bytes:
+    """One stream, of whole cores that each come with their model."""
+    op, pieces = ops_of(Mode(execution.chip.arch))[_next_core_op,], []
+    for segment, model in cores:
+        pieces += op.pack(op.id, 0, segment.core, model), segment.words
+    return b"".join(pieces[1:])
+
+
 @dataclass
 class Recording:
     regions: Regions
@@ -46,10 +55,10 @@ class Recording:
     def on_one_machine(self, execution: Execution, threads: int) -> "Recording":
         """For unchecked replays: the cores' streams end to end, if they would run one after another anyway."""
         segments = list(self.segments())
-        if Player(execution, threads).threads > 1 or not all(segment.last for segment in segments):
+        is_serial = Player(execution, threads).threads == 1 and all(segment.last for segment in segments)
+        if not is_serial or self.nbytes > _WORTH_JOINING * len(segments):
             return self
-        op = ops_of(Mode(execution.chip.arch))[_next_core_op,]
-        words = op.pack(op.id, 0).join(segment.words for segment in segments)
+        words = _end_to_end(execution, [(segment, 0) for segment in segments])
         return Recording(self.regions, [[Segment(0, words, True)]], self.nbytes)
 
     def play(self, execution: Execution, threads: int = 1) -> None:
@@ -73,8 +82,7 @@ class Player:
         if checker:
             checker.gm.doubts.keep(batch)
         if len(batch) < 2 or self.threads == 1 or not self._may_share(batch):
-            for segment in batch:
-                self._feed(*segment)
+            self._run_in_order(batch)
         elif checker:
             checker.hold()
             self._share(batch)
@@ -91,7 +99,8 @@ class Player:
         return not (meets or self.execution.faults.may_waive_races())
 
     def _share(self, batch: Batch) -> None:
-        waiting, helpers = list(reversed(batch)), min(self.threads, len(batch)) - 1
+        size, helpers = len(batch) // (4 * self.threads) or 1, min(self.threads, len(batch)) - 1
+        waiting = [batch[at : at + size] for at in reversed(range(0, len(batch), size))]
         futures: list[Future[None]] = []
         try:
             futures += (_pool(os.getpid()).submit(self._drain, waiting) for _ in range(helpers))
@@ -105,13 +114,31 @@ class Player:
         for future in futures:
             future.result()
 
-    def _drain(self, waiting: list[Segment]) -> None:
+    def _drain(self, waiting: list[Batch]) -> None:
         while waiting:
             try:
-                segment = waiting.pop()
+                segments = waiting.pop()
             except IndexError:  # another thread took it
                 return
-            self._feed(*segment)
+            self._run_in_order(segments)
+
+    def _run_in_order(self, segments: Batch) -> None:
+        checker, alike = self.checker, list[tuple[Segment, int]]()
+        for segment in segments:
+            model = checker and segment.last and segment.core not in self.machines and checker.model_for(segment.words)
+            if alike and (not model or len(segment.words) > _WORTH_JOINING):
+                self._run_alike(alike)
+            if model:
+                alike.append((segment, model))
+            else:
+                self._feed(*segment)
+        if alike:
+            self._run_alike(alike)
+
+    def _run_alike(self, alike: list[tuple[Segment, int]]) -> None:
+        assert self.checker
+        self.checker.run_alike([each.core for each, _ in alike], alike[0][1], _end_to_end(self.execution, alike))
+        alike.clear()
 
     def _feed(self, core: int, words: bytes, last: bool) -> None:
         execution = self.execution

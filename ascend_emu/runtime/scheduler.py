@@ -16,21 +16,21 @@ from ascend_emu import progress
 from ascend_emu.api.python.frames import counters
 from ascend_emu.api.python.unit import PythonUnit
 from ascend_emu.api.specials import expect_op
-from ascend_emu.api.tensors import Tensor
 from ascend_emu.check.polls import Reading
 from ascend_emu.core import sync
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import Machine
 from ascend_emu.core.stream.faults import fault_at, merge, note_at
-from ascend_emu.core.stream.ops import Op, ops_of
+from ascend_emu.core.stream.ops import Op, Ops, ops_of
 from ascend_emu.core.stream.runner import Execution
 from ascend_emu.core.stream.scalar_unit import Meeting, ScalarUnit
 from ascend_emu.errors import KernelFault
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode
 from ascend_emu.runtime.addresses import Addresses
-from ascend_emu.runtime.plan import TilingData, by_value
+from ascend_emu.runtime.arguments import for_one_core
 from ascend_emu.runtime.recording import Batch, Player, Recording, Segment
+from ascend_emu.runtime.rehearsal import MOST_BYTES, Rehearsals
 from ascend_emu.runtime.waits import BARRIER, FUTILE_POLLS, Futility, Reads, Wait, deadlock
 
 _BATCH_BYTES = 4 << 20
@@ -40,6 +40,14 @@ _BUSY_TURNS = 256  # between giving way, if it works as it polls
 
 def _end_op(mode: Mode) -> Op:
     return Op(control.END, sync.end_kernel)
+
+
+def _issue_all(kernel: partial[Any], core: PythonUnit) -> None:
+    core.run(for_one_core(kernel, core.addresses))
+    if core.pipe:
+        core.pipe.report_leaks()
+    end = core.ops[_end_op,]
+    core.records.append(end.pack(end.id, 0))
 
 
 class Scheduler:
@@ -67,12 +75,13 @@ class Scheduler:
         self._futility = Futility()
         self._work = 0  # that led up to the read in hand
         self._checker = self._player.checker
+        self._trail: bytearray | None = None  # all that the running core has issued, while others could be like it
 
     def run(self, kernel: partial[Any], *, backwards: bool = False) -> None:
         """With `backwards`, the last core goes first wherever there is a choice."""
         self._order = range(self.block_dim)[:: -1 if backwards else 1]
-        self._home, live, self._copies = getcurrent(), self._live, any(isinstance(a, TilingData) for a in kernel.args)
-        self._addresses = Addresses([each for each in kernel.args if isinstance(each, Tensor)])
+        self._home, live, self._addresses = getcurrent(), self._live, Addresses()
+        self._rehearsals = None if backwards else Rehearsals(kernel)
         try:
             while live or self._started < self.block_dim:
                 if self._started < self.block_dim and len(live) < self.chip.cores:
@@ -112,6 +121,8 @@ class Scheduler:
             core = PythonUnit(self, self._order[self._started], ops)
             core.addresses, self._started = self._addresses.made, self._started + 1
             self._run_core(kernel, core)
+            if self._trail is not None:
+                self._follow(core, ops)
             for listener in progress.listeners:
                 listener.running(self.name, self._started, self.block_dim)
             if self._live.pop(core.index, None):
@@ -138,18 +149,31 @@ class Scheduler:
     def _run_core(self, kernel: partial[Any], core: PythonUnit) -> None:
         if self.prepare:
             self.prepare(core)
+        rehearsals = None if self._live or core.listener else self._rehearsals
+        self._trail = bytearray() if rehearsals and rehearsals.are_worth_it(self.block_dim - self._started) else None
         try:
-            core.run(partial(kernel.func, *map(by_value, kernel.args), **kernel.keywords) if self._copies else kernel)
-            if core.pipe:
-                core.pipe.report_leaks()
-            end = core.ops[_end_op,]
-            core.records.append(end.pack(end.id, 0))
+            _issue_all(kernel, core)
         except Misuse as misuse:
             self._fail(core, misuse)
         self._hand_in(core, last=True)
         if self._reads:
             self._reads.pop(core.index, None)
             self._futility.reset()
+
+    def _follow(self, core: PythonUnit, ops: Ops) -> None:
+        """Hands in the streams of the cores that are like one which has just ended."""
+        assert self._rehearsals and self._trail is not None
+        execution, words, self._trail = self.execution, bytes(self._trail), None
+        if (
+            core.is_stepped()
+            or execution.faults.annotators
+            or execution.plain_iterations
+            or not execution.is_replayable
+        ):
+            return
+        for stream in self._rehearsals.streams_after(core, words, ops, _issue_all):
+            self._started += 1
+            self._queue(Segment(self._started - 1, stream, True), core.ordered)
 
     def _fail(self, core: ScalarUnit, misuse: Misuse) -> None:
         """Ends the launch at a call that could not be encoded, with any faults that came before it."""
@@ -161,6 +185,7 @@ class Scheduler:
     def complain(
         self, core: ScalarUnit, misuse: Misuse, site: int, *, warning: bool = False, always: bool = False
     ) -> None:
+        self._trail = None
         if self.execution.checking or always:
             notes = [note for other, text in misuse.notes for note in note_at(other, text)]
             fault = fault_at(site, misuse.kind, misuse.message, core.index, notes, cure=misuse.cure)
@@ -173,6 +198,8 @@ class Scheduler:
     def settle(self, core: ScalarUnit, *, looking: bool = False) -> Machine:
         if self._ready:
             self._flush()
+        if not looking:
+            self._trail = None
         self._play([self._segment(core, last=False)])
         if self.execution.faults and not looking and self._must_stop() and not self._may_be_polling(core):
             raise KernelFault(merge(self.execution.faults))
@@ -191,6 +218,7 @@ class Scheduler:
         self._suspend(core, Wait("waits in SyncAll", core.here(), self._issued(core) - 1, BARRIER, 1))
 
     def meeting(self, name: Hashable) -> Meeting:
+        self._trail = None
         return self._meetings.setdefault(name, Meeting(len(self._meetings) + 1))
 
     def wait(self, core: ScalarUnit, meeting: Meeting, arrivals: int, what: str) -> None:
@@ -243,6 +271,7 @@ class Scheduler:
         return reads.turns >= _ORDERED_TURNS or not core.ordered
 
     def _suspend(self, core: ScalarUnit, wait: Wait) -> None:
+        self._trail = None
         self._hand_in(core, last=False)
         self._waits[core.index], self._live[core.index] = wait, getcurrent()
         self._home.switch()
@@ -259,14 +288,20 @@ class Scheduler:
         core.records.clear()
         core.impurities += 1
         self._addresses.prune()
+        if self._trail is not None:
+            self._trail += words
+            self._trail = self._trail if len(self._trail) <= MOST_BYTES else None
         return Segment(core.index, words, last)
 
     def _hand_in(self, core: ScalarUnit, last: bool) -> None:
-        if core.ordered:
+        self._queue(self._segment(core, last), core.ordered)
+
+    def _queue(self, segment: Segment, is_ordered: bool) -> None:
+        if is_ordered:
             self._flush()
-        self._ready.append(self._segment(core, last))
-        self._ready_bytes += len(self._ready[-1].words)
-        if core.ordered or self._ready_bytes > _BATCH_BYTES:
+        self._ready.append(segment)
+        self._ready_bytes += len(segment.words)
+        if is_ordered or self._ready_bytes > _BATCH_BYTES:
             self._flush()
 
     def _flush(self) -> None:

@@ -123,6 +123,7 @@ class Program(NamedTuple):
 def program(seed):
     rng = random.Random(seed)
     chip, cores, share = rng.choice([A950, A950, A910, A310B]), rng.randint(2, 4), TILE * rng.randint(2, 4)
+    cores += 3 * (seed % 8 > 3)  # enough for a rehearsal
     steps = rng.choices(_STEPS + 3 * _REGISTER_STEPS * (chip == A950), k=rng.randint(1, 4))
     steps = [each.format(number=rng.randint(1, 5), count=rng.choice([TILE, 200])) for each in steps]
     before, leaving, after = rng.choice([each for each in _SURROUNDINGS if chip != A310B or "SyncAll" not in each[0]])

@@ -11,7 +11,7 @@ import ascend_emu as ae
 from ascend_emu.api import reuse
 from ascend_emu.check import cache, patterns
 from ascend_emu.core.stream import waivers
-from ascend_emu.runtime import recording
+from ascend_emu.runtime import recording, rehearsal
 
 
 class Answer(NamedTuple):
@@ -34,7 +34,7 @@ def _identity(fault):
     )
 
 
-def _answer(call):
+def answer(call):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
@@ -56,12 +56,17 @@ def operator_of(kernel, cores, **details):
 
 
 def cold(kernel, cores, x, **options):
-    return _answer(lambda: operator_of(kernel, cores)(x, **{"threads": 1, **options}))
+    return answer(lambda: operator_of(kernel, cores)(x, **{"threads": 1, **options}))
+
+
+def unrehearsed():
+    return mock.patch.object(rehearsal.Rehearsals, "are_worth_it", lambda self, cores: False)
 
 
 def plain(kernel, cores, x, **options):
     every_core, every_access = mock.patch.object(patterns.Patterns, "add"), mock.patch.object(cache.Caches, "make_hot")
-    with plainly(), mock.patch.object(reuse, "_state", lambda core: object()), every_core, every_access:
+    every_call, every_time = mock.patch.object(reuse, "_state", lambda core: object()), unrehearsed()
+    with plainly(), every_call, every_time, every_core, every_access:
         return cold(kernel, cores, x, **options)
 
 
@@ -80,9 +85,9 @@ def threaded(kernel, cores, x, **options):
 def replayed(kernel, cores, x, **options):
     """After an unchecked call, and a checked one on other data."""
     operator, other = operator_of(kernel, cores, replay=True), np.flip(x).copy()
-    _answer(lambda: operator(other, **{**options, "check": False}))
-    _answer(lambda: operator(other, **options))
-    return _answer(lambda: operator(x, **options))
+    answer(lambda: operator(other, **{**options, "check": False}))
+    answer(lambda: operator(other, **options))
+    return answer(lambda: operator(x, **options))
 
 
 def debugged(kernel, cores, x, **options):

@@ -18,29 +18,32 @@ _MOST_KEPT = 5000
 _DEPTH = 6  # past that, a value may hold itself
 
 
-class _Snapshot(NamedTuple):
+class Snapshot(NamedTuple):
     value: Any  # held, so that its id is never another's
     watched: list[tuple[Callable[[], Any], Any]]
     number: int
     refs: list[int]
+    restore: Callable[[], None]  # puts back all that it reaches
     refusal: str = ""
+
+    def holds(self) -> bool:
+        for read, held in self.watched:  # noqa: SIM110  (a generator is slower)
+            if read() is not held:
+                return False
+        return True
 
 
 _numbers: dict[Hashable, int] = {}
 _next_number = count(1)
 _constants: dict[int, tuple[Hashable, Any]] = {}  # by id: a key, and its value to keep the id its own
-_snapshots: tuple[dict[int, _Snapshot], ...] = ({}, {})
+_snapshots: tuple[dict[int, Snapshot], ...] = ({}, {})
 
 
-def _snapshot(value: Any, ignores_logs: bool) -> _Snapshot:
+def snapshot_of(value: Any, ignores_logs: bool = False) -> Snapshot:
     """Cheap while nothing that the value reaches has changed."""
     snapshots = _snapshots[ignores_logs]
-    if known := snapshots.get(id(value)):
-        for read, held in known.watched:
-            if read() is not held:
-                break
-        else:
-            return known
+    if (known := snapshots.get(id(value))) and known.holds():
+        return known
     for kept in (_numbers, snapshots):
         if len(kept) > _MOST_KEPT:
             kept.clear()
@@ -48,14 +51,14 @@ def _snapshot(value: Any, ignores_logs: bool) -> _Snapshot:
     try:
         number = _numbers.setdefault(walk.whole(value), next(_next_number))
     except Untraceable as refusal:
-        return _Snapshot(None, [], -1, [], str(refusal))
-    snapshots[id(value)] = snapshot = _Snapshot(value, walk.watched, number, walk.refs)
+        return Snapshot(None, [], -1, [], walk.restore, str(refusal))
+    snapshots[id(value)] = snapshot = Snapshot(value, walk.watched, number, walk.refs, walk.restore)
     return snapshot
 
 
 def token(value: Any) -> int:
     """A number that is the same for values that would trace alike."""
-    snapshot = _snapshot(value, False)
+    snapshot = snapshot_of(value)
     if snapshot.refusal:
         raise Untraceable(snapshot.refusal)
     return snapshot.number
@@ -63,7 +66,7 @@ def token(value: Any) -> int:
 
 def version_of(value: Any) -> int | None:
     """As `key_of`, and quicker, for one value that lives long."""
-    snapshot = _snapshot(value, True)
+    snapshot = snapshot_of(value, True)
     return None if snapshot.refusal else snapshot.number
 
 
@@ -139,11 +142,11 @@ def _frozen_record(value: Any, refs: list[int], depth: int) -> Hashable:
 
 
 def _walked(value: Any, refs: list[int], depth: int) -> Hashable:
-    snapshot = _snapshot(value, True)
+    snapshot = snapshot_of(value, True)
     if snapshot.refusal:
         raise _Unkeyable
     refs += snapshot.refs
-    key = _Snapshot, snapshot.number
+    key = Snapshot, snapshot.number
     return key if snapshot.watched or snapshot.refs else _as_constant(value, key)
 
 

@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from sys import _getframe
 from types import FrameType
 from typing import Any
@@ -66,10 +66,14 @@ class PythonUnit(ScalarUnit):
         try:
             records.append(op.pack(*(op.id, site) + fields))  # noqa: RUF005  (unpacking twice is slower)
         except (struct.error, OverflowError):
-            records.append(op.pack(op.id, site, *op.coerce(fields)))
+            records.append(self.repack(op, site, fields))
         if len(records) >= self.limit:
             self.grid.settle(self, looking=not self.is_stepped())
         return site
+
+    def repack(self, op: Op, site: int, fields: Sequence[Any]) -> bytes:
+        """A record whose fields would not pack as they are."""
+        return op.pack(op.id, site, *op.coerce(fields))
 
     def locate(self) -> int:
         return self._site_in(_getframe(2)) if self._callers else 0

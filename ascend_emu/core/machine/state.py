@@ -38,6 +38,7 @@ IN_REGISTERS, IN_UB, IN_GM = 1, 2, 4  # spaces
 READ, WRITE, OVER_READ, COMBINE = range(4)  # OVER_READ may pass what is used; COMBINE is an atomic update
 FLUSH, ARRIVE, LEAVE = range(4, 7)  # further kinds of `Traffic`: of the scalar cache, and at a meeting of cores
 THREADS = 7  # and before and after the threads of a SIMT function run
+NEXT_CORE = 8  # and where a machine goes on with the stream of another core
 WORK, SIGNAL, WAIT, BARRIER, AWAITED = range(5)  # roles; the last is work that the scalar unit waits for
 # Flows: how the lanes of a register instruction's result follow from those of its sources.
 LANEWISE, WIRED, MIXED, DECLARES = range(1, 5)

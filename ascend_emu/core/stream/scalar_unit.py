@@ -1,7 +1,7 @@
 """The scalar unit's side of a core: where a kernel's calls become records."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -138,6 +138,10 @@ class ScalarUnit:
     def locate(self) -> int:
         """The site of the call that is running, with its callers as far as any vector function."""
         raise NotImplementedError
+
+    def encode(self, make: Callable[[Any], bytes], numbers: Sequence[Any]) -> bytes:
+        """The next piece of the stream, whose words are linear in these numbers."""
+        return make(numbers)
 
     def reissue(self, pieces: list[bytes], count: int) -> None:
         """Appends `count` records that were encoded before."""

@@ -28,7 +28,7 @@ def known(value: Any) -> Any:
 
 def to_integer(value: Any, bits: int) -> Any:
     """Of what a Python call has returned."""
-    return signed(int(value), bits)
+    return signed(value if isinstance(value, int) else int(value), bits)
 
 
 def overflow(opcode: str, a: int, b: int, bits: int) -> NoReturn:
@@ -44,7 +44,7 @@ def divide(opcode: str, a: int, b: int, bits: int) -> int:
     elif b == -1 and a == -1 << bits - 1:
         raise Misuse("parameter", f"signed overflow: {a} / -1 is {-a}, which int{bits}_t cannot hold")
     quotient = abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
-    return int(signed(quotient if opcode.endswith("div") else a - quotient * b, bits))
+    return +signed(quotient if opcode.endswith("div") else a - quotient * b, bits)
 
 
 def shift(opcode: str, a: Any, by: int, bits: int) -> Any:

@@ -137,7 +137,7 @@ class State(Memory):
         exact = OPERATIONS[opcode](a, b)
         if exact >> bits and place not in self.wraps:
             self._note(place, f"{a} {SIGNS[opcode]} {b} wraps round to {unsigned(exact, bits)} in {bits} bits")
-        return int(signed(exact, bits))
+        return +signed(exact, bits)
 
     def narrow(self, value: Any, bits: int, is_signed: bool | None, place: Place) -> Any:
         """`is_signed` is None where the IR does not tell."""
