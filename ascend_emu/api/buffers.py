@@ -4,6 +4,7 @@ import math
 import operator
 from copy import copy
 from typing import Any
+from weakref import proxy
 
 from ascend_emu.api.control import reset_modes
 from ascend_emu.api.events import MUTEXES, EventIds, take_mutex
@@ -203,6 +204,11 @@ class TPipe(_Arena):
         self.ids = EventIds()
         self.in_use: dict[HardEvent, list[Slot]] = {}  # the buffers that need an id of each event
         self._open(self, self.core.static_top, self.core.grid.chip.ub_bytes)
+
+    def end(self) -> None:
+        """With its kernel. It lets go of all that holds it, so that the cycle collector need not run."""
+        self.report_leaks()
+        self.queues, self._pools, self._pipe, self.core.pipe = [], [], proxy(self), None
 
     def take_number(self, mutex: int | None) -> int:
         """A buffer's number names its signals. So it goes with the mutex, which outlasts a layout."""

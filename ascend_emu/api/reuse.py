@@ -14,7 +14,7 @@ import numpy as np
 from ascend_emu.api.python.keys import key_of
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.core.machine.state import REGION_BITS, REGION_MASK
-from ascend_emu.core.stream.ops import records
+from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 
@@ -39,8 +39,12 @@ class _Share:
         """Its words with the tensors at offset 0; those that address a tensor argument; and which one."""
         stream = b"".join(self.span.records)
         words, tensor_of = memoryview(stream).cast("q"), {ref & REGION_MASK: k for k, ref in enumerate(self._refs)}
-        places = (word for op, at in records(stream) for word in map((at // 8).__add__, op.in_gm))
-        movable = [word for word in places if words[word] & REGION_MASK in tensor_of]
+        at, movable = 0, []
+        while at < len(words):
+            op = OPS[words[at]]
+            if op.in_gm:
+                movable += [at + word for word in op.in_gm if words[at + word] & REGION_MASK in tensor_of]
+            at += len(op.codes)
         at_zero, tensors = np.array(words), np.array([tensor_of[words[k] & REGION_MASK] for k in movable], np.intp)
         at_zero[movable] -= np.array(self._refs, np.int64)[tensors]
         return at_zero, np.array(movable, np.intp), tensors
@@ -120,7 +124,7 @@ def _with_own_pipe(core: ScalarUnit, function: Callable[..., None], arguments: S
     outer = core.pipe
     function(*arguments)
     if core.pipe is not outer:
-        core.pipe.report_leaks()
+        core.pipe.end()
         core.pipe = outer
 
 

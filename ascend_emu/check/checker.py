@@ -145,11 +145,11 @@ class Checker(Observer):
 
     def hold(self) -> None:
         """Cores are about to run side by side."""
-        self._held = defaultdict(list)
+        self._held, self.execution.is_shared = defaultdict(list), True
 
     def catch_up(self, cores: Iterable[int]) -> None:
         """Judges what they did as if they had run in this order."""
-        held, self._held = self._held or {}, None
+        held, self._held, self.execution.is_shared = self._held or {}, None, False
         for core in cores:
             for act in held.pop(core, ()):
                 act()

@@ -20,7 +20,6 @@ LINE_BYTES = 64
 FAR = 1 << 60  # more than any margin; those are kept as this less the margin, so that a table starts at 0
 NEVER = 1 << 62  # as the time and the epoch of that, while the line is still dirty
 GIVEN, OUTPUT, WORKSPACE = range(3)  # roles of arrays. The last two hold junk at first
-FLAG_BYTES = 2048  # a longer write carries data, and is not what a core waits for
 
 Clock = c_int64 * PIPES  # for each pipe, the time up to which its work has finished
 

@@ -6,7 +6,6 @@ from ascend_emu.check.entries import (
     ENTRY,
     ENTRY_BYTES,
     FAR,
-    FLAG_BYTES,
     LINE_BYTES,
     OUTPUT,
     OVERWRITTEN,
@@ -29,6 +28,7 @@ from ascend_emu.core.machine.shadow import UNWRITTEN, mark_junk, origin_here
 from ascend_emu.core.machine.state import (
     BLOCK,
     COMBINE,
+    FLAG_BYTES,
     FLUSH,
     IN_GM,
     NEXT_CORE,
@@ -130,7 +130,7 @@ def _log_access(m: Machine, log: Logbook, t: Traffic) -> None:
         if entry.is_short and array.role != OUTPUT:
             _keep_overwritten(log, entry, host)
         if entry.pipe != S:
-            _describe_copy(log, entry, address_of(m))
+            _describe_copy(m, log, entry)
         elif t.kind == COMBINE:
             entry.zeros = _are_equal(host, address_of(m) + t.local, t.nbytes)
             copy_bytes(address_of(entry.edges), host, t.nbytes)
@@ -148,9 +148,9 @@ def _keep_overwritten(log: Logbook, entry: Entry, host: int) -> None:
 
 
 @inlined
-def _describe_copy(log: Logbook, entry: Entry, memory: int) -> None:
+def _describe_copy(m: Machine, log: Logbook, entry: Entry) -> None:
     """Keeps enough of the data to tell later whether overlapping stores agree."""
-    data = memory + entry.local
+    data = m.lent or address_of(m) + entry.local
     if entry.bursts == 1:
         edge, zeros = min(entry.nbytes, BLOCK), 0
         copy_bytes(address_of(entry.edges), data, edge)
@@ -164,9 +164,11 @@ def _describe_copy(log: Logbook, entry: Entry, memory: int) -> None:
     back = entry.address - last.address
     is_alike = last.bursts == entry.bursts and (entry.bursts == 1 or last.burst_pitch == entry.burst_pitch)
     if 0 <= back < last.burst and is_alike:
+        if m.on_loop:
+            call(m.on_loop, m, 0, 0)  # see `program.loans`
         shared, agree = min(last.burst - back, entry.burst), True
         for run in range(entry.bursts):
-            theirs = memory + last.local + back + run * last.local_pitch
+            theirs = address_of(m) + last.local + back + run * last.local_pitch
             agree &= _are_equal(data + run * entry.local_pitch, theirs, shared)
         entry.repeated = last.time if agree else 0
     copy_bytes(address_of(last), address_of(entry), ENTRY_BYTES)

@@ -132,6 +132,7 @@ class Rehearsals:
             return False
         finally:
             sys.settrace(tracer)
+            del understudy.grid.execution  # the kernel's queues may hold it until cycles are collected
             for each in (changed := [each for each in self._reached if not each.holds()]):
                 each.restore()
         return not (changed or reach.refusals or understudy.stall) and reach.cores >= FEWEST_CORES

@@ -44,7 +44,7 @@ class Replays:
         """`host` is the functions that decide the outputs and the plan."""
         self._host, self._kernels, self._recheck = host, kernels, recheck
         self._entries: dict[Hashable, _Entry] = {}
-        self._lock = threading.Lock()
+        self._lock, self._nbytes = threading.Lock(), 0
 
     def key(self, arrays: Sequence[Array | None], attributes: dict[str, Any], settings: Settings) -> Hashable | None:
         """None if the call depends on something that could change unseen."""
@@ -79,12 +79,11 @@ class Replays:
         outputs = [hollow.arguments[k] for k in launch.outputs]
         entry = _Entry(hollow, kernel, outputs, recording, workspace, verified, outcome.execution.has_read)
         with self._lock:
-            self._entries[key] = entry
-            while (
-                len(self._entries) > _MOST_ENTRIES
-                or sum(each.recording.nbytes for each in self._entries.values()) > _MOST_BYTES
-            ):
-                del self._entries[next(iter(self._entries))]
+            entries, old = self._entries, self._entries.pop(key, None)
+            entries[key] = entry
+            self._nbytes += recording.nbytes - (old.recording.nbytes if old else 0)
+            while len(entries) > _MOST_ENTRIES or self._nbytes > _MOST_BYTES:
+                self._nbytes -= entries.pop(next(iter(entries))).recording.nbytes
 
     def run(self, key: Hashable, inputs: Sequence[Array | None], threads: int) -> list[Array] | None:
         """The outputs; or None if there is no such stream, or if the kernel itself must have the last word."""

@@ -45,7 +45,7 @@ def _end_op(mode: Mode) -> Op:
 def _issue_all(kernel: partial[Any], core: PythonUnit) -> None:
     core.run(for_one_core(kernel, core.addresses))
     if core.pipe:
-        core.pipe.report_leaks()
+        core.pipe.end()
     end = core.ops[_end_op,]
     core.records.append(end.pack(end.id, 0))
 

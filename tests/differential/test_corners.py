@@ -59,6 +59,23 @@ def test_a_run_that_widens_over_its_own_result_goes_as_wrong_when_compiled():
     assert ways.fused(kernel, 1, ramp(2048), check=False) == ways.plain(kernel, 1, ramp(2048), check=False)
 
 
+@pytest.mark.parametrize("tile", [64, 1024])
+@pytest.mark.parametrize("back", [0, 4, 40])
+@pytest.mark.parametrize("slip", [0, 1])
+@pytest.mark.parametrize("between_cores", [False, True])
+def test_forwarded_copies_that_overlap_are_judged_by_their_data(tile, back, slip, between_cores):
+    def kernel(x, y, workspace, tiling):
+        for k in range(2):
+            at = ae.GetBlockIdx() * share + k * inner
+            ae.Muls(ub(4 * tile * (k + 1), tile), load(ub(0, tile), x[at + slip * k], tile), 2.0, tile)
+            store(y[at], ub(4 * tile * (k + 1), tile), tile)
+            ae.PipeBarrier(ae.PIPE_V)
+
+    inner, share = tile - back * (not between_cores), 2 * tile - back
+    launch = kernel, 6, ramp(5 * share + inner + tile + slip)
+    assert ways.fused(*launch, check="warn") == ways.plain(*launch, check="warn")
+
+
 SCALAR_STEPS = (
     *[lambda gm: gm.GetValue(0)] * 4,
     *[lambda gm: gm.SetValue(0, 1)] * 3,
@@ -113,7 +130,7 @@ def test_a_launch_lets_go_of_its_arrays_at_once(check):
     ae.launch(kernel, ramp(8), check=check)
     gc.disable()
     try:
-        ae.launch(kernel, x := ramp(8), check=check)
+        ae.launch(kernel, x := ramp(8), check=check, block_dim=4)
         held, x = weakref.ref(x), None
         assert held() is None
     finally:

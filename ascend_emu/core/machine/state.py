@@ -43,6 +43,7 @@ WORK, SIGNAL, WAIT, BARRIER, AWAITED = range(5)  # roles; the last is work that 
 # Flows: how the lanes of a register instruction's result follow from those of its sources.
 LANEWISE, WIRED, MIXED, DECLARES = range(1, 5)
 
+FLAG_BYTES = 2048  # a longer write to GM carries data, and is not what a core waits for
 MAX_BUFFERS = 64
 EVENT_IDS = 8
 # What SIGNAL and WAIT records meet on: flags by (setter, waiter, id), mutexes, then two for each queue buffer.
@@ -251,6 +252,7 @@ class Machine(Structure):
     # For a core that nobody checks or observes; see `program.shortcuts`.
     on_record: int  # native (machine, record, the stream's end), called before each record
     on_loop: int  # native (machine, plan, iterations), called before and after each compiled loop
+    lent: int  # the address of the data that the copy in hand sends out, if it is not in UB yet
     skipped: int  # the bytes of the stream that `on_record` has dealt with
     shortcuts: Annotated[Any, c_int64 * 80]
 

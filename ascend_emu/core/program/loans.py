@@ -1,4 +1,4 @@
-"""Forwards copies between GM and UB, on a core that nobody checks or observes.
+"""Forwards copies between GM and UB, on a core whose UB nobody checks or observes.
 
 A *loan* says that some bytes of UB are, for now, those at an address in GM. A copy in makes one in place of copying,
 and a compiled loop then loads from GM. A loop whose results are about to be copied out stores them in GM at once, and
@@ -17,6 +17,7 @@ from ascend_emu.core.machine.dispatch import perform
 from ascend_emu.core.machine.memory import expect_next, host_of, place_of
 from ascend_emu.core.machine.state import (
     BARRIER,
+    FLAG_BYTES,
     GM,
     IN_REGISTERS,
     OP_ROW,
@@ -54,6 +55,7 @@ class Loans(Structure):
     kinds: int  # an address: a byte for each op, which is COPY for those that only copy bytes
     copy: Annotated[Any, Loan]  # what `_decode` has found,
     in_gm: int  # and the place of its bytes in GM; negative if it is a copy out
+    seer: int  # the address of `_see_copy`
 
 
 LOANS = numba_type(Loans)
@@ -142,14 +144,23 @@ def _see_copy(m: Machine, op: OpRow, record: int) -> None:
 @native
 def _decode(m: Machine, record: int) -> bool:
     """Whether a record is a faultless copy of one stretch of bytes. Its handler tells, by being run dry."""
-    s, faulted = _loans(m), m.faulted
+    s, faulted, on_traffic = _loans(m), m.faulted, m.on_traffic
     if m.report_count or peek(s.kinds + peek(record, np.int64), np.uint8) != COPY:
         return False
-    s.in_gm, m.executing, m.observer = 0, 0, m.observer_state
+    s.in_gm, m.executing, m.observer, m.on_traffic = 0, 0, s.seer, 0
     perform(m, record)
     is_plain = s.in_gm != 0 and not m.report_count
-    m.executing, m.observer, m.report_count, m.faulted = 1, 0, 0, faulted
+    m.executing, m.observer, m.report_count, m.faulted, m.on_traffic = 1, 0, 0, faulted, on_traffic
     return is_plain
+
+
+@inlined
+def _announce(m: Machine, record: int, data: int) -> None:
+    """Has the copy's handler tell the checker of it."""
+    if m.on_traffic:
+        m.executing, m.lent = 0, data
+        perform(m, record)
+        m.executing, m.lent = 1, 0
 
 
 @native
@@ -161,6 +172,7 @@ def forward_copy(m: Machine, record: int) -> bool:
     place, nbytes, host = s.copy.place, s.copy.nbytes, s.copy.host
     expect_next(m, max(s.in_gm, -s.in_gm), nbytes)
     if s.in_gm > 0:
+        _announce(m, record, 0)
         _release(m, place, place + nbytes, True)
         _lend(m, place, nbytes, host)
         return True
@@ -171,6 +183,7 @@ def forward_copy(m: Machine, record: int) -> bool:
     source = _within(s.loans, s.count, place, nbytes)
     if not source:
         settle(m, place, place + nbytes)
+    _announce(m, record, source)
     if source != host:
         copy_bytes(host, source or address_of(m) + place, nbytes)
     return True
@@ -192,10 +205,15 @@ def _fills(a: Arguments, member: Member) -> bool:
 
 @native
 def around_loop(m: Machine, plan: Plan, done: int) -> None:
-    """Comes before a compiled loop, with -1, and may point its ports at GM. Comes again with the iterations done."""
+    """Comes before a compiled loop, with -1, and may point its ports at GM. Comes again with the iterations done.
+
+    With 0 it settles all loans.
+    """
     a = item(ARGUMENTS, address_of(m) + SCRATCH, 0)
     if done < 0:
         _before_loop(m, plan, a)
+    elif not done:
+        settle(m, 0, REGISTERS)
     for lends in range(2 if done > 0 else 0):
         for k in range(plan.members[1]):
             member = item(MEMBER, plan.members[0], k)
@@ -264,6 +282,8 @@ def _find_copies_out(m: Machine) -> int:
         if op.role not in (SIGNAL, WAIT, BARRIER):
             if op.pipe != _MTE3 or not _decode(m, record) or s.in_gm > 0:
                 break
+            if m.on_traffic and s.copy.nbytes <= FLAG_BYTES:  # the checker keeps what it overwrites
+                break
             copy = s.copies_out[count]
             copy.place, copy.nbytes, copy.host, count = s.copy.place, s.copy.nbytes, s.copy.host, count + 1
         record += 8 * op.words
@@ -271,4 +291,4 @@ def _find_copies_out(m: Machine) -> int:
 
 
 def attach(machine: Machine) -> None:
-    machine.on_loop, machine.observer_state = around_loop.address, _see_copy.address
+    machine.on_loop, machine.shortcuts[Loans.seer.offset // 8] = around_loop.address, _see_copy.address  # type: ignore[attr-defined]

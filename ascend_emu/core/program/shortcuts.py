@@ -169,10 +169,10 @@ class Shortcuts:
         self._retired: list[KnownRun] = []  # another thread may still be in one
 
     def start(self, machine: Machine, execution: Execution) -> None:
-        """Copies are put off only if no checker is to be told of them."""
+        """Copies are not put off while another thread could change what a checker is to see of them."""
         if execution.regions.nbytes >= WORTH_SHORTCUTS:
             machine.on_record = before_record.address
-            if not execution.checking:
+            if not (execution.checking and execution.is_shared):
                 loans.attach(machine)
             machine.shortcuts[State.table.offset // 8] = ctypes.addressof(self.table)  # type: ignore[attr-defined]
 

@@ -94,6 +94,7 @@ class Execution:
         self.faults = Faults(waivers)
         self.data_dependent = self.faulted = self.has_read = False  # the last: the kernel has been given a value
         self.longest = 0  # the records of a core that has ended, at most
+        self.is_shared = False  # cores are running on several threads
         self.is_abandoned = False  # as after Ctrl-C, which only the main thread sees
         self.is_replayable = True  # the kernel has done nothing but issue records
         self.shortcuts = shortcuts if self.executing and self.fusing else None
