@@ -148,7 +148,7 @@ def from_python(function: Callable[..., Any], signature: Any, symbol: str) -> by
     return _machine_code(module)
 
 
-def from_ir(module: ir.Module, function: str, symbol: str) -> bytes:
+def from_ir(module: ir.Module | str, function: str, symbol: str) -> bytes:
     parsed = binding.parse_assembly(str(module))
     parsed.triple, parsed.data_layout = host()[0], str(_codegen().target_data)
     parsed.get_function(function).name = symbol

@@ -1,6 +1,6 @@
 """Writes the Python of one function."""
 
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import Any, NoReturn
 
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -8,7 +8,7 @@ from ascend_emu.core.machine.state import REGION_BITS
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.runtime.pointers import VARIABLES
 from ascend_emu.cpp.runtime.storage import Variable, check_size
-from ascend_emu.cpp.translate import accesses, calls, scalars
+from ascend_emu.cpp.translate import accesses, calls, hot_loops, scalars
 from ascend_emu.cpp.translate.body import VARIES, Body
 from ascend_emu.cpp.translate.context import GENERATED, Code, Context
 from ascend_emu.cpp.translate.flow import MOST_LOOPS, Flow, Statement
@@ -22,6 +22,10 @@ from ascend_emu.ir.types import PTR
 _WRITERS = scalars.WRITERS | accesses.WRITERS | {"call": calls.write_call}
 _FREE = ("phi", "alloca", "zext", "sext", "trunc", "bitcast", "getelementptr", "python", "dbg_value", "dbg_declare")
 _EXPLANATIONS = {"atomicrmw": "an atomic operation of C++", "cmpxchg": "an atomic operation of C++", "va_arg": "va_arg"}
+
+
+def _cost(each: Instruction) -> int:
+    return each.opcode not in _FREE and markers.marker_of(each.callee) in ("", "effect")
 
 
 def refuse(text: str) -> NoReturn:
@@ -112,7 +116,7 @@ class FunctionWriter(Body):
                 continue
             if each.location is not None and debug[each.location]["line"] and each.opcode != "phi":
                 self.instruction = each
-            spent += each.opcode not in _FREE and markers.marker_of(each.callee) in ("", "effect")
+            spent += _cost(each)
             if each.opcode == "ret" or each.callee in self.context.module.functions:
                 self.count(spent)
                 spent = 0
@@ -179,6 +183,11 @@ class FunctionWriter(Body):
     def start_turn(self, loop: Loop) -> None:
         if self._is_counted:
             self.instruction = self.function.blocks[loop.latches[-1]][-1]
+            blocks = self.function.blocks
+            if not self.context.for_debugger:
+                costs = {label: sum(map(_cost, filterfalse(is_debug_record, blocks[label]))) for label in loop.blocks}
+                if line := hot_loops.offer(self, self.graph, loop, costs):
+                    self.write(line)
             carried, outer = list[Local](), loop
             while outer:
                 carried += [each.result for each in self._phis(outer.header)]

@@ -92,12 +92,12 @@ def _truncation(body: Body, each: Instruction) -> None:
     elif ".extract." in each.name:  # SROA's, and no narrowing
         _narrowed(body, each, body.value(source), (low, high), f"_integers.signed({{}}, {bits})")
     else:
-        is_signed = _is_signed(body, each)
-        slow = f"_.narrow({{}}, {bits}, {is_signed}, {body.place(each)})"
-        _narrowed(body, each, body.value(source), (0 if is_signed is False else low, high), slow)
+        sign = is_signed(body, each)
+        slow = f"_.narrow({{}}, {bits}, {sign}, {body.place(each)})"
+        _narrowed(body, each, body.value(source), (0 if sign is False else low, high), slow)
 
 
-def _is_signed(body: Body, each: Instruction) -> bool | None:
+def is_signed(body: Body, each: Instruction) -> bool | None:
     """As the variable that takes the value says, or the way in which it is widened again."""
     for user in body.all_users.get(each.name, ()):
         kind = {"sext": "signed", "zext": "unsigned"}.get(user.opcode)
