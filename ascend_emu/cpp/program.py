@@ -28,6 +28,7 @@ from ascend_emu.cpp.translation import Translation
 from ascend_emu.errors import EmulatorError, NotEmulated
 from ascend_emu.ir.debug import SourceType
 from ascend_emu.runtime.arguments import Workspace
+from ascend_emu.runtime.relaunch import identified
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Program:
         vars(made)["__signature__"] = inspect.Signature(
             [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
         )
-        return made
+        return identified(made, self, symbol)
 
     def bound(self, symbol: str, arguments: Sequence[bytes], addresses: Sequence[int]) -> Callable[..., None]:
         """For a host program, which has the bytes of each parameter of the IR. It takes the arrays at `addresses`."""

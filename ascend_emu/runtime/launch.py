@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +12,7 @@ from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
-from ascend_emu.api.python.frames import site_of_function
+from ascend_emu.api.python.frames import is_debugging, site_of_function
 from ascend_emu.api.python.unseen import run_unseen
 from ascend_emu.api.simt.starting import Grid, dim3
 from ascend_emu.api.tensors import GlobalTensor
@@ -33,10 +33,12 @@ from ascend_emu.runtime.arguments import Workspace
 from ascend_emu.runtime.arrays import as_array, as_global_memory, as_on_device, contiguous, is_tensor, written_back
 from ascend_emu.runtime.lists import grouped, marking_lists, spread, spread_names, taking_spread
 from ascend_emu.runtime.recording import Recording
+from ascend_emu.runtime.relaunch import LAUNCHES, Known, identity_of, key_of_arguments
 from ascend_emu.runtime.scheduler import Scheduler
 from ascend_emu.runtime.settings import Options, Scoped, current_settings
 from ascend_emu.runtime.settings import Settings as Settings
 from ascend_emu.runtime.settings import settings as settings
+from ascend_emu.runtime.shelf import MOST_BYTES
 
 F = TypeVar("F", bound=Callable[..., Any])
 MAX_BLOCK_DIM = 65535
@@ -116,10 +118,15 @@ class Launch:
         return Regions(self.arrays, [self.names[k] for k in self.positions])
 
     def execution(
-        self, regions: Regions, observer: Observer | None = None, arrays: Sequence[Array] | None = None
+        self,
+        regions: Regions,
+        observer: Observer | None = None,
+        arrays: Sequence[Array] | None = None,
+        *,
+        has_passed: bool = False,
     ) -> Execution:
         """Checks are on as the settings say; but another observer takes the place of the one that finds races."""
-        chip, checking = self.settings.chip, bool(self.settings.check)
+        chip, checking = self.settings.chip, bool(self.settings.check) and not has_passed
         execution = Execution(
             chip,
             regions,
@@ -127,6 +134,7 @@ class Launch:
             shortcuts=SHORTCUTS,
             checking=checking,
             observer=observer,
+            fresh_memory=not has_passed,
             dry=self.dry,
             waivers=self.settings.waivers,
         )
@@ -215,7 +223,36 @@ class Launch:
             warnings.warn_explicit(KernelWarning([fault]), KernelWarning, fault.file, fault.line)
 
     def run(self) -> None:
-        self.conclude(self.attempt())
+        key = self._key()
+        if key and (known := LAUNCHES.get(key)):
+            return self._replay(known)
+        self.conclude(outcome := self.attempt(keep_bytes=MOST_BYTES if key in LAUNCHES else 0))
+        execution, recording = outcome.execution, outcome.recording
+        is_odd = outcome.faults or execution.faults.annotators or execution.data_dependent or execution.has_read
+        if key and not is_odd and execution.is_replayable:
+            if recording and self.settings.check:
+                recording = recording.on_one_machine(execution, self.settings.threads)
+            known = Known(recording, self.used_workspace, self.still_fresh) if recording else None
+            LAUNCHES.put(key, known, recording.nbytes if recording else 0)
+        return None
+
+    def _key(self) -> Hashable | None:
+        """All that its streams and their checks depend on, if that is known."""
+        identity = identity_of(self.kernel)
+        if not identity or self.dry or is_debugging() or Spec in map(type, self.arrays):
+            return None
+        arguments, fresh = key_of_arguments(self.arguments), [(k, *spans) for k, spans in self.fresh.items()]
+        roles = (*self.blank_outputs,), self.workspace, (*self.names,), *fresh
+        return (identity, arguments, self.block_dim, self.settings, roles) if arguments else None
+
+    def _replay(self, known: Known) -> None:
+        execution = self.execution(known.recording.regions, has_passed=bool(self.settings.check))
+        if known.used_workspace:
+            np.asarray(self.arguments[self.workspace or 0]).fill(JUNK_BYTE)
+        known.recording.play(execution, self.settings.threads)
+        self.unpack()
+        self.used_workspace, self.still_fresh = known.used_workspace, known.still_fresh
+        self.conclude(Outcome(execution, None, merge(execution.faults)))
 
     def start(self) -> None:
         """Runs it, unless someone has asked to intercept launches."""

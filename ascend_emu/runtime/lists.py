@@ -6,6 +6,7 @@ from typing import Any
 
 from ascend_emu.dtypes import Spec
 from ascend_emu.runtime.arrays import is_tensor
+from ascend_emu.runtime.relaunch import identified, identity_of
 
 
 class TensorList(list[Any]):
@@ -51,4 +52,9 @@ def taking_spread(function: Callable[..., Any], places: Sequence[Any]) -> Callab
     def with_lists(*values: Any) -> Any:
         return function(*[values[at] if isinstance(at, int) else [values[k] for k in at] for at in places])
 
-    return with_lists
+    identity = identity_of(function)
+    return (
+        identified(with_lists, identity, *(at if isinstance(at, int) else (*at,) for at in places))
+        if identity
+        else with_lists
+    )

@@ -37,7 +37,7 @@ def _next_core_op(mode: Mode) -> Op:
 
 def _end_to_end(execution: Execution, cores: Sequence[tuple[Segment, int]]) -> bytes:
     """One stream, of whole cores that each come with their model."""
-    op, pieces = ops_of(Mode(execution.chip.arch))[_next_core_op,], []
+    op, pieces = ops_of(Mode(execution.chip.arch))[_next_core_op,], list[bytes]()
     for segment, model in cores:
         pieces += op.pack(op.id, 0, segment.core, model), segment.words
     return b"".join(pieces[1:])

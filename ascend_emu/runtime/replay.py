@@ -5,7 +5,6 @@ values that the kernel read; a replay stops where one of those differs.
 Checks that passed, and that no data could change, are not repeated.
 """
 
-import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,9 +21,8 @@ from ascend_emu.runtime.arrays import contiguous, spec_of
 from ascend_emu.runtime.launch import Launch, for_chip
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.runtime.settings import Settings
+from ascend_emu.runtime.shelf import MOST_BYTES, Shelf
 
-_MOST_BYTES = 48 << 20  # of all the streams that one operator keeps
-_MOST_ENTRIES = 256
 _NO_WORKSPACE = np.empty(0, np.uint8)
 
 
@@ -43,8 +41,7 @@ class Replays:
     def __init__(self, host: tuple[Any, ...], kernels: Mapping[int, Callable[..., None]], recheck: bool) -> None:
         """`host` is the functions that decide the outputs and the plan."""
         self._host, self._kernels, self._recheck = host, kernels, recheck
-        self._entries: dict[Hashable, _Entry] = {}
-        self._lock, self._nbytes = threading.Lock(), 0
+        self._entries = Shelf[_Entry]()
 
     def key(self, arrays: Sequence[Array | None], attributes: dict[str, Any], settings: Settings) -> Hashable | None:
         """None if the call depends on something that could change unseen."""
@@ -60,7 +57,7 @@ class Replays:
     def record(self, key: Hashable, launch: Launch) -> None:
         """Runs a launch, and keeps its stream if all went well."""
         kernel = self._kernel_key(launch)
-        outcome = launch.attempt(keep_bytes=_MOST_BYTES)
+        outcome = launch.attempt(keep_bytes=MOST_BYTES)
         launch.conclude(outcome)
         if outcome.faults or not outcome.execution.is_replayable or not outcome.recording:
             return
@@ -78,12 +75,7 @@ class Replays:
             recording = recording.on_one_machine(outcome.execution, launch.settings.threads)
         outputs = [hollow.arguments[k] for k in launch.outputs]
         entry = _Entry(hollow, kernel, outputs, recording, workspace, verified, outcome.execution.has_read)
-        with self._lock:
-            entries, old = self._entries, self._entries.pop(key, None)
-            entries[key] = entry
-            self._nbytes += recording.nbytes - (old.recording.nbytes if old else 0)
-            while len(entries) > _MOST_ENTRIES or self._nbytes > _MOST_BYTES:
-                self._nbytes -= entries.pop(next(iter(entries))).recording.nbytes
+        self._entries.put(key, entry, recording.nbytes)
 
     def run(self, key: Hashable, inputs: Sequence[Array | None], threads: int) -> list[Array] | None:
         """The outputs; or None if there is no such stream, or if the kernel itself must have the last word."""

@@ -31,7 +31,9 @@ KERNEL scale(GM_ADDR x, GM_ADDR y, float factor, int mode) {
 
 
 def scale(x, y, factor=2.0, mode=0, **options):
-    return runs_of(lambda: ways.answer(lambda: ae.launch(SOURCE.scale, x, y, factor, mode, block_dim=2, **options) or y))
+    return runs_of(
+        lambda: ways.answer(lambda: ae.launch(SOURCE.scale, x, y, factor, mode, block_dim=2, **options) or y)
+    )
 
 
 @pytest.mark.parametrize("check", [True, "warn", False])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from opcode import opmap
@@ -78,8 +79,8 @@ class Affine:
         quotient, rest = divmod(self.value, by)
         if not self.slope % by:
             return self._like(quotient, self.slope // by), rest
-        rest = Affine(rest, self.slope, self.reach)
-        return (quotient, rest) if 0 <= rest < by else self.refuse()
+        growing = Affine(rest, self.slope, self.reach)
+        return (quotient, growing) if 0 <= growing < by else self.refuse()
 
     def _masked(self, mask: int) -> Any:
         if mask < 0:
@@ -101,7 +102,7 @@ class Affine:
     __ge__ = _binary(lambda self, value, slope: not self._is_negative(self.value - value, self.slope - slope))
     __gt__ = _binary(lambda self, value, slope: self._is_negative(value - self.value, slope - self.slope))
     __le__ = _binary(lambda self, value, slope: not self._is_negative(value - self.value, slope - self.slope))
-    __eq__ = _binary(lambda self, value, slope: self._is_zero(self.value - value, self.slope - slope))  # type: ignore[assignment]
+    __eq__ = _binary(lambda self, value, slope: self._is_zero(self.value - value, self.slope - slope))
 
     def __bool__(self) -> bool:
         return not self._is_zero(self.value, self.slope)
@@ -141,7 +142,7 @@ def with_affine_ranges(function: Any) -> Any:
         or _sets_globals(function.__code__)
     ):
         return function
-    module = function.__globals__ | {"__builtins__": function.__builtins__ | {"range": _range}}
+    module = function.__globals__ | {"__builtins__": vars(builtins) | {"range": _range}}
     copy = FunctionType(function.__code__, module, None, function.__defaults__, function.__closure__)
     copy.__kwdefaults__ = function.__kwdefaults__
     return copy

@@ -27,6 +27,7 @@ from ascend_emu.cpp.program import Program
 from ascend_emu.dtypes import as_dtype
 from ascend_emu.errors import HOST, EmulatorError, Fault, InputError, KernelFault, KernelWarning, Kind, Note
 from ascend_emu.runtime.launch import MAX_BLOCK_DIM, Launch, on_grid
+from ascend_emu.runtime.relaunch import identified
 from ascend_emu.runtime.settings import current_settings
 
 Reply = Sequence[bytes | str]
@@ -189,12 +190,13 @@ class Device:
         live.sort(key=lambda each: ranks.get(each.address, len(ranks)))  # in the order of the kernel's parameters
         names, arrays = zip(*(self._named(each, pointers) for each in live), strict=True) if live else ((), ())
         passed = [data if slot.type else InMemory(data) for slot, data in zip(binary.slots[name], given, strict=True)]
-        function = program.bound(name, passed, [each.address for each in live])
+        function = program.bound(name, passed, addresses := [each.address for each in live])
         fresh = {k: each.fresh for k, each in enumerate(live) if each.fresh}
         if chosen.check:
             self._spoil(live, arrays)
         function, cores = self._on_grid(function, extents, chosen.chip) or (function, blocks * kernel.task_ratio)
-        launch = Launch(kernel.name, _with_key(function, int(key)), [*arrays], [*names], cores, chosen, fresh=fresh)
+        function = identified(_with_key(function, int(key)), program, name, extents, key, given, *addresses)
+        launch = Launch(kernel.name, function, [*arrays], [*names], cores, chosen, fresh=fresh)
         try:
             launch.start()
         except KernelFault as error:

@@ -30,6 +30,7 @@ from ascend_emu.runtime.launch import Launch
 from ascend_emu.runtime.lists import TensorList, spread
 from ascend_emu.runtime.numbers import as_tensor, is_number
 from ascend_emu.runtime.plan import Plan
+from ascend_emu.runtime.relaunch import identified
 from ascend_emu.runtime.settings import SETTINGS, Settings, current_settings
 from ascend_emu.runtime.signature import Signature
 from ascend_emu.timing.operator import Operator
@@ -244,7 +245,7 @@ class FolderOperator(Operator):
         names += [f"output{k}" for k in range(len(definition.outputs), results)]
         parameters = [inspect.Parameter(each, inspect.Parameter.POSITIONAL_ONLY) for each in (*names, *rest)]
         vars(kernel)["__signature__"] = inspect.Signature(parameters, __validate_parameters__=False)
-        return kernel
+        return identified(kernel, entry, *places)
 
     def _launch(self, operands: list[Any], results: list[Any], attributes: dict[str, Any], chosen: Settings) -> Launch:
         with SETTINGS.holding(chosen):
