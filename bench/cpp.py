@@ -78,15 +78,13 @@ def arithmetic(x: ae.GlobalTensor, y: ae.GlobalTensor, share: int, tile: int) ->
 
 
 def compare(title: str, name: str, twin, share: int, tile: int) -> list[object]:
-    x = np.random.default_rng(0).standard_normal(CORES * share, F32)
-    kernels, outputs = (twin, ae.cpp.kernel(Path(__file__).with_name("twins.cpp"), name)), np.zeros((2, x.size), F32)
-    runs = [
-        partial(ae.launch, kernel, x, y, share, tile, block_dim=CORES, threads=1)
-        for kernel, y in zip(kernels, outputs, strict=True)
-    ]
-    times: list[list[float]] = [[], []]
-    for which in np.random.default_rng(0).permutation([0, 1] * 120):  # a fixed order would favour one
-        times[which].append(once(runs[which]))
+    """The input is longer each time, so that no launch is replayed."""
+    size, order = CORES * share, np.random.default_rng(0).permutation([0, 1] * 120)  # a fixed one would favour one
+    x, outputs = np.random.default_rng(0).standard_normal(size + len(order), F32), np.zeros((2, size), F32)
+    kernels, times = (twin, ae.cpp.kernel(Path(__file__).with_name("twins.cpp"), name)), ([], [])
+    for more, k in enumerate(order):
+        arguments = kernels[k], x[: size + more], outputs[k], share, tile
+        times[k].append(once(partial(ae.launch, *arguments, block_dim=CORES, threads=1)))
     python, cpp = map(float, np.median(times, axis=1))
     np.testing.assert_array_equal(*outputs)
     return [title, python * 1e3, cpp * 1e3, cpp / python]
@@ -97,8 +95,8 @@ def main() -> None:
         print("The C++ benchmark needs the extra ascend-emu[cpp].")
         return
     rows = [
-        compare(f"{title}, {count} x {tile}", f"tiles<{flag}>", partial(tiles, flag == "true"), count * tile, tile)
-        for title, flag in (("Add", "false"), ("SiLU in registers", "true"))
+        compare(f"{title}, {count} x {tile}", f"tiles<{flag}>", partial(tiles, flag != "ADD"), count * tile, tile)
+        for title, flag in (("Add", "ADD"), ("SiLU in registers", "IN_REGISTERS"))
         for count, tile in ((1, 64), (64, 64), (8, 8192))
     ]
     rows.append(compare("GetValue and SetValue, 64", "elements", elements, 64, 1))

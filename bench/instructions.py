@@ -204,8 +204,12 @@ def main(word: str = "") -> None:
         if word.lower() in name.lower():
             numpy = best(partial(counterpart, a), 7)
             (plain, python), (checked, _) = emulated(call, chip, False), emulated(call, chip, True)
-            table.append((name, chip, 1e6 * plain, 1e6 * python, 1e6 * checked, 1e6 * numpy, numpy / plain))
-    show(f"One call over {N} elements", ("call", "chip", "µs", "in Python", "checked", "NumPy", "times as fast"), table)
+            table.append((name, chip, 1e6 * plain, 1e6 * python, checked / plain, 1e6 * numpy, numpy / plain))
+    show(
+        f"One call over {N} elements",
+        ("call", "chip", "µs", "in Python", "checked, times as long", "NumPy", "times as fast"),
+        table,
+    )
 
 
 if __name__ == "__main__":

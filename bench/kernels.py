@@ -1,13 +1,15 @@
-"""A user's own kernel, which is never replayed: its cost, how that grows, and the same kernel through pyasc.
+"""A user's own kernel: its cost, how that grows, and the same kernel in C++ and through pyasc.
 
 The job is float32 SiLU on 2^20 elements in tiles of 8192, with checks on and one thread unless stated.
 """
 
 import importlib.util
+import itertools
 import os
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,14 @@ def native(
     x = np.linspace(-6, 6, size, dtype=np.float32)
     arguments = (x, np.empty_like(x), tile, size // tile // cores, routine)
     return partial(ae.launch, silu, *arguments, block_dim=cores, chip=chip, threads=1)
+
+
+def in_cpp(x: Any, is_new: bool) -> float:
+    """A launch is new if its output has another length than any before."""
+    kernel, y = ae.cpp.kernel(Path(__file__).with_name("twins.cpp"), "tiles<SILU>"), np.empty(2 * SIZE, np.float32)
+    lengths = itertools.count(SIZE, is_new)
+    options = {"block_dim": CORES, "chip": "Ascend910B1", "threads": 1}
+    return best(lambda: ae.launch(kernel, x, y[: next(lengths)], SIZE // CORES, TILE, **options))
 
 
 def through_pyasc(x: Any) -> float:
@@ -104,6 +114,8 @@ def against_numpy() -> list[list[Any]]:
         "ae.Silu, 950": best(native(routine=True, chip="Ascend950PR")),
         "four primitives through pyasc": through_pyasc(x),
     }
+    if importlib.util.find_spec("ziglang"):
+        times |= {"four primitives in C++, 910B": in_cpp(x, True), "the same, repeated": in_cpp(x, False)}
     if all(map(importlib.util.find_spec, ("torch", "triton"))):
         times["Triton's interpreter"] = in_tritons_interpreter(x)
     numpy = best(lambda: x / (1 + np.exp(-x)))

@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import geometric_mean
@@ -30,7 +31,7 @@ RANGES = {
     "pow": [(0.1, 6), (-4, 4)],
     "relu_v2": [(-6, 6)],
 }
-_fresh = itertools.count(1)
+_fresh = defaultdict[Any, Iterator[int]](partial(itertools.count, 1))
 
 
 def _silu_grad(dy: Any, x: Any) -> Any:
@@ -87,7 +88,7 @@ def never_seen(name: str, inputs: Sequence[Any], chip: str = CHIPS[0]) -> float:
     """Each call is a few elements shorter than any before it."""
 
     def call() -> None:
-        cut = 8 * next(_fresh)
+        cut = 8 * next(_fresh[name, inputs[0].dtype, inputs[0].size, chip])
         getattr(kernels, name)(*(each[:-cut] for each in inputs), chip=chip, threads=1)
 
     return min(once(call) for _ in range(4))
@@ -114,6 +115,17 @@ def large() -> list[list[Any]]:
     ]
     show("4 million elements on the 950: times as fast", columns, with_mean(rows))
     return with_mean(rows)
+
+
+def new_shapes() -> None:
+    rows = []
+    for name, dtype in itertools.product(RANGES, FLOATS):
+        inputs, few = inputs_of(name, dtype), inputs_of(name, dtype, (64_000,) * 3)
+        numpy = best(partial(in_numpy, name, inputs), 3)
+        rows.append([f"{name} {dtype}", *(numpy / never_seen(name, inputs, chip) for chip in CHIPS[:2])])
+        rows[-1].append(never_seen(name, few) / best(partial(in_numpy, name, few), 3))
+    columns = ["", "950, times as fast", "910B, times as fast", "950, 64,000 elements, times as long"]
+    show("Shapes never seen before, against NumPy", columns, with_mean(rows))
 
 
 def small() -> None:
@@ -191,7 +203,7 @@ def starts() -> None:
     show("CPU seconds from starting Python to a first result", ["", "nothing compiled", "compiled"], rows)
 
 
-TABLES = {table.__name__: table for table in (large, small, chips, broadcasts, memory, starts)}
+TABLES = {table.__name__: table for table in (large, new_shapes, small, chips, broadcasts, memory, starts)}
 
 if __name__ == "__main__":
     for wanted in sys.argv[1:] or TABLES:

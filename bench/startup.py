@@ -16,10 +16,18 @@ COMMANDS = {
     "ascend-emu tile": "-m ascend_emu tile lerp float16:1000000x70000 float16:70000 float16:1",
     "ascend-emu run": RUN,
 }
+ONE_FUNCTION = "-c __import__('numba').njit(lambda:sum(range(9)))()"
+# Each is first used after `RUN` and those before it.
+FIRST_USES = {
+    "profile": "-m ascend_emu profile silu_grad float16:64x1000 float32:1000",
+    "debug": "-m ascend_emu debug silu_grad float16:64x1000 float32:1000 --batch -ex step -ex continue",
+    "another operator": "-m ascend_emu run relu_v2 float16:64x1000",
+    "instructions over UB": "-m ascend_emu run silu_grad float16:64x1000 float32:1000 --chip Ascend910B1",
+}
 
 
 def seconds(arguments: str, **environment: str) -> float:
-    """CPU time of the child."""
+    """CPU time of the child, and of any helpers that compile beside it."""
     command = [sys.executable, *arguments.split()]
     start = partial(subprocess.run, command, check=True, capture_output=True, env=os.environ | environment)
     return once(start, lambda: sum(os.times()[2:4]))
@@ -30,10 +38,12 @@ def main() -> None:
         # An installed package has its bytecode, whatever this checkout and environment do about it.
         os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=f"{empty}/bytecode")
         times = {name: min(seconds(arguments) for _ in range(5)) for name, arguments in COMMANDS.items()}
-        times["ascend-emu run, compiling"] = seconds(RUN, NUMBA_CACHE_DIR=f"{empty}/numba")
-    numba = times["importing NumPy and Numba"]
-    rows = [(name, each, each / numba) for name, each in times.items()]
-    show("Start-up", ("command", "CPU seconds", "times importing Numba"), rows)
+        times["compiling one small Numba function"] = small = min(seconds(ONE_FUNCTION) for _ in range(3))
+        cold = partial(seconds, NUMBA_CACHE_DIR=f"{empty}/numba")
+        times["ascend-emu run, compiling"] = cold(RUN)
+        times |= {f"the first use of {name} adds": cold(each) - cold(each) for name, each in FIRST_USES.items()}
+    rows = [(name, each, each / small) for name, each in times.items()]
+    show("Start-up", ("command", "CPU seconds", "times compiling one function"), rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// The C++ twins of the kernels in cpp.py.
+// The C++ twins of the kernels in cpp.py and kernels.py.
 #include "kernel_operator.h"
 
 using namespace AscendC;
@@ -16,7 +16,9 @@ __simd_vf__ void SiluLanes(__ubuf__ float* y, __ubuf__ float* x, uint32_t count,
     }
 }
 
-template <bool IN_REGISTERS> class Tiles {
+enum Work { ADD, IN_REGISTERS, SILU };
+
+template <Work WORK> class Tiles {
 public:
     __aicore__ inline void Init(GM_ADDR x, GM_ADDR y, uint32_t share, uint32_t tile) {
         this->share = share;
@@ -42,8 +44,13 @@ private:
     }
     __aicore__ inline void Compute() {
         LocalTensor<float> x = in.DeQue<float>(), y = out.AllocTensor<float>();
-        if constexpr (IN_REGISTERS) {
+        if constexpr (WORK == IN_REGISTERS) {
             asc_vf_call<SiluLanes>((__ubuf__ float*)y.GetPhyAddr(), (__ubuf__ float*)x.GetPhyAddr(), tile, tile / 64);
+        } else if constexpr (WORK == SILU) {
+            Muls(y, x, -1.0f, tile);
+            Exp(y, y, tile);
+            Adds(y, y, 1.0f, tile);
+            Div(y, x, y, tile);
         } else {
             Add(y, x, x, tile);
         }
@@ -63,8 +70,8 @@ private:
     uint32_t share, tile;
 };
 
-template <bool IN_REGISTERS> __global__ __aicore__ void tiles(GM_ADDR x, GM_ADDR y, uint32_t share, uint32_t tile) {
-    Tiles<IN_REGISTERS> op;
+template <Work WORK> __global__ __aicore__ void tiles(GM_ADDR x, GM_ADDR y, uint32_t share, uint32_t tile) {
+    Tiles<WORK> op;
     op.Init(x, y, share, tile);
     op.Process();
 }
