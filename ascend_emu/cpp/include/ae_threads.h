@@ -27,7 +27,7 @@ template <class R = void, class... A> AE_WRAP R thread(const char* what, A... op
     return marker::thread<R>(what, letters<R, A...>, operands...);
 }
 
-template <class T, int N> using Short = T __attribute__((ext_vector_type(N)));
+template <class Lane, int lanes> using Short = Lane __attribute__((ext_vector_type(lanes)));
 
 namespace builtin {
 
