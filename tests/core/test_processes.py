@@ -1,9 +1,12 @@
 """What holds across processes: one compile cache filled by several at once, and the same bits on any CPU."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import ascend_emu as ae
 
 PRELUDE = f"""
 import hashlib, sys
@@ -44,8 +47,8 @@ print(digest.hexdigest())
 """
 
 
-def start(script, *arguments, **environment):
-    command = [sys.executable, "-c", PRELUDE + script, *map(str, arguments)]
+def start(script, *arguments, first="", **environment):
+    command = [sys.executable, "-c", first + PRELUDE + script, *map(str, arguments)]
     return subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.PIPE, text=True)
 
 
@@ -68,3 +71,20 @@ def test_a_generic_cpu_gives_the_same_bits():
     native, generic = output_of(start(DIGEST)), output_of(start(DIGEST, NUMBA_CPU_NAME="generic"))
     assert len(native) > 60
     assert native == generic
+
+
+SYMBOLS = """
+import gc
+from ascend_emu.core.jit.native import Native
+ae.launch, ae.estimate, ae.debug
+print(ae.__file__, *sorted(each.symbol for each in gc.get_objects() if type(each) is Native))
+"""
+
+
+def test_a_moved_install_finds_its_compiled_code(tmp_path):
+    shutil.copytree(Path(ae.__file__).parent, tmp_path / "ascend_emu", ignore=shutil.ignore_patterns("__pycache__"))
+    moved = f"import sys; sys.path.insert(0, {str(tmp_path)!r})\n"
+    here, there = (output_of(each).split() for each in [start(SYMBOLS), start(SYMBOLS, first=moved)])
+    assert there[0].startswith(str(tmp_path))
+    assert len(here) > 100
+    assert here[1:] == there[1:]
