@@ -59,7 +59,9 @@ class ThreadJudge:
         self._since = 0  # when the call in hand started or resumed
         self._known: dict[int, Any] = {}
         self._changeable = [region for region, array in enumerate(arrays) if array.base >= 0]
-        written = {arrays[each].leader for each in self._changeable if execution.written is None or each in execution.written}
+        written = {
+            arrays[each].leader for each in self._changeable if execution.written is None or each in execution.written
+        }
         for region in self._changeable:
             array, target = arrays[region], self._targets[region]
             if array.leader in written:
