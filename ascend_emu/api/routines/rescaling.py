@@ -28,11 +28,24 @@ class QuantizePolicy(IntEnum):
     PER_GROUP = 3
 
 
+class AscendQuantPolicy(IntEnum):
+    PER_TENSOR = 0
+    PER_CHANNEL = 1
+    PER_TOKEN = 2
+    PER_GROUP = 3
+    PER_CHANNEL_PER_GROUP = 4  # the vendor reserves this and the next
+    PER_TOKEN_PER_GROUP = 5
+
+
+class AscendDeQuantPolicy(IntEnum):
+    PER_TOKEN = 0
+    PER_GROUP = 1
+    PER_CHANNEL_PER_GROUP = 2  # the vendor reserves this and the next
+    PER_TOKEN_PER_GROUP = 3
+
+
 DequantizePolicy = AntiQuantizePolicy = QuantizePolicy
-_RESERVED = "PER_CHANNEL_PER_GROUP PER_TOKEN_PER_GROUP"
-AscendQuantPolicy = IntEnum("AscendQuantPolicy", f"PER_TENSOR PER_CHANNEL PER_TOKEN PER_GROUP {_RESERVED}", start=0)
 AscendAntiQuantPolicy = AscendQuantPolicy
-AscendDeQuantPolicy = IntEnum("AscendDeQuantPolicy", f"PER_TOKEN PER_GROUP {_RESERVED}", start=0)
 
 
 @dataclass
