@@ -203,6 +203,15 @@ KERNEL wraps(__gm__ float* x, __gm__ float* y) {
     asc_atomic_sub(y + 1, float(asc_atomic_dec(count, 9)));
     asc_atomic_xor(count, 1);
 }
+KERNEL updates(__gm__ float* x, __gm__ float* y) {
+    auto* word = (__gm__ uint32_t*)y;
+    asc_atomic_exch(word, 0xfffffff0u);
+    asc_atomic_max(word, 5u);
+    const bool is_unsigned = asc_atomic_cas(word, 0xfffffff0u, 0u) > 1u << 31;
+    const float old = asc_atomic_add(y + 1, 2.5f);
+    asc_atomic_min(y + 2, -old - is_unsigned);
+}
+KERNEL shuffles(__gm__ float* x, __gm__ float* y) { asc_shfl(1, 0); }  // misplaced
 """,
     POINTERS,
 )
@@ -210,12 +219,18 @@ OF_NEWEST = {
     "columns": first(np.pad(X[:24].reshape(3, 8)[:, :3].T, ((0, 1), (1, 0)), constant_values=7).ravel()),
     "loops": first([*X[:8], *X[100:108]]),
     "wraps": first([0, -1]),
+    "updates": first([0, 3.5, -2]),
 }
 
 
 @pytest.mark.parametrize("name", OF_NEWEST)
 def test_calls_that_read_settings(name):
     assert_array_equal(result_of(getattr(NEWEST, name)), OF_NEWEST[name])
+
+
+def test_a_threads_call_on_the_scalar_unit_is_a_fault_though_its_result_is_unused():
+    fault = fault_of(NEWEST.shuffles, X, X.copy())
+    assert fault.line == NEWEST.line("misplaced") and "only a thread has" in fault.message
 
 
 def test_they_are_checked_like_any_others():

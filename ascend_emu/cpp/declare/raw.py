@@ -189,8 +189,10 @@ _UPDATES: dict[str, Any] = {
 }
 
 
-def update_atomically(name: str, address: GlobalTensor, value: Any) -> Any:
-    return update_at_once(f"Atomic{name}", address, _UPDATES[name], value)
+def update_atomically(name: str, address: GlobalTensor, *values: Any) -> Any:
+    if name in _UPDATES:
+        return update_at_once(f"Atomic{name}", address, _UPDATES[name], *values)
+    return getattr(ae, f"Atomic{name}")(address, *values)
 
 
 def at_ub_address(address: int, like: LocalTensor) -> LocalTensor:

@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-import numpy as np
-
 from ascend_emu.api import prints
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.simt.code import Print, dtype_of, failure
@@ -13,14 +11,13 @@ from ascend_emu.cpp import markers
 from ascend_emu.cpp.declare.refusals import why_not
 from ascend_emu.cpp.source.spelling import source_name
 from ascend_emu.cpp.threads.values import Scalars, Values, leaves
-from ascend_emu.dtypes import BF16, F32, DType, as_dtype, names
+from ascend_emu.dtypes import F32, DType, as_dtype, names
 from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Constant, Instruction, Local, Type, Value
 from ascend_emu.ir.types import FLOAT, I1, I8, I32, I64, PTR, VOID, integer
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.threads import ATOMICS, CALLS
 
-_LETTERS = {"E": BF16.name, "4": "float8_e4m3fn", "5": "float8_e5m2", "8": "hifloat8"}  # the others are NumPy's
 _FENCES = {"grid": FENCE, "block": BLOCK_FENCE, "warp": WARP_FENCE}
 _IGNORED = ("lifetime", "var.annotation", "invariant", "assume", "prefetch", "experimental", "stack", "dbg")
 _SPELLINGS = {"minnum": "fmin", "maxnum": "fmax", "roundeven": "rint", "fmuladd": "fma", "ctpop": "popc"}
@@ -41,10 +38,6 @@ class Stops(Exception):
         self.code = failure(message, cure)
 
 
-def _dtype(letter: str) -> DType:
-    return as_dtype(_LETTERS[letter]) if letter in _LETTERS else np.dtype(letter)
-
-
 class Calls(Values):
     objects: dict[str, Any]  # what a marker for the scalar unit has made: a number, a text or a dtype
 
@@ -57,7 +50,7 @@ class Calls(Values):
             return [self.emit("unset", type) for _, type in leaves(each.type)]
         if (marker := markers.marker_of(symbol)) == "thread":
             what, letters = (self._text(text) for text in arguments[:2])
-            return self._marker(each.type, what, [*map(_dtype, letters)], [*map(self.scalar, arguments[2:])])
+            return self._marker(each.type, what, [*map(markers.dtype_of, letters)], [*map(self.scalar, arguments[2:])])
         if marker:
             return self._of_scalar_unit(each, marker, arguments)
         name = _SUFFIX.sub("", symbol)

@@ -41,8 +41,7 @@ def _marker(body: Body, each: Instruction, marker: str) -> None:
         if marker == "effect" or not body.fold(each, lambda: body.context.evaluate(text)):
             body.assign(each, text)
     elif marker == "thread":
-        what = body.context.text_at(body.constant(first))
-        body.assign(each, f"threads.misplaced({f'`{what}`'!r})")
+        _of_threads(body, each)
     elif marker == "from_text":
         if not body.fold(each, lambda: body.context.text_at(body.constant(first))):
             body.assign(each, f"_.text({body.value(first)})")
@@ -56,6 +55,20 @@ def _marker(body: Body, each: Instruction, marker: str) -> None:
         body.define(each, f"+{body.unsigned(first)}")
     else:
         body.define(each, f"+{body.value(first)}")  # the sign refuses a value that was never set
+
+
+def _of_threads(body: Body, each: Instruction) -> None:
+    """Of the calls that threads make, the scalar unit has only the atomics."""
+    what, letters = (body.context.text_at(body.constant(text)) for text in each.operands[1:3])
+    kind, _, update = what.partition(" ")
+    if kind != "atomic":
+        body.assign(each, f"threads.misplaced({f'`{what}`'!r})")
+        return
+    dtype, (address, *values) = markers.dtype_of(letters[2]), each.operands[3:]
+    pointer = f"cpp.in_gm(global_pointer({body.value(address)}, as_dtype({dtype.name!r})))"
+    numbers = "".join(f", +{body.unsigned(x) if dtype.kind == 'u' else body.value(x)}" for x in values)
+    old, bits = f"raw.update_atomically({update.title()!r}, {pointer}{numbers})", each.type.bits
+    body.assign(each, f"float({old})" if each.type.kind == "float" else f"_integers.to_integer({old}, {bits})")
 
 
 def _to_number(body: Body, each: Instruction, value: str) -> None:

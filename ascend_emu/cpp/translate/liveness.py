@@ -13,7 +13,8 @@ def is_pure(instruction: Instruction) -> bool:
     """It changes nothing, though it may fault."""
     if instruction.opcode == "call":
         marker = markers.marker_of(instruction.callee)
-        return marker not in ("", "effect", "enter", "leave") or instruction.callee.startswith(markers.UNSET)
+        acts = marker in ("", "effect", "enter", "leave", "thread")
+        return not acts or instruction.callee.startswith(markers.UNSET)
     return instruction.opcode in _PURE or (instruction.opcode == "load" and "volatile" not in instruction.flags)
 
 

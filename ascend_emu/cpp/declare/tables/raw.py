@@ -396,14 +396,7 @@ def _scalars() -> None:
     for mode in (RoundMode.CAST_RINT, RoundMode.CAST_ROUND, RoundMode.CAST_FLOOR, RoundMode.CAST_CEIL):
         names = f"float2int32{ROUNDINGS[mode][0]}", f"conv_f322s32{ROUNDINGS[mode][1]}"
         _both(names, "(float value) -> i32", f"ae.ScalarCast(value, 'int32', ae.RoundMode.{mode.name})")
-    for name in ("Add", "Max", "Min", "Exch"):
-        _c(f"atomic_{name.lower()}", "<T>(Gm<T> address, Like<T> value) -> T", f"ae.Atomic{name}(address, value)")
     _c("store_dev", "<T>(Gm<T> address, Like<T> value)", "ae.WriteGmByPassDCache(address, value)")
-    _c(
-        "atomic_cas",
-        "<T>(Gm<T> address, Like<T> expected, Like<T> value) -> T",
-        "ae.AtomicCas(address, expected, value)",
-    )
 
 
 for _add in (_arithmetic, _selecting, _across_lanes, _copies, _control, _scalars):

@@ -75,12 +75,4 @@ ROWS = [
     Row("asc_datacache_preload", "<T>(T _address, i64 _offset)", "ae.DataCachePreload()"),
     Row("asc_icache_preload", "<T>(T _address, i64 _length = 0)", "ae.ICachePreLoad()"),
     Row("asc_get_icache_preload_status", "() -> i64", "ae.GetICachePreloadStatus()"),
-    *(
-        Row(
-            f"asc_atomic_{name.lower()}",
-            "<T>(Gm<T> address, Like<T> value) -> T",
-            f"raw.update_atomically('{name}', address, value)",
-        )
-        for name in ("Sub", "And", "Or", "Xor", "Inc", "Dec")
-    ),
 ]
