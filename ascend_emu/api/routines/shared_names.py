@@ -1,6 +1,6 @@
 """The names that a primitive shares with a routine. As in C++, the arguments decide which is meant.
 
-Each issues the primitive's count form itself: a call through a second function would cost half as much again.
+Some issue the primitive's count form themselves: a call through a second function would cost half as much again.
 """
 
 import inspect
@@ -14,7 +14,7 @@ from ascend_emu.api.routines.overloads import Form, spelled
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.isa.elementwise import AXPY, EXP
-from ascend_emu.isa.enums import SELMODE, ReduceType, TransposeType
+from ascend_emu.isa.enums import ReduceType, TransposeType
 
 __frames__ = "hidden"  # these only pick an overload
 
@@ -59,16 +59,7 @@ def Axpy(*arguments: Any, **keywords: Any) -> None:
 
 @_as_both(selection.Select, filtering.SelectWithBytesMask)
 def Select(*arguments: Any, **keywords: Any) -> None:
-    if len(arguments) == 6 and not keywords and type(arguments[4]) is SELMODE and type(arguments[2]) is LocalTensor:
-        core, (dst, bits, yes, no, mode, count) = current(), arguments
-        selection.prepare_select(core, bits, mode, dst.dtype)
-        if type(no) is LocalTensor:
-            op = core.ops[selection.select_op, False, forms.PLAIN, mode, dst.dtype, yes.dtype, no.dtype]
-            core.issue(op, dst.ref, bits.ref, yes.ref, no.ref, 0, count)
-        else:
-            op = core.ops[selection.select_op, False, forms.PLAIN, mode, dst.dtype, yes.dtype]
-            core.issue(op, dst.ref, bits.ref, yes.ref, 0, no, count)
-    elif _has_scratch(arguments, keywords, 4):
+    if _has_scratch(arguments, keywords, 4):
         filtering.SelectWithBytesMask(*arguments, **keywords)
     else:
         selection.Select(*arguments, **keywords)
