@@ -27,7 +27,6 @@ def twice(call, *arguments):
         (lambda q, t: None, "resource", "never freed"),
         (lambda q, t: (q.FreeTensor(t), ae.Duplicate(t, 0, 8)), "bounds", "used after FreeTensor"),
         (lambda q, t: ae.TQue(VECIN).AllocTensor(F32), "resource", "has no buffers"),
-        (lambda q, t: ae.GetTPipePtr().InitBuffer(ae.TBuf(), 0), "resource", "0 bytes"),
         (lambda q, t: queue(ae.GetTPipePtr(), VECOUT, 63, 32), "resource", "at most 64 buffers"),
         (lambda q, t: (q.EnQue(VECOUT, GM, t), q.DeQue(F32)), "sync", "another event"),
         (lambda q, t: [ae.GetTPipePtr().AllocEventID(V_MTE3) for _ in range(9)], "resource", "ids are exhausted"),

@@ -121,8 +121,8 @@ def widen(x, y, start, count):
 
 
 @pytest.mark.parametrize("chip", [A910, A950])
-@pytest.mark.parametrize(("start", "count"), [(16, 16), (64, 64), (112, 112), (208, 200), (256, 256)])
-def test_widening_from_the_upper_half_only_warns(chip, start, count):
+@pytest.mark.parametrize(("start", "count"), [(0, 8), (0, 64), (16, 16), (64, 64), (112, 112), (208, 200), (256, 256)])
+def test_widening_from_the_upper_half_or_within_one_repeat_only_warns(chip, start, count):
     y = np.zeros(count, F32)
     found = faults(widen, ramp(count, F16), y, start, count, chip=chip)
     assert all((each.kind, each.severity) == ("overlap", "warning") for each in found)
@@ -130,7 +130,7 @@ def test_widening_from_the_upper_half_only_warns(chip, start, count):
     assert_array_equal(y, ramp(count))
 
 
-@pytest.mark.parametrize(("start", "count"), [(0, 8), (0, 64), (16, 64), (128, 256), (240, 256)])
+@pytest.mark.parametrize(("start", "count"), [(0, 128), (16, 64), (128, 256), (240, 256)])
 def test_widening_that_passes_its_source_is_a_fault(start, count):
     fault = only_fault(widen, ramp(count, F16), np.zeros(count, F32), start, count)
     assert (fault.kind, fault.severity) == ("overlap", "error")

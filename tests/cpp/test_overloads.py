@@ -19,6 +19,8 @@ def argument_for(given, overload):
         return given.default
     if given.type in headers.STRUCTS:
         return f"any_config<{given.type}>"
+    if given.type.startswith("Constant<"):
+        return f"any_config<{given.type.removeprefix('Constant<')}"
     if given.type:
         return "1" if "int" in given.type else f"{given.type}(0)"
     if given.name in ("R", "S") and any(each.name == "R" for each in overload.template):

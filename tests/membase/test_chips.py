@@ -168,13 +168,14 @@ def test_mull_may_replace_both_its_sources():
 
 @pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e8m0fnu", "float4_e2m1fn"])
 def test_the_950_copies_and_transposes_the_bytes_of_narrow_floats(dtype):
-    def body(copy, turned, x, scratch):
+    def body(copy, turned, x):
+        scratch = ae.LocalTensor(ae.TPosition.VECCALC, 4096, 8192, U8)
         copy, turned, x = (each.ReinterpretCast(dtype) for each in (copy, turned, x))
         ae.Copy(copy, x, 96)
         ae.Transpose(turned, x, scratch, (1, 3, 4, 8, ae.TransposeType.TRANSPOSE_NCHW2NHWC))
 
     x = np.arange(160, 256, dtype=U8)
-    copy, turned, _, _ = on_core(body, x * 0, x * 0, x, np.zeros(8192, U8))
+    copy, turned, _ = on_core(body, x * 0, x * 0, x)
     assert np.array_equal(copy, x)
     assert np.array_equal(turned, x.reshape(3, 32).T.ravel())
 

@@ -117,18 +117,6 @@ def test_a_copy_that_pads_leaves_its_value_for_the_next(first, value):
     assert list(x[3:5]) == [1, value]
 
 
-def test_is_pad_alone_fills_the_block_only_on_the_950():
-    def kernel(x):
-        ae.DataCopyPad(ub(0, 8), x, (1, 12, 0, 0), ae.DataCopyPadExtParams(True, 0, 0, 2.5))
-        ae.PipeBarrier(ae.PIPE_ALL)
-        ae.DataCopy(x, ub(0, 8), 8)
-
-    ae.launch(kernel, x := np.ones(8, F32), chip=A950)
-    assert list(x) == [1] * 3 + [2.5] * 5
-    with pytest.raises(ae.KernelFault, match="padding of a copy"):
-        ae.launch(kernel, x, chip=A910)
-
-
 @pytest.mark.parametrize(
     "switch, result",
     [

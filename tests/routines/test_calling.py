@@ -45,10 +45,9 @@ def test_scratch_and_count_are_optional(chip, call, count):
 )
 def test_a_shared_name_issues_what_the_primitive_does(module, name, arguments):
     def record(function):
-        ((op, fields),) = issued(lambda *tensors: function(*arguments(*tensors)), X, X, TMP, chip=A910)
-        return op, fields
+        return issued(lambda *tensors: function(*arguments(*tensors)), X, X, TMP, chip=A910)
 
-    assert record(getattr(ae, name)) == record(getattr(module, name))
+    assert record(getattr(ae, name)) == record(getattr(module, name)) != []
 
 
 def test_help_shows_both_meanings_and_every_overload():

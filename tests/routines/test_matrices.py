@@ -250,16 +250,17 @@ def test_dequantisation(chip):
     np.testing.assert_array_equal(half[:, :24], (x * scale).astype(np.float16))
 
 
-@BOTH
+@pytest.mark.parametrize("chip, groups", [(A910, 2), (A910, 1), (A950, 1)])
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("transposed", [False, True])
-def test_antiquantisation_by_groups(chip, dtype, transposed):
-    x, (offset, scale) = whole((64, 32), np.int8), whole((2, 2, 32), dtype)
-    expected = (x + offset.astype(float).repeat(32, 0)) * scale.astype(float).repeat(32, 0)
+def test_antiquantisation_by_groups_or_channels(chip, groups, dtype, transposed):
+    x, (offset, scale) = whole((64, 32), np.int8), whole((2, groups, 32), dtype)
+    expected = (x + offset.astype(float).repeat(64 // groups, 0)) * scale.astype(float).repeat(64 // groups, 0)
     x, offset, scale, expected = (each.T.copy() if transposed else each for each in (x, offset, scale, expected))
+    extents = (1, 32) if chip == A950 else scale.shape  # the 950 takes the channels from the width, even if transposed
 
     def body(y, plain, src, offsets, scales):
-        ae.AscendAntiQuant(y, src, offsets, scales, 64, (*offset.shape, *scale.shape), isTranspose=transposed)
+        ae.AscendAntiQuant(y, src, offsets, scales, 64, (*extents, *extents), isTranspose=transposed)
         ae.AscendAntiQuant(plain, src, 2, 0.5, 64, isTranspose=transposed)
 
     y, plain, *_ = on_core(body, x.astype(dtype), x.astype(dtype), x, offset, scale, chip=chip)

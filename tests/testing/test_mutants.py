@@ -72,13 +72,13 @@ MUTANTS = {
     "a whole last tile is left out": (
         "relu_v2",
         "tiles",
-        "range(first, stop, step)",
-        "range(first, stop - (stop - first > step) * 8, step)",
+        "range(0, stop - first, step)",
+        "range(0, stop - first - (stop - first > step) * 8, step)",
     ),
     "the last core takes one tile": ("lerp", "tiles", "tiling.blockTail if", "1 if"),
     "outer axes start at the wrong place": ("pow", "tiles", "strides[outer]", "strides[axis - 1]"),
     "a reload is skipped one tile early": ("silu_grad", "streams", "tile.along >= 2", "tile.along >= 1"),
-    "a reload is skipped in the next row": ("lerp", "tiles", "min(position, number - first)", "number - first"),
+    "a reload is skipped in the next row": ("lerp", "tiles", "min(done, position)", "done"),
     "only the first NDDMA loop runs": (
         "silu_grad",
         "streams",

@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -21,7 +22,7 @@ def test_values_need_not_be_integers():
 
 @pytest.mark.parametrize("typed", ["t", "t=", "=1", "a b=1", "t=4..1", "t=0..8x2", "t=1..8x1", "t=1..8+0", "t=1..x"])
 def test_a_bad_list_is_named(typed):
-    with pytest.raises(ae.InputError, match=typed.split("=")[-1].replace("+", r"\+")):
+    with pytest.raises(ae.InputError, match=re.escape(typed.split("=")[-1] or typed)):
         space.parse([typed])
 
 

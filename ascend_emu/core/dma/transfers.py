@@ -50,8 +50,8 @@ from ascend_emu.core.stream.ops import (
 Bursts = Annotated[int, Within(0, 4095)]
 COMMUTES = 1  # an option of atomic updates: those with the same number, unless it is 0, may come in any order
 COMPACT = 0  # an option of DataCopyPad: the bursts lie end to end in UB
-AS_SET = -1  # as isPad: it pads with the value that was set before
 FILLS_BLOCK = 1  # another: isPad alone gives the rest of the block its value
+AS_SET = -1  # as isPad: it pads with the value that was set before
 
 ROUNDED_DOWN = problem(
     "parameter",
