@@ -76,4 +76,9 @@ def load(args: argparse.Namespace) -> OperatorCall | Script:
     target = replace(Target.named(args.target, build), chip=chip if args.chip else None)
     op = target.load()
     chip = chip_of(args, (chip if args.chip else op.take_settings({}).chip).name)  # the operator may lack the usual one
-    return OperatorCall(op.on(chip), Call.parse(op, [*args.inputs, *args.passed_on], args.seed), chip, target)
+    call = Call.parse(op, [*args.inputs, *args.passed_on], args.seed)
+    if op.domain:
+        from ascend_emu.testing.generation.probe import Probe  # which is slow to import
+
+        call = Probe(op, chip, args.seed).completed(call)
+    return OperatorCall(op.on(chip), call, chip, target)

@@ -6,7 +6,7 @@ from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report_fiel
 from ascend_emu.core.simt.state import POINT, WARP, Block, machine_of, named, site_of
 
 _VERBS = ("reads", "writes", "", "atomically updates")  # by the kind of access
-_INDEX = "test the index against the size: the last block has threads to spare"
+_INDEX = "test the index first: it may come from data, or from a thread that the last block has to spare"
 
 
 def _for_each_access(kind: str, message: str, cure: str, **details: object) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ascend_emu.dtypes import BF16, F16, F32, Spec
-from ascend_emu.runtime.lists import grouped, spread
+from ascend_emu.runtime.lists import spread
 from ascend_emu.testing.generation.fills import ROW_FILLS, row_fills
 from ascend_emu.testing.generation.loops import LLM_WIDTHS, MOST_ELEMENTS
 from ascend_emu.testing.generation.probe import Probe
@@ -17,16 +17,9 @@ from ascend_emu.testing.inputs.values import Filled
 
 def with_odd_values(probe: Probe, call: Call) -> Iterator[Call]:
     """As it is given, and with odd values in the inputs whose values neither it nor the domain fixes."""
-    names = [name for name, each in zip(probe.op.inputs, call.inputs, strict=True) for _ in spread([each])]
-    domains = {name: probe.domain(name, call.specs(), call.attrs) for name in names}
-    for turn in range(1 + ROW_FILLS):
-        inputs = (
-            probe.filled(each.spec, ["", *row_fills(each.spec.dtype)][turn], domains[name])
-            if isinstance(each, Filled) and not each.fill
-            else each
-            for name, each in zip(names, spread(call.inputs), strict=True)
-        )
-        yield replace(call, inputs=tuple(grouped(inputs, call.inputs)))
+    yield probe.completed(call)
+    for turn in range(ROW_FILLS):
+        yield probe.completed(call, lambda dtype, turn=turn: row_fills(dtype)[turn])  # type: ignore[misc]
 
 
 def retyped(probe: Probe, call: Call) -> Iterator[Call]:

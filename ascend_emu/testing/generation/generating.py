@@ -24,6 +24,7 @@ from ascend_emu.testing.verdicts.case import Case, Suite
 
 _FEW_CORES = 3  # a first, a middle and a last core show every edge, on a twentieth of the elements
 _MOST_ELEMENTS = 1 << 22
+_MOST_RESULTS = 4 * loops.MOST_ELEMENTS  # a gather's output grows with the product of its inputs
 _ROW = loops.NARROW
 _HUNTS = 2500
 _EVERY_TRIPLE = 24**3 + 3  # of special values
@@ -290,6 +291,9 @@ class _Generator:
 
     def _add(self, form: Form, shape: Shape, fills: Sequence[Range | str] = (), chip: Chip | None = None) -> None:
         chip, shape = chip or self.few, self._fit(form, shape)
+        call = self.probe.call(form, shape, fills)
+        if any(each.size > _MOST_RESULTS for each in self.probe.outputs(call) or ()):
+            return
         if plan := self.probe.plan(form, shape, chip):
             self.keys.add(plan.key)
             self.shapes.setdefault(plan.key, []).append((form, shape))
@@ -298,7 +302,7 @@ class _Generator:
         elif self.probe.refused:
             self.refused[" ".join(self.probe.call(form, shape).words())] = str(self.probe.error)
             return
-        self._keep(self.probe.call(form, shape, fills), chip)
+        self._keep(call, chip)
 
     def _keep(self, call: Call, chip: Chip) -> None:
         case = Case(self.target, call, self.chip, self.op.name, cores=None if chip == self.chip else chip.cores)

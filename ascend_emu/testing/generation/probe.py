@@ -1,14 +1,14 @@
 """Asking an operator's `outputs`, `tiling` and `reference` about one call, without running its kernel."""
 
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ascend_emu.chips import Chip
-from ascend_emu.dtypes import Spec
+from ascend_emu.dtypes import DType, Spec
 from ascend_emu.errors import InputError
-from ascend_emu.runtime.lists import TensorList
+from ascend_emu.runtime.lists import TensorList, grouped, spread
 from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.plan import Plan
 from ascend_emu.testing.generation.fills import within
@@ -59,6 +59,18 @@ class Probe:
         if not isinstance(spec, Spec):
             return spec and TensorList(self.filled(each, fill, domain) for each in spec)
         return Filled(spec, (domain or fill) if isinstance(domain, str) else within(domain, spec, fill))
+
+    def completed(self, call: Call, fill: Callable[[DType], Range | str] = lambda _: "") -> Call:
+        """Inputs whose values the call leaves open keep to their domains, or else take `fill`."""
+        names = [name for name, each in zip(self.op.inputs, call.inputs, strict=True) for _ in spread([each])]
+        domains = {name: self.domain(name, call.specs(), call.attrs) for name in names}
+        inputs = (
+            self.filled(each.spec, fill(each.spec.dtype), domains[name])
+            if isinstance(each, Filled) and not each.fill
+            else each
+            for name, each in zip(names, spread(call.inputs), strict=True)
+        )
+        return replace(call, inputs=tuple(grouped(inputs, call.inputs)))
 
     def refitted(self, call: Call) -> Call:
         """A call whose shapes have changed, with the domains that depend on those brought up to date."""
