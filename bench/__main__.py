@@ -11,6 +11,7 @@ for name in (
     "instructions",
     "registers",
     "cpp",
+    "threads",
     "examples",
     "debugger",
     "estimates",

@@ -12,6 +12,8 @@ from harness import A310P, A910, A950
 import ascend_emu as ae
 from ascend_emu.cli import main
 from ascend_emu.testing import assert_close
+from ascend_emu.testing.generation.generating import generate
+from ascend_emu.testing.inputs.targets import Target
 
 pytestmark = pytest.mark.usefixtures("always_traced")
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -71,6 +73,23 @@ def test_rotary_embedding_multiplies_by_a_complex_number(chip, interleaved):
     both = angles.repeat(2, axis=1) if interleaved else np.tile(angles, 2)
     y = example("rotary_embedding")(x, np.cos(both), np.sin(both), interleaved=interleaved, chip=chip)
     np.testing.assert_allclose(y[first] + 1j * y[second], (x[first] + 1j * x[second]) * np.exp(1j * angles), 1e-6)
+
+
+def test_embedding_takes_the_rows_that_its_ids_name():
+    table, ids = normal((70, 333), np.float32), np.random.default_rng(0).integers(0, 70, (3, 50))
+    y = example("embedding")(table, ids, scale=4, chip=ae.chip(A950, cores=3))
+    np.testing.assert_array_equal(y, table[ids] * 4)
+
+
+def test_inputs_on_the_command_line_keep_to_the_domain_unless_they_say_otherwise():
+    command = ["run", f"{EXAMPLES / 'embedding.py'}:embedding", "float16:5x96"]
+    assert (main([*command, "int32:300"]), main([*command, "int32:300:5"])) == (0, 1)
+
+
+def test_no_generated_case_multiplies_its_inputs_into_a_vast_output():
+    target = Target.named(f"{EXAMPLES / 'embedding.py'}:embedding")
+    sizes = [example("embedding").outputs(*case.call.specs()).size for case in generate(target, ae.chip(A950)).cases]
+    assert 1 << 20 < max(sizes) <= 1 << 25
 
 
 @pytest.mark.parametrize(

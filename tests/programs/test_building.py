@@ -28,6 +28,11 @@ def test_the_example_program(cli, chip):
     assert (result.status, result.out) == (0, "9001 of 9001 elements are right, on 5 cores\n")
 
 
+def test_the_example_of_threads(cli):
+    result = cli(f"run {EXAMPLES / 'histogram.asc'}")
+    assert (result.status, result.out) == (0, "256 of 256 counts are right\n")
+
+
 @needs_cmake
 def test_the_example_project(cli, alone):
     prefix = cli("cc --cmake-dir").out.strip()
