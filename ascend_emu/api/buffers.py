@@ -200,7 +200,7 @@ class TPipe(_Arena):
         self._reserved: set[int] = set()  # mutex ids
         self._in_queues: set[int] = set()
         self._spill: GlobalTensor | None = None
-        self.uses = 0  # how often the kernel has reached it through the core
+        self.uses = 0  # how often the kernel has reached it through the core, for more than `ids.lowest`
         self.ids = EventIds()
         self.in_use: dict[HardEvent, list[Slot]] = {}  # the buffers that need an id of each event
         self._open(self, self.core.static_top, self.core.grid.chip.ub_bytes)
@@ -241,7 +241,6 @@ class TPipe(_Arena):
 
     def FetchEventID(self, event: HardEvent) -> int:
         """A free id, which is not reserved: two calls give the same one."""
-        self.uses += 1
         return self.ids.peek(event)
 
     def AllocEventID(self, event: HardEvent) -> int:
@@ -252,8 +251,9 @@ class TPipe(_Arena):
         self.ids.release(event, id)
 
     def warn_if_held(self, event: HardEvent, id: int) -> None:
-        self.uses += 1
-        self.ids.warn_if_held(self.core, event, id)
+        if id != self.ids[event][0]:
+            self.uses += 1
+            self.ids.warn_if_held(self.core, event, id)
 
     def InitSpmBuffer(self, workspace: GlobalTensor, bufferSize: int) -> None:
         """Names `bufferSize` bytes of GM to which tensors can be spilled."""

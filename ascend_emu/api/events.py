@@ -39,6 +39,10 @@ class EventIds(dict[HardEvent, list[int]]):
             raise Misuse("resource", message, "call ReleaseEventID when a flag has served")
         return self[event][0]
 
+    def lowest(self) -> tuple[tuple[HardEvent, int], ...]:
+        """What `peek` would give, wherever that is not 0."""
+        return tuple([(event, free[0]) for event, free in self.items() if free[0]])
+
     def take(self, event: HardEvent) -> int:
         """An id for a queue to keep."""
         self.peek(event)
@@ -54,7 +58,7 @@ class EventIds(dict[HardEvent, list[int]]):
             heappush(self[event], id)
 
     def warn_if_held(self, core: ScalarUnit, event: HardEvent, id: int) -> None:
-        if event in self and id not in self[event] and (event, id) not in self.reserved and id in range(EVENT_IDS):
+        if id not in self[event] and (event, id) not in self.reserved and id in range(EVENT_IDS):
             message = f"id {id} of {event.name} is in use by a queue, so the device would mix up the two flags"
             misuse = Misuse("sync", message, "take the id from TPipe.FetchEventID or AllocEventID")
             core.complain(misuse, warning=True)

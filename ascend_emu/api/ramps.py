@@ -8,6 +8,7 @@ from ascend_emu.api.buffers import order
 from ascend_emu.api.elementwise import Adds
 from ascend_emu.api.masks import MAX_REPEAT_TIMES, mask_fields
 from ascend_emu.api.params import within
+from ascend_emu.api.reuse import recalled
 from ascend_emu.api.scalars import to_bits
 from ascend_emu.api.sync import PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
@@ -33,6 +34,7 @@ def _masks(dst: LocalTensor, given: Any, repeats: int | None) -> list[Any]:
     return [min(lanes, count - done) for done in range(0, count, lanes)]
 
 
+@recalled
 def add_repeats(dst: LocalTensor, given: Any, repeats: int | None, blkStride: int, repStride: int) -> None:
     """Makes each repeat but the first from the one before it."""
     width = dst.dtype.itemsize
@@ -40,6 +42,7 @@ def add_repeats(dst: LocalTensor, given: Any, repeats: int | None, blkStride: in
     _extend(dst, BLOCK // width * repStride, lanes, masks, blkStride, settles=repeats is not None or not given % lanes)
 
 
+@recalled
 def add_up(dst: LocalTensor, first: Any, given: Any, repeats: int | None, blkStride: int, repStride: int) -> None:
     """For the chips on which the scalar unit starts the ramp."""
     block, lanes = BLOCK // dst.dtype.itemsize, REPEAT // dst.dtype.itemsize

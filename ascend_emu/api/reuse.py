@@ -60,7 +60,8 @@ def _state(core: ScalarUnit) -> Hashable:
     """What a call's records may depend on besides its arguments."""
     flags = frozenset(core.flags.items()) if any(core.flags.values()) else None
     modes = core.has_compared, core.is_fresh, core.ordered
-    return core.here(), core.ops.mode, core.tensors_top, core.pipe_top, core.pipe is None, flags, modes
+    ids = core.pipe and core.pipe.ids.lowest()
+    return core.here(), core.ops.mode, core.tensors_top, core.pipe_top, ids, flags, modes
 
 
 def _run(core: ScalarUnit, call: Callable[[], Any]) -> _Span | None:
@@ -82,14 +83,25 @@ def issue_or_recall(core: ScalarUnit, key: Hashable | None, routine: Callable[..
     known, listener = core.grid.known_calls, core.listener
     if key is None or core.stall or core.is_stepped():
         routine(*arguments)
-    elif recalled := known.get(key := (key, _state(core))):
-        span, memo = recalled
+    elif found := known.get(key := (key, _state(core))):
+        span, memo = found
         if listener:
             listener.hear_again(memo)
         core.tensors_top, core.pipe_top = span.tops
         core.reissue(span.records, len(span.records))
     elif (new := _run(core, partial(routine, *arguments))) and len(known) < _MOST_CALLS:
         known[key] = new, listener and listener.memo(len(new.records))
+
+
+def recalled(steps: Callable[..., None]) -> Callable[..., None]:
+    """Marks a function of ours whose records follow from its arguments."""
+
+    @wraps(steps)
+    def call(*arguments: Any) -> None:
+        key = key_of(arguments)
+        issue_or_recall(current(), key and (steps, key), steps, *arguments)
+
+    return call
 
 
 def relocatable(function: Callable[..., None]) -> Callable[..., None]:

@@ -85,3 +85,18 @@ def test_a_change_is_seen(way, monkeypatch):
         assert y[::64].tolist() == expected
     op = ae.Operator("fill", outputs=lambda x: x, tiling=lambda x, chip: ae.Plan(0, 1), kernels=kernels, replay=True)
     assert [change(n) or op(np.ones(64, F32))[0] for n in expected] == expected
+
+
+@pytest.mark.parametrize("ramp", [lambda t: ae.Arange(t, 0.5, 1.0, 256), lambda t: ae.CreateVecIndex(t, 0.5, 256)])
+def test_a_recalled_call_takes_the_flag_that_is_free_now(ramp):
+    def kernel(y):
+        pipe, event = ae.TPipe(), ae.HardEvent.S_V
+        for is_taken in (False, False, True):
+            ae.SetFlag(event, id := pipe.AllocEventID(event) if is_taken else 5)
+            ramp(ub(0, 256))
+            ae.WaitFlag(event, id)
+            ae.PipeBarrier(ae.PIPE_ALL)
+        store(y, ub(0, 256), 256)
+
+    ae.launch(kernel, y := np.zeros(256, F32), chip="Ascend910B1")
+    assert (y == np.arange(256) + 0.5).all()
