@@ -29,14 +29,13 @@ from ascend_emu.core.simt.state import STALLED, Block
 from ascend_emu.core.stream import ops
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.stream.runner import Execution
-from ascend_emu.debug.memory import PAGE, Paged, Pages, held_bytes
+from ascend_emu.debug.memory import PAGE, RELEASE_SECONDS, Paged, Pages, held_bytes
 from ascend_emu.debug.positions import START, Position, Positions
 from ascend_emu.debug.search import MOST_WRITES, Range, StopConditions, drive, observe
 
 HISTORY_BYTES = 128 << 20
 _MOST_CHECKPOINTS = 256
 _SPACING, _WIDEST_SPACING = 0.004, 0.1  # seconds of work between checkpoints; it widens when they are thinned
-_RELEASES = 0.005  # seconds between handing the heap's pages back
 _RECORDS, _INNER_RECORDS = 256, 8192  # between looks at the clock
 _STATE_BYTES = Machine.reports.offset
 
@@ -286,7 +285,7 @@ class Checkpoints:
         machine.probe, self.position = -1, after
         now = time.perf_counter()
         self._work += now - began
-        if now > self._released + _RELEASES:
+        if now > self._released + RELEASE_SECONDS:
             self.heap.release()
             self._released = time.perf_counter()
         return last

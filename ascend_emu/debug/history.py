@@ -30,10 +30,10 @@ class History:
         filled = {numbers[k]: value for k, value in launch.filled.items()}
         self.launch, self.heap = launch, Heap(originals, blank, filled, launch.fresh)
         recorder = Recorder(copy := self._on_copies(), limit)
-        self.outcome, self._witnesses = recorder.run(), recorder.witnesses
+        with self.heap.releasing():
+            self.outcome, self._witnesses = recorder.run(), recorder.witnesses
         self.still_fresh = copy.still_fresh
         self.outcome.execution.observer = None  # the checker has had its say, and its tables are large
-        self.heap.release()
         self.heap.rewind()
         self.last_core, self.last_stack = recorder.last_core, recorder.last_stack
         assert self.outcome.recording

@@ -5,7 +5,9 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import groupby
+from threading import Event, Thread
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from ascend_emu.errors import InputError
 PAGE = 1 << 15
 _STRIP = 256  # bytes of a page that are told apart
 
+RELEASE_SECONDS = 0.005  # seconds between handing the heap's pages back
 _MOST_IN_MEMORY = 64 << 20
 _AT_ONCE = 512  # pages in a stretch of a large heap that is worked on, and then handed back
 _UNIFORM = {byte: bytes([byte]) * PAGE for byte in (0, JUNK_BYTE, 0xFF)}
@@ -159,6 +162,22 @@ class Heap(Paged):
     def release(self) -> None:
         if self._is_on_disk:
             self._mapping.madvise(mmap.MADV_DONTNEED)
+
+    @contextmanager
+    def releasing(self) -> Iterator[None]:
+        """Releases now and then, during work that touches all of the heap in one go."""
+        ended = Event()
+
+        def repeat() -> None:
+            while self._is_on_disk and not ended.wait(RELEASE_SECONDS):
+                self.release()
+
+        Thread(target=repeat, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            self.release()
 
     def _changed(self) -> Iterator[list[int]]:
         for _, near in groupby(np.flatnonzero(self.dirty & self._tracked).tolist(), lambda page: page // _AT_ONCE):
