@@ -1,22 +1,40 @@
-"""What bounds a launch, in plain words, and what to try."""
+"""What bounds a launch, in plain words, and what to try. Advice is given only if it gains time in the model."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ascend_emu.core.stream.faults import place_of, spelt_at
+from ascend_emu.core.stream.faults import place_of, routine_note, spelt_at
+from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.isa.control import WAIT_FLAG
 from ascend_emu.isa.mode import REGISTER_ARCH
-from ascend_emu.timing.events import MTE2, MTE3, PIPES, Kind, S, V
+from ascend_emu.timing import trials
+from ascend_emu.timing.events import Kind, V
 from ascend_emu.timing.figures import figures_of
-from ascend_emu.timing.model import Times, Work, run_pipes
+from ascend_emu.timing.model import LaunchMode, Times, Work
+from ascend_emu.timing.path import CriticalPath, Wait
 from ascend_emu.timing.threads.pricing import shares
+from ascend_emu.timing.trials import Trial
 
-_MATTERS = 0.1  # a share of the task's time
+# Shares of the task's time:
+_MATTERS = 0.05  # what a cause must touch, to be tried
+_WORTHWHILE = 0.02  # and what it must then gain
 _SATURATED = 0.67
 _SHORT_BURST, _SMALL_COPY = 512, 2048  # bytes
+_MOST_FLAGS = 8  # that are tried
+_BOUNDS = {
+    "scalar": "the scalar unit",
+    "vec": "the vector pipe",
+    "mte2": "copies into UB (MTE2)",
+    "mte3": "copies out of UB (MTE3)",
+    "l2": "L2 bandwidth, which all cores share",
+    "hbm": "HBM bandwidth, which all cores share",
+    "launch": "launch cost, before the kernel's own work",
+}
 
 
 class Advice(NamedTuple):
@@ -24,24 +42,18 @@ class Advice(NamedTuple):
     message: str
     file: str = ""
     line: int = 0
+    gain_us: float = 0
 
 
-def _at(event: Array, kind: str, message: str) -> Advice:
-    site = int(event["site"])
-    return Advice(kind, spelt_at(site)(message), *place_of(site)[:2])
+class Idea(NamedTuple):
+    """Advice that has yet to be tried."""
 
-
-def _overlap(first: Array, second: Array) -> float:
-    """For how long two pipes were both busy, given their events."""
-    edges = np.column_stack([second["end"] - second["busy"], second["end"]]).ravel()
-    so_far = np.cumsum(np.column_stack([np.zeros(len(second)), second["busy"]]).ravel())
-    return float(
-        (np.interp(first["end"], edges, so_far) - np.interp(first["end"] - first["busy"], edges, so_far)).sum()
-    )
-
-
-def _alternate(first: Array, second: Array) -> bool:
-    return bool(first["start"][-1] > second["end"][0] and second["start"][-1] > first["end"][0])
+    kind: str
+    cause: str
+    cure: str
+    change: Callable[[Trial], None]
+    site: int = 0
+    is_bound: bool = False  # the trial removes a cost of which the cure leaves some
 
 
 def _costliest(events: Array, cost: str = "busy") -> Array:
@@ -50,19 +62,22 @@ def _costliest(events: Array, cost: str = "busy") -> Array:
     return own[own[cost].argmax()]
 
 
-class Diagnosis:
-    """It looks mostly at the core that ends last, since that one decides the task's time."""
+def _holds(wait: Wait) -> str:
+    other = f"line {wait.set_line}" if wait.set_file == wait.file else f"{Path(wait.set_file).name}:{wait.set_line}"
+    return f"{wait.name} holds up the {wait.pipe} pipe for {other}"
 
-    def __init__(self, work: Work, times: Times, first: bool) -> None:
-        self.work, self.times, self.first, self.figures = work, times, first, figures_of(work.chip)
-        core = int(times.ends.argmax())
+
+class Diagnosis:
+    """It looks for causes on the critical path, and on the core that ends last."""
+
+    def __init__(self, work: Work, times: Times, mode: LaunchMode) -> None:
+        self.work, self.times, self.mode, self.figures = work, times, mode, figures_of(work.chip)
+        self.path, core = CriticalPath(work, times), int(times.ends.argmax())
         self.events = work.events[slice(*work.bounds[core])]
         self.loads, self.stores, self.calls = map(self._of, (Kind.LOAD, Kind.STORE, Kind.VECTOR))
-        self.busy, self.cycle = times.busy[core].copy(), 1000 / work.chip.clock_mhz
-        set_up = float(self._of(Kind.SET_UP)["busy"].sum())
-        self.busy[S] -= set_up
-        self.overhead = float(times.starts[core]) + set_up
-        self.body = max(times.task - self.overhead, 1e-9)
+        self.busy, self.cycle = times.busy[core], 1000 / work.chip.clock_mhz
+        self.body = times.task - self.path.ns["launch"]
+        self._needless: dict[int, Advice] = {}  # by the site of the wait
 
     def _of(self, kind: Kind) -> Array:
         return self.events[self.events["kind"] == kind]
@@ -70,165 +85,164 @@ class Diagnosis:
     def _matters(self, nanoseconds: float) -> bool:
         return nanoseconds > _MATTERS * self.times.task
 
-    def _share(self, nanoseconds: float) -> str:
-        return f"{nanoseconds / self.times.task:.0%}"
-
     def bound(self) -> tuple[str, str]:
         """One word, and a sentence."""
-        times, share = self.times, self._share
-        if self.overhead > self.body:
-            return "launch", f"launch cost: {share(self.overhead)} of the time passes before the kernel's own work"
-        reads = self._of(Kind.ACCESS)
-        limits = [
-            ("hbm", times.hbm_busy, "HBM bandwidth, which all cores share: it is busy"),
-            ("l2", times.l2_busy, "L2 bandwidth, which all cores share: it is busy"),
-            ("vec", self.busy[V], "the vector pipe: it is busy"),
-            ("scalar", self.busy[S], "the scalar unit: it is busy"),
-        ]
-        word, busy, text = max(limits, key=lambda limit: limit[1])
-        if busy < _SATURATED * self.body:  # a copy's time includes its wait for those, so it is judged after them
-            if len(reads) and self.busy[S] + self.busy[V] > max(self.busy[MTE2:]):
-                word, busy, text = (
-                    "scalar",
-                    self.busy[S] + self.busy[V],
-                    "the scalar and vector pipes in turn: one is busy",
-                )
-            limits = [
-                (word, busy, text),
-                ("mte2", self.busy[MTE2], "copies into UB (MTE2): they are under way"),
-                ("mte3", self.busy[MTE3], "copies out of UB (MTE3): they are under way"),
-            ]
-            word, busy, text = max(limits, key=lambda limit: limit[1])
-        where = f" on core {times.ends.argmax()}" if word in PIPES and len(times.ends) > 1 else ""
-        return word, f"{text} for {share(busy)} of the time{where}"
+        word, time = max(self.path.ns.items(), key=lambda each: each[1])
+        return word, f"{_BOUNDS[word]}: {time / self.times.task:.0%} of the critical path"
+
+    def _tried(self, idea: Idea) -> Advice | None:
+        gain, site = trials.gain(self.work, self.times, self.mode, idea.change), int(idea.site)
+        if gain < _WORTHWHILE * self.times.task:
+            return None
+        saves = f"saves {'up to' if idea.is_bound else 'about'} {gain / self.times.task:.0%}"
+        message = spelt_at(site)(f"{idea.cause}; {idea.cure} ({saves})")
+        return Advice(idea.kind, message, *(place_of(site)[:2] if site else ("", 0)), gain / 1000)
+
+    def find_needless_flags(self, is_sound_without: Callable[[set[int]], bool]) -> None:
+        """Those that cost time, and that can all go without a fault."""
+        dropped = set[int]()
+        flags = [each for each in self.path.crossings() if OPS[each[0]["op"]].instruction is WAIT_FLAG]
+        for event, _, wait in flags[:_MOST_FLAGS]:
+            site, cure = int(event["site"]), "no race is found on these inputs without that flag, so remove both calls"
+            idea = Idea("needless_wait", _holds(wait), cure, partial(Trial.without_wait, site=site), site)
+            sites = self._matters(2000 * wait.us) and self._sites_of_flag(site)
+            if sites and (advice := self._tried(idea)) and is_sound_without(dropped | sites):
+                self._needless[site], dropped = advice, dropped | sites
+
+    def _sites_of_flag(self, wait: int) -> set[int]:
+        """Those of a wait and its signals; none if they are steps of some other call, which the user cannot edit."""
+        events = self.work.events
+        own = np.flatnonzero(events["site"] == wait)
+        sites = {wait, *np.unique(events["site"][own - events["after"][own]]).tolist()}
+        is_bare = np.isin(events["kind"][np.isin(events["site"], [*sites])], [Kind.WAIT, Kind.SIGNAL]).all()
+        return sites if is_bare and not any(map(routine_note, sites)) else set()
 
     def advice(self) -> list[Advice]:
         checks = (self._turns, self._conflicts, self._copies, self._cores, self._scalar_reads, self._calls, self._l2)
-        return [found for check in (self._threads, *checks) for found in check()]
+        tried = (self._tried(idea) for check in (self._threads, *checks) for idea in check())
+        return [*self._needless.values(), *filter(None, tried)]
 
-    def _threads(self) -> Iterator[Advice]:
+    def _threads(self) -> Iterator[Idea]:
         for site, _, spot, time in shares(self.work.events, self.work.threads):
-            counts, accesses, place = spot["counts"], spot["accesses"], place_of(site)[:2]
+            counts, accesses, cheaper = spot["counts"], spot["accesses"], Trial.with_cheaper_threads
             if not self._matters(time / len(self.work.bounds)):
                 continue
             if counts["answered"] + counts["posted"] > accesses:
+                cause = "atomic updates of the same 128 bytes of GM take turns"
                 cure = "gather them in UB first, and leave the result unused if you can"
-                yield Advice(
-                    "contended_atomics", f"atomic updates of the same 128 bytes of GM take turns; {cure}", *place
-                )
+                yield Idea("contended_atomics", cause, cure, partial(cheaper, answered=0, posted=0), site, True)
             elif counts["sectors"] > 2 * spot["least"]:
                 touched, least = counts["sectors"] / accesses, spot["least"] / accesses
-                message = f"a warp touches {touched:.0f} sectors of GM here, where {least:.0f} would do"
-                yield Advice("scattered_access", f"{message}; give neighbouring threads neighbouring elements", *place)
+                cause = f"a warp touches {touched:.0f} sectors of GM here, where {least:.0f} would do"
+                cure = "give neighbouring threads neighbouring elements"
+                yield Idea("scattered_access", cause, cure, partial(cheaper, sectors=least / touched), site, True)
             elif counts["passes"] > accesses:
-                message = f"a bank conflict: a warp takes {1 + counts['passes'] / accesses:.0f} passes over UB here"
-                yield Advice("bank_conflict", f"{message}; make rows an odd multiple of 8 bytes long", *place)
+                cause = f"a bank conflict: a warp takes {1 + counts['passes'] / accesses:.0f} passes over UB here"
+                cure = "make rows an odd multiple of 8 bytes long"
+                yield Idea("bank_conflict", cause, cure, partial(cheaper, passes=0), site, True)
 
-    def _turns(self) -> Iterator[Advice]:
-        ports = [float(each["work"].sum()) / self.figures.core_gbs for each in (self.loads, self.stores)]
-        gain = self.body - max(*self.busy[: V + 1], *ports, self.times.hbm_busy, self.times.l2_busy)
-        if not len(self.calls) or not self._matters(gain):
-            return
-        drains, sides = self._of(Kind.DRAIN), [(self.loads, MTE2, "in")]
-        if self.busy[V] + self.busy[MTE3] > _SATURATED * self.body:
-            sides.append((self.stores, MTE3, "out"))
-        for copies, pipe, words in sides:
-            if len(copies) < 2 or not _alternate(self.calls, copies):
-                continue
-            if _overlap(self.calls, copies) < 0.2 * min(self.busy[V], self.busy[pipe]):
-                loss = f"copies {words} and vector work take turns, where overlap could save up to {self._share(gain)}"
-                if len(drains) > 2:
-                    cure = "order the pipes with queues or flags, not with PIPE_ALL"
-                    yield _at(drains[len(drains) // 2], "barrier", f"this barrier stops every pipe: {loss}; {cure}")
-                else:
-                    cure = "give the queue two buffers, or use two sets of tensors and flags in turn"
-                    yield _at(_costliest(copies), "double_buffering", f"no double buffering: {loss}; {cure}")
-                return
+    def _turns(self) -> Iterator[Idea]:
+        crossings = [each for each in self.path.crossings() if each[0]["site"] not in self._needless]
+        for event, *_ in [each for each in crossings if each[0]["kind"] == Kind.DRAIN][:1]:
+            cause = "this barrier stops every pipe, so copies and vector work take turns"
+            cure = "order the pipes with queues or flags and two buffers, not with PIPE_ALL"
+            yield Idea("barrier", cause, cure, Trial.with_flags_for_barriers, event["site"], True)
+        for event, _, wait in [each for each in crossings if trials.frees_buffer(*each[:2])][:1]:
+            cause = f"{_holds(wait)} to free a buffer, so copies and vector work take turns"
+            cure = "give each queue one more buffer, or use two sets of tensors and flags in turn"
+            change = partial(Trial.with_more_buffers, but=self._needless)
+            yield Idea("double_buffering", cause, cure, change, event["site"])
 
-    def _conflicts(self) -> Iterator[Advice]:
-        if self.calls["stall"].sum() * self.cycle < 0.02 * self.times.task:
+    def _conflicts(self) -> Iterator[Idea]:
+        if (lost := self.calls["stall"].sum() * self.cycle) < _WORTHWHILE * self.times.task:
             return
         worst, regions = _costliest(self.calls, "stall"), self.work.regions
         first, second = (regions[int(worst[field])].label for field in ("region", "other"))
         if first == second:
-            cause, cure = f"within {first}", "use an odd block stride, and operands an odd multiple of 256 bytes apart"
+            where, cure = f"within {first}", "use an odd block stride, and operands an odd multiple of 256 bytes apart"
         else:
-            cause, cure = f"between {first} and {second}", "place them an odd multiple of 256 bytes apart"
-        without = run_pipes(
-            replace(self.work, events=self.work.events.copy()), self.figures, self.first, conflicts=False
-        )
-        lost = f"conflicts take {self.calls['stall'].sum() * self.cycle / self.busy[V]:.0%} of the vector pipe's time"
-        gain = f"the task would be {self._share(max(0, self.times.task - without.task))} shorter without them"
-        yield _at(worst, "bank_conflict", f"a bank conflict {cause}: {lost}, and {gain}; {cure}")
+            where, cure = f"between {first} and {second}", "place them an odd multiple of 256 bytes apart"
+        cause = f"a bank conflict {where}: conflicts take {lost / self.busy[V]:.0%} of the vector pipe's time"
+        yield Idea("bank_conflict", cause, cure, Trial.without_conflicts, worst["site"])
 
-    def _copies(self) -> Iterator[Advice]:
+    def _copies(self) -> Iterator[Idea]:
         copies, sector = np.concatenate([self.loads, self.stores]), int(self.figures.sector_bytes)
         nbytes, count = copies["nbytes"], copies["count"]
         apart = (count > 1) & (copies["pitch"] != nbytes)
         short, small = copies[apart & (nbytes < _SHORT_BURST)], copies[~apart & (nbytes * count < _SMALL_COPY)]
         if self._matters(short["busy"].sum()):
-            worst = _costliest(short)
-            cure = f"copy at least {_SHORT_BURST} bytes of each row at once"
-            yield _at(worst, "short_bursts", f"bursts of {worst['nbytes']} bytes are too short; {cure}")
+            worst, cure = _costliest(short), f"copy at least {_SHORT_BURST} bytes of each row at once"
+            cause = f"bursts of {worst['nbytes']} bytes are too short"
+            yield Idea("short_bursts", cause, cure, Trial.with_long_bursts, worst["site"], True)
         if len(small) >= 8 and self._matters(small["busy"].sum()):
-            worst = _costliest(small)
-            message = f"copies of {worst['nbytes'] * worst['count']} bytes are too short to repay their fixed cost"
-            yield _at(worst, "short_bursts", f"{message}; use larger tiles, or copy several rows in one call")
+            worst, cure = _costliest(small), "use larger tiles, or copy several rows in one call"
+            cause = f"copies of {worst['nbytes'] * worst['count']} bytes are too short to repay their fixed cost"
+            yield Idea("short_bursts", cause, cure, Trial.with_large_copies, worst["site"], True)
         ragged = (copies["place"] % sector > 0) | (apart & (copies["pitch"] % sector > 0))
         misaligned = copies[ragged & (nbytes >= sector) & (nbytes <= 8 * sector)]
         if self._matters(misaligned["busy"].sum() / 2):
-            message = f"bursts start off a {sector}-byte boundary in GM, and each moves a line more than it needs"
-            yield _at(_costliest(misaligned), "alignment", f"{message}; pad the rows, or cut tiles on those boundaries")
+            cause = f"bursts start off a {sector}-byte boundary in GM, and each moves a line more than it needs"
+            cure = "pad the rows, or cut tiles on those boundaries"
+            yield Idea("alignment", cause, cure, Trial.with_aligned_bursts, _costliest(misaligned)["site"])
         lockstep = self.loads[(self.loads["lockstep"] > 0) & (self.loads["misses"] > 1)]
         if self.figures.lockstep_bytes and self._matters(lockstep["busy"].sum()):
-            message = "cores read the same addresses at the same time, and are served one by one"
-            yield _at(_costliest(lockstep), "same_address", f"{message}; start each core at another offset")
+            cause = "cores read the same addresses at the same time, and are served one by one"
+            cure = "start each core at another offset"
+            yield Idea("same_address", cause, cure, Trial.without_lockstep, _costliest(lockstep)["site"])
 
-    def _cores(self) -> Iterator[Advice]:
-        used, cores = len(self.work.bounds), self.work.chip.cores
-        if self.overhead > self.body:
-            many = len(self._of(Kind.SET_UP)) > 1
-            cure = "launch one block a core, and loop in the kernel" if many else "fuse it with a neighbouring kernel"
-            yield Advice("launch", f"there is too little work to repay the launch; {cure}")
-            return
-        if max(self.times.hbm_busy, self.times.l2_busy) > _SATURATED * self.body:
+    def _cores(self) -> Iterator[Idea]:
+        used, cores, work = len(self.work.bounds), self.work.chip.cores, self.times.busy.max(axis=1)
+        if self.body < self.times.task / 2:
+            cause = "there is too little work to repay the launch"
+            if len(self._of(Kind.SET_UP)) > 1:
+                yield Idea(
+                    "launch", cause, "launch one block a core, and loop in the kernel", Trial.with_one_block_a_core
+                )
+            else:
+                yield Idea("launch", cause, "fuse it with a neighbouring kernel", Trial.without_launch, is_bound=True)
             return
         if used < 0.9 * cores:
-            yield Advice("idle_cores", f"{cores - used} of {cores} cores are idle; raise block_dim")
-        work = self.times.busy.max(axis=1)
-        if self._matters(2 * (work.max() - work.mean()) / 3) and self._counts_differ():
-            message = f"core {work.argmax()} works for {work.max() / work.mean():.1f} times the mean"
-            yield Advice("imbalance", f"{message}, while others are idle; split the work more evenly")
+            change = partial(Trial.shared_evenly, cores=cores)
+            yield Idea("idle_cores", f"{cores - used} of {cores} cores are idle", "raise block_dim", change, 0, True)
+        if self._matters(work.max() - work.mean()) and self._counts_differ():
+            cause = (
+                f"core {work.argmax()} works for {work.max() / work.mean():.1f} times the mean, while others are idle"
+            )
+            yield Idea(
+                "imbalance", cause, "split the work more evenly", partial(Trial.shared_evenly, cores=used), 0, True
+            )
 
     def _counts_differ(self) -> bool:
         """Cores that do the same work may still wait for memory for different times."""
         amounts = np.add.reduceat(self.work.events["work"] + 1.0, self.work.bounds[:, 0])
         return bool(amounts.max() > 1.1 * amounts.mean())
 
-    def _scalar_reads(self) -> Iterator[Advice]:
+    def _scalar_reads(self) -> Iterator[Idea]:
         reads = np.concatenate([self._of(Kind.ACCESS), self._of(Kind.FETCH)])
-        handoffs = min(len(reads), len(self.calls)) * self.figures.handoff_cycles * self.cycle
-        if len(reads) >= 8 and self._matters(reads["busy"].sum() + handoffs):
-            message = (
-                f"the scalar unit moves {len(reads):,} elements one by one, and waits for the vector pipe each time"
-            )
-            yield _at(_costliest(reads), "scalar", f"{message}; keep the values in vectors, with Brcb or Gather")
+        if len(reads) >= 8 and self._matters(reads["busy"].sum() + reads["idle"].sum()):
+            cause = f"the scalar unit moves {len(reads):,} elements one by one, and waits for the vector pipe each time"
+            cure = "keep the values in vectors, with Brcb or Gather"
+            yield Idea("scalar", cause, cure, Trial.without_scalar_accesses, _costliest(reads)["site"], True)
 
-    def _calls(self) -> Iterator[Advice]:
+    def _calls(self) -> Iterator[Idea]:
         calls, fixed = self.calls, self.busy[V] - (self.calls["work"] + self.calls["stall"]).sum() * self.cycle
-        if len(calls) >= 8 and self._matters(fixed / 2):
-            message = f"start-ups take {fixed / self.busy[V]:.0%} of the vector pipe's time"
-            yield _at(_costliest(calls), "short_calls", f"{message}; give each call more elements")
+        if len(calls) >= 8 and self._matters(fixed / 4):
+            cause, cure = (
+                f"start-ups take {fixed / self.busy[V]:.0%} of the vector pipe's time",
+                "give each call more elements",
+            )
+            yield Idea("short_calls", cause, cure, Trial.without_start_ups, _costliest(calls)["site"], True)
         over_ub = calls[calls["place"] == 0]
         if self.work.chip.arch == REGISTER_ARCH and len(over_ub) >= 8 and over_ub["busy"].sum() > self.body / 2:
-            message = "each call over UB is timed as a round trip through registers, which the compiler may fuse away"
-            yield _at(_costliest(over_ub), "unfused", f"{message}; a vector function makes sure of it")
+            cause = "each call over UB is timed as a round trip through registers, which the compiler may fuse away"
+            cure = "a vector function makes sure of it"
+            yield Idea("unfused", cause, cure, Trial.with_calls_fused, _costliest(over_ub)["site"])
 
-    def _l2(self) -> Iterator[Advice]:
+    def _l2(self) -> Iterator[Idea]:
         loads = self.loads[self.loads["bypass"] == 0]
         written_back = self.work.events["evicted"].sum() * self.figures.write_back_cost / self.figures.hbm_gbs
         streamed = len(loads) and loads["missed"].sum() > 0.95 * (loads["nbytes"] * loads["count"]).sum()
         if streamed and self._matters(written_back) and self.times.hbm_busy > _SATURATED * self.body:
-            message = "inputs that are read once push results out of L2"
+            cause = "inputs that are read once push results out of L2"
             cure = "call SetL2CacheHint(CacheMode.CACHE_MODE_DISABLE) on the inputs"
-            yield _at(_costliest(loads), "l2", f"{message}; {cure}")
+            yield Idea("l2", cause, cure, Trial.with_loads_past_l2, _costliest(loads)["site"])

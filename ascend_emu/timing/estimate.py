@@ -13,7 +13,8 @@ from ascend_emu.runtime.operator import Operator
 from ascend_emu.runtime.settings import current_settings
 from ascend_emu.timing import files, model
 from ascend_emu.timing.figures import figures_of
-from ascend_emu.timing.result import LaunchMode, Result
+from ascend_emu.timing.model import LaunchMode
+from ascend_emu.timing.result import Result
 from ascend_emu.timing.summary import summary
 
 
@@ -40,15 +41,16 @@ def estimate(
     chip: str | Chip | None = None,
     launch: LaunchMode = "op_profiler",
     auto_sync: bool | None = None,
+    check: bool | None = None,
 ) -> Estimate:
     """How long `ae.launch` with these arguments would take on the device. Specs can stand for arrays.
 
     `launch` is "op_profiler" (L2 is cold), "repeated" (L2 holds what the same launch left there) or "first" (the
-    first launch of a process). No array is changed.
+    first launch of a process). No array is changed. Unless `check` is off, the kernel is also checked, for `faults`.
     """
     if isinstance(kernel, Operator):
         raise InputError(f"{kernel.name} is an operator, not a kernel; call its own {kernel.name}.estimate(...)")
-    settings = current_settings(chip=chip, auto_sync=auto_sync)
+    settings = current_settings(chip=chip, auto_sync=auto_sync, check=check)
     return estimate_launch(prepare_launch(kernel, arguments, block_dim, settings, block_threads), launch)
 
 
@@ -60,4 +62,6 @@ def estimate_launch(launch: Launch, mode: LaunchMode) -> Estimate:
     work = model.list_events(streams, figures)
     streams.recording.batches.clear()  # they can be large, and the scheduler lingers until a collection
     model.pass_through_l2(work, figures, warm=mode == "repeated")
-    return Estimate(launch.name, launch.block_dim, mode, work, model.run_pipes(work, figures, first=mode == "first"))
+    found = Estimate(launch.name, launch.block_dim, mode, work, model.run_pipes(work, figures, first=mode == "first"))
+    found.check(launch)
+    return found

@@ -13,6 +13,8 @@ Amount = Annotated[Any, c_float]
 
 S, V, MTE2, MTE3 = range(4)
 PIPES = ("scalar", "vec", "mte2", "mte3")
+L2, HBM, LAUNCH = range(4, 7)
+RESOURCES = (*PIPES, "l2", "hbm", "launch")
 
 
 class Kind(IntEnum):
@@ -54,12 +56,14 @@ class Event(Structure):
     op: Index
     site: Index
     after: Index  # how many events back lies one that must end first, or 0
+    cause: Index  # the event that it could start no sooner than; or `~k`, for the scalar unit's coming to event k
     region: Index  # a copy's array; or with `other`, the two tensors of a bank conflict
     other: Index
     work: Amount  # cycles of the vector pipe, or bytes through a copy's pipe
     stall: Amount  # cycles that bank conflicts add
     latency: Amount  # cycles that may overlap the next call
     busy: Amount  # nanoseconds that it added to its pipe's time
+    idle: Amount  # and for which its pipe stood waiting for another
     missed: Amount  # bytes read from HBM
     evicted: Amount  # and written to it
     misses: Amount  # bursts that went to HBM
@@ -70,6 +74,8 @@ class Event(Structure):
     awaited: Byte  # the scalar unit issues nothing more until it ends
     bypass: Byte
     lockstep: Byte
+    limit: Byte  # L2 or HBM, if that held a copy up
+    opens: Byte  # it is its core's first
 
 
 EVENT, EVENT_DTYPE = numba_type(Event), numpy_type(Event)

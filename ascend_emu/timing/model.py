@@ -4,7 +4,7 @@ import ctypes
 import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from ascend_emu.timing.threads import pricing
 from ascend_emu.timing.threads.meter import Meter
 from ascend_emu.timing.threads.pricing import Measured
 
+LaunchMode = Literal["op_profiler", "first", "repeated"]
 MAX_RECORDS = 30_000_000  # about 4 GB
 _CHUNK_RECORDS = 1 << 19
 _MOST_L2_MIB = 1 << 16
@@ -84,15 +85,21 @@ def record(launch: Launch) -> Streams:
     outcome, counter = _attempt(launch, dry=True)
     has_data = not any(isinstance(each, Spec) for each in launch.arrays)
     if has_data if isinstance(outcome.error, NeedsData) else outcome.execution.has_threads and not outcome.error:
-        outcome, counter = _attempt(replace(launch, arguments=[*map(_scratch, launch.arguments)]), dry=False)
+        outcome, counter = _attempt(on_scratch(launch), dry=False)
     launch.conclude(outcome)
     assert outcome.recording
     threads = Measured(*counter.meter.read()) if counter.meter and outcome.execution.has_threads else None
     return Streams(launch, outcome.recording, counter.records, threads)
 
 
+def on_scratch(launch: Launch) -> Launch:
+    """The launch on copies of what it may write. Zeros stand in for a Spec."""
+    copies = {id(each): each for each in launch.arguments if isinstance(each, np.ndarray)}
+    copies = {key: _scratch(each) for key, each in copies.items()}  # an array that is given twice stays one
+    return replace(launch, arguments=[copies[id(x)] if id(x) in copies else _scratch(x) for x in launch.arguments])
+
+
 def _scratch(argument: Any) -> Any:
-    """Zeros stand in for a Spec, where only threads run and no data decides their way."""
     if isinstance(argument, Spec):
         return np.zeros(argument.shape, argument.dtype)
     return argument.copy() if _is_writable(argument) else argument
@@ -191,9 +198,10 @@ class Times:
     busy: Array  # by core and pipe
     l2_busy: float
     hbm_busy: float
+    last: int  # the event that ends the task
 
 
-def run_pipes(work: Work, figures: Figures, first: bool, *, conflicts: bool = True) -> Times:
+def run_pipes(work: Work, figures: Figures, first: bool) -> Times:
     """Also writes each event's times into it."""
     cores = np.zeros(len(work.bounds), numpy_type(pipes.CoreState))
     cores["first"], cores["stop"] = work.bounds.T
@@ -202,9 +210,10 @@ def run_pipes(work: Work, figures: Figures, first: bool, *, conflicts: bool = Tr
     meetings = np.zeros(len(work.signals), numpy_type(pipes.Meeting))
     meetings["awaited"] = work.signals
     sim.events, sim.cores, sim.meetings = work.events.ctypes.data, cores.ctypes.data, meetings.ctypes.data
-    sim.core_count, sim.stalls = len(cores), conflicts
+    sim.core_count = len(cores)
     pipes.simulate(sim)
     if (cores["pipes"]["cursor"][:, S] < cores["stop"]).any():
         raise InputError("a block waits for one that cannot start until it ends; launch no more blocks than cores")
     ends = cores["pipes"]["done"].max(axis=1)
-    return Times(float(ends.max()), cores["started"], ends, cores["pipes"]["busy"], sim.l2_busy, sim.hbm_busy)
+    last = int(cores["pipes"]["ender"].flat[cores["pipes"]["done"].argmax()])
+    return Times(float(ends.max()), cores["started"], ends, cores["pipes"]["busy"], sim.l2_busy, sim.hbm_busy, last)

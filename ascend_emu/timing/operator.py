@@ -4,7 +4,7 @@ from typing import Any
 
 from ascend_emu.runtime import operator
 from ascend_emu.timing.estimate import Estimate, estimate_launch
-from ascend_emu.timing.result import LaunchMode
+from ascend_emu.timing.model import LaunchMode
 
 
 class Operator(operator.Operator):

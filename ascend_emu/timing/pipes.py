@@ -11,7 +11,7 @@ from ascend_emu.chips import MAX_CORES
 from ascend_emu.core.jit.intrinsics import item
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, struct
-from ascend_emu.timing.events import EVENT, MTE2, MTE3, Event, Kind, S, V
+from ascend_emu.timing.events import EVENT, HBM, L2, MTE2, MTE3, Event, Kind, S, V
 from ascend_emu.timing.figures import Figures, Real
 
 _NEVER = 1e300
@@ -26,6 +26,8 @@ class PipeState(Structure):
     free: Real  # when it can start that
     done: Real  # when all that it has started will have ended
     busy: Real
+    freer: int  # the events that set `free` and `done`
+    ender: int
 
 
 @struct
@@ -43,6 +45,7 @@ class CoreState(Structure):
 class Meeting(Structure):
     awaited: int  # cores that have yet to signal
     time: Real
+    cause: int  # of the last signal
 
 
 @struct
@@ -50,7 +53,6 @@ class Simulation(Structure):
     figures: Annotated[Any, Figures]
     cycle: Real  # in nanoseconds
     head_start: Real  # before the first core starts
-    stalls: Real  # 0 asks how long it would take without bank conflicts
     events: int  # addresses
     cores: int
     meetings: int
@@ -70,7 +72,7 @@ CORE_STATE, MEETING = numba_type(CoreState), numba_type(Meeting)
 
 @inlined
 def _occupy(pipe: PipeState, event: Event, start: float, free: float, end: float) -> None:
-    end = max(end, pipe.done)
+    end, pipe.freer, pipe.ender = max(end, pipe.done), pipe.cursor, pipe.cursor
     event.start, event.end, event.busy = start, end, end - max(start, pipe.done)
     pipe.busy += end - max(start, pipe.done)
     pipe.free, pipe.done = free, end
@@ -78,7 +80,9 @@ def _occupy(pipe: PipeState, event: Event, start: float, free: float, end: float
 
 @inlined
 def _hold(pipe: PipeState, event: Event, start: float, end: float) -> None:
-    event.start, event.end = start, end
+    event.start, event.end, pipe.freer = start, end, pipe.cursor
+    if end >= pipe.done:
+        pipe.ender = pipe.cursor
     pipe.free, pipe.done = end, max(pipe.done, end)
 
 
@@ -92,13 +96,37 @@ def _drained(core: CoreState) -> float:
 
 
 @inlined
+def _last_to_end(core: CoreState) -> int:
+    """The cause of `_drained`."""
+    cause, done = ~core.pipes[S].cursor, core.pipes[S].done
+    for pipe in range(V, MTE3 + 1):
+        if core.pipes[pipe].done > done:
+            cause, done = core.pipes[pipe].ender, core.pipes[pipe].done
+    return cause
+
+
+@inlined
+def only_waits(kind: int) -> bool:
+    return kind == Kind.WAIT or kind == Kind.DRAIN or kind == Kind.END or kind == Kind.TAKE or kind == Kind.MEET
+
+
+@inlined
+def issue_time(sim: Simulation, event: Event) -> float:
+    if event.kind == Kind.VECTOR or event.kind == Kind.LOAD or event.kind == Kind.STORE:
+        return sim.cycle * sim.figures.call_cycles
+    return sim.cycle * (sim.figures.queue_cycles if event.queued else sim.figures.flag_cycles)
+
+
+@inlined
 def _ready(sim: Simulation, at: int, event: Event) -> float:
     return item(EVENT, sim.events, at - event.after).end if event.after else 0.0
 
 
 @inlined
-def _post(sim: Simulation, event: Event, time: float) -> None:
+def _post(sim: Simulation, event: Event, time: float, cause: int) -> None:
     meeting = item(MEETING, sim.meetings, event.place)
+    if time > meeting.time:
+        meeting.cause = cause
     meeting.awaited, meeting.time = meeting.awaited - 1, max(meeting.time, time)
     sim.has_news |= meeting.awaited == 0
 
@@ -116,24 +144,24 @@ def _issue(sim: Simulation, core: CoreState) -> None:
     while scalar.cursor < core.stop:
         event = item(EVENT, sim.events, scalar.cursor)
         kind, now = event.kind, scalar.free
-        if scalar.cursor > core.first and item(EVENT, sim.events, scalar.cursor - 1).awaited:
+        if not event.opens and item(EVENT, sim.events, scalar.cursor - 1).awaited:
             now = max(now, item(EVENT, sim.events, scalar.cursor - 1).end + cycle * figures.handoff_cycles)
             if now >= _NEVER:
                 return
-        cost = cycle * (figures.queue_cycles if event.queued else figures.flag_cycles)
+        cost = issue_time(sim, event)
         if event.pipe != S:
-            if kind == Kind.VECTOR or kind == Kind.LOAD or kind == Kind.STORE:
-                cost = cycle * figures.call_cycles
             event.start = scalar.free = scalar.done = now + cost
             scalar.busy += cost
             scalar.cursor += 1
             continue
-        ready = max(now, _ready(sim, scalar.cursor, event))
+        ready, cause = max(now, _ready(sim, scalar.cursor, event)), scalar.cursor - event.after
         if kind == Kind.SET_UP:
             cost = figures.set_up_ns
         elif kind == Kind.ACCESS:
             vector, cost = core.pipes[V], cycle * figures.access_cycles
             handed_over = vector.done + cycle * figures.handoff_cycles
+            if handed_over > ready:
+                cause = vector.ender
             ready = max(ready, handed_over if vector.cursor == scalar.cursor else _NEVER)
         elif kind == Kind.FETCH:
             line = event.place // _SCALAR_LINE
@@ -141,20 +169,20 @@ def _issue(sim: Simulation, core: CoreState) -> None:
             cost = cycle * figures.access_cycles if is_cached else figures.l2_latency_ns
             core.lines[line % _SCALAR_LINES] = line
         elif kind == Kind.DRAIN or kind == Kind.END:
-            ready = _drained(core)
+            ready, cause = _drained(core), _last_to_end(core)
         elif kind == Kind.POST:
-            _post(sim, event, now)
+            _post(sim, event, now, ~scalar.cursor)
         elif kind == Kind.TAKE:
-            ready = max(now, _met(sim, event))
+            ready, cause = max(now, _met(sim, event)), item(MEETING, sim.meetings, event.place).cause
         elif kind == Kind.MEET:
             if not core.has_arrived and _drained(core) < _NEVER:
-                _post(sim, event, _drained(core))
+                _post(sim, event, _drained(core), _last_to_end(core))
                 core.has_arrived = True
-            ready = _met(sim, event)
+            ready, cause = _met(sim, event), item(MEETING, sim.meetings, event.place).cause
         if ready >= _NEVER:
             return
-        core.has_arrived = False
-        if kind == Kind.WAIT or kind == Kind.DRAIN or kind == Kind.END or kind == Kind.TAKE or kind == Kind.MEET:
+        core.has_arrived, event.idle, event.cause = False, ready - now, cause if ready > now else ~scalar.cursor
+        if only_waits(kind):
             _hold(scalar, event, now, ready)
         else:
             _occupy(scalar, event, ready, ready + cost, ready + cost)
@@ -173,22 +201,28 @@ def _work(sim: Simulation, index: int, number: int) -> None:
             ready = max(now, _ready(sim, pipe.cursor, event))
             if ready >= _NEVER:
                 return
+            event.cause = pipe.freer if pipe.free > event.start else ~pipe.cursor
+            if ready > now:
+                event.cause = pipe.cursor - event.after
+            event.idle = ready - now if kind == Kind.WAIT else 0.0
             if kind == Kind.LOAD or kind == Kind.STORE:
                 sim.requests[2 * index + number - MTE2] = ready
                 return
             if kind == Kind.VECTOR:
-                work = event.work + sim.stalls * event.stall + figures.function_cycles
+                work = event.work + event.stall + figures.function_cycles
                 issued, core.cold_fetch = ready + core.cold_fetch + sim.cycle * work, 0.0
                 unhidden = min(event.latency, figures.overlap_cycles or event.latency)
                 _occupy(pipe, event, ready, issued + sim.cycle * unhidden, issued + sim.cycle * event.latency)
             elif kind == Kind.WAIT:
                 _hold(pipe, event, now, ready)
-            elif kind == Kind.SIGNAL or kind == Kind.POST:  # it waits for earlier work, but holds up no later work
-                event.start = event.end = max(now, pipe.done)
-                if kind == Kind.POST:
-                    _post(sim, event, event.end)
             else:
-                _hold(pipe, event, max(now, pipe.done), max(now, pipe.done))
+                if pipe.done > now:
+                    now, event.cause = pipe.done, pipe.ender
+                event.start = event.end = now
+                if kind == Kind.POST:
+                    _post(sim, event, now, pipe.cursor)
+                elif kind != Kind.SIGNAL:  # which waits for earlier work too, but holds up no later work
+                    _hold(pipe, event, now, now)
         pipe.cursor += 1
 
 
@@ -210,7 +244,7 @@ def _serve(sim: Simulation, request: int) -> None:
     free = start + max(event.work / figures.core_gbs, sim.cycle * figures.copy_cycles)
     in_l2 = event.nbytes * event.count / figures.l2_gbs
     sim.l2_free, sim.l2_busy = max(sim.l2_free, start) + in_l2, sim.l2_busy + in_l2
-    free = max(free, sim.l2_free)
+    event.limit, free = L2 if sim.l2_free > free else 0, max(free, sim.l2_free)
     per_burst = figures.bypass_bytes if event.bypass else figures.burst_bytes
     per_burst += event.lockstep * figures.lockstep_bytes
     overhead = event.misses * per_burst + event.straddles * figures.sector_bytes
@@ -219,7 +253,7 @@ def _serve(sim: Simulation, request: int) -> None:
         kept = _LOAD_NS / (_LOAD_NS + max(0.0, start - sim.load_time))
         sim.hbm_load, sim.load_time = kept * (sim.hbm_load + in_hbm / _LOAD_NS), start
         sim.hbm_free, sim.hbm_busy = max(sim.hbm_free, start) + in_hbm, sim.hbm_busy + in_hbm
-        free = max(free, sim.hbm_free)
+        event.limit, free = HBM if sim.hbm_free > free else event.limit, max(free, sim.hbm_free)
     latency = figures.store_latency_ns if event.kind == Kind.STORE else figures.l2_latency_ns
     if event.missed:
         latency = figures.hbm_latency_ns + figures.loaded_latency_ns * min(sim.hbm_load, 1.0)
@@ -234,7 +268,8 @@ def simulate(sim: Simulation) -> None:
         core = item(CORE_STATE, sim.cores, index)
         core.started = core.pipes[S].free = sim.head_start + index * sim.figures.dispatch_ns
         for at in range(core.first, core.stop):
-            item(EVENT, sim.events, at).end = _NEVER
+            event = item(EVENT, sim.events, at)
+            event.end, event.opens = _NEVER, at == core.first
         for number in range(4):
             core.pipes[number].cursor = core.first
         sim.requests[2 * index] = sim.requests[2 * index + 1] = _NEVER

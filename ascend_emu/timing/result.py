@@ -3,14 +3,16 @@
 import math
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
+from ascend_emu.errors import Fault
+from ascend_emu.runtime.launch import Launch
 from ascend_emu.timing.advice import Advice, Diagnosis
 from ascend_emu.timing.events import PIPES
 from ascend_emu.timing.lines import Line, hot_lines
-from ascend_emu.timing.model import Times, Work
-
-LaunchMode = Literal["op_profiler", "first", "repeated"]
+from ascend_emu.timing.model import LaunchMode, Times, Work
+from ascend_emu.timing.path import Step, Wait
+from ascend_emu.timing.soundness import Unchecked, faults_of
 
 
 class Result:
@@ -24,10 +26,21 @@ class Result:
         self.pipe_us = {pipe: math.fsum(times.busy[:, k]) / len(times.busy) / 1000 for k, pipe in enumerate(PIPES)}
         self.memory_us = {"l2": times.l2_busy / 1000, "hbm": times.hbm_busy / 1000}
         self.core_us: list[float] = ((times.ends - times.starts) / 1000).tolist()
+        self.faults: list[Fault] = []
+        self.unchecked = ""  # why `faults` says nothing, if that is so
+
+    def check(self, launch: Launch) -> None:
+        """Finds its faults, and the flags that it can do without. That cannot wait, since its arrays may change."""
+        try:
+            self.faults = faults_of(launch)
+            if not self.faults:
+                self._diagnosis.find_needless_flags(lambda sites: not faults_of(launch, without=sites))
+        except Unchecked as reason:
+            self.unchecked = str(reason)
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:
-        return Diagnosis(self.work, self.times, self.launch == "first")
+        return Diagnosis(self.work, self.times, self.launch)
 
     @property
     def bound(self) -> str:
@@ -38,6 +51,19 @@ class Result:
     def explanation(self) -> str:
         return self._diagnosis.bound()[1]
 
+    @property
+    def path_us(self) -> dict[str, float]:
+        """The critical path by what it is spent on. These add up to `task_us`."""
+        return {name: time / 1000 for name, time in self._diagnosis.path.ns.items()}
+
+    @cached_property
+    def path(self) -> list[Step]:
+        return self._diagnosis.path.steps()
+
+    @cached_property
+    def waits(self) -> list[Wait]:
+        return [wait for *_, wait in self._diagnosis.path.crossings()]
+
     @cached_property
     def advice(self) -> list[Advice]:
         return self._diagnosis.advice()
@@ -47,7 +73,7 @@ class Result:
         return hot_lines(self.work)
 
     def to_dict(self) -> dict[str, Any]:
-        plain = ("name", "block_dim", "launch", "task_us", "cycles", "pipe_us", "memory_us", "core_us")
+        plain = ("name", "block_dim", "launch", "task_us", "cycles", "pipe_us", "memory_us", "core_us", "path_us")
         return {
             **{field: getattr(self, field) for field in plain},
             "chip": self.chip.name,
@@ -55,7 +81,12 @@ class Result:
             "bound": self.bound,
             "explanation": self.explanation,
             "advice": [each._asdict() for each in self.advice],
-            "lines": [each._asdict() | {"stack": [*map(asdict, each.stack)]} for each in self.lines],
+            **{
+                name: [each._asdict() | {"stack": [*map(asdict, each.stack)]} for each in getattr(self, name)]
+                for name in ("lines", "path", "waits")
+            },
+            "faults": [each.to_dict() for each in self.faults],
+            "unchecked": self.unchecked,
         }
 
     def __repr__(self) -> str:

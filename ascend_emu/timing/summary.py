@@ -9,6 +9,7 @@ from ascend_emu.timing.lines import Line
 from ascend_emu.timing.result import Result
 
 _LINES_SHOWN = 6
+_NOTABLE = 0.02  # a share of the task
 _BAR, _LABEL, _WIDTH = 30, 8, 110
 LAUNCHES = {"op_profiler": "L2 cold", "first": "a process's first launch", "repeated": "L2 warm"}
 
@@ -42,17 +43,46 @@ def _hot_line(line: Line, task_us: float, width: int) -> Iterator[str]:
         yield f"{'':12}  from {', '.join(_where(each.file, each.line) for each in line.stack)}"
 
 
+def verdict(estimate: Result) -> str:
+    """What the checks say, unless they have passed."""
+    if estimate.unchecked:
+        return f"The kernel was not checked, since {estimate.unchecked}."
+    if not estimate.faults:
+        return ""
+    first, more = estimate.faults[0], len(estimate.faults) - 1
+    fault = f"{_where(first.file, first.line)}: {first.kind}: {first.message}" + f" (and {more} more)" * bool(more)
+    return f"The kernel has a fault, and may take longer once it is mended: {fault}"
+
+
+def _path(estimate: Result) -> Iterator[str]:
+    task, width = estimate.task_us, max((len(_where(*each[:2])) for each in estimate.path[:_LINES_SHOWN]), default=0)
+    parts = sorted(estimate.path_us.items(), key=lambda each: -each[1])
+    yield ", ".join(f"{us / task:.0%} {name}" for name, us in parts if us >= _NOTABLE * task)
+    for file, line, resource, us, stack in estimate.path[:_LINES_SHOWN]:
+        yield from _hot_line(Line(file, line, resource, us, 0, stack), task, width) if us >= _NOTABLE * task else ()
+
+
+def _waits(estimate: Result) -> Iterator[str]:
+    for each in estimate.waits[:_LINES_SHOWN]:
+        if each.us >= _NOTABLE * estimate.task_us:
+            other = f"waits for {_where(each.set_file, each.set_line)}" if each.set_line else "waits"
+            yield f"{each.us / estimate.task_us:4.0%} {each.pipe:<7}{_where(each.file, each.line)}  {each.name} {other}"
+
+
 def summary(estimate: Result) -> str:
     lines, task = estimate.lines[:_LINES_SHOWN], estimate.task_us
     width = max((len(_where(each.file, each.line)) for each in lines), default=0)
     advice = [f"{_where(each.file, each.line)}: " * bool(each.line) + each.message for each in estimate.advice]
     sections = {
         "kernel": [headline(estimate)],
+        "checks": textwrap.wrap(verdict(estimate), _WIDTH),
         "task": [f"{task:,.2f} us, {estimate.cycles:,} cycles at {estimate.chip.clock_mhz:g} MHz (an estimate)"],
         "pipes": [_bar(*each, task) for each in estimate.pipe_us.items()],
         "memory": [_bar(*each, task) for each in estimate.memory_us.items()],
         "cores": [balance(estimate)],
         "hottest": [row[:_WIDTH] for each in lines for row in _hot_line(each, task, width)],
+        "path": [row[:_WIDTH] for row in _path(estimate)],
+        "waits": [*_waits(estimate)],
         "bound": [estimate.explanation],
         "try": [
             row for text in advice for row in textwrap.wrap(text, _WIDTH, initial_indent="- ", subsequent_indent="  ")

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ascend_emu.timing.result import LaunchMode
+    from ascend_emu.timing.model import LaunchMode
     from ascend_emu.tune.results import Tuning
 
 

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ascend_emu.testing.numerics.compare import compare
 from ascend_emu.testing.numerics.report import Comparison
 from ascend_emu.timing.estimate import Estimate, estimate_launch
 from ascend_emu.timing.figures import figures_of
-from ascend_emu.timing.result import LaunchMode
+from ascend_emu.timing.model import LaunchMode
 from ascend_emu.tune import space as spaces
 from ascend_emu.tune.results import Candidate, Tuning
 from ascend_emu.tune.space import Choice
@@ -83,8 +84,10 @@ def _attempt(
         """The estimate comes first, since it may need the data as they are before the launch."""
         written = [k for k in launch.outputs or launch.positions if results is not None]
         before = {k: launch.arguments[k].copy() for k in written if k not in launch.blank_outputs}
-        estimates.append(estimate_launch(launch, mode))
+        estimates.append(estimate_launch(replace(launch, settings=launch.settings.override(check=False)), mode))
         launch.run()
+        if launch.settings.check:
+            estimates[-1].unchecked = ""
         for k in written:
             after, is_scratch = launch.arguments[k], "work" in launch.names[k].lower()
             if results is not None and not is_scratch and (k not in before or after.tobytes() != before[k].tobytes()):

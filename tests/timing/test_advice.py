@@ -63,7 +63,7 @@ def _big_copy(hinted):
 @pytest.mark.parametrize(
     "kind, source, bad, good",
     [
-        ("double_buffering", "DataCopy(src", lambda: streamed(buffers=1), streamed),
+        ("double_buffering", "inq.AllocTensor", lambda: streamed(buffers=1, exps=8), lambda: streamed(exps=8)),
         ("barrier", "PIPE_ALL", lambda: streamed(barrier=True), streamed),
         ("bank_conflict", "ae.Add", lambda: _adds(0), lambda: _adds(256)),
         ("short_bursts", "DataCopyPad", lambda: _rows(nbytes=64), _rows),
@@ -83,6 +83,29 @@ def test_advice(kind, source, bad, good):
     [advice] = [each for each in bad().advice if each.kind == kind]
     assert source in linecache.getline(advice.file, advice.line)
     assert kind not in [each.kind for each in good().advice]
+
+
+@pytest.mark.parametrize(
+    "kind, bad, good",
+    [
+        ("barrier", lambda: streamed(barrier=True), streamed),
+        ("bank_conflict", lambda: _adds(0), lambda: _adds(256)),
+        ("idle_cores", lambda: streamed(480, exps=20, block_dim=8), lambda: streamed(480, exps=20, block_dim=48)),
+        ("l2", lambda: _big_copy(False), lambda: _big_copy(True)),
+    ],
+)
+def test_following_advice_gains_what_it_says(kind, bad, good):
+    [advice] = [each for each in bad().advice if each.kind == kind]
+    assert advice.gain_us == pytest.approx(bad().task_us - good().task_us, rel=0.1)
+
+
+@pytest.mark.parametrize("chip", [A910, A950])
+@pytest.mark.parametrize("buffers", [1, 2, 3])
+@pytest.mark.parametrize("exps, cores", [(1, 1), (4, 1), (12, 1), (1, 48), (6, 48)])
+def test_one_more_buffer_is_asked_for_just_where_it_gains(exps, cores, buffers, chip):
+    now, then = (streamed(32 * cores, 2048, n, exps, chip=chip, block_dim=cores) for n in (buffers, buffers + 1))
+    said = sum(each.gain_us for each in now.advice if each.kind == "double_buffering")
+    assert said == pytest.approx(max(0, now.task_us - then.task_us), abs=0.03 * now.task_us)
 
 
 def test_a_bank_conflict_names_both_buffers():

@@ -173,7 +173,7 @@ def collecting(faults: list[Fault]) -> Iterator[None]:
 
 def estimated_cycles(op: Operator, inputs: list[Any], attrs: dict[str, Any], on: Chip) -> int | None:
     try:
-        return round(op.estimate(*inputs, chip=on, **attrs).cycles)
+        return round(op.estimate(*inputs, chip=on, check=False, **attrs).cycles)
     except InputError:  # there are no figures for this chip
         return None
 

@@ -1,0 +1,120 @@
+"""The critical path: the chain of instructions and waits without slack, from the launch to the task's end."""
+
+from ctypes import Structure, c_double
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from ascend_emu.core.jit.intrinsics import item
+from ascend_emu.core.jit.native import native
+from ascend_emu.core.jit.structs import numba_type, numpy_type, struct
+from ascend_emu.core.stream.faults import place_of, spelt_at
+from ascend_emu.core.stream.ops import OPS
+from ascend_emu.core.stream.regions import Array
+from ascend_emu.errors import Caller
+from ascend_emu.timing.events import EVENT, LAUNCH, PIPES, RESOURCES, Kind, S
+from ascend_emu.timing.figures import Real, figures_of
+from ascend_emu.timing.model import Times, Work
+from ascend_emu.timing.pipes import Simulation, issue_time, only_waits
+
+
+class Step(NamedTuple):
+    """The time on the path that one line spends with one resource."""
+
+    file: str
+    line: int
+    resource: str  # a pipe, "l2" or "hbm"
+    us: float
+    stack: tuple[Caller, ...] = ()
+
+
+class Wait(NamedTuple):
+    """A line at which the path passes from one pipe or core to another."""
+
+    file: str
+    line: int
+    name: str
+    pipe: str
+    us: float  # for which that pipe stood still there, at its turns on the path
+    times: int
+    set_file: str  # what it waited for, such as the flag's SetFlag
+    set_line: int
+    stack: tuple[Caller, ...] = ()
+
+
+@struct
+class Tally(Structure):
+    """Of one site."""
+
+    spent: Annotated[Any, c_double * len(RESOURCES)]
+    idle: Real
+    crossings: int
+    longest: int  # the event that stood still for longest
+
+
+TALLY = numba_type(Tally)
+
+
+@native
+def _walk_back(sim: Simulation, last: int, tallies: int) -> None:
+    """A node is an event's end; or, if negative, the moment at which the scalar unit comes to the event `~node`."""
+    node, time = last, item(EVENT, sim.events, last).end
+    while True:
+        at = max(node, ~node)
+        event = item(EVENT, sim.events, at)
+        tally, resource = item(TALLY, tallies, event.site), S
+        if node >= 0:
+            began = event.end if only_waits(event.kind) else event.start
+            if event.kind == Kind.MEET or (event.kind == Kind.TAKE and event.cause != ~at):
+                began -= sim.figures.sync_all_ns
+            if event.cause >= 0:
+                began = min(began, item(EVENT, sim.events, event.cause).end)
+            resource, node = LAUNCH if event.kind == Kind.SET_UP else event.limit or event.pipe, event.cause
+            if event.idle > 0 and event.kind != Kind.END:
+                if not tally.crossings or event.idle > item(EVENT, sim.events, tally.longest).idle:
+                    tally.longest = at
+                tally.idle, tally.crossings = tally.idle + event.idle, tally.crossings + 1
+            if node == ~at and event.pipe != S:
+                tally.spent[S] += issue_time(sim, event)
+                time, began = time - issue_time(sim, event), began - issue_time(sim, event)
+        elif event.opens:
+            tally.spent[LAUNCH] += time
+            return
+        else:
+            before = item(EVENT, sim.events, at - 1)
+            if before.pipe == S or before.awaited:
+                node, began = at - 1, before.end
+            else:
+                node, began, tally = ~(at - 1), time - issue_time(sim, before), item(TALLY, tallies, before.site)
+        tally.spent[resource] += time - began
+        time = began
+
+
+class CriticalPath:
+    def __init__(self, work: Work, times: Times) -> None:
+        events = self._events = work.events
+        self.tallies = np.zeros(events["site"].max() + 1, numpy_type(Tally))
+        sim = Simulation(figures_of(work.chip), 1000 / work.chip.clock_mhz, events=events.ctypes.data)
+        _walk_back(sim, times.last, self.tallies.ctypes.data)
+        self.ns: dict[str, float] = dict(zip(RESOURCES, self.tallies["spent"].sum(axis=0).tolist(), strict=True))
+
+    def steps(self) -> list[Step]:
+        """Longest first."""
+        spent, totals = self.tallies["spent"][:, :LAUNCH], dict[Step, float]()
+        for site, resource in np.argwhere(spent > 1e-3).tolist():
+            place = place_of(site)
+            key = Step(place.file, place.line, RESOURCES[resource], 0, place.stack)
+            totals[key] = totals.get(key, 0) + float(spent[site, resource]) / 1000
+        return sorted((key._replace(us=us) for key, us in totals.items() if key.line), key=lambda step: -step.us)
+
+    def crossings(self) -> list[tuple[Array, Array, Wait]]:
+        """Longest first: each site's longest wait, the event that ended it, and the sum of them all."""
+        found = []
+        for tally in self.tallies[self.tallies["crossings"] > 0]:
+            event = self._events[tally["longest"]]
+            cause, site = self._events[max(event["cause"], ~event["cause"])], int(event["site"])
+            place, name = place_of(site), spelt_at(site)(OPS[event["op"]].name)
+            figures = PIPES[event["pipe"]], float(tally["idle"]) / 1000, int(tally["crossings"])
+            wait = Wait(place.file, place.line, name, *figures, *place_of(int(cause["site"]))[:2], place.stack)
+            found += [(event, cause, wait)] if place.line else []
+        return sorted(found, key=lambda each: -each[2].us)

@@ -1,0 +1,146 @@
+"""The critical path is what the task's time is made of, and an estimate tells of its kernel's faults."""
+
+import linecache
+
+import numpy as np
+import pytest
+from harness import A910, A950
+from timed import F32, at, streamed
+
+import ascend_emu as ae
+from ascend_emu import HardEvent, kernels
+
+SPEC = ae.Spec((32 * 4096,), F32)
+
+
+def source(file, line):
+    return linecache.getline(file, line).strip()
+
+
+def by_flags(x, y, buffers, extra=False, omit=None):
+    def flag(call, event, id):
+        call(event, id) if event != omit else None
+
+    for k in range(32):
+        src, dst = at(k % buffers * 16384, 4096), at(65536 + k * 256, 64)
+        if k >= buffers:
+            flag(ae.WaitFlag, HardEvent.V_MTE2, k % buffers)
+        ae.DataCopy(src, x[k * 4096], 4096)
+        flag(ae.SetFlag, HardEvent.MTE2_V, 0)
+        flag(ae.WaitFlag, HardEvent.MTE2_V, 0)
+        for _ in range(3):
+            ae.Exp(src, src, 4096)
+        ae.Exp(dst, src, 64)
+        if k < 32 - buffers:
+            flag(ae.SetFlag, HardEvent.V_MTE2, k % buffers)
+        if extra:
+            ae.SetFlag(HardEvent.V_MTE2, 7)
+            ae.WaitFlag(HardEvent.V_MTE2, 7)
+    ae.PipeBarrier(ae.PIPE_ALL)
+    ae.DataCopy(y, at(65536, 2048), 2048)
+
+
+def flagged(*arguments, spec=SPEC, **options):
+    return ae.estimate(by_flags, spec, spec, *arguments, chip=A910, **options)
+
+
+def random_kernel(x, seed):
+    shared, own = np.random.default_rng(seed), np.random.default_rng([seed, ae.GetBlockIdx()])
+    events = [each for each in HardEvent if each.name in ("MTE2_V", "V_MTE2", "V_MTE3", "MTE3_V", "V_S", "S_MTE2")]
+
+    def order(event):
+        ae.SetFlag(event, 0)
+        ae.WaitFlag(event, 0)
+
+    steps = [
+        lambda t: ae.DataCopy(t, x, t.GetSize()),
+        lambda t: ae.DataCopy(x, t, t.GetSize()),
+        lambda t: ae.Exp(t, t, t.GetSize()),
+        lambda t: t.SetValue(0, 1.0),
+        lambda t: order(events[own.integers(len(events))]),
+        lambda t: ae.PipeBarrier([ae.PIPE_V, ae.PIPE_MTE2, ae.PIPE_ALL][own.integers(3)]),
+    ]
+    for _ in range(4):
+        for k in own.integers(len(steps), size=own.integers(30)):
+            steps[k](at(int(own.integers(4)) * 16384, 64 << int(own.integers(7))))
+        if shared.random() < 0.5:
+            ae.SyncAll()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_path_adds_up_to_the_task_and_holds_no_more_than_a_pipe_does(seed):
+    chip, cores = [A910, A950][seed % 2], 1 + seed % 5
+    found = ae.estimate(random_kernel, SPEC, seed, block_dim=cores, chip=chip, check=False)
+    assert sum(found.path_us.values()) == pytest.approx(found.task_us)
+    assert min(found.path_us.values()) > -1e-6 and found.path_us["vec"] <= cores * found.pipe_us["vec"] + 1e-6
+    assert (found.work.events["cause"] < len(found.work.events)).all()
+
+
+def test_the_path_leaves_out_what_is_hidden():
+    found = streamed(exps=10)
+    assert source(*found.path[0][:2]) == "ae.Exp(dst, src, tile)"
+    assert found.path_us["vec"] == pytest.approx(found.pipe_us["vec"], rel=0.01)
+    assert found.path_us["mte2"] == pytest.approx(found.pipe_us["mte2"] / 32, rel=0.2)
+
+
+def test_the_path_crosses_to_the_core_that_the_others_wait_for():
+    def kernel():
+        for _ in range(50 * (ae.GetBlockIdx() == 1)):
+            ae.Exp(at(0, 4096), at(0, 4096), 4096)
+        ae.SyncAll()
+        if ae.GetBlockIdx() == 2:
+            ae.Ln(at(0, 64), at(0, 64), 64)
+
+    found = ae.estimate(kernel, block_dim=3, chip=A910)
+    assert source(*found.path[0][:2]).startswith("ae.Exp") and found.bound == "vec"
+    assert (found.waits[0].name, found.waits[0].set_line) == ("SyncAll", found.path[0].line)
+
+
+def test_a_needless_flag_is_named_with_both_its_lines():
+    slow, fast = flagged(2, True), flagged(2)
+    [advice] = [each for each in slow.advice if each.kind != "idle_cores"]
+    assert (advice.kind, source(advice.file, advice.line)) == ("needless_wait", "ae.WaitFlag(HardEvent.V_MTE2, 7)")
+    assert advice.gain_us == pytest.approx(slow.task_us - fast.task_us, rel=0.02)
+    [wait] = [each for each in slow.waits if each.line == advice.line]
+    assert (source(wait.set_file, wait.set_line), wait.pipe, wait.times) == (
+        "ae.SetFlag(HardEvent.V_MTE2, 7)",
+        "mte2",
+        31,
+    )
+
+
+def test_a_flag_that_guards_a_buffer_is_not_called_needless():
+    assert [each.kind for each in flagged(1).advice] == ["double_buffering", "idle_cores"]
+
+
+def test_an_estimate_tells_of_a_race():
+    found = flagged(1, False, HardEvent.V_MTE2)
+    assert found.faults[0].kind == "race" and found.task_us < flagged(1).task_us
+    assert "has a fault" in str(found) and found.to_dict()["faults"][0]["kind"] == "race"
+    assert "checks" not in str(flagged(1))
+
+
+def test_an_estimate_says_why_it_was_not_checked():
+    assert "checks are off" in str(flagged(1, check=False))
+    assert "more than 1 GiB" in str(flagged(1, spec=ae.Spec((1 << 28,), F32)))
+
+
+def test_the_check_is_not_seen(capsys):
+    calls = []
+
+    def kernel(y):
+        calls.append(print("running"))
+        ae.Duplicate(at(0, 8), 1.0, 8)
+        ae.PipeBarrier(ae.PIPE_ALL)
+        ae.DataCopy(y, at(0, 8), 8)
+
+    found = ae.estimate(kernel, y := np.zeros(8, F32))
+    assert (found.unchecked, len(calls), capsys.readouterr().out, y.any()) == ("", 1, "running\n", False)
+
+
+@pytest.mark.parametrize("chip", [A910, A950])
+@pytest.mark.parametrize("name", ["silu", "silu_grad", "lerp", "pow", "relu_v2"])
+def test_the_operators_pass_on_specs(name, chip):
+    op = getattr(kernels, name)
+    found = op.estimate(*[ae.Spec((300, 1000), np.float16)] * len(op.inputs), chip=chip)
+    assert (found.faults, found.unchecked) == ([], "")
