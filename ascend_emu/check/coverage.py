@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ascend_emu.check.entries import Entry, may_use_junk
+from ascend_emu.check.findings import Finding, Why
 from ascend_emu.check.gm_index import NODE, GmIndex
 from ascend_emu.core.jit.intrinsics import item, peek, poke, set_bytes
 from ascend_emu.core.jit.native import inlined, native
-from ascend_emu.core.machine.state import COMBINE, JUNK_BYTE, READ, WRITE
+from ascend_emu.core.machine.state import BLOCK, COMBINE, JUNK_BYTE, READ, WRITE
 from ascend_emu.core.stream.regions import Array
 
 Spans = Sequence[tuple[int, int]]  # half-open, in bytes
@@ -29,16 +30,19 @@ class Coverage:
         self._maps: dict[int, tuple[Array, int]] = {}
         self.fresh: dict[int, Spans] = {}  # by region, of arrays that are only in part unwritten at first
 
-    def follow(self, entry: Entry) -> tuple[int, int] | None:
-        """The first bytes of junk that an entry uses. A read that also takes bytes that are written uses none."""
+    def follow(self, entry: Entry) -> Finding | None:
+        """The first bytes of junk that an entry takes. Beside bytes that are written, they may be mere padding."""
         array, found = self._arrays[entry.region], None
         if may_use_junk(array, entry):
             bits, address = self.map_of(entry.region)
             blank = count_blank.entry(address, array.base, entry)
-            if blank == entry.count * entry.nbytes or (blank and entry.kind == COMBINE):
+            is_used = blank == entry.count * entry.nbytes or (blank and entry.kind == COMBINE)
+            if is_used or (entry.region in self.fresh and blank >= entry.count * BLOCK):
                 runs = (entry.address - array.base + run * entry.pitch for run in range(entry.count))
                 start, stop = next(gap for at in runs for gap in _gaps(bits, at, at + entry.nbytes))
-                found = array.base + start, array.base + stop
+                found = Finding(
+                    Why.BLIND if is_used else Why.PADDED, entry, entry, array.base + start, array.base + stop
+                )
         if array.is_watched and entry.kind != READ:
             paint.entry(self.map_of(entry.region)[1], array.base, entry)
         return found

@@ -20,6 +20,7 @@ class Why(IntEnum):
     DIRTY = auto()
     STALE = auto()
     BLIND = auto()  # a use of junk, for which both entries are the same
+    PADDED = auto()  # the same, beside bytes that are written
 
 
 Cause = tuple[Why, int, int, bool]

@@ -94,7 +94,7 @@ class GmJudge:
             self._read(entry, [hit for hit in hits if hit.entry.kind != COMBINE])
             return
         if junk := self.coverage.follow(entry):
-            self.blind_uses.add(Finding(Why.BLIND, entry, entry, *junk))
+            self.blind_uses.add(junk)
         if entry.kind == COMBINE:
             self._update(entry, [hit for hit in hits if hit.entry.kind == COMBINE])
             hits = [hit for hit in hits if hit.entry.kind == READ or not (entry.is_atomic or hit.entry.kind == COMBINE)]

@@ -70,8 +70,9 @@ def race_in_gm(regions: Regions, arrays: Any, finding: Finding) -> Fault:
     tensor, base = regions[later.region].label, arrays[later.region].base
     access = f"{OPS[later.op].name} {VERBS[later.kind]} bytes {start - base} to {stop - base} of {tensor}"
     text, note, cure = _WORDS.get(why, _race)(earlier, later, why)
-    kind: Kind = "uninitialized" if why is Why.BLIND else "race"
+    kind: Kind = "uninitialized" if why >= Why.BLIND else "race"
     details: dict[str, Any] = {"cure": cure, "tensor": tensor, "bytes": (start - base, stop - base), "step": later.step}
+    details["severity"] = "warning" if why is Why.PADDED else "error"
     notes = note_at(earlier.site, note) if note else []
     return fault_at(later.site, kind, text.replace("{}", access), later.core, notes, **details)
 
@@ -114,6 +115,7 @@ _WORDS = {
     Why.DIRTY: _incoherence,
     Why.STALE: _incoherence,
     Why.BLIND: lambda *_: ("{}, which hold junk: nothing has written them", "", "write them first, such as with zeros"),
+    Why.PADDED: lambda *_: ("{}, which nothing has written; unless they are padding, results hold junk", "", FRESH),
 }
 
 

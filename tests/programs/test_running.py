@@ -99,7 +99,12 @@ def test_a_kernel_that_uses_new_memory_has_a_fault(cli, scenes, scene):
 
 @pytest.mark.parametrize("scene", ["fresh-tail", "fresh-left"])
 def test_a_copy_that_runs_on_into_new_memory_takes_junk(cli, scenes, scene):
-    assert [each == "0" for each in cli(f"run {scenes} -- {scene}").out.split()[:2]] == [True, False]
+    result = cli(f"run {scenes} -- {scene}")
+    assert [each == "0" for each in result.out.split()[:2]] == [True, False]
+    assert (
+        result.status == 0
+        and f":{line_of('@part')}: warning: uninitialized: DataCopy reads bytes 32 to 64" in result.err
+    )
 
 
 def test_the_host_gets_junk_and_a_warning_for_what_nothing_has_written(cli, scenes):
