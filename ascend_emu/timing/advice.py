@@ -219,9 +219,9 @@ class Diagnosis:
 
     def _scalar_reads(self) -> Iterator[Idea]:
         reads = np.concatenate([self._of(Kind.ACCESS), self._of(Kind.FETCH)])
-        if len(reads) >= 8 and self._matters(reads["busy"].sum() + reads["idle"].sum()):
+        if len(reads) >= 8 and self._matters(reads["busy"].sum() + reads["idle"].sum() + self.calls["idle"].sum()):
             cause = f"the scalar unit moves {len(reads):,} elements one by one, and waits for the vector pipe each time"
-            cure = "keep the values in vectors, with Brcb or Gather"
+            cure = "keep the values in vectors, with Brcb or Gather, or at least start the next copy in before the wait"
             yield Idea("scalar", cause, cure, Trial.without_scalar_accesses, _costliest(reads)["site"], True)
 
     def _calls(self) -> Iterator[Idea]:

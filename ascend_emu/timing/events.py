@@ -63,7 +63,7 @@ class Event(Structure):
     stall: Amount  # cycles that bank conflicts add
     latency: Amount  # cycles that may overlap the next call
     busy: Amount  # nanoseconds that it added to its pipe's time
-    idle: Amount  # and for which its pipe stood waiting for another
+    idle: Amount  # and for which its pipe stood waiting; or if it is awaited, the scalar unit
     missed: Amount  # bytes read from HBM
     evicted: Amount  # and written to it
     misses: Amount  # bursts that went to HBM

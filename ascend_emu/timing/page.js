@@ -191,7 +191,7 @@ function showSummary() {
   byId("task").textContent = micro(data.task_us);
   byId("cycles").textContent = `${data.cycles.toLocaleString("en")} cycles, estimated`;
   byId("balance").textContent = data.balance.replace(" us", " µs");
-  byId("bound").textContent = `Bound by ${data.explanation}.`;
+  byId("bound").textContent = `Bound by ${data.explanation}. ${data.verdict}`;
   byId("omitted").textContent = data.omitted;
   for (const [name, us] of Object.entries({ ...data.pipe_us, ...data.memory_us })) {
     add(byId("pipes"), "span", name);

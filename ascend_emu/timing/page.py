@@ -8,7 +8,7 @@ from typing import Any
 
 from ascend_emu.timing import timeline
 from ascend_emu.timing.result import Result
-from ascend_emu.timing.summary import balance, headline
+from ascend_emu.timing.summary import balance, headline, verdict
 
 MOST_DRAWN = 100_000
 _CONTEXT = 4  # lines of source on each side of one that issued an instruction
@@ -36,6 +36,7 @@ def page(estimate: Result) -> str:
     data = estimate.to_dict() | {
         "headline": headline(estimate),
         "balance": balance(estimate),
+        "verdict": verdict(estimate),
         "omitted": timeline.omissions(estimate.work, cores),
         "slowest": next(iter(cores)),
         "slices": slices,

@@ -112,9 +112,10 @@ class CriticalPath:
         found = []
         for tally in self.tallies[self.tallies["crossings"] > 0]:
             event = self._events[tally["longest"]]
-            cause, site = self._events[max(event["cause"], ~event["cause"])], int(event["site"])
+            cause = event if event["awaited"] else self._events[max(event["cause"], ~event["cause"])]
+            site, pipe = int(event["site"]), S if event["awaited"] else event["pipe"]
             place, name = place_of(site), spelt_at(site)(OPS[event["op"]].name)
-            figures = PIPES[event["pipe"]], float(tally["idle"]) / 1000, int(tally["crossings"])
+            figures = PIPES[pipe], float(tally["idle"]) / 1000, int(tally["crossings"])
             wait = Wait(place.file, place.line, name, *figures, *place_of(int(cause["site"]))[:2], place.stack)
             found += [(event, cause, wait)] if place.line else []
         return sorted(found, key=lambda each: -each[2].us)

@@ -148,6 +148,7 @@ def _issue(sim: Simulation, core: CoreState) -> None:
             now = max(now, item(EVENT, sim.events, scalar.cursor - 1).end + cycle * figures.handoff_cycles)
             if now >= _NEVER:
                 return
+            item(EVENT, sim.events, scalar.cursor - 1).idle = now - scalar.free
         cost = issue_time(sim, event)
         if event.pipe != S:
             event.start = scalar.free = scalar.done = now + cost

@@ -65,7 +65,8 @@ def _path(estimate: Result) -> Iterator[str]:
 def _waits(estimate: Result) -> Iterator[str]:
     for each in estimate.waits[:_LINES_SHOWN]:
         if each.us >= _NOTABLE * estimate.task_us:
-            other = f"waits for {_where(each.set_file, each.set_line)}" if each.set_line else "waits"
+            is_other = each.set_line and (each.set_file, each.set_line) != (each.file, each.line)
+            other = f"waits for {_where(each.set_file, each.set_line)}" if is_other else "waits"
             yield f"{each.us / estimate.task_us:4.0%} {each.pipe:<7}{_where(each.file, each.line)}  {each.name} {other}"
 
 

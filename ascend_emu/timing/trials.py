@@ -96,6 +96,7 @@ class Trial:
 
     def without_scalar_accesses(self) -> None:
         self._drop(self._of(Kind.ACCESS, Kind.FETCH))
+        self.events["awaited"] = 0
 
     def without_start_ups(self) -> None:
         self.events["latency"] = self.figures.function_cycles = self.figures.call_cycles = 0

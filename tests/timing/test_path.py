@@ -96,6 +96,18 @@ def test_the_path_crosses_to_the_core_that_the_others_wait_for():
     assert (found.waits[0].name, found.waits[0].set_line) == ("SyncAll", found.path[0].line)
 
 
+def test_a_reduction_that_stops_the_scalar_unit_is_a_wait():
+    def kernel(x):
+        for k in range(16):
+            ae.DataCopy(row := at(k % 2 * 16384, 4096), x[k * 4096], 4096)
+            ae.SetFlag(HardEvent.MTE2_V, 0)
+            ae.WaitFlag(HardEvent.MTE2_V, 0)
+            ae.ReduceMax(row, row, row, 4096)
+
+    waits = ae.estimate(kernel, SPEC, chip=A910, check=False).waits
+    assert {(each.name, each.pipe) for each in waits} == {("ReduceMax", "scalar"), ("WaitFlag(MTE2_V)", "vec")}
+
+
 def test_a_needless_flag_is_named_with_both_its_lines():
     slow, fast = flagged(2, True), flagged(2)
     [advice] = [each for each in slow.advice if each.kind != "idle_cores"]
