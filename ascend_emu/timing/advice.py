@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Idea(NamedTuple):
     cause: str
     cure: str
     change: Callable[[Trial], None]
-    site: int = 0
+    site: Any = 0  # a number, or an event's field
     is_bound: bool = False  # the trial removes a cost of which the cure leaves some
 
 

@@ -37,6 +37,9 @@ class _Dropper:
     def hear_again(self, memo: None) -> None:
         pass
 
+    def new_sampler(self) -> None:
+        pass
+
 
 def faults_of(launch: Launch, without: Collection[int] = ()) -> list[Fault]:
     """The errors of a run on copies of its arrays, were the instructions at these sites left out."""
