@@ -205,9 +205,7 @@ class Diagnosis:
             change = partial(Trial.shared_evenly, cores=cores)
             yield Idea("idle_cores", f"{cores - used} of {cores} cores are idle", "raise block_dim", change, 0, True)
         if self._matters(work.max() - work.mean()) and self._counts_differ():
-            cause = (
-                f"core {work.argmax()} works for {work.max() / work.mean():.1f} times the mean, while others are idle"
-            )
+            cause = f"the busiest core works for {work.max() / work.mean():.1f} times the mean, while others are idle"
             yield Idea(
                 "imbalance", cause, "split the work more evenly", partial(Trial.shared_evenly, cores=used), 0, True
             )

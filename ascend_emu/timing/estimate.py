@@ -62,6 +62,6 @@ def estimate_launch(launch: Launch, mode: LaunchMode) -> Estimate:
     work = model.list_events(streams, figures)
     streams.recording.batches.clear()  # they can be large, and the scheduler lingers until a collection
     model.pass_through_l2(work, figures, warm=mode == "repeated")
-    found = Estimate(launch.name, launch.block_dim, mode, work, model.run_pipes(work, figures, first=mode == "first"))
+    found = Estimate(launch, mode, work, model.run_pipes(work, figures, first=mode == "first"))
     found.check(launch)
     return found

@@ -92,10 +92,14 @@ def _trace_events(core: int, slices: list[timeline.Slice]) -> Iterator[dict[str,
         yield {"ph": "M", "name": "thread_name", "pid": pid, "tid": 4 * pid + pipe, "args": {"name": lane}}
     causes = {each.cause for each in slices}
     for index, each in enumerate(slices):
-        start, end = round(each.start), round(each.end)  # whole nanoseconds, or rounding could make slices overlap
-        event: dict[str, Any] = {"ph": "X", "name": each.name, "cat": "wait" if each.waits else "work", "pid": pid}
+        label, start, end = (
+            each.label,
+            round(each.start),
+            round(each.end),
+        )  # whole nanoseconds, or rounding could make slices overlap
+        event: dict[str, Any] = {"ph": "X", "name": label.name, "cat": "wait" if label.waits else "work", "pid": pid}
         event |= {"tid": 4 * pid + each.pipe, "ts": start / 1000, "dur": (end - start) / 1000}
-        event["args"] = {"code": f"{each.file}:{each.line}", "detail": each.detail}
+        event["args"] = {"code": "{}:{}".format(*label.lines[0]) if label.lines else "", "detail": label.detail}
         if index in causes:
             event |= {"bind_id": hex(pid << 32 | index), "flow_out": True}
         yield event

@@ -28,6 +28,11 @@ class Line(NamedTuple):
         return linecache.getline(self.file, self.line).strip()
 
 
+def is_in_body(site: int) -> bool:
+    """Whether it is a statement of the user's. A routine's steps and a formula's loads count for their call instead."""
+    return any(not each.defines for each in user_stack(site)[:1])
+
+
 def hot_lines(work: Work) -> list[Line]:
     """Hottest first. Within a vector function, a cycle goes to the instruction whose result the engine awaited."""
     events, cycle = work.events[(work.events["busy"] > 0) & (work.events["site"] > 0)], 1000 / work.chip.clock_mhz
@@ -38,7 +43,7 @@ def hot_lines(work: Work) -> list[Line]:
     calls: Counter[tuple[Place, str]] = Counter()
     place_at = cache(place_of)
     for walk, site, cycles in work.shares.tolist():
-        if user_stack(site):  # a routine's own function counts for the line that calls it
+        if is_in_body(site):
             key = place_at(site, int(call_sites[walk])), "vec"
             inside[walk] += cycles * cycle
             times[key] += cycles * cycle * int(repeats[walk])

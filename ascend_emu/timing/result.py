@@ -3,6 +3,7 @@
 import math
 from dataclasses import asdict
 from functools import cached_property
+from numbers import Number
 from typing import Any
 
 from ascend_emu.errors import Fault
@@ -15,17 +16,28 @@ from ascend_emu.timing.path import Step, Wait
 from ascend_emu.timing.soundness import Unchecked, faults_of
 
 
+def _signature(launch: Launch) -> str:
+    """Its arrays and numbers, without the workspace and the tiling data."""
+    arrays = {k: launch.arguments[k] for k in launch.positions if k != launch.workspace}
+    words = {k: f" {each.dtype.name}[{', '.join(map(str, each.shape))}]" for k, each in arrays.items()}
+    words |= {k: f"={each}" for k, each in enumerate(launch.arguments) if isinstance(each, Number)}
+    return ", ".join(launch.names[k] + words[k] for k in sorted(words))
+
+
 class Result:
     """The figures of an `Estimate`, from which its summary and files are made."""
 
-    def __init__(self, name: str, block_dim: int, launch: LaunchMode, work: Work, times: Times) -> None:
-        self.name, self.chip, self.block_dim, self.launch = name, work.chip, block_dim, launch
+    def __init__(self, launch: Launch, mode: LaunchMode, work: Work, times: Times) -> None:
+        self.name, self.chip, self.block_dim, self.launch = launch.name, work.chip, launch.block_dim, mode
+        self.signature = _signature(launch)
         self.work, self.times = work, times
         self.task_us = times.task / 1000
         self.cycles = round(self.task_us * self.chip.clock_mhz)
         self.pipe_us = {pipe: math.fsum(times.busy[:, k]) / len(times.busy) / 1000 for k, pipe in enumerate(PIPES)}
         self.memory_us = {"l2": times.l2_busy / 1000, "hbm": times.hbm_busy / 1000}
         self.core_us: list[float] = ((times.ends - times.starts) / 1000).tolist()
+        self.core_pipe_us: list[list[float]] = (times.busy / 1000).tolist()
+        self.last_core = int(times.ends.argmax())
         self.faults: list[Fault] = []
         self.unchecked = ""  # why `faults` says nothing, if that is so
 
@@ -73,7 +85,8 @@ class Result:
         return hot_lines(self.work)
 
     def to_dict(self) -> dict[str, Any]:
-        plain = ("name", "block_dim", "launch", "task_us", "cycles", "pipe_us", "memory_us", "core_us", "path_us")
+        plain = ["name", "signature", "block_dim", "launch", "task_us", "cycles", "pipe_us", "memory_us"]
+        plain += ["core_us", "core_pipe_us", "last_core", "path_us"]
         return {
             **{field: getattr(self, field) for field in plain},
             "chip": self.chip.name,

@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 from ascend_emu.timing.lines import Line
+from ascend_emu.timing.path import Wait
 from ascend_emu.timing.result import Result
 
 _LINES_SHOWN = 6
@@ -24,8 +25,8 @@ def balance(estimate: Result) -> str:
     used = f"{len(times)} of {estimate.chip.cores} cores"
     if len(times) == 1:
         return used
-    slowest = f"{max(times):,.2f} us (core {times.index(max(times))})"
-    return f"{used}: from {min(times):,.2f} to {slowest}, mean {fmean(times):,.2f}"
+    spread = f"from {min(times):,.2f} to {max(times):,.2f} us, mean {fmean(times):,.2f}"
+    return f"{used}: {spread}; core {estimate.last_core} ends last"
 
 
 def _bar(name: str, us: float, task_us: float) -> str:
@@ -62,23 +63,27 @@ def _path(estimate: Result) -> Iterator[str]:
         yield from _hot_line(Line(file, line, resource, us, 0, stack), task, width) if us >= _NOTABLE * task else ()
 
 
+def notable_waits(estimate: Result) -> list[Wait]:
+    return [each for each in estimate.waits[:_LINES_SHOWN] if each.us >= _NOTABLE * estimate.task_us]
+
+
 def _waits(estimate: Result) -> Iterator[str]:
-    for each in estimate.waits[:_LINES_SHOWN]:
-        if each.us >= _NOTABLE * estimate.task_us:
-            is_other = each.set_line and (each.set_file, each.set_line) != (each.file, each.line)
-            other = f"waits for {_where(each.set_file, each.set_line)}" if is_other else "waits"
-            yield f"{each.us / estimate.task_us:4.0%} {each.pipe:<7}{_where(each.file, each.line)}  {each.name} {other}"
+    for each in notable_waits(estimate):
+        is_other = each.set_line and (each.set_file, each.set_line) != (each.file, each.line)
+        other = f"waits for {_where(each.set_file, each.set_line)}" if is_other else "waits"
+        yield f"{each.us / estimate.task_us:4.0%} {each.pipe:<7}{_where(each.file, each.line)}  {each.name} {other}"
 
 
 def summary(estimate: Result) -> str:
     lines, task = estimate.lines[:_LINES_SHOWN], estimate.task_us
     width = max((len(_where(each.file, each.line)) for each in lines), default=0)
     advice = [f"{_where(each.file, each.line)}: " * bool(each.line) + each.message for each in estimate.advice]
+    means = ["(means over the cores, as are the hottest lines)"] * (len(estimate.core_us) > 1)
     sections = {
-        "kernel": [headline(estimate)],
+        "kernel": [headline(estimate), *textwrap.wrap(estimate.signature, _WIDTH)],
         "checks": textwrap.wrap(verdict(estimate), _WIDTH),
         "task": [f"{task:,.2f} us, {estimate.cycles:,} cycles at {estimate.chip.clock_mhz:g} MHz (an estimate)"],
-        "pipes": [_bar(*each, task) for each in estimate.pipe_us.items()],
+        "pipes": [*(_bar(*each, task) for each in estimate.pipe_us.items()), *means],
         "memory": [_bar(*each, task) for each in estimate.memory_us.items()],
         "cores": [balance(estimate)],
         "hottest": [row[:_WIDTH] for each in lines for row in _hot_line(each, task, width)],

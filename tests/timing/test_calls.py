@@ -12,7 +12,7 @@ from ascend_emu.timing import model
 
 def test_specs_and_arrays_give_the_same_time_and_no_array_changes():
     x, y = np.ones(32 * 4096, F32), np.zeros(32 * 4096, F32)
-    assert ae.estimate(stream, x, y, 4096, 2, 4, chip=A910).to_dict() == streamed().to_dict()
+    assert ae.estimate(stream, x, y, 4096, 2, 4, False, chip=A910).to_dict() == streamed().to_dict()
     assert not y.any()
 
 

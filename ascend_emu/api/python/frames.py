@@ -123,4 +123,4 @@ def site_of_function(function: Callable[..., Any]) -> int:
     if hasattr(function, "__site__"):
         return intern(function.__site__)
     locate = locator_of(function.__globals__) if inspect.isfunction(function) else None
-    return intern(chained(locate(function.__code__, 0), 0)) if locate else 0
+    return intern(chained(locate(function.__code__, 0), 0)._replace(defines=True)) if locate else 0

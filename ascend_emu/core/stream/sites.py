@@ -20,6 +20,7 @@ class Site(NamedTuple):
     callee: str = ""
     operand_names: tuple[str, ...] = ()  # what the call passes to `callee` by position, without offsets
     spell: Callable[[str], str] = str  # puts a message, which is worded for Python, into the file's language
+    defines: bool = False  # the line heads `function`, and stands for what that does unasked
 
 
 UNKNOWN = Site("<kernel>", 0, "")
