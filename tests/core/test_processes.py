@@ -4,9 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+from enum import IntEnum
 from pathlib import Path
 
 import ascend_emu as ae
+from ascend_emu.core.jit.native import Native
 
 PRELUDE = f"""
 import hashlib, sys
@@ -88,3 +90,17 @@ def test_a_moved_install_finds_its_compiled_code(tmp_path):
     assert there[0].startswith(str(tmp_path))
     assert len(here) > 100
     assert here[1:] == there[1:]
+
+
+class Signal(IntEnum):
+    STOP = 1
+
+
+def _stops(signal: int) -> int:
+    return signal == Signal.STOP
+
+
+def test_code_is_compiled_again_when_an_enum_from_elsewhere_is_renumbered(monkeypatch):
+    assert Native(_stops)(1)
+    monkeypatch.setitem(globals(), "Signal", IntEnum("Signal", {"GO": 1, "STOP": 2}))
+    assert [Native(_stops)(signal) for signal in (1, 2)] == [0, 1]

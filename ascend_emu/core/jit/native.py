@@ -8,6 +8,7 @@ import ctypes
 import hashlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator
+from enum import EnumType
 from functools import cache, cached_property
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -139,6 +140,8 @@ def _ingredients(function: Any, seen: set[Any]) -> Iterator[Any]:
             yield value
         elif isinstance(value, numba.types.Type):
             yield str(value)
+        elif isinstance(value, EnumType):
+            yield [*value]
 
 
 def _is_ours(value: object) -> bool:
