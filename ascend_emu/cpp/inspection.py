@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from ascend_emu.cpp.regions.run import Run
 from ascend_emu.cpp.runtime.integers import signed
 from ascend_emu.cpp.runtime.state import State
 from ascend_emu.cpp.runtime.unset import Unset
+from ascend_emu.cpp.source.decoded import Copier, Decoded
 from ascend_emu.cpp.source.values import HIDDEN, Decoder
 from ascend_emu.cpp.translate.context import Code, Context
 from ascend_emu.cpp.translate.scalars import reinterpret
@@ -23,11 +24,24 @@ from ascend_emu.ir import Type, types
 from ascend_emu.ir.debug import Location, Node, SourceType
 
 
-class _Variable(NamedTuple):
+@dataclass
+class _Variable:
     name: str
     type: SourceType
     address: str | int | None  # a Python variable that holds it, or itself
     pieces: list[tuple[str, int, Type]]  # or else the Python variables that hold its parts, with their offsets
+    stored: list[tuple[str, int, int]]  # and those with the address of a part, its offset and its size
+
+    @cached_property
+    def holders(self) -> list[str]:
+        return [self.address] if isinstance(self.address, str) else [each[0] for each in self.pieces + self.stored]
+
+    @cached_property
+    def key(self) -> str:
+        """The same at every line. A Python variable is named after the C++ one that it serves."""
+        return repr(
+            (self.name, self.address, self.stored, [(name, offset, str(type)) for name, offset, type in self.pieces])
+        )
 
 
 class _Level(NamedTuple):
@@ -40,15 +54,24 @@ class _Level(NamedTuple):
 class Inspector:
     def __init__(self, context: Context) -> None:
         self._context, self._debug, self._levels = context, context.module.debug, cache(self._levels_at)
+        self._decoded: dict[str, Decoded] = {}
 
-    def __call__(self, frame: FrameType, offset: int, copy: Callable[[Iterable[Any]], list[Any]]) -> list[SourceFrame]:
+    def __call__(self, frame: FrameType, offset: int, copy: Copier) -> list[SourceFrame]:
         held, found = frame.f_locals, []
-        decoder = Decoder(held["_"], copy, is_tracing=isinstance(held["_"].registers, Run))
         for site, inlined_at, variables, constants in self._levels(frame.f_code, offset):
-            values = {each.name: _value(decoder, each, held) for each in variables}
-            shown = {name: value for name, value in values.items() if _is_known(value)}
+            values = {each.name: self._value_of(each, held, copy) for each in variables}
+            shown = {name: value for name, value in values.items() if value is not HIDDEN}
             found.append(SourceFrame(site, shown, constants, inlined_at))
         return found
+
+    def _value_of(self, variable: _Variable, held: dict[str, Any], copy: Copier) -> Any:
+        state = held["_"]
+        if state.registers is not None:
+            return _value(Decoder(state, copy, is_tracing=isinstance(state.registers, Run)), variable, held)
+        last, parts = self._decoded.get(variable.key), [*map(held.get, variable.holders)]
+        if not (last and last.still_holds(state, copy, parts)):
+            last = self._decoded[variable.key] = Decoded(state, copy, parts, lambda each: _value(each, variable, held))
+        return last.value
 
     def _levels_at(self, code: CodeType, offset: int) -> list[_Level]:
         written = self._context.codes[code.co_filename]
@@ -68,11 +91,13 @@ class Inspector:
             if is_here != at.inlined_at or node["scope"] not in blocks or name.startswith("__"):
                 continue
             if node["arg"] or (node["line"] or 0) <= at.line:
-                variable = found.setdefault(node, _Variable(_spelt(name), SourceType.of(node["type"]), None, []))
-                if record.opcode == "dbg_declare" and not record.detail[1]:
-                    found[node] = variable._replace(address=python)
-                elif record.opcode == "dbg_value":
+                variable = found.setdefault(node, _Variable(_spelt(name), SourceType.of(node["type"]), None, [], []))
+                if record.opcode == "dbg_value":
                     variable.pieces.append((python, record.detail[1], record.operands[0].type))
+                elif size := record.detail[2]:
+                    variable.stored.append((python, record.detail[1], size))
+                else:
+                    variable.address = python
         return [found[node] for node in sorted(found, key=lambda node: blocks.index(node["scope"]))]
 
     def _globals(self, written: Code) -> list[_Variable]:
@@ -83,7 +108,7 @@ class Inspector:
                 node = self._debug[variable.debug]["var"]
                 if not is_ours(node.file):
                     address = self._context.constants.address(name)
-                    found.append(_Variable(_spelt(node["name"]), SourceType.of(node["type"]), address, []))
+                    found.append(_Variable(_spelt(node["name"]), SourceType.of(node["type"]), address, [], []))
         return sorted(found, key=lambda each: each.name)
 
     def constants(self, at: Location) -> dict[str, Any]:
@@ -107,7 +132,7 @@ class Inspector:
             if node["name"] and not is_ours(node.file):
                 type = SourceType.of(node["type"])
                 if number:
-                    found[node["name"]] = decoder.of(type, partial(_read, [(int(number[1]), 0, types.I64)]))
+                    found[node["name"]] = decoder.of(type, partial(_read, [(int(number[1]), 0, types.I64)], []))
                 elif each.number in symbols:
                     found[node["name"]] = decoder.at(type, self._context.constants.address(symbols[each.number]))
         return found
@@ -125,17 +150,22 @@ def _is_known(value: Any) -> bool:
 def _value(decoder: Decoder, variable: _Variable, held: dict[str, Any]) -> Any:
     try:
         if variable.address is not None:
-            return decoder.at(
-                variable.type, held.get(variable.address) if isinstance(variable.address, str) else variable.address
-            )
-        pieces = [(held[name], offset, type) for name, offset, type in variable.pieces if name in held and type.size]
-        return decoder.of(variable.type, partial(_read, pieces))
+            address = held.get(variable.address) if isinstance(variable.address, str) else variable.address
+            value = decoder.at(variable.type, address)
+        else:
+            pieces = [(held[name], at, type) for name, at, type in variable.pieces if name in held and type.size]
+            stored = [(decoder.reader(held[name]), *span) for name, *span in variable.stored if name in held]
+            value = decoder.of(variable.type, partial(_read, pieces, stored))
     except EmulatorError:
         return HIDDEN
+    return value if _is_known(value) else HIDDEN
 
 
-def _read(pieces: list[tuple[Any, int, Type]], offset: int, wanted: Type) -> Any:
-    """SROA splits a struct as it is used, so a piece may hold several members."""
+def _read(pieces: list[tuple[Any, int, Type]], stored: list[Any], offset: int, wanted: Type) -> Any:
+    """SROA splits a struct as it is used, so a piece may hold several members, and some may stay in memory."""
+    for read, start, size in stored:
+        if start <= offset < start + size:
+            return read(offset - start, wanted)
     for value, start, type in pieces:
         if (start, type) == (offset, wanted):
             return value

@@ -288,7 +288,7 @@ def instruction(text: str, named: Callable[[str], Type]) -> Instruction | None:
         fragment = _FRAGMENT.search(expression)
         is_plain = operand[0] != "!" and expression in ("", fragment and fragment[0])
         value = Line(operand, named).operand() if is_plain else Constant(None, VOID)
-        offset = int(fragment[1]) // 8 if fragment else 0
-        return Instruction(opcode, operands=[value], detail=(int(variable), offset), location=int(at))
+        offset, size = (int(fragment[1]) // 8, int(fragment[2]) // 8) if fragment else (0, 0)
+        return Instruction(opcode, operands=[value], detail=(int(variable), offset, size), location=int(at))
     except (IndexError, KeyError, ValueError):
         raise Unreadable(f"this LLVM IR cannot be read: {text[:200]}") from None

@@ -1,5 +1,7 @@
 """Faults, the debugger and estimates speak of C++."""
 
+import struct
+
 import numpy as np
 import pytest
 from cpp.sources import ASCENDC, Source, fault_of, needs_clang
@@ -96,6 +98,17 @@ KERNEL race(GM_ADDR x) {
     in.SetGlobalBuffer((__gm__ float*)x);
     Racer().Run(in);  // run
 }
+struct Split { uint32_t total, share; float slope; };
+const uint32_t& Less(const uint32_t& a, const uint32_t& b) { return a < b ? a : b; }
+KERNEL partly_in_memory(GM_ADDR x, Split split) {
+    TPipe pipe;
+    TQue<TPosition::VECIN, 1> queue;
+    pipe.InitBuffer(queue, 1, 32);
+    for (uint32_t turn = 0; turn < 3; turn++) {
+        split.total -= Less(split.share + 0, split.total);
+        PipeBarrier<PIPE_ALL>();  // counted down
+    }
+}
 KERNEL waived(GM_ADDR x) {
     race(x);  // ascend-emu: waive race: it is only a test
 }
@@ -156,6 +169,14 @@ def test_variables_members_and_pointers_are_shown(debugger):
     np.testing.assert_array_equal(debugger["xLocal[0:4]"], X[256:260])
     np.testing.assert_array_equal(debugger["this->xGm[0:4]"], X[:4])
     np.testing.assert_array_equal(debugger["words[0:4]"], X[256:260].view(np.int32))
+
+
+def test_a_struct_is_shown_though_only_some_members_have_addresses():
+    debugger = ae.debug(SOURCE.partly_in_memory, X, struct.pack("IIf", 10, 4, 0.5))
+    for total in (6, 2, 0):
+        assert debugger["split.total, split.share, split.slope"] == (total, 4, 0.5)
+        assert "__" not in repr(debugger["queue"])
+        debugger.step()
 
 
 def test_a_variable_ends_with_its_block(debugger):

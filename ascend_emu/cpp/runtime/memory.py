@@ -289,6 +289,13 @@ class Memory(dict[int, Any]):
             self._check(pointer, type.width, "reads")
         return self[key] if key in self else self._gather(pointer, type)
 
+    def cells_under(self, pointer: int, type: Type) -> dict[int, Any]:
+        """Those that `peek` reads."""
+        if (key := pointer + TAGS[type]) in self:
+            return {key: self[key]}
+        keys = (pointer + offset * BYTE + TAGS[kind] for offset, kind in self._overlapping(pointer, type.width))
+        return {key: self[key] for key in keys}
+
 
 def _origin(storage: Storage, pointer: int) -> tuple[str, int]:
     variable, _, offset = storage.find(pointer)

@@ -54,8 +54,9 @@ def _is_register(type: SourceType) -> bool:
 
 @lru_cache(4096)
 def _is_wrapper(type: SourceType) -> bool:
-    """One of the emulator's that only holds a Python object is shown as that object."""
-    holds_one = len(type.members) == 1 and type.members[0].name.startswith(("__", "word"))
+    """One of the emulator's that stands for a Python object is shown as that object."""
+    names = [each.name for each in type.members]
+    holds_one = names[:1] == ["__held"] or (len(names) == 1 and names[0].startswith(("__", "word")))
     return holds_one and type.node is not None and is_ours(type.node.file)
 
 
@@ -82,9 +83,9 @@ class Decoder:
             return self._items(type.element, address, type.count, depth)
         if type.kind == "record":
             return self._record(type, lambda member: self._member(member, address, depth))
-        return self._scalar(type, self._reader(address), 0, depth)
+        return self._scalar(type, self.reader(address), 0, depth)
 
-    def _reader(self, address: int) -> Read:
+    def reader(self, address: int) -> Read:
         return lambda offset, type: HIDDEN if self._is_tracing else self._state.peek(address + offset * BYTE, type)
 
     def _items(self, type: SourceType, address: int, count: int, depth: int) -> tuple[Any, ...]:
@@ -92,7 +93,7 @@ class Decoder:
 
     def _member(self, member: Member, address: int, depth: int) -> Any:
         if member.bits:
-            return self._bit_field(member, self._reader(address), 0)
+            return self._bit_field(member, self.reader(address), 0)
         return self.at(member.type, address + member.offset // 8 * BYTE, depth)
 
     def of(self, type: SourceType, read: Read, offset: int = 0) -> Any:
