@@ -63,6 +63,10 @@ class Program:
         made.namespace["__inspect__"] = Inspector(made)
         return made
 
+    @cached_property
+    def _for_estimate(self) -> Translation:
+        return Translation(self.module, self.translation.sites, for_estimate=True)
+
     def _kernel(self, symbol: str) -> Kernel:
         debug, function = self.module.debug, self.module.functions[symbol].parse()
         if function.subprogram is None:
@@ -105,7 +109,9 @@ class Program:
             core = current()
             if kernel.has_cube_cores:
                 _leave_out_cube(core, kernel)
-            translation = self._for_debugger if core.listener else self.translation
+            translation = (
+                self._for_debugger if core.listener else self._for_estimate if core.is_timed else self.translation
+            )
             passer = self._passer(symbol, translation.constants.storage)
             state = translation.new_state()
             state.start(core, addresses, place(in_ub, core, grid))

@@ -58,8 +58,8 @@ _RUNTIME: dict[str, Any] = {
 
 
 class Translation(Context):
-    def __init__(self, module: Module, sites: Sites, *, for_debugger: bool = False) -> None:
-        super().__init__(module, sites, for_debugger=for_debugger)
+    def __init__(self, module: Module, sites: Sites, *, for_debugger: bool = False, for_estimate: bool = False) -> None:
+        super().__init__(module, sites, for_debugger=for_debugger, for_estimate=for_estimate)
         self.namespace |= _NAMES | _RUNTIME | declare.NAMES
         self.in_ub, self.regions = variables.UbVariables(module), list[Region]()
         self.idle: list[State] = []  # that cores have finished with

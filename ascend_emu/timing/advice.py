@@ -13,7 +13,7 @@ from ascend_emu.core.stream.regions import Array
 from ascend_emu.isa.control import WAIT_FLAG
 from ascend_emu.isa.mode import REGISTER_ARCH
 from ascend_emu.timing import trials
-from ascend_emu.timing.events import Kind, V
+from ascend_emu.timing.events import L2, Kind, V
 from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.model import LaunchMode, Times, Work
 from ascend_emu.timing.path import CriticalPath, Wait
@@ -184,6 +184,11 @@ class Diagnosis:
             cause = f"bursts start off a {sector}-byte boundary in GM, and each moves a line more than it needs"
             cure = "pad the rows, or cut tiles on those boundaries"
             yield Idea("alignment", cause, cure, Trial.with_aligned_bursts, _costliest(misaligned)["site"])
+        crowded = copies[(nbytes * count < sector) & (copies["limit"] == L2)]
+        if self._matters(crowded["busy"].sum()):
+            cause = f"cores make short copies within the same {sector} bytes of GM, and are served one by one"
+            cure = "gather each core's elements in UB, and copy them at once"
+            yield Idea("same_address", cause, cure, Trial.without_lockstep, _costliest(crowded)["site"], True)
         lockstep = self.loads[(self.loads["lockstep"] > 0) & (self.loads["misses"] > 1)]
         if self.figures.lockstep_bytes and self._matters(lockstep["busy"].sum()):
             cause = "cores read the same addresses at the same time, and are served one by one"

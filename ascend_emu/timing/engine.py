@@ -17,19 +17,23 @@ from ascend_emu.timing.banks import register_depth
 from ascend_emu.timing.events import Kind
 from ascend_emu.timing.prices import Price
 
-MAX_WINDOW = 256
+MAX_WINDOW = 200
 _RING = 1 << 16  # cycles: more than a window of the slowest instructions can span
-_LONGEST = 128
+_LONGEST = 256
 SLOTS, SLOW, PORTS = range(3)  # a cycle has two of each
-SINGLE, LOADS, STORES = range(3, 6)  # and one of each of these, for what issues singly
+SINGLE, LOADS, STORES, BANKS = range(3, 7)  # and one of each of these; there are two banks
 _RESOURCES = 8
+_SELECT_LATENCY = 2
 _SLOW_FROM = 4  # an instruction with so long an interval holds only its own unit, and leaves the slot to others
 
 
 @struct
 class Engine(Structure):
     window: int
+    loop_cycles: int
     issued: int
+    front: int  # nothing more starts before this
+    last_load: int
     retired: int  # the cycle by which all so far have ended
     fence: int  # no load or store starts before this
     cleared: int  # `used` is valid below this cycle
@@ -41,7 +45,7 @@ class Engine(Structure):
 
 @native
 def begin(engine: Engine) -> None:
-    engine.issued = engine.retired = engine.fence = engine.cleared = engine.loads = 0
+    engine.issued = engine.retired = engine.fence = engine.cleared = engine.loads = engine.front = engine.last_load = 0
     set_bytes(address_of(engine.ready), 0, 8 * REGISTER_COUNT)
 
 
@@ -82,15 +86,19 @@ def schedule(engine: Engine, m: Machine, price: Price, record: int) -> None:
     if price.kind == Kind.REGISTER_FENCE:
         engine.fence = engine.retired
         return
+    if price.kind == Kind.LOOP:
+        engine.front = max(engine.front, engine.last_load) + engine.loop_cycles
+        return
     cycle = engine.retirements[(engine.issued - engine.window) % MAX_WINDOW] if engine.issued >= engine.window else 0
+    cycle = max(cycle, engine.front)
     for word in range(2, 12):
         if price.reads >> word & 1 and _register(record, word) >= 0:
             cycle = max(cycle, engine.ready[_register(record, word)])
     cycles = min(max(1, int(price.cycles)), _LONGEST)
     if price.kind == Kind.REGISTER_LOAD:
-        cycles = max(cycles, register_depth(m))
-        cycle = _book(engine, max(cycle, engine.fence), PORTS, 1, LOADS if price.single else PORTS, cycles)
-        engine.loads += 1
+        cycles, bank = max(cycles, register_depth(m)), BANKS + m.accesses[0].place // REPEAT % 2
+        cycle = _book(engine, max(cycle, engine.fence), PORTS, 1, LOADS if price.single else bank, cycles)
+        engine.loads, engine.last_load = engine.loads + 1, cycle
     elif price.kind == Kind.REGISTER_STORE:
         cycles = max(cycles, register_depth(m))
         ports = 2 if engine.loads > 1 else 1  # two loads and a store always collide in a bank
@@ -101,9 +109,17 @@ def schedule(engine: Engine, m: Machine, price: Price, record: int) -> None:
             engine, cycle, SLOTS, 1, SINGLE if price.single else SLOW if cycles >= _SLOW_FROM else SLOTS, cycles
         )
     end = cycle + max(price.latency, cycles)
+    if price.merges:
+        end = _book(engine, end, SLOTS, 1, SLOTS, 1) + _SELECT_LATENCY
+        _retire(engine, end)
     for word in range(2, 12):
         if price.writes >> word & 1 and _register(record, word) >= 0:
             engine.ready[_register(record, word)] = end
+    _retire(engine, end)
+
+
+@inlined
+def _retire(engine: Engine, end: int) -> None:
     engine.retired = max(engine.retired, end)
     engine.retirements[engine.issued % MAX_WINDOW] = engine.retired
     engine.issued += 1

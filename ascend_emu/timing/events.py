@@ -1,4 +1,4 @@
-"""What the model knows of one instruction. `watch` lists these, `l2` prices their traffic and `pipes` times them."""
+"""What the model knows of one instruction. `observer` lists these, `l2` prices their traffic and `pipes` times them."""
 
 from ctypes import Structure, c_float, c_int8, c_int32
 from enum import IntEnum, auto
@@ -23,6 +23,7 @@ class Kind(IntEnum):
     HINT = auto()
     ACCESS = auto()  # the scalar unit touches UB
     FETCH = auto()  # or GM
+    COMPUTE = auto()  # or does arithmetic
     VECTOR = auto()
     LOAD = auto()
     STORE = auto()
@@ -43,6 +44,7 @@ class Kind(IntEnum):
     REGISTER_LOAD = auto()
     REGISTER_STORE = auto()
     REGISTER_FENCE = auto()
+    LOOP = auto()
 
 
 @struct
@@ -59,11 +61,12 @@ class Event(Structure):
     cause: Index  # the event that it could start no sooner than; or `~k`, for the scalar unit's coming to event k
     region: Index  # a copy's array; or with `other`, the two tensors of a bank conflict
     other: Index
-    work: Amount  # cycles of the vector pipe, or bytes through a copy's pipe
+    work: Amount  # cycles of the vector pipe or the scalar unit, or bytes through a copy's pipe
     stall: Amount  # cycles that bank conflicts add
     latency: Amount  # cycles that may overlap the next call
     busy: Amount  # nanoseconds that it added to its pipe's time
     idle: Amount  # and for which its pipe stood waiting; or if it is awaited, the scalar unit
+    assumed: Amount  # the share of its cost that no measurement backs
     missed: Amount  # bytes read from HBM
     evicted: Amount  # and written to it
     misses: Amount  # bursts that went to HBM
@@ -75,6 +78,7 @@ class Event(Structure):
     bypass: Byte
     lockstep: Byte
     limit: Byte  # L2 or HBM, if that held a copy up
+    is_new: Byte  # its core has not run its code before
     opens: Byte  # it is its core's first
 
 

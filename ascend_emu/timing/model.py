@@ -116,7 +116,7 @@ def _attempt(launch: Launch, dry: bool) -> tuple[Outcome, _Counter]:
 
 def _keep_whole(core: ScalarUnit) -> None:
     """All of the stream is kept anyway, and a share that was issued in one piece can serve the other cores."""
-    core.limit = 1 if core.limit == 1 else _CHUNK_RECORDS
+    core.limit, core.is_timed = 1 if core.limit == 1 else _CHUNK_RECORDS, True
 
 
 class _Watcher(Observer):
@@ -146,7 +146,8 @@ def list_events(streams: Streams, figures: Figures) -> Work:
     chip, state = launch.settings.chip, allocate(observer.EventRecorder)
     events = np.zeros(streams.records + launch.block_dim + 1, EVENT_DTYPE)
     state.events, state.prices = events.ctypes.data, ctypes.addressof(price_list(chip.arch).updated().rows)
-    state.auto_sync, state.engine.window = launch.auto_sync, round(figures.window)
+    state.auto_sync, state.figures, state.engine.window = launch.auto_sync, figures, round(figures.window)
+    state.engine.loop_cycles = round(figures.loop_cycles)
     segments = defaultdict(list)
     for segment in streams.recording.segments():
         segments[segment.core].append(segment.words)
@@ -155,7 +156,7 @@ def list_events(streams: Streams, figures: Figures) -> Work:
     )
     bounds = np.zeros((min(launch.block_dim, chip.cores), 2), np.int64)
     for core in range(len(bounds)):
-        first = state.count
+        first = state.core_start = state.count
         for block in range(core, launch.block_dim, chip.cores):
             machine = execution.open(block)
             execution.feed(machine, b"".join(segments[block]))

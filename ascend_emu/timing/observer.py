@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ascend_emu.core.dma.scalar import BYPASSES, SIDES
+from ascend_emu.core.dma.scalar import BYPASSES, SIDES, ArithmeticRecord
 from ascend_emu.core.jit.intrinsics import address_of, call, item, peek, set_bytes
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, struct
@@ -28,10 +28,12 @@ from ascend_emu.isa.enums import CacheRwMode, Pipe
 from ascend_emu.timing.banks import conflict_factor
 from ascend_emu.timing.engine import Engine, begin, schedule
 from ascend_emu.timing.events import EVENT, Event, Kind, S, V
-from ascend_emu.timing.prices import Price
+from ascend_emu.timing.figures import Figures
+from ascend_emu.timing.prices import THROUGH_REGISTERS, Price
 
 _RECENT = 32  # spans of UB that a pipe remembers
 _ARRAYS = 1 << 10
+_SITES = 1 << 16
 _WALKS = 1 << 12
 MAX_SHARES = 1 << 14
 
@@ -51,6 +53,7 @@ class Walk(Structure):
     key: int
     number: int
     cycles: int
+    assumed_cycles: int
 
 
 @struct
@@ -66,8 +69,12 @@ class Share(Structure):
 class EventRecorder(Structure):
     events: int  # address
     count: int
+    core_start: int
     block_start: int  # the first event of the block in hand
     prices: int  # address
+    figures: Annotated[Any, Figures]
+    is_counted: int  # the kernel's language tells of its arithmetic
+    last_read: int  # the latest event that a further GetValue can overlap
     auto_sync: int
     barriers: int  # between all cores, in this block so far
     gm_bytes: int  # of the copy in hand
@@ -75,10 +82,12 @@ class EventRecorder(Structure):
     gathers: int
     walks_made: int
     is_walking: int
+    assumed_cycles: int  # of the walk in hand
     share_count: int
     first_share: int  # of the walk in hand
     signals: Annotated[Any, c_int64 * CHANNELS]  # the last event on each
     uncached: Annotated[Any, c_int8 * _ARRAYS]  # for each, the `CacheRwMode` that bypasses L2
+    visits: Annotated[Any, c_int64 * _SITES]  # by site, the last event from there
     span_counts: Annotated[Any, c_int64 * 4]
     spans: Annotated[Any, Span * (4 * _RECENT)]
     walks: Annotated[Any, Walk * _WALKS]
@@ -86,7 +95,7 @@ class EventRecorder(Structure):
     engine: Annotated[Any, Engine]
 
 
-EVENT_RECORDER, PRICE = numba_type(EventRecorder), numba_type(Price)
+EVENT_RECORDER, PRICE, COUNTS = map(numba_type, (EventRecorder, Price, ArithmeticRecord))
 
 
 @native
@@ -102,9 +111,11 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
         retired = w.engine.retired
         schedule(w.engine, m, price, record)
         _share(w, m.site, w.engine.retired - retired)
+        w.assumed_cycles += price.assumed * (w.engine.retired - retired)
         return
     if kind != Kind.LEAVE:
         event.op, event.site, event.kind, event.queued = op.id, m.site, kind, price.queued
+        event.assumed = max(event.assumed, price.assumed)
         event.pipe = S if kind == Kind.SETTING or op.pipe == Pipe.ALL else op.pipe
     if kind == Kind.ENTER:
         _begin_walk(w)
@@ -115,15 +126,42 @@ def observe(m: Machine, op: OpRow, record: int) -> None:
             return
     elif kind == Kind.LEAVE:
         event.kind, event.work, event.place = Kind.VECTOR.value, w.engine.retired, w.walks_made
+        event.assumed = w.assumed_cycles / max(w.engine.retired, 1)
     elif kind == Kind.VECTOR:
         _time_vector(w, m, op, price)
-    elif kind == Kind.ACCESS and m.access_count and m.accesses[0].place >= GM:
-        event.kind, event.place, event.bypass = Kind.FETCH.value, m.accesses[0].place, m.accesses[0].kind == COMBINE
+    elif kind == Kind.ACCESS:
+        _time_access(w, m, event)
+    elif kind == Kind.COMPUTE:
+        _time_arithmetic(w, item(COUNTS, record, 0), event)
     else:
         _connect(w, op, record, event)
+    if kind != Kind.COMPUTE:
+        event.is_new, w.visits[event.site % _SITES] = w.visits[event.site % _SITES] <= w.core_start, w.count
     if w.auto_sync and m.access_count:
         _order(w, m, event.pipe)
     w.count += 1
+
+
+@inlined
+def _time_access(w: EventRecorder, m: Machine, event: Event) -> None:
+    access, figures = m.accesses[0], w.figures
+    if m.access_count and access.place >= GM:
+        event.kind, event.place, event.bypass = Kind.FETCH.value, access.place, access.kind == COMBINE
+        event.assumed = event.bypass
+    if m.access_count and access.kind == READ:
+        event.work, w.last_read = 1 if w.last_read == w.count - 1 else figures.read_cycles, w.count
+    else:
+        event.work = figures.write_cycles
+    event.work += 0 if w.is_counted else figures.uncounted_cycles
+
+
+@inlined
+def _time_arithmetic(w: EventRecorder, counts: ArithmeticRecord, event: Event) -> None:
+    figures, w.is_counted = w.figures, True
+    event.work = counts.floats * figures.float_cycles + counts.divisions * figures.division_cycles
+    if w.last_read == w.count - 1 and not event.work:  # it only works out the next address
+        w.last_read = w.count
+    event.work += counts.integers * figures.integer_cycles
 
 
 @inlined
@@ -157,7 +195,7 @@ def begin_block(w: EventRecorder) -> None:
 def _begin_walk(w: EventRecorder) -> None:
     begin(w.engine)
     w.walks_made += 1
-    w.first_share = w.share_count
+    w.first_share, w.assumed_cycles = w.share_count, 0
 
 
 @native
@@ -186,8 +224,10 @@ def _time_call(w: EventRecorder, m: Machine, op: OpRow, record: int) -> None:
         call(op.handler, m, op, record)
     if w.is_walking and not m.resume:  # a long call is suspended, and its record comes again
         walk.key, walk.number, walk.cycles, w.is_walking = key, w.walks_made, w.engine.retired, 0
+        walk.assumed_cycles = w.assumed_cycles
     event = item(EVENT, w.events, w.count)
     event.kind, event.work, event.place = Kind.VECTOR.value, walk.cycles, walk.number
+    event.assumed = walk.assumed_cycles / max(walk.cycles, 1)
 
 
 @native
@@ -197,7 +237,7 @@ def _time_vector(w: EventRecorder, m: Machine, op: OpRow, price: Price) -> None:
         repeats = max(repeats, (_bytes_in_ub(m) + REPEAT - 1) // REPEAT)
     event.latency, event.awaited = price.latency, op.role == AWAITED
     if m.has_registers:  # a vector function of its own: load, operate, store
-        sources = 0
+        sources, event.latency = 0, price.latency + THROUGH_REGISTERS
         for k in range(1, op.operands if price.lanewise else 0):
             sources += op.bits[k] > 1
         cycles = max(cycles if price.single else cycles / 2, 1 if sources < 2 else (sources + 2) // 2)
@@ -226,6 +266,7 @@ def _measure_copy(w: EventRecorder, m: Machine, event: Event, is_load: bool, is_
             continue
         if not w.gm_bytes:
             event.place, event.pitch, event.region = access.place, access.pitch, access.region
+            event.assumed = access.kind == COMBINE
             event.nbytes, w.gathers = min(access.nbytes, 1 << 30), access.kind == OVER_READ
         elif w.gm_bytes == event.nbytes:
             event.pitch = max(0, access.place - event.place)

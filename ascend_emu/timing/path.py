@@ -6,13 +6,13 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from ascend_emu.core.jit.intrinsics import item
-from ascend_emu.core.jit.native import native
+from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, numpy_type, struct
 from ascend_emu.core.stream.faults import place_of, spelt_at
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.errors import Caller
-from ascend_emu.timing.events import EVENT, LAUNCH, PIPES, RESOURCES, Kind, S
+from ascend_emu.timing.events import EVENT, LAUNCH, PIPES, RESOURCES, Event, Kind, S
 from ascend_emu.timing.figures import Real, figures_of
 from ascend_emu.timing.model import Times, Work
 from ascend_emu.timing.pipes import Simulation, issue_time, only_waits
@@ -47,6 +47,7 @@ class Tally(Structure):
     """Of one site."""
 
     spent: Annotated[Any, c_double * len(RESOURCES)]
+    assumed: Real
     idle: Real
     crossings: int
     longest: int  # the event that stood still for longest
@@ -55,15 +56,22 @@ class Tally(Structure):
 TALLY = numba_type(Tally)
 
 
+@inlined
+def _credit_fetch(sim: Simulation, event: Event, tally: Tally) -> None:
+    """Code is fetched once, and so counts for the launch rather than the scalar unit."""
+    tally.spent[S] -= event.is_new * sim.figures.code_ns
+    tally.spent[LAUNCH] += event.is_new * sim.figures.code_ns
+
+
 @native
 def _walk_back(sim: Simulation, last: int, tallies: int) -> None:
     """A node is an event's end; or, if negative, the moment at which the scalar unit comes to the event `~node`."""
     node, time = last, item(EVENT, sim.events, last).end
     while True:
-        at = max(node, ~node)
+        at, node_is_end = max(node, ~node), node >= 0
         event = item(EVENT, sim.events, at)
         tally, resource = item(TALLY, tallies, event.site), S
-        if node >= 0:
+        if node_is_end:
             began = event.end if only_waits(event.kind) else event.start
             if event.kind == Kind.MEET or (event.kind == Kind.TAKE and event.cause != ~at):
                 began -= sim.figures.sync_all_ns
@@ -74,8 +82,11 @@ def _walk_back(sim: Simulation, last: int, tallies: int) -> None:
                 if not tally.crossings or event.idle > item(EVENT, sim.events, tally.longest).idle:
                     tally.longest = at
                 tally.idle, tally.crossings = tally.idle + event.idle, tally.crossings + 1
+            if event.pipe == S and (event.kind == Kind.SETTING or event.kind == Kind.SIGNAL or event.kind == Kind.HINT):
+                _credit_fetch(sim, event, tally)
             if node == ~at and event.pipe != S:
                 tally.spent[S] += issue_time(sim, event)
+                _credit_fetch(sim, event, tally)
                 time, began = time - issue_time(sim, event), began - issue_time(sim, event)
         elif event.opens:
             tally.spent[LAUNCH] += time
@@ -86,7 +97,9 @@ def _walk_back(sim: Simulation, last: int, tallies: int) -> None:
                 node, began = at - 1, before.end
             else:
                 node, began, tally = ~(at - 1), time - issue_time(sim, before), item(TALLY, tallies, before.site)
+                _credit_fetch(sim, before, tally)
         tally.spent[resource] += time - began
+        tally.assumed += (time - began) * event.assumed if node_is_end else 0
         time = began
 
 

@@ -18,6 +18,7 @@ _NEVER = 1e300
 _LOAD_NS = 2000  # the span over which HBM's load is averaged
 _SCALAR_LINE = 64  # bytes in a line of the scalar unit's data cache
 _SCALAR_LINES = 512
+_L2_LINES = 4099
 
 
 @struct
@@ -49,6 +50,13 @@ class Meeting(Structure):
 
 
 @struct
+class L2Line(Structure):
+    number: int
+    core: int  # that touched it last
+    free: Real
+
+
+@struct
 class Simulation(Structure):
     figures: Annotated[Any, Figures]
     cycle: Real  # in nanoseconds
@@ -64,6 +72,7 @@ class Simulation(Structure):
     hbm_busy: Real
     hbm_load: Real  # the share of the time before `load_time` for which it was busy
     load_time: Real
+    lines: Annotated[Any, L2Line * _L2_LINES]  # that short copies have touched lately
     requests: Annotated[Any, c_double * (2 * MAX_CORES)]  # when each copying pipe can start its next copy
 
 
@@ -112,9 +121,10 @@ def only_waits(kind: int) -> bool:
 
 @inlined
 def issue_time(sim: Simulation, event: Event) -> float:
+    cycles = sim.figures.queue_cycles if event.queued else sim.figures.flag_cycles
     if event.kind == Kind.VECTOR or event.kind == Kind.LOAD or event.kind == Kind.STORE:
-        return sim.cycle * sim.figures.call_cycles
-    return sim.cycle * (sim.figures.queue_cycles if event.queued else sim.figures.flag_cycles)
+        cycles = sim.figures.call_cycles
+    return sim.cycle * cycles + event.is_new * sim.figures.code_ns
 
 
 @inlined
@@ -158,8 +168,10 @@ def _issue(sim: Simulation, core: CoreState) -> None:
         ready, cause = max(now, _ready(sim, scalar.cursor, event)), scalar.cursor - event.after
         if kind == Kind.SET_UP:
             cost = figures.set_up_ns
+        elif kind == Kind.COMPUTE:
+            cost = cycle * event.work
         elif kind == Kind.ACCESS:
-            vector, cost = core.pipes[V], cycle * figures.access_cycles
+            vector, cost = core.pipes[V], cycle * event.work
             handed_over = vector.done + cycle * figures.handoff_cycles
             if handed_over > ready:
                 cause = vector.ender
@@ -167,7 +179,7 @@ def _issue(sim: Simulation, core: CoreState) -> None:
         elif kind == Kind.FETCH:
             line = event.place // _SCALAR_LINE
             is_cached = core.lines[line % _SCALAR_LINES] == line and not event.bypass
-            cost = cycle * figures.access_cycles if is_cached else figures.l2_latency_ns
+            cost = cycle * event.work if is_cached else figures.l2_latency_ns
             core.lines[line % _SCALAR_LINES] = line
         elif kind == Kind.DRAIN or kind == Kind.END:
             ready, cause = _drained(core), _last_to_end(core)
@@ -211,6 +223,7 @@ def _work(sim: Simulation, index: int, number: int) -> None:
                 return
             if kind == Kind.VECTOR:
                 work = event.work + event.stall + figures.function_cycles
+                work = max(work, figures.least_function_cycles - event.latency)
                 issued, core.cold_fetch = ready + core.cold_fetch + sim.cycle * work, 0.0
                 unhidden = min(event.latency, figures.overlap_cycles or event.latency)
                 _occupy(pipe, event, ready, issued + sim.cycle * unhidden, issued + sim.cycle * event.latency)
@@ -238,6 +251,15 @@ def _advance(sim: Simulation, index: int) -> None:
             progress += core.pipes[number].cursor
 
 
+@inlined
+def _turn_at_line(sim: Simulation, number: int, core: int, start: float) -> float:
+    """Different cores are served one by one."""
+    line = sim.lines[number % _L2_LINES]
+    turn = max(start, line.free) if line.number == number and line.core != core else start
+    line.number, line.core, line.free = number, core, turn + sim.figures.line_ns
+    return turn
+
+
 @native
 def _serve(sim: Simulation, request: int) -> None:
     pipe, figures = item(CORE_STATE, sim.cores, request // 2).pipes[MTE2 + request % 2], sim.figures
@@ -246,6 +268,9 @@ def _serve(sim: Simulation, request: int) -> None:
     in_l2 = event.nbytes * event.count / figures.l2_gbs
     sim.l2_free, sim.l2_busy = max(sim.l2_free, start) + in_l2, sim.l2_busy + in_l2
     event.limit, free = L2 if sim.l2_free > free else 0, max(free, sim.l2_free)
+    if event.nbytes * event.count < figures.sector_bytes:
+        turn = _turn_at_line(sim, event.place // int(figures.sector_bytes), request // 2, start)
+        event.limit, free = L2 if turn > free else event.limit, max(free, turn)
     per_burst = figures.bypass_bytes if event.bypass else figures.burst_bytes
     per_burst += event.lockstep * figures.lockstep_bytes
     overhead = event.misses * per_burst + event.straddles * figures.sector_bytes

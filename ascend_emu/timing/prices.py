@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from ascend_emu.core.jit.structs import allocate, struct
 from ascend_emu.core.machine.state import BARRIER, IN_REGISTERS, SIGNAL, WAIT
+from ascend_emu.core.reg import registers
 from ascend_emu.core.stream.ops import MAX_OPS, OPS, Op, Operand
 from ascend_emu.dtypes import FLOATS
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
 from ascend_emu.isa.instruction import Unit
 from ascend_emu.isa.mode import REGISTER_ARCH
+from ascend_emu.isa.registers import LOAD, STORE
 from ascend_emu.timing.events import Kind
 from ascend_emu.timing.figures import Real
 
@@ -22,6 +24,7 @@ class Cost(NamedTuple):
     narrow: float = 1  # the factor for narrower elements
     integer: float = 1
     single: bool = False  # 950: only one of the two slots takes it
+    assumed: bool = False
 
 
 # Published: cycles are from the manual's throughput tables, latencies from the graph compiler's cost model.
@@ -51,50 +54,53 @@ COSTS_910B = {
     "reduce": Cost(7, 32),
     "block_reduce": Cost(1, 17, narrow=7),
     "pair_reduce": Cost(1, 37),
-    "reduce_all": Cost(7, 71),  # assumed: a reduction of each repeat, then one of their results
+    "reduce_all": Cost(7, 71, assumed=True),  # a reduction of each repeat, then one of their results
 }
 
-# Published likewise. Latencies that the compiler's model lacks are from VfSimulator, or marked.
+# Published likewise. Latencies are VfSimulator's, or where it has none the compiler's or the PTO manual's.
 COSTS_950 = {
     "load": Cost(1, 6),
     "store": Cost(1, 9),
+    "unaligned": Cost(2, 9, single=True),  # either of those at any element, which the vendor builds from two
     "strided": Cost(2, 9, single=True),  # either of those with a block stride; the latency is assumed
-    "add": Cost(1, 4, integer=2),
-    "mul": Cost(1, 5, integer=2),
+    "add": Cost(1, 3, integer=2),
+    "mul": Cost(1, 4, integer=2),
     "muladd": Cost(1, 6, integer=2),
-    "max": Cost(1, 3),
+    "max": Cost(1, 2),
     "abs": Cost(1, 2, integer=2),
-    "logic": Cost(1, 3),
-    "reciprocal": Cost(4, 14, narrow=2),  # assumed: a division
+    "logic": Cost(1, 2),
+    "reciprocal": Cost(4, 14, narrow=2, assumed=True),  # a division
     "div": Cost(4, 14, narrow=2),
     "exp": Cost(4, 13, narrow=2),
     "ln": Cost(4, 15, narrow=2),
     "sqrt": Cost(4, 14, narrow=2),
-    "cast": Cost(1, 5, integer=2),
+    "cast": Cost(1, 3, integer=2),
     "compare": Cost(1, 3),
-    "select": Cost(1, 3),
+    "select": Cost(1, 2),
     "mask": Cost(1, 3),
     "duplicate": Cost(1, 8),
     "move": Cost(1, 3),  # the latency is assumed
     "transfer": Cost(1, 0),
     "transpose": Cost(1, 8, single=True),  # the latency is assumed
     "shuffle": Cost(1, 8, single=True),
-    "gather": Cost(2, 12, single=True),  # the latencies of these three are assumed
-    "gather_blocks": Cost(2, 12, single=True),
-    "scatter": Cost(2, 12, single=True),
-    "gather_mask": Cost(5, 15, single=True),  # assumed: a squeeze
+    "gather": Cost(8, 24, single=True),
+    "gather_blocks": Cost(2, 18, single=True),
+    "scatter": Cost(2, 17, single=True),
+    "gather_mask": Cost(5, 15, single=True, assumed=True),  # a squeeze
     "squeeze": Cost(5, 15, single=True),
     "histogram": Cost(8, 15, single=True),  # the latency is assumed
     "sort": Cost(32, 20, narrow=2, single=True),  # the latency is assumed
     "reduce": Cost(1, 19, single=True),
     "block_reduce": Cost(1, 10, single=True),
     "pair_reduce": Cost(1, 10, single=True),  # the latency is assumed
-    "reduce_all": Cost(1, 127, single=True),  # assumed: two reductions, each a vector function of its own
+    "reduce_all": Cost(3, 19, single=True, assumed=True),  # for each register, a reduction and an unaligned store
     "threads": Cost(1, 0),  # a SIMT function, whose work `threads.pricing` sets
 }
 
 COSTS = {2201: COSTS_910B, REGISTER_ARCH: COSTS_950}
+THROUGH_REGISTERS = COSTS_950["load"].latency + COSTS_950["store"].latency
 SCALAR_CLASSES = ("none", "sync", "mask", "scalar")  # the `Figures` price these
+WIDE_DIVISION = 240  # cycles for a register of 64-bit quotients; published runs give 289, or 193 for a pair
 WIDE_INTEGERS = 4  # assumed: 64-bit arithmetic is a sequence of this many instructions
 INTEGER_DIVISION = 16  # assumed: and division of integers, of this many
 
@@ -102,13 +108,16 @@ _KINDS = {
     control.CALL: Kind.CALL,
     control.ENTER: Kind.ENTER,
     control.LEAVE: Kind.LEAVE,
+    control.LOOP: Kind.LOOP,
     control.END: Kind.END,
     control.SYNC_ALL: Kind.MEET,
     control.POST: Kind.POST,
     control.TAKE: Kind.TAKE,
     control.L2_CACHE_HINT: Kind.HINT,
+    control.ARITHMETIC: Kind.COMPUTE,
 }
 _QUEUE = (control.ALLOC_TENSOR, control.ENQUE, control.DEQUE, control.FREE_TENSOR, control.FREE_ALL_EVENT)
+_UNMEASURED = (control.SYNC_ALL, control.TAKE, control.NDDMA)
 _MOVES_ONLY = ("load", "store", "transfer", "move", "duplicate", "mask", "select", "logic", "cast")
 
 
@@ -120,14 +129,24 @@ class Price(Structure):
     cycles: Real
     latency: int
     single: int
+    assumed: int
+    merges: int  # the compiler follows it with a Select
     reads: int  # bit k: word k of the record names a register that it reads
     writes: int
 
 
 def price_of(op: Op, arch: int) -> Price:
     price = Price(kind=_kind_of(op), queued=op.instruction in _QUEUE, lanewise=bool(op.lanes and op.instruction.lane))
-    if cost := COSTS[arch].get("strided" if "dataBlockStride" in op.labels else op.instruction.cost):
+    is_lanewise = op.handler is registers.on_registers and op.instruction.cost != "move"
+    price.merges = is_lanewise and op.row.options[registers.MERGES]
+    name = "unaligned" if op.instruction in (LOAD, STORE) else op.instruction.cost
+    if cost := COSTS[arch].get("strided" if "dataBlockStride" in op.labels else name):
         price.cycles, price.latency, price.single = cost.cycles * _factor(op, cost), cost.latency, cost.single
+        is_integer = op.dtype is not None and op.dtype not in FLOATS
+        if is_integer and name == "div" and _is_wide(op):
+            price.cycles, price.single = WIDE_DIVISION, True
+        price.assumed = cost.assumed or (is_integer and (name == "div" or _is_wide(op)))
+    price.assumed |= op.instruction in _UNMEASURED
     for word, (label, rule) in enumerate(zip(op.labels, op.rules, strict=True)):
         if label and isinstance(rule, Operand) and rule.spaces & IN_REGISTERS:
             if rule.writes:
@@ -145,8 +164,11 @@ def _factor(op: Op, cost: Cost) -> float:
         return factor
     if op.instruction.cost == "div":
         factor = INTEGER_DIVISION
-    is_sequence = op.dtype.itemsize == 8 and op.instruction.cost not in _MOVES_ONLY
-    return factor * cost.integer * (WIDE_INTEGERS if is_sequence else 1)
+    return factor * cost.integer * (WIDE_INTEGERS if _is_wide(op) else 1)
+
+
+def _is_wide(op: Op) -> bool:
+    return op.dtype is not None and op.dtype.itemsize == 8 and op.instruction.cost not in _MOVES_ONLY
 
 
 def _kind_of(op: Op) -> Kind:

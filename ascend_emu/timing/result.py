@@ -6,6 +6,7 @@ from functools import cached_property
 from numbers import Number
 from typing import Any
 
+from ascend_emu.core.stream.faults import Place, place_of
 from ascend_emu.errors import Fault
 from ascend_emu.runtime.launch import Launch
 from ascend_emu.timing.advice import Advice, Diagnosis
@@ -13,6 +14,7 @@ from ascend_emu.timing.events import PIPES
 from ascend_emu.timing.lines import Line, hot_lines
 from ascend_emu.timing.model import LaunchMode, Times, Work
 from ascend_emu.timing.path import Step, Wait
+from ascend_emu.timing.ranges import RANGES, likeness
 from ascend_emu.timing.soundness import Unchecked, faults_of
 
 
@@ -68,6 +70,21 @@ class Result:
         """The critical path by what it is spent on. These add up to `task_us`."""
         return {name: time / 1000 for name, time in self._diagnosis.path.ns.items()}
 
+    @property
+    def range_us(self) -> tuple[float, float]:
+        """Where the device's time is likely to lie. See `ranges`."""
+        low, high = RANGES[likeness(self._diagnosis.path.ns, self.work, self.launch)]
+        return low * self.task_us, high * self.task_us
+
+    @property
+    def assumed_us(self) -> float:
+        """How much of the critical path rests on costs that no measurement backs."""
+        return float(self._diagnosis.path.tallies["assumed"].sum()) / 1000
+
+    @property
+    def most_assumed(self) -> Place:
+        return place_of(int(self._diagnosis.path.tallies["assumed"].argmax()))
+
     @cached_property
     def path(self) -> list[Step]:
         return self._diagnosis.path.steps()
@@ -86,7 +103,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         plain = ["name", "signature", "block_dim", "launch", "task_us", "cycles", "pipe_us", "memory_us"]
-        plain += ["core_us", "core_pipe_us", "last_core", "path_us"]
+        plain += ["core_us", "core_pipe_us", "last_core", "path_us", "range_us", "assumed_us"]
         return {
             **{field: getattr(self, field) for field in plain},
             "chip": self.chip.name,

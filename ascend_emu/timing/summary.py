@@ -11,6 +11,7 @@ from ascend_emu.timing.result import Result
 
 _LINES_SHOWN = 6
 _NOTABLE = 0.02  # a share of the task
+_DOUBTFUL = 0.2
 _BAR, _LABEL, _WIDTH = 30, 8, 110
 LAUNCHES = {"op_profiler": "L2 cold", "first": "a process's first launch", "repeated": "L2 warm"}
 
@@ -55,6 +56,15 @@ def verdict(estimate: Result) -> str:
     return f"The kernel has a fault, and may take longer once it is mended: {fault}"
 
 
+def confidence(estimate: Result) -> str:
+    (low, high), share = estimate.range_us, estimate.assumed_us / estimate.task_us
+    text = f"An estimate: a device is likely to take from {low:,.2f} to {high:,.2f} us."
+    if share < _DOUBTFUL:
+        return text
+    where = _where(*estimate.most_assumed[:2])
+    return f"{text} But {share:.0%} of the time rests on costs that are only assumed, most of all at {where}."
+
+
 def _path(estimate: Result) -> Iterator[str]:
     task, width = estimate.task_us, max((len(_where(*each[:2])) for each in estimate.path[:_LINES_SHOWN]), default=0)
     parts = sorted(estimate.path_us.items(), key=lambda each: -each[1])
@@ -82,7 +92,8 @@ def summary(estimate: Result) -> str:
     sections = {
         "kernel": [headline(estimate), *textwrap.wrap(estimate.signature, _WIDTH)],
         "checks": textwrap.wrap(verdict(estimate), _WIDTH),
-        "task": [f"{task:,.2f} us, {estimate.cycles:,} cycles at {estimate.chip.clock_mhz:g} MHz (an estimate)"],
+        "task": [f"{task:,.2f} us, {estimate.cycles:,} cycles at {estimate.chip.clock_mhz:g} MHz"],
+        "range": textwrap.wrap(confidence(estimate), _WIDTH),
         "pipes": [*(_bar(*each, task) for each in estimate.pipe_us.items()), *means],
         "memory": [_bar(*each, task) for each in estimate.memory_us.items()],
         "cores": [balance(estimate)],

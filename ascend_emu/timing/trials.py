@@ -88,14 +88,14 @@ class Trial:
             setattr(self.figures, name, 0)
 
     def without_lockstep(self) -> None:
-        self.events["lockstep"] = 0
+        self.events["lockstep"] = self.figures.line_ns = 0
 
     def with_loads_past_l2(self) -> None:
         self.events["bypass"][self._of(Kind.LOAD)] = 1
         pass_through_l2(self.work, self.figures, warm=self.mode == "repeated")
 
     def without_scalar_accesses(self) -> None:
-        self._drop(self._of(Kind.ACCESS, Kind.FETCH))
+        self._drop(self._of(Kind.ACCESS, Kind.FETCH, Kind.COMPUTE))
         self.events["awaited"] = 0
 
     def without_start_ups(self) -> None:
@@ -110,6 +110,7 @@ class Trial:
         self.events["work"][on_vector[1:][is_joined]] -= self.figures.function_cycles
 
     def without_launch(self) -> None:
+        self.events["is_new"] = 0
         self.figures.launch_ns = self.figures.first_launch_ns = self.figures.dispatch_ns = self.figures.set_up_ns = 0
 
     def with_one_block_a_core(self) -> None:

@@ -1,4 +1,4 @@
-"""Fits the constants for SIMT functions to published runs, and prints the error table of docs/simt.md.
+"""Fits the constants for SIMT functions to published runs, and prints the error table of docs/timing.md.
 
 Run `python -m bench.hardware.threads`. `--quick` only judges the constants as they stand.
 """
@@ -16,6 +16,7 @@ from ascend_emu.runtime.settings import current_settings
 from ascend_emu.timing import model
 from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.threads import pricing
+from bench.hardware.errors import likely_range
 from bench.hardware.thread_kernels import FAMILIES
 
 CHIP = ae.chip("Ascend950PR", cores=64, ub_bytes=262144)
@@ -79,6 +80,7 @@ def main():
     for family in (*FAMILIES, "all"):
         own = [run.id for run in runs if family in (run.family, "all")]
         print(f"| {family} | {len(own)} |", *(f"{spread([each[name] for name in own])} |" for each in columns))
+    print("ranges.py:", likely_range([1 / (1 + error) for error in columns[-1].values()]))
     print(*(f"{name} {error:+.0%}" for name, error in columns[0].items()), sep=", ")
 
 

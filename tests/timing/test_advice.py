@@ -143,4 +143,4 @@ def test_the_hottest_line_may_lie_in_a_vector_function():
 
     first, second, *_ = ae.estimate(kernel, chip=A950).lines
     assert (first.source, second.source) == ("Reg.Sqrt(v, v, mask)", "Reg.Adds(v, v, 1.0, mask)")
-    assert (first.us * 1650, second.us * 1650) == pytest.approx((1500 * 14, 1500 * 4), rel=0.01)
+    assert (first.us * 1650, second.us * 1650) == pytest.approx((1500 * 14, 1500 * 3), rel=0.01)

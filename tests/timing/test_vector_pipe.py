@@ -1,6 +1,7 @@
 """Expected cycles are the vendor's published figures, or plain arithmetic on its tables."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -109,12 +110,14 @@ def _load_load_add_store(registers, mask, x, y):
 @pytest.mark.parametrize(
     "body, cycles",
     [
-        (_chains(Reg.Add, 1), 4),  # its latency
-        (_chains(Reg.Add, 4), 4),  # which hides three more
+        (_chains(Reg.Add, 1), 3),  # its latency
+        (_chains(Reg.Add, 4), 3),  # which hides three more
+        (_chains(partial(Reg.Max, mode=Reg.MaskMergeMode.MERGING), 8), 8),  # each takes a Select as well
         (_chains(Reg.Max, 8), 4),  # two a cycle
         (_chains(Reg.Div, 1), 14),
         (_chains(Reg.Div, 8), 16),  # each slot takes one every four cycles
         (_load_load_add_store, 2),
+        (lambda registers, mask, x, y: Reg.Load(registers[0], x + 1), 2),  # two loads make an unaligned one
     ],
 )
 def test_a_loop_is_bound_by_its_chains_or_by_dual_issue(body, cycles, plainly):
@@ -130,3 +133,33 @@ def test_blocks_that_share_a_bank_slow_a_register_load():
 
     assert strided(1) == pytest.approx(2)  # 32 floats a cycle
     assert strided(8) == pytest.approx(3.4 * strided(1), rel=0.2)
+
+
+@pytest.mark.parametrize("step, cycles", [(64, 0.5), (128, 1)])
+def test_two_registers_load_at_once_only_from_different_banks(step, cycles):
+    @ae.vector_function
+    def loads(x, count):
+        for i in Reg.range(count):
+            Reg.LoadAlign(Reg.RegTensor(F32), x + step * i)
+
+    long, short = (vector_cycles(lambda n=n: loads(at(0, 1 << 15).GetPhyAddr(), n), A950) for n in (240, 120))
+    assert (long - short) / 120 == pytest.approx(cycles, rel=0.05)
+
+
+def test_a_short_call_takes_the_published_least_on_the_950():
+    def chain():
+        for _ in range(100):
+            ae.Exp(at(0, 128), at(0, 128), 128)
+
+    assert vector_cycles(chain, A950) / 100 == pytest.approx(44113 / 896, rel=0.02)
+
+
+def test_short_inner_loops_cost_more_than_long_ones():
+    @ae.vector_function
+    def nest(x, outer, inner):
+        for i in Reg.range(outer):
+            for j in Reg.range(inner):
+                Reg.LoadAlign(Reg.RegTensor(F32), x + 128 * (i * inner + j))
+
+    many, few = (vector_cycles(lambda n=n: nest(at(0, 1 << 15).GetPhyAddr(), n, 240 // n), A950) for n in (80, 3))
+    assert many > 1.5 * few

@@ -40,6 +40,18 @@ def hint(m: Machine, op: OpRow, r: HintRecord) -> None:
     """Changes only how long copies take."""
 
 
+@struct
+class ArithmeticRecord(Record):
+    integers: int
+    floats: int
+    divisions: int
+
+
+@native
+def compute(m: Machine, op: OpRow, r: ArithmeticRecord) -> None:
+    """Only takes time. The kernel has done the arithmetic itself."""
+
+
 @native
 def get_value(m: Machine, op: OpRow, r: ReadRecord) -> None:
     place, m.scalar = locate(m, r.element, 0, op.width), 0

@@ -19,6 +19,8 @@ from ascend_emu.isa.lanes import Lanes
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.threads import CALLS
 
+_REDUCING = 25  # a function that reduces its argument in software takes as long as so many others
+
 
 class Emitter(Values):
     def __init__(self, plan: Plan, mode: Mode, *, is_traced: bool) -> None:
@@ -80,9 +82,8 @@ class Emitter(Values):
         self.put(self.frame, self.plan.masks[label], MASK(0))
         self._add_to(IN_BLOCK["issued"], 1 + sum(each.opcode not in FREE for each in body))
         divisions = sum(each.opcode in DIVISIONS and not self.plan.has_fixed_divisor(each) for each in body)
-        functions = sum(
-            each.opcode == "lane" and each.detail[0] in CALLS and CALLS[each.detail[0]].is_long for each in body
-        )
+        called = [each.detail[0] for each in body if each.opcode == "lane" and each.detail[0] in CALLS]
+        functions = sum(_REDUCING if name in ("sin", "cos", "tan") else CALLS[name].is_long for name in called)
         for field, count in (("divisions", divisions), ("functions", functions)):
             if count:
                 self._add_to(IN_BLOCK[field], count)

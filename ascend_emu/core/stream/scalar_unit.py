@@ -126,6 +126,7 @@ class ScalarUnit:
         self.scope: Any = None  # the vector function that is running,
         self.call_site = 0  # and where it was called
         self.listener: Listener | None = None
+        self.is_timed = False  # a front end that can count its arithmetic should
         self.inlined: Inlined | None = None
         self.impurities = 0  # how often the kernel has seen or done what no record shows
         self.addresses: list[Any] = []  # the tensors and pointers that it has made, and may still hold

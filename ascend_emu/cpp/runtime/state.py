@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REGION_BITS, REGION_MASK
 from ascend_emu.core.stream.scalar_unit import ScalarUnit
+from ascend_emu.cpp.runtime import arithmetic
 from ascend_emu.cpp.runtime.integers import OPERATIONS, SIGNS, known, signed, unsigned
 from ascend_emu.cpp.runtime.memory import Memory
 from ascend_emu.cpp.runtime.pointers import VARIABLES, AddressMap, stray
@@ -31,6 +32,7 @@ class State(Memory):
         "_issued",
         "_seen",
         "blame",
+        "computed",
         "core",
         "depth",
         "fuel",
@@ -52,6 +54,7 @@ class State(Memory):
     def start(self, core: ScalarUnit, addresses: AddressMap, in_ub: dict[Hashable, int]) -> None:
         self.core, self.addresses, self.in_ub = core, addresses, in_ub
         self.fuel = self._granted = _FIRST_LOOK  # each block takes its instructions from the fuel
+        self.computed = 0  # packed counts of the arithmetic that an estimate has yet to be told of
         self.depth = self.questions = self._busy = self._issued = 0
         self.is_sealed = False
         self.idle: dict[int, Any] = {}  # by region, a workspace that is not yet filled with junk
@@ -100,6 +103,12 @@ class State(Memory):
                 message = "endless loop: it has come back to the same values of all its variables"
                 raise Misuse("resource", message, _CURE)
             self._seen[key][memory] = self.questions, first
+
+    def report(self) -> None:
+        """Arithmetic within a vector function is the vector pipe's, and is dropped."""
+        if self.core.scope is None:
+            arithmetic.issue(self.core, self.computed)
+        self.computed = 0
 
     def _load_element(self, pointer: int, type: Type) -> Any:
         self.questions += 1

@@ -29,8 +29,8 @@ class Code(NamedTuple):
 
 
 class Context:
-    def __init__(self, module: Module, sites: Sites, *, for_debugger: bool) -> None:
-        self.module, self.sites, self.for_debugger = module, sites, for_debugger
+    def __init__(self, module: Module, sites: Sites, *, for_debugger: bool, for_estimate: bool) -> None:
+        self.module, self.sites, self.for_debugger, self.for_estimate = module, sites, for_debugger, for_estimate
         self.callable = cache(self._callable)
         self.constants = Constants(module, self.callable)
         self.namespace: dict[str, Any] = {"__name__": "<C++>", "__locate__": self._locate}

@@ -6,9 +6,10 @@ from typing import Any, NoReturn
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REGION_BITS
 from ascend_emu.cpp import markers
+from ascend_emu.cpp.runtime.arithmetic import ONE
 from ascend_emu.cpp.runtime.pointers import VARIABLES
 from ascend_emu.cpp.runtime.storage import Variable, check_size
-from ascend_emu.cpp.translate import accesses, calls, hot_loops, scalars
+from ascend_emu.cpp.translate import accesses, arithmetic, calls, hot_loops, scalars
 from ascend_emu.cpp.translate.body import VARIES, Body
 from ascend_emu.cpp.translate.context import GENERATED, Code, Context
 from ascend_emu.cpp.translate.flow import MOST_LOOPS, Flow, Statement
@@ -120,11 +121,19 @@ class FunctionWriter(Body):
             if each.opcode == "ret" or each.callee in self.context.module.functions:
                 self.count(spent)
                 spent = 0
+            if self.context.for_estimate and self._is_counted:
+                self._count_arithmetic(each)
             try:
                 self._instruction(each)
             except NotEmulated as error:
                 self._raise(error)
         return spent
+
+    def _count_arithmetic(self, each: Instruction) -> None:
+        if name := arithmetic.class_of(self, each):
+            self.write(f"_.computed += {ONE[name]}")
+        elif each.opcode in ("region", "ret") or markers.marker_of(each.callee) == "effect":
+            self.write("if _.computed: _.report()")
 
     def _instruction(self, each: Instruction) -> None:
         if each.opcode in _WRITERS:
@@ -162,7 +171,7 @@ class FunctionWriter(Body):
     def _bind(self, record: Instruction) -> None:
         if self.context.for_debugger:
             inlined_at = self.context.module.debug.location(record.location or 0).inlined_at
-            self._bindings.setdefault(name := "_d{}_{}_{}".format(*record.detail, inlined_at), record)
+            self._bindings.setdefault(name := "_d{}_{}_{}".format(*record.detail[:2], inlined_at), record)
             self.write(f"{name} = {self.value(record.operands[0])}")
 
     def _phis(self, label: str) -> list[Instruction]:
@@ -184,7 +193,7 @@ class FunctionWriter(Body):
         if self._is_counted:
             self.instruction = self.function.blocks[loop.latches[-1]][-1]
             blocks = self.function.blocks
-            if not self.context.for_debugger:
+            if not (self.context.for_debugger or self.context.for_estimate):
                 costs = {label: sum(map(_cost, filterfalse(is_debug_record, blocks[label]))) for label in loop.blocks}
                 if line := hot_loops.offer(self, self.graph, loop, costs):
                     self.write(line)

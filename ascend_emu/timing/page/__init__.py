@@ -9,7 +9,7 @@ from typing import Any
 
 from ascend_emu.timing import timeline
 from ascend_emu.timing.result import Result
-from ascend_emu.timing.summary import balance, headline, notable_waits, verdict
+from ascend_emu.timing.summary import balance, confidence, headline, notable_waits, verdict
 
 MOST_DRAWN = 100_000
 _VERSION = 1  # of the data in the page, which another page reads to compare
@@ -50,6 +50,7 @@ def _data(estimate: Result) -> dict[str, Any]:
         "version": _VERSION,
         "headline": headline(estimate),
         "balance": balance(estimate).replace(" us", " µs"),
+        "confidence": confidence(estimate).replace(" us", " µs"),
         "verdict": verdict(estimate),
         "notable_waits": [each._asdict() | {"stack": ()} for each in notable_waits(estimate)],
         "omitted": timeline.omissions(work, cores),

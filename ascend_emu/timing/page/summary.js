@@ -2,9 +2,9 @@
 
 function showSummary(estimate, chooseCore, chooseLine) {
   document.title = `${estimate.headline}: ${estimate.signature}`;
-  for (const id of ["headline", "signature", "verdict", "balance"]) byId(id).textContent = estimate[id];
+  for (const id of ["headline", "signature", "confidence", "verdict", "balance"]) byId(id).textContent = estimate[id];
   byId("task").textContent = micro(estimate.task_us);
-  byId("cycles").textContent = `${estimate.cycles.toLocaleString("en")} cycles, estimated`;
+  byId("cycles").textContent = `${estimate.cycles.toLocaleString("en")} cycles`;
   byId("bound").textContent = `Bound by ${estimate.explanation}.`;
   const latest = Math.max(...estimate.core_end_us);
   estimate.core_end_us.forEach((us, core) => {

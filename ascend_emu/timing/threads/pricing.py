@@ -16,18 +16,17 @@ from ascend_emu.timing.threads.meter import SECTOR
 
 # In cycles. `python -m bench.hardware.threads` fits them.
 CONSTANTS = {
-    "call": fitted(250, prior=250),  # beyond that of a vector function
-    "instructions": fitted(0.3, prior=0.3),
-    "divisions": fitted(6, prior=6),
+    "call": fitted(75.1, prior=250),  # beyond that of a vector function
+    "instructions": assumed(0.25),  # each of four schedulers issues one in a cycle
+    "divisions": fitted(5.33, prior=6),
     "functions": assumed(12),
-    "passes": fitted(1.5, prior=1.5),
-    "updates": fitted(1.5, prior=1.5),
-    "sectors": fitted(2.9, prior=2.9),
-    "waits": fitted(540, prior=540),
-    "barriers": fitted(200, prior=200),
-    "answered": fitted(290, prior=290),
-    "posted": fitted(100, prior=100),
-    "overlap": fitted(2, prior=2),  # the power in which issuing, traffic and waiting add up; 1 is no overlap at all
+    "passes": fitted(1.4, prior=1.5),
+    "updates": fitted(1.19, prior=1.5),
+    "sectors": fitted(2.71, prior=2.9),
+    "waits": fitted(121, prior=540),
+    "barriers": fitted(154, prior=200),
+    "answered": fitted(407, prior=290),
+    "posted": fitted(112, prior=100),
 }
 VALUES = {name: figure.value for name, figure in CONSTANTS.items()}
 _IN_CORE = ("instructions", "divisions", "functions", "passes", "updates")
@@ -48,10 +47,9 @@ def _sum(counts: Array, names: tuple[str, ...], values: Mapping[str, float]) -> 
 def cycles_of_blocks(
     measured: Measured, chip: Chip, figures: Figures, warm: bool, values: Mapping[str, float]
 ) -> Array:
-    """Warps hide each other's waits, and a block is as slow as the worst of several limits."""
+    """A block's own costs add up, unless what it shares with other cores is slower still."""
     counts, cores, per_ns = measured.rows["counts"], measured.rows["core"] % chip.cores, chip.clock_mhz / 1000
-    parts = [_sum(counts, names, values) for names in (_IN_CORE, ("sectors",), ("waits",))]
-    cycles = np.linalg.norm(parts, values["overlap"], axis=0) + counts["barriers"] * values["barriers"]
+    cycles = _sum(counts, (*_IN_CORE, "sectors", "waits", "barriers"), values)
     # All cores share HBM, and the updates of one sector queue whichever cores they come from.
     is_held = warm and counts["fetches"].sum() * SECTOR < (chip.l2_mib or 0) * 2**20
     in_hbm = 0 if is_held else counts["fetches"].sum() * SECTOR / figures.hbm_gbs * per_ns

@@ -1,0 +1,112 @@
+"""What the scalar unit's own work costs, and how sure an estimate is."""
+
+import numpy as np
+import pytest
+from harness import A910, A950
+from timed import F32, at, streamed
+
+import ascend_emu as ae
+from ascend_emu.timing.figures import BOTH_CHIPS
+
+_SOURCE = """#include "kernel_operator.h"
+using namespace AscendC;
+__global__ __aicore__ void spin(uint32_t turns, uint32_t by, float real) {
+    LocalTensor<float> out(TPosition::VECCALC, 0, 8);
+    uint32_t whole = 7;
+    for (uint32_t i = 0; i < turns; i++) { BODY; }
+    out.SetValue(0, real + whole);
+}
+"""
+
+
+@pytest.fixture
+def spin(tmp_path):
+    pytest.importorskip("ziglang", reason="needs the extra [cpp]")
+    (path := tmp_path / "spin.cpp").write_text(_SOURCE)
+
+    def estimate(body, turns):
+        return ae.estimate(ae.cpp.kernel(path, defines={"BODY": body}), turns, 3, 1.0, chip=A910)
+
+    return estimate
+
+
+@pytest.mark.parametrize(
+    "body, costs",
+    [
+        ("whole = (whole ^ i) & by", ["integer"] * 2),
+        ("whole = whole / 8", ["integer"]),
+        ("whole = i / by", ["division"]),
+        ("real = real * 0.5f + 1", ["float"] * 2),
+        ("real = sqrt(real)", ["division"]),
+        ("whole = 3 * 4 + 5", []),
+    ],
+)
+def test_cpp_pays_for_each_operation(spin, body, costs):
+    """A turn also compares, branches and adds. The long loop is one that a plain run would compile."""
+    short, long = (spin(body, turns).cycles for turns in (1000, 101_000))
+    expected = sum(BOTH_CHIPS[f"{name}_cycles"].value for name in [*costs, *["integer"] * 3])
+    assert (long - short) / 100_000 == pytest.approx(expected, rel=0.01)
+
+
+def test_arithmetic_can_bound_a_kernel_and_counts_for_the_next_call(spin):
+    found = spin("whole = i / by", 5000)
+    assert found.bound == "scalar" and "SetValue" in found.lines[0].source
+
+
+def test_reads_in_a_row_overlap():
+    def copy(group):
+        ae.Duplicate(at(0, 512), 1.0, 512)
+        for start in range(0, 512, group):
+            for k, value in enumerate([at(0, 512).GetValue(start + k) for k in range(group)]):
+                at(4096, 512).SetValue(start + k, value)
+
+    single, grouped = (ae.estimate(copy, group, chip=A910).cycles for group in (1, 4))
+    assert single - grouped == pytest.approx((512 - 128) * (BOTH_CHIPS["read_cycles"].value - 1), rel=0.01)
+
+
+def test_cores_take_turns_at_one_line_of_l2():
+    def scatter(y, pitch):
+        ae.Duplicate(at(0, 8), 1.0, 8)
+        ae.PipeBarrier(ae.PIPE_ALL)
+        for k in range(4):
+            ae.DataCopyPad(y[(4 * ae.GetBlockIdx() + k) * pitch], at(0, 8), (1, 4, 0, 0))
+
+    shared, apart = (ae.estimate(scatter, ae.Spec((1 << 14,), F32), n, block_dim=32, chip=A910) for n in (1, 128))
+    assert shared.task_us - apart.task_us > 3 and shared.bound == "l2"
+    assert "same_address" in [each.kind for each in shared.advice]
+
+
+def test_the_range_holds_the_estimate_and_is_wider_for_a_first_launch():
+    spans = []
+    for found in (streamed(tiles=4096, exps=1, block_dim=48), streamed(tiles=1, launch="first")):
+        low, high = found.range_us
+        assert low < found.task_us < high and f"from {low:,.2f} to {high:,.2f} us" in str(found)
+        spans.append(high / low)
+    assert spans[0] < spans[1]
+
+
+@ae.vector_function
+def _quotients(x):
+    mask, value = ae.Reg.CreateMask(x.dtype), ae.Reg.RegTensor(x.dtype)
+    for i in ae.Reg.range(256):
+        ae.Reg.LoadAlign(value, x + 64 * i)
+        ae.Reg.Div(value, value, value, mask)
+
+
+def _meets():
+    for _ in range(20):
+        ae.SyncAll()
+
+
+@pytest.mark.parametrize(
+    "kernel, is_assumed",
+    [
+        (_meets, True),
+        (lambda: _quotients(at(0, 1 << 14, np.int32).GetPhyAddr()), True),
+        (lambda: _quotients(at(0, 1 << 14, F32).GetPhyAddr()), False),
+    ],
+)
+def test_an_estimate_says_when_it_rests_on_assumed_costs(kernel, is_assumed):
+    found = ae.estimate(kernel, block_dim=2, chip=A950, check=False)
+    assert found.assumed_us > found.task_us / 2 if is_assumed else found.assumed_us == 0
+    assert ("only assumed, most of all at test_scalar_unit.py" in " ".join(str(found).split())) == is_assumed
