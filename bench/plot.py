@@ -7,10 +7,10 @@ import matplotlib.pyplot as plt
 from bench.operators import large
 
 PANELS = {
-    "Repeated call against NumPy": 4,
-    "New shape against NumPy": 1,
-    "Repeated call against PyTorch": 0.9,
-}  # with targets
+    "Repeated call against NumPy": None,
+    "New shape against NumPy": 2,
+    "Repeated call against PyTorch": 2,
+}  # with goals
 
 if __name__ == "__main__":
     labels, _, *columns = zip(*large(), strict=True)
@@ -19,7 +19,8 @@ if __name__ == "__main__":
         colours = ["tab:blue" if ratio >= 1 else "tab:orange" for ratio in ratios]
         bars = axis.barh(labels, [ratio - 1 for ratio in ratios], left=1, color=colours)
         axis.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios], padding=2, fontsize=8)
-        axis.axvline(target, color="grey", linestyle=":")
+        if target:
+            axis.axvline(target, color="grey", linestyle=":")
         axis.set(title=title, xscale="log", xlim=(0.06, 45))
         axis.set_xticks([0.25, 1, 4, 16], ["0.25", "1", "4", "16"])
         axis.minorticks_off()
