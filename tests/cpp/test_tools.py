@@ -98,14 +98,14 @@ KERNEL race(GM_ADDR x) {
     in.SetGlobalBuffer((__gm__ float*)x);
     Racer().Run(in);  // run
 }
+#include <algorithm>
 struct Split { uint32_t total, share; float slope; };
-const uint32_t& Less(const uint32_t& a, const uint32_t& b) { return a < b ? a : b; }
 KERNEL partly_in_memory(GM_ADDR x, Split split) {
     TPipe pipe;
     TQue<TPosition::VECIN, 1> queue;
     pipe.InitBuffer(queue, 1, 32);
     for (uint32_t turn = 0; turn < 3; turn++) {
-        split.total -= Less(split.share + 0, split.total);
+        split.total -= std::min(split.share + 0, split.total);
         PipeBarrier<PIPE_ALL>();  // counted down
     }
 }
