@@ -34,6 +34,12 @@ def _mem_type(op: Op, kind: int) -> str:
     return f"MemType.{unit}_{'STORE' if kind == WRITE else 'LOAD'}"
 
 
+def _meanwhile(pipe: Pipe, rival: Pipe) -> str:
+    if pipe == rival:
+        return f"on {pipe.name}, where an earlier instruction may not have finished with them"
+    return f"on {pipe.name}, while {rival.name} may still be at work there"
+
+
 def race_in_ub(state: CheckerState, race: Race, core: int, regions: Regions) -> Fault:
     this, other, extent = state.authors[race.later], state.authors[race.earlier], regions[race.region]
     (pipe, kind), (rival, rival_kind) = divmod(race.later_plane, 2), divmod(race.earlier_plane, 2)
@@ -41,8 +47,7 @@ def race_in_ub(state: CheckerState, race: Race, core: int, regions: Regions) -> 
     tensor = describe(extent, this.site, op, op.labels[race.word] if race.word < len(op.labels) else None)
     message = (
         f"{hazard(rival_kind, kind)}: {op.name} {VERBS[kind]} bytes {race.start - extent.start} to "
-        f"{race.stop - extent.start} of {tensor} on {Pipe(pipe).name}, "
-        f"while {Pipe(rival).name} may still be at work there"
+        f"{race.stop - extent.start} of {tensor} {_meanwhile(Pipe(pipe), Pipe(rival))}"
     )
     cure = _flag_between(Pipe(rival), Pipe(pipe))
     if pipe == rival and this.call_site:
@@ -85,7 +90,7 @@ _ASIDES = {
 
 def _race(earlier: Entry, later: Entry, why: Why) -> tuple[str, str, str]:
     pipe, rival = Pipe(later.pipe), Pipe(earlier.pipe)
-    text = f"{hazard(earlier.kind, later.kind)}: {{}} on {pipe.name}, while {rival.name} may still be at work there"
+    text = f"{hazard(earlier.kind, later.kind)}: {{}} {_meanwhile(pipe, rival)}"
     where, cure = f"on {rival.name}", _flag_between(rival, pipe)
     if earlier.core != later.core:
         text, where = f"two cores clash: {{}}, which core {earlier.core} also touches", f"on core {earlier.core}"

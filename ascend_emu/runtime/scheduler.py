@@ -24,6 +24,7 @@ from ascend_emu.core.stream.faults import fault_at, merge, note_at
 from ascend_emu.core.stream.ops import Op, Ops, ops_of
 from ascend_emu.core.stream.runner import Execution
 from ascend_emu.core.stream.scalar_unit import Meeting, ScalarUnit
+from ascend_emu.core.stream.sites import outside_routines
 from ascend_emu.errors import KernelFault
 from ascend_emu.isa import control
 from ascend_emu.isa.mode import Mode
@@ -188,7 +189,8 @@ class Scheduler:
         self._trail = None
         if self.execution.checking or always:
             notes = [note for other, text in misuse.notes for note in note_at(other, text)]
-            fault = fault_at(site, misuse.kind, misuse.message, core.index, notes, cure=misuse.cure)
+            # Within a routine, the line that objects is no step of the kernel's.
+            fault = fault_at(outside_routines(site), misuse.kind, misuse.message, core.index, notes, cure=misuse.cure)
             file = self.execution.faults.insist if always else self.execution.faults.append
             file(replace(fault, severity="warning" if warning else "error", step=self._issued(core)))
 

@@ -52,7 +52,7 @@ FROM_CLOBBERED = problem(
 FROM_MASKED_OFF = problem(
     "uninitialized",
     _USES + " ({tensor}) were never written, because a store had no active lane",
-    "UpdateMask counts its counter down: give each row a fresh one",
+    "each UpdateMask counts its counter down: call it once for each register, and start each row with a fresh counter",
     note="this store was meant for them",
     ranged=True,
 )

@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ascend_emu.core.machine.diagnostics import TEMPLATES
+from ascend_emu.core.machine.diagnostics import TEMPLATES, FaultTemplate
+from ascend_emu.core.machine.dispatch import MISALIGNED
+from ascend_emu.core.machine.memory import PAST_ARRAY
 from ascend_emu.core.machine.state import IN_GM, RawFault
 from ascend_emu.core.stream.ops import OPS, Op, Operand
 from ascend_emu.core.stream.regions import Extent, Regions
 from ascend_emu.core.stream.sites import UNKNOWN, site_at, stack_of, user_stack
 from ascend_emu.errors import Caller, Fault, Kind, Note, Thread
+from ascend_emu.isa.control import LOAD_ALIGN, STORE_ALIGN
+from ascend_emu.isa.instruction import Unit
 
 _PARTICULARS = re.compile(r"[-\d\]]|`.*?` \[|the ")  # numbers, and whether a tensor's name is known
 
@@ -66,6 +70,19 @@ def describe(extent: Extent, site: int, op: Op, operand: str | None) -> str:
     return f"`{name}` [{extent.label.removeprefix('the ')}]" if name else extent.label
 
 
+def _cure(problem: FaultTemplate, op: Op, extent: Extent) -> str:
+    """The template's, unless the instruction or the tensor calls for another."""
+    if problem is TEMPLATES[MISALIGNED] and op.instruction is LOAD_ALIGN:
+        return "Reg.Load and Reg.LoadUnAlign load from any element; or keep the offset a multiple of {c} bytes"
+    if problem is TEMPLATES[MISALIGNED] and op.instruction is STORE_ALIGN:
+        return "Reg.Store and Reg.StoreUnAlign store at any element; or keep the offset a multiple of {c} bytes"
+    if problem is TEMPLATES[PAST_ARRAY] and "workspace" in extent.label.lower():
+        return "ask for a larger workspace in the tiling's plan, or check the offset of each core's share"
+    if problem is TEMPLATES[PAST_ARRAY] and op.unit is not Unit.DMA:
+        return "keep the index within the array"
+    return problem.cure
+
+
 def explain(report: RawFault, core: int, regions: Regions) -> Fault:
     problem, op, extent = TEMPLATES[report.problem], OPS[report.op], regions[report.region]
     operand = op.labels[report.word] if report.word < len(op.labels) else None
@@ -95,7 +112,7 @@ def explain(report: RawFault, core: int, regions: Regions) -> Fault:
         core,
         notes,
         report.call_site,
-        cure=problem.cure.format(**words),
+        cure=_cure(problem, op, extent).format(**words),
         tensor=extent.label if report.region else "",
         bytes=(report.a - base, report.b - base) if problem.ranged and report.region else None,
         count=report.count,

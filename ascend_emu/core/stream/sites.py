@@ -78,3 +78,10 @@ def stack_of(number: int, call_site: int = 0) -> list[Site]:
 def user_stack(number: int, call_site: int = 0) -> list[Site]:
     """The same without the lines of the emulator's routines."""
     return [site for site in stack_of(number, call_site) if not site.in_routine]
+
+
+def outside_routines(number: int) -> int:
+    """The site from which the user's code has called the routine that holds this one."""
+    while (site := site_at(number)).in_routine and site.caller:
+        number = site.caller
+    return number
