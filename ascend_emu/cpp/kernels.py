@@ -1,6 +1,7 @@
 """A kernel in a C++ file, for `launch`, `debug`, `estimate` and `Operator`."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,14 @@ from typing import Any, NamedTuple
 from ascend_emu.chips import Chip
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.cpp.diagnostics import is_ours
+from ascend_emu.cpp.host.compiling import emit_with_host_code
 from ascend_emu.cpp.program import Program
 from ascend_emu.cpp.tiling import Structs, declared
 from ascend_emu.cpp.toolchain import Unit, emit, zig
 from ascend_emu.errors import InputError
 
 _MOST_PROGRAMS = 256
+_HOST_CODE = re.compile(rb'^\s*#\s*include\s*[<"]acl/', re.MULTILINE)
 
 
 class _Compiled(NamedTuple):
@@ -34,12 +37,16 @@ def stamp(file: str) -> tuple[int, int] | None:
     return found.st_ctime_ns, found.st_size
 
 
+def _is_program(unit: Unit) -> bool:
+    return not unit.before and unit.path.is_file() and bool(_HOST_CODE.search(unit.path.read_bytes()))
+
+
 def load(unit: Unit) -> _Compiled:
     """Compiles it again if any of its files has changed."""
     known = _compiled.get(unit)
     if known and all(stamp(file) == before for file, before in known.stamps.items()):
         return known
-    entry = emit(unit)
+    entry = emit_with_host_code(unit) if _is_program(unit) else emit(unit)
     stamps = {file: stamp(file) for file in entry.files if not is_ours(file)}
     compiled = _Compiled(Program(entry.text), stamps, {})
     if len(_compiled) >= _MOST_PROGRAMS:

@@ -91,6 +91,13 @@ def _emit(source: Source, options: Options, after: str) -> Entry:
     return emit(replace(unit, target=None, library=system().library, builtins=builtins))
 
 
+def emit_with_host_code(unit: Unit) -> Entry:
+    """The IR of a program's source, of which only a kernel is wanted."""
+    options = parse([f"-I{each}" for each in unit.includes])
+    options.chip, options.defines = unit.chip, dict(unit.defines)
+    return _emit(Source(unit.path, "asc"), options, unit.after)
+
+
 def _launchers(kernels: Sequence[str]) -> dict[str, bytes]:
     text = '#pragma once\n#include "ae_host.h"\nAE_DECLARE_LAUNCHER({})\n'
     return {f"aclrtlaunch_{name}.h": text.format(name).encode() for name in kernels}
