@@ -2,13 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from ascend_emu.api.python.unseen import run_unseen
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import ScalarUnit
+from ascend_emu.core.stream.sites import stack_of
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import Fault, KernelFault
+from ascend_emu.isa.control import SET_FLAG, WAIT_FLAG
 from ascend_emu.runtime.launch import Launch, Outcome
 from ascend_emu.timing.model import on_scratch
 
@@ -20,16 +23,19 @@ class Unchecked(Exception):
 
 
 class _Dropper:
-    """A listener that keeps the records of some sites out of the stream."""
+    """A listener that keeps the flags at some sites out of the stream.
+
+    C++ is translated again for a listener, and its sites then have other numbers. So they are told by what they hold.
+    """
 
     def __init__(self, sites: Collection[int]) -> None:
-        self._sites = sites
+        self._sites, self._stack_of = [*map(stack_of, sites)], cache(stack_of)
 
     def attach(self, core: ScalarUnit) -> None:
         core.listener = self if self._sites else None
 
     def hear(self, op: Op, site: int, fields: tuple[Any, ...]) -> bool:
-        return site in self._sites
+        return op.instruction in (SET_FLAG, WAIT_FLAG) and self._stack_of(site) in self._sites
 
     def memo(self, count: int) -> None:
         pass
@@ -42,7 +48,7 @@ class _Dropper:
 
 
 def faults_of(launch: Launch, without: Collection[int] = ()) -> list[Fault]:
-    """The errors of a run on copies of its arrays, were the instructions at these sites left out."""
+    """The errors of a run on copies of its arrays, were the flags at these sites left out."""
     if not launch.settings.check:
         raise Unchecked("checks are off")
     if sum(each.nbytes for each in launch.arrays) > MOST_BYTES:

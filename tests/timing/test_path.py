@@ -125,6 +125,32 @@ def test_a_flag_that_guards_a_buffer_is_not_called_needless():
     assert [each.kind for each in flagged(1).advice] == ["double_buffering", "idle_cores"]
 
 
+_FLAGS = """#include "kernel_operator.h"
+using namespace AscendC;
+__global__ __aicore__ void flags(__gm__ float* x, uint32_t extra) {
+    GlobalTensor<float> xs;
+    xs.SetGlobalBuffer(x);
+    for (uint32_t k = 0; k < 8; k++) {
+        LocalTensor<float> tile(TPosition::VECCALC, k * 16384, 4096);
+        DataCopy(tile, xs[k * 4096], 4096);
+        SetFlag<HardEvent::MTE2_V>(0); WaitFlag<HardEvent::MTE2_V>(0);
+        for (int turn = 0; turn < 4; turn++) Exp(tile, tile, 4096);
+        if (extra) { SetFlag<HardEvent::V_MTE2>(0); WaitFlag<HardEvent::V_MTE2>(0); }
+    }
+}
+"""
+
+
+def test_in_cpp_only_the_flag_that_guards_nothing_is_needless(tmp_path):
+    """Each tile has a buffer of its own, so Exp must wait for the copy, but the copy need not wait for Exp."""
+    pytest.importorskip("ziglang", reason="needs the extra [cpp]")
+    (path := tmp_path / "flags.cpp").write_text(_FLAGS)
+    slow, fast = (ae.estimate(ae.cpp.kernel(path), SPEC, extra, chip=A910) for extra in (1, 0))
+    [advice] = [each for each in slow.advice + fast.advice if each.kind == "needless_wait"]
+    assert "V_MTE2" in source(advice.file, advice.line)
+    assert advice.gain_us == pytest.approx(slow.task_us - fast.task_us, rel=0.1)
+
+
 def test_an_estimate_tells_of_a_race():
     found = flagged(1, False, HardEvent.V_MTE2)
     assert found.faults[0].kind == "race" and found.task_us < flagged(1).task_us
