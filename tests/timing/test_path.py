@@ -1,6 +1,7 @@
 """The critical path is what the task's time is made of, and an estimate tells of its kernel's faults."""
 
 import linecache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -181,4 +182,10 @@ def test_the_check_is_not_seen(capsys):
 def test_the_operators_pass_on_specs(name, chip):
     op = getattr(kernels, name)
     found = op.estimate(*[ae.Spec((300, 1000), np.float16)] * len(op.inputs), chip=chip)
+    assert (found.faults, found.unchecked) == ([], "")
+
+
+def test_an_operators_folder_is_checked():
+    pytest.importorskip("ziglang", reason="needs the extra [cpp]")
+    found = ae.cpp.operator(Path(__file__).parents[2] / "examples" / "soft_clip").estimate(SPEC)
     assert (found.faults, found.unchecked) == ([], "")
