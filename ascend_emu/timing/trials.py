@@ -83,9 +83,12 @@ class Trial:
         self.events["misses"] = np.minimum(self.events["misses"], self.events["work"] / _BURST)
 
     def with_large_copies(self) -> None:
+        """Larger tiles spare all that is paid once a tile, and not only by its copies."""
         self.with_long_bursts()
-        for name in ("l2_latency_ns", "hbm_latency_ns", "loaded_latency_ns", "store_latency_ns", "copy_cycles"):
+        self.without_start_ups()
+        for name in ("l2_latency_ns", "hbm_latency_ns", "loaded_latency_ns", "store_latency_ns"):
             setattr(self.figures, name, 0)
+        self.figures.copy_cycles = self.figures.queue_cycles = self.figures.flag_cycles = 0
 
     def without_lockstep(self) -> None:
         self.events["lockstep"] = self.figures.line_ns = 0
@@ -95,19 +98,26 @@ class Trial:
         pass_through_l2(self.work, self.figures, warm=self.mode == "repeated")
 
     def without_scalar_accesses(self) -> None:
-        self._drop(self._of(Kind.ACCESS, Kind.FETCH, Kind.COMPUTE))
+        chosen = self._of(Kind.ACCESS, Kind.FETCH, Kind.COMPUTE)
+        for field, value in {"kind": Kind.COMPUTE, "work": 0, "after": 0}.items():  # a setting would still cost a cycle
+            self.events[field][chosen] = value
         self.events["awaited"] = 0
 
     def without_start_ups(self) -> None:
-        self.events["latency"] = self.figures.function_cycles = self.figures.call_cycles = 0
+        self.events["latency"] = self.figures.call_cycles = 0
+        self.figures.function_cycles = self.figures.least_function_cycles = 0
 
     def with_calls_fused(self) -> None:
         """A call over UB that follows another needs no start-up of its own."""
-        on_vector = np.flatnonzero((self.events["pipe"] == V) & (self.events["kind"] != Kind.BARRIER))
-        is_call = (self.events["kind"][on_vector] == Kind.VECTOR) & (self.events["place"][on_vector] == 0)
-        is_joined = is_call[:-1] & is_call[1:]
-        self.events["latency"][on_vector[:-1][is_joined]] = 0
-        self.events["work"][on_vector[1:][is_joined]] -= self.figures.function_cycles
+        events, figures = self.events, self.figures
+        on_vector = np.flatnonzero((events["pipe"] == V) & (events["kind"] != Kind.BARRIER))
+        is_call = (events["kind"][on_vector] == Kind.VECTOR) & (events["place"][on_vector] == 0)
+        earlier, later = (each[is_call[:-1] & is_call[1:]] for each in (on_vector[:-1], on_vector[1:]))
+        alone = np.setdiff1d(self._of(Kind.VECTOR), [earlier, later])  # only these keep a function's least time
+        least = figures.least_function_cycles - figures.function_cycles - (events["latency"] + events["stall"])[alone]
+        events["work"][alone], figures.least_function_cycles = np.maximum(events["work"][alone], least), 0
+        events["latency"][earlier] = 0
+        events["work"][later] -= figures.function_cycles
 
     def without_launch(self) -> None:
         self.events["is_new"] = 0

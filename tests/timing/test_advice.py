@@ -41,12 +41,32 @@ def _fills(by_element):
     return ae.estimate(kernel, chip=A910)
 
 
-def _exps(count, calls):
+def _exps(count, calls, chip=A910):
     def kernel():
         for _ in range(calls):
             ae.Exp(at(0, count), at(0, count), count)
 
-    return ae.estimate(kernel, chip=A910)
+    return ae.estimate(kernel, chip=chip)
+
+
+@ae.vector_function
+def _four_adds(x):
+    mask, value = Reg.CreateMask(x.dtype), Reg.RegTensor(x.dtype)
+    for i in Reg.range(16):
+        Reg.LoadAlign(value, x + 64 * i)
+        for _ in range(4):
+            Reg.Adds(value, value, 1.0, mask)
+        Reg.StoreAlign(x + 64 * i, value, mask)
+
+
+def _chains(fused):
+    def kernel():
+        for _ in range(200):
+            for _ in range(1 if fused else 4):
+                _four_adds(at(0, 1024).GetPhyAddr()) if fused else ae.Adds(at(0, 1024), at(0, 1024), 1.0, 1024)
+            ae.PipeBarrier(ae.PIPE_ALL)
+
+    return ae.estimate(kernel, chip=A950)
 
 
 def _big_copy(hinted):
@@ -92,6 +112,10 @@ def test_advice(kind, source, bad, good):
         ("bank_conflict", lambda: _adds(0), lambda: _adds(256)),
         ("idle_cores", lambda: streamed(480, exps=20, block_dim=8), lambda: streamed(480, exps=20, block_dim=48)),
         ("l2", lambda: _big_copy(False), lambda: _big_copy(True)),
+        ("scalar", lambda: _fills(True), lambda: _fills(False)),
+        ("short_bursts", lambda: streamed(2048, tile=64), streamed),
+        ("short_calls", lambda: _exps(64, 1280, A950), lambda: _exps(8192, 10, A950)),
+        ("unfused", lambda: _chains(False), lambda: _chains(True)),
     ],
 )
 def test_following_advice_gains_what_it_says(kind, bad, good):
