@@ -223,9 +223,13 @@ class Diagnosis:
     def _scalar_reads(self) -> Iterator[Idea]:
         reads = np.concatenate([self._of(Kind.ACCESS), self._of(Kind.FETCH)])
         if len(reads) >= 8 and self._matters(reads["busy"].sum() + reads["idle"].sum() + self.calls["idle"].sum()):
-            cause = f"the scalar unit moves {len(reads):,} elements one by one, and waits for the vector pipe each time"
+            worst, cause = _costliest(reads), f"the scalar unit moves {len(reads):,} elements one by one"
             cure = "keep the values in vectors, with Brcb or Gather, or at least start the next copy in before the wait"
-            yield Idea("scalar", cause, cure, Trial.without_scalar_accesses, _costliest(reads)["site"], True)
+            if worst["kind"] == Kind.FETCH:
+                cure = "move them between GM and UB with DataCopy, and work on them as vectors"
+            else:
+                cause += ", and waits for the vector pipe each time"
+            yield Idea("scalar", cause, cure, Trial.without_scalar_accesses, worst["site"], True)
 
     def _calls(self) -> Iterator[Idea]:
         calls, fixed = self.calls, self.busy[V] - (self.calls["work"] + self.calls["stall"]).sum() * self.cycle

@@ -11,6 +11,7 @@ from ascend_emu.chips import MAX_CORES
 from ascend_emu.core.jit.intrinsics import item
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, struct
+from ascend_emu.core.machine.state import GM
 from ascend_emu.timing.events import EVENT, HBM, L2, MTE2, MTE3, Event, Kind, S, V
 from ascend_emu.timing.figures import Figures, Real
 
@@ -18,6 +19,7 @@ _NEVER = 1e300
 _LOAD_NS = 2000  # the span over which HBM's load is averaged
 _SCALAR_LINE = 64  # bytes in a line of the scalar unit's data cache
 _SCALAR_LINES = 512
+_STAGGER = 197  # lines; without it, x[i] and y[i] would always push each other out
 _L2_LINES = 4099
 
 
@@ -178,9 +180,10 @@ def _issue(sim: Simulation, core: CoreState) -> None:
             ready = max(ready, handed_over if vector.cursor == scalar.cursor else _NEVER)
         elif kind == Kind.FETCH:
             line = event.place // _SCALAR_LINE
-            is_cached = core.lines[line % _SCALAR_LINES] == line and not event.bypass
+            slot = (line + event.place // GM * _STAGGER) % _SCALAR_LINES
+            is_cached = core.lines[slot] == line and not event.bypass
             cost = cycle * event.work if is_cached else figures.l2_latency_ns
-            core.lines[line % _SCALAR_LINES] = line
+            core.lines[slot] = line
         elif kind == Kind.DRAIN or kind == Kind.END:
             ready, cause = _drained(core), _last_to_end(core)
         elif kind == Kind.POST:

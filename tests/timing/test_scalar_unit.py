@@ -64,6 +64,17 @@ def test_reads_in_a_row_overlap():
     assert single - grouped == pytest.approx((512 - 128) * (BOTH_CHIPS["read_cycles"].value - 1), rel=0.01)
 
 
+def test_two_arrays_in_gm_cost_no_more_together_than_apart():
+    def touch(x, y, arrays):
+        for k in range(512):
+            for each in (x, y)[:arrays]:
+                each.SetValue(k, 1.0)
+
+    none, one, two = (ae.estimate(touch, *[np.zeros(512, F32) for _ in "xy"], n, chip=A910) for n in range(3))
+    assert two.task_us - none.task_us == pytest.approx(2 * (one.task_us - none.task_us), rel=0.02)
+    assert "DataCopy" in str(two.advice) and "vector pipe" not in str(two.advice)
+
+
 def test_cores_take_turns_at_one_line_of_l2():
     def scatter(y, pitch):
         ae.Duplicate(at(0, 8), 1.0, 8)
