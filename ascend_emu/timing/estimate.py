@@ -54,9 +54,13 @@ def estimate(
     return estimate_launch(prepare_launch(kernel, arguments, block_dim, settings, block_threads), launch)
 
 
-def estimate_launch(launch: Launch, mode: LaunchMode) -> Estimate:
+def check_mode(mode: LaunchMode) -> None:
     if mode not in get_args(LaunchMode):
         raise InputError(f"launch must be one of {', '.join(map(repr, get_args(LaunchMode)))}, not {mode!r}")
+
+
+def estimate_launch(launch: Launch, mode: LaunchMode) -> Estimate:
+    check_mode(mode)
     figures = figures_of(launch.settings.chip)
     streams = model.record(launch)
     work = model.list_events(streams, figures)

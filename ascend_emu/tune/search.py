@@ -15,7 +15,7 @@ from ascend_emu.errors import InputError, KernelFault, KernelWarning
 from ascend_emu.runtime.launch import Launch, intercept
 from ascend_emu.testing.numerics.compare import compare
 from ascend_emu.testing.numerics.report import Comparison
-from ascend_emu.timing.estimate import Estimate, estimate_launch
+from ascend_emu.timing.estimate import Estimate, check_mode, estimate_launch
 from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.model import LaunchMode
 from ascend_emu.tune import space as spaces
@@ -36,6 +36,7 @@ def search(
     progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> Tuning:
     figures_of(subject.chip)
+    check_mode(mode)
     space = spaces.checked(vary) if vary else subject.usual_space()
     budget = whole_number("budget", BUDGET if budget is None else budget, 1, 1 << 30)
     _refuse_strangers(subject, space)
@@ -82,6 +83,7 @@ def _attempt(
 
     def take(launch: Launch) -> None:
         """The estimate comes first, since it may need the data as they are before the launch."""
+        launch.settings = launch.settings.override(check=bool(launch.settings.check))  # a mere warning rejects nothing
         written = [k for k in launch.outputs or launch.positions if results is not None]
         before = {k: launch.arguments[k].copy() for k in written if k not in launch.blank_outputs}
         estimates.append(estimate_launch(replace(launch, settings=launch.settings.override(check=False)), mode))

@@ -55,7 +55,10 @@ def checked(vary: Mapping[str, Iterable[Any]]) -> Space:
         taken = [each for each, _ in zip(listed, range(MOST_VALUES + 1), strict=False)]
         if not 0 < len(taken) <= MOST_VALUES:
             raise InputError(f"{name} needs from 1 to {MOST_VALUES} values")
-        space[name] = list(dict.fromkeys(taken))
+        try:
+            space[name] = list(dict.fromkeys(taken))
+        except TypeError:
+            raise InputError(f"the values of {name} must be hashable; give tuples in place of lists") from None
     return space
 
 

@@ -39,8 +39,9 @@ def test_fewer_round_trips_win_and_no_array_changes():
     assert not y.any()
 
 
-def test_a_race_is_rejected_however_fast():
-    found = tuned(vary={"waits": [False, True]})
+@pytest.mark.parametrize("check", [True, "warn"])
+def test_a_race_is_rejected_however_fast(check):
+    found = tuned(vary={"waits": [False, True]}, check=check)
     assert found.best.parameters == {"waits": True}
     assert re.search(r"test_search.py:\d+: race", found.rejected[0].problem)
 
@@ -63,6 +64,7 @@ def test_nothing_wins_if_all_are_wrong():
         ({"tiles": [8]}, "no parameter tiles; choose from tile, waits"),
         ({"cores": [0]}, "cores on"),
         ({"tile": []}, "tile needs"),
+        ({"tile": [[8], [16]]}, "tuples in place of lists"),
         ([8, 16], "vary maps"),
         (None, "say what to vary"),
     ],
@@ -70,6 +72,11 @@ def test_nothing_wins_if_all_are_wrong():
 def test_a_bad_search_is_refused(vary, words):
     with pytest.raises(ae.InputError, match=words):
         tuned(vary=vary)
+
+
+def test_a_bad_launch_mode_is_refused_and_not_blamed_on_the_candidates():
+    with pytest.raises(ae.InputError, match="launch must be"):
+        tuned(vary={"tile": [1024]}, launch="warm")
 
 
 def test_an_operator_is_tried_with_fewer_cores_and_less_ub():
