@@ -8,6 +8,8 @@ examples:
 """
 
 import argparse
+import io
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -77,7 +79,8 @@ def _of_launches(target: "Script | Program", args: argparse.Namespace) -> list["
 
     def profile(launch: "Launch") -> None:
         with launch_progress():
-            estimates.append(estimate_launch(launch, args.launch))
+            with redirect_stdout(io.StringIO()):  # the run prints the same
+                estimates.append(estimate_launch(launch, args.launch))
             launch.run()
 
     with intercept(profile, whole_process=True):

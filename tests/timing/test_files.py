@@ -90,3 +90,9 @@ def test_the_command_profiles_each_launch_of_a_script(tmp_path, capsys):
     assert small["task_us"] < large["task_us"] and (tmp_path / "1" / "profile.html").exists()
     script.write_text("")
     assert main(["profile", str(script)]) == 2
+
+
+def test_a_profiled_kernel_prints_once(tmp_path, capsys):
+    (script := tmp_path / "loud.py").write_text("import ascend_emu as ae\nae.launch(lambda: print('hel' + 'lo'))\n")
+    assert main(["profile", str(script)]) == 0
+    assert capsys.readouterr().out.count("hello") == 1
