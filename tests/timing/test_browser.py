@@ -193,6 +193,8 @@ def test_the_address_holds_the_view(browser, find):
     assert not find("#arrows").is_selected()
     browser.get(address.partition("#")[0] + "#core=99&from=x&line=nowhere&picked=-1")
     assert _range(find)[0] == 0
+    browser.get(address.partition("#")[0] + "#core=length&picked=map")
+    assert "last to end" in find("#core option:checked").text
 
 
 def test_the_title_has_shapes_and_dtypes(browser, find):

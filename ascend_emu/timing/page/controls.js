@@ -18,14 +18,14 @@ function refresh() {
 function save() {
   const [from, to, flags] = [view.from.toFixed(1), view.to.toFixed(1), Number(byId("arrows").checked)];
   const state = { core, from, to, flags, line: source.line ?? "", picked: own.picked?.index ?? "" };
-  history.replaceState(history.state, "", "#" + new URLSearchParams(state));
+  history.replaceState(other?.estimate ?? null, "", "#" + new URLSearchParams(state));
 }
 
 function restore() {
   const state = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   byId("arrows").checked = state.flags !== "0";
-  chooseCore(estimate.core_us[state.core] ? Number(state.core) : estimate.last_core);
-  pick(own, own.slices[state.picked]);
+  chooseCore(estimate.core_us[parseInt(state.core)] ? parseInt(state.core) : estimate.last_core);
+  pick(own, own.slices[parseInt(state.picked)]);
   source.show(source.rows.has(state.line) ? state.line : source.hottest);
   look(Number(state.from) || 0, state.to - state.from || whole());
 }
@@ -150,7 +150,6 @@ function compareWith(second) {
 }
 
 function openOther(second) {
-  history.replaceState(second, "");
   compareWith(second);
   look(0, whole());
 }
