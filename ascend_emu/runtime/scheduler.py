@@ -230,7 +230,7 @@ class Scheduler:
     def deliver(self, core: ScalarUnit, site: int, ref: int, width: int, bits: int) -> int:
         reads = self._reads.get(core.index)
         if reads and core.records:
-            reads.add_work(core.records)
+            reads.add_work(core)
         self._work = reads.work if reads else -1
         if self.keeps_records:
             core.issue(core.ops[expect_op,], bits)
@@ -280,7 +280,7 @@ class Scheduler:
 
     def _segment(self, core: ScalarUnit, last: bool) -> Segment:
         if reads := self._reads.get(core.index):
-            reads.add_work(core.records)
+            reads.add_work(core)
             reads.summed = 0
         records = core.stall.reorder(core.records) if core.stall else core.records
         if core.stall and not core.stall.held:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from ascend_emu.check.polls import Operand, Reading, Turn
 from ascend_emu.core.stream.faults import fault_at, note_at
-from ascend_emu.core.stream.scalar_unit import Meeting
+from ascend_emu.core.stream.ops import OPS
+from ascend_emu.core.stream.scalar_unit import Meeting, ScalarUnit
 from ascend_emu.errors import Fault
+from ascend_emu.isa.control import ARITHMETIC
 
 BARRIER = Meeting(0)  # SyncAll over the whole launch, which the scheduler ends itself
 FUTILE_POLLS = 50_000  # in a row, with nothing new on any core
@@ -44,8 +46,11 @@ class Reads:
         self._news = -1  # the step of the last read that had any
         self._anchor: Hashable = None  # the read that ends each turn
 
-    def add_work(self, records: list[bytes]) -> None:
-        self.work, self.summed = zlib.crc32(b"".join(records[self.summed :]), self.work), len(records)
+    def add_work(self, core: ScalarUnit) -> None:
+        new, self.summed = core.records[self.summed :], len(core.records)
+        if core.is_timed:  # a poll stays one, however long it backs off
+            new = [each for each in new if each and OPS[memoryview(each).cast("q")[0]].instruction is not ARITHMETIC]
+        self.work = zlib.crc32(b"".join(new), self.work)
 
     def note(self, site: int, ref: int, bits: int, work: int, step: int) -> Reading:
         if len(self._last) > _REMEMBERED_READS:

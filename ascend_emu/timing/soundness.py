@@ -54,8 +54,7 @@ def faults_of(launch: Launch, without: Collection[int] = ()) -> list[Fault]:
     if sum(each.nbytes for each in launch.arrays) > MOST_BYTES:
         raise Unchecked(f"its arrays hold more than {MOST_BYTES >> 30} GiB")
     copy, outcomes = replace(on_scratch(launch), settings=launch.settings.override(check=True)), list[Outcome]()
-    exposed = [] if hasattr(copy.kernel, "__site__") else copy.as_passed()  # C++ gets its tiling data as bytes
-    run_unseen(copy.kernel, exposed, lambda _: outcomes.append(copy.attempt(prepare=_Dropper(without).attach)))
+    run_unseen(copy.kernel, copy.as_passed(), lambda _: outcomes.append(copy.attempt(prepare=_Dropper(without).attach)))
     if not outcomes or not isinstance(outcomes[0].error, KernelFault | None):
         raise Unchecked("its Python cannot run a second time unnoticed")
     # Zeros are no fair indices: a scatter by them leaves junk behind.

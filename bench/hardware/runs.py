@@ -17,6 +17,7 @@ from ascend_emu.timing.ranges import likeness
 from bench.hardware import elementwise, register_loops, softmax
 
 _CHIPS = {"910B": ae.chip("Ascend910B1"), "950": ae.chip("Ascend950PR", ub_bytes=262144)}  # two runs use all of UB
+_SCALAR = (Kind.ACCESS, Kind.FETCH, Kind.COMPUTE)
 _PART = 2048  # elements
 _LISTED = (
     "window",
@@ -158,7 +159,7 @@ class Run:
         listed = [getattr(figures, name) for name in _LISTED]
         if self._work is None or (self._needs_listing and listed != self._listed):
             self._listed, self._work = listed, model.list_events(streams, figures)
-            self._needs_listing = len(self._work.shares) or Kind.ACCESS in self._work.events["kind"]
+            self._needs_listing = len(self._work.shares) or np.isin(self._work.events["kind"], _SCALAR).any()
             model.pass_through_l2(self._work, figures, warm=mode == "repeated")
         return model.run_pipes(self._work, figures, first=mode == "first")
 

@@ -53,6 +53,26 @@ def test_arithmetic_can_bound_a_kernel_and_counts_for_the_next_call(spin):
     assert found.bound == "scalar" and "SetValue" in found.lines[0].source
 
 
+_BACKING_OFF = """#include "kernel_operator.h"
+using namespace AscendC;
+__aicore__ uint32_t Mix(uint32_t seed) { return seed ^ seed >> 3; }
+__global__ __aicore__ void relay(__gm__ volatile int32_t* flag) {
+    uint32_t seed = 1;
+    for (uint32_t turn = 0; GetBlockIdx() == 0 && flag[0] == 0; turn++) {
+        for (uint32_t k = 0; k < 100 * turn; k++) { seed = Mix(seed); }
+    }
+    if (GetBlockIdx() == 1) { flag[0] = 1; }
+}
+"""
+
+
+def test_a_poll_that_backs_off_gives_way_at_once_and_its_helper_calls_leave_no_records(tmp_path):
+    pytest.importorskip("ziglang", reason="needs the extra [cpp]")
+    (path := tmp_path / "relay.cpp").write_text(_BACKING_OFF)
+    found = ae.estimate(ae.cpp.kernel(path), np.zeros(16, np.int32), block_dim=2, chip=A910, check=False)
+    assert len(found.work.events) < 50
+
+
 def test_reads_in_a_row_overlap():
     def copy(group):
         ae.Duplicate(at(0, 512), 1.0, 512)

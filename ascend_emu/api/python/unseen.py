@@ -32,9 +32,10 @@ class _Output:
 def run_unseen(kernel: Callable[..., Any], arguments: list[Any], run: Callable[[partial[Any]], None]) -> bool:
     """False if the kernel reaches something that could not be put back afterwards, or if it fails."""
     before, tracer = Fingerprinter(allows={"print"}), sys.gettrace()
-    function = None if hasattr(kernel, "__site__") else kernel  # generated code captures nothing
+    # Generated code captures nothing, and takes its arguments by value.
+    reached = () if hasattr(kernel, "__site__") else (kernel, *(x for x in arguments if not isinstance(x, Tensor)))
     try:
-        before.whole((function, *(each for each in arguments if not isinstance(each, Tensor))))
+        before.whole(reached)
     except Untraceable:
         return False
     earlier = _IS_UNSEEN.set(True)

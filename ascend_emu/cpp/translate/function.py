@@ -132,7 +132,11 @@ class FunctionWriter(Body):
     def _count_arithmetic(self, each: Instruction) -> None:
         if name := arithmetic.class_of(self, each):
             self.write(f"_.computed += {ONE[name]}")
-        elif each.opcode in ("region", "ret") or markers.marker_of(each.callee) == "effect":
+        elif (
+            each.opcode == "region"
+            or markers.marker_of(each.callee) == "effect"
+            or (each.opcode == "ret" and self.function.name in self.context.module.annotated(markers.KERNEL))
+        ):
             self.write("if _.computed: _.report()")
 
     def _instruction(self, each: Instruction) -> None:
