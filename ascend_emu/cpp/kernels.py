@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from ascend_emu.chips import Chip
 from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.cpp.cache import Entry
 from ascend_emu.cpp.diagnostics import is_ours
-from ascend_emu.cpp.host.compiling import emit_with_host_code
 from ascend_emu.cpp.program import Program
 from ascend_emu.cpp.tiling import Structs, declared
 from ascend_emu.cpp.toolchain import Unit, emit, zig
@@ -37,8 +37,12 @@ def stamp(file: str) -> tuple[int, int] | None:
     return found.st_ctime_ns, found.st_size
 
 
-def _is_program(unit: Unit) -> bool:
-    return not unit.before and unit.path.is_file() and bool(_HOST_CODE.search(unit.path.read_bytes()))
+def _emit(unit: Unit) -> Entry:
+    if unit.before or not unit.path.is_file() or not _HOST_CODE.search(unit.path.read_bytes()):
+        return emit(unit)
+    from ascend_emu.cpp.host.compiling import emit_with_host_code  # slow to import, and few kernels need it
+
+    return emit_with_host_code(unit)
 
 
 def load(unit: Unit) -> _Compiled:
@@ -46,7 +50,7 @@ def load(unit: Unit) -> _Compiled:
     known = _compiled.get(unit)
     if known and all(stamp(file) == before for file, before in known.stamps.items()):
         return known
-    entry = emit_with_host_code(unit) if _is_program(unit) else emit(unit)
+    entry = _emit(unit)
     stamps = {file: stamp(file) for file in entry.files if not is_ours(file)}
     compiled = _Compiled(Program(entry.text), stamps, {})
     if len(_compiled) >= _MOST_PROGRAMS:

@@ -17,7 +17,8 @@ _RECORD = re.compile(r"#(dbg_\w+)\((.*), !(\d+), !DIExpression\((.*)\), !(\d+)\)
 _FRAGMENT = re.compile(r"DW_OP_LLVM_fragment, (\d+), (\d+)")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 
-ARITHMETIC = frozenset({"add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"})
+DIVISIONS = ("udiv", "sdiv", "urem", "srem")
+ARITHMETIC = frozenset({"add", "sub", "mul", *DIVISIONS, "shl", "lshr", "ashr", "and", "or", "xor"})
 FLOAT_ARITHMETIC = frozenset({"fadd", "fsub", "fmul", "fdiv", "frem"})
 CASTS = frozenset({"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"})
 CASTS |= {"ptrtoint", "inttoptr", "bitcast", "addrspacecast"}

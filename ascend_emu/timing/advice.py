@@ -72,7 +72,7 @@ class Diagnosis:
 
     def __init__(self, work: Work, times: Times, mode: LaunchMode) -> None:
         self.work, self.times, self.mode, self.figures = work, times, mode, figures_of(work.chip)
-        self.path, core = CriticalPath(work, times), int(times.ends.argmax())
+        self.path, core = CriticalPath(work, times), times.last_core
         self.events = work.events[slice(*work.bounds[core])]
         self.loads, self.stores, self.calls = map(self._of, (Kind.LOAD, Kind.STORE, Kind.VECTOR))
         self.busy, self.cycle = times.busy[core], 1000 / work.chip.clock_mhz
@@ -101,7 +101,7 @@ class Diagnosis:
     def find_needless_flags(self, is_sound_without: Callable[[set[int]], bool]) -> None:
         """Those that cost time, and that can all go without a fault."""
         dropped = set[int]()
-        flags = [each for each in self.path.crossings() if OPS[each[0]["op"]].instruction is WAIT_FLAG]
+        flags = [each for each in self.path.crossings if OPS[each[0]["op"]].instruction is WAIT_FLAG]
         for event, _, wait in flags[:_MOST_FLAGS]:
             site, cure = int(event["site"]), "no race is found on these inputs without that flag, so remove both calls"
             idea = Idea("needless_wait", _holds(wait), cure, partial(Trial.without_wait, site=site), site)
@@ -142,7 +142,7 @@ class Diagnosis:
                 yield Idea("bank_conflict", cause, cure, partial(cheaper, passes=0), site, True)
 
     def _turns(self) -> Iterator[Idea]:
-        crossings = [each for each in self.path.crossings() if each[0]["site"] not in self._needless]
+        crossings = [each for each in self.path.crossings if each[0]["site"] not in self._needless]
         for event, *_ in [each for each in crossings if each[0]["kind"] == Kind.DRAIN][:1]:
             cause = "this barrier stops every pipe, so copies and vector work take turns"
             cure = "order the pipes with queues or flags and two buffers, not with PIPE_ALL"

@@ -15,7 +15,7 @@ from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.state import REGION_BITS, REGION_MASK, REGISTER_COUNT, REPEAT, Machine
 from ascend_emu.timing.banks import register_depth
 from ascend_emu.timing.events import Kind
-from ascend_emu.timing.prices import Price
+from ascend_emu.timing.prices import COSTS_950, Price
 
 MAX_WINDOW = 200
 _RING = 1 << 16  # cycles: more than a window of the slowest instructions can span
@@ -23,7 +23,7 @@ _LONGEST = 256
 SLOTS, SLOW, PORTS = range(3)  # a cycle has two of each
 SINGLE, LOADS, STORES, BANKS = range(3, 7)  # and one of each of these; there are two banks
 _RESOURCES = 8
-_SELECT_LATENCY = 2
+_SELECT_LATENCY = COSTS_950["select"].latency
 _SLOW_FROM = 4  # an instruction with so long an interval holds only its own unit, and leaves the slot to others
 
 

@@ -47,6 +47,9 @@ class Kind(IntEnum):
     LOOP = auto()
 
 
+WAITING = (Kind.WAIT, Kind.DRAIN, Kind.MEET, Kind.TAKE, Kind.END)  # these hold a pipe, and do no work
+
+
 @struct
 class Event(Structure):
     start: Real  # in nanoseconds

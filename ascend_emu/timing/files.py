@@ -68,7 +68,7 @@ def basic_info(estimate: Result) -> str:
 
 
 def _core_rows(estimate: Result) -> Iterator[dict[str, Any]]:
-    for core, (time, busy) in enumerate(zip(estimate.core_us, (estimate.times.busy / 1000).tolist(), strict=True)):
+    for core, (time, busy) in enumerate(zip(estimate.core_us, estimate.core_pipe_us, strict=True)):
         cycles, events = round(time * estimate.chip.clock_mhz), estimate.work.events[slice(*estimate.work.bounds[core])]
         row = {"block_id": core, "sub_block_id": "vector0", "aiv_time(us)": time, "aiv_total_cycles": cycles}
         for pipe, us in zip(PIPES, busy, strict=True):
@@ -92,11 +92,8 @@ def _trace_events(core: int, slices: list[timeline.Slice]) -> Iterator[dict[str,
         yield {"ph": "M", "name": "thread_name", "pid": pid, "tid": 4 * pid + pipe, "args": {"name": lane}}
     causes = {each.cause for each in slices}
     for index, each in enumerate(slices):
-        label, start, end = (
-            each.label,
-            round(each.start),
-            round(each.end),
-        )  # whole nanoseconds, or rounding could make slices overlap
+        start, end = round(each.start), round(each.end)  # whole nanoseconds, or rounding could make slices overlap
+        label = each.label
         event: dict[str, Any] = {"ph": "X", "name": label.name, "cat": "wait" if label.waits else "work", "pid": pid}
         event |= {"tid": 4 * pid + each.pipe, "ts": start / 1000, "dur": (end - start) / 1000}
         event["args"] = {"code": "{}:{}".format(*label.lines[0]) if label.lines else "", "detail": label.detail}

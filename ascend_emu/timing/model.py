@@ -94,8 +94,8 @@ def record(launch: Launch) -> Streams:
 
 def on_scratch(launch: Launch) -> Launch:
     """The launch on copies of what it may write. Zeros stand in for a Spec."""
-    copies = {id(each): each for each in launch.arguments if isinstance(each, np.ndarray)}
-    copies = {key: _scratch(each) for key, each in copies.items()}  # an array that is given twice stays one
+    arrays = {id(each): each for each in launch.arguments if isinstance(each, np.ndarray)}
+    copies = {key: _scratch(each) for key, each in arrays.items()}  # an array that is given twice stays one
     return replace(launch, arguments=[copies[id(x)] if id(x) in copies else _scratch(x) for x in launch.arguments])
 
 
@@ -200,6 +200,10 @@ class Times:
     l2_busy: float
     hbm_busy: float
     last: int  # the event that ends the task
+
+    @property
+    def last_core(self) -> int:
+        return int(self.ends.argmax())
 
 
 def run_pipes(work: Work, figures: Figures, first: bool) -> Times:

@@ -1,6 +1,7 @@
 """The critical path: the chain of instructions and waits without slack, from the launch to the task's end."""
 
 from ctypes import Structure, c_double
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,10 @@ from ascend_emu.core.stream.faults import place_of, spelt_at
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.errors import Caller
-from ascend_emu.timing.events import EVENT, LAUNCH, PIPES, RESOURCES, Event, Kind, S
+from ascend_emu.timing.events import EVENT, LAUNCH, PIPES, RESOURCES, WAITING, Event, Kind, S
 from ascend_emu.timing.figures import Real, figures_of
 from ascend_emu.timing.model import Times, Work
-from ascend_emu.timing.pipes import Simulation, issue_time, only_waits
+from ascend_emu.timing.pipes import Simulation, issue_time
 
 
 class Step(NamedTuple):
@@ -72,7 +73,7 @@ def _walk_back(sim: Simulation, last: int, tallies: int) -> None:
         event = item(EVENT, sim.events, at)
         tally, resource = item(TALLY, tallies, event.site), S
         if node_is_end:
-            began = event.end if only_waits(event.kind) else event.start
+            began = event.end if event.kind in WAITING else event.start
             if event.kind == Kind.MEET or (event.kind == Kind.TAKE and event.cause != ~at):
                 began -= sim.figures.sync_all_ns
             if event.cause >= 0:
@@ -120,6 +121,7 @@ class CriticalPath:
             totals[key] = totals.get(key, 0) + float(spent[site, resource]) / 1000
         return sorted((key._replace(us=us) for key, us in totals.items() if key.line), key=lambda step: -step.us)
 
+    @cached_property
     def crossings(self) -> list[tuple[Array, Array, Wait]]:
         """Longest first: each site's longest wait, the event that ended it, and the sum of them all."""
         found = []

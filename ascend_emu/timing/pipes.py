@@ -12,7 +12,7 @@ from ascend_emu.core.jit.intrinsics import item
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.core.machine.state import GM
-from ascend_emu.timing.events import EVENT, HBM, L2, MTE2, MTE3, Event, Kind, S, V
+from ascend_emu.timing.events import EVENT, HBM, L2, MTE2, MTE3, WAITING, Event, Kind, S, V
 from ascend_emu.timing.figures import Figures, Real
 
 _NEVER = 1e300
@@ -117,11 +117,6 @@ def _last_to_end(core: CoreState) -> int:
 
 
 @inlined
-def only_waits(kind: int) -> bool:
-    return kind == Kind.WAIT or kind == Kind.DRAIN or kind == Kind.END or kind == Kind.TAKE or kind == Kind.MEET
-
-
-@inlined
 def issue_time(sim: Simulation, event: Event) -> float:
     cycles = sim.figures.queue_cycles if event.queued else sim.figures.flag_cycles
     if event.kind == Kind.VECTOR or event.kind == Kind.LOAD or event.kind == Kind.STORE:
@@ -198,7 +193,7 @@ def _issue(sim: Simulation, core: CoreState) -> None:
         if ready >= _NEVER:
             return
         core.has_arrived, event.idle, event.cause = False, ready - now, cause if ready > now else ~scalar.cursor
-        if only_waits(kind):
+        if kind in WAITING:
             _hold(scalar, event, now, ready)
         else:
             _occupy(scalar, event, ready, ready + cost, ready + cost)

@@ -39,7 +39,7 @@ class Result:
         self.memory_us = {"l2": times.l2_busy / 1000, "hbm": times.hbm_busy / 1000}
         self.core_us: list[float] = ((times.ends - times.starts) / 1000).tolist()
         self.core_pipe_us: list[list[float]] = (times.busy / 1000).tolist()
-        self.last_core = int(times.ends.argmax())
+        self.last_core = times.last_core
         self.faults: list[Fault] = []
         self.unchecked = ""  # why `faults` says nothing, if that is so
 
@@ -91,7 +91,7 @@ class Result:
 
     @cached_property
     def waits(self) -> list[Wait]:
-        return [wait for *_, wait in self._diagnosis.path.crossings()]
+        return [wait for *_, wait in self._diagnosis.path.crossings]
 
     @cached_property
     def advice(self) -> list[Advice]:

@@ -10,12 +10,13 @@ import numpy as np
 from ascend_emu.core.stream.faults import place_of, spelt_at
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.sites import stack_of, user_stack
-from ascend_emu.timing.events import PIPES, Kind
+from ascend_emu.timing.events import PIPES, WAITING, Kind
 from ascend_emu.timing.lines import is_in_body
 from ascend_emu.timing.model import Times, Work
 from ascend_emu.timing.threads.pricing import shares
 
-_IDLE = (Kind.WAIT, Kind.DRAIN, Kind.MEET, Kind.TAKE, Kind.END)
+_FIELDS = ["start", "end", "kind", "pipe", "op", "site", "after", "cause", "idle", "place"]
+_FIELDS += ["nbytes", "count", "region", "work", "stall", "missed"]  # for details
 _COPIES = (Kind.LOAD, Kind.STORE)
 _INTERVALS = 200  # over which a load is given
 
@@ -73,13 +74,13 @@ def loads(work: Work, times: Times, core: int) -> list[list[int]]:
 
 
 def _slices(work: Work, labels: "_Labels", first: int, stop: int) -> Iterator[Slice]:
-    reached, events = [0.0] * len(PIPES), work.events[first:stop]
+    reached, events = [0.0] * len(PIPES), work.events[first:stop][_FIELDS]
     for index, values in enumerate(events.tolist()):
-        event = dict(zip(events.dtype.names or (), values, strict=True))
+        event = dict(zip(_FIELDS, values, strict=True))
         pipe, cause = event["pipe"], -1
         start = max(event["start"], reached[pipe])
         reached[pipe] = max(event["end"], start)
-        if event["kind"] in _IDLE:
+        if event["kind"] in WAITING:
             cause = first + index - event["after"] if event["after"] else event["cause"] if event["idle"] > 0 else -1
         yield Slice(pipe, start, reached[pipe], labels.of(event, cause), cause - first if first <= cause < stop else -1)
 
@@ -108,7 +109,7 @@ class _Labels:
         if inner:  # the name that the user knows it by
             routines = [each.function for each in stack_of(site) if each.in_routine]
             name = next((stack[-1].function for stack in map(user_stack, inner) if stack), [name, *routines][-1])
-        return Label(name, detail, kind in _IDLE, tuple(lines), place_of(other)[:2] if other else None)
+        return Label(name, detail, kind in WAITING, tuple(lines), place_of(other)[:2] if other else None)
 
     def _detail(self, event: dict[str, Any]) -> str:
         if event["kind"] in _COPIES and event["count"]:

@@ -4,7 +4,7 @@ import numpy as np
 
 import ascend_emu as ae
 from ascend_emu import Reg
-from bench.hardware.schedules import placed
+from bench.hardware.schedules import loaded, placed
 
 F32, LANES = np.float32, 64
 WIDTH, PITCH = 653, 656  # of a row that is broadcast to
@@ -22,18 +22,13 @@ def _strips(width):
         yield i * LANES, Reg.UpdateMask(left, F32)
 
 
-def _load(pointer, dist=Reg.LoadDist.DIST_NORM):
-    Reg.LoadAlign(value := Reg.RegTensor(F32), pointer, dist=dist)
-    return value
-
-
 def _filled(value):
     Reg.Duplicate(register := Reg.RegTensor(F32), value)
     return register
 
 
 def _combine(instruction, y, x, other, mask):
-    instruction(value := _load(x), value, other, mask)
+    instruction(value := loaded(x), value, other, mask)
     Reg.StoreAlign(y, value, mask)
 
 
@@ -46,7 +41,7 @@ def _add_number(y, x, number):
 @ae.vector_function
 def _add_column(y, x, a, rows):
     for row in Reg.range(rows):
-        number = _load(a + row, Reg.LoadDist.DIST_BRC_B32)
+        number = loaded(a + row, dist=Reg.LoadDist.DIST_BRC_B32)
         for at, mask in _strips(WIDTH):
             _combine(Reg.Add, y + row * PITCH + at, x + row * PITCH + at, number, mask)
 
@@ -58,12 +53,12 @@ def _by_rows(y, x, a, rows):
 
 def _one_row(y, x, a, rows=1):
     for at, mask in _strips(WIDTH):
-        _combine(Reg.Add, y + at, x + at, _load(a + at), mask)
+        _combine(Reg.Add, y + at, x + at, loaded(a + at), mask)
 
 
 def _by_strips(y, x, a, rows):
     for at, mask in _strips(WIDTH):
-        strip = _load(a + at)
+        strip = loaded(a + at)
         for row in Reg.range(rows):
             _combine(Reg.Add, y + row * PITCH + at, x + row * PITCH + at, strip, mask)
 
@@ -104,7 +99,7 @@ def _reduce_rows(y, x, rows, kind, stream):
     totals = [_filled(0.0) for _ in range(rows)]
     for at, mask in _strips(250):
         for row, total in enumerate(totals):
-            (Reg.Add if kind is SUM else Reg.Max)(total, total, _load(x + 256 * row + at), mask, mode=MERGING)
+            (Reg.Add if kind is SUM else Reg.Max)(total, total, loaded(x + 256 * row + at), mask, mode=MERGING)
     for total in totals:
         Reg.Reduce(total, total, stream[1], type=kind)
         Reg.StoreUnAlign(y, total, stream[0], 1)
@@ -127,8 +122,8 @@ def _along_columns(y, x, kind, is_unrolled):
         first, *others = totals = [_filled(0.0) for _ in range(ways)]
         for group in Reg.range(78 // ways):
             for way, total in enumerate(totals):
-                combine(total, total, _load(x + 256 * (ways * group + way) + at), mask)
-        for other in [_load(x + 256 * row + at) for row in range(78 - 78 % ways, 78)] + others:
+                combine(total, total, loaded(x + 256 * (ways * group + way) + at), mask)
+        for other in [loaded(x + 256 * row + at) for row in range(78 - 78 % ways, 78)] + others:
             combine(first, first, other, mask)
         Reg.StoreAlign(y + at, first, mask)
 
@@ -160,25 +155,25 @@ def _spread_total(y, x, combine, kind):
     """Leaves the sum or the maximum of a row in each element of another, in two passes."""
     total, every = _filled(0.0), Reg.CreateMask(F32)
     for at, _ in _strips(128):
-        combine(total, total, _load(x + at), every)
+        combine(total, total, loaded(x + at), every)
     Reg.Reduce(total, total, every, type=kind)
     Reg.StoreAlign(y, total, every, dist=Reg.StoreDist.DIST_FIRST_ELEMENT_B32)
     Reg.LocalMemBar(Reg.MemType.VEC_ALL, Reg.MemType.VEC_ALL)
-    total = _load(y, Reg.LoadDist.DIST_BRC_B32)
+    total = loaded(y, dist=Reg.LoadDist.DIST_BRC_B32)
     _pass(lambda at, mask: Reg.StoreAlign(y + at, total, mask))
 
 
 def _exponentiate(x, mask):
-    Reg.Exp(value := _load(x), value, mask)
+    Reg.Exp(value := loaded(x), value, mask)
     Reg.StoreAlign(x, value, mask)
 
 
 def _row_by_passes(y, x, exponentials, sums):
     _spread_total(exponentials, x, Reg.Max, MAX)
-    _pass(lambda at, mask: _combine(Reg.Sub, exponentials + at, x + at, _load(exponentials + at), mask))
+    _pass(lambda at, mask: _combine(Reg.Sub, exponentials + at, x + at, loaded(exponentials + at), mask))
     _pass(lambda at, mask: _exponentiate(exponentials + at, mask))
     _spread_total(sums, exponentials, Reg.Add, SUM)
-    _pass(lambda at, mask: _combine(Reg.Div, y + at, exponentials + at, _load(sums + at), mask))
+    _pass(lambda at, mask: _combine(Reg.Div, y + at, exponentials + at, loaded(sums + at), mask))
 
 
 @ae.vector_function

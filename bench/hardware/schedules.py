@@ -1,4 +1,4 @@
-"""The two ways in which the measured kernels move tiles: with flags, and with queues."""
+"""How the measured kernels move data: into registers, and tile by tile with flags or with queues."""
 
 import numpy as np
 
@@ -8,6 +8,11 @@ from ascend_emu import HardEvent
 
 def placed(addresses, count, dtype):
     return [ae.LocalTensor(ae.TPosition.VECCALC, address, count, dtype) for address in addresses]
+
+
+def loaded(pointer, **options):
+    ae.Reg.LoadAlign(register := ae.Reg.RegTensor(np.float32), pointer, **options)
+    return register
 
 
 def with_flags(tiles, sets, load, compute, store, ahead=0):

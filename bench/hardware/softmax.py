@@ -4,7 +4,7 @@ import numpy as np
 
 import ascend_emu as ae
 from ascend_emu import Reg
-from bench.hardware.schedules import placed, with_flags
+from bench.hardware.schedules import loaded, placed, with_flags
 
 F32 = np.float32
 COLUMNS, LANES = 2048, 64
@@ -34,14 +34,8 @@ def _accumulate(rows, ways, start, combine, kind, value):
     return [row[0] for row in chains]
 
 
-def _loaded(pointer, **options):
-    [register] = _registers(1)
-    Reg.LoadAlign(register, pointer, **options)
-    return register
-
-
 def _exponential(pointer, peak, mask):
-    register = _loaded(pointer)
+    register = loaded(pointer)
     Reg.Sub(register, register, peak, mask)
     Reg.Exp(register, register, mask)
     return register
@@ -49,7 +43,7 @@ def _exponential(pointer, peak, mask):
 
 def _maxima(x, rows, ways):
     lowest = float(np.finfo(F32).min)
-    return _accumulate(rows, ways, lowest, Reg.Max, Reg.ReduceType.MAX, lambda row, at, mask: _loaded(x + at))
+    return _accumulate(rows, ways, lowest, Reg.Max, Reg.ReduceType.MAX, lambda row, at, mask: loaded(x + at))
 
 
 def _sums(y, x, peaks, ways, stores):
@@ -78,7 +72,7 @@ def _put(scratch, registers):
 
 
 def _get(scratch, rows):
-    return [_loaded(scratch + row, dist=Reg.LoadDist.DIST_BRC_B32) for row in range(rows)]
+    return [loaded(scratch + row, dist=Reg.LoadDist.DIST_BRC_B32) for row in range(rows)]
 
 
 def _spread(registers):
@@ -100,7 +94,7 @@ def _sum_pass(y, x, scratch, rows, ways):
 
 @ae.vector_function
 def _divide_pass(y, scratch, rows):
-    _divide(y, _get(scratch + 8, rows), lambda row, at, mask: _loaded(y + at))
+    _divide(y, _get(scratch + 8, rows), lambda row, at, mask: loaded(y + at))
 
 
 @ae.vector_function
@@ -109,7 +103,7 @@ def _all_passes(y, x, stores):
     sums = _spread(_sums(y, x, peaks, 1, stores))
     if stores:
         Reg.LocalMemBar(Reg.MemType.VEC_STORE, Reg.MemType.VEC_LOAD)
-        _divide(y, sums, lambda row, at, mask: _loaded(y + at))
+        _divide(y, sums, lambda row, at, mask: loaded(y + at))
     else:
         _divide(y, sums, lambda row, at, mask: _exponential(x + at, peaks[row], mask))
 

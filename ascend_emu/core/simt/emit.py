@@ -9,12 +9,13 @@ from llvmlite import ir
 
 from ascend_emu.core.simt import memory, problems, warps
 from ascend_emu.core.simt.code import FREE
-from ascend_emu.core.simt.plan import DIVISIONS, Plan
+from ascend_emu.core.simt.plan import Plan
 from ascend_emu.core.simt.state import DONE, IN_BLOCK, IN_WARP, POLL_TURNS
 from ascend_emu.core.simt.values import MASK, WORD, Junk, Values
 from ascend_emu.dtypes import FLOATS
 from ascend_emu.ir import Instruction
 from ascend_emu.ir.graph import Loop
+from ascend_emu.ir.syntax import DIVISIONS
 from ascend_emu.isa.lanes import Lanes
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.threads import CALLS

@@ -10,10 +10,10 @@ from ascend_emu.core.simt.state import LANES, Warp
 from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Constant, Function, Instruction, Local, Type
 from ascend_emu.ir.graph import Graph, Loop
+from ascend_emu.ir.syntax import DIVISIONS
 
 MOST_STACK = 32 << 10  # bytes of a thread's own variables
 MOST_POINTS = 1 << 16
-DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 _REMADE = ("builtin",)  # cheaper to make again than to keep
 _POINTS = {"load", "store", "atomic", "copy", "fill", "shuffle", "barrier", "print", "fail", "unset", "declare"}
 _POINTS |= {"br", "switch", "ballot", *DIVISIONS}

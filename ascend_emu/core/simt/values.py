@@ -9,10 +9,11 @@ from ascend_emu.core.jit.compiler import host
 from ascend_emu.core.jit.native import Native
 from ascend_emu.core.simt import memory, problems, warps
 from ascend_emu.core.simt.code import BUILTINS, dtype_of, type_of
-from ascend_emu.core.simt.plan import DIVISIONS, Plan, stored_bits
+from ascend_emu.core.simt.plan import Plan, stored_bits
 from ascend_emu.core.simt.state import IN_BLOCK, LANES, MAX_THREADS
 from ascend_emu.dtypes import BOOL, U32, DType
 from ascend_emu.ir import Constant, Instruction, Local, Type, Value
+from ascend_emu.ir.syntax import DIVISIONS
 from ascend_emu.ir.types import I32, I64
 from ascend_emu.isa import threads
 from ascend_emu.isa.lanes import Lanes, Unit, bits_of, vector_type, where

@@ -1,5 +1,6 @@
 """Tells an estimate what the scalar unit has computed between two calls."""
 
+import inspect
 from functools import cache
 
 from ascend_emu.core.dma import scalar
@@ -7,9 +8,8 @@ from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import ScalarUnit
 from ascend_emu.isa import control
 
-_CLASSES = ("integers", "floats", "divisions")  # as in `ArithmeticRecord`
 _BITS = 40  # for each count, which are packed into one number
-ONE = {name: 1 << _BITS * k for k, name in enumerate(_CLASSES)}
+ONE = {name: 1 << _BITS * k for k, name in enumerate(inspect.get_annotations(scalar.ArithmeticRecord))}
 
 
 @cache

@@ -7,10 +7,10 @@ stay in registers, and the headers' bookkeeping is part of the cost of each call
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.translate.body import VARIES, Body
 from ascend_emu.ir import Instruction
+from ascend_emu.ir.syntax import DIVISIONS
 
 _INTEGER = ("add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr", "icmp", "select", "br", "switch")
 _FLOAT = ("fadd", "fsub", "fmul", "fneg", "fcmp", "fpext", "fptrunc", "sitofp", "uitofp", "fptosi", "fptoui")
-_DIVISION = ("udiv", "sdiv", "urem", "srem")
 
 
 def class_of(body: Body, each: Instruction) -> str | None:
@@ -23,6 +23,6 @@ def class_of(body: Body, each: Instruction) -> str | None:
         return "floats"
     if any(site.in_routine for _, site in body.context.sites.chain(each.location)[:1]):
         return None
-    if each.opcode in _DIVISION:
+    if each.opcode in DIVISIONS:
         return "divisions" if varies[1] else "integers"  # by a constant, it is a shift or a product
     return "integers" if each.opcode in _INTEGER else None

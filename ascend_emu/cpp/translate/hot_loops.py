@@ -19,13 +19,14 @@ from ascend_emu.cpp.translate.liveness import is_debug_record
 from ascend_emu.cpp.translate.scalars import is_signed
 from ascend_emu.ir import Instruction, Local, Type, Value
 from ascend_emu.ir.graph import Graph, Loop
+from ascend_emu.ir.syntax import DIVISIONS
 
 WORTH_COMPILING = 1500  # offers; the turns between them take Python about as long as compiling does
 _TURNS = 32  # from one offer to the next
 _MOST_PLACES = 62
-_DIVISIONS, _SHIFTS = ("udiv", "sdiv", "urem", "srem"), ("shl", "lshr", "ashr")
+_SHIFTS = ("shl", "lshr", "ashr")
 _FLOW = {"phi", "br", "switch"}
-_OPCODES = {*SIGNS, *_DIVISIONS, *_SHIFTS, "and", "or", "xor", "icmp", "select", "zext", "sext", "trunc"}
+_OPCODES = {*SIGNS, *DIVISIONS, *_SHIFTS, "and", "or", "xor", "icmp", "select", "zext", "sext", "trunc"}
 
 
 class _Impure(Exception):

@@ -9,6 +9,7 @@ from ascend_emu.cpp.translate.body import Body
 from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Instruction, Type
 from ascend_emu.ir.debug import SourceType
+from ascend_emu.ir.syntax import DIVISIONS
 from ascend_emu.ir.types import PTR
 
 _SMALL = (1 << 30) - 1
@@ -215,7 +216,7 @@ def _unary(form: str) -> Callable[[Body, Instruction], None]:
 
 WRITERS: dict[str, Callable[[Body, Instruction], None]] = {
     **dict.fromkeys(SIGNS, _sum_or_product),
-    **dict.fromkeys(("udiv", "sdiv", "urem", "srem"), _division),
+    **dict.fromkeys(DIVISIONS, _division),
     **dict.fromkeys(("shl", "lshr", "ashr"), _shift),
     **dict.fromkeys(_BITWISE, _bitwise),
     **dict.fromkeys(("zext", "sext"), _extension),
