@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ascend_emu.cpp.host import store
+from ascend_emu.cpp import store
 from ascend_emu.cpp.host.chevrons import survey
 from ascend_emu.cpp.kernels import CppKernel, spelt_defines
 from ascend_emu.tune.space import Choice

@@ -144,6 +144,20 @@ def test_damaged_headers_are_written_again(fresh_cache):
     assert (fresh_cache()[1] / "ae_vectors.h").read_text() == whole
 
 
+def test_a_slower_writer_leaves_the_headers_that_a_compiler_may_be_reading(fresh_cache, monkeypatch):
+    def inodes():
+        return {each: each.stat().st_ino for each in fresh_cache()[1].rglob("*.h")}
+
+    def overtaken():
+        monkeypatch.setattr(headers, "generate", generate)
+        first.update(inodes())
+        return generate()
+
+    first, generate = {}, headers.generate
+    monkeypatch.setattr(headers, "generate", overtaken)
+    assert inodes() == first != {}
+
+
 def test_a_cache_that_cannot_be_written_only_costs_time(fresh_cache, tmp_path):
     (tmp_path / "cache").write_text("a file stands in the way")
     assert "Add(" in (fresh_cache()[1] / "ae_vectors.h").read_text()

@@ -8,7 +8,7 @@ import pytest
 
 from ascend_emu import chip
 from ascend_emu.cli import main
-from ascend_emu.cpp.host import store
+from ascend_emu.cpp import store
 from ascend_emu.cpp.host.slots import slots_of
 from ascend_emu.cpp.toolchain import Unit, emit
 from ascend_emu.ir import read

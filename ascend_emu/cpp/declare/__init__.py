@@ -1,17 +1,12 @@
 """The headers that C++ kernels are compiled against. With a warm cache, nothing here imports NumPy."""
 
-import atexit
-import hashlib
-import os
-import shutil
-import tempfile
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from ascend_emu.chips import Chip
-from ascend_emu.core.jit.cache import cache_folder
+from ascend_emu.cpp import store
 from ascend_emu.cpp.declare.refusals import explain as explain
 
 _PACKAGE = Path(__file__).parents[2]
@@ -20,7 +15,6 @@ _SOURCES = ("cpp/declare/**/*.py", "api/**/*.py", "isa/enums.py", "isa/casts.py"
 # Later releases of Clang made errors of what the vendor's compiler accepts.
 _LENIENCIES = ("-Wno-missing-template-arg-list-after-template-kw", "-Wno-enum-constexpr-conversion")
 _MODULES = {"cpp": "glue", "raw": "raw", "vec": "vec"}
-_SEAL = "digest"
 # For each architecture: __CCE_AICORE__, and the macros that name it.
 _ARCHES = {
     2002: (200, "__DAV_M200__"),
@@ -46,47 +40,15 @@ def flags(chip: Chip, *, builtins: bool = True) -> list[str]:
 
 @cache
 def include_directories() -> tuple[Path, Path]:
-    """The written headers and the generated ones. A cache that is damaged, full or read-only only costs time."""
-    sources = sorted(path for pattern in _SOURCES for path in _PACKAGE.glob(pattern))
-    folder = cache_folder() / "cpp" / f"headers-{_digest(sources)[:24]}"
-    if not _is_whole(folder):
-        try:
-            _write(folder)
-        except OSError:
-            folder = Path(tempfile.mkdtemp(prefix="ascend-emu-")) / "headers"
-            atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
-            _write(folder)
-    return _INCLUDE, folder
-
-
-def _digest(paths: list[Path]) -> str:
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
-
-
-def _seal_of(folder: Path) -> str:
-    return _digest(sorted(folder.rglob("*.h")))
-
-
-def _is_whole(folder: Path) -> bool:
-    try:
-        return (folder / _SEAL).read_bytes() == _seal_of(folder).encode()
-    except OSError:
-        return False
+    """The written headers and the generated ones."""
+    sources = (path for pattern in _SOURCES for path in _PACKAGE.glob(pattern))
+    return _INCLUDE, store.made("headers", store.digest_of(sources), _write)
 
 
 def _write(folder: Path) -> None:
-    """Each file appears whole, since other processes may be writing the same ones or compiling against them."""
     from ascend_emu.cpp.declare.headers import generate
 
-    def put(name: str, text: str) -> None:
-        draft = (folder / name).with_suffix(f".{os.urandom(8).hex()}")
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text)
-        draft.replace(folder / name)
-
-    for name, text in generate().items():
-        put(name, text)
-    put(_SEAL, _seal_of(folder))
+    store.fill(folder, {name: text.encode() for name, text in generate().items()})
 
 
 def __getattr__(name: str) -> Any:

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from ascend_emu.chips import Chip, chip
-from ascend_emu.cpp import declare
+from ascend_emu.cpp import declare, store
 from ascend_emu.cpp.cache import Entry, key_of
-from ascend_emu.cpp.host import chevrons, store, stubs
+from ascend_emu.cpp.host import chevrons, stubs
 from ascend_emu.cpp.host.binary import Binary
 from ascend_emu.cpp.host.entries import with_entries
 from ascend_emu.cpp.host.flags import Options, Source, parse

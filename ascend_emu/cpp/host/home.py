@@ -9,9 +9,8 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from ascend_emu.cpp import declare
+from ascend_emu.cpp import declare, store
 from ascend_emu.cpp.cache import folder as cache_folder
-from ascend_emu.cpp.host import store
 from ascend_emu.cpp.host.paths import ALIASES
 from ascend_emu.cpp.host.system import clang, run_tool, system
 from ascend_emu.cpp.host.wire import PROTOCOL, VARIABLE

@@ -13,9 +13,8 @@ from typing import NamedTuple
 from ascend_emu import progress
 from ascend_emu.chips import Chip
 from ascend_emu.core.jit.ahead import CPUS
-from ascend_emu.cpp import cache
+from ascend_emu.cpp import cache, store
 from ascend_emu.cpp.diagnostics import CompileError, first_error
-from ascend_emu.cpp.host import store
 from ascend_emu.cpp.host.build import undefined_in
 from ascend_emu.cpp.host.system import run_tool, system
 from ascend_emu.cpp.operators import shim

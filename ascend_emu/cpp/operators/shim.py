@@ -3,9 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from ascend_emu.cpp import declare
+from ascend_emu.cpp import declare, store
 from ascend_emu.cpp.declare.paths import KEY_FOLDERS
-from ascend_emu.cpp.host import store
 from ascend_emu.cpp.host.home import headers as headers_of_programs
 from ascend_emu.cpp.host.system import clang, run_tool, system
 from ascend_emu.cpp.host.wire import VARIABLE

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ascend_emu.cpp import store
 from ascend_emu.cpp.diagnostics import CompileError
-from ascend_emu.cpp.host import store
 from ascend_emu.cpp.operators.folder import Folder, folders_under
 
 _MISSING_HEADER = re.compile(r"'([^']+)' file not found")

@@ -21,7 +21,11 @@ def digest_of(files: Iterable[Path]) -> str:
 
 
 def made(kind: str, facts: object, make: Callable[[Path], object]) -> Path:
-    """The folder that `make` fills, given these facts. It appears whole, also to a parallel build."""
+    """The folder that `make` fills, given these facts. It appears whole, also to a parallel build.
+
+    A sound folder's files are never replaced. Clang knows a header by its inode, and would skip one that had taken
+    over the inode of a header that it has read.
+    """
     name = f"{kind}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
     try:
         return _made(cache_folder() / name, make)
@@ -31,13 +35,13 @@ def made(kind: str, facts: object, make: Callable[[Path], object]) -> Path:
 
 def holding(kind: str, texts: Mapping[str, bytes]) -> Path:
     """A folder with these files."""
+    return made(kind, texts, lambda folder: fill(folder, texts))
 
-    def write(folder: Path) -> None:
-        for name, text in texts.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(text)
 
-    return made(kind, texts, write)
+def fill(folder: Path, texts: Mapping[str, bytes]) -> None:
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text)
 
 
 @cache
