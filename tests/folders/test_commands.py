@@ -76,6 +76,22 @@ def test_the_input_maker_has_the_last_word(cli):
     assert np.load("y.npy").tolist() == [-14] * 3
 
 
+def test_an_input_maker_that_draws_at_random_follows_the_seed(cli, copy):
+    maker = """
+import random
+import numpy as np
+__input__ = {"kernel": {"soft_clip": "make"}}
+def make(x, **kwargs):
+    return [np.random.uniform(-1, 1, x.shape) + random.random()]
+"""
+    (copy.path / "tests/assets/input.py").write_text(maker)
+    results = []
+    for seed in 1, 1, 2:
+        cli(f"run soft_clip/ float32:8 --seed {seed} -o y.npy")
+        results.append(np.load("y.npy").tolist())
+    assert results[0] == results[1] != results[2]
+
+
 def test_cases_are_generated_where_there_is_no_file(cli):
     Path("refs.py").write_text("def accumulate(total, x):\n    return total + x\n")
     names = cli("regress HERE/project --reference refs.py:accumulate --cases generated --list --json").json["cases"]

@@ -118,7 +118,7 @@ class Keys:
         """Empty if the kernel takes any key, or names one by something other than a number."""
         if not self.fields:
             keys = [_number(each.strip(" +\n")) for each in self._all("key")]
-            return [] if None in keys else list(dict.fromkeys(filter(lambda each: each is not None, keys)))  # type: ignore[arg-type]
+            return [] if None in keys else list(dict.fromkeys(each or 0 for each in keys))
         choices = (
             [
                 [value for value in each.values.get(x.name, x.values) if x.kind != "UINT" or value in x.values]

@@ -3,11 +3,13 @@
 import inspect
 import os
 import pkgutil
+import random
 import signal
 import sys
 import threading
 import traceback
 import warnings
+import zlib
 from multiprocessing.connection import Connection
 from pathlib import Path
 from types import ModuleType
@@ -79,11 +81,25 @@ def _plain(value: Any) -> Any:
     return None if value is None else np.asarray(value)
 
 
+def _seed(inputs: list[Any]) -> None:
+    """From the inputs, so that a script which draws random numbers gives one result for one case."""
+    seed = 0
+    for each in inputs:
+        for array in each if isinstance(each, list) else [each]:
+            seed = zlib.crc32(np.asarray(0 if array is None else array).flat[:64].tobytes(), seed)
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)
+
+
 def _serve(pipe: Connection) -> None:
     while True:
         path, name, inputs, *keywords = pipe.recv()
         try:
-            result = call(_function(path, name), inputs, *keywords) if name else _module(path) and None
+            _module(path)
+            _seed(inputs)
+            result = call(_function(path, name), inputs, *keywords) if name else None
             reply = _plain(inputs if result is None else result), ""
         except BaseException as error:
             frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__]
