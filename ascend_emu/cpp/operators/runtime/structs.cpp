@@ -9,15 +9,36 @@ struct Loan {
     std::size_t size;
 };
 
+struct Share {
+    uintptr_t copy, original;
+    std::size_t size;
+
+    bool holds(uintptr_t at, std::size_t length) const { return copy <= at && at + length <= copy + size; }
+};
+
 struct Structs {
     std::map<std::string, Message> fields;  // by the struct's mangled name
     Facts registered;
     std::map<const void*, Loan> loans;
+    std::vector<Share> shares;
 };
 
 Structs& structs() {
     static Structs& made = *new Structs;
     return made;
+}
+
+template <class Test> void dropShares(Test isOver) {
+    auto& shares = structs().shares;
+    shares.erase(std::remove_if(shares.begin(), shares.end(), isOver), shares.end());
+}
+
+// Where the bytes are that these stand for.
+uintptr_t originalOf(const void* bytes, std::size_t size) {
+    const auto at = reinterpret_cast<uintptr_t>(bytes);
+    const auto& shares = structs().shares;
+    const auto last = std::find_if(shares.rbegin(), shares.rend(), [&](auto& each) { return each.holds(at, size); });
+    return last == shares.rend() ? at : last->original + (at - last->copy);
 }
 
 std::vector<uint64_t> declaredValues(const std::vector<uint64_t>& written) {
@@ -45,10 +66,22 @@ bool noteStruct(const char* user, const char* type) { return structs().registere
 
 void lendStruct(const void* from, void* buffer, std::size_t size) { structs().loans[from] = {buffer, size}; }
 
-void endLoan(const void* from, std::size_t size) {
-    const auto found = structs().loans.find(from);
+void shareStruct(const void* copy, const void* original, std::size_t size) {
+    const Share made{reinterpret_cast<uintptr_t>(copy), originalOf(original, size), size};
+    dropShares([&](auto& each) { return each.size == size && each.copy == made.copy; });
+    structs().shares.push_back(made);
+}
+
+void noteSet(const void* field, std::size_t size) {
+    std::memmove(reinterpret_cast<void*>(originalOf(field, size)), field, size);
+}
+
+void endStruct(const void* at, std::size_t size) {
+    const auto start = reinterpret_cast<uintptr_t>(at);
+    dropShares([&](auto& each) { return each.size == size && (each.copy == start || each.original == start); });
+    const auto found = structs().loans.find(at);
     if (found == structs().loans.end() || found->second.size != size) return;
-    std::memcpy(found->second.buffer, from, size);
+    std::memcpy(found->second.buffer, at, size);
     structs().loans.erase(found);
 }
 

@@ -26,7 +26,8 @@ static ge::graphStatus TileAffine(gert::TilingContext* context) {
     if (!std::strcmp(context->GetAttrs()->GetStr(1), "copy")) return context->SetTilingKey(1), TilePlainly(context);
     Nested data;
     data.set_count(CountOf(context));
-    data.terms.set_hasBias(context->GetOptionalInputShape(1) != nullptr);
+    auto terms = data.terms;  // a copy, which shares the original's bytes
+    terms.set_hasBias(context->GetOptionalInputShape(1) != nullptr);
     std::copy_n(factors->GetData(), 3, data.terms.get_factors());
     return context->SetTilingKey(7), Save(context, data);
 }

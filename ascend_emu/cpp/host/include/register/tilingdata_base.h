@@ -24,7 +24,10 @@ bool noteField(const Field& field);
 bool noteStruct(const char* user, const char* type);
 // A struct that has been given a buffer is copied there when it ends, or when the tiling does.
 void lendStruct(const void* from, void* buffer, std::size_t size);
-void endLoan(const void* from, std::size_t size);
+// The vendor's struct points to its bytes, so what is set in a copy of it is set in the original too.
+void shareStruct(const void* copy, const void* original, std::size_t size);
+void noteSet(const void* field, std::size_t size);
+void endStruct(const void* at, std::size_t size);
 }  // namespace ascend_emu
 
 #define AE_NOTE_STRUCT(Struct) \
@@ -36,11 +39,13 @@ void endLoan(const void* from, std::size_t size);
                                         sizeof(AeSelf), offsetof(AeSelf, member), sizeof(Type), count});   \
     }                                                                                                      \
     static inline const bool aeNoted_##field = aeNote_##field();
+#define AE_NOTE_SET(member) ::ascend_emu::noteSet(&member, sizeof member)
 #define REGISTER_TILING_DATA_CLASS(op, Struct) \
     static const bool aeNoted_##op##_##Struct = ::ascend_emu::noteStruct(#op, typeid(Struct).name());
 #else
 #define AE_NOTE_STRUCT(Struct)
 #define AE_NOTE_FIELD(Type, name, member, count)
+#define AE_NOTE_SET(member) void()
 #define REGISTER_TILING_DATA_CLASS(op, Struct)
 #endif
 
@@ -58,8 +63,12 @@ public:
     }
 
 #ifdef AE_OPERATOR
-    void SetDataPtr(void* buffer) { ascend_emu::lendStruct(static_cast<const Struct*>(this), buffer, sizeof(Struct)); }
-    ~TilingDef() { ascend_emu::endLoan(static_cast<const Struct*>(this), sizeof(Struct)); }
+    TilingDef(const TilingDef& other) : TilingDef() { *this = other; }
+    TilingDef& operator=(const TilingDef& other) {
+        return ascend_emu::shareStruct(this, &other, sizeof(Struct)), *this;
+    }
+    void SetDataPtr(void* buffer) { ascend_emu::lendStruct(this, buffer, sizeof(Struct)); }
+    ~TilingDef() { ascend_emu::endStruct(this, sizeof(Struct)); }
 #endif
 };
 
@@ -72,16 +81,16 @@ public:
     }                       \
     ;
 
-#define TILING_DATA_FIELD_DEF(Type, name)            \
-    AE_NOTE_FIELD(Type, name, name##_, 0)            \
-    Type name##_{};                                  \
-    void set_##name(Type value) { name##_ = value; } \
+#define TILING_DATA_FIELD_DEF(Type, name)                                  \
+    AE_NOTE_FIELD(Type, name, name##_, 0)                                  \
+    Type name##_{};                                                        \
+    void set_##name(Type value) { name##_ = value, AE_NOTE_SET(name##_); } \
     Type get_##name() const { return name##_; }
 
-#define TILING_DATA_FIELD_DEF_ARR(Type, count, name)                                       \
-    AE_NOTE_FIELD(Type, name, name##_, count)                                              \
-    Type name##_[count]{};                                                                 \
-    void set_##name(const Type* values) { std::memmove(name##_, values, sizeof name##_); } \
+#define TILING_DATA_FIELD_DEF_ARR(Type, count, name)                                                             \
+    AE_NOTE_FIELD(Type, name, name##_, count)                                                                    \
+    Type name##_[count]{};                                                                                       \
+    void set_##name(const Type* values) { std::memmove(name##_, values, sizeof name##_), AE_NOTE_SET(name##_); } \
     Type* get_##name() { return name##_; }
 
 #define TILING_DATA_FIELD_DEF_STRUCT(Struct, name) AE_NOTE_FIELD(Struct, name, name, 0) Struct name;
