@@ -31,8 +31,8 @@ else:
             if not name.startswith("_") and (name[0].isupper() or callable(value))
         }
         found |= found["Simt"].OUTER
-        eager = ["Chip", "chip", "debug", "EmulatorError", "Fault", "InputError", "KernelFault", "KernelWarning"]
-        return {**found, "__all__": [*eager, *found]}
+        eager = ["Chip", "chip", "EmulatorError", "Fault", "InputError", "KernelFault", "KernelWarning"]
+        return {**found, "__all__": [*eager, "debug", "tune", *found]}
 
     def __getattr__(name: str) -> Any:
         if not name.startswith("_") and name.isidentifier() and find_spec(f"ascend_emu.{name}"):

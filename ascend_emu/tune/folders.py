@@ -8,6 +8,7 @@ from ascend_emu.cpp.host.flags import SOURCES
 from ascend_emu.cpp.operators.compiled import Compiled
 from ascend_emu.cpp.operators.folder import Folder
 from ascend_emu.cpp.operators.operator import FolderOperator
+from ascend_emu.errors import InputError
 from ascend_emu.runtime.operator import Operator
 from ascend_emu.tune.sources import Sources
 from ascend_emu.tune.space import Choice
@@ -57,6 +58,8 @@ class FolderSubject(OperatorSubject):
 def subject_of(
     target: Any, arguments: Sequence[Any], options: Mapping[str, Any], reference: Callable[..., Any] | None = None
 ) -> Subject:
+    if not callable(target):
+        raise InputError(f"tune takes a kernel or an operator, not {target!r}")
     if isinstance(target, FolderOperator):
         return FolderSubject(target, arguments, options, reference)
     return (OperatorSubject if isinstance(target, Operator) else KernelSubject)(target, arguments, options, reference)

@@ -6,26 +6,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ascend_emu.chips import whole_number
-from ascend_emu.core.stream.regions import Array
-from ascend_emu.dtypes import BF16, F16, F32, U8
 from ascend_emu.errors import InputError, KernelFault, KernelWarning
 from ascend_emu.runtime.launch import Launch, intercept
-from ascend_emu.testing.numerics.compare import compare
-from ascend_emu.testing.numerics.report import Comparison
 from ascend_emu.timing.estimate import Estimate, check_mode, estimate_launch
 from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.model import LaunchMode
 from ascend_emu.tune import space as spaces
+from ascend_emu.tune.agreement import Results, against, as_written
 from ascend_emu.tune.results import Candidate, Tuning
 from ascend_emu.tune.space import Choice
 from ascend_emu.tune.subjects import FIGURES, Subject
 
 BUDGET = 500
-
-Results = dict[tuple[int, str], Array]  # what launches have changed, by their numbers and the arrays' names
 
 
 def search(
@@ -59,7 +52,7 @@ def search(
         progress("comparing results", 0, 0)
         own: Results = {}
         estimates = _attempt(subject, candidate.parameters, mode, None if subject.has_reference else own)[1]
-        found = subject.judge(candidate.parameters) if subject.has_reference else _against(results, own)
+        found = subject.judge(candidate.parameters) if subject.has_reference else against(results, own)
         if not (wrong := [each for each in found if not each]):
             break
         candidate.problem, estimates = f"wrong result: {wrong[0].name}: {wrong[0].reasons[0]}", []
@@ -91,9 +84,8 @@ def _attempt(
         if launch.settings.check:
             estimates[-1].unchecked = ""
         for k in written:
-            after, is_scratch = launch.arguments[k], "work" in launch.names[k].lower()
-            if results is not None and not is_scratch and (k not in before or after.tobytes() != before[k].tobytes()):
-                results[len(estimates), launch.names[k]] = after.copy()
+            if results is not None and (k not in before or launch.arguments[k].tobytes() != before[k].tobytes()):
+                results[len(estimates), launch.names[k]] = as_written(launch, k, estimates[-1])
 
     try:
         with intercept(take, whole_process=True), warnings.catch_warnings(action="ignore", category=KernelWarning):
@@ -107,16 +99,3 @@ def _attempt(
         return Candidate(choice, math.inf, problem="it launched no kernel"), []
     longest = max(estimates, key=lambda each: each.task_us)
     return Candidate(choice, math.fsum(each.task_us for each in estimates), longest.bound), estimates
-
-
-def _against(expected: Results, results: Results) -> list[Comparison]:
-    found = []
-    for (number, name), wanted in expected.items():
-        if (got := results.get((number, name))) is None:
-            found.append(Comparison(name, ["it is not written"]))
-        elif wanted.dtype == U8 and got.shape == wanted.shape and not wanted.size % 4:  # it may hold any type
-            views = [compare(got.view(each), wanted.view(each), "mixed", name=name) for each in (F32, F16, BF16)]
-            found.append(next(filter(None, views), compare(got, wanted, name=name)))
-        else:
-            found.append(compare(got, wanted, None if np.issubdtype(got.dtype, np.integer) else "mixed", name=name))
-    return found

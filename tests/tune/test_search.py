@@ -103,3 +103,35 @@ def test_a_script_takes_values_in_its_arguments(tmp_path, capsys):
     assert "demo.py on" in plot.read_text()
     assert main(["tune", str(script), "--vary", "t=1000000", "--", "{t}"]) == 1
     assert main(["tune", str(script), "--vary", "t=512", "-o", "plot.bmp", "--", "{t}"]) == 2
+
+
+def test_what_cannot_be_called_is_refused():
+    with pytest.raises(ae.InputError, match="takes a kernel or an operator, not 'silu'"):
+        ae.tune("silu", X, vary={"cores": [8]})
+
+
+def cut_short(x, network, workspace, skipped=0):
+    """Copies all but the last elements, and leaves their number in the workspace. The arrays may be mere bytes."""
+    local, count = ae.LocalTensor(ae.TPosition.VECCALC, 0, 8192, x.dtype), x.GetSize() - skipped
+    ae.DataCopy(local, x, count)
+    ae.PipeBarrier(ae.PIPE_ALL)
+    ae.DataCopy(network.ReinterpretCast(x.dtype), local, count)
+    workspace.SetValue(0, skipped + 1)
+
+
+@pytest.mark.parametrize("as_bytes", [False, True])
+@pytest.mark.parametrize("x", [np.full(8192, 1e-4, np.float16), np.arange(8192, dtype=np.int32)], ids=["small", "int"])
+def test_a_few_small_elements_that_differ_reject_a_candidate(x, as_bytes):
+    y = np.zeros_like(x).view(np.uint8 if as_bytes else x.dtype)
+    whole, short = (ae.tune(cut_short, x, y, np.zeros(1, np.int32), vary={"skipped": [n]}) for n in (0, 32))
+    assert whole.best and short.rejected[0].problem.startswith("wrong result: network")
+
+
+def test_bytes_that_hold_floats_may_round_otherwise_and_a_workspace_may_differ():
+    def kernel(x, y, usrWorkspace, factor=2.0):
+        doubled(x, y.ReinterpretCast(np.float32), 4096, factor=factor)
+        usrWorkspace.SetValue(0, int(factor * 1e5))
+
+    y, space = np.zeros(X.nbytes, np.uint8), np.zeros(1, np.int32)
+    assert ae.tune(kernel, X, y, space, vary={"factor": [2.0001]}).best
+    assert not ae.tune(kernel, X, y, space, vary={"factor": [2.1]}).best
