@@ -207,13 +207,17 @@ class Diagnosis:
                 yield Idea("launch", cause, "fuse it with a neighbouring kernel", Trial.without_launch, is_bound=True)
             return
         if used < 0.9 * cores:
-            change = partial(Trial.shared_evenly, cores=cores)
-            yield Idea("idle_cores", f"{cores - used} of {cores} cores are idle", "raise block_dim", change, 0, True)
+            cause = f"{cores - used} of {cores} cores are idle"
+            yield Idea("idle_cores", cause, "raise block_dim", self._sharing(cores), is_bound=True)
         if self._matters(work.max() - work.mean()) and self._counts_differ():
             cause = f"the busiest core works for {work.max() / work.mean():.1f} times the mean, while others are idle"
-            yield Idea(
-                "imbalance", cause, "split the work more evenly", partial(Trial.shared_evenly, cores=used), 0, True
-            )
+            yield Idea("imbalance", cause, "split the work more evenly", self._sharing(used), is_bound=True)
+
+    def _sharing(self, cores: int) -> Callable[[Trial], None]:
+        meetings = (
+            trials.gain(self.work, self.times, self.mode, Trial.without_meetings) if len(self.work.signals) else 0
+        )
+        return partial(Trial.shared_evenly, cores=cores, meetings_ns=meetings)
 
     def _counts_differ(self) -> bool:
         """Cores that do the same work may still wait for memory for different times."""

@@ -126,11 +126,18 @@ class Trial:
     def with_one_block_a_core(self) -> None:
         self._drop(np.setdiff1d(self._of(Kind.SET_UP), self.work.bounds[:, 0]))
 
-    def shared_evenly(self, cores: int) -> None:
-        """Cuts the events into stretches that keep the pipes equally busy. Cores no longer wait for each other."""
+    def without_meetings(self) -> None:
+        self._drop(self._of(Kind.MEET, Kind.POST, Kind.TAKE))
+
+    def shared_evenly(self, cores: int, meetings_ns: float) -> None:
+        """Cuts the events into stretches that keep the pipes equally busy.
+
+        Cores can then no longer wait for each other, so what that cost them is added back.
+        """
         events = self.events
-        self._drop(self._of(Kind.SET_UP, Kind.MEET, Kind.POST, Kind.TAKE))
-        self.figures.launch_ns += self.figures.set_up_ns
+        self.without_meetings()
+        self._drop(self._of(Kind.SET_UP))
+        self.figures.launch_ns += self.figures.set_up_ns + meetings_ns
         so_far = np.cumsum(np.where(events["kind"] == Kind.SETTING, 0, events["busy"]), dtype=float)
         cuts = np.unique([0, *np.searchsorted(so_far, so_far[-1] * np.arange(1, cores) / cores), len(events)])
         self.work.bounds, chosen = np.column_stack([cuts[:-1], cuts[1:]]), np.flatnonzero(events["after"])

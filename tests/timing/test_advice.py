@@ -168,3 +168,15 @@ def test_the_hottest_line_may_lie_in_a_vector_function():
     first, second, *_ = ae.estimate(kernel, chip=A950).lines
     assert (first.source, second.source) == ("Reg.Sqrt(v, v, mask)", "Reg.Adds(v, v, 1.0, mask)")
     assert (first.us * 1650, second.us * 1650) == pytest.approx((1500 * 14, 1500 * 3), rel=0.01)
+
+
+@pytest.mark.parametrize("barriers, is_advised", [(1, True), (400, False)])
+def test_more_cores_are_advised_only_if_they_have_more_to_share_than_barriers(barriers, is_advised):
+    def kernel():
+        for _ in range(20):
+            ae.Exp(at(0, 8192), at(0, 8192), 8192)
+        for _ in range(barriers):
+            ae.SyncAll()
+
+    found = ae.estimate(kernel, block_dim=8, chip=A910, check=False)
+    assert ("idle_cores" in [each.kind for each in found.advice]) == is_advised
