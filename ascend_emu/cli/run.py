@@ -132,7 +132,7 @@ def _run_operator(target: "OperatorCall", args: argparse.Namespace) -> dict[str,
     trial = Trial(target.op, target.arrays(with_reference=compares), target.attrs)
     files = _shared_out(args.output, list(trial.outputs), "-o")
     for path, names in files.items():
-        check_format(path, len(names))
+        check_format(path, [trial.outputs[name].dtype for name in names])
     golden = _expected(args.expect, dict(zip(trial.outputs, report["outputs"], strict=True)))
     check_outputs({"-o": args.output}, [*target.call.files(), *(each.path for each in golden), *args.waivers])
     expected = [each.array() for each in golden]

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ascend_emu import InputError
-from ascend_emu.dtypes import ALL, Spec
+from ascend_emu.dtypes import ALL, RARE, Spec
 from ascend_emu.saving import replacing
 from ascend_emu.testing import load, save
 from ascend_emu.testing.inputs.values import Filled
@@ -111,3 +111,16 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_bfloat16_is_read_from_integers_of_either_byte_order(tmp_path, order):
     np.save(tmp_path / "x.npy", np.array([0x3F80, 0x4000, 0x4040], f"{order}u2"))
     assert load(f"{tmp_path}/x.npy:bfloat16").astype(float).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("dtype", RARE, ids=str)
+def test_a_rare_type_comes_back_or_is_refused_before_anything_is_written(dtype):
+    values = np.arange(1, 8, dtype=np.float32).astype(dtype)
+    for name, detail in (("x.npy", f":{dtype.name}"), ("x.bin", f":{dtype.name}:7"), ("x.safetensors", "")):
+        if detail or dtype.name.startswith(("float8", "complex64")):
+            save(name, values)
+            back = load(name + detail)
+            assert (back.dtype, back.tobytes()) == (dtype, values.tobytes())
+        else:
+            with pytest.raises(InputError, match=f"cannot hold {dtype.name}"):
+                save(name, values)

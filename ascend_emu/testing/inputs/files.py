@@ -1,9 +1,10 @@
 """Tensors in files: .npy, .safetensors, the vendor's raw .bin, and PyTorch's .pt."""
 
+import json
 import os
 import pickle
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,17 +15,18 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ascend_emu.dtypes import BF16, PACKED, U8, Spec, as_dtype
+from ascend_emu.dtypes import BF16, C64, E4M3, E5M2, E8M0, PACKED, RARE, U8, DType, Spec, as_dtype
 from ascend_emu.errors import InputError
 from ascend_emu.packing import elements_of
-from ascend_emu.runtime.arrays import as_on_device, from_torch, is_torch
+from ascend_emu.runtime.arrays import as_on_device, contiguous, from_torch, is_torch
 from ascend_emu.saving import check_writable, replacing
 from ascend_emu.testing.inputs.memory import require_memory
 from ascend_emu.testing.inputs.values import Array, parse_shape
 
 WRITABLE = (".npy", ".safetensors", ".bin")
 _NAMED = re.compile(r"(.+?\.(?:npy|safetensors|bin|pth?))(?::(.*))?", re.IGNORECASE)
-_SAFETENSORS_KINDS = {"F": "float", "BF": "bfloat", "I": "int", "U": "uint"}
+_SAFETENSORS_KINDS = {"F": "float", "BF": "bfloat", "I": "int", "U": "uint", "C": "complex"}
+_RARE_IN_SAFETENSORS = (E4M3, E5M2, E8M0, C64)
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def open_tensor(text: str, *, name: str = "", like: Spec | None = None) -> Store
             raise InputError("no such file")
         match path.suffix.lower():
             case ".npy":
-                return _mapped(text, _open_npy(path, detail))
+                return _mapped(text, _open_npy(path, detail, like))
             case ".bin":
                 return _open_bin(text, path, detail, like)
             case ".safetensors":
@@ -86,23 +88,28 @@ def save(file: str | os.PathLike[str], tensors: Array | Mapping[str, Array]) -> 
     path = Path(file)
     named = tensors if isinstance(tensors, Mapping) else {path.stem: tensors}
     arrays = {name: np.asarray(array, order="C") for name, array in named.items()}
-    check_format(path, len(arrays))
+    check_format(path, [each.dtype for each in arrays.values()])
     first = next(iter(arrays.values()))
     with replacing(path) as draft, draft.open("wb") as stream:
         match path.suffix.lower():
             case ".safetensors":
                 stream.write(safetensors.numpy.save(arrays))
             case ".npy":
-                np.save(stream, first, allow_pickle=False)
+                is_nameless = first.dtype in RARE and first.dtype != C64  # NumPy would write what it cannot read
+                np.save(stream, first.view(f"V{first.itemsize}") if is_nameless else first, allow_pickle=False)
             case _:
-                stream.write(first.reshape(-1).view(np.uint8).data)
+                stream.write(np.asarray(as_on_device(contiguous(first))).reshape(-1).view(U8).data)
 
 
-def check_format(path: Path, tensors: int) -> None:
+def check_format(path: Path, dtypes: Sequence[DType]) -> None:
+    """Whether such a file can hold a tensor of each dtype."""
     if path.suffix.lower() not in WRITABLE:
         raise InputError(f"{path}: the formats that can be written are {', '.join(WRITABLE)}")
-    if tensors != 1 and path.suffix.lower() != ".safetensors":
-        raise InputError(f"{path} holds one tensor, not {tensors}; name a file for each, or use .safetensors")
+    if path.suffix.lower() != ".safetensors":
+        if len(dtypes) != 1:
+            raise InputError(f"{path} holds one tensor, not {len(dtypes)}; name a file for each, or use .safetensors")
+    elif lacking := [each for each in dtypes if each in RARE and each not in _RARE_IN_SAFETENSORS]:
+        raise InputError(f"{path} cannot hold {lacking[0].name}; use .npy or .bin")
     check_writable(path)
 
 
@@ -121,16 +128,19 @@ def _mapped(text: str, array: Array) -> Stored:
     return Stored(text, spec, lambda: np.array(array, spec.dtype, order="C"))
 
 
-def _open_npy(path: Path, dtype: str) -> Array:
+def _open_npy(path: Path, dtype: str, like: Spec | None) -> Array:
     try:
         array: Array = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise InputError(f"not a complete .npy file of numbers ({error})") from None
     if array.dtype == "V2":  # NumPy has no name for bfloat16
         array = array.view(BF16)
+    is_nameless = array.dtype in ("V1", "V4")
+    if is_nameless and not (dtype := dtype or (like.dtype.name if like else "")):
+        raise InputError(f"NumPy has no name for its dtype; give one, as in {path}:float8_e5m2")
     if not dtype or as_dtype(dtype) == array.dtype:
         return array
-    if (array.dtype.kind in "iu" or array.dtype == "V1") and array.itemsize == as_dtype(dtype).itemsize:
+    if (array.dtype.kind in "iu" or is_nameless) and array.itemsize == as_dtype(dtype).itemsize:
         return np.asarray(array, array.dtype.newbyteorder("=")).view(as_dtype(dtype))
     raise InputError(f"it holds {array.dtype.name}, not {dtype}")
 
@@ -157,8 +167,16 @@ def _open_safetensors(text: str, path: Path, asked: str, usual: str) -> Stored:
     file: Any = safetensors.safe_open(path, "np")
     name = _choose(file.keys(), asked, usual)
     header = file.get_slice(name)
-    dtype = re.sub(r"^(BF|F|I|U)(?=\d)", lambda kind: _SAFETENSORS_KINDS[kind[0]], header.get_dtype())
-    return Stored(text, Spec(header.get_shape(), dtype), lambda: file.get_tensor(name))
+    dtype = re.sub(r"^(BF|F|I|U|C)(?=\d)", lambda kind: _SAFETENSORS_KINDS[kind[0]], header.get_dtype())
+    spec = Spec(header.get_shape(), E4M3 if dtype == "float8_E4M3" else dtype)
+
+    def read() -> Array:
+        """The library has checked the header, but cannot give NumPy the 8-bit floats."""
+        with path.open("rb") as stream:
+            start, stop = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))[name]["data_offsets"]
+            return np.fromfile(stream, U8, stop - start, offset=start).view(spec.dtype).reshape(spec.shape)
+
+    return Stored(text, spec, read)
 
 
 def _open_pt(text: str, path: Path, asked: str, usual: str) -> Stored:
