@@ -7,13 +7,13 @@ values that follow from the same stretch of the inputs, and it is right if one o
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
 
 from ascend_emu.core.machine.state import GM
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.debug.answers import Divergence
 from ascend_emu.debug.checkpoints import Checkpoints
 from ascend_emu.debug.dataflow import Dataflow, Value
 from ascend_emu.debug.elements import number
@@ -66,14 +66,7 @@ def _errors(got: Array, wanted: Array) -> Array:
     return np.where((a == b) | np.isnan(a) & np.isnan(b), 0, errors)
 
 
-class Parting(NamedTuple):
-    element: Link  # of an output,
-    expected: Link  # and of the good version's
-    wrong: Link  # the first wrong value behind it
-    counterpart: Link | None
-
-
-def divergence(bad: Checkpoints, good: Checkpoints, element: Element | None = None) -> Parting | None:
+def divergence(bad: Checkpoints, good: Checkpoints, element: Element | None = None) -> Divergence | None:
     """None if the two versions agree. Without an element, the one that is furthest off is taken."""
     good.seek(good.positions.end)
     partners = _partners(bad, good)
@@ -94,7 +87,7 @@ def divergence(bad: Checkpoints, good: Checkpoints, element: Element | None = No
     wrong = _first_wrong(roots[0], values, models, error / 4)
     counterpart, (names, other_names) = _counterpart(wrong, values, models), map(Names, flows)
     ours, other = _with_sources(names, wrong), _with_sources(other_names, counterpart) if counterpart else None
-    return Parting(names.link(roots[0]), other_names.link(roots[1]), ours, other)
+    return Divergence(names.link(roots[0]), other_names.link(roots[1]), ours, other)
 
 
 def _partners(bad: Checkpoints, good: Checkpoints) -> dict[int, int]:

@@ -216,11 +216,9 @@ class Engine:
             raise InputError("there is no good version to compare with; name one with --against, or with against=")
         with self._staying() as scope:
             chosen = element and self._one(element, "wrong", Scope(scope.checkpoints, scope.positions.end))
-            links = counterparts.divergence(scope.checkpoints, model.checkpoints, chosen or None)
-        if links is None:
-            return None
-        found = Divergence(*links)
-        self._jump(self.session.jump, found.wrong.position or self.session.positions.end)
+            found = counterparts.divergence(scope.checkpoints, model.checkpoints, chosen or None)
+        if found:
+            self._jump(self.session.jump, found.wrong.position or self.session.positions.end)
         return found
 
     def _expected(self, given: Any) -> dict[int, Array]:

@@ -3,7 +3,7 @@
 import pytest
 
 import ascend_emu as ae
-from ascend_emu.testing.casefiles.reading import read_cases
+from ascend_emu.testing.casefiles.reading import CaseFile
 from ascend_emu.testing.generation.generating import generate
 from ascend_emu.testing.inputs.targets import Target
 
@@ -23,7 +23,8 @@ def test_the_cases_reach_every_key(name, keys):
 
 
 def test_every_row_of_the_vendors_case_files_passes(shared_data):
-    rows = [case for path in sorted((shared_data / "ttk").glob("*.csv")) for case in read_cases(path, ae.chip()).cases]
+    files = map(CaseFile.open, sorted((shared_data / "ttk").glob("*.csv")))
+    rows = [case for file in files for case in file.suite(ae.chip()).cases]
     notes = [note for case in rows for note in case.verify().notes if "zeros would pass" not in note]
     assert len(rows) == 91
     assert ["1024, but its inputs give" in note for note in notes] == [True] * 6
@@ -39,6 +40,6 @@ def test_a_row_that_states_a_tolerance_is_held_to_it(tmp_path):
         'relu_v2,half,"((0, 16),)",,,"((0, 16), (0, 16))","(half, uint1)"',
     ]
     (tmp_path / "cases.csv").write_text("\n".join(rows))
-    unstated, stated, empty = (case.run() for case in read_cases(tmp_path / "cases.csv", ae.chip()).cases)
+    unstated, stated, empty = (case.run() for case in CaseFile.open(tmp_path / "cases.csv").suite(ae.chip()).cases)
     assert (unstated.status, stated.status, empty.status, empty.notes) == ("passed", "failed", "passed", [])
     assert "only with the operator's own atol" in unstated.notes[0]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import ascend_emu as ae
 from ascend_emu import testing
-from ascend_emu.testing.casefiles.reading import CaseFile, read_cases
+from ascend_emu.testing.casefiles.reading import CaseFile
 from ascend_emu.testing.inputs.distributions import DRAWS, Distribution
 from ascend_emu.testing.inputs.targets import Target
 from ascend_emu.testing.inputs.values import Filled
@@ -25,7 +25,7 @@ def scaling(factor):
 def read(tmp_path):
     def read(*cases, op=None, seed=0):
         (tmp_path / "cases.json").write_text(json.dumps(cases))
-        return read_cases(tmp_path / "cases.json", ae.chip(), seed, op and {"Mine": Target.of(op)}).cases
+        return CaseFile.open(tmp_path / "cases.json").suite(ae.chip(), seed, op and {"Mine": Target.of(op)}).cases
 
     return read
 

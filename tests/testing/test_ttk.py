@@ -8,7 +8,7 @@ import stateful_ops
 
 import ascend_emu as ae
 from ascend_emu.testing import Close
-from ascend_emu.testing.casefiles.reading import CaseFile, read_cases
+from ascend_emu.testing.casefiles.reading import CaseFile
 from ascend_emu.testing.inputs.targets import Target
 
 ROW = {
@@ -39,9 +39,9 @@ def table(*changes, columns=tuple(ROW), **dialect):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, saved_as="utf-8", **options):
+    def read(text, saved_as="utf-8", encoding="utf-8-sig", **options):
         (tmp_path / "cases.csv").write_bytes(text.encode(saved_as))
-        return read_cases(tmp_path / "cases.csv", ae.chip(), **options).cases
+        return CaseFile.open(tmp_path / "cases.csv", encoding).suite(ae.chip(), **options).cases
 
     return read
 

@@ -104,9 +104,3 @@ def titled(listings: Iterable[Listing | NoCase]) -> Iterator[Listing | NoCase]:
         times[each.title] += 1
         title = each.title + (f" #{times[each.title]}" if times[each.title] > 1 else "")
         yield each._replace(title=title) if isinstance(each, NoCase) else replace(each, title=title)
-
-
-def read_cases(
-    path: Path, chip: Chip, seed: int = 0, operators: Mapping[str, Target] | None = None, encoding: str = "utf-8-sig"
-) -> Suite:
-    return CaseFile.open(path, encoding).suite(chip, seed, operators)
