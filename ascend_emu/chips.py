@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
+from typing import Any
 
 from ascend_emu.errors import InputError
 
@@ -21,6 +22,10 @@ class Chip:
 
     def __str__(self) -> str:
         return self.name
+
+    def changes(self) -> dict[str, Any]:
+        """The figures in which it differs from the usual chip of its name."""
+        return {name: value for name, value in vars(self).items() if value != getattr(chip(self.name), name)}
 
 
 CHIPS = (

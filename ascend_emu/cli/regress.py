@@ -120,7 +120,7 @@ def execute(args: argparse.Namespace) -> int:
     pool = DaskPool(args.scheduler, args.timeout) if args.scheduler else LocalPool(workers, args.timeout)
     with closing(pool), progress_bar() as progress, settings.applied(args, chip):
         run = Regression(pool, current_settings(), args.seed, args.tolerance, args.match, args.shard, progress)
-        run.build, run.kinds, run.is_chip_chosen = options.build_of(args), args.cases or run.kinds, bool(args.chip)
+        run.build, run.kinds = options.build_of(args), args.cases or run.kinds
         run.gather(args.targets, args.operator, args.encoding)
         if baseline and not args.update:
             run.recall(baseline)

@@ -2,6 +2,7 @@
 
 import argparse
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from ascend_emu.chips import Chip
@@ -22,9 +23,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
 
 def applied(args: argparse.Namespace, chip: Chip) -> AbstractContextManager[None]:
     """While it lasts, every launch of the process has these options for its defaults."""
-    from ascend_emu.runtime.settings import process_settings
+    from ascend_emu.runtime.settings import SETTINGS, current_settings
 
-    return process_settings(
+    chosen = current_settings(
         chip=chip,
         check=options.check_of(args),
         threads=getattr(args, "threads", None),
@@ -32,3 +33,4 @@ def applied(args: argparse.Namespace, chip: Chip) -> AbstractContextManager[None
         deterministic=args.deterministic or None,
         waivers=args.waivers,
     )
+    return SETTINGS.holding(replace(chosen, is_chip_named=bool(args.chip)), whole_process=True)

@@ -113,13 +113,8 @@ class JITFunction:
         parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in self._names]
         kernel.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         passed = [None if name in self._constants else value for name, value in values.items()]
-        launch(
-            kernel,
-            *passed,
-            block_dim=cores,
-            chip=platform.chip(),
-            auto_sync=options.get("auto_sync", True) is not False,
-        )
+        auto_sync = False if options.get("auto_sync") is False else None
+        launch(kernel, *passed, block_dim=cores, chip=platform.chip(), auto_sync=auto_sync)
 
     def _vet(self, name: str, value: Any) -> None:
         if name in self._constants:

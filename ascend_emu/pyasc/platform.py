@@ -56,9 +56,11 @@ def set_platform(
 
 
 def chip() -> chips.Chip:
-    """The program's choice, unless the emulator's own default has been changed, as by `--chip`."""
-    chosen = current_settings().chip
-    return chips.chip(_CHIPS[current_platform()]) if chosen == chips.chip() else chosen
+    """The program's choice, unless the user has named another. Figures that the user has changed hold for either."""
+    settings = current_settings()
+    if settings.is_chip_named:
+        return settings.chip
+    return chips.chip(_CHIPS[current_platform()], **settings.chip.changes())
 
 
 def get_soc_version() -> Platform:

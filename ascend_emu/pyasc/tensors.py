@@ -88,8 +88,8 @@ class GlobalTensor(Tensor):
     def get_size(self) -> Number:
         return number(self.native.GetSize(), KnownTypes.uint64)
 
-    def set_l2_cache_hint(self, mode: Any = 0, rw_mode: Any = None) -> None:
-        self.native.SetL2CacheHint(mode)
+    def set_l2_cache_hint(self, mode: Any = 0, rw_mode: Any = api.CacheRwMode.RW) -> None:
+        self.native.SetL2CacheHint(mode, rwMode=rw_mode)
 
 
 class LocalTensor(Tensor):

@@ -62,6 +62,7 @@ class Settings:
     auto_sync: bool | None = None  # None leaves it to the operator, and is otherwise on
     deterministic: bool | None = None  # None leaves it to the operator, and is otherwise off
     waivers: tuple[Waiver, ...] = ()
+    is_chip_named: bool = False  # if not, a program may choose its own
 
     def __hash__(self) -> int:
         """Each replay asks for this, and few settings differ in anything else."""
@@ -83,6 +84,7 @@ class Settings:
             _one_of("auto_sync", auto_sync, self.auto_sync, True, False),
             _one_of("deterministic", deterministic, self.deterministic, True, False),
             self.waivers if waivers is None else tuple(dict.fromkeys(self.waivers + read_waivers(waivers))),
+            self.is_chip_named or chip is not None,
         )
 
     def words(self) -> list[str]:

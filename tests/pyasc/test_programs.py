@@ -1,5 +1,6 @@
 import importlib.util
 import inspect
+import json
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ascend_emu as ae
+from ascend_emu.cli import main
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "pyasc_add.py"
 X = np.linspace(0.1, 0.9, 128, dtype=np.float32)
@@ -271,3 +273,24 @@ def test_upstream_tests(upstream, tmp_path):
     options = "--ascend-pyasc --ascend-check=warn --import-mode=importlib --ignore-glob=/*matmul* -p no:cacheprovider"
     paths = [upstream / "test" / each for each in ("kernels", "generalization", "test_import.py")]
     assert "86 passed" in command("pytest", "-p", "seeded", *options.split(), *paths, cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    "options, chip",
+    [([], "Ascend910B1"), (["--cores", "8"], "Ascend910B1"), (["--chip", "Ascend950PR"], "Ascend950PR")],
+)
+def test_only_a_chip_that_is_named_replaces_the_programs(options, chip, capsys):
+    assert main(["run", str(EXAMPLE), "--json", *options]) == 0
+    assert json.loads(capsys.readouterr().out)["launches"][0]["chip"] == chip
+
+
+def test_auto_sync_can_be_turned_off_from_outside(asc):
+    @asc.jit
+    def kernel():
+        local = asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 0, 8)
+        asc.duplicate(local, 1, 8)
+        asc.abs(local, local, 8)
+
+    kernel[1]()
+    with ae.settings(auto_sync=False), pytest.raises(ae.KernelFault, match="race"):
+        kernel[1]()

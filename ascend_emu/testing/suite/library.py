@@ -80,7 +80,7 @@ def suite_of(source: Source, chip: chips.Chip, seed: int, check: Check, operator
         names = operators if isinstance(operators, Mapping) else [target.name for target in targets]
         suite = CaseFile.open(Path(source)).suite(chip, seed, dict(zip(names, targets, strict=True)), bind_row)
     else:
-        suite = suite_for(Target.of(source), chip, seed, is_chosen=chip != chips.chip())
+        suite = suite_for(Target.of(source), chip, seed, is_chosen=SETTINGS.get().is_chip_named or chip != chips.chip())
     if not suite.cases:
         raise InputError(f"{suite.name} has no cases")
     suite.cases = [replace(case, check=check) if isinstance(case, Case) else case for case in suite.cases]

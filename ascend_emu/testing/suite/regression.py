@@ -43,7 +43,6 @@ class Regression:
     progress: Progress
     build: Build = field(default_factory=Build)  # for folders,
     kinds: Sequence[str] = KINDS  # and which of their cases are wanted
-    is_chip_chosen: bool = False  # if not, a folder that lacks it runs on its own
     suites: list[Suite] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     typical: list[Result] = field(default_factory=list)  # the failures that stand for the rest
@@ -69,7 +68,12 @@ class Regression:
             partial(each.suite, on, self.seed, own, bind_row)
             if isinstance(each, CaseFile)
             else partial(
-                suite_for, each, on, self.seed, is_chosen=self.is_chip_chosen or on != self.settings.chip, **picked
+                suite_for,
+                each,
+                on,
+                self.seed,
+                is_chosen=self.settings.is_chip_named or on != self.settings.chip,
+                **picked,
             )
             for each, (_, on) in zip(opened, wanted, strict=True)
         ]

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import SoftFileLock, Timeout
 
-from ascend_emu.chips import Chip, chip
+from ascend_emu.chips import Chip
 from ascend_emu.errors import InputError
 from ascend_emu.saving import check_writable, replacing
 from ascend_emu.testing.inputs.strict_json import parse_json
@@ -26,7 +26,7 @@ _LOCK_SECONDS = 60
 
 def section(suite: str, on: Chip, seed: int) -> str:
     """Results on other chips, or from other seeds, stand beside each other in one file."""
-    changed = [f", {name} {value}" for name, value in vars(on).items() if value != getattr(chip(on.name), name)]
+    changed = [f", {name} {value}" for name, value in on.changes().items()]
     return f"{suite} on {on}{''.join(changed)}" + (f", seed {seed}" if seed else "")
 
 
