@@ -1,13 +1,13 @@
 """Views of UB and of global memory."""
 
 import operator
+from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from ascend_emu.api.params import as_struct, within
 from ascend_emu.api.pointer import Pointer, extent_of
-from ascend_emu.api.scalar_order import LOAD, STORE, access_op
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.shapes import ShapeInfo
 from ascend_emu.core.dma import scalar
@@ -19,7 +19,8 @@ from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.dtypes import PACKED, U8, DType, Spec, as_dtype
 from ascend_emu.errors import EmulatorError, NeedsData
 from ascend_emu.isa import control
-from ascend_emu.isa.enums import CacheMode, CacheRwMode, TPosition
+from ascend_emu.isa.enums import CacheMode, CacheRwMode, Pipe, TPosition
+from ascend_emu.isa.instruction import Unit
 from ascend_emu.isa.mode import Mode
 from ascend_emu.packing import elements_of
 
@@ -33,6 +34,12 @@ def _read_op(mode: Mode, dtype: DType) -> Op:
 
 def _write_op(mode: Mode, dtype: DType) -> Op:
     return Op(control.SET_VALUE, scalar.set_value, dtype)
+
+
+def _among_registers_op(mode: Mode, writes: bool, dtype: DType) -> Op:
+    """Within a vector function, a scalar access to UB runs on V among its loads and stores."""
+    instruction, handler = (control.SET_VALUE, scalar.set_value) if writes else (control.GET_VALUE, scalar.get_value)
+    return Op(instruction, handler, dtype, unit=Unit.REG, pipe=Pipe.V, name=instruction.name)
 
 
 def _hint_op(mode: Mode, cache: CacheMode, sides: CacheRwMode) -> Op:
@@ -104,7 +111,9 @@ class Tensor:
             return from_bits(self.ReinterpretCast(U8).GetValue(index // 2) >> index % 2 * 4 & 15, self.dtype)
         core, ref = current(), self._element(index)
         bits = self._peek(core, ref)
-        site = core.issue(self._op_within_call(core, LOAD) if core.call_site else core.ops[_read_op, self.dtype], ref)
+        site = core.issue(
+            self._op_within_call(core, _read_op) if core.call_site else core.ops[_read_op, self.dtype], ref
+        )
         if bits is None:
             if not core.grid.execution.executing:
                 raise NeedsData("this kernel reads data with GetValue, so it needs real arrays in place of Specs")
@@ -123,13 +132,13 @@ class Tensor:
             old = self._bytes(core, self._extent())[start : start + 1].sum() if core.grid.execution.executing else 0
             pair.SetValue(0, int(old) & ~half | (bits & 15) * 0x11 & half)
         else:
-            op = self._op_within_call(core, STORE) if core.call_site else core.ops[_write_op, self.dtype]
+            op = self._op_within_call(core, _write_op) if core.call_site else core.ops[_write_op, self.dtype]
             core.issue(op, self._element(index), bits)
 
-    def _op_within_call(self, core: ScalarUnit, kind: int) -> Op:
+    def _op_within_call(self, core: ScalarUnit, usual: Callable[[Mode, DType], Op]) -> Op:
         if isinstance(self, LocalTensor):
-            return access_op(core, kind, self.dtype)
-        return core.ops[_write_op if kind == STORE else _read_op, self.dtype]
+            return core.ops[_among_registers_op, usual is _write_op, self.dtype]
+        return core.ops[usual, self.dtype]
 
     def numpy(self) -> Array:
         """A copy of the current values, for debugging. It is no instruction, and no check sees it."""

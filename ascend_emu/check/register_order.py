@@ -17,6 +17,7 @@ from ascend_emu.core.machine.state import DECLARES, OP_ROW, READ, REGISTERS, WRI
 
 _LOADS, _STORES = 2 * V, 2 * V + 1  # planes
 _FEW_RUNS = 24
+_SCALAR = NONE + 1  # as the register of an access that moves none
 
 
 @native
@@ -43,8 +44,8 @@ def follow_call(m: Machine, op: OpRow, record: int) -> None:
 
 @native
 def _judge(m: Machine, w: CheckerState, log: CallLog) -> None:
-    for order in range(0 if log.is_cut else 4):
-        log.fences[order] = w.now - 1
+    for order in range(0 if log.is_cut else 16):
+        log.fences[order], log.passed[order % 2, order // 2 % 2], log.last_scalar = w.now - 1, 0, 0
     log.is_cut |= m.call_site != 0
     site, m.call_site = m.call_site, log.site
     trace_back(m, w, log.is_cut)
@@ -92,14 +93,14 @@ def _follow_order(m: Machine, w: CheckerState, log: CallLog) -> bool:
     is_ordered = True
     for k in range(log.count):
         e = log.events[k]
-        for order in range(4):
+        for order in range(16 if e.fences else 0):
             if e.fences >> order & 1:
-                log.fences[order] = w.now - 1
+                _fence(w, log, order // 4, order % 4)
         loads = stores = log.awaited[NONE, 0] = log.awaited[NONE, 1] = 0
         for j in range(e.source_count):
             loads, stores = max(loads, log.awaited[e.sources[j], 0]), max(stores, log.awaited[e.sources[j], 1])
         if e.nbytes and e.kind != WRITE:
-            loads, stores = w.now, log.fences[2]
+            loads, stores = w.now, log.fences[4]
         if e.used:
             is_ordered &= _order_access(m, w, e, loads, stores)
         # What a store's mask waits for holds up the register that it stores, as does what an unaligned one holds back.
@@ -107,6 +108,14 @@ def _follow_order(m: Machine, w: CheckerState, log: CallLog) -> bool:
             log.awaited[number, 0], log.awaited[number, 1] = loads, stores
         w.now += 1
     return is_ordered
+
+
+@inlined
+def _fence(w: CheckerState, log: CallLog, earlier: int, later: int) -> None:
+    """What waits for a scalar access also comes after all that this had waited for."""
+    log.fences[4 * earlier + later] = w.now - 1
+    for kind in range(2 if earlier > 1 else 0):
+        log.fences[4 * kind + later] = max(log.fences[4 * kind + later], log.passed[earlier - 2, kind])
 
 
 @native
@@ -117,19 +126,29 @@ def _order_access(m: Machine, w: CheckerState, e: Event, loads: int, stores: int
     access.place, access.nbytes, access.pitch, access.count = e.place, e.used, 0, 1
     access.kind, access.region, access.site, access.op = WRITE if writes else READ, e.region, author.site, e.op
     start, stop = max(e.place, region.start, 0), min(e.place + e.used, region.start + region.size, REGISTERS)
-    is_ordered = True
+    is_ordered, later = True, writes + 2 * (author.register == _SCALAR)
     for plane in range(_STORES, _STORES - 1 - writes if start < stop else _STORES, -1):
-        order = 2 * (plane - _LOADS) + writes
-        finished = max(log.fences[order], writes * (stores if plane == _STORES else loads))
-        at = first_since(w, plane, start, stop, finished) if w.latest[plane] > finished else -1
-        while at >= 0 and _is_held_back(w, author.register, writes * loads, plane, at):
+        earlier = plane - _LOADS
+        order, of_scalars = 2 * earlier + writes, log.fences[12] if log.fences[12] < loads else 0  # as `stores`
+        vectors = max(log.fences[4 * earlier + later], writes * (stores if earlier else loads))
+        scalars = max(log.fences[4 * (earlier + 2) + later], writes * (of_scalars if earlier else loads))
+        since = finished = min(vectors, scalars) if log.last_scalar > scalars else vectors
+        at = first_since(w, plane, start, stop, since) if w.latest[plane] > since else -1
+        while at >= 0:
+            other = stamp_at(w, plane, at)
+            finished = scalars if w.authors[other >> 1 & AUTHOR_MASK].register == _SCALAR else vectors
+            if other >> TIME_SHIFT > finished and not _is_held_back(w, author.register, writes * loads, plane, at):
+                break
             at = min(next_change(w, plane, at), next_change(w, _LOADS, at))
-            at = first_since(w, plane, at, stop, finished) if at < stop else -1
+            at = first_since(w, plane, at, stop, since) if at < stop else -1
         if at >= 0:
             follows, is_ordered = stamp_at(w, plane, at) >> TIME_SHIFT <= log.assumed[order], False
             report_race(m, w, access, stamp, _LOADS + writes, plane, at, stop, finished, follows)
             if not follows:  # from here on, as if the missing barrier were there
                 log.assumed[order] = w.now - 1
+    for kind in range(2 if later > 1 else 0):  # scalar accesses keep their own order
+        log.passed[writes, kind] = max(log.passed[0, kind], log.passed[1, kind], log.fences[4 * kind + later])
+        log.last_scalar = w.now
     if log.is_cut:
         visit(m, w, item(OP_ROW, m.ops, e.op), access, author.register)
     elif start < stop:

@@ -92,8 +92,8 @@ class Event(Structure):
     moved: Short  # the register that it loads or stores
     source_count: Byte
     stores: Byte
-    fences: Byte
     kind: Byte
+    fences: Short
     period: Short  # the events in an iteration of its compiled loop,
     earlier: Int  # how many iterations come before the last,
     stride: Int  # and how far apart they access UB
@@ -128,8 +128,10 @@ class CallLog(Structure):
     learning: int  # the slot in `KnownCalls`, from 1, that is to have the call if it passes,
     reported: int  # and `Machine.reported` before it
     run_count: int
-    fences: Annotated[Any, c_int64 * 4]  # by `2 * earlier + later`, where a load is 0 and a store 1
-    assumed: Annotated[Any, c_int64 * 4]  # the same, of those that races have shown to be missing
+    fences: Annotated[Any, c_int64 * 16]  # the time of the last, by its bit in `Machine.fences`
+    passed: Annotated[Any, c_int64 * 2 * 2]  # what the last scalar load, and store, had awaited of vector ones
+    last_scalar: int  # the time of the last scalar access
+    assumed: Annotated[Any, c_int64 * 4]  # fences that races have shown to be missing, by `2 * earlier + later`
     access: Annotated[Any, Access]
     names: Annotated[Any, c_int32 * (REGISTER_COUNT + 2)]  # from their declarations
     extents: Annotated[Any, c_int16 * (REGISTER_COUNT + 4)]  # the bytes that a mask may enable; -1 if it is unwritten

@@ -1,5 +1,6 @@
 """What the device asks of register code besides its types."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -192,6 +193,29 @@ def test_scalar_accesses_need_their_barriers(auto_sync):
     for barriers, missing in (((OF_NO_USE, AFTER_WRITE), BEFORE_READ), ((BEFORE_READ, OF_NO_USE), AFTER_WRITE)):
         with pytest.raises(ae.KernelFault, match=f"MemType.{missing[0].name}, MemType.{missing[1].name}"):
             on_core(through_a_scalar(*barriers), *arrays, auto_sync=auto_sync)
+
+
+def test_a_barrier_for_registers_does_not_order_scalars():
+    arrays, of_registers = (np.zeros(192, F32), np.arange(128, dtype=F32)), (MEM.VEC_ALL, MEM.VEC_ALL)
+    for barriers, missing in (((of_registers, AFTER_WRITE), BEFORE_READ), ((BEFORE_READ, of_registers), AFTER_WRITE)):
+        with pytest.raises(ae.KernelFault, match=f"MemType.{missing[0].name}, MemType.{missing[1].name}"):
+            on_core(through_a_scalar(*barriers), *arrays)
+
+
+@pytest.mark.parametrize("has_both", [False, True])
+def test_registers_are_ordered_through_scalar_accesses_only_by_a_whole_chain(has_both):
+    def kernel(y, x):
+        def body(to):
+            store(to, loaded(to + 64))
+            Reg.LocalMemBar(*(BEFORE_READ if has_both else OF_NO_USE))
+            x.SetValue(0, x.GetValue(1))
+            Reg.LocalMemBar(*AFTER_WRITE)
+            store(to + 128, loaded(to))
+
+        ae.asc_vf_call(body, y.GetPhyAddr())
+
+    with nullcontext() if has_both else pytest.raises(ae.KernelFault, match=r"VEC_STORE, MemType\.VEC_LOAD"):
+        on_core(kernel, np.zeros(192, F32), np.ones(8, F32))
 
 
 def test_a_barrier_for_scalars_does_not_order_registers():

@@ -3,9 +3,12 @@
 from itertools import permutations, product
 
 from ascend_emu.api.reg.enums import MemType
-from ascend_emu.api.scalar_order import LOAD, STORE, fence_op, from_scalars, to_scalars
+from ascend_emu.core import sync
 from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import current
+from ascend_emu.isa import control
+from ascend_emu.isa.mode import Mode
 
 _VECTOR, _STORES = {MemType.VEC_STORE, MemType.VEC_LOAD}, {MemType.VEC_STORE, MemType.SCALAR_STORE}
 _SINGLE = {*_VECTOR, *_STORES, MemType.SCALAR_LOAD}
@@ -14,25 +17,23 @@ _BARRIERS = {
     (MemType.VEC_ALL, MemType.VEC_ALL),
     *permutations((MemType.VEC_ALL, MemType.SCALAR_ALL)),
 }
+_KINDS = (MemType.VEC_LOAD, MemType.VEC_STORE, MemType.SCALAR_LOAD, MemType.SCALAR_STORE)  # as in `Machine.fences`
 
 
 def _kinds(side: MemType) -> list[int]:
-    return [kind for kind, name in ((LOAD, "LOAD"), (STORE, "STORE")) if side.name.endswith((name, "ALL"))]
+    return [k for k, kind in enumerate(_KINDS) if kind.name.startswith(side.name.removesuffix("ALL"))]
 
 
-_ORDERS = {(src, dst): frozenset(product(_kinds(src), _kinds(dst))) for src, dst in _BARRIERS}
-_OF_SCALARS = {MemType.SCALAR_LOAD, MemType.SCALAR_STORE, MemType.SCALAR_ALL}
+def _fence_op(mode: Mode, src: MemType, dst: MemType) -> Op:
+    pairs = product(_kinds(src), _kinds(dst))
+    bits = sum(1 << 4 * earlier + later for earlier, later in pairs if (earlier | later) & 1)  # loads keep their order
+    return Op(control.LOCAL_MEM_BAR, sync.fence, options={sync.ORDERS: bits})
 
 
 def LocalMemBar(src: MemType, dst: MemType) -> None:
     """Orders the UB accesses of kind `src` before it ahead of those of kind `dst` after it."""
-    core, orders = current(), _ORDERS.get((src, dst))
-    if orders is None:
+    if (src, dst) not in _BARRIERS:
         message = f"Reg.LocalMemBar has no barrier from {getattr(src, 'name', src)} to {getattr(dst, 'name', dst)}"
         raise Misuse("parameter", message, "one side must be a store, and VEC_ALL goes only with another ..._ALL")
-    if src in _OF_SCALARS:
-        orders = from_scalars(core, orders)
-    elif dst in _OF_SCALARS:
-        to_scalars(core, orders)
-        orders = frozenset()
-    core.issue(core.ops[fence_op, orders])
+    core = current()
+    core.issue(core.ops[_fence_op, MemType(src), MemType(dst)])

@@ -240,7 +240,7 @@ class Machine(Structure):
     special: Annotated[Any, Special]
 
     # What the last record has to tell the checker, which clears it.
-    fences: int  # a bit for each order of load (0) and store (1) that LocalMemBar has set: `2 * earlier + later`
+    fences: int  # LocalMemBar's bits, `4 * earlier + later`: a load is 0 and a store 1, and the scalar unit's add 2
     idle_bytes: int  # at the top of the register that it stored, or of the mask that it made
     period: int  # if not 0, it stands for one of so many instructions in a compiled loop,
     iterations: int  # which ran so often
