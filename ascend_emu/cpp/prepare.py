@@ -157,7 +157,10 @@ class _Rewriter:
             type = held.get(found[1], PTR)
             while type.kind == "array":
                 type = type.members[0]
-            return "" if type is PTR else found[0]
+            if type is PTR:
+                return ""
+            del held[found[1]]  # it is shared, so no thread's declaration may blank it
+            return found[0]
 
         def declaration(found: re.Match[str]) -> str:
             address, variable, at = found[1], self._module.debug[int(found[2])], f", !dbg !{found[3]}"

@@ -13,7 +13,7 @@ from typing import Any
 from greenlet import getcurrent, greenlet
 
 from ascend_emu import progress
-from ascend_emu.api.python.frames import counters
+from ascend_emu.api.python.frames import counters, site_of_function
 from ascend_emu.api.python.unit import PythonUnit
 from ascend_emu.api.specials import expect_op
 from ascend_emu.check.polls import Reading
@@ -155,6 +155,7 @@ class Scheduler:
         try:
             _issue_all(kernel, core)
         except Misuse as misuse:
+            misuse.site = misuse.site or site_of_function(kernel)  # no line of a whole SIMT kernel starts its threads
             self._fail(core, misuse)
         self._hand_in(core, last=True)
         if self._reads:

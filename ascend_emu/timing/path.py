@@ -9,7 +9,7 @@ import numpy as np
 from ascend_emu.core.jit.intrinsics import item
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import numba_type, numpy_type, struct
-from ascend_emu.core.stream.faults import place_of, spelt_at
+from ascend_emu.core.stream.faults import Place, place_of, spelt_at
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.errors import Caller
@@ -17,6 +17,7 @@ from ascend_emu.timing.events import EVENT, LAUNCH, PIPES, RESOURCES, WAITING, E
 from ascend_emu.timing.figures import Real, figures_of
 from ascend_emu.timing.model import Times, Work
 from ascend_emu.timing.pipes import Simulation, issue_time
+from ascend_emu.timing.threads.pricing import shares
 
 
 class Step(NamedTuple):
@@ -106,19 +107,24 @@ def _walk_back(sim: Simulation, last: int, tallies: int) -> None:
 
 class CriticalPath:
     def __init__(self, work: Work, times: Times) -> None:
-        events = self._events = work.events
+        events, self._events, self._threads = work.events, work.events, work.threads
         self.tallies = np.zeros(events["site"].max() + 1, numpy_type(Tally))
         sim = Simulation(figures_of(work.chip), 1000 / work.chip.clock_mhz, events=events.ctypes.data)
         _walk_back(sim, times.last, self.tallies.ctypes.data)
         self.ns: dict[str, float] = dict(zip(RESOURCES, self.tallies["spent"].sum(axis=0).tolist(), strict=True))
 
     def steps(self) -> list[Step]:
-        """Longest first."""
-        spent, totals = self.tallies["spent"][:, :LAUNCH], dict[Step, float]()
+        """Longest first. The time of a SIMT function goes to its lines, as it does on all cores together."""
+        spent, totals, events = self.tallies["spent"][:, :LAUNCH], dict[Step, float](), self._events
+        parts: dict[int, list[tuple[Place, float]]] = {}  # by the site of the call
+        busy = np.bincount(events["site"], events["busy"] * (events["kind"] == Kind.VECTOR))
+        for site, call_site, _, time in shares(events, self._threads):
+            parts.setdefault(call_site, []).append((place_of(site, call_site), time / busy[call_site]))
         for site, resource in np.argwhere(spent > 1e-3).tolist():
-            place = place_of(site)
-            key = Step(place.file, place.line, RESOURCES[resource], 0, place.stack)
-            totals[key] = totals.get(key, 0) + float(spent[site, resource]) / 1000
+            inner = parts.get(site, []) if resource != S else []
+            for place, share in (*inner, (place_of(site), 1 - sum(share for _, share in inner))):
+                key = Step(place.file, place.line, RESOURCES[resource], 0, place.stack)
+                totals[key] = totals.get(key, 0) + float(spent[site, resource] * share) / 1000
         return sorted((key._replace(us=us) for key, us in totals.items() if key.line), key=lambda step: -step.us)
 
     @cached_property

@@ -23,4 +23,4 @@ def likeness(path: Mapping[str, float], work: Work, mode: LaunchMode) -> str:
     bound = max(parts, key=parts.__getitem__)
     if bound == "launch" and mode == "first":
         return "first launch"
-    return "threads" if bound == "vec" and work.threads else bound
+    return "threads" if bound in ("vec", "memory") and work.threads else bound

@@ -11,11 +11,13 @@ from ascend_emu.errors import Fault
 from ascend_emu.runtime.launch import Launch
 from ascend_emu.timing.advice import Advice, Diagnosis
 from ascend_emu.timing.events import PIPES
+from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.lines import Line, hot_lines
 from ascend_emu.timing.model import LaunchMode, Times, Work
 from ascend_emu.timing.path import Step, Wait
 from ascend_emu.timing.ranges import RANGES, likeness
 from ascend_emu.timing.soundness import Unchecked, faults_of
+from ascend_emu.timing.threads.pricing import memory_ns
 
 
 def _signature(launch: Launch) -> str:
@@ -36,7 +38,10 @@ class Result:
         self.task_us = times.task / 1000
         self.cycles = round(self.task_us * self.chip.clock_mhz)
         self.pipe_us = {pipe: math.fsum(times.busy[:, k]) / len(times.busy) / 1000 for k, pipe in enumerate(PIPES)}
-        self.memory_us = {"l2": times.l2_busy / 1000, "hbm": times.hbm_busy / 1000}
+        l2, hbm = (
+            memory_ns(work.threads, work.chip, figures_of(work.chip), mode == "repeated") if work.threads else (0, 0)
+        )
+        self.memory_us = {"l2": (times.l2_busy + l2) / 1000, "hbm": (times.hbm_busy + hbm) / 1000}
         self.core_us: list[float] = ((times.ends - times.starts) / 1000).tolist()
         self.core_pipe_us: list[list[float]] = (times.busy / 1000).tolist()
         self.last_core = times.last_core

@@ -104,7 +104,7 @@ __global__ void speak(int n) {
     if (threadIdx.x < 2) printf("%s %u of %d: %.1f%%\\n", "thread", threadIdx.x, n, 0.5f);
     assert(threadIdx.x != n);  // asserts
 }
-__global__ void greet() { printf("hello\\n"); }
+__global__ void greet() { printf("hello\\n"); }  // greets
 
 __global__ void mistakes(int32_t* y, int which) {
     int32_t own[4], unset;  // declares
@@ -117,6 +117,41 @@ __global__ void mistakes(int32_t* y, int which) {
     if (which == 5 && threadIdx.x != 3) asc_syncthreads();  // skips
     if (which == 6) AscendC::PipeBarrier<PIPE_V>();  // scalar
 }
+
+__global__ void shares(int32_t* y) {
+    __ubuf__ int32_t one;
+    if (threadIdx.x == 0) one = 7;
+    asc_syncthreads();
+    y[threadIdx.x] = one;
+}
+
+__global__ void moves(int32_t* y) {
+    int32_t own[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+    __builtin_memmove(own + threadIdx.x, own + 1, 24);
+    for (int k = 0; k < 8; ++k) y[8 * threadIdx.x + k] = own[k];
+}
+
+__global__ void refreshes(int32_t* y) {
+    if (blockIdx.x == 1) y[1] = 10, asc_threadfence(), y[0] = 1;
+    while (y[0] != 1) asc_dcci_single(y);
+    y[2 + blockIdx.x] = y[1];
+}
+
+__global__ void spaces(int32_t* y) {
+    __ubuf__ int32_t shared[4];
+    int32_t own[4];
+    const void* places[] = {y, shared, own, nullptr};
+    const void* place = places[threadIdx.x];
+    shared[threadIdx.x] = __isGlobal(place) + 2 * __isUbuf(place) + 4 * __isLocal(place);
+    y[threadIdx.x] = *(int32_t*)__cvta_ubuf_to_generic(uint32_t(__cvta_generic_to_ubuf(shared + threadIdx.x)));
+}
+
+template <int N> __aicore__ int32_t stacked() {
+    int32_t own[N] = {};  // stacks
+    return own[threadIdx.x];
+}
+__global__ void fits(int32_t* y) { y[threadIdx.x] = stacked<288>(); }
+__global__ void overflows(int32_t* y) { y[threadIdx.x] = stacked<289>(); }
 
 __aicore__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 __global__ void recurs(int32_t* y) { y[threadIdx.x] = fibonacci(threadIdx.x); }  // recurs
@@ -143,13 +178,37 @@ def test_a_whole_kernel_gathers():
 def test_a_reduction_keeps_to_its_launch_bound():
     x = RNG.integers(-99, 99, (3, 2048), S32)
     assert run(WHOLE.total, np.zeros(1, S32), x, blocks=3, threads=2048) == x.sum()
-    assert "launch bound is 1024" in faults(WHOLE.greet, block_threads=2048)[0].message
+    (fault,) = faults(WHOLE.greet, block_threads=2048)
+    assert "launch bound is 1024" in fault.message and fault.line == WHOLE.line("greets")
 
 
 def test_the_extern_array_is_shared():
     assert_array_equal(run(WHOLE.reverse, np.arange(99, dtype=F32), True, threads=99), np.arange(99)[::-1])
     found = [each for each in faults(WHOLE.reverse, np.zeros(99, F32), False, block_threads=99) if each.kind == "race"]
     assert {found[0].line, found[0].notes[0].line} == {WHOLE.line("fills"), WHOLE.line("takes")}
+
+
+def test_a_scalar_in_ub_is_shared():
+    assert_array_equal(run(WHOLE.shares, np.zeros(64, S32), threads=64), 7)
+
+
+def test_a_move_may_overlap_its_source():
+    expected = [[1, 2, 3, 4, 5, 6, 6, 7], [*range(8)], [0, 1, 1, 2, 3, 4, 5, 6]]
+    assert run(WHOLE.moves, np.zeros((3, 8), S32), threads=3).tolist() == expected
+
+
+def test_a_loop_that_refreshes_the_cache_polls():
+    assert run(WHOLE.refreshes, np.zeros(4, S32), blocks=2, threads=1).tolist() == [1, 10, 10, 10]
+
+
+def test_a_pointer_knows_its_space():
+    assert run(WHOLE.spaces, np.zeros(4, S32), threads=4).tolist() == [1, 2, 4, 0]
+
+
+def test_a_variable_must_fit_the_stack():
+    assert not faults(WHOLE.fits, np.zeros(32, S32), block_threads=32)
+    (fault,) = faults(WHOLE.overflows, np.zeros(32, S32), block_threads=32)
+    assert (fault.kind, fault.severity, fault.line) == ("resource", "warning", WHOLE.line("stacks"))
 
 
 def test_structs_tables_and_own_arrays():

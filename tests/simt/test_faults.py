@@ -152,7 +152,7 @@ def test_a_loop_that_only_counts_is_stopped(monkeypatch):
 
 
 def test_a_spin_is_a_deadlock_when_no_core_can_end_it():
-    assert {each.kind for each in found(spins, blocks=3)} == {"sync"}
+    assert [(each.kind, each.notes) for each in found(spins, blocks=3)] == [("sync", ())]
 
 
 def test_a_block_can_wait_for_one_on_a_later_core():
@@ -184,6 +184,53 @@ def test_the_last_block_may_read_what_the_others_have_published(has_fence):
         assert not reported and y[1] == 4950
     else:
         only(reported, last_sums, "race", note="note")
+
+
+@pytest.mark.parametrize("is_early", [True, False])
+def test_a_flag_publishes_only_what_was_fenced_before_it(is_early):
+    def hands_over(y):
+        if blockIdx.x == 0:
+            if is_early:
+                Simt.asc_atomic_exch(y, 1)
+            y[1] = 5  # <- note
+            Simt.asc_threadfence()
+            if not is_early:
+                Simt.asc_atomic_exch(y, 1)
+        else:
+            while Simt.asc_ldcg(y) == 0:
+                pass
+            y[2] = y[1]  # <- race
+
+    reported = found(hands_over, blocks=2, threads=1)
+    if is_early:
+        only(reported, hands_over, "race", note="note")
+    else:
+        assert not reported
+
+
+def test_a_load_races_with_atomics_unless_it_only_guesses_for_one():
+    def guesses(y):
+        if y[0] < threadIdx.x:
+            Simt.asc_atomic_max(y, threadIdx.x)
+
+    def reads_early(y):
+        Simt.asc_atomic_add(y, 1)  # <- race
+        y[1 + threadIdx.x] = y[0]  # <- note
+
+    assert not found(guesses)
+    only(found(reads_early), reads_early, "race", note="note")
+
+
+def test_a_ticket_is_not_deterministic_unless_it_is_only_compared():
+    def appends(y):
+        y[1 + Simt.asc_atomic_add(y, 1)] = threadIdx.x  # <- race
+
+    def finds_the_last(y):
+        if Simt.asc_atomic_add(y, 1) == 63:
+            y[1] = 1
+
+    assert not found(appends) and not found(finds_the_last, deterministic=True)
+    only(found(appends, deterministic=True), appends, "race")
 
 
 def test_threads_may_store_the_same_value():

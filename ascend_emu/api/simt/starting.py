@@ -22,17 +22,18 @@ from ascend_emu.core.simt.state import (
     STALLED,
     Block,
     Note,
-    named,
     pointer,
 )
 from ascend_emu.core.simt.warps import MOST_NOTES, NOTE_BYTES
 from ascend_emu.core.stream.faults import merge
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
+from ascend_emu.core.stream.sites import intern
 from ascend_emu.dtypes import DType
-from ascend_emu.errors import InputError, KernelFault, NeedsData, Thread
+from ascend_emu.errors import InputError, KernelFault, NeedsData
 from ascend_emu.isa.features import FEATURES, Feature
 
 MAX_BLOCKS = 65535
+STACK = 1152  # bytes for each thread, unless the host asks for more
 DATA_CACHE = 32 << 10  # the least of UB that threads take for their cache
 
 
@@ -99,14 +100,16 @@ def start(
         raise KernelFault(merge(execution.faults))  # each further core would take as long to hang
     op = core.ops[CallOp, code, unset, len(words), not execution.executing]
     compiled: Compiled = op.compiled  # type: ignore[attr-defined]
+    _check_stack(core, compiled)
     execution.has_threads = True
-    if grid is threads and (parameters := compiled.plan.written_through) is not None:
+    if grid is threads and (parameters := compiled.plan.flows.written_through) is not None:
         execution.written = {(words[k] >> OFFSET_BITS) - SHARED for k in parameters}
-    if not execution.executing and compiled.plan.follows_data:
+    if not execution.executing and compiled.plan.flows.follows_data:
         raise NeedsData(
             f"the threads of {code.name} go where data leads them, so they need real arrays in place of Specs"
         )
-    sites, may_wait = compiled.sites(core.here()), bool(compiled.plan.polls) and grid.cores > 1 and execution.executing
+    sites = compiled.sites(core.here())
+    may_wait = bool(compiled.plan.flows.waits) and grid.cores > 1 and execution.executing
     setting = (core.region(0, core.grid.chip.ub_bytes, "UB"), core.static_top if grid is threads else 0, may_wait)
     core.ordered = True
     core.issue(op, sites.buffer_info()[0], starts, *setting, *grid.threads, *grid.blocks, *grid.share(index), *words)
@@ -139,6 +142,16 @@ def _check(core: ScalarUnit, code: ThreadCode, grid: Grid, is_whole: bool) -> No
         core.complain(misuse, warning=True)
 
 
+def _check_stack(core: ScalarUnit, compiled: Compiled) -> None:
+    """Smaller variables may share their bytes, or lie in registers."""
+    for each in compiled.declarations:
+        if (size := compiled.code.variables[each.detail].size) > STACK:
+            message = f"this variable of {size} bytes overflows a thread's stack, which has {STACK} by default"
+            misuse = Misuse("resource", message, "keep it in UB, or raise simt_stack_size in the file for aclInit")
+            misuse.site = intern(compiled.site(each, core.here()))
+            core.complain(misuse, warning=True)
+
+
 def _see_through(core: ScalarUnit, compiled: Compiled, sites: Sequence[int]) -> None:
     """Shows what the threads print, and lets other cores run while they wait for one."""
     progress = -1
@@ -147,9 +160,8 @@ def _see_through(core: ScalarUnit, compiled: Compiled, sites: Sequence[int]) -> 
         _print(core, compiled, machine)
         if block.status != STALLED:
             return
-        what = f"has {Thread.unpacked(named(block, block.first_thread))} spin on memory"
         is_futile, progress = bool(block.is_stuck) and block.progress == progress, block.progress
-        core.grid.give_way(core, what, sites[block.point], is_futile=is_futile)
+        core.grid.give_way(core, "has threads that spin on memory", sites[block.point], is_futile=is_futile)
         core.issue(core.ops[carry_on_op, compiled.code])
 
 

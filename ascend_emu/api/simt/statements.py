@@ -48,7 +48,7 @@ def _show(value: Any, read: Callable[[int, int], bytes], pointer: Callable[..., 
 
 
 class Reader(Expressions):
-    def __init__(self, name: str, carried: dict[Any, Any]) -> None:
+    def __init__(self, site: Site, carried: dict[Any, Any]) -> None:
         """`carried` has the type of each variable of each loop, as far as earlier passes have found it."""
         super().__init__()
         self._carried, self._loops, self.is_settled = carried, 0, True
@@ -56,7 +56,8 @@ class Reader(Expressions):
         self._tables: dict[Any, Value] = {}
         self.arrays: list[tuple[str, int]] = []  # the name and bytes of each that is shared
         self._naming = ""
-        self.code = ThreadCode(name, Function(name, [], VOID, self.blocks), self._sites, self._scopes, self._globals)
+        function = Function(site.function, [], VOID, self.blocks)
+        self.code = ThreadCode(site.function, site, function, self._sites, self._scopes, self._globals)
 
     def _sites(self, each: Instruction) -> list[Site]:
         codes = [(frame.function.__code__, line) for frame, line in self._chain_of(each)]
@@ -268,8 +269,9 @@ class Reader(Expressions):
 def read(function: FunctionType, kinds: Sequence[Any]) -> Reader:
     """A `Number` or an `Address` among `kinds` stands for an argument of its type; any other is that constant."""
     carried: dict[Any, Any] = {}
+    site = Site(function.__code__.co_filename, function.__code__.co_firstlineno, function.__name__)
     for _ in range(_MOST_PASSES):
-        reader = Reader(function.__name__, carried)
+        reader = Reader(site, carried)
         given = [each if is_known(each) else _passed(reader, each) for each in kinds]
         try:
             reader.inline(function, given, {})
@@ -283,10 +285,8 @@ def read(function: FunctionType, kinds: Sequence[Any]) -> Reader:
             TypeError,
             ValueError,
         ) as error:
-            frame, code = getattr(reader, "frame", None), function.__code__
-            file, line = (
-                (frame.function.__code__.co_filename, frame.line) if frame else (code.co_filename, code.co_firstlineno)
-            )
+            frame = getattr(reader, "frame", None)
+            file, line = (frame.function.__code__.co_filename, frame.line) if frame else site[:2]
             raise InputError(f"{file}:{line}: {error}\n    {linecache.getline(file, line).strip()}") from None
         if reader.is_settled:
             reader.location = None

@@ -158,6 +158,8 @@ class Builder:
         if isinstance(right, Address) and name == "add":
             left, right = right, left
         if isinstance(left, Address) and name in ("add", "sub"):
+            if isinstance(right, int) and right == 0:  # so `p[0]` and `p` are seen to be one address
+                return left
             step = self._plain("mul", self._index(right), constant(left.dtype.itemsize * prod(left.shape), S64))
             return replace(left, value=self.emit(name, I64, left.value, step.value))
         if name == "pow":

@@ -36,7 +36,7 @@ def race_of_threads(clash: Clash, later: Party, earlier: Party, extent: Extent, 
         cure = FRESH if is_fresh else "write them first, such as with zeros"
     elif later.kind == earlier.kind == COMBINE:
         message += "; the result depends on which comes first, and it was asked to be deterministic"
-        cure = "sum each thread's share in a fixed order, as through UB and a barrier"
+        cure = "sum or count each thread's share in a fixed order, as through UB and a barrier"
     elif later.kind == earlier.kind == WRITE and later.site == earlier.site:
         message += ", with another value"
         cure = "give each thread bytes of its own, or use an atomic; if any one of the values will do, waive the race"

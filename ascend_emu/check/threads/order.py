@@ -2,7 +2,7 @@
 
 Two are in order if one thread made both; if a barrier or a new call of their block lies between, or a barrier or a
 signal between their cores; or if the first was followed by a fence, and the second's warp has since polled or updated
-something that another had written. A warp fences and polls as one.
+something that was written after that fence. A warp fences and polls as one.
 """
 
 import numpy as np
@@ -69,6 +69,7 @@ def move_on(s: Sight, b: Block, event: int) -> None:
         s.phase, s.block, s.begun = now, b.block, now if event == START else s.begun
     elif event != RESUME:
         s.joined[warp], s.fenced[warp] = now, s.fenced[warp] if event == WARP_FENCE else now
+        ledger.has_fenced |= event != WARP_FENCE
     if event == FENCE:
         ledger.fences = ledger.fences or calloc(b.grid_dim[0] * b.grid_dim[1] * b.grid_dim[2], 8 * OWNER_WORDS)
         ledger.is_exhausted |= ledger.fences == 0

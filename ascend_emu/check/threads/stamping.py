@@ -110,7 +110,8 @@ def _visit(s: Sight, b: Block, shadow: Shadow, base: int, floor: int, kind: int,
     if trailing_zeros(edges) < shadow.shift:
         _refine(s, shadow, trailing_zeros(edges))
     if p.is_poll or kind == ATOMIC:
-        _acquire(s, b, shadow, base, floor, lanes)
+        if item(LEDGER, s.ledger, 0).has_fenced:
+            _acquire(s, b, shadow, base, floor, lanes)
         lanes &= 0 if p.is_poll else -1 if p.commutes else b.changed  # a `cas` that fails is a poll too
 
     flags = RELEASES if kind == STORE and s.fenced[warp] >= s.begun else p.commutes
@@ -147,13 +148,14 @@ def _visit(s: Sight, b: Block, shadow: Shadow, base: int, floor: int, kind: int,
 
 @native
 def _acquire(s: Sight, b: Block, shadow: Shadow, base: int, floor: int, lanes: int) -> None:
-    while lanes:
-        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
-        for kind in (STORE, ATOMIC):
-            plane = shadow.planes[2 * kind]
-            if plane and load(plane, base + b.offsets[lane] >> shadow.shift, np.int64) >> TIME_SHIFT >= floor:
-                s.acquired[b.first_thread // LANES] = item(LEDGER, s.ledger, 0).now
-                return
+    """The warp learns what had been published when these elements were last written."""
+    latest, warp = 0, b.first_thread // LANES
+    for number in range(PLANES):
+        plane, rest = shadow.planes[number], lanes
+        while plane and rest and number // 2 != LOAD:
+            lane, rest = trailing_zeros(rest), rest & rest - 1
+            latest = max(latest, load(plane, base + b.offsets[lane] >> shadow.shift, np.int64) >> TIME_SHIFT)
+    s.acquired[warp] = max(s.acquired[warp], latest if latest >= floor else 0)
 
 
 @native

@@ -92,6 +92,7 @@ class Ledger(Structure):
     last_block: int
     targets: int  # a table, by region
     fences: int  # for each block: when each warp last fenced, and then up to when that holds for all its threads
+    has_fenced: int  # until then, nothing is published
     deterministic: int
     is_exhausted: int  # of the host's memory
     runs: Annotated[Any, List]
@@ -115,7 +116,7 @@ class Sight(Structure):
     phase: int  # the last barrier
     run: int  # the last that was looked up
     found: int  # the stamp that `last_rival` came upon
-    acquired: ByWarp  # when each last polled what another had written
+    acquired: ByWarp  # the time of the latest write that each has polled
     fenced: ByWarp
     joined: ByWarp  # when its own lanes last met
     ub: Annotated[Any, Shadow]

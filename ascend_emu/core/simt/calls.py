@@ -19,13 +19,12 @@ from ascend_emu.core.simt.values import NATIVES
 from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.sites import Site, chained, defer
 from ascend_emu.dtypes import FLOATS
-from ascend_emu.ir import Constant, Instruction, Local, Value
+from ascend_emu.ir import Instruction
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.threads import ATOMICS, SIMT_CALL
 
 IDLE_LIMIT, TURN_LIMIT = 1 << 26, 1 << 28  # turns of loops by the warps of one block
 _MOST_ALIGNMENT = 32
-_DEPTH = 8  # to which two addresses are compared
 
 
 @cache
@@ -38,6 +37,7 @@ class Compiled:
     def __init__(self, code: ThreadCode, mode: Mode, unset: frozenset[int]) -> None:
         self.code, self.mode, self.plan = code, mode, Plan(code, unset)
         self.prints = any(each.opcode == "print" for each in self.plan.points)
+        self.declarations = [each for each in self.plan.point if each.opcode == "declare" and code.locate(each)]
         self.sites = cache(self._sites)
 
     def _sites(self, call_site: int) -> "array[int]":
@@ -62,7 +62,7 @@ class Compiled:
             (each.opcode, each.name, each.type, each.operands, each.labels, each.opcode != "bind" and each.detail)
             for each in plan.instructions
         ]
-        layout = (plan.order, plan.function.parameters, sorted(plan.unset), sorted(each.header for each in plan.polls))
+        layout = (plan.order, plan.function.parameters, sorted(plan.unset), sorted(x.header for x in plan.flows.waits))
         symbol = f"ae_warp_{digest(shape, layout, self.mode, is_traced, _sources(), [each.symbol for each in NATIVES])}"
 
         def build() -> bytes:
@@ -76,11 +76,10 @@ class Compiled:
     def _tables(self) -> tuple[ctypes.Array[Point], ctypes.Array[Storage], list[object]]:
         plan = self.plan
         points, variables = (Point * len(plan.points))(), (Storage * len(self.code.variables))()
-        updated = {self._spelt(each.operands[0]) for each in plan.point if each.opcode == "atomic"}
         used = {name for each in plan.instructions if each.opcode != "bind" for name in each.uses()}
         awaited = {each for block in plan.function.blocks.values() for each in _awaited(block, used)}
         for each, number in plan.point.items():
-            for k, point in enumerate(self._accesses(each, updated) or [Point()], number):
+            for k, point in enumerate(self._accesses(each) or [Point()], number):
                 points[k], points[k].unset = point, self._unset_before(each)
                 points[k].is_part, points[k].is_used = "rest" in each.flags, each.name in used
                 points[k].is_awaited = each in awaited and point.kind != STORE
@@ -91,30 +90,23 @@ class Compiled:
             variables[k] = Storage(start, variable.size, variable.data is not None, declared.get(k, -1))
         return points, variables, [*constants]
 
-    def _accesses(self, each: Instruction, updated: set[object]) -> list[Point]:
-        """A load that only guesses what an atomic on the same address will find is a poll, as in a loop of `cas`."""
+    def _accesses(self, each: Instruction) -> list[Point]:
+        flows = self.plan.flows
         match each.opcode:
             case "load":
-                is_poll = "volatile" in each.flags or (bool(updated) and self._spelt(each.operands[0]) in updated)
-                return [Point(LOAD, each.type.width, min(each.detail, _MOST_ALIGNMENT), is_poll)]
+                return [Point(LOAD, each.type.width, min(each.detail, _MOST_ALIGNMENT), each in flows.polls)]
             case "store":
                 return [Point(STORE, each.operands[0].type.width, min(each.detail, _MOST_ALIGNMENT))]
             case "atomic":
                 name, dtype = each.detail
-                commutes = 0 if dtype in FLOATS and name in ("add", "sub") else ATOMICS[name].commutes
+                shows_order = (dtype in FLOATS and name in ("add", "sub")) or flows.is_ticket(each)
+                commutes = 0 if shows_order else ATOMICS[name].commutes
                 return [Point(ATOMIC, each.type.width, each.type.width, commutes=commutes, replaces=name == "exch")]
             case "copy" | "fill":
                 alignments: Iterable[int] = each.detail if each.opcode == "copy" else [each.detail]
                 pairs = zip((STORE, LOAD), alignments, strict=False)
                 return [Point(kind, 0, min(alignment, _MOST_ALIGNMENT), is_copy=True) for kind, alignment in pairs]
         return []
-
-    def _spelt(self, value: Value, depth: int = _DEPTH) -> object:
-        """The same for two values that are computed alike."""
-        each = self.plan.definitions.get(value.name) if type(value) is Local else None
-        if each is None or not depth or each.opcode in ("phi", "atomic", "shuffle", "unset"):
-            return value if isinstance(value, Constant | Local) else None
-        return each.opcode, each.detail, *(self._spelt(operand, depth - 1) for operand in each.operands)
 
     def _unset_before(self, each: Instruction) -> int:
         variables = filter(None, map(self.plan.tainted.get, each.uses()))

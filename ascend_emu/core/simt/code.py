@@ -17,6 +17,7 @@ A pointer is a 64-bit integer, as `state` describes. Of LLVM's opcodes there are
     reduce   value                       a name in `isa.threads.REDUCTIONS`, and a dtype
     barrier
     fence                                one of the events of `state`
+    refresh                              drops the cache, so the loads of a loop round it may poll
     print    values                      a `Print`
     fail                                 a problem's code; the thread ends
     unset                                gives the value of a variable that has none yet
@@ -87,6 +88,7 @@ class Binding(NamedTuple):
 @dataclass(eq=False)
 class ThreadCode:
     name: str
+    site: Site  # its first line
     function: Function
     locate: Callable[[Instruction], Sequence[Site]]  # its line, and those that it was inlined into
     scopes: Callable[[Instruction], Sequence[Sequence[Any]]]  # for each of those, the scopes whose variables it sees

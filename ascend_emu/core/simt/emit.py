@@ -69,7 +69,7 @@ class Emitter(Values):
 
     def _repeat(self, loop: Loop) -> None:
         builder, (lanes, after) = self.builder, self._if_any(loop.header)
-        left = self._add_to(IN_BLOCK["quantum"], -POLL_TURNS if loop in self.plan.polls else -1)
+        left = self._add_to(IN_BLOCK["quantum"], -POLL_TURNS if loop in self.plan.flows.waits else -1)
         pause = self.function.append_basic_block()
         builder.cbranch(builder.icmp_signed(">", left, WORD(0)), self._tests[loop.header], pause)
         builder.position_at_end(pause)
@@ -104,7 +104,7 @@ class Emitter(Values):
             self.known[each.name] = made = self._access(each) if is_access else self.compute(each)
             if each.name in self.plan.slots:
                 self.keep(each, *made, self.mask)
-        elif each.opcode not in ("phi", "bind", "barrier"):
+        elif each.opcode not in ("phi", "bind", "barrier", "refresh"):
             self._effect(each)
         self._trace(each)
 

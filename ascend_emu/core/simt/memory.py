@@ -258,6 +258,13 @@ def _is_in_gm(m: Machine, address: int) -> bool:
     return 0 < region < m.region_count and item(REGION, m.regions, region).space == IN_GM
 
 
+@inlined
+def _next_piece(b: Block, lane: int, is_fill: int) -> int:
+    """A copy onto the end of its own source goes backwards."""
+    is_backwards = not is_fill and 0 < b.targets[lane] - b.sources[lane] < b.counts[lane]
+    return b.counts[lane] - b.copied - b.width if is_backwards else b.copied
+
+
 @native
 def copy(b: Block, point: int, lanes: int, junk_addresses: int, is_fill: int) -> None:
     """Moves `values` bytes to `addresses`: from `others`, or each with that value. Its load is the next point."""
@@ -281,12 +288,12 @@ def copy(b: Block, point: int, lanes: int, junk_addresses: int, is_fill: int) ->
         if not lanes:
             break
         for lane in range(LANES):
-            b.addresses[lane] = b.sources[lane] + b.copied
+            b.addresses[lane] = b.sources[lane] + _next_piece(b, lane, is_fill)
             b.values[lane] = (b.sources[lane] & 0xFF) * _ONES & _all_of(b.width)
         if not is_fill:
             junk = access(b, point + 1, lanes, junk_addresses, 0, 0)
         for lane in range(LANES):
-            b.addresses[lane] = b.targets[lane] + b.copied
+            b.addresses[lane] = b.targets[lane] + _next_piece(b, lane, is_fill)
         access(b, point, lanes, junk_addresses, junk, 0)
         b.copied += b.width
 

@@ -2,10 +2,10 @@
 
 import ctypes
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from ascend_emu.core.simt.code import ThreadCode
+from ascend_emu.core.simt.flows import Flows
 from ascend_emu.core.simt.state import LANES, Warp
 from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Constant, Function, Instruction, Local, Type
@@ -73,7 +73,7 @@ class Plan:
         self.unset = {self.function.parameters[k].name for k in unset}
         self._homes = {each.name: label for label, block in self.function.blocks.items() for each in block if each.name}
         self.tainted = self._find_junk()
-        self.polls = {loop for loop in self.graph.loops.values() if self._is_poll(loop)}
+        self.flows = Flows(self.function, self.graph, self.order)
 
         self.points: list[Instruction] = [Instruction("")]  # none has the number 0
         self.point: dict[Instruction, int] = {}
@@ -109,57 +109,9 @@ class Plan:
                     waiting.append(user.name)
         return found
 
-    @cached_property
-    def follows_data(self) -> bool:
-        """Whether what is in memory can decide an address or a branch."""
-        deciding = {"load": slice(1), "atomic": slice(1), "store": slice(1, 2), "copy": slice(3), "fill": slice(3)}
-        deciding |= dict.fromkeys(("br", "switch"), slice(1))
-        operands = (x for each in self.instructions for x in each.operands[deciding.get(each.opcode, slice(0))])
-        users, reached = (
-            self.function.users(),
-            {each.name: None for each in self.instructions if self._reads_data(each)},
-        )
-        for name in (waiting := [*reached]):
-            waiting += (new := [each.name for each in users.get(name, ()) if each.name and each.name not in reached])
-            reached |= dict.fromkeys(new)
-        return any(type(x) is Local and x.name in reached for x in operands)
-
-    @cached_property
-    def written_through(self) -> list[int] | None:
-        """The parameters that can lead to the address of a write; or None if a pointer in memory can."""
-        writes = (each for each in self.instructions if each.opcode in ("store", "atomic", "copy", "fill"))
-        waiting = [x.name for each in writes if type(x := each.operands[each.opcode == "store"]) is Local]
-        seen = set(waiting)
-        for each in filter(None, map(self.definitions.get, waiting)):
-            if each.opcode == "adopt":
-                return None
-            waiting += (new := [name for name in each.uses() if name not in seen and each.opcode != "load"])
-            seen.update(new)
-        return [number for name, number in self.parameters.items() if name in seen]
-
-    @staticmethod
-    def _reads_data(each: Instruction) -> bool:
-        return each.opcode in ("load", "atomic") and "argument" not in each.flags
-
     @staticmethod
     def has_fixed_divisor(each: Instruction) -> bool:
         return type(divisor := each.operands[1]) is Constant and (divisor.value or 0) > 0
-
-    def _is_poll(self, loop: Loop) -> bool:
-        """Whether its end can depend on what others write while it runs."""
-        blocks, seen = self.function.blocks, set[str]()
-        waiting = [name for label, _ in self.graph.exits(loop) for name in blocks[label][-1].uses()]
-        while waiting:
-            if (name := waiting.pop()) in seen or self._homes.get(name) not in loop.blocks:
-                continue
-            seen.add(name)
-            each = self.definitions[name]
-            if each.opcode == "atomic" or "volatile" in each.flags:
-                return True
-            waiting += each.uses()
-            if each.opcode == "phi" and self._homes[name] != loop.header:
-                waiting += [name for label in loop.blocks for name in blocks[label][-1].uses()]
-        return False
 
     def is_remade(self, name: str) -> bool:
         each = self.definitions.get(name)

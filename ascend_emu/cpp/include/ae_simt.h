@@ -112,12 +112,25 @@ AE_WEAK void __threadfence_block(None...) { asc_threadfence_block(); }
 AE_WEAK void __trap(None...) { __builtin_trap(); }
 AE_WEAK uint64_t __cce_simt_get_CLOCK64(None...) { return ::__ae::thread<uint64_t>("builtin clock"); }
 
-// No load is ever stale here, so the cache needs no care. A load that goes past it is a poll.
+// No load is ever stale here. One that goes past the cache is a poll, as is one in a loop that refreshes the cache.
 AE_WEAK_FOR(T) Plain<T> asc_ldcg(T* address, None...) { return *static_cast<const volatile T*>(address); }
 AE_WEAK_FOR(T) Plain<T> asc_ldca(T* address, None...) { return *address; }
 AE_WEAK_FOR(T) void asc_stcg(T* address, Plain<T> value, None...) { *address = value; }
 AE_WEAK_FOR(T) void asc_stwt(T* address, Plain<T> value, None...) { *address = value; }
-AE_WEAK void __builtin_cce_dcci(const volatile void*, None...) {}
+AE_WEAK void __builtin_cce_dcci(const volatile void*, None...) { ::__ae::thread("refresh"); }
+AE_WEAK void asc_dcci_single(const volatile void* address, None...) { __builtin_cce_dcci(address); }
+AE_WEAK void asc_dcci_entire(const volatile void* address, None...) { __builtin_cce_dcci(address); }
+AE_WEAK void asc_nop(None...) {}
+
+// A cast would take address 0 for null, and not for the start of UB.
+#define AE_SPACE(test, name, what)                                                                           \
+    AE_WEAK unsigned test(const void* address, None...) { return thread<unsigned>("space " what, address); } \
+    AE_WEAK size_t __cvta_generic_to_##name(const void* address, None...) { return size_t(address); }        \
+    AE_WEAK void* __cvta_##name##_to_generic(size_t bits, None...) { return (char*)(bits + !bits) - !bits; }
+AE_SPACE(__isGlobal, global, "gm")
+AE_SPACE(__isUbuf, ubuf, "ub")
+AE_SPACE(__isLocal, local, "own")
+#undef AE_SPACE
 
 AE_WEAK int __mulhi(int a, int b, None...) { return high_product(a, b); }
 AE_WEAK unsigned __umulhi(unsigned a, unsigned b, None...) { return high_product(a, b); }

@@ -6,12 +6,12 @@ from typing import Any
 from ascend_emu.api import prints
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.simt.code import Print, dtype_of, failure
-from ascend_emu.core.simt.state import BLOCK_FENCE, FENCE, WARP_FENCE
+from ascend_emu.core.simt.state import BIAS, BLOCK_FENCE, FENCE, OWN, SHARED, WARP_FENCE, pointer
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.declare.refusals import why_not
 from ascend_emu.cpp.source.spelling import source_name
 from ascend_emu.cpp.threads.values import Scalars, Values, leaves
-from ascend_emu.dtypes import F32, DType, as_dtype, names
+from ascend_emu.dtypes import F32, U64, DType, as_dtype, names
 from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Constant, Instruction, Local, Type, Value
 from ascend_emu.ir.types import FLOAT, I1, I8, I32, I64, PTR, VOID, integer
@@ -19,6 +19,7 @@ from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.threads import ATOMICS, CALLS
 
 _FENCES = {"grid": FENCE, "block": BLOCK_FENCE, "warp": WARP_FENCE}
+_SPACES = {"gm": (1, 1 << 63), "ub": (pointer(SHARED, 0), pointer(OWN, -BIAS)), "own": (pointer(OWN, -BIAS), 0)}
 _IGNORED = ("lifetime", "var.annotation", "invariant", "assume", "prefetch", "experimental", "stack", "dbg")
 _SPELLINGS = {"minnum": "fmin", "maxnum": "fmax", "roundeven": "rint", "fmuladd": "fma", "ctpop": "popc"}
 _SPELLINGS |= {"ctlz": "clz", "cttz": "ctz", "bitreverse": "brev", "finite": "isfinite", "powi": "pow"}
@@ -28,6 +29,7 @@ _TO_WHOLE |= {f"l{name}": mode for name, mode in _TO_WHOLE.items()}
 _TWO_RESULTS = {"modf": ("fraction", "trunc"), "frexp": ("mantissa", "exponent"), "remquo": ("remainder", "quotient")}
 _WHOLE_BLOCK = {"ae.GetBlockIdx()": "blockIdx", "ae.GetBlockNum()": "gridDim"}
 _CONVERSION = re.compile(r"%[^a-zA-Z%]*(?:hh|h|ll|l)?([^%])")
+_PRINTED: dict[str, DType | None] = {"s": None, "p": U64}
 _SUFFIX = re.compile(r"^llvm\.|\.inline|(\.(p0|(v\d+)?([if]\d+|bf16)))+$")
 
 
@@ -97,20 +99,26 @@ class Calls(Values):
                 raise Stops(f"calls asc_atomic_{detail} on {dtypes[2].name}; it takes {names(ATOMICS[detail].types)}")
             case "atomic" | "reduce":
                 return [self.emit(opcode, type, *given, detail=(detail, dtypes[2 if opcode == "atomic" else 1]))]
-            case "shuffle" | "ballot" | "barrier":
+            case "shuffle" | "ballot" | "barrier" | "refresh":
                 return [self.emit(opcode, type, *given, detail=detail or None)]
             case "fence":
                 return [self.emit(opcode, type, detail=_FENCES[detail])]
             case "builtin":
                 return [self.emit(opcode, type, detail=(detail, 0))]
             case "space":
-                return [self.emit(opcode, type, *given)]
+                return [self.resized(self._is_in(detail, given[0]), type)]
             case "convert":
                 assert isinstance(given[1], Constant)
                 return [self.lane(opcode, dtypes[:2], given[0], option=given[1].value)]
             case "mulhi":
                 return [self.lane(opcode, dtypes, *given)]
         return self._function(what, type, given, what)
+
+    def _is_in(self, space: str, address: Value) -> Value:
+        """Once it is a number, only a pointer into GM has lost its key."""
+        low, high = _SPACES[space]
+        offset = self.emit("sub", I64, self.emit("flatten", I64, address), Constant(low, I64))
+        return self.emit("icmp", I1, offset, Constant(high - low, I64), detail="ult")
 
     def _function(self, name: str, result: Type, given: Scalars, symbol: str) -> Scalars:
         """By its name in C or LLVM."""
@@ -156,7 +164,9 @@ class Calls(Values):
     def _print(self, format: Value, *values: Value) -> None:
         text, given = self._text(format), [*map(self.scalar, values)]
         letters = [*_CONVERSION.findall(text.replace("%%", "")), *"d" * len(given)]
-        dtypes = tuple(None if letter == "s" else dtype_of(x.type) for x, letter in zip(given, letters, strict=False))
+        for k in (k for k, x in enumerate(given) if letters[k] == "p" and x.type is I64):
+            given[k] = self.emit("flatten", I64, given[k])
+        dtypes = tuple(_PRINTED.get(letter, dtype_of(x.type)) for x, letter in zip(given, letters, strict=False))
         try:
             prints.formatted(text, ["" if dtype is None else dtype.type(0).item() for dtype in dtypes])
         except Misuse as error:
@@ -194,7 +204,9 @@ class Calls(Values):
         if python.startswith("cpp.to_bits") and (dtype := as_dtype(given[1])).kind not in "iu":
             mode = RoundMode.CAST_ROUND if dtype.name == "hifloat8" else RoundMode.CAST_RINT
             return self.lane("convert", (dtype, dtype_of(given[0].type)), given[0], option=mode)
-        if marker == "pure" or python.startswith("ae.DataCacheCleanAndInvalid"):  # no load is ever stale here
+        if python.startswith("ae.DataCacheCleanAndInvalid"):
+            return self.emit("refresh", VOID)
+        if marker == "pure":
             return None
         name = re.search(r"(\w+)\(", python)
         raise Stops(f"calls {name[1] if name else python}, which only the scalar unit can", "call it from the kernel")

@@ -7,7 +7,7 @@ from typing import Any
 from ascend_emu.core.simt.code import Binding, ThreadCode, Variable, dtype_of
 from ascend_emu.core.simt.plan import DIVISIONS, simplify
 from ascend_emu.core.simt.state import DEFAULT_BOUND
-from ascend_emu.core.stream.sites import Site
+from ascend_emu.core.stream.sites import UNKNOWN, Site
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.source.sites import Sites
 from ascend_emu.cpp.threads.calls import Calls, Stops
@@ -44,9 +44,9 @@ class Lowering(Calls):
         node = None if source.subprogram is None else module.debug[source.subprogram]
         name, self._sites, self.objects = node.function if node else symbol, sites, {}
         bound = module.annotation_number(symbol, markers.BOUND) or DEFAULT_BOUND
+        site, function = Site(node.file, node["line"], name) if node else UNKNOWN, Function(name, [], VOID, {})
         super().__init__(
-            module,
-            ThreadCode(name, Function(name, [], VOID, {}), self._locate, self._scopes, self._globals, bound=bound),
+            module, ThreadCode(name, site, function, self._locate, self._scopes, self._globals, bound=bound)
         )
         keep_pointers(source)
         self.in_ub: dict[str, Hashable] = variables.rewrite(source)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascend_emu.core.simt.flows import WRITES
 from ascend_emu.core.simt.state import LANES
 from ascend_emu.debug.threads.runs import Run
 from ascend_emu.debug.threads.tracing import Threads
 from ascend_emu.errors import Thread
 
-_WRITES = ("store", "atomic", "copy", "fill")
 _MOST_VISITS = 1 << 17
 
 
@@ -43,7 +43,7 @@ def last_store(threads: Threads, record: int, place: int, load: Moment | None) -
     if thread is None:
         return None
     run = threads.run(start, thread)
-    stores = [index for index in run.accesses(*_WRITES) if _time(run, index) < end and _covers(run, index, None, place)]
+    stores = [index for index in run.accesses(*WRITES) if _time(run, index) < end and _covers(run, index, None, place)]
     return Moment(start, thread, stores[-1]) if stores else None
 
 
@@ -59,7 +59,7 @@ def loads_behind(threads: Threads, store: Moment) -> tuple[list[Moment], bool]:
             found.append(moment)
         elif is_read:
             word = run.span(moment.index, of_source=True)[0]
-            own = [k for k in run.accesses(*_WRITES, before=moment.index) if _covers(run, k, word, None)]
+            own = [k for k in run.accesses(*WRITES, before=moment.index) if _covers(run, k, word, None)]
             waiting += (new := [moment._replace(index=k) for k in own[-1:] if moment._replace(index=k) not in seen])
             seen.update(new)
         waiting += (new := [each for each in dict.fromkeys(_operands(threads, run, moment)) if each not in seen])

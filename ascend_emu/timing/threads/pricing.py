@@ -9,8 +9,9 @@ from ascend_emu.chips import Chip
 from ascend_emu.core.simt.calls import CallOp
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.core.stream.regions import Array
+from ascend_emu.core.stream.sites import intern
 from ascend_emu.isa.instruction import Unit
-from ascend_emu.timing.events import Kind
+from ascend_emu.timing.events import HBM, Kind
 from ascend_emu.timing.figures import Figures, assumed, fitted
 from ascend_emu.timing.threads.meter import SECTOR
 
@@ -44,19 +45,28 @@ def _sum(counts: Array, names: tuple[str, ...], values: Mapping[str, float]) -> 
     return np.sum([counts[name] * values[name] for name in names], axis=0)
 
 
-def cycles_of_blocks(
+def memory_ns(measured: Measured, chip: Chip, figures: Figures, warm: bool) -> tuple[float, float]:
+    """For how long the threads keep L2 busy, and HBM."""
+    moved, fetched = (int(measured.rows["counts"][name].sum()) * SECTOR for name in ("sectors", "fetches"))
+    is_held = warm and fetched < (chip.l2_mib or 0) * 2**20
+    return moved / figures.l2_gbs, 0 if is_held else fetched / figures.hbm_gbs
+
+
+def _cycles_of_blocks(
     measured: Measured, chip: Chip, figures: Figures, warm: bool, values: Mapping[str, float]
-) -> Array:
-    """A block's own costs add up, unless what it shares with other cores is slower still."""
-    counts, cores, per_ns = measured.rows["counts"], measured.rows["core"] % chip.cores, chip.clock_mhz / 1000
-    cycles = _sum(counts, (*_IN_CORE, "sectors", "waits", "barriers"), values)
-    # All cores share HBM, and the updates of one sector queue whichever cores they come from.
-    is_held = warm and counts["fetches"].sum() * SECTOR < (chip.l2_mib or 0) * 2**20
-    in_hbm = 0 if is_held else counts["fetches"].sum() * SECTOR / figures.hbm_gbs * per_ns
+) -> tuple[Array, Array]:
+    """A block's own costs add up, unless what it shares with other cores is slower still. Also where that is HBM."""
+    counts, cores = measured.rows["counts"], measured.rows["core"] % chip.cores
+
+    def share_of(total: float, own: Array) -> Array:
+        return total * own / max(np.bincount(cores, own).max(), 1)
+
+    in_hbm = share_of(memory_ns(measured, chip, figures, warm)[1] * chip.clock_mhz / 1000, counts["fetches"])
+    # The updates of one sector queue, whichever cores they come from.
     hottest = (measured.hot @ [values["answered"], values["posted"]]).max(initial=0)
-    for total, own in ((in_hbm, counts["fetches"]), (hottest, _sum(counts, ("answered", "posted"), values))):
-        cycles = np.maximum(cycles, total * own / max(np.bincount(cores, own).max(), 1))
-    return cycles
+    queued = share_of(hottest, _sum(counts, ("answered", "posted"), values))
+    rest = np.maximum(_sum(counts, (*_IN_CORE, "sectors", "waits", "barriers"), values), queued)
+    return np.maximum(rest, in_hbm), in_hbm > rest
 
 
 def are_calls(events: Array) -> Array:
@@ -68,7 +78,7 @@ def price(
 ) -> None:
     """Sets the work of the events that are calls."""
     rows = measured.rows
-    cycles = cycles_of_blocks(measured, chip, figures, warm, values)
+    cycles, is_in_hbm = _cycles_of_blocks(measured, chip, figures, warm, values)
     keys = np.column_stack([rows["core"] % chip.cores, rows["core"], rows["step"]])
     _, calls, blocks = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     chosen = np.flatnonzero(are_calls(events))
@@ -78,11 +88,12 @@ def price(
         + (blocks - 1) * figures.set_up_ns * chip.clock_mhz / 1000
     )
     events["work"][chosen] = np.bincount(calls.ravel(), cycles) + fixed
+    events["limit"][chosen] = HBM * (2 * np.bincount(calls.ravel(), cycles * is_in_hbm) > events["work"][chosen])
     events["stall"][chosen] = events["latency"][chosen] = 0
 
 
 class Share(NamedTuple):
-    """One access in the source."""
+    """One access in the source; or the first line of a whole kernel, for its arithmetic."""
 
     site: int  # within its function
     call_site: int
@@ -105,3 +116,5 @@ def shares(events: Array, measured: Measured | None) -> Iterator[Share]:
             times = costs / (costs.sum() + rest * spots["accesses"].sum()) * own["busy"].sum()
             for spot, time in zip(spots, times.tolist(), strict=True):
                 yield Share(op.compiled.sites(0)[spot["point"]], int(own["site"][0]), spot, time)
+            if not own["site"][0]:
+                yield Share(intern(op.compiled.code.site), 0, np.zeros_like(spots)[0], own["busy"].sum() - times.sum())
