@@ -107,6 +107,20 @@ def test_a_crash_is_the_result_of_its_own_row(cli):
     assert "a null pointer is used" in done.json["cases"][0]["problems"][0]
 
 
+def test_a_row_with_dtypes_that_the_definition_lacks_is_told_of(cli):
+    Path("refs.py").write_text("def head(x, count):\n    return x[: count[0]]\n")
+    rows = (
+        f"{x},head,\"((9,),(1,))\",\"('{x}','float32')\",\"('{x}',)\",{{'count': 4}}\n" for x in ("float32", "int32")
+    )
+    Path("rows.csv").write_text(
+        "testcase_name,op_name,input_shapes,input_dtypes,output_dtypes,attributes\n" + "".join(rows)
+    )
+    done = cli("regress rows.csv --operator HERE/project:Head --reference refs.py --chip Ascend910B1 -j1 --json")
+    assert statuses(done)["float32"] == "passed"
+    assert "no count in float32, so that is given in int64" in done.out
+    assert "does not list the inputs int32, float32" in done.out
+
+
 def test_baselines_shards_and_junit(cli, copy):
     line = "regress soft_clip/ -j1 --cases files --baseline baseline.json"
     first, second = (cli(f"{line} --update --shard {k}/2 --json") for k in (1, 2))

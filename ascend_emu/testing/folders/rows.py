@@ -11,12 +11,14 @@ from ascend_emu.chips import Chip
 from ascend_emu.cpp.operators.folder import plain
 from ascend_emu.cpp.operators.operator import FolderOperator
 from ascend_emu.cpp.operators.socs import is_for_other_chips
+from ascend_emu.dtypes import Spec
 from ascend_emu.errors import EmulatorError, InputError
 from ascend_emu.runtime.lists import spread
 from ascend_emu.testing.casefiles.binding import bind
 from ascend_emu.testing.casefiles.listing import Listing
 from ascend_emu.testing.inputs.calls import Call, several
 from ascend_emu.testing.inputs.targets import Target
+from ascend_emu.testing.inputs.values import Filled
 from ascend_emu.testing.numerics.bounds import Close
 from ascend_emu.testing.verdicts.case import Case
 from ascend_emu.testing.verdicts.results import Result
@@ -51,7 +53,8 @@ def bind_row(listing: Listing, target: Target, chip: Chip, suite: str, seed: int
         return _of_api(op, case)
     if isinstance(case, Result):
         return case
-    call = replace(case.call, attrs=case.call.attrs | _described(op, listing, case.call))
+    call = _with_listed_dtypes(op, listing, case.call)
+    call = replace(call, attrs=call.attrs | _described(op, listing, call))
     is_stated = any(not isinstance(x, Close) or x.rtol is not None for x in several(case.rules))
     return replace(case, call=_plainest(op, call), lenient=case.lenient or not is_stated)
 
@@ -65,6 +68,29 @@ def _with_known_attributes(op: FolderOperator, listing: Listing) -> Listing:
         elif each.value is not None:
             listing.notes.append(f"the OpDef of {op.name} has no attribute {each.name}, which is left out")
     return replace(listing, arguments=kept)
+
+
+def _with_listed_dtypes(op: FolderOperator, listing: Listing, call: Call) -> Call:
+    """Where an attribute gives an input's value, a row often states any dtype for it."""
+    given = {k: first.spec.dtype for k, each in enumerate(call.inputs) for first in spread([each])[:1] if first}
+    constants = {k for k in given if op.inputs[k] in op.reads and isinstance(call.inputs[k], Filled)}
+    differences = [({k for k, dtype in given.items() if row[k] != dtype}, row) for row in op.dtypes]
+    if not differences or not all(places for places, _ in differences):
+        return call
+    fitting = [each for each in differences if each[0] <= constants]
+    if not fitting:
+        dtypes = ", ".join(each.name for each in given.values())
+        listing.notes.append(
+            f"the OpDef of {op.name} does not list the inputs {dtypes}, so its build has no such kernel"
+        )
+        return call
+    (places, row), inputs = min(fitting, key=lambda each: len(each[0])), list[Any](call.inputs)
+    for k in sorted(places):
+        listing.notes.append(
+            f"the OpDef of {op.name} has no {op.inputs[k]} in {given[k]}, so that is given in {row[k]}"
+        )
+        inputs[k] = replace(inputs[k], spec=Spec(inputs[k].spec.shape, row[k]))
+    return replace(call, inputs=tuple(inputs))
 
 
 def _of_api(op: FolderOperator, case: Case | Result) -> Case | Result:
