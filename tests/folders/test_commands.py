@@ -121,6 +121,13 @@ def test_a_row_with_dtypes_that_the_definition_lacks_is_told_of(cli):
     assert "does not list the inputs int32, float32" in done.out
 
 
+def test_rows_and_goldens_may_escape_the_name_of_an_attribute(cli, copy):
+    copy.edit("tests/st/ttk_kernel_soft_clip_st.csv", "'limit'", "'limit_in__'")
+    copy.edit("tests/assets/golden.py", "limit", "limit_in__")
+    done = cli("regress soft_clip/ -j1 --cases files --json")
+    assert statuses(done) == dict.fromkeys(ROWS, "passed") and "left out" not in done.out
+
+
 def test_baselines_shards_and_junit(cli, copy):
     line = "regress soft_clip/ -j1 --cases files --baseline baseline.json"
     first, second = (cli(f"{line} --update --shard {k}/2 --json") for k in (1, 2))

@@ -18,6 +18,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+ESCAPE = "_in__"  # ends a name that the vendor's kit would take for something else, such as `nan`
+
 _loaded: dict[str, tuple[bytes, ModuleType]] = {}
 _USUAL_PATH = list(sys.path)
 
@@ -56,6 +58,7 @@ def call(function: Any, inputs: list[Any], given: dict[str, Any], spare: dict[st
         parameters = inspect.signature(function).parameters
     except ValueError:  # as for a ufunc
         return function(*inputs, **given)
+    given, spare = ({n + ESCAPE * (n + ESCAPE in parameters): x for n, x in each.items()} for each in (given, spare))
     takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     positional = [name for name, each in parameters.items() if each.kind <= each.POSITIONAL_OR_KEYWORD]
     while len(inputs) > len(positional) > 0 and inputs[-1] is None:

@@ -10,6 +10,7 @@ from typing import Any
 from ascend_emu.chips import Chip
 from ascend_emu.cpp.operators.folder import plain
 from ascend_emu.cpp.operators.operator import FolderOperator
+from ascend_emu.cpp.operators.script_worker import ESCAPE
 from ascend_emu.cpp.operators.socs import is_for_other_chips
 from ascend_emu.dtypes import Spec
 from ascend_emu.errors import EmulatorError, InputError
@@ -62,7 +63,7 @@ def bind_row(listing: Listing, target: Target, chip: Chip, suite: str, seed: int
 def _with_known_attributes(op: FolderOperator, listing: Listing) -> Listing:
     """The vendor's kit hands a kernel only those that its OpDef has."""
     known, kept = set(map(plain, op.signature.parameters)), []
-    for each in listing.arguments:
+    for each in (x._replace(name=x.name.removesuffix(ESCAPE)) for x in listing.arguments):
         if each.kind != "attribute" or listing.is_of_api or (plain(each.name) in known and each.value is not None):
             kept.append(each)
         elif each.value is not None:
