@@ -78,7 +78,7 @@ class Event(Structure):
     pipe: Byte
     queued: Byte
     awaited: Byte  # the scalar unit issues nothing more until it ends
-    bypass: Byte
+    bypass: Byte  # it goes past a cache; or it stands for a poll, and so is no signal of the hardware's
     lockstep: Byte
     limit: Byte  # L2 or HBM, if that held a copy up
     is_new: Byte  # its core has not run its code before

@@ -3,6 +3,7 @@
 import ctypes
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -20,9 +21,10 @@ from ascend_emu.errors import InputError, KernelFault, NeedsData
 from ascend_emu.isa.features import FEATURES, Feature
 from ascend_emu.runtime.launch import Launch, Outcome
 from ascend_emu.runtime.recording import Recording
-from ascend_emu.timing import l2, observer, pipes
+from ascend_emu.timing import l2, observer, pipes, polls
 from ascend_emu.timing.events import EVENT_DTYPE, Kind, S
 from ascend_emu.timing.figures import Figures
+from ascend_emu.timing.polls import Turn
 from ascend_emu.timing.prices import price_list
 from ascend_emu.timing.threads import pricing
 from ascend_emu.timing.threads.meter import Meter
@@ -74,6 +76,7 @@ class Streams:
     launch: Launch
     recording: Recording
     records: int
+    may_poll: bool
     threads: Measured | None = None
 
 
@@ -89,7 +92,8 @@ def record(launch: Launch) -> Streams:
     launch.conclude(outcome)
     assert outcome.recording
     threads = Measured(*counter.meter.read()) if counter.meter and outcome.execution.has_threads else None
-    return Streams(launch, outcome.recording, counter.records, threads)
+    may_poll = outcome.execution.has_read and launch.block_dim > 1
+    return Streams(launch, outcome.recording, counter.records, may_poll, threads)
 
 
 def on_scratch(launch: Launch) -> Launch:
@@ -154,18 +158,31 @@ def list_events(streams: Streams, figures: Figures) -> Work:
     execution = Execution(
         chip, regions, launch.arrays, observer=_Watcher(state), dry=True, waivers=launch.settings.waivers
     )
-    bounds = np.zeros((min(launch.block_dim, chip.cores), 2), np.int64)
+    bounds, turns = np.zeros((min(launch.block_dim, chip.cores), 2), np.int64), defaultdict[int, list[Turn]](list)
     for core in range(len(bounds)):
         first = state.core_start = state.count
         for block in range(core, launch.block_dim, chip.cores):
             machine = execution.open(block)
-            execution.feed(machine, b"".join(segments[block]))
+            for words in segments[block] if streams.may_poll else [b"".join(segments[block])]:
+                start = state.count
+                execution.feed(machine, words)
+                turns[block].append(Turn(block, start, state.count))
             execution.close(machine)
         bounds[core] = first, state.count
     if errors := [fault for fault in execution.faults if fault.severity != "waived"]:
         raise KernelFault(merge(errors))
     shares = np.frombuffer(state.shares, numpy_type(observer.Share), state.share_count).copy()
-    return Work(chip, regions, events[: state.count], bounds, shares, _number_meetings(events), streams.threads)
+    events = events[: state.count]
+    if streams.may_poll:
+        order = [*_as_they_ran(streams.recording, turns)]
+        events, bounds = polls.with_waits(events, bounds, order, all_at_once=launch.block_dim <= chip.cores)
+    return Work(chip, regions, events, bounds, shares, _number_meetings(events), streams.threads)
+
+
+def _as_they_ran(recording: Recording, turns: dict[int, list[Turn]]) -> Iterator[Turn | None]:
+    left = {block: iter(each) for block, each in turns.items()}
+    for batch in recording.batches:
+        yield from [next(left[segment.core]) for segment in batch] or [None]
 
 
 def _number_meetings(events: Array) -> Array:

@@ -76,7 +76,7 @@ def _walk_back(sim: Simulation, last: int, tallies: int) -> None:
         if node_is_end:
             began = event.end if event.kind in WAITING else event.start
             if event.kind == Kind.MEET or (event.kind == Kind.TAKE and event.cause != ~at):
-                began -= sim.figures.sync_all_ns
+                began -= (1 - event.bypass) * sim.figures.sync_all_ns
             if event.cause >= 0:
                 began = min(began, item(EVENT, sim.events, event.cause).end)
             resource, node = LAUNCH if event.kind == Kind.SET_UP else event.limit or event.pipe, event.cause

@@ -141,7 +141,7 @@ def _post(sim: Simulation, event: Event, time: float, cause: int) -> None:
 @inlined
 def _met(sim: Simulation, event: Event) -> float:
     meeting = item(MEETING, sim.meetings, event.place)
-    return _NEVER if meeting.awaited else meeting.time + sim.figures.sync_all_ns
+    return _NEVER if meeting.awaited else meeting.time + (1 - event.bypass) * sim.figures.sync_all_ns
 
 
 @native
@@ -183,6 +183,7 @@ def _issue(sim: Simulation, core: CoreState) -> None:
             ready, cause = _drained(core), _last_to_end(core)
         elif kind == Kind.POST:
             _post(sim, event, now, ~scalar.cursor)
+            cost *= 1 - event.bypass
         elif kind == Kind.TAKE:
             ready, cause = max(now, _met(sim, event)), item(MEETING, sim.meetings, event.place).cause
         elif kind == Kind.MEET:

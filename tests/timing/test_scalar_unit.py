@@ -141,3 +141,49 @@ def test_an_estimate_says_when_it_rests_on_assumed_costs(kernel, is_assumed):
     found = ae.estimate(kernel, block_dim=2, chip=A950, check=False)
     assert found.assumed_us > found.task_us / 2 if is_assumed else found.assumed_us == 0
     assert ("only assumed, most of all at test_scalar_unit.py" in " ".join(str(found).split())) == is_assumed
+
+
+def _by_scalar(flag):
+    ae.DataCacheCleanAndInvalid(flag)
+    return flag.GetValue(0)
+
+
+def _by_copy(flag):
+    ae.DataCopy(at(0x10000, 8, np.int32), flag, 8)
+    ae.PipeBarrier(ae.PIPE_ALL)
+    return at(0x10000, 8, np.int32).GetValue(0)
+
+
+@pytest.mark.parametrize("look", [_by_scalar, _by_copy])
+@pytest.mark.parametrize("order", [[0, 1, 2], [2, 1, 0], [1, 2, 0]])
+def test_cores_that_poll_for_their_turn_work_one_after_another(order, look):
+    def kernel(flags, waits):
+        turn = order.index(ae.GetBlockIdx())
+        while waits and turn and not look(flags[16 * (turn - 1)]):
+            pass
+        for _ in range(100):
+            ae.Exp(at(0, 8192), at(0, 8192), 8192)
+        ae.Duplicate(at(0x8000, 8, np.int32), 1, 8)
+        ae.PipeBarrier(ae.PIPE_ALL)
+        ae.DataCopy(flags[16 * turn], at(0x8000, 8, np.int32), 8)
+
+    at_once, in_turn = (ae.estimate(kernel, np.zeros(48, np.int32), waits, block_dim=3, chip=A910) for waits in (0, 1))
+    assert not in_turn.faults
+    assert in_turn.task_us == pytest.approx(at_once.task_us + 2 * at_once.pipe_us["vec"], rel=0.1)
+    assert sum(in_turn.path_us.values()) == pytest.approx(in_turn.task_us)
+    assert in_turn.path_us["vec"] == pytest.approx(3 * at_once.pipe_us["vec"], rel=0.02)
+
+
+def test_a_count_of_arrivals_waits_for_the_slowest_core_and_tickets_wait_for_none():
+    def kernel(count, waits):
+        for _ in range(100 * (ae.GetBlockIdx() == 1)):
+            ae.Exp(at(0, 8192), at(0, 8192), 8192)
+        ae.PipeBarrier(ae.PIPE_ALL)
+        ae.AtomicAdd(count, 1)
+        while waits and ae.ReadGmByPassDCache(count) < 4:
+            pass
+        for _ in range(100 * (ae.GetBlockIdx() == 2)):
+            ae.Exp(at(0, 8192), at(0, 8192), 8192)
+
+    apart, together = (ae.estimate(kernel, np.zeros(8, np.int32), waits, block_dim=4) for waits in (0, 1))
+    assert together.path_us["vec"] == pytest.approx(2 * apart.path_us["vec"], rel=0.02)
