@@ -82,6 +82,10 @@ def test_an_initial_value_and_the_users_share_of_the_workspace():
         project("total")(X[:17])
 
 
+def test_a_large_workspace_loses_the_systems_share_only_once():
+    assert_array_equal(project("total")(X[:40]), X[:40] + 0.5)
+
+
 @pytest.mark.parametrize(
     "size, factor, key, meaning",
     [(9, 2, 0b001, "TILE=256, IS_COPY=0"), (9, 1, 0b101, "TILE=256, IS_COPY=1"), (5000, 2, 2, "TILE=2048, IS_COPY=0")],

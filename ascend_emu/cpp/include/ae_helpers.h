@@ -5,7 +5,7 @@ namespace AscendC {
 
 inline GM_ADDR __system_workspace = nullptr;
 AE_WRAP GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
-#ifdef ASCENDC_CPU_DEBUG  // where the system takes no share
+#if defined(ASCENDC_CPU_DEBUG) || defined(AE_USERS_WORKSPACE)  // the system takes no share, or has taken it
     return workspace;
 #else
     return workspace + __ae::call<uint64_t>("cpp.system_share({})", __ae::Object{workspace});

@@ -45,7 +45,7 @@ class Kernel:
         defines = [
             (name, value or "1") for name, _, value in (each[2:].partition("=") for each in flags if each[1] == "D")
         ]
-        return CppKernel(path, None, tuple(includes), (*defines, *around.defines))
+        return CppKernel(path, None, tuple(includes), (("AE_USERS_WORKSPACE", "1"), *defines, *around.defines))
 
     def _typed(self, variant: Variant) -> CppKernel:
         inputs, defines = {each.name for each in self._definition.inputs}, list[tuple[str, str]]()

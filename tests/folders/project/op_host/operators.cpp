@@ -46,7 +46,7 @@ static ge::graphStatus TileHead(gert::TilingContext* context) {
 
 static ge::graphStatus TileTotal(gert::TilingContext* context) {
     platform_ascendc::PlatformAscendC chip(context->GetPlatformInfo());
-    context->GetWorkspaceSizes(1)[0] = chip.GetLibApiWorkSpaceSize() + 64;
+    context->GetWorkspaceSizes(1)[0] = chip.GetLibApiWorkSpaceSize() + (CountOf(context) > 32 ? 16 << 20 : 64);
     return TilePlainly(context);
 }
 
