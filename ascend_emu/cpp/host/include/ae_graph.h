@@ -44,7 +44,22 @@ private:
 
 // Only the hooks that choose among operators take one, and those are never called.
 class Operator {
+    struct Shape {
+        std::size_t GetDimNum() const { return 0; }
+        int64_t GetDim(std::size_t) const { return 0; }
+    };
+    struct TensorDesc {
+        DataType GetDataType() const { return DT_UNDEFINED; }
+        Format GetFormat() const { return FORMAT_ND; }
+        Shape GetShape() const { return {}; }
+    };
+
 public:
+    template <class Which> TensorDesc GetInputDesc(Which) const { return {}; }
+    template <class Which> TensorDesc GetOutputDesc(Which) const { return {}; }
+    TensorDesc GetInputDescByName(const char*) const { return {}; }
+    TensorDesc GetOutputDescByName(const char*) const { return {}; }
+    graphStatus GetName(AscendString&) const { return GRAPH_FAILED; }
     template <class T> graphStatus GetAttr(const char*, T&) const { return GRAPH_FAILED; }
 };
 

@@ -76,6 +76,10 @@ struct Accumulate : OpDef {
     explicit Accumulate(const char* name) : OpDef(name) {
         Floats(Input("total")), Floats(Input("x")), Floats(Output("total"));
         AICore().SetTiling(optiling::TilePlainly).AddConfig("ascend910b");
+        AICore().SetCheckSupport([](const ge::Operator& op, ge::AscendString&) {  // which only has to compile
+            const bool isAlike = op.GetInputDesc(0).GetDataType() == op.GetInputDescByName("x").GetDataType();
+            return isAlike && op.GetOutputDesc(0).GetShape().GetDimNum() ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED;
+        });
     }
 };
 OP_ADD(Accumulate);
