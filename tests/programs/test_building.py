@@ -33,6 +33,15 @@ def test_the_example_of_threads(cli):
     assert (result.status, result.out) == (0, "256 of 256 counts are right\n")
 
 
+def test_host_and_device_each_call_their_own_function_of_one_name(cli):
+    device = "__aicore__ inline int one(int n) { if (n) { return 1; } return 0; }\n__aicore__ int two() { return 2; }\n"
+    host = "int one(int n) { return 10; }\nint two() { return 20; }\n"
+    kernel = SHOW.replace(", n)", ", n + one(n) + two())")
+    main = ACL + '#include "device.h"\n' + host + kernel + START + "int main() { start(one(1) + two()); }\n"
+    assert cli("run main.asc", {"main.asc": main, "device.h": device}).out == "33\n"
+    assert "redefinition of 'one'" in cli("run main.asc", {"device.h": device * 2}).err
+
+
 @needs_cmake
 def test_the_example_project(cli, alone):
     prefix = cli("cc --cmake-dir").out.strip()

@@ -21,11 +21,15 @@ _LAUNCHER = re.compile(r"aclrtlaunch_(\w+)\.h")
 _OPENING = {b")": b"(", b"]": b"[", b"}": b"{", b">": b"<"}
 
 
+def tokens_of(source: bytes) -> list[re.Match[bytes]]:
+    return [match for match in _TOKEN.finditer(source) if not match["blank"]]
+
+
 def rewritten(source: bytes) -> bytes:
     """Whatever does not parse as a launch is left for Clang to complain of."""
     if b"<<<" not in source:
         return source
-    tokens = [match for match in _TOKEN.finditer(source) if not match["blank"]]
+    tokens = tokens_of(source)
     words, pieces, done = [match[0] for match in tokens], [], 0
     for opening, word in enumerate(words):
         if (

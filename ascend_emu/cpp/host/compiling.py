@@ -8,7 +8,8 @@ from pathlib import Path
 from ascend_emu.chips import Chip, chip
 from ascend_emu.cpp import declare, store
 from ascend_emu.cpp.cache import Entry, key_of
-from ascend_emu.cpp.host import chevrons, stubs
+from ascend_emu.cpp.diagnostics import CompileError
+from ascend_emu.cpp.host import chevrons, stubs, twins
 from ascend_emu.cpp.host.binary import Binary
 from ascend_emu.cpp.host.entries import with_entries
 from ascend_emu.cpp.host.flags import Options, Source, parse
@@ -76,7 +77,18 @@ def _compile_c(source: Source, options: Options, output: Path) -> list[str]:
 
 
 def _emit(source: Source, options: Options, after: str) -> Entry:
-    changed, launchers, has_device_code, _ = chevrons.survey([source.path, *options.forced], options.folders)
+    survey = chevrons.survey([source.path, *options.forced], options.folders)
+    while True:
+        try:
+            return _emit_changed(source, options, after, survey)
+        except CompileError as error:
+            if not (texts := twins.set_apart(error, survey)):
+                raise
+            survey.changed.update(texts)
+
+
+def _emit_changed(source: Source, options: Options, after: str, survey: chevrons.Survey) -> Entry:
+    changed, launchers, has_device_code, _ = survey
     flags = [*options.flags, "-isystem", str(home() / "include")]
     if source.path.suffix.lower() == ".asc":
         flags.append("-DAE_GRAPH_TYPES")  # DT_FLOAT and its kin are then no macros, as in the vendor's build
