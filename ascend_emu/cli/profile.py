@@ -44,7 +44,7 @@ def execute(args: argparse.Namespace) -> int:
         from ascend_emu.cli.target import OperatorCall
 
         estimates = [_of_operator(target, args)] if isinstance(target, OperatorCall) else _of_launches(target, args)
-    reports = []
+    reports, ok = [], args.check == "warn" or not any(each.faults for each in estimates)
     for number, estimate in enumerate(estimates):
         written = estimate.save(args.output / (str(number) if len(estimates) > 1 else "")) if args.output else []
         if args.json:
@@ -54,8 +54,8 @@ def execute(args: argparse.Namespace) -> int:
             if written:
                 print(f"wrote    {written[0].parent}: {', '.join(path.name for path in written)}")
     if args.json:
-        print_json({"ok": True, **(reports[0] if isinstance(target, OperatorCall) else {"launches": reports})})
-    return 0
+        print_json({"ok": ok, **(reports[0] if isinstance(target, OperatorCall) else {"launches": reports})})
+    return 0 if ok else 1
 
 
 def _of_operator(target: "OperatorCall", args: argparse.Namespace) -> "Estimate":

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
 from ascend_emu.api.simt import dim3
-from ascend_emu.chips import Chip
 from ascend_emu.errors import InputError
 from ascend_emu.runtime.launch import Launch, prepare_launch
 from ascend_emu.runtime.operator import Operator
-from ascend_emu.runtime.settings import current_settings
+from ascend_emu.runtime.settings import Options, current_settings
 from ascend_emu.timing import files, model
 from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.model import LaunchMode
@@ -38,10 +37,8 @@ def estimate(
     *arguments: Any,
     block_dim: int | dim3 = 1,
     block_threads: int | dim3 | None = None,
-    chip: str | Chip | None = None,
     launch: LaunchMode = "op_profiler",
-    auto_sync: bool | None = None,
-    check: bool | None = None,
+    **options: Unpack[Options],
 ) -> Estimate:
     """How long `ae.launch` with these arguments would take on the device. Specs can stand for arrays.
 
@@ -50,7 +47,7 @@ def estimate(
     """
     if isinstance(kernel, Operator):
         raise InputError(f"{kernel.name} is an operator, not a kernel; call its own {kernel.name}.estimate(...)")
-    settings = current_settings(chip=chip, auto_sync=auto_sync, check=check)
+    settings = current_settings(**options)
     return estimate_launch(prepare_launch(kernel, arguments, block_dim, settings, block_threads), launch)
 
 

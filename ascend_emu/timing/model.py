@@ -182,7 +182,7 @@ def list_events(streams: Streams, figures: Figures) -> Work:
 def _as_they_ran(recording: Recording, turns: dict[int, list[Turn]]) -> Iterator[Turn | None]:
     left = {block: iter(each) for block, each in turns.items()}
     for batch in recording.batches:
-        yield from [next(left[segment.core]) for segment in batch] or [None]
+        yield from (next(left[segment.core]) for segment in batch) if batch else [None]
 
 
 def _number_meetings(events: Array) -> Array:

@@ -39,7 +39,8 @@ def with_waits(events: Array, bounds: Array, turns: Turns, *, all_at_once: bool)
         return events, bounds
     awaited, reads = np.array(pairs).T
     writes = np.unique(awaited)
-    added, sources = np.zeros(len(writes) + len(reads), events.dtype), events[np.concatenate([writes, reads])]
+    sources = events[np.concatenate([writes, reads])]
+    added: Array = np.zeros_like(sources)
     added["op"], added["site"], added["bypass"] = sources["op"], sources["site"], True
     added["place"] = np.concatenate([writes, awaited]) + 1 + max(events["place"].max(), 0)  # meetings of their own
     posts, takes = np.split(added, [len(writes)])

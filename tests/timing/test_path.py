@@ -10,6 +10,7 @@ from timed import F32, at, streamed
 
 import ascend_emu as ae
 from ascend_emu import HardEvent, kernels
+from ascend_emu.cli import main
 
 SPEC = ae.Spec((32 * 4096,), F32)
 
@@ -157,6 +158,26 @@ def test_an_estimate_tells_of_a_race():
     assert found.faults[0].kind == "race" and found.task_us < flagged(1).task_us
     assert "has a fault" in str(found) and found.to_dict()["faults"][0]["kind"] == "race"
     assert "checks" not in str(flagged(1))
+
+
+def _racy(x, y, workspace, tiling):
+    ae.DataCopy(at(0, 64), x, 64)
+    ae.DataCopy(y, at(0, 64), 64)
+
+
+racy = ae.Operator("racy", outputs=lambda x: x, tiling=lambda x, *, chip: ae.Plan(0, 1), kernels={0: _racy})
+
+
+@pytest.mark.parametrize("check, status", [("on", 1), ("warn", 0)])
+def test_a_fault_of_an_operator_fails_the_command(check, status, capsys):
+    assert main(["profile", f"{__file__}:racy", "float32:64", "--check", check]) == status
+    assert "has a fault" in capsys.readouterr().out
+
+
+def test_an_estimate_takes_the_settings_of_a_launch(tmp_path):
+    (file := tmp_path / "waivers.toml").write_text('[[waive]]\nkind = "race"\nfile = "*"\nfunction = "_racy"')
+    assert ae.estimate(_racy, SPEC, SPEC, None, None, threads=1).faults
+    assert not ae.estimate(_racy, SPEC, SPEC, None, None, waivers=file).faults
 
 
 def test_an_estimate_says_why_it_was_not_checked():
