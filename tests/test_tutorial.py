@@ -27,7 +27,8 @@ def _run(folder, transcript):
     module = [sys.executable, "-m", program.replace("-", "_"), *arguments]
     done = subprocess.run(module, cwd=folder, input=typed, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     patterns = ("(?:.*\n)*?" if line == "..." else re.escape(line).replace(r"\.\.\.", ".*") + "\n" for line in lines)
-    assert re.fullmatch("".join(patterns), done.stdout.replace(f"{folder}/", "")), f"{command}\n{done.stdout}"
+    shown = re.sub("ascend-emu: building .*, once\n", "", done.stdout)  # said only while the cache is empty
+    assert re.fullmatch("".join(patterns), shown.replace(f"{folder}/", "")), f"{command}\n{done.stdout}"
 
 
 def _blocks(page):
