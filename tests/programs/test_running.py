@@ -25,7 +25,6 @@ def line_of(tag):
         ("threads", "3 0 0 0"),
         ("table", "0 0 0 5"),
         ("graph", "3 0 0 0"),
-        ("workspace", "1 0 0 0"),
         ("fresh-filled", "0 0 0 0"),
         ("speak it", "before it\nkernel 7\n0 0 0 0"),
         ("platform", "Ascend910B1 48 24 196352\n0 0 0 0"),
@@ -56,6 +55,7 @@ def test_json_lists_the_launches_and_leaves_the_programs_output_to_standard_erro
     [
         ("race", "race", "@add", "MTE2"),
         ("overrun", "bounds", "@load", "values"),
+        ("workspace", "bounds", None, str(16 << 20)),
         ("no-blocks", "parameter", "@no-blocks", "on 0 blocks"),
         ("no-kernel", "parameter", "@no-kernel", "not a kernel"),
         ("long-copy", "bounds", "@long-copy", "128 bytes at offset 4"),
