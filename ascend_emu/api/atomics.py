@@ -56,7 +56,7 @@ def _mode_op(mode: Mode, combine: Instruction | None, dtype: DType) -> Op:
         return Op(control.SET_ATOMIC, transfers.set_atomic, name="DisableDmaAtomic")
     _require_mode(mode, combine, dtype)
     assert combine.lane
-    lanes = LaneFunction(mode, (dtype,) * 3, combine.lane, combine.junk)
+    lanes = LaneFunction(mode, (dtype,) * 3, combine.lane, combine.junk_rule(mode, dtype))
     return Op(
         control.SET_ATOMIC,
         transfers.set_atomic,

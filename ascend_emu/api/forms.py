@@ -1,6 +1,7 @@
 """The call forms that all elementwise instructions over UB share."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.features import Feature
 from ascend_emu.isa.instruction import Instruction
+from ascend_emu.isa.junk import moved_by
 from ascend_emu.isa.lanes import Lanes, bits_of
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.types import INT32
@@ -92,14 +94,17 @@ def lane_op(
     if placing.element:
         labels |= {"c": "scalarValue", "scalar": None}
         scalar, rules["c"] = UNSIGNED_OF_BITS[8 * element.itemsize], Operand(IN_UB | IN_REGISTERS, ELEMENT)
-    if instruction in (table.SHIFT_LEFT, table.SHIFT_RIGHT):
+    if instruction in table.SHIFTS:
         rules["scalar"] = Within(0, 2**7 - 1 if mode.has_registers else 8 * element.itemsize)
+    lanes = kind(mode, tuple(operands), compute, instruction.junk_rule(mode, element), scalar)
+    if instruction in table.SHIFTS and not getattr(compute, "keywords", None):  # rounding would carry junk anywhere
+        lanes = replace(lanes, junk=moved_by(compute, element), junk_reads_scalar=True)
     accumulates = instruction.accumulates and not (element == S16 and mode.has(Feature.MASK_REGISTER))
     return Op(
         instruction,
         handler or (elementwise.in_repeats if repeats else elementwise.by_count),
         element,
-        lanes=kind(mode, tuple(operands), compute, instruction.junk, scalar),
+        lanes=lanes,
         options={
             overlap.OLD_RESULT: 1 if "dst" in instruction.sources else 0,
             overlap.ACCUMULATOR: 2 if accumulates else 0,

@@ -40,10 +40,12 @@ _LOGICAL = INTEGER | {BOOL}
 
 # Each row: name, summary, cost class, types on 2201, types that 3510 adds, types in registers.
 # fmt: off
-ADD = binary("Add", "dst = src0 + src1", "add", BASIC, _ADDED, _ADDED, lane=complexes.add, accumulates=True)
-SUB = binary("Sub", "dst = src0 - src1", "add", BASIC, _ADDED, _ADDED, lane=complexes.subtract, accumulates=True)
+ADD = binary("Add", "dst = src0 + src1", "add", BASIC, _ADDED, _ADDED, lane=complexes.add, accumulates=True,
+             junk=junk.upward)
+SUB = binary("Sub", "dst = src0 - src1", "add", BASIC, _ADDED, _ADDED, lane=complexes.subtract, accumulates=True,
+             junk=junk.upward)
 MUL = binary("Mul", "dst = src0 * src1", "mul", BASIC, _MULTIPLIED, _MULTIPLIED, lane=complexes.multiply,
-             accumulates=True)
+             accumulates=True, junk=junk.upward)
 DIV = binary("Div", "dst = src0 / src1", "div", FLOAT, _DIVIDED, _DIVIDED, lane=complexes.divide)
 MAX = binary("Max", "dst = max(src0, src1)", "max", BASIC, NUMBER, NUMBER, lane=lane.maximum, accumulates=True)
 MIN = binary("Min", "dst = min(src0, src1)", "max", BASIC, NUMBER, NUMBER, lane=lane.minimum, accumulates=True)
@@ -53,15 +55,16 @@ OR = bitwise("Or", "dst = src0 | src1", "logic", INT16, INTEGER, _LOGICAL, lane=
 XOR = bitwise("Xor", "dst = src0 ^ src1", "logic", NONE, NONE, _LOGICAL, lane=operator.xor, junk=junk.bit_for_bit)
 
 ADDS = with_scalar("Adds", "dst = src + scalar", "add", BASIC, BFLOAT | INT8 | INT64 | COMPLEX, _ADDED,
-                   lane=complexes.add)
+                   lane=complexes.add, junk=junk.upward)
 MULS = with_scalar("Muls", "dst = src * scalar", "mul", BASIC, BFLOAT | INT64 | COMPLEX, _DIVIDED,
-                   lane=complexes.multiply)
+                   lane=complexes.multiply, junk=junk.upward)
 MAXS = with_scalar("Maxs", "dst = max(src, scalar)", "max", BASIC, BFLOAT | INT8 | INT64, NUMBER, lane=lane.maximum)
 MINS = with_scalar("Mins", "dst = min(src, scalar)", "max", BASIC, BFLOAT | INT8 | INT64, NUMBER, lane=lane.minimum)
 SHIFT_LEFT = with_scalar("ShiftLeft", "dst = src << scalar", "logic", INT16 | INT32, INTEGER, INTEGER,
-                         lane=lane.shift_left, junk=junk.upward, on_2002=NONE)
+                         lane=lane.shift_left, on_2002=NONE)
 SHIFT_RIGHT = with_scalar("ShiftRight", "dst = src >> scalar", "logic", INT16 | INT32, INTEGER, INTEGER,
                           lane=lane.shift_right, on_2002=NONE)
+SHIFTS = (SHIFT_LEFT, SHIFT_RIGHT)
 
 ABS = unary("Abs", "dst = |src|", "abs", FLOAT, SIGNED | COMPLEX, FLOAT | SIGNED | COMPLEX, lane=complexes.absolute,
             on_3002=FLOAT | {S16})

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ascend_emu.dtypes import BF16, DType
+from ascend_emu.dtypes import BF16, INTEGERS, DType
 from ascend_emu.isa.enums import Pipe
-from ascend_emu.isa.junk import JunkRule, any_source
+from ascend_emu.isa.junk import JunkRule, any_source, upward
 from ascend_emu.isa.lanes import Lanes
-from ascend_emu.isa.mode import REGISTER_ARCH
+from ascend_emu.isa.mode import REGISTER_ARCH, Mode
 
 ARCHES = (2002, 2201, 3002, REGISTER_ARCH)
 INSTRUCTIONS: dict[str, "Instruction"] = {}
@@ -59,6 +59,11 @@ class Instruction:
     def __post_init__(self) -> None:
         if INSTRUCTIONS.setdefault(self.name, self) is not self:
             raise ValueError(f"the instruction {self.name} is defined twice")
+
+    def junk_rule(self, mode: Mode, dtype: DType) -> JunkRule:
+        """Junk in a float, or in an integer that may saturate, can change any bit of the result."""
+        wraps = dtype in INTEGERS and not mode.saturates_integers
+        return any_source if self.junk is upward and not wraps else self.junk
 
     def dtypes_on(self, arch: int) -> frozenset[DType]:
         """Its element types over UB."""

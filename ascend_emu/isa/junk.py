@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+from ascend_emu.dtypes import DType
 from ascend_emu.isa.lanes import Lanes, where
 
 JunkRule = Callable[[Sequence[Lanes], Sequence[Lanes]], Lanes]
@@ -22,8 +23,14 @@ def bit_for_bit(values: Sequence[Lanes], junk: Sequence[Lanes]) -> Lanes:
 
 
 def upward(values: Sequence[Lanes], junk: Sequence[Lanes]) -> Lanes:
-    """`ShiftLeft`, with which kernels copy bytes in pairs: the bits below the lowest junk stay sound."""
-    return junk[0] | -junk[0]
+    """Wrapping arithmetic, with which kernels work on bytes in pairs: bits below the lowest junk stay sound."""
+    either = bit_for_bit(values, junk)
+    return either | -either
+
+
+def moved_by(shift: Callable[[Lanes, Lanes], Lanes], dtype: DType) -> JunkRule:
+    """A shift by a scalar, which follows the values: junk moves with its bits."""
+    return lambda values, junk: shift(junk[0].view(dtype), values[1]).bits
 
 
 def unless_zero(values: Sequence[Lanes], junk: Sequence[Lanes]) -> Lanes:

@@ -210,3 +210,47 @@ def test_unread_data_an_idle_core_an_idle_workspace_and_a_tbuf_never_freed():
     plan = ae.Plan(0, 2, 1 << 20, ae.TilingData())
     pad = ae.Operator("pad", outputs=lambda x: ae.Spec(16, S32), tiling=lambda x, chip: plan, kernels={0: kernel})
     assert pad(ramp(8, S32)).tolist() == [*range(1, 9), *[0] * 8]
+
+
+@on_both
+@pytest.mark.parametrize("count", [5, 6])
+def test_bytes_that_are_squared_in_pairs(chip, count):
+    """With an odd count the last pair is half junk, which reaches only the upper byte of its product."""
+
+    def kernel(x, y):
+        pairs = load(ub(0, 32, np.uint8), x, count).ReinterpretCast(np.int16)
+        low, high = ub(32, 16, np.int16), ub(64, 16, np.int16)
+        ae.Mul(low, pairs, pairs, 3)
+        ae.ShiftLeft(low, low, 8, 3)
+        ae.ShiftRight(low.ReinterpretCast(np.uint16), low.ReinterpretCast(np.uint16), 8, 3)
+        ae.ShiftRight(high, pairs, 8, 3)
+        ae.Mul(high, high, high, 3)
+        ae.ShiftLeft(high, high, 8, 3)
+        ae.Or(low, low, high, 3)
+        store(y, low.ReinterpretCast(np.uint8), count)
+
+    x = ramp(count, np.uint8) * 37
+    assert_array_equal(result(kernel, x, chip=chip), x * x)
+
+
+def saturating_square(x):
+    ae.SetCtrlSpr(53, 53, 1)
+    ae.Mul(x, x, x, 1)
+
+
+@pytest.mark.parametrize(
+    ("step", "nbytes"),
+    [
+        (lambda x: ae.Mul(x, x, x, 1), 2),
+        (lambda x: ae.ShiftRight(x, x, 1, 1), 1),
+        (lambda x: ae.Adds(x.ReinterpretCast(F16), x.ReinterpretCast(F16), 1, 1), 1),
+        (saturating_square, 1),
+    ],
+)
+def test_but_junk_in_an_upper_byte_spoils_every_bit_that_it_can_change(step, nbytes):
+    def kernel(x, y):
+        tile = load(ub(0, 32, np.uint8), x, 1)
+        step(tile.ReinterpretCast(np.int16))
+        store(y, tile, nbytes)
+
+    assert [each.kind for each in faults(kernel, ramp(2, np.uint8), ramp(2, np.uint8))] == ["uninitialized"]

@@ -17,14 +17,13 @@ from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import S16, U8, UNSIGNED_OF_BITS, DType, as_stored
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.instruction import Instruction, Unit
-from ascend_emu.isa.junk import JunkRule
+from ascend_emu.isa.junk import JunkRule, moved_by
 from ascend_emu.isa.lanes import Lanes, where
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.registers import name_of
 
 ZEROING, MERGING = MaskMergeMode.ZEROING, MaskMergeMode.MERGING
 _FIELDS = ("dst", "a", "b", "c", "d")
-_SHIFTS = (table.SHIFT_LEFT, table.SHIFT_RIGHT)
 _MAY_MERGE = (table.MOVE, table.DUPLICATE, table.ADD, table.MAX, table.MIN)
 
 
@@ -48,7 +47,7 @@ def register_op(
     labels: dict[str, str | None] = dict(zip(_FIELDS, [*names, *[None] * len(_FIELDS)], strict=False))
     labels["second"] = "dst1"
     labels["scalar"] = None if lanes.scalar is None else "scalarValue"
-    rules = {"scalar": Within(0, 2**15 - 1)} if instruction in _SHIFTS else {}
+    rules = {"scalar": Within(0, 2**15 - 1)} if instruction in table.SHIFTS else {}
     return Op(
         instruction,
         handler,
@@ -75,7 +74,7 @@ def governed_op(
 ) -> Op:
     """A lane function under a mask register. The operands are of one width; the record has them, then the old
     destination if `merging`, then the mask. A `companion` computes a second result from the same operands."""
-    count, result, rule = len(operands) - 1, operands[0], junk or instruction.junk
+    count, result, rule = len(operands) - 1, operands[0], junk or instruction.junk_rule(mode, operands[0])
 
     def masked(*lanes: Lanes) -> Lanes:
         value = compute(*lanes[:count], *lanes[count + merging + 1 :])
@@ -88,7 +87,7 @@ def governed_op(
         return where(is_set(junks[-1], mask_byte), -1, kept)
 
     all_operands = (*operands, *[result] * merging, unsigned(result))
-    lanes = LaneFunction(mode, all_operands, masked, masked_junk, scalar, True, instruction in _SHIFTS)
+    lanes = LaneFunction(mode, all_operands, masked, masked_junk, scalar, True, instruction in table.SHIFTS)
     names = ("dst", *instruction.sources[:count], *["dst"] * merging, "mask")
     handler = reduce.two_results if companion else registers.on_registers
     options = {
@@ -104,15 +103,11 @@ def issue(op: Op, operands: Sequence[Register], scalar: Any = 0, *more: int) -> 
 
 
 def _shift_op(mode: Mode, instruction: Instruction, dtype: DType) -> Op:
-    """Junk moves with its bits."""
-
     def shifted(x: Lanes, by: Lanes) -> Lanes:
         assert instruction.lane
         return instruction.lane(x.view(dtype), by.call("smin", 127))
 
-    return governed_op(
-        mode, instruction, (dtype, dtype), shifted, S16, junk=lambda values, junks: shifted(junks[0], values[1]).bits
-    )
+    return governed_op(mode, instruction, (dtype, dtype), shifted, S16, junk=moved_by(shifted, dtype))
 
 
 def _plain_op(
@@ -130,7 +125,7 @@ def _plain_op(
         raise Misuse("parameter", f"{name} has no MERGING mode", "follow it with Select")
     assert lane
     operands, scalar = [as_stored(dst)] * (1 + len(sources)), dst if instruction.scalar else None
-    if instruction in _SHIFTS:
+    if instruction in table.SHIFTS:
         return _shift_op(mode, instruction, dst)
     return governed_op(mode, instruction, operands, partial(lane, **dict(options)), scalar, merging=asked == MERGING)
 

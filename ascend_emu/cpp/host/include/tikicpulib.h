@@ -19,6 +19,7 @@ void* aeGmAlloc(std::size_t size);
 void aeGmFree(void* memory);
 }
 
+enum addr_cal_mode_t { inc, dec };  // the compiler's, which tests name to tell it from std::dec
 enum class KernelMode { MIX_MODE, AIC_MODE, AIV_MODE, MIX_AIC_1_1 };
 
 namespace AscendC {
