@@ -23,6 +23,11 @@ class Chip:
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def whole_ub_bytes(self) -> int:
+        """With the 8 KiB that the 950's compiler keeps, for registers that it spills and for some calls."""
+        return max(self.ub_bytes, 256 * 1024) if self.arch == 3510 and self.ub_bytes >= 248 * 1024 else self.ub_bytes
+
     def changes(self) -> dict[str, Any]:
         """The figures in which it differs from the usual chip of its name."""
         return {name: value for name, value in vars(self).items() if value != getattr(chip(self.name), name)}

@@ -70,6 +70,14 @@ def elements(x: ae.GlobalTensor, y: ae.GlobalTensor, share: int, tile: int) -> N
         y.SetValue(i, x.GetValue(share - 1 - i) * 2)
 
 
+def elements_in_ub(x: ae.GlobalTensor, y: ae.GlobalTensor, share: int, tile: int) -> None:
+    source, result = (ae.LocalTensor(ae.TPosition.VECCALC, at, share, F32) for at in (0, 4 * share))
+    ae.DataCopy(source, x[ae.GetBlockIdx() * share], share)
+    for i in range(share):
+        result.SetValue(i, source.GetValue(share - 1 - i) * 2)
+    ae.DataCopy(y[ae.GetBlockIdx() * share], result, share)
+
+
 def arithmetic(x: ae.GlobalTensor, y: ae.GlobalTensor, share: int, tile: int) -> None:
     total = 0
     for i in range(share):
@@ -100,6 +108,7 @@ def main() -> None:
         for count, tile in ((1, 64), (64, 64), (8, 8192))
     ]
     rows.append(compare("GetValue and SetValue, 64", "elements", elements, 64, 1))
+    rows.append(compare("The same in UB, 1024", "elements_in_ub", elements_in_ub, 1024, 1))
     rows.append(compare("Integer arithmetic alone, 4096", "arithmetic", arithmetic, 4096, 7))
     title = f"C++ against Python, float32, {CORES} cores, one thread, checks on"
     show(title, ("kernel, and each core's work", "Python, ms", "C++, ms", "ratio"), rows)

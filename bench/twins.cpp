@@ -83,6 +83,16 @@ __global__ __aicore__ void elements(GM_ADDR x, GM_ADDR y, uint32_t share, uint32
     for (uint32_t i = 0; i < share; ++i) yGm.SetValue(i, xGm.GetValue(share - 1 - i) * 2);
 }
 
+__global__ __aicore__ void elements_in_ub(GM_ADDR x, GM_ADDR y, uint32_t share, uint32_t) {
+    GlobalTensor<float> xGm, yGm;
+    xGm.SetGlobalBuffer((__gm__ float*)x + GetBlockIdx() * share);
+    yGm.SetGlobalBuffer((__gm__ float*)y + GetBlockIdx() * share);
+    LocalTensor<float> in(TPosition::VECIN, 0, share), out(TPosition::VECOUT, 4 * share, share);
+    DataCopy(in, xGm, share);
+    for (uint32_t i = 0; i < share; ++i) out.SetValue(i, in.GetValue(share - 1 - i) * 2);
+    DataCopy(yGm, out, share);
+}
+
 __global__ __aicore__ void arithmetic(GM_ADDR, GM_ADDR y, uint32_t share, uint32_t tile) {
     int32_t total = 0;
     for (uint32_t i = 0; i < share; ++i) total = (total + i / tile * 3) % 1000;

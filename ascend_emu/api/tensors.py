@@ -28,11 +28,11 @@ _new = object.__new__
 UNSIZED = {"unsized": True}  # the traits of a GlobalTensor that was given only an address
 
 
-def _read_op(mode: Mode, dtype: DType) -> Op:
+def read_op(mode: Mode, dtype: DType) -> Op:
     return Op(control.GET_VALUE, scalar.get_value, dtype)
 
 
-def _write_op(mode: Mode, dtype: DType) -> Op:
+def write_op(mode: Mode, dtype: DType) -> Op:
     return Op(control.SET_VALUE, scalar.set_value, dtype)
 
 
@@ -111,9 +111,7 @@ class Tensor:
             return from_bits(self.ReinterpretCast(U8).GetValue(index // 2) >> index % 2 * 4 & 15, self.dtype)
         core, ref = current(), self._element(index)
         bits = self._peek(core, ref)
-        site = core.issue(
-            self._op_within_call(core, _read_op) if core.call_site else core.ops[_read_op, self.dtype], ref
-        )
+        site = core.issue(self._op_within_call(core, read_op) if core.call_site else core.ops[read_op, self.dtype], ref)
         if bits is None:
             if not core.grid.execution.executing:
                 raise NeedsData("this kernel reads data with GetValue, so it needs real arrays in place of Specs")
@@ -132,12 +130,12 @@ class Tensor:
             old = self._bytes(core, self._extent())[start : start + 1].sum() if core.grid.execution.executing else 0
             pair.SetValue(0, int(old) & ~half | (bits & 15) * 0x11 & half)
         else:
-            op = self._op_within_call(core, _write_op) if core.call_site else core.ops[_write_op, self.dtype]
+            op = self._op_within_call(core, write_op) if core.call_site else core.ops[write_op, self.dtype]
             core.issue(op, self._element(index), bits)
 
     def _op_within_call(self, core: ScalarUnit, usual: Callable[[Mode, DType], Op]) -> Op:
         if isinstance(self, LocalTensor):
-            return core.ops[_among_registers_op, usual is _write_op, self.dtype]
+            return core.ops[_among_registers_op, usual is write_op, self.dtype]
         return core.ops[usual, self.dtype]
 
     def numpy(self) -> Array:
@@ -212,6 +210,16 @@ def _start_of(index: Any) -> Any:
     return 0 if index.start is None else _start_of(index.start)
 
 
+def _object_to_place(core: ScalarUnit, start: int, stop: int) -> None:
+    """The vendor's own samples lay tensors over what the compiler keeps, and run on a device."""
+    chip, cure = core.grid.chip, "place it lower, or make it smaller"
+    message = f"a tensor at bytes {start} to {stop} leaves the {chip.ub_bytes} bytes of UB"
+    if start < 0 or stop > chip.whole_ub_bytes:
+        raise Misuse("bounds", message, cure)
+    message += " that are the kernel's; spilled registers and some calls may overwrite the rest"
+    core.complain(Misuse("resource", message, cure), warning=True)
+
+
 class LocalTensor(Tensor):
     """A tensor in UB. Queues and TBufs hand them out; or place one by hand, at a byte address."""
 
@@ -226,8 +234,7 @@ class LocalTensor(Tensor):
         if nbytes < 0:
             raise Misuse("parameter", f"a tensor cannot have {tileSize} elements")
         if start < 0 or start + nbytes > core.grid.chip.ub_bytes:
-            message = f"a tensor at bytes {start} to {start + nbytes} leaves the {core.grid.chip.ub_bytes} bytes of UB"
-            raise Misuse("bounds", message, "place it lower, or make it smaller")
+            _object_to_place(core, start, start + nbytes)
         self.ref = core.region(start, nbytes, f"the {TPosition(position).name} tensor at {start}")
         core.tensors_top = max(core.tensors_top, start + nbytes)
         core.addresses.append(self)

@@ -25,7 +25,7 @@ from ascend_emu.check.stamps import AUTHOR_MASK, last_touched
 from ascend_emu.check.state import RACE_BYTES, CheckerState, Race, give_back, take_state
 from ascend_emu.check.threads.judge import ThreadJudge
 from ascend_emu.check.trials import Rerun, depends_on_order
-from ascend_emu.check.ub_races import observe
+from ascend_emu.check.ub_races import is_clear_for_scalars, observe
 from ascend_emu.core.jit.native import load_all
 from ascend_emu.core.jit.structs import address_in
 from ascend_emu.core.machine.state import IN_GM, REGION_BITS, REGION_MASK, Machine
@@ -125,6 +125,11 @@ class Checker(Observer):
             old = overwritten.take(OVERWRITTEN_BYTES) if overwritten.count else b""
             self._in_turn(core, self.gm.judge, entries, old)
 
+    def lets_scalars_pass(self, machine: Machine, operands: Iterable[tuple[int, bool]]) -> bool:
+        """Whether no element of these tensors of UB could now be part of a race or of a poll."""
+        is_clear = self._auto_sync or all(is_clear_for_scalars(machine, *each) for each in operands)
+        return is_clear and machine.core not in self.gm.polls.readers
+
     def stop(self, machine: Machine) -> None:
         core = machine.core
         state, candidate = self._states.pop(core), self._candidates.pop(core, None)
@@ -195,7 +200,7 @@ class Checker(Observer):
         if extent.space == IN_GM:
             return read.address if read.pipe == S and read.time == state.gm.time and self.address_of(ref) else None
         place = extent.start + (ref >> REGION_BITS)
-        if read.local < 0 or not 0 <= place < self.execution.chip.ub_bytes:
+        if read.local < 0 or not 0 <= place < self.execution.chip.whole_ub_bytes:
             return None
         time, pipe = max((last_touched.entry(state, 2 * pipe + 1, place), pipe) for pipe in (S, V, MTE2))
         if pipe == MTE2 and time == read.local_time:

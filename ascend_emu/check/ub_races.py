@@ -214,6 +214,13 @@ def _is_clear(m: Machine, w: CheckerState, access: Access, ours: int, stop: int)
 
 
 @native
+def is_clear_for_scalars(m: Machine, ref: int, writes: bool) -> bool:
+    access, region = m.accesses[0], region_of(m, ref)
+    access.place, access.region = region.start, ref & REGION_MASK
+    return _is_clear(m, item(CHECKER_STATE, m.observer_state, 0), access, 2 * S + writes, region.start + region.size)
+
+
+@native
 def _check(m: Machine, w: CheckerState, access: Access, stamp: int, ours: int, start: int, stop: int) -> None:
     """Reports the latest rival first, since ordering that one may order the others."""
     pipe, writes = ours // 2, ours % 2

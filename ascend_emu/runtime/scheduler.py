@@ -4,7 +4,7 @@ The Python of the cores runs in order on the caller's thread. Streams wait until
 those of cores that have ended then run side by side.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
@@ -207,6 +207,17 @@ class Scheduler:
         if self.execution.faults and not looking and self._must_stop() and not self._may_be_polling(core):
             raise KernelFault(merge(self.execution.faults))
         return self._player.machines[core.index]
+
+    def preview(self, core: ScalarUnit, operands: Sequence[tuple[int, bool]]) -> Machine | None:
+        reads, checker = self._reads.get(core.index), self._checker
+        is_watched = self.keeps_records or core.listener or core.is_stepped() or core.call_site
+        if is_watched or core.stall or (reads and reads.turns) or not self.execution.executing:
+            return None
+        machine = self.settle(core, looking=True)
+        if self._must_stop() or (checker and not checker.lets_scalars_pass(machine, operands)):
+            return None
+        self._trail, self.execution.has_read = None, True
+        return machine
 
     def _may_be_polling(self, core: ScalarUnit) -> bool:
         """Such a core runs on past a fault until that is clear, so that its read is neither missed nor blamed."""

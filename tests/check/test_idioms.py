@@ -254,3 +254,15 @@ def test_but_junk_in_an_upper_byte_spoils_every_bit_that_it_can_change(step, nby
         store(y, tile, nbytes)
 
     assert [each.kind for each in faults(kernel, ramp(2, np.uint8), ramp(2, np.uint8))] == ["uninitialized"]
+
+
+@pytest.mark.parametrize(
+    ("end", "found"), [(256 << 10, ("resource", "warning")), ((256 << 10) + 32, ("bounds", "error"))]
+)
+def test_a_tensor_over_what_the_950s_compiler_keeps(end, found):
+    def kernel(x, y):
+        store(y, load(ub(end - 64, 16), x, 16), 16)
+
+    y = np.zeros(16, F32)
+    assert [(each.kind, each.severity) for each in faults(kernel, ramp(16), y)] == [found]
+    assert_array_equal(y, ramp(16) * (found[1] == "warning"))

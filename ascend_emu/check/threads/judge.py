@@ -101,7 +101,7 @@ class ThreadJudge:
     def _admit(self, block: Block, entry: Entry) -> None:
         core = entry.core
         if core not in self._sights:
-            sight = self._spare.pop() if self._spare else Sight(ub=Shadow(self._execution.chip.ub_bytes, _WIDEST))
+            sight = self._spare.pop() if self._spare else Sight(ub=Shadow(self._execution.chip.whole_ub_bytes, _WIDEST))
             sight.ledger, sight.core, sight.block = ctypes.addressof(self._ledger), core, -1
             self._sights[core] = sight
         self._has_returned |= core in self._cores and core != next(reversed(self._cores))

@@ -105,7 +105,7 @@ class Execution:
             machine = _spare.pop()
         except IndexError:
             machine = allocate(Machine)
-        machine.core, machine.ub_bytes = core, self.chip.ub_bytes
+        machine.core, machine.ub_bytes = core, self.chip.whole_ub_bytes
         machine.has_registers, machine.orders_vector, machine.has_mask_register = _switches(self.chip.arch)
         machine.ops, machine.hosts = ops.ROWS_ADDRESS, self.hosts.buffer_info()[0]
         machine.executing, machine.checking, machine.fusing = self.executing, self.checking > is_trusted, self.fusing

@@ -44,6 +44,12 @@ class Grid(Protocol):
     def settle(self, core: "ScalarUnit", *, looking: bool = False) -> Machine:
         """Runs what the core has issued, after all that earlier cores have."""
 
+    def preview(self, core: "ScalarUnit", operands: Sequence[tuple[int, bool]]) -> Machine | None:
+        """As `settle`, if the core may now access elements of these tensors of UB without `deliver` and `notice`.
+
+        Each is a ref, and whether it is to be written.
+        """
+
     def meet(self, core: "ScalarUnit") -> None:
         """Suspends the core until every core has come to a barrier."""
 

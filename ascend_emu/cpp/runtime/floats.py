@@ -12,12 +12,12 @@ from ascend_emu.cpp.runtime.integers import signed
 from ascend_emu.cpp.runtime.unset import Unset
 
 FRACTION_BITS = {"half": 10, "bfloat": 7, "float": 23, "double": 52}
-_EXPONENT_BITS = {"half": 5, "bfloat": 8, "float": 8, "double": 11}
+EXPONENT_BITS = {"half": 5, "bfloat": 8, "float": 8, "double": 11}
 _DOUBLE, _WORD = struct.Struct("<d"), struct.Struct("<Q")
 
 
 def _narrowing(name: str) -> Callable[[float], float]:
-    digits, top = FRACTION_BITS[name] + 1, 1 << _EXPONENT_BITS[name] - 1
+    digits, top = FRACTION_BITS[name] + 1, 1 << EXPONENT_BITS[name] - 1
 
     def rounded(value: float) -> float:
         if not math.isfinite(value):
@@ -40,7 +40,7 @@ def from_bits(bits: Any, name: str) -> Any:
     """A NaN keeps its payload, so that bits survive a stay in a float."""
     if type(bits) is Unset:
         return Unset(bits.origin)
-    low, high = FRACTION_BITS[name], _EXPONENT_BITS[name]
+    low, high = FRACTION_BITS[name], EXPONENT_BITS[name]
     sign, exponent, fraction = bits >> low + high & 1, bits >> low & (1 << high) - 1, bits & (1 << low) - 1
     if exponent == (1 << high) - 1:
         return _DOUBLE.unpack(_WORD.pack(sign << 63 | 0x7FF << 52 | fraction << 52 - low))[0]
@@ -51,7 +51,7 @@ def from_bits(bits: Any, name: str) -> Any:
 def to_bits(value: Any, name: str) -> Any:
     if type(value) is Unset:
         return Unset(value.origin)
-    low, high = FRACTION_BITS[name], _EXPONENT_BITS[name]
+    low, high = FRACTION_BITS[name], EXPONENT_BITS[name]
     word = _WORD.unpack(_DOUBLE.pack(value))[0]
     if math.isfinite(value):
         bias = (1 << high - 1) - 1

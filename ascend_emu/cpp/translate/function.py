@@ -199,8 +199,7 @@ class FunctionWriter(Body):
             blocks = self.function.blocks
             if not (self.context.for_debugger or self.context.for_estimate):
                 costs = {label: sum(map(_cost, filterfalse(is_debug_record, blocks[label]))) for label in loop.blocks}
-                if line := hot_loops.offer(self, self.graph, loop, costs):
-                    self.write(line)
+                hot_loops.offer(self, self.graph, loop, costs)
             carried, outer = list[Local](), loop
             while outer:
                 carried += [each.result for each in self._phis(outer.header)]

@@ -98,7 +98,7 @@ class Inspector:
         arrays, number = self._session.history.heap.arrays, place // GM
         if number:
             return GM * number, GM * number + (arrays[number - 1].nbytes if 0 < number <= len(arrays) else 0)
-        in_ub = (0, self._session.launch.settings.chip.ub_bytes)
+        in_ub = (0, self._session.launch.settings.chip.whole_ub_bytes)
         return in_ub if place < REGISTERS else (REGISTERS, REGISTERS + REGISTER_COUNT * REPEAT)
 
     def on_exceptionInfo(self, arguments: Json) -> Json:

@@ -1,0 +1,166 @@
+"""Loops of C++ over elements of UB give the same bits, counts of instructions and faults when they are compiled."""
+
+import random
+from unittest import mock
+
+import numpy as np
+import pytest
+from cpp.sources import ASCENDC, Source, needs_clang
+from harness import A910
+from ml_dtypes import bfloat16
+
+import ascend_emu as ae
+from ascend_emu.api.previews import Preview
+from ascend_emu.cpp.runtime.state import State
+from ascend_emu.cpp.translate import hot_loops
+
+pytestmark = needs_clang
+
+COUNT = 512
+TYPES = {"half": np.float16, "bfloat16_t": bfloat16, "float": np.float32, "double": np.float64}
+TYPES |= {"int8_t": np.int8, "uint16_t": np.uint16, "int32_t": np.int32, "int64_t": np.int64}
+SEEDS = range(24)
+
+TILE = """
+template <class T> struct Tile {
+    GlobalTensor<uint8_t> xs, ys;
+    LocalTensor<T> x{TPosition::VECIN, 0, 512}, y{TPosition::VECOUT, 4096, 512};
+    struct { int count; float scale; } tiling;
+    __aicore__ Tile(GM_ADDR from, GM_ADDR to, int count) : tiling{count, 1.25f} {
+        xs.SetGlobalBuffer(from), ys.SetGlobalBuffer(to);
+        DataCopy(x.template ReinterpretCast<uint8_t>(), xs, 512 * sizeof(T));
+        PipeBarrier<PIPE_ALL>();
+    }
+    __aicore__ ~Tile() {
+        PipeBarrier<PIPE_ALL>();
+        DataCopy(ys, y.template ReinterpretCast<uint8_t>(), 512 * sizeof(T));
+    }
+};
+#define LOOP(name, T, ...) \\
+    struct name##_tile : Tile<T> { using Tile::Tile; __aicore__ void run() { __VA_ARGS__ } }; \\
+    KERNEL name(GM_ADDR x, GM_ADDR y, int count) { name##_tile(x, y, count).run(); }
+#define EACH for (int i = 0; i < tiling.count; ++i)
+
+LOOP(totals, int32_t, y.SetValue(0, x.GetValue(0)); EACH if (i) y.SetValue(i, y.GetValue(i - 1) + x.GetValue(i));)
+LOOP(to_half, float, EACH y.SetValue(i, (half)x.GetValue(i));)
+LOOP(to_bfloat16_t, float, EACH y.SetValue(i, (bfloat16_t)x.GetValue(i));)
+LOOP(past_the_end, float, EACH y.SetValue(i, x.GetValue(i + 100));)
+LOOP(before_the_start, float, auto late = x[64]; EACH y.SetValue(i, late.GetValue(300 - i));)
+LOOP(junk, float, Duplicate(y, 1.0f, 304); PipeBarrier<PIPE_ALL>(); EACH x.SetValue(i, y.GetValue(i));)
+LOOP(late_race, float, Duplicate(x[400], 1.0f, 8); EACH y.SetValue(i, x.GetValue(i));)
+LOOP(race_afterwards, float, EACH y.SetValue(i, x.GetValue(i)); Adds(x, y[256], 1.0f, 8);)
+LOOP(never_changes, int32_t, int turns = 0; while (x.GetValue(0) != -1) ++turns; y.SetValue(0, turns);)
+KERNEL freed(GM_ADDR, GM_ADDR, int count) {
+    TPipe pipe;
+    TQue<TPosition::VECIN, 1> queue;
+    pipe.InitBuffer(queue, 1, 2048);
+    LocalTensor<float> kept(TPosition::VECCALC, 4096, 512), gone = queue.AllocTensor<float>();
+    queue.FreeTensor(gone);
+    for (int i = 0; i < count; ++i) {
+        if (i > 300) gone.SetValue(i, kept.GetValue(i - 1));
+        kept.SetValue(i, i);
+    }
+}
+"""
+
+
+def element_type(seed):
+    return [*TYPES][seed % len(TYPES)]
+
+
+def kernel(seed):
+    def term(depth):
+        if not depth:
+            leaf = rng.choice(["x.GetValue(i)", "x.GetValue(i * 7 % 512)", "sum", "tiling.scale", "(i - 200)", "0.1"])
+            return f"({rng.choice(['half', 'bfloat16_t', 'float', 'double'])})(double){leaf}"
+        a, b, sign = term(depth - 1), term(depth - 1), rng.choice("+-*/<")
+        cast = rng.choice(["half", "float", "float", "double", "int16_t", "uint64_t"])
+        return f"(double)({cast})((float){a} {sign} {rng.choice(['', '-'])}(float){b})"
+
+    rng, T = random.Random(seed), element_type(seed)
+    turn = f"y.SetValue(i, ({T})({term(2)})); sum = i % 9 ? sum * 0.5f + (float)({term(1)}) : 1;"
+    return f"LOOP(loop{seed}, {T}, float sum = 0; EACH {{ {turn} }})\n"
+
+
+SOURCE = Source(TILE + "".join(map(kernel, SEEDS)), ASCENDC)
+
+
+def outcome(kernel, x, patience, **options):
+    """Also how many records compiled code has written."""
+
+    def finish(state, finish=State.finish):
+        seen.append((state.instructions, state.wraps, state.core.handed_in + len(state.core.records)))
+        finish(state)
+
+    def reissue(preview, issue=Preview.issue):
+        before = preview._core.handed_in
+        reads = issue(preview)
+        written.append(preview._core.handed_in - before)
+        return reads
+
+    y, seen, written = np.zeros_like(x), [], []
+    with (
+        mock.patch.object(hot_loops, "WORTH_COMPILING", patience),
+        mock.patch.object(State, "finish", finish),
+        mock.patch.object(Preview, "issue", reissue),
+    ):
+        try:
+            ae.launch(kernel, x, y, COUNT, chip=A910, **options)
+        except ae.KernelFault as error:
+            return error.faults, sum(written)
+    return (y.tobytes(), seen), sum(written)
+
+
+def both_ways(kernel, x, **options):
+    (plain, none), (compiled, written) = (outcome(kernel, x, patience, **options) for patience in (1 << 60, 0))
+    assert plain == compiled and not none
+    return plain, written
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_loops(seed):
+    """The elements are any bits or, for most, small numbers."""
+    rng, dtype = np.random.default_rng(seed), np.dtype(TYPES[element_type(seed)])
+    anything = np.frombuffer(rng.bytes(COUNT * dtype.itemsize), dtype)
+    x = np.where(rng.random(COUNT) < 0.1, anything, rng.uniform(1, 20, COUNT).astype(dtype))
+    both_ways(getattr(SOURCE, f"loop{seed}"), x)
+
+
+@pytest.mark.parametrize("name", ["half", "bfloat16_t"])
+def test_ties_and_their_neighbours_round_as_in_numpy(name):
+    rng, dtype = np.random.default_rng(1), TYPES[name]
+    lower = np.append(rng.integers(0, 0x7BFF, COUNT - 64), np.arange(64)).astype(np.uint16)
+    ties = sum((lower + k).view(dtype).astype(np.float32) / 2 for k in (0, 1))
+    x = (ties.view(np.int32) + rng.integers(-1, 2, COUNT, np.int32)).view(np.float32)
+    x[::2] *= -1
+    (y, _), written = both_ways(getattr(SOURCE, f"to_{name}"), x)
+    assert y == x.astype(dtype).astype(np.float32).tobytes() and written > COUNT * 0.9
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_turn_reads_what_the_one_before_has_written(check):
+    x = np.arange(COUNT, dtype=np.int32) - 100
+    (y, _), written = both_ways(SOURCE.totals, x, check=check)
+    assert y == np.cumsum(x, dtype=np.int32).tobytes() and written > COUNT
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("past_the_end", "bounds"),
+        ("before_the_start", "bounds"),
+        ("junk", "uninitialized"),
+        ("late_race", "race"),
+        ("race_afterwards", "race"),
+        ("freed", "bounds"),
+    ],
+)
+def test_a_fault_late_in_the_loop(name, kind):
+    faults, _ = both_ways(getattr(SOURCE, name), np.ones(COUNT, np.float32), auto_sync=False)
+    assert faults[0].kind == kind
+
+
+def test_a_wait_for_an_element_that_never_changes_is_a_deadlock():
+    with mock.patch("ascend_emu.runtime.waits.FUTILE_POLLS", 100):
+        faults, _ = both_ways(SOURCE.never_changes, np.ones(COUNT, np.int32))
+    assert "deadlock" in faults[0].message
