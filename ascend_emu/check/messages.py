@@ -6,7 +6,7 @@ from ascend_emu.check.entries import LINE, Entry
 from ascend_emu.check.findings import Finding, Why
 from ascend_emu.check.state import CheckerState, Race
 from ascend_emu.core.machine.state import COMBINE, READ, WRITE
-from ascend_emu.core.stream.faults import describe, fault_at, note_at, routine_note
+from ascend_emu.core.stream.faults import describe, fault_at, name_at, note_at, routine_note
 from ascend_emu.core.stream.ops import OPS, Op
 from ascend_emu.core.stream.regions import Extent, Regions
 from ascend_emu.errors import Fault, Kind
@@ -34,6 +34,10 @@ def _mem_type(op: Op, kind: int) -> str:
     return f"MemType.{unit}_{'STORE' if kind == WRITE else 'LOAD'}"
 
 
+def _doing(site: int, op: int, kind: int) -> str:
+    return f"{name_at(site, OPS[op])} {VERBS[kind]}"
+
+
 def _meanwhile(pipe: Pipe, rival: Pipe) -> str:
     if pipe == rival:
         return f"on {pipe.name}, where an earlier instruction may not have finished with them"
@@ -46,14 +50,14 @@ def race_in_ub(state: CheckerState, race: Race, core: int, regions: Regions) -> 
     op = OPS[this.op]
     tensor = describe(extent, this.site, op, op.labels[race.word] if race.word < len(op.labels) else None)
     message = (
-        f"{hazard(rival_kind, kind)}: {op.name} {VERBS[kind]} bytes {race.start - extent.start} to "
+        f"{hazard(rival_kind, kind)}: {_doing(this.site, this.op, kind)} bytes {race.start - extent.start} to "
         f"{race.stop - extent.start} of {tensor} {_meanwhile(Pipe(pipe), Pipe(rival))}"
     )
     cure = _flag_between(Pipe(rival), Pipe(pipe))
     if pipe == rival and this.call_site:
         ends = f"{_mem_type(OPS[other.op], rival_kind)}, {_mem_type(op, kind)}"
         cure = f"put Reg.LocalMemBar({ends}) between the two"
-    note = f"{OPS[other.op].name} {VERBS[rival_kind]} them on {Pipe(rival).name}, and nothing orders the two"
+    note = f"{_doing(other.site, other.op, rival_kind)} them on {Pipe(rival).name}, and nothing orders the two"
     notes = note_at(other.site, note, other.call_site)
     if other.call_site != this.call_site:
         notes += routine_note(other.site, other.call_site)
@@ -73,7 +77,7 @@ def race_in_gm(regions: Regions, arrays: Any, finding: Finding) -> Fault:
     if why is Why.SHARED_LINE and later.is_cached:
         start, stop = later.address, later.address + later.nbytes
     tensor, base = regions[later.region].label, arrays[later.region].base
-    access = f"{OPS[later.op].name} {VERBS[later.kind]} bytes {start - base} to {stop - base} of {tensor}"
+    access = f"{_doing(later.site, later.op, later.kind)} bytes {start - base} to {stop - base} of {tensor}"
     text, note, cure = _WORDS.get(why, _race)(earlier, later, why)
     kind: Kind = "uninitialized" if why >= Why.BLIND else "race"
     details: dict[str, Any] = {"cure": cure, "tensor": tensor, "bytes": (start - base, stop - base), "step": later.step}
@@ -95,7 +99,7 @@ def _race(earlier: Entry, later: Entry, why: Why) -> tuple[str, str, str]:
     if earlier.core != later.core:
         text, where = f"two cores clash: {{}}, which core {earlier.core} also touches", f"on core {earlier.core}"
         cure = "give each core bytes of its own, or put SyncAll between the two"
-    note = f"{OPS[earlier.op].name} {VERBS[earlier.kind]} them {where}, and nothing orders the two"
+    note = f"{_doing(earlier.site, earlier.op, earlier.kind)} them {where}, and nothing orders the two"
     return text + _ASIDES.get(why, ""), note, cure
 
 

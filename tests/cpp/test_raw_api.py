@@ -236,6 +236,7 @@ def test_a_threads_call_on_the_scalar_unit_is_a_fault_though_its_result_is_unuse
 def test_they_are_checked_like_any_others():
     fault = fault_of(OLDER.unordered, X, X.copy(), chip=A910)
     assert (fault.kind, fault.line) == ("race", OLDER.line("early"))
+    assert "asc_" in fault.message
 
 
 REGISTERS = Source(

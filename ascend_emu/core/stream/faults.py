@@ -70,6 +70,12 @@ def describe(extent: Extent, site: int, op: Op, operand: str | None) -> str:
     return f"`{name}` [{extent.label.removeprefix('the ')}]" if name else extent.label
 
 
+def name_at(site: int, op: Op) -> str:
+    """The call's own name, if it is one of the C API, which names all instructions otherwise."""
+    callee = site_at(site).callee
+    return callee if callee.startswith("asc_") else op.name
+
+
 def _cure(problem: FaultTemplate, op: Op, extent: Extent) -> str:
     """The template's, unless the instruction or the tensor calls for another."""
     if problem is TEMPLATES[MISALIGNED] and op.instruction is LOAD_ALIGN:
@@ -90,7 +96,7 @@ def explain(report: RawFault, core: int, regions: Regions) -> Fault:
         operand = "src" if "src" in op.labels else "a source"
     thread = Thread.unpacked(report.c) if "{thread}" in problem.message else None
     words = {
-        "name": op.name,
+        "name": name_at(report.site, op),
         "operand": operand or "an operand",
         "tensor": describe(extent, report.site, op, operand),
         "size": extent.size,

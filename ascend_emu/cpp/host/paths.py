@@ -8,7 +8,7 @@ _CONTEXTS = (
     "infer_shape_context infer_shape_range_context infer_datatype_context"
 )
 ALIASES = {
-    "acl/acl.h": ["acl/acl_base", "acl/acl_rt", "acl/acl_mdl", "acl/acl_op", "cpu_debug_launch"],
+    "acl/acl.h": ["acl/acl_base", "acl/acl_rt", "acl/acl_mdl", "acl/acl_op", "cpu_debug_launch", "aclrt_launcher"],
     "graph/types.h": ["graph/tensor"],
     "platform/platform_ascendc.h": ["tiling/platform/platform_ascendc", "platform/soc_spec", "platform_ascendc"],
     "tiling/tiling_api.h": [
