@@ -82,3 +82,40 @@ def test_the_verdict_is_that_of_all_pairs(seed, count=600):
         assert max((1 + (each.severity == "error") for each in found), default=0) == expected, (number, found)
         verdicts.append(expected)
     assert min(np.bincount(verdicts, minlength=3)) > count // 40
+
+
+@ae.simt_function
+def sweep(memory, script, is_whole):
+    """Each row has a warp, a kind, a first byte and a stride. Only whole warps take the path for even spacing."""
+    lane, warp = Simt.laneid(), blockIdx.x * THREADS // 32 + threadIdx.x // 32
+    for step in range(STEPS):
+        row = script + 4 * step
+        at = memory + row[2] + row[3] * lane
+        for turn in range(1 if is_whole else 2):
+            if row[0] == warp and (is_whole or lane // 16 == turn):
+                if row[1] == LOAD:
+                    at.ReinterpretCast(S32)[0]
+                elif row[1] == STORE:
+                    at.ReinterpretCast(S32)[0] = (1 + step) * 0x01010101
+                elif row[1] == ATOMIC:
+                    Simt.asc_atomic_add(at.ReinterpretCast(S32), 0x40404040)
+                else:
+                    at[0] = 1 + step
+        if row[2] % 3 == 0:
+            Simt.asc_syncthreads()
+
+
+def test_a_whole_warp_gets_the_verdict_of_its_halves():
+    rng, verdicts = np.random.default_rng(0), set()
+    for _ in range(300):
+        warps, starts = rng.choice(6, rng.integers(1, 4)), 4 * rng.choice(300, rng.integers(1, 4))
+        columns = warps, [LOAD, LOAD, STORE, ATOMIC, STORE_BYTE], starts, rng.choice([4, 4, 8, 12], 2)
+        script, answers = np.column_stack([rng.choice(each, STEPS) for each in columns]).astype(S32), []
+        for is_whole in (True, False):
+            found = faults(
+                sweep, memory := np.zeros(2048, np.int8), script, is_whole, block_dim=2, block_threads=THREADS
+            )
+            answers.append((memory.tobytes(), {(each.severity, each.line, each.notes[0].line) for each in found}))
+        assert answers[0] == answers[1], script
+        verdicts.add(max((each[0] for each in answers[0][1]), default=""))
+    assert verdicts == {"", "warning", "error"}

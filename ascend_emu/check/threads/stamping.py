@@ -27,7 +27,7 @@ from ascend_emu.core.jit.intrinsics import item, load, peek, poke, set_bytes, st
 from ascend_emu.core.jit.lists import append, calloc, free
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.state import IN_GM
-from ascend_emu.core.simt.state import ATOMIC, LANES, LOAD, POINT, STORE, Block
+from ascend_emu.core.simt.state import ALL_LANES, ATOMIC, LANES, LOAD, MAX_THREADS, POINT, STORE, Block
 
 _POINTS = (1 << THREAD_SHIFT) - (1 << POINT_SHIFT)
 _FAR = 1 << 62
@@ -47,8 +47,8 @@ def hear(b: Block, event: int, lanes: int) -> None:
             _follow_coverage(s, b, target, event, lanes)
         if not target.shadow:
             return
-        low, high = _FAR, 0
-        for lane in range(LANES):
+        low, high = (b.offsets[0], b.offsets[LANES - 1]) if b.stride else (_FAR, 0)
+        for lane in range(0 if b.stride else LANES):
             low = min(low, b.offsets[lane] if lanes >> lane & 1 else _FAR)
             high = max(high, b.offsets[lane] if lanes >> lane & 1 else 0)
         if target.kinds >> event & 1:
@@ -116,6 +116,8 @@ def _visit(s: Sight, b: Block, shadow: Shadow, base: int, floor: int, kind: int,
 
     flags = RELEASES if kind == STORE and s.fenced[warp] >= s.begun else p.commutes
     stamp = _stamp(s, b, flags)
+    if b.stride and lanes == ALL_LANES and _stamp_if_alone(s, b, shadow, base, floor, kind, stamp):
+        return
     for number in range(PLANES if lanes else 0):
         if shadow.planes[number] and number // 2 != kind and not (flags == RELEASES and number // 2 == ATOMIC):
             _compare(s, b, shadow, number, base, floor, kind, lanes, stamp)
@@ -144,6 +146,26 @@ def _visit(s: Sight, b: Block, shadow: Shadow, base: int, floor: int, kind: int,
                 elif other_far and (kind == STORE or not 0 < flags == other & RELEASES):
                     _file(s, b, own, other, kind, kind, other_far, lane)
             store(first if far < other_far or not (far and second) else second, element, own)
+
+
+@native
+def _stamp_if_alone(s: Sight, b: Block, shadow: Shadow, base: int, floor: int, kind: int, stamp: int) -> bool:
+    """Most accesses are evenly spaced, and meet only stamps that `distance` would find in order at a glance."""
+    start, step, count = base + b.offsets[0] >> shadow.shift, b.stride >> shadow.shift, b.width >> shadow.shift
+    first_thread, rivals, own_since, fresh = b.first_thread, 0, s.own_since, max(s.resumed, s.phase)
+    for number in range(PLANES):
+        plane = shadow.planes[number]
+        for element in range(start, start + count if plane else 0):
+            for lane in range(LANES):
+                other = load(plane, element + lane * step, np.int64)
+                time, is_own = other >> TIME_SHIFT, other >> THREAD_SHIFT & MAX_THREADS - 1 == first_thread + lane
+                is_near = (time >= own_since) & ((time < fresh) | is_own)
+                rivals |= int((time >= floor) & (not is_near))
+    plane = 0 if rivals else _plane(s, shadow, 2 * kind)
+    for element in range(start, start + count if plane else 0):
+        for lane in range(LANES):
+            store(plane, element + lane * step, stamp + (lane << THREAD_SHIFT))
+    return not rivals
 
 
 @native

@@ -15,6 +15,7 @@ from ascend_emu.core.machine.state import JUNK_BYTE, THREADS, Machine, OpRow
 from ascend_emu.core.simt import problems
 from ascend_emu.core.simt.problems import complain
 from ascend_emu.core.simt.state import (
+    ALL_LANES,
     BARRIER,
     BLOCK,
     DONE,
@@ -217,8 +218,8 @@ def _pass_barrier(m: Machine, b: Block, point: int) -> None:
         missing = _all_lanes(b, number) & ~lanes
         if missing and absent < 0:
             absent, elsewhere = number * LANES + trailing_zeros(missing), other
-        arrived += LANES if lanes == 0xFFFFFFFF else 0
-        while lanes and lanes != 0xFFFFFFFF:
+        arrived += LANES if lanes == ALL_LANES else 0
+        while lanes and lanes != ALL_LANES:
             arrived, lanes = arrived + 1, lanes & lanes - 1
     if absent >= 0 and not b.has_failed:
         complain(b, problems.SKIPPED, point, absent, 0, arrived, b.thread_count, elsewhere)

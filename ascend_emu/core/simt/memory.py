@@ -1,8 +1,10 @@
 """A warp's loads, stores and atomics. Each is one call for all its lanes, which checks them and moves the data."""
 
+from typing import Any
+
 import numpy as np
 
-from ascend_emu.core.jit.intrinsics import address_of, call, item, load, peek, poke, set_bytes, trailing_zeros
+from ascend_emu.core.jit.intrinsics import address_of, call, item, load, peek, poke, set_bytes, store, trailing_zeros
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.memory import host_of, probed
 from ascend_emu.core.machine.shadow import CLOBBERED, mark_junk, origin_here
@@ -21,6 +23,7 @@ from ascend_emu.core.machine.state import (
 from ascend_emu.core.simt import problems
 from ascend_emu.core.simt.problems import AS_ADDRESS, AS_RESULT, UNWRITTEN, blame_junk, complain, spoil
 from ascend_emu.core.simt.state import (
+    ALL_LANES,
     ATOMIC,
     IN_CONSTANTS,
     IN_FRAME,
@@ -60,6 +63,12 @@ def _read(address: int, width: int) -> int:
         return peek(address, np.int64)
     if width == 2:
         return int(peek(address, np.uint16))
+    return int(peek(address, np.uint8)) if width == 1 else _read_bytes(address, width)
+
+
+@native
+def _read_bytes(address: int, width: int) -> int:
+    """Of a bit field. Inlined, this loop would crowd out the usual widths."""
     bits = 0
     for k in range(width):
         bits |= int(peek(address + k, np.uint8)) << 8 * k
@@ -74,9 +83,16 @@ def _write(address: int, width: int, bits: int) -> None:
         poke(address, bits)
     elif width == 2:
         poke(address, np.uint16(bits))
+    elif width == 1:
+        poke(address, np.uint8(bits))
     else:
-        for k in range(width):
-            poke(address + k, np.uint8(bits >> 8 * k))
+        _write_bytes(address, width, bits)
+
+
+@native
+def _write_bytes(address: int, width: int, bits: int) -> None:
+    for k in range(width):
+        poke(address + k, np.uint8(bits >> 8 * k))
 
 
 @inlined
@@ -167,13 +183,38 @@ def _screen(b: Block, p: Point, lanes: int, odd: int, excused: int, alignment: i
 
 
 @inlined
-def _move(b: Block, p: Point, lanes: int, junk: int, combine: int) -> int:
-    m, width, host, pitch, rest, changed = machine_of(b), b.width, b.host, b.pitch, lanes, 0
-    while rest and p.kind == LOAD:
-        lane, rest = trailing_zeros(rest), rest & rest - 1
+def _stride_of(b: Block, lanes: int) -> int:
+    stride, uneven = b.offsets[1] - b.offsets[0], 0
+    if lanes != ALL_LANES or stride < b.width or b.pitch:
+        return 0
+    for lane in range(LANES - 1):
+        uneven |= b.offsets[lane + 1] - b.offsets[lane] ^ stride
+    return 0 if uneven else stride
+
+
+@inlined
+def _transfer_row(b: Block, kind: int, word: Any) -> int:
+    """As `_transfer`, for elements that lie side by side. These loops become the host's vector instructions."""
+    start, changed = b.host + b.offsets[0], 0
+    if kind == LOAD:
+        for lane in range(LANES):
+            b.values[lane] = load(start, lane, word)
+    else:
+        for lane in range(LANES):
+            changed |= int(load(start, lane, word) != word(b.values[lane])) << lane
+            store(start, lane, word(b.values[lane]))
+    return changed
+
+
+@inlined
+def _transfer(b: Block, kind: int, lanes: int, combine: int) -> int:
+    """Returns the lanes that have altered memory."""
+    host, pitch, width, changed = b.host, b.pitch, b.width, 0
+    while lanes and kind == LOAD:
+        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
         b.values[lane] = _read(host + b.offsets[lane] + lane * pitch, width)
-    while rest:
-        lane, rest = trailing_zeros(rest), rest & rest - 1
+    while lanes:
+        lane, lanes = trailing_zeros(lanes), lanes & lanes - 1
         address, new = host + b.offsets[lane] + lane * pitch, b.values[lane]
         old = _read(address, width)
         if combine:
@@ -182,7 +223,21 @@ def _move(b: Block, p: Point, lanes: int, junk: int, combine: int) -> int:
             new = b.operands[0]
         changed |= int(old != new) << lane
         _write(address, width, new)
+    return changed
 
+
+@native
+def _move(b: Block, p: Point, lanes: int, junk: int, combine: int) -> int:
+    m, b.stride = machine_of(b), _stride_of(b, lanes)
+    row = b.width if b.stride == b.width and not combine else 0
+    if row == 2:
+        changed = _transfer_row(b, p.kind, np.uint16)
+    elif row == 4:
+        changed = _transfer_row(b, p.kind, np.uint32)
+    elif row == 8:
+        changed = _transfer_row(b, p.kind, np.int64)
+    else:
+        changed = _transfer(b, p.kind, lanes, combine)
     b.changed, b.spoilt = changed, 0
     if m.checking and b.space & (IN_UB | IN_FRAME):
         _follow_junk(b, p, lanes, junk)
@@ -259,43 +314,48 @@ def _is_in_gm(m: Machine, address: int) -> bool:
 
 
 @inlined
-def _next_piece(b: Block, lane: int, is_fill: int) -> int:
+def _aim_piece(b: Block, starts: Any, may_overlap: bool) -> None:
     """A copy onto the end of its own source goes backwards."""
-    is_backwards = not is_fill and 0 < b.targets[lane] - b.sources[lane] < b.counts[lane]
-    return b.counts[lane] - b.copied - b.width if is_backwards else b.copied
+    copied, width = b.copied, b.width
+    for lane in range(LANES):
+        gap, count = b.targets[lane] - b.sources[lane], b.counts[lane]
+        is_backwards = may_overlap & (gap > 0) & (gap < count)
+        b.addresses[lane] = starts[lane] + (count - copied - width if is_backwards else copied)
 
 
 @native
 def copy(b: Block, point: int, lanes: int, junk_addresses: int, is_fill: int) -> None:
     """Moves `values` bytes to `addresses`: from `others`, or each with that value. Its load is the next point."""
-    for lane in range(LANES):
-        b.targets[lane], b.sources[lane], b.counts[lane] = b.addresses[lane], b.others[lane], b.values[lane]
-    widest = min(item(POINT, b.points, point).alignment, item(POINT, b.points, point + 1 - is_fill).alignment, 8)
     m, edges = machine_of(b), 8
     for lane in range(LANES):
-        edges |= (b.targets[lane] | b.sources[lane]) & -(lanes >> lane & 1)
+        is_active = -(lanes >> lane & 1)
+        b.targets[lane], b.sources[lane], b.counts[lane] = b.addresses[lane], b.others[lane], b.values[lane] & is_active
+        edges |= (b.targets[lane] | b.sources[lane]) & is_active
+    widest = min(item(POINT, b.points, point).alignment, item(POINT, b.points, point + 1 - is_fill).alignment, 8)
     is_in_gm = _is_in_gm(m, b.targets[trailing_zeros(lanes)]) and _is_in_gm(m, b.sources[trailing_zeros(lanes)])
     if is_in_gm and not (is_fill or m.threads_watcher):  # where no junk is followed, fewer pieces need fewer stamps
         widest = max(widest, edges & -edges)
     b.copied, faults = 0, b.faults
     while b.faults - faults < _MOST_FAULTS:
-        b.width, junk = widest, 0
+        width, copied, least, junk, lanes = widest, b.copied, widest, 0, 0
         for lane in range(LANES):
-            rest = b.counts[lane] - b.copied
-            lanes &= ~(int(rest == 0) << lane)
-            while lanes >> lane & 1 and 0 < rest < b.width:
-                b.width //= 2
+            rest = b.counts[lane] - copied
+            lanes |= int((rest > 0) | (b.counts[lane] < 0)) << lane  # a size that has wrapped is vast
+            least = min(least, rest if rest > 0 else widest)
         if not lanes:
             break
-        for lane in range(LANES):
-            b.addresses[lane] = b.sources[lane] + _next_piece(b, lane, is_fill)
-            b.values[lane] = (b.sources[lane] & 0xFF) * _ONES & _all_of(b.width)
-        if not is_fill:
+        while width > least:
+            width //= 2
+        b.width = width
+        if is_fill:
+            for lane in range(LANES):
+                b.values[lane] = (b.sources[lane] & 0xFF) * _ONES & _all_of(width)
+        else:
+            _aim_piece(b, b.sources, True)
             junk = access(b, point + 1, lanes, junk_addresses, 0, 0)
-        for lane in range(LANES):
-            b.addresses[lane] = b.targets[lane] + _next_piece(b, lane, is_fill)
+        _aim_piece(b, b.targets, not is_fill)
         access(b, point, lanes, junk_addresses, junk, 0)
-        b.copied += b.width
+        b.copied += width
 
 
 @native

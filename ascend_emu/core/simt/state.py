@@ -16,6 +16,7 @@ from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.core.machine.state import COMBINE, READ, WRITE, Machine
 
 LANES = 32
+ALL_LANES = (1 << LANES) - 1
 MAX_THREADS, DEFAULT_BOUND = 2048, 1024
 MAX_WARPS = MAX_THREADS // LANES
 QUANTUM = 256  # turns of its loops, after which a warp lets the next one run
@@ -140,6 +141,7 @@ class Block(Structure):
     pitch: int  # from lane to lane
     place: int  # of offset 0
     width: int
+    stride: int  # from each lane's offset to the next, if all lanes take part and none overlap; or 0
     changed: int  # the lanes that have altered memory
     spoilt: int  # and those that have read junk
     operands: Triple  # of one lane of an atomic
