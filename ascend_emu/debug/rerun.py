@@ -120,6 +120,9 @@ class Rerun:
         self._machine.scalar = self._values[self._reads] if self._reads < len(self._values) else 0
         return self._machine
 
+    def preview(self, core: ScalarUnit, operands: Sequence[tuple[int, bool]]) -> None:
+        """Never, since each value is to come from the recording."""
+
     def deliver(self, core: ScalarUnit, site: int, ref: int, width: int, bits: int) -> int:
         bits = self._values[self._reads]
         core.issue(core.ops[expect_op,], bits)

@@ -70,7 +70,7 @@ class HotLoopOverUb(HotLoop):
         self._accesses = writer.accesses
         self.patience = LONG  # the turns that Python takes first, each time the loop is entered
 
-    def __call__(self, state: State, turn: int, sites: Sequence[int], *roots: Any) -> Sequence[Any]:  # type: ignore[override]
+    def __call__(self, state: State, turn: int, sites: Sequence[int], *roots: Any) -> Sequence[Any]:
         """Also takes the tensors, last. Gives a count of turns first, which is lower if it should wait a while."""
         carried, count = roots[: self._carried], len(self._inputs)
         if not self._is_hot():
@@ -82,7 +82,7 @@ class HotLoopOverUb(HotLoop):
         ]
         fuel, preview = state.fuel, Preview.of(state.core, operands)
         if preview:
-            carried = self._skip(state, roots[:count], preview.address) or carried
+            carried = tuple(self._skip(state, roots[:count], preview.address)) or carried
             state.questions += preview.issue()
         return turn if state.fuel < fuel else -_TURNS, *carried
 
