@@ -51,7 +51,7 @@ def execute(args: argparse.Namespace) -> int:
             nonlocal shell
             with launch_progress():
                 debugger = Debugger(launch, limit, standard)
-            print(f"Debugging {launch.name} on {launch.settings.chip.name}, block_dim {launch.block_dim}. Try `help`.")
+            print(f"Debugging {launch.name} on {launch.settings.chip.name}, block_dim {launch.blocks}. Try `help`.")
             if shell:
                 debugger.session.inherit(shell.commands.debugger.session)
             shell = shell or Shell(Commands(debugger), [*args.commands, *["quit"] * args.batch])

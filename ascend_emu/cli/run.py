@@ -99,7 +99,7 @@ def _run_launches(target: "Script | Program", args: argparse.Namespace) -> dict[
     launches = []
 
     def run(launch: "Launch") -> None:
-        launches.append({"kernel": launch.name, "chip": launch.settings.chip.name, "block_dim": launch.block_dim})
+        launches.append({"kernel": launch.name, "chip": launch.settings.chip.name, "block_dim": launch.blocks})
         with launch_progress():
             launch.run()
 

@@ -136,7 +136,7 @@ def tiling(session: Session) -> Lines:
     rows: list[Sequence[object]] = [
         ("kernel", launch.name),
         ("chip", launch.settings.chip.name),
-        ("block_dim", launch.block_dim),
+        ("block_dim", launch.blocks),
     ]
     rows += [("key", launch.plan.key)] if launch.plan else []
     arrays = dict(zip(launch.positions, session.history.heap.arrays, strict=True))

@@ -1,6 +1,7 @@
 """Launching a kernel on arrays."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -93,6 +94,11 @@ class Launch:
         self.arrays: list[Array | Spec] = [on_device[id(self.arguments[k])] for k in self.positions]
         self.used_workspace = False
         self.still_fresh: Mapping[int, Spans] = {}  # once it has run with checks on
+
+    @property
+    def blocks(self) -> int:
+        """As the user has given it. For a whole SIMT kernel, `block_dim` counts the cores that share them."""
+        return getattr(self.unwatched or self.kernel, "blocks", self.block_dim)
 
     @property
     def auto_sync(self) -> bool:
@@ -307,7 +313,8 @@ def on_grid(
     if not hasattr(function, "__on_grid__"):
         raise InputError(f"block_threads is for SIMT kernels, and {name} is none; mark it with @ae.simt_function")
     grid = Grid.of(blocks, threads, chip, ub_bytes)
-    return function.__on_grid__(grid), grid.cores
+    (made := function.__on_grid__(grid)).blocks = math.prod(grid.blocks)
+    return made, grid.cores
 
 
 def prepare_launch(

@@ -32,7 +32,7 @@ class Result:
     """The figures of an `Estimate`, from which its summary and files are made."""
 
     def __init__(self, launch: Launch, mode: LaunchMode, work: Work, times: Times) -> None:
-        self.name, self.chip, self.block_dim, self.launch = launch.name, work.chip, launch.block_dim, mode
+        self.name, self.chip, self.block_dim, self.launch = launch.name, work.chip, launch.blocks, mode
         self.signature = _signature(launch)
         self.work, self.times = work, times
         self.task_us = times.task / 1000

@@ -31,3 +31,13 @@ def test_the_path_leads_through_their_lines_and_hbm_counts_their_sectors(kernel,
     for found in (cold, warm):
         assert found.path[0].line == line(sparse, "strides")
         assert sum(each.us for each in found.path) == pytest.approx(found.task_us - found.path_us["launch"], rel=0.02)
+
+
+def test_a_barrier_has_its_own_line_and_a_grid_its_own_size():
+    def waits(y):
+        for _ in range(20):
+            ae.asc_syncthreads()  # <- waits
+        y[blockIdx.x] = 1
+
+    found = ae.estimate(ae.simt_function(waits), np.zeros(200, F32), block_dim=200, block_threads=64)
+    assert (found.lines[0].line, found.block_dim) == (line(waits, "waits"), 200)

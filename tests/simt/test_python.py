@@ -1,6 +1,7 @@
 """Python's threads compute what the same function does when it is called plainly, and warps act as the manual says."""
 
 import math
+import operator
 from types import SimpleNamespace
 
 import ml_dtypes
@@ -63,10 +64,25 @@ def floors(n):
     return (n - 60) // 7 + (n - 60) % -5 + 1000 // (n - 200) + (-n >> 2) + (~n & 12) + abs(40 - n) + min(n, 9) ** 2
 
 
-@pytest.mark.parametrize("function", [collatz, least_factor, nested, floors])
+def clipped(n):
+    return np.clip(n, 3, 9)
+
+
+@pytest.mark.parametrize("function", [collatz, least_factor, nested, floors, clipped])
 def test_lanes_that_part_ways_each_compute_what_python_does(function):
     x = np.arange(1, 101, dtype=S32)
     assert_array_equal(mapped(function, x), [function(each) for each in x])
+
+
+@pytest.mark.parametrize("function", [operator.floordiv, operator.mod])
+def test_floats_are_floored_as_numpy_does(function):
+    def each(y, a, b):
+        i = threadIdx.x
+        y[i] = a[i] % b[i] if function is operator.mod else a[i] // b[i]
+
+    a, b = np.array(np.meshgrid(*[[0, -0.0, 0.1, -1, 3, -7.25, np.inf, -np.inf]] * 2), F32).reshape(2, -1)
+    with np.errstate(all="ignore"):
+        assert repr(run(each, np.zeros_like(a), a, b, threads=64).tolist()) == repr(function(a, b).tolist())
 
 
 @pytest.mark.parametrize("dtype", [F16, ml_dtypes.bfloat16, F32, np.float64])

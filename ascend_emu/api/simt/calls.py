@@ -246,5 +246,6 @@ MEANINGS |= {
     np.signbit: partial(_test, "signbit"),
     np.maximum: partial(_of_numpy, "maximum"),
     np.minimum: partial(_of_numpy, "minimum"),
+    np.clip: lambda b, x, low, high: _of_numpy("minimum", b, _of_numpy("maximum", b, x, low), high),
     np.where: lambda b, condition, x, y: b.select(b.cast(condition, BOOL), x, y),
 }

@@ -190,16 +190,22 @@ class Builder:
         if a.dtype.kind == "u":
             return self._plain("udiv", a, b), self._plain("urem", a, b)
         if a.dtype in FLOATS:
-            rest = replace(self.lane("fmod", a.dtype, a, b), is_weak=a.is_weak)
-            quotient = self.lane("rint", a.dtype, self._plain("fdiv", self._plain("fsub", a, rest), b))
-        else:
-            quotient = self._plain("sdiv", a, b)
-            rest = self._plain("sub", a, self._plain("mul", quotient, b))
+            return self._floored_floats(a, b)
+        quotient = self._plain("sdiv", a, b)
+        return self._rounded_down(quotient, self._plain("sub", a, self._plain("mul", quotient, b)), b)
+
+    def _floored_floats(self, a: Number, b: Number) -> tuple[Number, Number]:
+        """A zero has its sign too, and a division by zero gives what `/` does."""
+        rest, exact = self.lane("fmod", a.dtype, a, b), self._plain("fdiv", a, b)
+        whole = self.lane("rint", a.dtype, self._plain("fdiv", self._plain("fsub", a, rest), b))
+        whole, rest = self._rounded_down(whole, rest, b)
+        whole = self.select(self.compare("eq", b, 0), exact, self.lane("copysign", a.dtype, whole, exact))
+        return replace(whole, is_weak=a.is_weak), replace(self.lane("copysign", a.dtype, rest, b), is_weak=a.is_weak)
+
+    def _rounded_down(self, quotient: Number, rest: Number, b: Number) -> tuple[Number, Number]:
+        """From a quotient that was rounded towards zero."""
         differs = self._plain("xor", self.compare("lt", rest, 0), self.compare("lt", b, 0))
-        is_short, quotient = (
-            self._plain("and", differs, self.compare("ne", rest, 0)),
-            replace(quotient, is_weak=a.is_weak),
-        )
+        is_short = self._plain("and", differs, self.compare("ne", rest, 0))
         return (
             self.select(is_short, self.binary("sub", quotient, 1), quotient),
             self.select(is_short, self.binary("add", rest, b), rest),

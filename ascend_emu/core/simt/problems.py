@@ -51,7 +51,8 @@ SKIPPED = problem(
 SPINS = problem(
     "sync",
     "deadlock: {thread} spins in this loop, and nothing that it reads will change",
-    "see that a thread of another warp ends the wait: the lanes of one warp take the arms of a branch in turn",
+    "see that a thread of another warp ends the wait: the lanes of one warp take the arms of a branch in turn, "
+    "and here a core's scalar unit does not go on until its threads have ended",
     fatal=True,
 )
 _ENDLESS = "see that the loop's condition can become false, and that its counter is wide enough"

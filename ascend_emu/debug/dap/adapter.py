@@ -67,7 +67,7 @@ class Adapter:
         self.started()
         for each in self._points:
             self._client.tell("breakpoint", reason="changed", breakpoint=each.state(self._first_line))
-        self._client.print(f"Debugging {launch.name} on {launch.settings.chip.name}, block_dim {launch.block_dim}.\n")
+        self._client.print(f"Debugging {launch.name} on {launch.settings.chip.name}, block_dim {launch.blocks}.\n")
         self._serve(lambda: self._is_configured)
         self._client.print(engine.stop.output, "stdout")
         engine.restart()

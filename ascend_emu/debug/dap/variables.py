@@ -46,7 +46,7 @@ class Tree:
         frame, launch = scope.frame, session.launch
         own = zip(frame.names, frame.values, strict=True) if frame else ()
         registers = [(each.name, each.view) for each in scope.named if REGISTERS <= each.start < GM]
-        facts = {"chip": launch.settings.chip.name, "block_dim": launch.block_dim}
+        facts = {"chip": launch.settings.chip.name, "block_dim": launch.blocks}
         facts |= {"key": launch.plan.key} if launch.plan else {}
         groups = {
             ("Locals", "locals"): _live(scope, own),

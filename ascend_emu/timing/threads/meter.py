@@ -60,7 +60,7 @@ class Row(Structure):
 
 @struct
 class Spot(Structure):
-    """The same for one access in the source, over the whole launch."""
+    """The same for one access or barrier in the source, over the whole launch."""
 
     op: int
     point: int
@@ -102,12 +102,13 @@ def hear(b: Block, event: int, lanes: int) -> None:
         counts.instructions += sign * b.issued
         counts.divisions += sign * b.divisions
         counts.functions += sign * b.functions
-    counts.barriers += event == BARRIER
     point = item(POINT, b.points, b.point)
-    if event <= ATOMIC and not point.is_part:
+    if event == BARRIER or (event <= ATOMIC and not point.is_part):
         spot = s.spots[(m.op * 0x9E3779B1 + b.point) % _SPOTS]
         spot.op, spot.point, spot.accesses = m.op, b.point, spot.accesses + 1
-        if b.space == IN_UB:
+        if event == BARRIER:
+            counts.barriers, spot.counts.barriers = counts.barriers + 1, spot.counts.barriers + 1
+        elif b.space == IN_UB:
             _in_ub(s, b, counts, spot, event, lanes)
         else:
             _in_gm(s, b, counts, spot, point, lanes)

@@ -93,7 +93,7 @@ def price(
 
 
 class Share(NamedTuple):
-    """One access in the source; or the first line of a whole kernel, for its arithmetic."""
+    """One access or barrier in the source; or the first line of a whole kernel, for its arithmetic."""
 
     site: int  # within its function
     call_site: int
@@ -107,11 +107,11 @@ def shares(events: Array, measured: Measured | None) -> Iterator[Share]:
         return
     calls, counts, everywhere = events[are_calls(events)], measured.rows["counts"], measured.spots
     wait = VALUES["waits"] * counts["waits"].sum() / max(everywhere["counts"]["waits"].sum(), 1)
-    rest = _sum(counts, (*_IN_CORE[:3], "barriers"), VALUES).sum() / max(everywhere["accesses"].sum(), 1)
+    rest = _sum(counts, _IN_CORE[:3], VALUES).sum() / max(everywhere["accesses"].sum(), 1)
     for op in (OPS[each] for each in np.unique(calls["op"])):
         spots, own = everywhere[everywhere["op"] == op.id], calls[calls["op"] == op.id]
         if isinstance(op, CallOp) and len(spots):
-            costs = _sum(spots["counts"], ("passes", "updates", "sectors", "answered", "posted"), VALUES)
+            costs = _sum(spots["counts"], ("passes", "updates", "sectors", "barriers", "answered", "posted"), VALUES)
             costs = costs + spots["counts"]["waits"] * wait
             times = costs / (costs.sum() + rest * spots["accesses"].sum()) * own["busy"].sum()
             for spot, time in zip(spots, times.tolist(), strict=True):
