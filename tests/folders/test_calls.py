@@ -1,5 +1,6 @@
 """Each kind of operand, key and tiling struct, in both layouts, through `ae.cpp.operator`."""
 
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -111,6 +112,21 @@ def test_each_family_has_its_own_tiling_and_dtypes():
         stretch()(integers, factor=2, chip="Ascend910B1")
     with pytest.raises(ae.InputError, match="no config for Ascend310P"):
         stretch()(X, factor=2, chip="Ascend310P3")
+
+
+def test_another_operator_may_register_a_part_of_the_tiling(tmp_path):
+    math = shutil.copytree(HERE / "repository", tmp_path / "repository") / "math"
+    (build := math / "stretch/CMakeLists.txt").write_text(build.read_text().replace("_common", "_common other"))
+    (other := math / "other/op_host").mkdir(parents=True)
+    (other / "other_def.cpp").write_text("OP_ADD(Other);")
+    (other / "other_tiling.cpp").write_text(
+        '#include "register/op_impl_registry.h"\n'
+        "struct Info {};\n"
+        "IMPL_OP_OPTILING(Stretch).TilingParse<Info>([](gert::TilingParseContext*) { return ge::GRAPH_FAILED; });\n"
+    )
+    op = ae.cpp.operator(math / "stretch", includes=HERE / "support/include", libraries=HERE / "support/src")
+    with pytest.raises(ae.InputError, match="the TilingParse of Stretch refuses"):
+        op.tiling(X, factor=2)
 
 
 def test_a_reference_is_the_folders_golden_or_a_function():

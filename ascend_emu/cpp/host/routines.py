@@ -48,6 +48,8 @@ def header() -> str:
             *(line for name, tiling in _TILINGS.items() for line in _recordable(name, tiling)),
             "}\nnamespace AscendC {",
             *map(_function, sizes.SIGNATURES),
+            "}\nnamespace ascend_emu::routine_types {",  # an unqualified call looks beside its arguments
+            *dict.fromkeys(f"using AscendC::{each.name};" for each in sizes.SIGNATURES),
             "}\n",
         ]
     )

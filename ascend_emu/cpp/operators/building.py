@@ -18,7 +18,7 @@ from ascend_emu.cpp.diagnostics import CompileError, first_error
 from ascend_emu.cpp.host.build import undefined_in
 from ascend_emu.cpp.host.system import run_tool, system
 from ascend_emu.cpp.operators import shim
-from ascend_emu.cpp.operators.folder import SOURCES, Folder
+from ascend_emu.cpp.operators.folder import SOURCES, Folder, code_of
 from ascend_emu.cpp.operators.surroundings import Surroundings
 from ascend_emu.cpp.toolchain import remember, run, zig
 
@@ -37,12 +37,16 @@ class Built(NamedTuple):
     lacks: str  # why its inference of shapes was left out, if it was
 
 
-def build(around: Surroundings, type: str, chip: Chip, *, with_dependencies: bool = False) -> Built:
-    """Folders that only hold shared code are always added, as their classes register themselves."""
+def build(around: Surroundings, type: str, chip: Chip) -> Built:
+    """No link misses a class that registers itself. So folders that only hold shared code are always added, and so is
+    each source of a dependency that registers something for this operator."""
     folder = around.folder
     needed = [around.neighbours[name] for name in folder.dependencies if name in around.neighbours]
-    sources = _sources(around, folder, chip, type)
-    sources += _borrowed(around, [each for each in needed if with_dependencies or not each.definitions], chip)
+    registration = re.compile(rf'(?:REG|IMPL_OP)[A-Z_]*\(\s*"?{type}\b')
+    own = _sources(around, folder, chip, type)
+    own += [each for each in _borrowed(around, needed, chip) if registration.search(code_of(each.path))]
+    shared = _borrowed(around, [each for each in needed if not each.definitions], chip)
+    sources = list(dict.fromkeys([*own, *shared]))
     library = [
         Source(each, _flags(around, [*around.includes, root]))
         for root in around.libraries
@@ -50,7 +54,7 @@ def build(around: Surroundings, type: str, chip: Chip, *, with_dependencies: boo
         if each.suffix in SOURCES
     ]
     key = cache.key_of(map(str, ["host", *shim.compiler(), shim.runtime(), *sources, *library]))
-    builder = _Builder(around, chip, sources, library)
+    builder = _Builder(around, chip, own, sources, library)
     if not (entry := cache.load(key)):
         with progress.compiling(f"the host code of {type}"):
             entry = builder.compile()
@@ -89,15 +93,16 @@ def _object(source: Source) -> cache.Entry | CompileError:
 class _Builder:
     """The operator's own definition and tiling must compile. Any other source is missed only if the link needs it."""
 
-    def __init__(self, around: Surroundings, chip: Chip, sources: list[Source], library: list[Source]) -> None:
-        self.around, self.chip, self.sources, self.library = around, chip, sources, library
+    def __init__(
+        self, around: Surroundings, chip: Chip, own: list[Source], sources: list[Source], library: list[Source]
+    ) -> None:
+        self.around, self.chip, self.own, self.sources, self.library = around, chip, own, sources, library
         self.objects: dict[Source, cache.Entry] = {}
         self.failures: dict[Source, CompileError] = {}
         self.executable = b""
 
     def compile(self) -> cache.Entry:
-        own = [each for each in self.sources if each.path.is_relative_to(self.around.folder.path)]
-        self._add(own)
+        self._add(self.own)
         for source, error in self.failures.items():
             if not _only_infers(source.path) or source.path in self.around.folder.definitions.values():
                 raise error
@@ -111,7 +116,7 @@ class _Builder:
             self._add(more)
         files = {path: digest for each in self.objects.values() for path, digest in each.files.items()}
         files |= {str(path): cache.digest_of(str(path)) for x, e in self.failures.items() for path in (x.path, e.file)}
-        lacks = next((str(error) for source, error in self.failures.items() if source in own), "")
+        lacks = next((str(error) for source, error in self.failures.items() if source in self.own), "")
         return cache.Entry(lacks, {path: each for path, each in files.items() if not path.startswith("/usr/")})
 
     def link_into(self, folder: Path) -> None:

@@ -42,16 +42,12 @@ class Compiled:
         self._build()
 
     def _build(self) -> None:
-        """Some operators have their tiling registered by a neighbour."""
-        for with_dependencies in (False, True)[: 1 + bool(self.around.folder.dependencies)]:
-            built = build(self.around, self.type, self.chip, with_dependencies=with_dependencies)
-            self._host = Host(self.type, built.executable)
-            facts, structs = map(json.loads, self._host.ask("describe", self.chip).fields)
-            if self.type not in facts:
-                raise InputError(f"the OP_ADD of {self.type} is not compiled for {self.chip}")
-            self.definition = Definition.of(self.type, facts[self.type], self.chip)
-            if self.definition.tiles:
-                break
+        built = build(self.around, self.type, self.chip)
+        self._host = Host(self.type, built.executable)
+        facts, structs = map(json.loads, self._host.ask("describe", self.chip).fields)
+        if self.type not in facts:
+            raise InputError(f"the OP_ADD of {self.type} is not compiled for {self.chip}")
+        self.definition = Definition.of(self.type, facts[self.type], self.chip)
         self._lacks, self._answers = built.lacks, dict[Any, Answer | EmulatorError]()
         self._nodes: dict[Hashable, Node] = {}
         self._stamps = {each: stamp(each) for each in built.files if not is_ours(each)}

@@ -44,10 +44,6 @@ private:
 
 // Only the hooks that choose among operators take one, and those are never called.
 class Operator {
-    struct Shape {
-        std::size_t GetDimNum() const { return 0; }
-        int64_t GetDim(std::size_t) const { return 0; }
-    };
     struct TensorDesc {
         DataType GetDataType() const { return DT_UNDEFINED; }
         Format GetFormat() const { return FORMAT_ND; }

@@ -39,4 +39,6 @@ static inline errno_t strcat_s(char* dst, size_t dstMax, const char* src) {
 }
 
 #define sprintf_s snprintf
+#define vsprintf_s vsnprintf
+#define vsnprintf_s(dst, dstMax, count, ...) vsnprintf(dst, (count) < (dstMax) ? (count) + 1 : (dstMax), __VA_ARGS__)
 #define snprintf_s(dst, dstMax, count, ...) snprintf(dst, (count) < (dstMax) ? (count) + 1 : (dstMax), __VA_ARGS__)

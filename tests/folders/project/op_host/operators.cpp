@@ -1,4 +1,5 @@
 #include "common.h"
+#include "tiling/tiling_api.h"
 
 namespace optiling {
 
@@ -31,6 +32,10 @@ static ge::graphStatus TileAffine(gert::TilingContext* context) {
     std::copy_n(factors->GetData(), 3, data.terms.get_factors());
     return context->SetTilingKey(7), Save(context, data);
 }
+
+// A routine's host function is found by way of its arguments.
+using Found = decltype(GetSortMaxMinTmpSize(ge::Shape(), ge::DT_FLOAT, ge::DT_UINT32, false, AscendC::SortConfig(),
+                                            std::declval<uint32_t&>(), std::declval<uint32_t&>()));
 
 static ge::graphStatus TileList(gert::TilingContext* context) {
     Plain data;
