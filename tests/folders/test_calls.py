@@ -166,6 +166,15 @@ def test_what_is_missing_says_which_option_to_give():
         ae.cpp.operator(folder, includes=support / "include")
 
 
+def test_assertions_are_checked_unless_they_do_not_compile(copy):
+    copy.edit("op_kernel/soft_clip.cpp", "Abs(divisor", "ASSERT(count > 1);\nAbs(divisor")
+    clip, x = ae.cpp.operator(copy.path), np.float32([6])
+    with pytest.raises(ae.KernelFault, match="count > 1"):
+        clip(x)
+    copy.edit("op_kernel/soft_clip.cpp", "count > 1", "renamed > 1")
+    assert clip(x) == 3
+
+
 def test_edits_are_seen_by_the_next_call(copy):
     clip, x = ae.cpp.operator(copy.path), np.float32([6])
     assert clip(x) == 3

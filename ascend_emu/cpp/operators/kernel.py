@@ -35,6 +35,7 @@ class Kernel:
         self.options = around.folder.kernel_options(definition.type, chip)
         self._varies = True
         self._surveyed: Variant = ()
+        self._unasserted: set[CppKernel] = set()
 
     @cached_property
     def _file(self) -> CppKernel:
@@ -109,8 +110,15 @@ class Kernel:
         return replace(self._typed(variant), name=name, before=before)
 
     def function(self, variant: Variant, key: int, chip: Chip) -> Callable[..., None]:
+        """The device's build drops each ASSERT unread, so one that does not compile must not stop the kernel."""
         with self._advising():
-            return self._instance(variant, key).__for_chip__(chip, key)
+            kernel = self._instance(variant, key)
+            if kernel not in self._unasserted:
+                with suppress(CompileError):
+                    return kernel.__for_chip__(chip, key)
+            found = replace(kernel, defines=(("ASSERT(...)", ""), *kernel.defines)).__for_chip__(chip, key)
+        self._unasserted.add(kernel)
+        return found
 
     def module(self, variant: Variant, key: int, chip: Chip) -> Module | None:
         """Clang's own IR, if there can be any."""
