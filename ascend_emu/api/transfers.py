@@ -26,7 +26,7 @@ from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.core.stream.ops import Op, Within, require, require_call
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.dtypes import E1M2, E2M1, S64, U8, DType, as_dtype
+from ascend_emu.dtypes import E1M2, E2M1, S64, DType, as_dtype
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import DataCopyMVType, PaddingMode, Pipe
 from ascend_emu.isa.features import Feature
@@ -80,7 +80,13 @@ def _pad_op(mode: Mode, layout: PaddingMode, to: type, source: type, dst: DType,
 
 def _nddma_op(mode: Mode, to: type, source: type, dst: DType, src: DType) -> Op:
     _pipe_between(mode, control.NDDMA, to, source, dst, src)
-    return Op(control.NDDMA, nddma.nddma, dst, name="DataCopy", extra="q" * 5 * nddma.AXES)
+    options = {nddma.THROUGH_CACHE: True}
+    return Op(control.NDDMA, nddma.nddma, dst, name="DataCopy", options=options, extra="q" * 5 * nddma.AXES)
+
+
+def _dci_op(mode: Mode) -> Op:
+    require_call(mode, control.NDDMA_DCI)
+    return Op(control.NDDMA_DCI, nddma.empty_cache)
 
 
 def _pad_value_op(mode: Mode, dtype: DType) -> Op:
@@ -255,5 +261,6 @@ def ResetLoopModePara(type: DataCopyMVType) -> None:
 
 
 def NdDmaDci() -> None:
-    """Empties the cache that NDDMA reads through. That cache is not emulated, so here NDDMA never reads stale data."""
-    require(current().ops.mode, control.NDDMA, U8)
+    """Empties the cache that NDDMA reads through. Until then, it may miss a write to what it has read before."""
+    core = current()
+    core.issue(core.ops[_dci_op,])

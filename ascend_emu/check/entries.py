@@ -45,6 +45,7 @@ class Entry(Structure):
     op: int
     step: int
     is_cached: int  # it goes through the scalar unit's cache
+    filling: int  # of NDDMA's cache, if it goes through that: from 1, and one more after each NdDmaDci
     is_atomic: int  # it is either half of a scalar atomic
     commutes: int  # atomic updates with the same number, if that is not 0, give the same result in any order
     # A copy's bursts in UB; `local` is -1 for other reads. Of a LINE, `local` and `burst` give the part stored to.

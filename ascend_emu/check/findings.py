@@ -19,6 +19,8 @@ class Why(IntEnum):
     SHARED_LINE = auto()
     DIRTY = auto()
     STALE = auto()
+    OUTDATED = auto()  # in NDDMA's cache, by another core
+    OWN_OUTDATED = auto()
     BLIND = auto()  # a use of junk, for which both entries are the same
     PADDED = auto()  # the same, beside bytes that are written
 

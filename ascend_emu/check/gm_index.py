@@ -98,6 +98,7 @@ class Index(Structure):
     compare: int  # `_compare` and `_prune`, or 0: launches whose accesses lie apart need neither compiled
     prune: int
     hot: Annotated[Any, HotLine * HOT_LINES]
+    has_outdated: int  # see `nddma_cache`
     filed: int
     recent: Annotated[Any, c_int64 * _RECENT]
 
@@ -218,7 +219,7 @@ def _columns(entry: Entry, pitch: int) -> tuple[int, int]:
 
 @native
 def search(index: Index, entry: Entry) -> bool:
-    """Lists the accesses that conflict with an entry. False if all of them come before it."""
+    """Lists the accesses that conflict with an entry. False if all come before it, and no cache is involved."""
     index.hits.count, start, stop = 0, entry.address, end_of(entry)
     for which in range(_WRITES if entry.kind in (READ, LINE) else _READS, _UPDATES + 1):
         if which == _UPDATES and entry.kind == COMBINE and not (entry.is_atomic or index.deterministic):
@@ -239,10 +240,11 @@ def search(index: Index, entry: Entry) -> bool:
             elif last == node.children[0]:
                 following = node.children[1] or node.parent
             number, last = following, number
-    needs_look = False
     for k in range(index.hits.count):
-        needs_look |= item(HIT, index.hits.address, k).order < COMPILED
-    return needs_look
+        hit = item(HIT, index.hits.address, k)
+        if hit.order < COMPILED or hit.entry.filling or (entry.filling and index.has_outdated):
+            return True
+    return False
 
 
 @native
@@ -370,7 +372,7 @@ def _carry_on(index: Index, node: Node, entry: Entry, gap: int) -> bool:
         return False
     if entry.epoch != other.epoch or entry.epoch == NEVER or other.knowledge != index.knowledge:
         return False
-    if entry.has_edges != other.has_edges or (entry.has_edges and gap > entry.nbytes):
+    if entry.filling != other.filling or entry.has_edges != other.has_edges or (entry.has_edges and gap > entry.nbytes):
         return False
     if entry.kind == LINE and (entry.local != other.local or entry.burst != other.burst):
         return False

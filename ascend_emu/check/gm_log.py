@@ -18,6 +18,7 @@ from ascend_emu.check.entries import (
     array_at,
 )
 from ascend_emu.check.state import CHECKER_STATE, GM_ASSUMED, GM_CLOCK, CheckerState
+from ascend_emu.core.dma.nddma import THROUGH_CACHE
 from ascend_emu.core.dma.scalar import ATOMIC, UNCACHED
 from ascend_emu.core.dma.transfers import COMMUTES
 from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, load, peek, set_bytes, store
@@ -122,6 +123,8 @@ def _log_access(m: Machine, log: Logbook, t: Traffic) -> None:
     if entry.pipe == S:
         entry.is_atomic = op.options[ATOMIC]
         entry.is_cached = not (op.options[ATOMIC] or op.options[UNCACHED])
+    elif op.options[THROUGH_CACHE]:
+        entry.filling = m.special.nddma_emptied + 1
     if t.kind == COMBINE:
         entry.commutes = (op if entry.pipe == S else item(OP_ROW, m.ops, m.atomic_op)).options[COMMUTES]
     if t.kind != READ:

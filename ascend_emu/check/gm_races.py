@@ -12,6 +12,7 @@ from ascend_emu.check.entries import ENTRY_BYTES, LINE, Entry, end_of, is_idle
 from ascend_emu.check.findings import Finding, Findings, Tally, Why
 from ascend_emu.check.gm_index import ASSUMED, COMPILED, GmIndex, Hit, advance, commit, forget
 from ascend_emu.check.messages import race_in_gm
+from ascend_emu.check.nddma_cache import NdDmaCaches
 from ascend_emu.check.polls import Polls
 from ascend_emu.check.signals import Signals
 from ascend_emu.core.machine.state import ARRIVE, COMBINE, FLUSH, NEXT_CORE, READ, THREADS, WRITE
@@ -35,7 +36,7 @@ class GmJudge:
         self.index = index = GmIndex(ctypes.addressof(arrays), deterministic, auto_sync)
         self.findings = Findings(execution.faults, partial(race_in_gm, execution.regions, arrays))
         self.signals, self.coverage = Signals(index), Coverage(index, arrays)
-        self.caches = Caches(index, self.signals)
+        self.caches, self._nddma = Caches(index, self.signals), NdDmaCaches(index)
         self.polls = Polls(self.signals, self.caches, self.findings)
         self.doubts = Doubts()
         self.consequences = Tally()  # of races in UB
@@ -95,6 +96,10 @@ class GmJudge:
             return
         if junk := self.coverage.follow(entry):
             self.blind_uses.add(junk)
+        if entry.kind != READ:
+            self._nddma.note(entry, hits)
+        elif entry.filling and not self._rivals(entry, hits):
+            self.findings.file(*self._nddma.stale(entry))
         if entry.kind == COMBINE:
             self._update(entry, [hit for hit in hits if hit.entry.kind == COMBINE])
             hits = [hit for hit in hits if hit.entry.kind == READ or not (entry.is_atomic or hit.entry.kind == COMBINE)]

@@ -81,7 +81,7 @@ def race_in_gm(regions: Regions, arrays: Any, finding: Finding) -> Fault:
     text, note, cure = _WORDS.get(why, _race)(earlier, later, why)
     kind: Kind = "uninitialized" if why >= Why.BLIND else "race"
     details: dict[str, Any] = {"cure": cure, "tensor": tensor, "bytes": (start - base, stop - base), "step": later.step}
-    details["severity"] = "warning" if why is Why.PADDED else "error"
+    details["severity"] = "warning" if why in (Why.PADDED, Why.OWN_OUTDATED) else "error"
     notes = note_at(earlier.site, note) if note else []
     return fault_at(later.site, kind, text.replace("{}", access), later.core, notes, **details)
 
@@ -119,7 +119,14 @@ def _incoherence(earlier: Entry, later: Entry, why: Why) -> tuple[str, str, str]
     return text, note, f"call {_FLUSH} before the read"
 
 
+def _outdated(earlier: Entry, later: Entry, why: Why) -> tuple[str, str, str]:
+    text = "{} through NDDMA's cache, which fetched them before they were written, and may get the old values"
+    return text, f"core {earlier.core} writes them here", "call NdDmaDci before the copy"
+
+
 _WORDS = {
+    Why.OUTDATED: _outdated,
+    Why.OWN_OUTDATED: _outdated,
     Why.SHARED_LINE: _shared_line,
     Why.DIRTY: _incoherence,
     Why.STALE: _incoherence,

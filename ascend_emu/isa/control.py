@@ -24,6 +24,7 @@ DATA_COPY_PAD = transfer(
     on_3002=ANY - INT64,
 )
 NDDMA = transfer("DataCopy.NdDma", "copies from GM to UB over up to five strided axes", arches=_ONLY_3510)
+NDDMA_DCI = setting("NdDmaDci", "empties the cache that NDDMA reads through", pipe=Pipe.S, arches=_ONLY_3510)
 SET_PAD_VALUE = setting(
     "SetPadValue", "sets what DataCopyPad pads with", dtypes=ANY, pipe=Pipe.S, arches=(2201, REGISTER_ARCH)
 )

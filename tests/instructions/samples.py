@@ -220,6 +220,7 @@ WITHOUT_RESULT = {
     "SyncAll": lambda k: ae.SyncAll(),
     "DataSyncBarrier": lambda k: ae.DataSyncBarrier(),
     "DataCacheCleanAndInvalid": lambda k: ae.DataCacheCleanAndInvalid(k.gm(F32)),
+    "NdDmaDci": lambda k: ae.NdDmaDci(),
     "SetL2CacheHint": lambda k: k.gm(F32).SetL2CacheHint(ae.CacheMode.CACHE_MODE_DISABLE),
     "AtomicAdd": lambda k: ae.AtomicAdd(k.gm(S32), 1),
     "GetValue": lambda k: k.src(F32).GetValue(0),

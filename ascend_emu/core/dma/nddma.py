@@ -16,6 +16,7 @@ from ascend_emu.core.machine.state import IN_GM, IN_UB, OVER_READ, READ, REGION_
 from ascend_emu.core.stream.ops import ELEMENT, Operand, Record
 
 AXES = 5
+THROUGH_CACHE = 2  # an option, which no other copy has
 SRC_STRIDE, DST_STRIDE, SIZE, LEFT, RIGHT = range(5)  # the arrays that follow the record, each of AXES words
 _LIMITS = (2**40 - 1, 2**20 - 1, 2**20 - 1, 255, 255)
 _MOST_ELEMENTS = 1 << 24  # far more than UB holds: only a destination that overlaps itself could ask for more
@@ -79,6 +80,11 @@ def nddma(m: Machine, op: OpRow, r: NdDmaRecord) -> None:
         mark_sound(m, dst, elements * op.width)
     if m.executing:
         _by_plane(r, address_of(m) + dst, host_of(m, src), op.width)
+
+
+@native
+def empty_cache(m: Machine, op: OpRow, r: Record) -> None:
+    m.special.nddma_emptied += 1
 
 
 @native

@@ -198,6 +198,7 @@ class Special(Structure):
     squeezed: int  # the bytes that Squeeze kept, for the next StoreUnAlign
     has_appended: int
     has_squeezed: int
+    nddma_emptied: int  # how often its cache has been
     loops: Annotated[Any, CopyLoops * 2]  # outbound, then inbound
 
 
