@@ -42,7 +42,7 @@ template <class T> struct Tile {
 #define EACH for (int i = 0; i < tiling.count; ++i)
 
 LOOP(totals, int32_t, y.SetValue(0, x.GetValue(0)); EACH if (i) y.SetValue(i, y.GetValue(i - 1) + x.GetValue(i));)
-LOOP(to_half, float, EACH y.SetValue(i, (half)x.GetValue(i));)
+LOOP(to_half, float, EACH { half narrow = x.GetValue(i); y.SetValue(i, narrow); })
 LOOP(to_bfloat16_t, float, EACH y.SetValue(i, (bfloat16_t)x.GetValue(i));)
 LOOP(past_the_end, float, EACH y.SetValue(i, x.GetValue(i + 100));)
 LOOP(before_the_start, float, auto late = x[64]; EACH y.SetValue(i, late.GetValue(300 - i));)

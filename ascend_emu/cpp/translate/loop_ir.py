@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ascend_emu.cpp.markers import marker_of
+from ascend_emu.cpp.markers import UNSET, marker_of
 from ascend_emu.cpp.runtime.floats import EXPONENT_BITS, FRACTION_BITS
 from ascend_emu.cpp.runtime.integers import SIGNS
 from ascend_emu.cpp.runtime.memory import BYTE, TAGS
@@ -205,6 +205,8 @@ class LoopWriter:
         """Only those of GetValue and SetValue, with the markers that convert their numbers."""
         body, marker = self._body, marker_of(each.callee)
         if marker in _CONVERSIONS or (marker == "to_number" and self._made_by(each.operands[1], "effect")):
+            return
+        if each.callee.startswith(UNSET) and not body.users(each):  # the variable is set before it is read
             return
         address = body.constant(each.operands[1]) if marker == "effect" else None
         writes = _ACCESSES.get(body.context.text_at(address)) if type(address) is int else None
