@@ -48,6 +48,7 @@ template <class T> AE_WRAP void Sincospi(T x, T& sine, T& cosine) { sincospif(x,
 template <class T, class U> AE_WRAP T Frexp(T x, U& exponent) { return frexpf(x, &exponent); }
 template <class T, class U> AE_WRAP U Jn(T n, U x) { return __ae::bessel(true, n, x); }
 template <class T, class U> AE_WRAP U Yn(T n, U x) { return __ae::bessel(false, n, x); }
+AE_WEAK int32_t Uni(int32_t holds, None...) { return asc_all(holds) | !asc_any(holds); }
 
 // clang-format off
 #define AE_ALIAS(name, other) \
@@ -81,10 +82,7 @@ AE_OF_MANY(Fma, "fma") AE_OF_MANY(Fdim, "fdim") AE_OF_MANY(Mod, "fmod") AE_OF_MA
 AE_OF_MANY(CopySign, "copysign") AE_OF_MANY(NextAfter, "nextafter") AE_OF_MANY(Atan2, "atan2") AE_OF_MANY(Pow, "pow")
 AE_OF_MANY(Hypot, "hypot") AE_OF_MANY(Rhypot, "rhypot") AE_OF_MANY(Norm3d, "norm3d") AE_OF_MANY(Rnorm3d, "rnorm3d")
 AE_OF_MANY(Norm4d, "norm4d") AE_OF_MANY(Rnorm4d, "rnorm4d")
-    // clang-format on
-    AE_WEAK int32_t Uni(int32_t holds, None...) {
-    return asc_all(holds) | !asc_any(holds);
-}
+// clang-format on
 
 }  // namespace Simt
 }  // namespace AscendC

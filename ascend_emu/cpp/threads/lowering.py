@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ascend_emu.core.simt.code import Binding, ThreadCode, Variable, dtype_of
-from ascend_emu.core.simt.plan import DIVISIONS, simplify
+from ascend_emu.core.simt.plan import simplify
 from ascend_emu.core.simt.state import DEFAULT_BOUND
 from ascend_emu.core.stream.sites import UNKNOWN, Site
 from ascend_emu.cpp import markers
@@ -20,7 +20,7 @@ from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Constant, Function, Instruction, Local, Module, Type, Value
 from ascend_emu.ir.debug import Location, SourceType
 from ascend_emu.ir.graph import Graph
-from ascend_emu.ir.syntax import ARITHMETIC, CASTS, FLOAT_ARITHMETIC
+from ascend_emu.ir.syntax import ARITHMETIC, CASTS, DIVISIONS, FLOAT_ARITHMETIC
 from ascend_emu.ir.types import I32, I64, VOID, array
 from ascend_emu.isa.enums import RoundMode
 
