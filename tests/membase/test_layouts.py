@@ -11,13 +11,15 @@ F16, F32, S8, S16 = np.float16, np.float32, np.int8, np.int16
 
 
 @pytest.mark.parametrize("dtype", [F16, F32])
-def test_a_sort_through_proposals(dtype):
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_sort_through_proposals(dtype, in_place):
     scores, labels = np.random.default_rng(0).permutation(32).astype(dtype), np.arange(32, dtype=dtype)
 
     def body(scores, labels, records, runs):
-        ae.ProposalConcat(records, scores, 2, 4)
-        ae.ProposalConcat(records, labels, 2, 5)
-        ae.RpSort16(runs, records, 2)
+        unsorted = runs if in_place else records
+        ae.ProposalConcat(unsorted, scores, 2, 4)
+        ae.ProposalConcat(unsorted, labels, 2, 5)
+        ae.RpSort16(runs, unsorted, 2)
         ae.MrgSort4(records, ae.MrgSortSrcList(runs, runs[128]), ae.MrgSort4Info([16, 16, 0, 0], False, 3, 1))
         ae.ProposalExtract(scores, records, 2, 4)
         ae.ProposalExtract(labels, records, 2, 5)

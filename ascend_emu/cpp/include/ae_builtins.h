@@ -55,6 +55,7 @@ using float16_t = _Float16;
 #endif
 using bfloat16_t = __bf16;
 using float32_t = float;
+using float_t = float;
 
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
