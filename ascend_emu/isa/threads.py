@@ -29,17 +29,12 @@ class Call(NamedTuple):
     is_long: bool = False  # its code is emitted once, and called
 
 
-def _in_double(function: Callable[..., Lanes], operands: int = 1, *, flush: bool = False) -> Call:
+def _in_double(function: Callable[..., Lanes], operands: int = 1) -> Call:
     def lane(*given: Lanes) -> Lanes:
         wide = [as_double(x) if x.is_float else x.emit("sitofp", F64) for x in given]
-        result = narrow_float(function(*wide), given[0].dtype, RoundMode.CAST_RINT)
-        return _flushed(result) if flush else result
+        return narrow_float(function(*wide), given[0].dtype, RoundMode.CAST_RINT)
 
     return Call(lane, operands, is_long=True)
-
-
-def _flushed(x: Lanes) -> Lanes:
-    return x if x.dtype == F64 else arithmetic.divide(x, x.like(1))
 
 
 def _native(instruction: Callable[[Lanes], Lanes], otherwise: Callable[[Lanes], Lanes]) -> Call:

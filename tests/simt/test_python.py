@@ -74,6 +74,12 @@ def test_lanes_that_part_ways_each_compute_what_python_does(function):
     assert_array_equal(mapped(function, x), [function(each) for each in x])
 
 
+@pytest.mark.parametrize("dtype", [F16, ml_dtypes.bfloat16])
+def test_mathematics_takes_16_bit_floats(dtype):
+    x = RNG.uniform(-3, 3, 32).astype(dtype)
+    assert_array_equal(mapped(lambda v: np.cos(v * v), x), np.cos((x * x).astype(float)).astype(dtype))
+
+
 @pytest.mark.parametrize("function", [operator.floordiv, operator.mod])
 def test_floats_are_floored_as_numpy_does(function):
     def each(y, a, b):

@@ -238,18 +238,15 @@ class Values:
         return self.typed(self.splat(self.builder.trunc(self.get(self.block, IN_BLOCK[field] + 8 * axis), MASK)), I32)
 
     def _lane(self, given: tuple[Lanes, ...], name: str, option: int, dtypes: tuple[DType, ...]) -> Lanes:
-        def body(unit: Unit, values: list[ir.Value], raw: list[bool]) -> Lanes:
-            operands = [Lanes(unit, *each) for each in zip(values, dtypes[1:], raw, strict=True)]
-            return threads.compute(name, operands, dtypes[0], option)
-
-        values = [each.value for each in given]
         if name not in threads.CALLS or not threads.CALLS[name].is_long:
-            made = body(self.unit, values, [each.raw_nan for each in given])
+            operands = [Lanes(self.unit, x.value, dtype, x.raw_nan) for x, dtype in zip(given, dtypes[1:], strict=True)]
+            made = threads.compute(name, operands, dtypes[0], option)
             return made if made.is_float else self.typed(made.value, type_of(dtypes[0]))
-        symbol = ".".join([name, *(each.name for each in dtypes)])
+        symbol, values = ".".join([name, *(each.name for each in dtypes)]), [each.canonical().value for each in given]
         if symbol not in self.module.globals:
             function, unit = self._helper(symbol, vector_type(dtypes[0], LANES), [each.type for each in values])
-            unit.builder.ret(body(unit, list(function.args), [True] * len(values)).canonical().value)
+            operands = [Lanes(unit, *each) for each in zip(function.args, dtypes[1:], strict=True)]
+            unit.builder.ret(threads.compute(name, operands, dtypes[0], option).canonical().value)
         return Lanes(self.unit, self.builder.call(self.module.globals[symbol], values), dtypes[0])
 
     def _helper(self, symbol: str, result: ir.Type, parameters: list[ir.Type]) -> tuple[ir.Function, Unit]:
