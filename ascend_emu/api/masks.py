@@ -24,9 +24,10 @@ MAX_REPEAT_TIMES = 255
 
 def mask_fields(mask: Any, isSetMask: bool = True) -> tuple[int, Any, Any]:
     """How a call's mask is given, and its low and high words."""
-    if not isSetMask and not (type(mask) is int and mask and current().ops.mode.has(Feature.NUMBER_OVERRIDES)):
+    is_number = isinstance(mask, int) or not hasattr(mask, "__len__")
+    if not isSetMask and not (is_number and current().ops.mode.has(Feature.NUMBER_OVERRIDES) and mask):
         return masks.KEEP, 0, 0
-    if type(mask) is int or not hasattr(mask, "__len__"):
+    if is_number:
         return masks.LENGTH, mask, 0
     if not 1 <= len(mask) <= 2:
         raise Misuse("parameter", f"a bit mask has two words, the low one first, not {len(mask)}")

@@ -150,6 +150,24 @@ def test_two_results_within_one_copy_from_gm_are_both_kept():
             assert_array_equal(found, [*x[:TILE], *2 * x[:TILE], *x[:TILE] + 1, *x[3 * TILE :]])
 
 
+def test_a_run_holds_only_for_the_mask_that_it_was_studied_under():
+    def kernel(x, high, low):
+        ae.DataCopy(tile := ub(0, TILE), x, TILE)
+        ae.SetVectorMask(high, low)
+        ae.DataCopy(x, tile, 8)
+        ae.Adds(tile, tile, 1.0, ae.MASK_PLACEHOLDER, TILE // 64, isSetMask=False)
+        ae.DataCopy(x, tile, TILE)
+
+    def run(high=-1, low=-1):
+        ae.launch(kernel, x := np.zeros(TILE, F32), high, low, chip=A910, check=False)
+        return x
+
+    with hot(run):
+        assert run().all()
+        for high in range(8):
+            assert_array_equal(run(high, -2), np.arange(TILE) % 64 > 0)
+
+
 @pytest.mark.parametrize("chip", [A910, A950])
 def test_a_root_that_is_nan_is_the_devices_alone_and_in_a_run(chip):
     def kernel(x):

@@ -1,5 +1,6 @@
 """Cores whose Python does not run, since a rehearsal has shown what they would issue."""
 
+import functools
 import operator
 import random
 from unittest import mock
@@ -70,6 +71,11 @@ def moves_its_arguments(x, y, *_):
     copy(y, x)
 
 
+class Wrapping(int):
+    def __rmul__(self, other):
+        return other * int(self) % 512
+
+
 def hides_a_refusal(k):
     try:
         return 64 * [*range(CORES)][k]
@@ -91,6 +97,7 @@ def hides_a_refusal(k):
         (placed(lambda k: k << 41), 16, CORES + 3),
         (placed(lambda k: 64 * (k ^ 1)), 16, CORES + 1),
         (placed(lambda k: 4 * k * k), 16, CORES + 1),
+        (placed(lambda k: k * Wrapping(64)), 16, CORES + 1),
         (placed(hides_a_refusal), 16, CORES + 1),
         (in_turns, 40, 4),
         (moves_its_arguments, 16, 2),
@@ -102,6 +109,16 @@ def test_rehearsed_cores_give_the_plain_answer(kernel, size, most_runs, check):
     found, runs = runs_of(lambda: ways.cold(*launch, check=check))
     assert found == ways.plain(*launch, check=check) == ways.threaded(*launch, check=check)
     assert runs <= most_runs
+
+
+def test_a_mask_that_grows_from_0_is_still_a_number():
+    def kernel(x, y, *_):
+        at = 64 * ae.GetBlockIdx()
+        ae.Adds(load(ub(0, 64), x[at], 64), ub(0, 64), 1.0, 4 * ae.GetBlockIdx(), 1, isSetMask=False)
+        store(y[at], ub(0, 64), 64)
+
+    launch = kernel, CORES, ramp(64 * CORES)
+    assert ways.cold(*launch, chip="Ascend310B1") == ways.plain(*launch, chip="Ascend310B1")
 
 
 def test_each_core_has_its_own_arguments():
@@ -126,6 +143,23 @@ def test_what_a_kernel_does_to_its_variables_is_done_on_every_core(capsys):
     ae.launch(lambda: log.append(ae.GetBlockIdx()), block_dim=8)
     ae.launch(lambda: print(".", end=""), block_dim=8)
     assert (type(LAST), LAST, totals, log, capsys.readouterr().out) == (int, 7, {"sum": 28}, [*range(8)], "." * 8)
+
+
+@pytest.mark.parametrize("cached", [functools.cache, functools.lru_cache(4)])
+def test_what_a_cached_function_has_returned_is_among_a_kernels_variables(cached):
+    totals = cached(lambda name: {"cores": 0})
+
+    def counts():
+        totals("launch")["cores"] += 1
+
+    for launches in (1, 2):
+        ae.launch(counts, block_dim=8)
+        assert totals("launch") == {"cores": 8 * launches}
+
+
+def test_a_cache_of_numbers_does_not_keep_cores_from_being_rehearsed():
+    doubled = functools.cache(lambda number: 2 * number)
+    assert runs_of(lambda: ways.cold(placed(lambda k: doubled(32) * k), CORES, ramp(64 * CORES)))[1] == 2
 
 
 SOURCE = Source(

@@ -1,6 +1,7 @@
 """Each row of the instruction table executes, is checked, can be stepped and traced by `why`, and has a cost."""
 
 from functools import cache, partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from instructions.samples import IN_REGISTERS, OVER_UB, WITHOUT_RESULT
 
 import ascend_emu as ae
 from ascend_emu import Reg
+from ascend_emu.core.program import shortcuts
 from ascend_emu.dtypes import S32, U8, U32
 from ascend_emu.isa.instruction import INSTRUCTIONS
 from ascend_emu.isa.registers import name_of
@@ -142,6 +144,15 @@ def test_it_executes_alike_with_and_without_checks(name, sample):
     ae.launch(kernel, x, checked, sample)
     ae.launch(kernel, x, unchecked, sample, check=False)
     assert checked.tobytes() == unchecked.tobytes() != before.tobytes()
+
+
+@each_of(EVERY)
+def test_it_sees_copies_that_were_put_off(name, sample):
+    (x, expected), found = arrays(), arrays()[1]
+    ae.launch(kernel, x, expected, sample)
+    with mock.patch.object(shortcuts, "WORTH_SHORTCUTS", 0):
+        ae.launch(kernel, x, found, sample, check=False)
+    assert found.tobytes() == expected.tobytes()
 
 
 @each_of(WITH_RESULT)

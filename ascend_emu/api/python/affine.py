@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from enum import IntEnum
 from opcode import opmap
 from types import CodeType, FunctionType
 from typing import Any, NoReturn
@@ -38,7 +39,7 @@ def _binary(rule: Callable[[Affine, int, int], Any]) -> Callable[[Affine, Any], 
     def method(self: Affine, other: Any) -> Any:
         if type(other) is Affine:
             return rule(self, other.value, other.slope)
-        if issubclass(type(other), int):
+        if type(other) in (int, bool) or isinstance(other, IntEnum):  # others may redefine arithmetic
             return rule(self, other, 0)
         return self.refuse() if hasattr(type(other), "__float__") else NotImplemented
 

@@ -2,6 +2,7 @@
 
 import builtins
 import dis
+import gc
 import inspect
 import sys
 import types
@@ -33,7 +34,7 @@ _READER_IDS = {id(getattr(np, name)) for name in _FILE_READERS}
 _BY_ANY_NAME = {"getattr", "hasattr", "vars", "dir", "__dict__", "__getattribute__", "attrgetter", "methodcaller"}
 _INERT_MEMBERS = {"__repr__", "__annotate__", "__annotate_func__", "_abc_impl"}
 _MOST_VALUES = 20_000
-_MISSING, _BUILTINS = object(), vars(builtins)
+_MISSING, _BUILTINS, _CACHED = object(), vars(builtins), type(lru_cache(len))
 
 
 class Names(NamedTuple):
@@ -155,7 +156,11 @@ class Fingerprinter:
             return self((value.__func__, value.__self__))
         if isinstance(value, property):
             return self((value.fget, value.fset))
-        if is_fixed(kind) and hasattr(value, "__wrapped__"):  # a static or cached function, or a Formula
+        if kind is _CACHED and not is_fixed(value.__wrapped__):
+            return self._cached(value)
+        if is_fixed(kind) and hasattr(
+            value, "__wrapped__"
+        ):  # a static method, a Formula, or a library's cached function
             return self(value.__wrapped__)
         if kind in (np.ndarray, np.void) and value.size <= _MOST_VALUES and not value.dtype.hasobject:
             return self._array(value)
@@ -170,6 +175,12 @@ class Fingerprinter:
         self.watched.append((partial(type, value), kind))
         slots = [name for base in kind.__mro__ for name in _slots(base)]
         return self(kind), self(getattr(value, "__dict__", None)), *(self._attribute(value, name) for name in slots)
+
+    def _cached(self, function: Any) -> Hashable:
+        held, info = _changeable_results(function), function.cache_info
+        counts = info()[1:]
+        self.watched.append((lambda: info()[1:] == counts or _are_same(_changeable_results(function), held), True))
+        return self((function.__wrapped__, *held))
 
     def _array(self, array: Any) -> Hashable:
         held = array.dtype, array.shape, array.tobytes()
@@ -246,6 +257,14 @@ class Fingerprinter:
 
 def _flat(container: Any) -> list[Any]:
     return [*container, *container.values()] if isinstance(container, Mapping) else list(container)
+
+
+def _changeable_results(function: Any) -> list[Any]:
+    """Of a cached function, whose callers share them. Only the collector can list what it holds."""
+    held = [each for each in gc.get_referents(function) if each is not vars(function)]
+    table = next(each for each in reversed(held) if type(each) is dict)
+    results = table.values() if function.cache_info().maxsize is None else [each for each in held if each is not table]
+    return [each for each in results if isinstance(each, list | dict | set | np.ndarray) or is_plain_record(type(each))]
 
 
 def _are_same(these: list[Any], those: list[Any]) -> bool:

@@ -35,6 +35,10 @@ def only_sets_up(op: Op) -> bool:
     return op.instruction is PIPE_BARRIER or op.handler in _MASK_HANDLERS
 
 
+def mask_of(m: Machine) -> tuple[int, int, int]:
+    return m.mask_low, m.mask_high, m.counter_site
+
+
 class Span(NamedTuple):
     """The bytes of an operand, which a loop goes through at an even pace."""
 
@@ -72,14 +76,14 @@ class Run:
         self.loaded: dict[Span, None] = {}  # as they were before the run
         self.stored: dict[Span, int] = {}  # with the number of the step that left them
         self.iterations = self.nbytes = self.records = 0
-        self.mask = 0, 0, 0  # after it: the mask register's words, and where counter mode was switched on
+        self.mask = mask_of(machine)  # after it
         self._sizes: set[int] = set()  # the counts and lengths that the iterations must share out evenly
         self._regions: dict[int, Region] = {}
         for op, record, m in _walk(machine, words, start):
             if not only_sets_up(op) and not self._add(op, record, m):
                 break
             self.nbytes, self.records = self.nbytes + 8 * op.row.words, self.records + 1
-            self.mask = m.mask_low, m.mask_high, m.counter_site
+            self.mask = mask_of(m)
 
     def _add(self, op: Op, record: int, m: Machine) -> bool:
         row, is_counted = op.row, op.handler is elementwise.by_count or m.counter_site

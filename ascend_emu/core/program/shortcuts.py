@@ -22,7 +22,7 @@ from ascend_emu.core.machine.state import IN_REGISTERS, LANEWISE, OP_ROW, REGIST
 from ascend_emu.core.program import loans
 from ascend_emu.core.program.fuse import plan_of
 from ascend_emu.core.program.guards import PLAN, run_compiled
-from ascend_emu.core.program.runs import Run, is_elementwise
+from ascend_emu.core.program.runs import Run, is_elementwise, mask_of
 from ascend_emu.core.stream.ops import MAX_OPS, OPS, Op, Operand
 from ascend_emu.core.stream.runner import Execution
 from ascend_emu.isa.instruction import Unit
@@ -34,6 +34,7 @@ _REGISTER_REPEATS = 8  # what a register instruction costs, by which a loop's pa
 _SLOTS = 1 << 13
 _MOST_BYTES = 16 << 20  # of the records of all known runs
 _COPIES = (transfers.copy_count, transfers.copy_blocks, transfers.copy_padded)
+_BY_OPERANDS = (Unit.REG, Unit.SCALAR, Unit.SYNC, Unit.MARKER)  # their records name all the memory that they touch
 
 # Kinds of op, besides copies: one that touches no memory, a register's load or store, and those that may touch any.
 _INERT, _NARROW, _ELEMENTWISE, _OTHER = range(loans.COPY + 1, loans.COPY + 5)
@@ -50,7 +51,7 @@ class KnownRun(Structure):
     refs: int  # an address: one for each port,
     tensors: int  # and another: a ref, a start and a size for each tensor that it names
     tensor_count: int
-    mask: Annotated[Any, c_int64 * 3]  # after it
+    masks: Annotated[Any, c_int64 * 6]  # before it and after it; see `mask_of`
 
 
 @struct
@@ -125,6 +126,7 @@ def _matches(m: Machine, run: KnownRun, key: int, record: int, end: int) -> bool
     if run.key != key or record + run.nbytes > end:
         return False
     differences = memcmp(record, run.words, run.nbytes)
+    differences |= m.mask_low ^ run.masks[0] | m.mask_high ^ run.masks[1] | m.counter_site ^ run.masks[2]
     for at in range(run.tensors, run.tensors + 24 * run.tensor_count, 24):
         region = region_of(m, peek(at, np.int64))
         differences |= region.start ^ peek(at + 8, np.int64) | region.size ^ peek(at + 16, np.int64)
@@ -143,7 +145,7 @@ def _do(m: Machine, s: State, run: KnownRun, record: int) -> None:
         m.frame[1 + k] = peek(run.refs + 8 * k, np.int64)
     run_compiled(m, plan, 0, run.iterations, 0)
     if m.frame[0]:
-        m.mask_low, m.mask_high, m.counter_site = run.mask[0], run.mask[1], run.mask[2]
+        m.mask_low, m.mask_high, m.counter_site = run.masks[3], run.masks[4], run.masks[5]
         m.skipped, m.step, m.fuel = run.nbytes, m.step + run.records, m.fuel - run.records
     else:
         s.is_waiting = m.fuel > 0
@@ -153,7 +155,7 @@ def _kind(op: Op) -> int:
     if op.handler in _COPIES or is_elementwise(op):
         return loans.COPY if op.handler in _COPIES else _ELEMENTWISE
     operands = [rule for label, rule in zip(op.labels, op.rules, strict=True) if label and isinstance(rule, Operand)]
-    if op.unit not in (Unit.UB, Unit.DMA) and all(rule.spaces == IN_REGISTERS for rule in operands):
+    if op.unit in _BY_OPERANDS and all(rule.spaces == IN_REGISTERS for rule in operands):
         return _INERT
     return _NARROW if op.row.flow in (LANEWISE, WIRED) else _OTHER
 
@@ -199,7 +201,8 @@ class Shortcuts:
         held = array("q", words[at : at + run.nbytes]), array("q", refs), array("q", run.tensors())
         records, ports, tensors = (each.buffer_info()[0] for each in held)
         known = KnownRun(key, records, run.nbytes, run.records, run.iterations, ctypes.addressof(plan), ports, tensors)
-        known.tensor_count, known.mask[:], known.held = len(held[-1]) // 3, run.mask, (plan, held)
+        known.tensor_count, known.held = len(held[-1]) // 3, (plan, held)
+        known.masks[:] = *mask_of(machine), *run.mask
         with self._lock:
             self._nbytes += run.nbytes
             if self._nbytes > _MOST_BYTES:
