@@ -169,7 +169,7 @@ class _Rewriter:
                 return found[0]
             if not type.is_scalar:
                 return f"{found[0]}\n  call void @{markers.DECLARE}(ptr {address}){at}"
-            callee, value = f'@"{markers.UNSET}{type}.{variable["name"] or ""}"', f"%unset.{found[2]}"
+            callee, value = f'@"{markers.UNSET}{type}.{variable["name"] or ""}"', f"%unset.{found.start()}"
             self._declared.add(f"declare {type} {callee}() nounwind")
             return f"{found[0]}\n  {value} = call {type} {callee}(){at}\n  store {type} {value}, ptr {address}{at}"
 

@@ -275,3 +275,12 @@ def test_the_compiler_accepts_a_trait_that_the_vendors_libraries_rely_on():
     """)
     ae.launch(source.pow, out := np.zeros(1, np.int32))
     assert out[0] == 1
+
+
+def test_clang_may_have_inlined_a_function_twice(tmp_path):
+    (path := tmp_path / "twice.cpp").write_text("""
+__attribute__((always_inline)) inline int square(int x) { int y = x * x; return y; }
+extern "C" __global__ __aicore__ void twice(__gm__ int* x) { x[0] = square(x[0]) + square(x[1]); }
+""")
+    ae.launch(ae.cpp.kernel(path), x := np.int32([3, 4]))
+    assert x[0] == 25
