@@ -100,7 +100,6 @@ def execute(args: argparse.Namespace) -> int:
     from ascend_emu.saving import check_outputs
     from ascend_emu.testing.suite.junit import check_replaceable, write_junit
     from ascend_emu.testing.suite.pools import DaskPool, LocalPool
-    from ascend_emu.testing.suite.regression import Regression
     from ascend_emu.testing.verdicts.baseline import Baseline
 
     start, chip = time.perf_counter(), options.chip_of(args)
@@ -119,6 +118,10 @@ def execute(args: argparse.Namespace) -> int:
     workers = args.jobs or min(CPUS, _MOST_WORKERS)
     pool = DaskPool(args.scheduler, args.timeout) if args.scheduler else LocalPool(workers, args.timeout)
     with closing(pool), progress_bar() as progress, settings.applied(args, chip):
+        if isinstance(pool, LocalPool):
+            pool.start_ahead("ascend_emu.testing.suite.regression")
+        from ascend_emu.testing.suite.regression import Regression
+
         run = Regression(pool, current_settings(), args.seed, args.tolerance, args.match, args.shard, progress)
         run.build, run.kinds = options.build_of(args), args.cases or run.kinds
         run.gather(args.targets, args.operator, args.encoding)

@@ -10,6 +10,7 @@ import threading
 import traceback
 import warnings
 import zlib
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from types import ModuleType
@@ -37,6 +38,9 @@ def _module(path: str) -> ModuleType:
         module.__file__ = path
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
         _loaded[path] = source, module
+        if b"import torch" in source:  # if only within a function, it would come too late to overlap or to be seeded
+            with suppress(ImportError):
+                import torch  # noqa: F401
     return _loaded[path][1]
 
 

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -79,6 +80,10 @@ class LocalPool:
                     self._bury(pipe)
                     yield index, Lost(f"it did not finish in {self.timeout:g} s (--timeout)")
 
+    def start_ahead(self, module: str) -> None:
+        """The first worker then imports what its jobs need while this process does."""
+        self._start(module)
+
     def close(self) -> None:
         for pipe in list(self.processes):
             self._bury(pipe)
@@ -87,10 +92,10 @@ class LocalPool:
         together = sum(needs) + _WORKER_BYTES * max(len(needs), len(self.processes))
         return len(needs) == 1 or (len(needs) <= self.workers and together <= self.memory)
 
-    def _start(self) -> Any:
+    def _start(self, module: str = __name__) -> Any:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
-        self.processes[ours] = context.Process(target=_serve, args=(theirs,), daemon=True)
+        self.processes[ours] = context.Process(target=_serve, args=(theirs, module), daemon=True)
         self.processes[ours].start()
         theirs.close()
         return ours
@@ -111,10 +116,11 @@ class LocalPool:
         return Lost(f"its worker died: {signal.strsignal(-code) if code < 0 else f'exit status {code}'}")
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, module: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.dup2(2, 1)  # what a kernel prints must not mix with the report
+    import_module(module)
     while True:
         try:
             outcome = _attempt(pipe.recv())
