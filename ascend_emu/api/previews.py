@@ -2,16 +2,25 @@
 
 from array import array
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ascend_emu.api.tensors import LocalTensor, read_op, write_op
 from ascend_emu.core.machine.state import REGION_BITS, REGION_MASK, Machine
 from ascend_emu.core.stream.scalar_unit import ScalarUnit
+from ascend_emu.dtypes import DType
 
 _MOST_RECORDS, _RECORD_WORDS = 4096, 4
-Operand = tuple[Any, bool, int]  # a tensor, whether the call writes to it, and the call's site
+
+
+class Operand(NamedTuple):
+    """Of one call of GetValue or SetValue."""
+
+    tensor: Any
+    dtype: DType
+    writes: bool
+    site: int
 
 
 class Preview:
@@ -24,33 +33,33 @@ class Preview:
     @classmethod
     def of(cls, core: ScalarUnit, operands: Sequence[Operand]) -> Self | None:
         """None unless the only faults that the calls could meet are junk and an index that is out of range."""
-        regions, tensors = core.grid.regions, [tensor for tensor, *_ in operands]
+        regions, tensors = core.grid.regions, [each.tensor for each in operands]
         if not all(type(each) is LocalTensor and each.ref & REGION_MASK < len(regions.extents) for each in tensors):
             return None
-        machine = core.grid.preview(core, [(tensor.ref, writes) for tensor, writes, _ in operands])
+        machine = core.grid.preview(core, [(each.tensor.ref, each.writes) for each in operands])
         if machine is None:
             return None
-        for tensor in tensors:
+        for tensor, dtype, *_ in operands:
             extent, offset = regions[tensor.ref], tensor.ref >> REGION_BITS
-            if offset < 0 or (extent.start + offset) % tensor.dtype.itemsize or machine.freed[extent.buffer]:
+            if offset < 0 or (extent.start + offset) % dtype.itemsize or machine.freed[extent.buffer]:
                 return None
         return cls(core, machine, operands)
 
     def __init__(self, core: ScalarUnit, machine: Machine, operands: Sequence[Operand]) -> None:
-        extents = [core.grid.regions[tensor.ref] for tensor, *_ in operands]
+        extents = [core.grid.regions[each.tensor.ref] for each in operands]
         low, high = min(each.start for each in extents), max(each.start + each.size for each in extents)
         self._core, self._records = core, np.empty(_MOST_RECORDS * _RECORD_WORDS, np.int64)
-        self._reads = not all(writes for _, writes, _ in operands)
+        self._reads = not all(each.writes for each in operands)
         self._copy = np.zeros((2, high - low), np.uint8)
         for copy, plane in zip(self._copy, [machine.memory, *[machine.junk] * machine.checking], strict=False):
             copy[:] = np.frombuffer(plane, np.uint8, high - low, low)
         self._words, origin = array("q", [_MOST_RECORDS, self._records.ctypes.data]), self._copy.ctypes.data - low
         self._start = self._words[1]
-        for (tensor, writes, site), extent in zip(operands, extents, strict=True):
-            op, width = core.ops[write_op if writes else read_op, tensor.dtype], tensor.dtype.itemsize
-            first = origin + extent.start + (tensor.ref >> REGION_BITS)
-            row = op.id, site, tensor.ref, width << REGION_BITS, first, first + high - low, tensor.room()
-            self._words.extend(row)
+        for (tensor, dtype, writes, site), extent in zip(operands, extents, strict=True):
+            op, width = core.ops[write_op if writes else read_op, dtype], dtype.itemsize
+            offset = tensor.ref >> REGION_BITS
+            first, count = origin + extent.start + offset, max(0, extent.size - offset) // width
+            self._words.extend((op.id, site, tensor.ref, width << REGION_BITS, first, first + high - low, count))
         self.address = self._words.buffer_info()[0]
 
     def issue(self) -> bool:

@@ -60,6 +60,10 @@ template <void (*op)(const Floats&, const Floats&, const float&, const int32_t&)
     op(b, a, 3.0f, 256);
 }
 IN_UB(by_address) { apply<Muls>(b, a); }
+IN_UB(cast_reference) {
+    LocalTensor<uint8_t> bytes = a.ReinterpretCast<uint8_t>();
+    Abs(b, ((Floats&)bytes)[64], ((Floats&)bytes).GetSize() - 64);
+}
 IN_UB(operators) { b = a * a; }
 IN_UB(lanes) { Add(b, a, a, 5, 4, {1, 1, 1, 8, 8, 8}); }
 IN_UB(bits) {
@@ -131,6 +135,7 @@ IN_UB(configured) { Power<float, false, exact>(b, 2.0f, a, 256); }
     PRELUDE,
 )
 EXPECTED = {
+    "cast_reference": first(abs(X[64:])),
     "by_address": X * 3,
     "operators": X * X,
     "lanes": np.where(LANE < 5, X + X, 1),

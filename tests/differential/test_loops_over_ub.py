@@ -44,6 +44,10 @@ template <class T> struct Tile {
 LOOP(totals, int32_t, y.SetValue(0, x.GetValue(0)); EACH if (i) y.SetValue(i, y.GetValue(i - 1) + x.GetValue(i));)
 LOOP(to_half, float, EACH { half narrow = x.GetValue(i); y.SetValue(i, narrow); })
 LOOP(to_bfloat16_t, float, EACH y.SetValue(i, (bfloat16_t)x.GetValue(i));)
+#define WIDENED auto &from = (LocalTensor<int32_t>&)x, &to = (LocalTensor<int32_t>&)y
+LOOP(cast, int16_t, WIDENED; for (int i = 0; i < 256; ++i) to.SetValue(i, from.GetValue(i) / 3);
+     for (int i = 0; i < 512; ++i) to.SetValue(i / 2, to.GetValue(i / 2) + i % 2);)
+LOOP(cast_past_the_end, float, auto& wide = (LocalTensor<double>&)y; EACH wide.SetValue(i / 2 + 50, i);)
 LOOP(past_the_end, float, EACH y.SetValue(i, x.GetValue(i + 100));)
 LOOP(before_the_start, float, auto late = x[64]; EACH y.SetValue(i, late.GetValue(300 - i));)
 LOOP(junk, float, Duplicate(y, 1.0f, 304); PipeBarrier<PIPE_ALL>(); EACH x.SetValue(i, y.GetValue(i));)
@@ -144,9 +148,16 @@ def test_a_turn_reads_what_the_one_before_has_written(check):
     assert y == np.cumsum(x, dtype=np.int32).tobytes() and written > COUNT
 
 
+def test_a_tensor_whose_reference_is_cast_has_the_new_type():
+    x = np.arange(COUNT, dtype=np.int16)
+    (y, _), written = both_ways(SOURCE.cast, x)
+    assert y == (x.view(np.int32) // 3 + 1).tobytes() and written
+
+
 @pytest.mark.parametrize(
     ("name", "kind"),
     [
+        ("cast_past_the_end", "bounds"),
         ("past_the_end", "bounds"),
         ("before_the_start", "bounds"),
         ("junk", "uninitialized"),

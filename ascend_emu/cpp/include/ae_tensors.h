@@ -79,11 +79,11 @@ public:
     using PrimType = AscendC::PrimT<T>;
 
     static AE_WRAP Kind<T> __from(Object tensor) { return Kind<T>(tensor); }
-    friend AE_WRAP Object __object(const Kind<T>& tensor) { return tensor.Tensor::__tensor; }
+    friend AE_WRAP Object __object(const Kind<T>& tensor) { return tensor.Tensor::__typed(); }
 
     // The device's addresses wrap, so an offset that has gone below 0 steps back.
     AE_WRAP Kind<T> operator[](Index offset) const {
-        return __from(pure("{}[{}]", __tensor, std::make_signed_t<Index>(offset)));
+        return __from(pure("{}[{}]", __typed(), std::make_signed_t<Index>(offset)));
     }
     template <class U> AE_WRAP Kind<U> ReinterpretCast() const {
         return Kind<U>(pure("{}.ReinterpretCast({})", __tensor, dtype<AscendC::PrimT<U>>()));
@@ -91,14 +91,14 @@ public:
     AE_WRAP PrimType& operator()(Index offset) const { return *__address(offset); }
     AE_WRAP PrimType GetValue(Index offset) const {
         if constexpr (bits_in<PrimType> == 4) {
-            return taken<PrimType>(call<Object>("{}.GetValue({})", __tensor, offset));
+            return taken<PrimType>(call<Object>("{}.GetValue({})", __typed(), offset));
         } else if constexpr (__is_class(PrimType)) {
             return *__address(offset);
         } else {
-            return call<PrimType>("{}.GetValue({})", __tensor, offset);
+            return call<PrimType>("{}.GetValue({})", __typed(), offset);
         }
     }
-    AE_WRAP Index GetSize() const { return pure<Index>("{}.GetSize()", __tensor); }
+    AE_WRAP Index GetSize() const { return pure<Index>("{}.GetSize()", __typed()); }
     AE_WRAP void SetShapeInfo(const AscendC::ShapeInfo& shapeInfo) {
         __tensor = pure("cpp.after('SetShapeInfo', {}, {})", __tensor, shapeInfo);
     }
@@ -109,6 +109,11 @@ public:
 protected:
     AE_WRAP explicit Tensor(Object tensor) : __tensor(tensor) {}
 
+    // A reference may have been cast from a tensor of another element type, as in `(LocalTensor<T>&)other`.
+    AE_WRAP Object __typed() const {
+        return pure("{0} if {0} is {1} or {0}.dtype is {2} else {0}.ReinterpretCast({2})", __tensor,
+                    Kind<T>().Tensor::__tensor, dtype<PrimType>());
+    }
     AE_WRAP PrimType* __address() const { return pure<PrimType*>("{}.GetPhyAddr()", __tensor); }
     AE_WRAP PrimType* __address(Index offset) const {
         return __address() + (bits_in<PrimType> < 8 ? offset * bits_in<PrimType> / 8 : offset);
@@ -117,7 +122,7 @@ protected:
         if constexpr (__is_class(PrimType) && bits_in<PrimType> != 4) {
             *__address(offset) = value;
         } else {
-            call("{}.SetValue({}, {})", __tensor, offset, value);
+            call("{}.SetValue({}, {})", __typed(), offset, value);
         }
     }
 
@@ -158,7 +163,7 @@ public:
     AE_WRAP int32_t GetPosition() const { return __ae::pure<int32_t>("{}.GetPosition()", __tensor); }
     AE_WRAP TTagType GetUserTag() const { return __ae::call<TTagType>("{}.GetUserTag()", __tensor); }
     AE_WRAP void SetUserTag(TTagType tag) { __ae::call("{}.SetUserTag({})", __tensor, tag); }
-    AE_WRAP void SetSize(uint32_t size) { __tensor = __ae::pure("cpp.after('SetSize', {}, {})", __tensor, size); }
+    AE_WRAP void SetSize(uint32_t size) { __tensor = __ae::pure("cpp.after('SetSize', {}, {})", *this, size); }
     AE_WRAP void SetBufferLen(uint32_t dataLen) {
         __tensor = __ae::pure("cpp.after('SetBufferLen', {}, {})", __tensor, dataLen);
     }
@@ -171,10 +176,12 @@ public:
     AE_WRAP void InitBuffer(uint32_t bufferOffset, uint32_t bufferSize) {
         *this = LocalTensor(TPosition::VECCALC, bufferOffset, bufferSize);
     }
-    AE_WRAP void Print(uint32_t len) const { __ae::call("ae.DumpTensor({}, 0, {})", __tensor, len); }
+    AE_WRAP void Print(uint32_t len) const { __ae::call("ae.DumpTensor({}, 0, {})", *this, len); }
     AE_WRAP void Print() const { Print(this->GetSize()); }
 
-    template <class Assign> AE_WRAP void operator=(const __ae::Pending<Assign>& pending) { pending.assign(__tensor); }
+    template <class Assign> AE_WRAP void operator=(const __ae::Pending<Assign>& pending) {
+        pending.assign(__object(*this));
+    }
 #define AE_OPERATOR(symbol, python)                                                                               \
     AE_WRAP auto operator symbol(const LocalTensor& other) const {                                                \
         return __ae::Pending{[a = *this, other](__ae::Object dst)                                                 \

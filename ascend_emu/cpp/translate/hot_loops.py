@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from itertools import cycle
 from typing import Any
 
-from ascend_emu.api.previews import Preview
+from ascend_emu.api.previews import Operand, Preview
 from ascend_emu.core.jit.compiler import from_ir
 from ascend_emu.core.jit.native import compile_once, digest
 from ascend_emu.cpp.runtime.state import State
@@ -77,7 +77,7 @@ class HotLoopOverUb(HotLoop):
             return turn, *carried
         self.patience = 1
         operands = [
-            (_fetch(state, root, each.tensor.path), each.writes, site)
+            Operand(_fetch(state, root, each.tensor.path), each.dtype, each.writes, site)
             for root, each, site in zip(roots[count:], self._accesses, sites, strict=True)
         ]
         fuel, preview = state.fuel, Preview.of(state.core, operands)

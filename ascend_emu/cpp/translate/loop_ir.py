@@ -15,6 +15,7 @@ from ascend_emu.cpp.translate.body import VARIES, Body
 from ascend_emu.cpp.translate.constants import steps_of
 from ascend_emu.cpp.translate.liveness import is_debug_record
 from ascend_emu.cpp.translate.scalars import is_signed
+from ascend_emu.dtypes import DType
 from ascend_emu.ir import Instruction, Local, Type, Value
 from ascend_emu.ir.graph import Graph, Loop
 from ascend_emu.ir.syntax import DIVISIONS
@@ -29,6 +30,7 @@ _ROUNDED = {"fadd", "fsub", "fmul", "fdiv"}
 _FLOATING = {*_ROUNDED, "fneg", "fcmp", "fpext", "fptrunc", "fptosi", "fptoui", "sitofp", "uitofp", "bitcast"}
 _CONVERSIONS = ("from_signed", "from_unsigned", "from_float")  # markers
 _ACCESSES = {"{}.GetValue({})": False, "{}.SetValue({}, {})": True}  # by the header's Python: whether it writes
+_TYPED = "{0} if {0} is {1} or {0}.dtype is {2} else {0}.ReinterpretCast({2})"  # how the header names their tensor
 
 
 class Impure(Exception):
@@ -46,6 +48,7 @@ class Input(NamedTuple):
 class Access(NamedTuple):
     call: Instruction
     tensor: Input
+    dtype: DType  # which C++ takes it to have
     writes: bool
 
 
@@ -202,26 +205,36 @@ class LoopWriter:
         return any(user.name in self._own for user in self._body.users(pointer))
 
     def _call(self, each: Instruction) -> Iterator[str]:
-        """Only those of GetValue and SetValue, with the markers that convert their numbers."""
-        body, marker = self._body, marker_of(each.callee)
+        """Only those of GetValue and SetValue, with the markers that make their operands."""
+        body, marker, python = self._body, marker_of(each.callee), self._python(each)
         if marker in _CONVERSIONS or (marker == "to_number" and self._made_by(each.operands[1], "effect")):
             return
         if each.callee.startswith(UNSET) and not body.users(each):  # the variable is set before it is read
             return
-        address = body.constant(each.operands[1]) if marker == "effect" else None
-        writes = _ACCESSES.get(body.context.text_at(address)) if type(address) is int else None
-        results = body.users(each)
+        if marker == "pure" and (python == _TYPED or "{" not in python):
+            return
+        writes, results = _ACCESSES.get(python), body.users(each)
         if writes is None or [marker_of(user.callee) for user in results] != ["to_number"] * (not writes):
             raise Impure
         row, bits, found = self._new(), self._new(), self._new()
         yield f"{row} = getelementptr i64, ptr %preview, i64 {2 + _ROW_WORDS * len(self.accesses)}"
-        self.accesses.append(Access(each, self._input(each.operands[2]), writes))
+        self.accesses.append(Access(each, *self._tensor(each.operands[2]), writes))
         yield from self._word(index := self._new(), *self._converted(each.operands[3]))
         element = self._converted(each.operands[4])[0] if writes else results[0].result
         yield from self._word(bits, element, True) if writes else [f"{bits} = add i64 0, 0"]
         arguments = f"ptr {row}, i64 {index}, i64 {element.type.width}, i1 {writes:d}, i64 {bits}"
         yield f"{found} = call i64 @access(ptr %bad, ptr %tape, {arguments})"
         yield from () if writes else self._number(self._value(element), element.type, found)
+
+    def _python(self, call: Instruction) -> str:
+        address = self._body.constant(call.operands[1]) if marker_of(call.callee) in ("effect", "pure") else None
+        return self._body.context.text_at(address) if type(address) is int else ""
+
+    def _tensor(self, value: Value) -> tuple[Input, DType]:
+        typed = self._made_by(value, "pure")
+        if not (typed and (dtype := self._made_by(typed.operands[-1], "pure"))):
+            raise Impure
+        return self._input(typed.operands[2]), self._body.context.evaluate(self._python(dtype))
 
     def _converted(self, value: Value) -> tuple[Value, bool]:
         """The number behind an argument, and whether it has a sign."""
