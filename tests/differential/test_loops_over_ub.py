@@ -43,6 +43,13 @@ template <class T> struct Tile {
 
 LOOP(totals, int32_t, y.SetValue(0, x.GetValue(0)); EACH if (i) y.SetValue(i, y.GetValue(i - 1) + x.GetValue(i));)
 LOOP(to_half, float, EACH { half narrow = x.GetValue(i); y.SetValue(i, narrow); })
+LOOP(sorted, int16_t, EACH {
+    int16_t key = x.GetValue(i);
+    int j = i;
+    for (; j && y.GetValue(j - 1) > key; --j) y.SetValue(j, y.GetValue(j - 1));
+    y.SetValue(j, key);
+})
+LOOP(set_on_one_path, float, EACH { float each; if (i != 400) each = x.GetValue(i); y.SetValue(i, each); })
 LOOP(to_bfloat16_t, float, EACH y.SetValue(i, (bfloat16_t)x.GetValue(i));)
 #define WIDENED auto &from = (LocalTensor<int32_t>&)x, &to = (LocalTensor<int32_t>&)y
 LOOP(cast, int16_t, WIDENED; for (int i = 0; i < 256; ++i) to.SetValue(i, from.GetValue(i) / 3);
@@ -148,6 +155,12 @@ def test_a_turn_reads_what_the_one_before_has_written(check):
     assert y == np.cumsum(x, dtype=np.int32).tobytes() and written > COUNT
 
 
+def test_a_body_may_have_variables_and_loops_of_its_own():
+    x = (np.arange(COUNT) + np.random.default_rng(0).integers(-9, 9, COUNT)).astype(np.int16)
+    (y, _), written = both_ways(SOURCE.sorted, x)
+    assert y == np.sort(x).tobytes() and written > COUNT
+
+
 def test_a_tensor_whose_reference_is_cast_has_the_new_type():
     x = np.arange(COUNT, dtype=np.int16)
     (y, _), written = both_ways(SOURCE.cast, x)
@@ -160,6 +173,7 @@ def test_a_tensor_whose_reference_is_cast_has_the_new_type():
         ("cast_past_the_end", "bounds"),
         ("past_the_end", "bounds"),
         ("before_the_start", "bounds"),
+        ("set_on_one_path", "uninitialized"),
         ("junk", "uninitialized"),
         ("late_race", "race"),
         ("race_afterwards", "race"),
