@@ -1,5 +1,6 @@
 """A copy of some tensors of UB, on which a compiled scalar loop runs ahead and writes the records of its turns."""
 
+import zlib
 from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -61,6 +62,10 @@ class Preview:
             first, count = origin + extent.start + offset, max(0, extent.size - offset) // width
             self._words.extend((op.id, site, tensor.ref, width << REGION_BITS, first, first + high - low, count))
         self.address = self._words.buffer_info()[0]
+
+    def checksum(self) -> int | None:
+        """Of the bytes that the loop is about to read; None if it only writes."""
+        return zlib.crc32(self._copy[0].data) if self._reads else None
 
     def issue(self) -> bool:
         """Appends the records to the core's stream. Says whether any may be a read."""

@@ -61,6 +61,21 @@ LOOP(junk, float, Duplicate(y, 1.0f, 304); PipeBarrier<PIPE_ALL>(); EACH x.SetVa
 LOOP(late_race, float, Duplicate(x[400], 1.0f, 8); EACH y.SetValue(i, x.GetValue(i));)
 LOOP(race_afterwards, float, EACH y.SetValue(i, x.GetValue(i)); Adds(x, y[256], 1.0f, 8);)
 LOOP(never_changes, int32_t, int turns = 0; while (x.GetValue(0) != -1) ++turns; y.SetValue(0, turns);)
+KERNEL waits_for_the_last_core(GM_ADDR, GM_ADDR y, int) {
+    GlobalTensor<int> flags;
+    flags.SetGlobalBuffer((__gm__ int*)y);
+    LocalTensor<int> seen(TPosition::VECIN, 0, 2048);
+    for (int sum = GetBlockIdx(); !sum;) {
+        DataCopy(seen, flags, 2048);
+        PipeBarrier<PIPE_ALL>();
+        for (int i = 0; i < 2048; ++i) sum += seen.GetValue(i);
+        PipeBarrier<PIPE_ALL>();
+    }
+    if (!GetBlockIdx()) return;
+    Duplicate(seen, 1, 8);
+    PipeBarrier<PIPE_ALL>();
+    DataCopy(flags[2000], seen, 8);
+}
 KERNEL freed(GM_ADDR, GM_ADDR, int count) {
     TPipe pipe;
     TQue<TPosition::VECIN, 1> queue;
@@ -189,3 +204,17 @@ def test_a_wait_for_an_element_that_never_changes_is_a_deadlock():
     with mock.patch("ascend_emu.runtime.waits.FUTILE_POLLS", 100):
         faults, _ = both_ways(SOURCE.never_changes, np.ones(COUNT, np.int32))
     assert "deadlock" in faults[0].message
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_long_poll_lets_the_core_that_it_waits_for_run(check):
+    x = np.zeros(2048, np.int32)
+    (y, _), written = outcome(SOURCE.waits_for_the_last_core, x, 0, block_dim=2, check=check)
+    assert np.flatnonzero(np.frombuffer(y, np.int32)).tolist() == [*range(2000, 2008)]
+    assert written
+
+
+def test_a_long_poll_that_nothing_ends_is_soon_known_for_one():
+    with mock.patch("ascend_emu.runtime.waits.FUTILE_POLLS", 100), mock.patch.object(hot_loops, "LONG", 1):
+        faults, written = outcome(SOURCE.waits_for_the_last_core, np.zeros(2048, np.int32), 0, check=False)
+    assert "deadlock" in faults[0].message and written < 32 * 2048

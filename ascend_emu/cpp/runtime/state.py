@@ -1,7 +1,7 @@
 """All that translated code keeps for one core. Every generated function takes it as its first argument."""
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, NoReturn
@@ -40,6 +40,7 @@ class State(Memory):
         "in_ub",
         "questions",
         "registers",
+        "rereads",
         "spare",
         "threads",
         "wraps",
@@ -59,6 +60,7 @@ class State(Memory):
         self.is_sealed = False
         self.idle: dict[int, Any] = {}  # by region, a workspace that is not yet filled with junk
         self.registers: Any = None  # those of the region that is running
+        self.rereads = Counter[Hashable]()  # how often a compiled loop has started on the same data
         self.threads: Any = None  # that the next call of a SIMT function is to start
         self.wraps: dict[Place, tuple[int, str]] = {}  # the first at each place, with how many records came before
         self._seen: dict[Hashable, Any] = {}

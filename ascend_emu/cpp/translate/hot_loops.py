@@ -7,6 +7,7 @@ junk, NaN or infinity, or runs out of fuel, and Python takes that turn. So nothi
 import ctypes
 import math
 import struct
+import sys
 from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import cycle
@@ -24,6 +25,7 @@ from ascend_emu.ir.graph import Graph, Loop
 WORTH_COMPILING = 1500  # offers; the turns between them take Python about as long as compiling does
 LONG = 256  # turns. A shorter loop over UB may be part of a poll, whose every read the scheduler has to see
 _TURNS = 32  # from one offer to the next
+_MOST_REREADS = 4096
 
 
 class HotLoop:
@@ -75,16 +77,26 @@ class HotLoopOverUb(HotLoop):
         carried, count = roots[: self._carried], len(self._inputs)
         if not self._is_hot():
             return turn, *carried
-        self.patience = 1
+        is_first, self.patience = turn == self.patience + 1, 1
         operands = [
             Operand(_fetch(state, root, each.tensor.path), each.dtype, each.writes, site)
             for root, each, site in zip(roots[count:], self._accesses, sites, strict=True)
         ]
         fuel, preview = state.fuel, Preview.of(state.core, operands)
+        if preview and is_first and self._may_poll(state, preview.checksum()):
+            return -sys.maxsize, *carried
         if preview:
             carried = tuple(self._skip(state, roots[:count], preview.address)) or carried
             state.questions += preview.issue()
         return turn if state.fuel < fuel else -_TURNS, *carried
+
+    def _may_poll(self, state: State, checksum: int | None) -> bool:
+        """If it keeps starting on the same data, the scheduler is shown four whole runs, at ever longer intervals."""
+        if len(state.rereads) > _MOST_REREADS:
+            state.rereads.clear()
+        state.rereads[self, checksum] += checksum is not None
+        fours = state.rereads[self, checksum] // 4
+        return fours >= 4 and fours.bit_count() == 1
 
 
 def _fetch(state: State, value: Any, path: Sequence[int]) -> Any:
