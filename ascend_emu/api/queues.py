@@ -2,7 +2,7 @@
 
 from collections import deque
 from heapq import heappop, heappush
-from typing import Any, NamedTuple, NoReturn, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol, Self
 
 from ascend_emu.api.events import EventIds
 from ascend_emu.api.tensors import LocalTensor
@@ -132,6 +132,12 @@ class TQueBind:
         self._by_ref: dict[int, Slot] = {}
         self._next = 0
 
+    def __copy__(self) -> Self:
+        """As in C++: it has the same buffers, but its own list of those that are queued. At depth 0 there is none."""
+        made = object.__new__(type(self))
+        vars(made).update(vars(self), queued=self.queued.copy() if self.depth else self.queued)
+        return made
+
     def _attach(self, core: ScalarUnit, pipe: Owner, slots: list[Slot]) -> None:
         self._core, self._pipe, self.slots, self._next = core, pipe, slots, 0
         self._by_ref = {slot.ref: slot for slot in slots}
@@ -214,8 +220,9 @@ class TQueBind:
             if slot.state is not _QUEUED:
                 raise Misuse("resource", f"DeQue of a buffer that is {slot.state}", "pair it with an earlier EnQue")
             self.queued.remove(slot)
-        else:
-            slot = self.queued.popleft()
+        elif (slot := self.queued.popleft()).state is not _QUEUED:
+            message = "DeQue of a buffer that a copy of this queue has taken already"
+            raise Misuse("resource", message, "pass the queue by reference")
         if slot.ids is not ids and self._has_flags:
             message = "deadlock: DeQue waits for another event than the buffer's EnQue has set"
             raise Misuse("sync", message, "give both calls the same positions")
@@ -294,7 +301,7 @@ class TQueBind:
     def _recover(self, slot: Slot, call: str, cure: str) -> None:
         """Reports a buffer that the kernel does not hold, and takes it as held."""
         self._complain(f"{call} of a buffer that is {slot.state}", cure)
-        if slot.state is _QUEUED:
+        if slot in self.queued:
             self.queued.remove(slot)
         if slot.site:
             heappush(slot.ids, slot.event)

@@ -215,6 +215,27 @@ KERNEL scale(GM_ADDR x, GM_ADDR y, GM_ADDR tiling) {
     if (TILING_KEY_IS(1)) run<half>(x, y, data);
     if (TILING_KEY_IS(2)) run<float>(x, y, data);
 }
+using Queue = TQue<TPosition::VECIN, 2>;
+void size(TPipe& pipe, Queue copy) { pipe.InitBuffer(copy, 2, 64); }
+void fill(Queue copy) { copy.EnQue(copy.AllocTensor<float>()); }
+void drain(Queue copy) { copy.FreeTensor(copy.DeQue<float>()); }
+void both(Queue copy) { copy.EnQue(copy.AllocTensor<float>()), copy.FreeTensor(copy.DeQue<float>()); }
+KERNEL copies(int scene) {
+    TPipe pipe;
+    Queue queue;
+    scene == 1 ? size(pipe, queue) : void(pipe.InitBuffer(queue, 2, 64));
+    for (int turn = 0; turn < 3; ++turn) both(queue);
+    scene == 2 ? fill(queue) : void(queue.EnQue(queue.AllocTensor<float>()));
+    if (scene == 3) drain(queue);
+    queue.FreeTensor(queue.DeQue<float>());
+}
+void carve(TPipe copy, TBuf<>& buffer) { copy.InitBuffer(buffer, 64); }
+KERNEL copied_pipe(__gm__ uint64_t* starts) {
+    TPipe pipe;
+    TBuf<> a, b, c;
+    pipe.InitBuffer(a, 64), carve(pipe, b), pipe.InitBuffer(c, 64);
+    starts[0] = b.Get<float>().GetPhyAddr(), starts[1] = c.Get<float>().GetPhyAddr();
+}
 KERNEL twice(GM_ADDR x, GM_ADDR y) {
     run<float>(x, y, {64, 32, 2});
     PipeBarrier<PIPE_ALL>();
@@ -237,6 +258,19 @@ def test_a_pipe_may_follow_one_that_has_ended():
     y = np.zeros(64, np.float32)
     ae.launch(QUEUES.twice, X, y)
     assert_array_equal(y, X[:64] * 2 * 3)
+
+
+@pytest.mark.parametrize("chip", [A950, A910])
+def test_a_copy_of_a_queue_counts_on_its_own(chip):
+    ae.launch(QUEUES.copies, 0, chip=chip)
+    for scene, words in enumerate(["has no buffers", "empty VECIN queue", "a copy of this queue"], 1):
+        assert words in fault_of(QUEUES.copies, scene, chip=chip).message
+
+
+def test_a_copy_of_a_pipe_hands_out_the_same_memory():
+    with pytest.warns(ae.KernelWarning, match="copies a TPipe"):
+        ae.launch(QUEUES.copied_pipe, starts := np.zeros(2, np.uint64))
+    assert starts.tolist() == [64, 64]
 
 
 def test_a_key_that_nothing_gives_is_a_fault():

@@ -1,5 +1,6 @@
 """What the headers' Python knows as `cpp`: the few steps between C++'s values and the API's."""
 
+from copy import copy
 from enum import Enum
 from typing import Any, NoReturn, Self
 from weakref import WeakSet
@@ -70,9 +71,9 @@ def after(method: str, tensor: Tensor, argument: Any) -> Tensor:
     """A copy of the tensor, changed by one of its methods."""
     if type(tensor) not in (LocalTensor, GlobalTensor):  # it has no memory
         return tensor
-    copy = tensor.at(tensor.ref, tensor.dtype, tensor.traits)
-    getattr(copy, method)(argument)
-    return copy
+    changed = tensor.at(tensor.ref, tensor.dtype, tensor.traits)
+    getattr(changed, method)(argument)
+    return changed
 
 
 def in_ub(pointer: Pointer) -> LocalTensor:
@@ -114,6 +115,13 @@ def new_pipe() -> ae.TPipe:
     if (last := current().pipe) in _ended_pipes and not last.is_destroyed:
         last.Destroy()
     return ae.TPipe()
+
+
+def copied(held: Any) -> Any:
+    if isinstance(held, ae.TPipe):
+        message = "this copies a TPipe: the two hand out the same UB, and on the device each cleans up when it ends"
+        current().complain(Misuse("resource", message, "pass it by pointer or by reference"), warning=True)
+    return copy(held)
 
 
 def place_buffers(pipe: ae.TPipe, queue: ae.TQueBind, *numbers: int) -> bool:

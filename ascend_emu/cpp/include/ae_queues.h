@@ -3,8 +3,13 @@
 
 namespace __ae {
 
+// A copy counts on its own, as on the device.
 struct Holder {
     Object __held;
+
+    AE_WRAP Holder(Object held) : __held(held) {}
+    AE_WRAP Holder(const Holder& other) : __held(call<Object>("cpp.copied({})", other.__held)) {}
+    AE_WRAP Holder& operator=(const Holder& other) { return __held = Holder(other).__held, *this; }
     friend AE_WRAP Object __object(const Holder& holder) { return holder.__held; }
 };
 
