@@ -9,12 +9,13 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from ascend_emu import progress
 from ascend_emu.chips import Chip
 from ascend_emu.cpp import cache, declare
-from ascend_emu.cpp.diagnostics import CompileError, first_error, zig_folder
+from ascend_emu.cpp.diagnostics import CompileError, first_error, is_ours, zig_folder
 from ascend_emu.errors import InputError
 
 INCLUDE = Path(__file__).with_name("include")
@@ -36,6 +37,8 @@ _LIBCPP = (
     "ABI_NAMESPACE=__1",
     "HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE",
 )
+_FOLDER = re.compile(r"^-(?:I|iquote|isystem|idirafter)\n?(.+)", re.MULTILINE)
+_INCLUDE = re.compile(rb'(?:#[ \t]*include|(__has_include)[ \t]*\()[ \t]*["<]([^">\n]+)[">]')
 _DEPENDENCY = re.compile(r"(?:\\[ #]|\S)+")
 
 
@@ -122,14 +125,13 @@ def emit(unit: Unit) -> cache.Entry:
         done = run([*arguments, "-MD", f"-MF{listing}", "-MTfiles", "-o-", "-xc++", "-" if text else path], text)
         if done.returncode:
             raise first_error(done.stderr)
-        return remember(key, done.stdout, listing, path, arguments, started)
+        return remember(key, done.stdout, listing, arguments, started)
 
 
-def remember(key: str, text: str, listing: Path, path: str, arguments: Sequence[str], started: int) -> cache.Entry:
-    """Keeps what Clang has made of `path` since `started`. `listing` is its rule for make."""
+def remember(key: str, text: str, listing: Path, arguments: Sequence[str], started: int) -> cache.Entry:
+    """Keeps what Clang has made since `started`. `listing` is its rule for make."""
     files = files_in(os.fsdecode(listing.read_bytes()))
-    folders = [os.path.dirname(path), *(each[2:] for each in arguments if each.startswith("-I"))]
-    entry = cache.Entry(text, {each: cache.digest_of(each) for each in (*files, *_rivals(files, folders))})
+    entry = cache.Entry(text, {each: cache.digest_of(each) for each in (*files, *_rivals(files, arguments))})
     if all(os.stat(each).st_ctime_ns < started for each in files):  # or else it was edited while Clang read it
         cache.store(key, entry)
     return entry
@@ -141,8 +143,12 @@ def files_in(rule: str) -> list[str]:
     return [os.path.join(os.getcwd(), each) for each in names if not each.startswith(library) and os.path.isfile(each)]
 
 
-def _rivals(files: list[str], folders: list[str]) -> Iterator[str]:
-    """Where a new file would be included in place of one of these."""
-    for at, folder in enumerate(folders):
-        names = [file[len(folder) + 1 :] for file in files if file.startswith(folder + os.sep)]
-        yield from (os.path.join(earlier, name) for earlier in folders[:at] for name in names)
+def _rivals(files: list[str], arguments: Sequence[str]) -> Iterator[str]:
+    """Where a new file would be included in place of one of these, or would be found by `__has_include`."""
+    folders = [os.path.abspath(each) for each in _FOLDER.findall("\n".join(arguments))]
+    folders = [each for each in folders if not is_ours(each + os.sep)]
+    for file in (each for each in files if not is_ours(each)):
+        for is_asked, name in _INCLUDE.findall(Path(file).read_bytes()):
+            places = [os.path.join(each, os.fsdecode(name)) for each in (os.path.dirname(file), *folders)]
+            earlier = [*takewhile(lambda each: not os.path.exists(each), places)]
+            yield from earlier if is_asked or earlier != places else ()

@@ -87,7 +87,7 @@ def _object(source: Source) -> cache.Entry | CompileError:
         done = run([*arguments, *shim.precompiled(), "-MD", f"-MF{listing}", "-MTfiles", f"-o{output}"])
         if done.returncode:
             return first_error(done.stderr)
-        return remember(key, output.read_bytes().decode("latin-1"), listing, str(source.path), arguments, started)
+        return remember(key, output.read_bytes().decode("latin-1"), listing, arguments, started)
 
 
 class _Builder:

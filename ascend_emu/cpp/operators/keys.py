@@ -167,10 +167,10 @@ def survey(unit: Unit) -> Keys:
             done = run([*arguments, "-MD", f"-MF{listing}", "-MTfiles"])
             if done.returncode:
                 raise first_error(done.stderr)
-            entry = remember(key, "", listing, str(unit.path), arguments, started)
+            entry = remember(key, "", listing, arguments, started)
             files = [Path(path) for path, digest in entry.files.items() if digest and not is_ours(path)]
             text = _digest(done.stdout, "\n".join(map(code_of, files)))
-            entry = remember(key, text, listing, str(unit.path), arguments, started)
+            entry = remember(key, text, listing, arguments, started)
     return Keys(*json.loads(entry.text))
 
 
