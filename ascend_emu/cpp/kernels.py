@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 from ascend_emu.chips import Chip
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.cpp.cache import Entry
-from ascend_emu.cpp.diagnostics import is_ours
+from ascend_emu.cpp.diagnostics import CompileError, is_ours
+from ascend_emu.cpp.host.chevrons import survey
 from ascend_emu.cpp.program import Program
 from ascend_emu.cpp.tiling import Structs, declared
 from ascend_emu.cpp.toolchain import Unit, emit, zig
 from ascend_emu.errors import InputError
 
 _MOST_PROGRAMS = 256
-_HOST_CODE = re.compile(rb'^\s*#\s*include\s*[<"]acl/', re.MULTILINE)
+_HOST_HEADER = re.compile(rb'#\s*include\s*[<"](?:acl/|aclrtlaunch_|platform/|register/|tiling/|tikicpulib)')
 
 
 class _Compiled(NamedTuple):
@@ -38,8 +39,13 @@ def stamp(file: str) -> tuple[int, int] | None:
 
 
 def _emit(unit: Unit) -> Entry:
-    if unit.before or not unit.path.is_file() or not _HOST_CODE.search(unit.path.read_bytes()):
+    """Only the compiler can tell whether host code is in play, since it often lies under an `#if`."""
+    try:
         return emit(unit)
+    except CompileError:
+        found = survey([unit.path], [*map(Path, unit.includes)])
+        if not (found.changed or any(_HOST_HEADER.search(each.read_bytes()) for each in found.files)):
+            raise
     from ascend_emu.cpp.host.compiling import emit_with_host_code  # slow to import, and few kernels need it
 
     return emit_with_host_code(unit)

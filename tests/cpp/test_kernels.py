@@ -229,6 +229,31 @@ def test_an_edit_to_any_included_file_is_noticed(tmp_path):
         assert out[0] == 10 * number
 
 
+def test_a_new_header_is_noticed_beside_the_one_that_includes_it_or_asks_for_it(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "k.cpp").write_text(f'{BARE}#include "sub/a.h"\nKERNEL k(int* out) {{ *out = N; }}')
+    (tmp_path / "sub/a.h").write_text('#if __has_include("own.h")\n#include "own.h"\n#else\n#include "n.h"\n#endif')
+    kernel = ae.cpp.kernel(tmp_path / "k.cpp", includes=[tmp_path])
+    for number, name in enumerate(["n.h", "sub/n.h", "own.h"], 1):
+        (tmp_path / name).write_text(f"#define N {number}")
+        ae.launch(kernel, out := np.zeros(1, np.int32))
+        assert out[0] == number
+
+
+@pytest.mark.parametrize(
+    "host", ['#include "host.h"', "void start(void* stream) { k<<<1, nullptr, stream>>>(nullptr, nullptr); }"]
+)
+def test_host_code_is_left_out_wherever_it_is(tmp_path, host):
+    class Tiling(ae.TilingData):
+        count: np.int32
+
+    kernel = "KERNEL k(int* out, GM_ADDR from) { GET_TILING_DATA(tiling, from); *out = tiling.count; }"
+    (tmp_path / "host.h").write_text('#include "acl/acl.h"\nint main() { return aclInit(nullptr); }')
+    (tmp_path / "k.cpp").write_text(f'#include "kernel_operator.h"\n{BARE}{kernel}\n{host}')
+    ae.launch(ae.cpp.kernel(tmp_path / "k.cpp", tiling=Tiling), out := np.zeros(1, np.int32), Tiling(count=7))
+    assert out[0] == 7
+
+
 def test_a_damaged_cache_only_costs_time():
     cache.store("test-damaged", cache.Entry("text", {}))
     assert cache.load("test-damaged").text == "text"

@@ -40,6 +40,9 @@ def test_host_and_device_each_call_their_own_function_of_one_name(cli):
     main = ACL + '#include "device.h"\n' + host + kernel + START + "int main() { start(one(1) + two()); }\n"
     assert cli("run main.asc", {"main.asc": main, "device.h": device}).out == "33\n"
     assert "redefinition of 'one'" in cli("run main.asc", {"device.h": device * 2}).err
+    by_macro = device + "#define TWO two()\n"
+    result = cli("run main.asc", {"main.asc": main.replace("one(n) + two()", "TWO"), "device.h": by_macro})
+    assert result.status == 2 and "main.asc:5: error: a kernel would call this, the host's two" in result.err
 
 
 @needs_cmake

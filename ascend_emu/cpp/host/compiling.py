@@ -76,18 +76,21 @@ def _compile_c(source: Source, options: Options, output: Path) -> list[str]:
     return files_in(output.with_suffix(".d").read_text("utf-8", "surrogateescape"))
 
 
-def _emit(source: Source, options: Options, after: str) -> Entry:
-    survey = chevrons.survey([source.path, *options.forced], options.folders)
+def _emit(source: Source, options: Options, after: str, before: str = "") -> Entry:
+    survey, names = chevrons.survey([source.path, *options.forced], options.folders), set[str]()
     while True:
         try:
-            return _emit_changed(source, options, after, survey)
+            entry = _emit_changed(source, options, after, before, survey)
         except CompileError as error:
-            if not (texts := twins.set_apart(error, survey)):
+            if not (name := twins.set_apart(error, survey)):
                 raise
-            survey.changed.update(texts)
+            names.add(name)
+        else:
+            twins.refuse_crossing(entry.text, names)
+            return entry
 
 
-def _emit_changed(source: Source, options: Options, after: str, survey: chevrons.Survey) -> Entry:
+def _emit_changed(source: Source, options: Options, after: str, before: str, survey: chevrons.Survey) -> Entry:
     changed, launchers, has_device_code, _ = survey
     flags = [*options.flags, "-isystem", str(home() / "include")]
     if source.path.suffix.lower() == ".asc":
@@ -98,7 +101,7 @@ def _emit_changed(source: Source, options: Options, after: str, survey: chevrons
         flags = ["-include", "ae_host.h", *flags, "-isystem", str(folder)]
         for number, path in enumerate(changed):
             flags += ["-Xclang", "-remap-file", "-Xclang", f"{path};{folder / str(number)}"]
-    unit = Unit(source.path, options.chip or chip(), (), tuple(options.defines.items()), flags, after=after)
+    unit = Unit(source.path, options.chip or chip(), (), tuple(options.defines.items()), flags, before, after)
     builtins = source.language == "asc" or has_device_code
     return emit(replace(unit, target=None, library=system().library, builtins=builtins))
 
@@ -107,7 +110,7 @@ def emit_with_host_code(unit: Unit) -> Entry:
     """The IR of a program's source, of which only a kernel is wanted."""
     options = parse([f"-I{each}" for each in unit.includes])
     options.chip, options.defines = unit.chip, dict(unit.defines)
-    return _emit(Source(unit.path, "asc"), options, unit.after)
+    return _emit(Source(unit.path, "asc"), options, unit.after, unit.before)
 
 
 def _launchers(kernels: Sequence[str]) -> dict[str, bytes]:
