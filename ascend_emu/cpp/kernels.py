@@ -38,7 +38,7 @@ def stamp(file: str) -> tuple[int, int] | None:
     return found.st_ctime_ns, found.st_size
 
 
-def _emit(unit: Unit) -> Entry:
+def emit_kernels(unit: Unit) -> Entry:
     """Only the compiler can tell whether host code is in play, since it often lies under an `#if`."""
     try:
         return emit(unit)
@@ -56,7 +56,7 @@ def load(unit: Unit) -> _Compiled:
     known = _compiled.get(unit)
     if known and all(stamp(file) == before for file, before in known.stamps.items()):
         return known
-    entry = _emit(unit)
+    entry = emit_kernels(unit)
     stamps = {file: stamp(file) for file in entry.files if not is_ours(file)}
     compiled = _Compiled(Program(entry.text), stamps, {})
     if len(_compiled) >= _MOST_PROGRAMS:

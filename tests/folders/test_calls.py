@@ -175,6 +175,13 @@ def test_assertions_are_checked_unless_they_do_not_compile(copy):
     assert clip(x) == 3
 
 
+def test_a_kernels_file_may_have_a_wrapper_that_launches_it(copy):
+    with (copy.path / "op_kernel/soft_clip.cpp").open("a") as file:
+        file.write("void start(void* stream, uint8_t* x) { soft_clip<<<8, nullptr, stream>>>(x, x, x, x); }\n")
+    clip, x = ae.cpp.operator(copy.path), np.float32([6])
+    assert (clip(x), clip.tiling(x).data.count) == (3, 1)
+
+
 def test_edits_are_seen_by_the_next_call(copy):
     clip, x = ae.cpp.operator(copy.path), np.float32([6])
     assert clip(x) == 3

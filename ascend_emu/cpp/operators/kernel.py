@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ascend_emu.chips import Chip
 from ascend_emu.cpp.diagnostics import CompileError
-from ascend_emu.cpp.kernels import CppKernel
+from ascend_emu.cpp.kernels import CppKernel, emit_kernels
 from ascend_emu.cpp.operators.codes import ELEMENTS, GRAPH_NAMES
 from ascend_emu.cpp.operators.definition import Column, Definition
 from ascend_emu.cpp.operators.folder import plain, snake_case
@@ -15,7 +15,7 @@ from ascend_emu.cpp.operators.keys import Keys, survey
 from ascend_emu.cpp.operators.nodes import Node
 from ascend_emu.cpp.operators.structs import HostStructs
 from ascend_emu.cpp.operators.surroundings import Surroundings
-from ascend_emu.cpp.toolchain import Unit, emit
+from ascend_emu.cpp.toolchain import Unit
 from ascend_emu.errors import EmulatorError, InputError
 from ascend_emu.ir import Module, read
 
@@ -123,7 +123,7 @@ class Kernel:
     def module(self, variant: Variant, key: int, chip: Chip) -> Module | None:
         """Clang's own IR, if there can be any."""
         with suppress(EmulatorError, InputError):
-            return read(emit(self._instance(variant, key).unit(chip, key)).text)
+            return read(emit_kernels(self._instance(variant, key).unit(chip, key)).text)
         return None
 
 
