@@ -285,6 +285,11 @@ VECTOR(relabelled) {
     Reg::ShiftRights(bits, bits, int16_t(1), all);
     Reg::StoreAlign(q, x, all);
 }
+VECTOR(cast_by_value) {
+    vector_float x;
+    asc_loadalign(x, p);
+    asc_storealign((__ubuf__ int32_t*)q, (vector_int32_t)x, asc_create_mask_b32(PAT_ALL));
+}
 VECTOR(unaligned) {
     Reg::RegTensor<float> x;
     Reg::UnalignReg in, out;
@@ -329,6 +334,10 @@ VECTOR(dumps) {
     asc_dump<float>(x, 7, 2);
     asc_dump_ubuf<float>(q, 8, 1);
 }
+KERNEL with_gaps(__gm__ float* x, __gm__ float* y) {
+    __ubuf__ float tile[32];
+    asc_copy_gm2ub_align(tile, x, 2, 64, 0, 0, false, 0, 64, 0);
+}
 KERNEL strided(__gm__ float* x, __gm__ float* y) {
     __ubuf__ float tile[32];
     asc_copy_gm2ub_align(tile, x, 3, 12, 0, 0, false, 0, 40, 12);
@@ -342,6 +351,7 @@ OF_REGISTERS = {
     "older_names": first(X[:200] * 2),
     "advancing": X.astype(np.float16).astype(np.float32) / 3,
     "relabelled": first(abs(X[:64])),
+    "cast_by_value": first(X[:64]),
     "unaligned": first(X[3:18]),
     "c_api": first(np.where(X > 0, np.ceil(X), X[7])[:100]),
     "intrinsics": first([*[4] * 10, *[0] * 54, 40]),
@@ -352,6 +362,11 @@ OF_REGISTERS = {
 @pytest.mark.parametrize("name", OF_REGISTERS)
 def test_register_code(name):
     assert_array_equal(result_of(getattr(REGISTERS, name)), OF_REGISTERS[name])
+
+
+def test_a_gap_in_place_of_a_stride_is_explained():
+    fault = fault_of(REGISTERS.with_gaps, X, X.copy())
+    assert fault.kind == "overlap" and "start to start" in fault.cure
 
 
 def test_a_vector_function_dumps_a_register_and_ub(capsys):

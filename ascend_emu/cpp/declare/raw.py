@@ -71,6 +71,9 @@ def copy_strided(
         gm_gap = ub_gap = 0
     elif in_ub == length and ub_gap:
         mode, ub_gap = ae.PaddingMode.Compact, 0
+    elif ub_gap < 0:
+        message = f"bursts of {length} bytes overlap in UB, where they start {in_ub} bytes apart"
+        raise Misuse("overlap", message, "this call's strides are from start to start, and not the gaps between")
     elif ub_gap % BLOCK:
         message = f"a stride of {in_ub} bytes in UB is neither whole blocks nor the burst's {length} bytes"
         raise Misuse("alignment", message)

@@ -30,6 +30,7 @@ inline constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8, HALF_DEFAULT_REPEAT_STRIDE =
                          DEFAULT_DATA_COPY_STRIDE = 0, MRG_SORT_ELEMENT_LEN = 4, VDEQ_TENSOR_SIZE = 16;
 inline constexpr uint64_t FULL_MASK = UINT64_MAX, MASK_PLACEHOLDER = 0, MASK_PLACEHOLDER_LIST[2] = {};
 inline constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
+inline constexpr uint32_t FMOD_ITERATION_NUM_MAX = 11;
 inline constexpr uint16_t PHILOX_KEY_SIZE = 2, PHILOX_COUNTER_SIZE = 4;
 
 // Some operators rely on these, which leak from the vendor's TopK.

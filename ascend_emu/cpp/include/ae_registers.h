@@ -69,6 +69,8 @@ template <class T, const RegTrait& regTrait> struct RegTensor : __ae::Registers<
     static constexpr int REG_NUM = regTrait.REG_NUM;
 
     AE_WRAP RegTensor() {}
+    // The C API's registers are vectors, whose cast keeps the bits.
+    template <class U> AE_WRAP explicit RegTensor(const RegTensor<U>& other) { *this = (const RegTensor&)other; }
 #ifdef ASCENDC_CPU_DEBUG
     AE_WRAP void Print() const { __ae::call("print({}.numpy())", *this); }
 #else
