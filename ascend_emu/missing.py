@@ -7,6 +7,7 @@ from difflib import SequenceMatcher, get_close_matches
 from ascend_emu.errors import NotEmulated
 
 _CUBE = "it belongs to the cube unit, and only the vector cores are emulated"
+_SCALED = "add|sub|mul|div|max|min|left|right|compare"  # with an s, the form that takes a scalar
 NOT_YET = "the vendor has it, but few operators use it"
 
 # For each namespace, patterns of the vendor's names, with the reason or the way round.
@@ -58,11 +59,15 @@ def explain_missing(namespace: str, name: str, known: Iterable[str]) -> Attribut
 
 
 def _is_slip(typed: str, name: str) -> bool:
-    """Letters swapped or doubled, or one slip in a long name. One letter more in a short name is another call."""
+    """Neighbours swapped or a letter doubled, or one slip within a long name.
+
+    These are other calls: words in another order, Get for Set, a scalar form, or one letter more in a short name.
+    """
     if re.findall(r"\d", typed) != re.findall(r"\d", name):
         return False
-    undoubled = [re.sub(r"(.)\1", r"\1", each) for each in (typed, name)]
-    is_long = min(len(typed), len(name)) >= 6
-    return sorted(undoubled[0]) == sorted(undoubled[1]) or (
-        is_long and SequenceMatcher(None, typed, name).ratio() >= 0.9
-    )
+    swapped = {typed[:k] + typed[k + 1] + typed[k] + typed[k + 2 :] for k in range(len(typed) - 1)}
+    if name in swapped or re.sub(r"(.)\1", r"\1", typed) == re.sub(r"(.)\1", r"\1", name):
+        return True
+    is_long = min(len(typed), len(name)) >= 6 and typed[0] == name[0]
+    is_scalar_form = any(re.sub(rf"({_SCALED})s", r"\1", a) == b for a, b in ((typed, name), (name, typed)))
+    return is_long and not is_scalar_form and SequenceMatcher(None, typed, name).ratio() >= 0.9

@@ -40,6 +40,14 @@ def test_a_typo_gets_a_hint(owner, name, meant):
     assert not isinstance(caught.value, NotEmulated)
 
 
+@pytest.mark.parametrize(
+    ("owner", "name"), [(ae, "MulDstAdd"), (ae, "AllReduce"), (ae, "SetSubBlockIdx"), (Reg, "MulCast")]
+)
+def test_no_hint_names_a_call_that_does_something_else(owner, name):
+    with pytest.raises(AttributeError, match=f"has no {name}$"):
+        getattr(owner, name)
+
+
 def test_every_call_of_the_census_is_here_or_explained(shared_data):
     with (shared_data / "api_census.csv").open() as file:
         calls = [row["api"] for row in csv.DictReader(file)]
