@@ -9,6 +9,7 @@ from ascend_emu.isa.types import ANY, INT64, NUMBER
 
 _ONLY_3510 = (REGISTER_ARCH,)
 _COMPARING = (2002, 2201, REGISTER_ARCH)  # these have a compare register
+_SIGNALLING = (2201, REGISTER_ARCH)  # and these, flags between cores
 transfer = partial(Instruction, cost="transfer", dtypes=ANY, pipe=Pipe.MTE2, unit=Unit.DMA, family=Family.MOVE)
 sync = partial(Instruction, cost="sync", pipe=Pipe.S, unit=Unit.SYNC)
 setting = partial(Instruction, cost="mask", unit=Unit.SCALAR)
@@ -41,8 +42,8 @@ SET_FLAG = sync("SetFlag", "sets a flag once the setting pipe has finished its e
 WAIT_FLAG = sync("WaitFlag", "holds the waiting pipe until the flag is set, and clears it")
 PIPE_BARRIER = sync("PipeBarrier", "lets a pipe, or all, finish earlier work before starting more")
 SYNC_ALL = sync("SyncAll", "waits until every core has come here", arches=(2002, 2201, REGISTER_ARCH))
-POST = sync("CrossCoreSetFlag", "tells other cores that a pipe has finished its earlier work")
-TAKE = sync("CrossCoreWaitFlag", "waits until other cores have signalled")
+POST = sync("CrossCoreSetFlag", "tells other cores that a pipe has finished its earlier work", arches=_SIGNALLING)
+TAKE = sync("CrossCoreWaitFlag", "waits until other cores have signalled", arches=_SIGNALLING)
 CLEAN_CACHE = sync("DataCacheCleanAndInvalid", "writes back and drops the scalar unit's copy of GM")
 DATA_SYNC_BARRIER = sync(
     "DataSyncBarrier", "lets the scalar unit finish its accesses to memory", arches=(2201, 3002, REGISTER_ARCH)

@@ -98,6 +98,8 @@ def test_a_routine_leaves_the_full_mask_in_normal_mode():
         (A950, lambda y, x, t: ae.Broadcast(y, x, [400, 8], [1, 8]), "bounds", "holds 256"),
         (A950, lambda y, x, t: ae.ReduceSum(y, x, [2, 4, 8], True, pattern=ae.Pattern.Reduce.AR), "parameter", "two"),
         (A910, lambda y, x, t: ae.Sort(y, x, 64), "parameter", "only arch 3510"),
+        (A310B, lambda y, x, t: ae.SoftMax(y, x, ae.SoftMaxTiling(), (8, 8, 8, 8)), "parameter", "without a sumTensor"),
+        (A310B, lambda y, x, t: ae.MrgSort(y, [x, x], [4, 4], [], 3, 1, isExhaustedSuspension=True), "parameter", "0"),
     ],
 )
 def test_a_wrong_call_is_a_fault_at_the_users_line(chip, call, kind, words):

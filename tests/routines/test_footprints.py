@@ -78,6 +78,8 @@ def test_only_a_routine_that_ends_in_a_barrier_orders_what_follows():
         return lambda y, x: (routine(y, x), ae.Abs(y, y, 256))
 
     on_core(then_abs(ae.Tanh), *[X.astype(F32)] * 2, chip=A910, auto_sync=False)
+    normalised = then_abs(lambda y, x: ae.RmsNorm(y, x, x, 1e-5, ae.RmsNormTiling(1, 4, 64, 64)))
+    on_core(normalised, *[X.astype(F32)] * 2, chip=A910, auto_sync=False)
     with pytest.raises(ae.KernelFault, match="race"):
         on_core(then_abs(ae.Log), *[X.astype(F32)] * 2, chip=A910, auto_sync=False)
 

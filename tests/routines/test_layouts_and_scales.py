@@ -1,9 +1,9 @@
-"""TransData, Quantize, Dequantize and SoftmaxFlashV3 against NumPy."""
+"""Transpose, TransData, quantisation by policy and SoftmaxFlashV3 against NumPy."""
 
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import A910, A950, on_core
+from harness import A310P, A910, A950, on_core
 
 import ascend_emu as ae
 from ascend_emu.sizes.shaping import trans_data_bytes
@@ -52,6 +52,90 @@ def test_dequantize_takes_a_float_from_the_low_half_of_a_wide_scale():
     wide = scale.view("u4").astype("u8") | 1 << 46
     y = on_core(lambda y, x, s: ae.Dequantize(y, x, s, 0, (2, 80), config=(1,)), np.zeros(x.shape, "f2"), x, wide)[0]
     np.testing.assert_array_equal(y, (x.astype("f4") * scale).astype("f2"))
+
+
+@pytest.mark.parametrize(("policy", "axis", "shape"), POLICIES)
+@pytest.mark.parametrize("narrow", ["i1", ml_dtypes.float8_e4m3fn])
+def test_antiquantize(policy, axis, shape, narrow):
+    rng = np.random.default_rng(3)
+    x, (scale, offset) = rng.uniform(-99, 99, (40, 96)).astype(narrow), rng.uniform(-2, 2, (2, *shape)).astype("f2")
+
+    def body(y, x, scales, offsets):
+        factors = (scales, offsets) if policy else (scale.item(), offset.item())
+        ae.AntiQuantize(y, x, *factors, (40, 96, 32), config=(policy, True, axis))
+
+    expected = (x.astype("f4") + per_element(offset, policy, axis)) * per_element(scale, policy, axis)
+    np.testing.assert_array_equal(on_core(body, np.zeros(x.shape, "f2"), x, scale, offset)[0], expected.astype("f2"))
+
+
+@pytest.mark.parametrize(("policy", "axis", "shape"), POLICIES[2:])
+def test_the_older_routines_compute_by_token_or_group_in_the_type_of_the_scale(policy, axis, shape):
+    rng, para, chosen = np.random.default_rng(4), (40, 96, 40 * 96, 32), ae.AscendQuantPolicy(policy)
+    x, scale, offset = (rng.uniform(-12, 12, each).astype("f2") for each in ((40, 96), shape, shape))
+
+    def body(narrow, back, x, scales, offsets):
+        ae.AscendQuant(narrow, x, scales, offsets, para, config=ae.AscendQuantConfig(True, axis), policy=chosen)
+        ae.AscendAntiQuant(back, narrow, scales, offsets, para, config=(True, False, axis), policy=chosen)
+
+    narrow, back, *_ = on_core(body, np.zeros(x.shape, "i1"), x, x, scale, offset)
+    scale, offset = (per_element(each, policy, axis).astype("f2") for each in (scale, offset))
+    np.testing.assert_array_equal(narrow, np.rint(x * scale + offset).clip(-128, 127))
+    np.testing.assert_array_equal(back, (narrow.astype("f2") + offset) * scale)
+
+
+def test_the_least_scale_of_float4_is_not_zero():
+    scale = np.uint8([0, 127]).view(ml_dtypes.float8_e8m0fnu)
+
+    def body(y, pairs, scales):
+        ae.AntiQuantize(y, pairs.ReinterpretCast("float4_e2m1fn"), scales, None, (1, 64, 32), config=(3, False, 1))
+
+    y = on_core(body, np.zeros(64, ml_dtypes.bfloat16), np.full(32, 0x66, "u1"), scale)[0]  # each is 4
+    np.testing.assert_array_equal(y.astype(float), np.repeat([2.0**-125, 4], 32))
+
+
+def in_fractals(x):
+    """The NZ format of the last two axes, whose columns are padded."""
+    x = np.pad(x, [*[(0, 0)] * (x.ndim - 1), (0, -x.shape[-1] % 16)])
+    return x.reshape(*x.shape[:-1], -1, 16).swapaxes(-2, -3)
+
+
+def transposed(kind, shape, x, size, chip):
+    kind = ae.TransposeType[f"TRANSPOSE_{kind}"]
+    nbytes = ae.sizes.GetTransposeMaxMinTmpSize(shape, x.itemsize, kind).minValue
+    tiling = ae.sizes.GetTransposeTilingInfo(shape, nbytes, x.itemsize, kind)
+    arrays = np.zeros(size, x.dtype), x, np.zeros(nbytes or 32, "u1")
+    return on_core(lambda *tensors: ae.Transpose(*tensors, kind, tiling), *arrays, chip=chip)[0]
+
+
+@pytest.mark.parametrize(("chip", "dtype"), [(A310P, "i2"), (A910, "f4"), (A950, "i2")])
+@pytest.mark.parametrize("format", ["ND", "NZ"])
+@pytest.mark.parametrize("kind", ["0213", "012_WITH_N", "012_WITHOUT_N"])
+def test_transpose_swaps_splits_and_joins_heads(chip, dtype, format, kind):
+    shape = (2, 3, 32, 32 if kind == "0213" else 21)
+    apart = np.arange(1, np.prod(shape) + 1).astype(dtype).reshape(shape)
+    joined = apart.swapaxes(1, 2).reshape(2, 32, -1)
+    source, result = {"0213": (apart, apart.swapaxes(1, 2)), "012_WITH_N": (joined, apart)}.get(kind, (apart, joined))
+    expected = in_fractals(result) if format == "NZ" else in_fractals(result).swapaxes(-2, -3)
+    y = transposed(f"NZ2{format}_{kind}", shape, in_fractals(source), expected.shape, chip)
+    np.testing.assert_array_equal(y[expected > 0], expected[expected > 0])
+
+
+@pytest.mark.parametrize("axes", ["021", "102", "210"])
+def test_transpose_permutes_three_axes(axes):
+    x = np.arange(5 * 7 * 33, dtype="i2").reshape(5, 7, 33)
+    expected = x.transpose(*map(int, axes))
+    np.testing.assert_array_equal(transposed(f"ND2ND_{axes}", x.shape, x, expected.shape, A950), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_transpose_of_a_matrix(dtype):
+    x = np.arange(32 * 48).astype(dtype).reshape(32, 48)
+    np.testing.assert_array_equal(transposed("ND2ND_ONLY", x.shape, x, x.T.shape, A910), x.T)
+
+
+def test_transpose_joins_no_rows_shorter_than_a_fractal():
+    with pytest.raises(ae.KernelFault, match="writes nothing"):
+        transposed("NZ2ND_012_WITHOUT_N", (1, 2, 16, 4), np.zeros(512, "f2"), 256, A910)
 
 
 @pytest.mark.parametrize("chip", [A910, A950])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import ascend_emu as ae
 
 BOTH = pytest.mark.parametrize("chip", [A910, A950])
+MOST = pytest.mark.parametrize("chip", [A310P, A910, A950])
 FLOATS = pytest.mark.parametrize("dtype", [np.float16, np.float32])
 REDUCTIONS = {"Sum": np.sum, "Max": np.max, "Min": np.min, "Mean": np.mean, "Prod": np.prod}
 REDUCTIONS |= {"Any": np.any, "All": np.all}
@@ -160,24 +161,37 @@ def test_fill_writes_just_its_elements(chip):
     assert (y[1:-1] == 2.5).all() and y[0] == y[-1] == 0
 
 
-@BOTH
+@MOST
 @FLOATS
 def test_pad_and_unpad(chip, dtype):
     x = whole((16, 29), dtype)
 
     def body(wide, repainted, narrow, src):
-        ae.Pad(wide, src, ae.PadParams(1, 2, 50), ae.PadTiling(16, 29, 29))
+        ae.Pad(wide, src, ae.PadParams(1, 2, -50), ae.PadTiling(16, 29, 29))
         ae.Pad(repainted, wide, ae.PadParams(0, 4, 60), ae.PadTiling(16, 32, 28))
         ae.UnPad(narrow, wide, ae.UnPadParams(0, 3), ae.UnPadTiling(16, 32))
 
     wide, repainted, narrow, _ = on_core(body, padded(x), padded(x), x, x, chip=chip)
-    expected = np.pad(x, [(0, 0), (1, 2)], constant_values=50)
+    expected = np.pad(x, [(0, 0), (1, 2)], constant_values=-50)
     np.testing.assert_array_equal(wide, expected)
     np.testing.assert_array_equal(repainted, np.where(np.arange(32) < 28, expected, 60))
     np.testing.assert_array_equal(narrow, expected[:, :29])
 
 
-@BOTH
+@pytest.mark.parametrize(
+    "chip, call, words",
+    [
+        (A910, lambda y, x: ae.Pad(y, x, (1, 2, 0), ae.PadTiling(3, 13, 13)), "lose the last 7 elements"),
+        (A910, lambda y, x: ae.Pad(y, x, (1, 1, 0), ae.PadTiling(8, 13, 13)), "takes 14 elements of src"),
+        (A310P, lambda y, x: ae.UnPad(y, x, (0, 3), ae.UnPadTiling(3, 16)), "lose the last 7 elements"),
+    ],
+)
+def test_padding_that_the_older_chips_get_wrong(chip, call, words):
+    with pytest.raises(ae.KernelFault, match=words):
+        on_core(call, *np.zeros((2, 128), np.float16), chip=chip)
+
+
+@MOST
 @pytest.mark.parametrize(
     "dtype, kind, pitch", [(np.float16, bool, 64), (np.float32, np.uint16, 48), (np.float16, np.int32, 64)]
 )
@@ -185,21 +199,69 @@ def test_select_by_bytes_takes_src0_where_the_mask_is_zero(chip, dtype, kind, pi
     x, mask = whole((5, 48), dtype), whole((5, pitch), kind, 0, 3)
 
     def body(first, second, src, flags, tmp):
-        ae.Select(first, src, 50, flags, tmp, ae.SelectWithBytesMaskShapeInfo(5, 48, pitch))
+        ae.Select(first, src, 50, flags, tmp, ae.SelectWithBytesMaskShapeInfo(5, 48, pitch), isReuseMask=False)
         ae.Select(second, 50, src, flags, tmp, (5, 48, pitch))
 
-    results = on_core(body, x, x, x, mask, np.zeros(4096, np.uint8), chip=chip)[:2]
+    *results, _, left, _ = on_core(body, x, x, x, mask, np.zeros(4096, np.uint8), chip=chip)
     np.testing.assert_array_equal(results, [np.where(mask[:, :48], 50, x), np.where(mask[:, :48], x, 50)])
+    closed_up = mask[:, :48] if chip == A910 else mask
+    np.testing.assert_array_equal(left.ravel()[: closed_up.size], closed_up.ravel())
 
 
-@BOTH
-@FLOATS
-@pytest.mark.parametrize("pitch", [48, 64, 6, 8, 32])
+@pytest.mark.parametrize("chip, expected", [(A910, [50, 1, 50, 50]), (A950, [50, 1, 1, 1])])
+def test_the_older_chips_read_a_mask_of_words_as_floats(chip, expected):
+    x, mask = np.ones(16, np.float32), np.int32([0, 1, -1, -(2**31)] * 4)
+
+    def body(y, src, flags, tmp):
+        ae.Select(y, 50, src, flags, tmp, (1, 16, 16))
+
+    assert on_core(body, x, x, mask, np.zeros(1024, np.uint8), chip=chip)[0][:4].tolist() == expected
+
+
+def test_select_by_bytes_takes_its_count_from_the_source():
+    arrays = *np.zeros((2, 64), np.float32), np.zeros(32, np.uint8), np.zeros(1024, np.uint8)
+    with pytest.raises(ae.KernelFault, match="all 64 elements of its source"):
+        on_core(lambda y, x, flags, tmp: ae.Select(y, x, 0, flags, tmp, (1, 32, 32)), *arrays, chip=A910)
+
+
+@pytest.mark.parametrize(
+    "chip, dtype", [(A310P, np.float32), (A910, np.float16), (A950, np.float32), (A950, ml_dtypes.bfloat16)]
+)
+@pytest.mark.parametrize("pitch", [48, 64, 6, 32])
 def test_dropout_by_bytes_or_bits(chip, dtype, pitch):
     x, mask = whole((5, 48), dtype), whole((5, pitch), np.uint8, 0, 2 if pitch >= 48 else 256)
-    y, *_ = on_core(lambda *tensors: ae.DropOut(*tensors, 0.25, (5, 48, pitch)), x, x, mask, chip=chip)
+    y, _, left = on_core(lambda *tensors: ae.DropOut(*tensors, 0.25, (5, 48, pitch)), x, x, mask, chip=chip)
     kept = mask if pitch >= 48 else np.unpackbits(mask, axis=1, bitorder="little")
-    np.testing.assert_array_equal(y, 4 * x * kept[:, :48])
+    np.testing.assert_array_equal(y.astype(float), 4 * x.astype(float) * kept[:, :48])
+    assert (left == mask).all() != (chip == A910 and pitch in (32, 64))
+
+
+@MOST
+def test_the_rows_of_a_mask_of_bits_are_aligned(chip):
+    x, mask = np.zeros((5, 48), np.float16), np.zeros((5, 8), np.uint8)
+    with pytest.raises(ae.KernelFault, match="alignment"):
+        on_core(lambda *tensors: ae.DropOut(*tensors, 0.5, (5, 48, 8)), x, x, mask, chip=chip)
+
+
+def test_dropout_by_bits_counts_on_an_earlier_call_if_told_to():
+    x, mask = np.ones(64, np.float32), np.full(8, 0x0F, np.uint8)
+
+    def dropped(*flags):
+        def body(*tensors):
+            for each in flags:
+                ae.DropOut(*tensors, 0.5, (1, 64, 8), isInitBitMode=each)
+
+        return on_core(body, x, x, mask, chip=A910)[0]
+
+    np.testing.assert_array_equal(dropped(False, True), 2 * (np.arange(64) % 8 < 4))
+    with pytest.raises(ae.KernelFault, match="compare register"):
+        dropped(True)
+
+
+def test_dropout_of_float32_by_bits_finishes_an_odd_register():
+    x = np.ones(160, np.float32)
+    with pytest.warns(ae.KernelWarning, match="writes 192 elements of dst"):
+        on_core(lambda *tensors: ae.DropOut(*tensors, 0.5, (1, 160, 20)), x, x, np.zeros(20, np.uint8))
 
 
 @BOTH
@@ -234,7 +296,7 @@ def test_quantisation_computes_in_float16(chip, dtype):
         np.testing.assert_array_equal(y, np.rint(np.float16(x) * np.float16(a) + np.float16(b)).clip(-128, 127))
 
 
-@BOTH
+@MOST
 def test_dequantisation(chip):
     x, scale = whole((4, 24), np.int32, -999, 999), whole(24, np.float32) / 4
 
@@ -245,17 +307,17 @@ def test_dequantisation(chip):
 
     zeros, packed = np.zeros((4, 24), np.float32), scale.view(np.uint32).astype(np.uint64) | 7 << 40
     wide, folded, half, *_ = on_core(body, zeros, zeros, np.zeros((4, 32), np.float16), x, scale, packed, chip=chip)
-    np.testing.assert_array_equal(wide, x * 0.5 * (np.arange(24) < 20))
+    np.testing.assert_array_equal(wide[:, :20], x[:, :20] * 0.5)
     np.testing.assert_array_equal(folded, x * scale)
     np.testing.assert_array_equal(half[:, :24], (x * scale).astype(np.float16))
 
 
-@pytest.mark.parametrize("chip, groups", [(A910, 2), (A910, 1), (A950, 1)])
+@pytest.mark.parametrize("chip", [A910, A950])
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("transposed", [False, True])
-def test_antiquantisation_by_groups_or_channels(chip, groups, dtype, transposed):
-    x, (offset, scale) = whole((64, 32), np.int8), whole((2, groups, 32), dtype)
-    expected = (x + offset.astype(float).repeat(64 // groups, 0)) * scale.astype(float).repeat(64 // groups, 0)
+def test_antiquantisation_by_channels(chip, dtype, transposed):
+    x, (offset, scale) = whole((64, 32), np.int8), whole((2, 1, 32), dtype)
+    expected = (x + offset.astype(float)) * scale.astype(float)
     x, offset, scale, expected = (each.T.copy() if transposed else each for each in (x, offset, scale, expected))
     extents = (1, 32) if chip == A950 else scale.shape  # the 950 takes the channels from the width, even if transposed
 
@@ -265,3 +327,26 @@ def test_antiquantisation_by_groups_or_channels(chip, groups, dtype, transposed)
 
     y, plain, *_ = on_core(body, x.astype(dtype), x.astype(dtype), x, offset, scale, chip=chip)
     np.testing.assert_array_equal([y.astype(float), plain.astype(float)], [expected, (x + 2) / 2])
+
+
+@pytest.mark.parametrize("chip", [A310P, A910])
+def test_antiquantisation_knows_groups_only_where_it_goes_row_by_row(chip):
+    x, scale = whole((16, 64), np.int8), whole((16, 2), np.float16)
+
+    def widened(nbytes):
+        arrays = x.astype(np.float16), x, scale, np.zeros(nbytes, np.uint8)
+        return on_core(lambda *each: ae.AscendAntiQuant(*each, 64, (0, 0, 16, 2), isTranspose=True), *arrays, chip=chip)
+
+    np.testing.assert_array_equal(widened(32)[0], x * scale.repeat(32, 1))
+    with pytest.raises(ae.KernelFault, match="knows no groups"):
+        widened(512)
+
+
+def test_a_product_of_one_ragged_row_spares_its_source():
+    x = np.where(np.arange(94) % 31, 1, 2).astype(np.float32)
+
+    def body(dst, src):
+        ae.ReduceProd(dst, src, (1, 94), True, pattern=ae.Pattern.Reduce.AR)
+
+    y, src = on_core(body, np.zeros(1, np.float32), x)
+    assert y[0] == 16 and (src == x).all()

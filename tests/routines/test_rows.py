@@ -264,7 +264,7 @@ def test_layer_norm_gradients_match_finite_differences(chip):
     close(np.stack([dgamma, dbeta]), [(dy * z).sum(axis=0), dy.sum(axis=0, dtype=float)])
 
 
-@BOTH
+@pytest.mark.parametrize("chip", [A310P, A910, A950])
 @FLOATS
 @pytest.mark.parametrize("length, by_counts", [(288, False), (250, False), (250, True)])
 def test_welford_gives_the_mean_and_variance_of_a_long_row(chip, dtype, length, by_counts):

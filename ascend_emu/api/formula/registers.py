@@ -9,7 +9,7 @@ from ascend_emu.api.formula.program import Program, Slot, Step, lifetimes
 from ascend_emu.api.reg import LoadDist, StoreDist
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.core.machine.state import REPEAT
-from ascend_emu.dtypes import BOOL
+from ascend_emu.dtypes import BF16, BOOL
 from ascend_emu.isa.enums import DivAlgo
 
 # By the bytes of an element in UB and of a lane.
@@ -88,6 +88,9 @@ def _compute(step: Step, held: dict[int, Any], options: Sequence[Any], mask: reg
             saturation = reg.SatMode.SAT if options[1:] else reg.SatMode.NO_SAT
             trait = reg.CastTrait(reg.RegLayout.ZERO, saturation, reg.MaskMergeMode.ZEROING, options[0])
             primitive(dst, *inputs, mask, trait)
+        case "Muls" if step.result.dtype == BF16:  # which has only the form with two registers
+            reg.Duplicate(dst, *options)
+            reg.Mul(dst, *inputs, dst, mask)
         case "Truncate":
             primitive(dst, *inputs, mask, roundMode=options[0])
         case "ExactDiv":

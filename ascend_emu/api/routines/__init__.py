@@ -62,7 +62,7 @@ from ascend_emu.api.routines.logic import (
     Where,
     Xor,
 )
-from ascend_emu.api.routines.merging import Concat, Extract, GetSortLen, GetSortOffset, Sort, TopK, TopKInfo, TopKMode
+from ascend_emu.api.routines.merging import GetSortLen, GetSortOffset
 from ascend_emu.api.routines.normalizing import (
     LNCFG_NORM,
     NLCFG_NOBETA,
@@ -88,7 +88,6 @@ from ascend_emu.api.routines.quantizing import (
     DeQuantMode,
     DequantParams,
 )
-from ascend_emu.api.routines.radix import DEFAULT_SORT_CONFIG, SortConfig, SortType
 from ascend_emu.api.routines.reducing import (
     Pattern,
     ReduceAll,
@@ -140,9 +139,11 @@ from ascend_emu.api.routines.softmax import (
     SoftmaxGradFront,
 )
 from ascend_emu.api.routines.softmax_rows import SoftmaxConfig, SoftmaxMode
+from ascend_emu.api.routines.sorts import DEFAULT_SORT_CONFIG, Concat, Extract, Sort, SortConfig, SortType
 from ascend_emu.api.routines.special import Erf, ErfAlgo, Erfc, ErfConfig
 from ascend_emu.api.routines.sums import Mean, MeanParams, ReduceXorSum, Sum, SumParams
 from ascend_emu.api.routines.tilings import SoftMaxShapeInfo
+from ascend_emu.api.routines.top_k import TopK, TopKAlgo, TopKConfig, TopKInfo, TopKMode, TopKOrder
 from ascend_emu.api.routines.transposing import ConfusionTranspose
 from ascend_emu.api.routines.trigonometry import (
     Acos,

@@ -8,8 +8,8 @@ from ascend_emu.api.casts import Cast
 from ascend_emu.api.elementwise import Add, Adds, Mul, Muls
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
-from ascend_emu.api.routines.footprints import NO_FOOTPRINT, Footprint
-from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
+from ascend_emu.api.routines.footprints import Footprint
+from ascend_emu.api.routines.memory import Part, Scratch, bytes_of, claim, overwrite, require_apart
 from ascend_emu.api.routines.overloads import arch, has_registers, require_shape, require_types, routine
 from ascend_emu.api.routines.pointwise import apply, as_element
 from ascend_emu.api.routines.rescaling import (
@@ -24,12 +24,14 @@ from ascend_emu.api.routines.rows import run
 from ascend_emu.api.routines.scale_registers import FLOAT8, Sharing, Steps, rescale
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.dtypes import BF16, F16, F32, S4, S8
+from ascend_emu.core.machine.state import BLOCK
+from ascend_emu.dtypes import BF16, F16, F32, S4, S8, DType
 from ascend_emu.isa.enums import HardEvent, RoundMode
-from ascend_emu.sizes.questions import up
+from ascend_emu.sizes.questions import FRACTAL, LANES, up
 
 _NAME = "AscendAntiQuant"
 _GROUP = 32  # elements of float4 that share a scale
+_MOST_SPREAD, _MOST_BLOCKS = 8 * 255, 4096  # bounds on a row to which a bfloat16 or a float16 scale is spread
 
 
 @dataclass
@@ -52,11 +54,39 @@ def antiquantize(v: Values, x: Value, offset: Value, scale: Value) -> Value:
     return v.Cast((v.Cast(x, F32) + v.Cast(offset, F32)) * v.Cast(scale, F32), BF16)
 
 
-def _groups(info: Any, scale: LocalTensor, width: int, transposed: bool) -> int:
+def _is_quick(dtype: DType, scale: LocalTensor, scratch: Scratch, k: int, transposed: bool, spread: int) -> bool:
+    """Whether the vendor's steps for the older chips work on many rows at once, or go row by row.
+
+    `spread` is the number of scales and offsets, one of each to a channel.
+    """
+    size = bytes_of(scratch).GetSize()
+    if transposed and dtype == F16:
+        return size >= BLOCK * spread and k < _MOST_BLOCKS
+    if transposed:
+        return not k % LANES and k <= _MOST_SPREAD
+    return dtype == F16 or size >= 4 * (2 * scale.GetSize() + LANES * k)
+
+
+def _groups(info: Any, scale: LocalTensor, width: int, transposed: bool, heeds_groups: bool) -> int:
     """How many scales lie along k."""
     given, declared = as_struct(AntiQuantShapeInfo, info or ()), scale.GetShapeInfo()
     extents = (given.scaleHeight, given.scaleWidth) if given.scaleHeight else declared.shape[: declared.shapeDim]
-    return int(extents[transposed] if len(extents) == 2 else max(1, scale.GetSize() // width))
+    if len(extents) != 2:
+        return max(1, scale.GetSize() // width) if heeds_groups else 1
+    if extents[transposed] > 1 and not heeds_groups:
+        message = f"for these operands, {_NAME} on arch {arch()} knows no groups, and it is given {extents[transposed]}"
+        raise Misuse("parameter", message, "call it once for each group")
+    return int(extents[transposed])
+
+
+def _prepare_to_spread(dtype: DType, scratch: Scratch, channels: int) -> None:
+    """The vendor's steps spread each scale over a block of scratch. Ours read it as a scalar, and so need a flag."""
+    if arch() == 2002 and channels % FRACTAL:
+        message = f"with this much scratch, {_NAME} on arch 2002 takes a multiple of {FRACTAL} channels, not {channels}"
+        raise Misuse("alignment", message, "pad the channels")
+    if dtype == BF16:
+        claim(_NAME, scratch, channels * (4 * LANES + 2 * BLOCK))
+    order(HardEvent.V_S)
 
 
 def _declared(given: int, tensor: LocalTensor, axis: int, otherwise: int) -> int:
@@ -134,7 +164,7 @@ def _without_offset(
         _over_ub(dst, src, None, scale, sharedTmpBuffer, k, shapeInfo, isTranspose)
 
 
-@routine(_without_offset, _by_policy)
+@routine(_without_offset, _by_policy, closes=True)
 def AscendAntiQuant(
     dst: LocalTensor,
     src: LocalTensor,
@@ -169,7 +199,8 @@ def _over_ub(
     tables = [each for each in (offset, scale) if isinstance(each, LocalTensor)]
     dtype = require_types(name, {F16} if arch() == 2002 else {F16, BF16}, dst, *tables)
     channels = src.GetSize() // max(k, 1)
-    groups = _groups(shapeInfo, scale, max(channels, 1), isTranspose) if tables else 1
+    is_quick = bool(tables) and _is_quick(dtype, scale, scratch, k, isTranspose, len(tables) * channels)
+    groups = _groups(shapeInfo, scale, max(channels, 1), isTranspose, not is_quick) if tables else 1
     if k <= 0 or k % groups or not channels:
         raise Misuse("parameter", f"{name} cannot split {src.GetSize()} elements by k={k} in {groups} groups")
     require_apart(name, Part("dst", dst, k * channels), Part("src", src, k * channels))
@@ -177,20 +208,19 @@ def _over_ub(
     rows, width = (
         (1, k * channels) if not tables else (channels * groups, k // groups) if isTranspose else (k, channels)
     )
-    require_shape(name, rows, width, width, S8)
-    if tables and isTranspose:
-        order(HardEvent.V_S)
+    require_shape(name, rows, width, width, S8 if isTranspose else F16)
+    if is_quick and isTranspose:
+        _prepare_to_spread(dtype, scratch, channels)
 
     def factor(given: Any, row: int) -> Any:
         if isinstance(given, LocalTensor) and not isTranspose:
             return given[row * groups // k * width]
         return dtype.type(given.GetValue(row) if isinstance(given, LocalTensor) else as_element(given or 0, dtype))
 
-    habits = NO_FOOTPRINT if has_registers() else Footprint(8)
     for row in range(rows):
         x, factors = halves[row * width], (factor(offset, row), factor(scale, row))
         if dtype == BF16:
-            apply(name, antiquantize, [dst[row * width]], [x, *factors], scratch, width, habits)
+            apply(name, antiquantize, [dst[row * width]], [x, *factors], scratch, width, Footprint(8))
             continue
         for primitives, operand in zip(((Adds, Add), (Muls, Mul)), factors, strict=True):
             run(primitives[isinstance(operand, LocalTensor)], x, x, operand, width)

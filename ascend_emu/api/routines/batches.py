@@ -45,7 +45,7 @@ def _weigh_rows(tile: Tile, y: Plane, work: Plane, gamma: LocalTensor, beta: Loc
     tile.convert(y, work)
 
 
-@routine()
+@routine(closes=True)
 def BatchNorm(
     output: LocalTensor,
     outputMean: LocalTensor,

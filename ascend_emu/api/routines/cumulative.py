@@ -76,7 +76,7 @@ def _along_rows(dst: LocalTensor, src: LocalTensor, algorithm: CumSumAlgorithm, 
     tile.convert(tile.part(dst), straight)
 
 
-@routine()
+@routine(closes=True)
 def CumSum(
     dstTensor: LocalTensor,
     lastRowTensor: LocalTensor | None,

@@ -67,7 +67,7 @@ class _Step:
             owe(self.updates or self.dense or not rows.is_basic)
             floats = rows._replace(split=rows.split * (not self.dense)).floats(self.src, self.sums)
             if self.updates and not self.dense:
-                floats = LANES + block + (rows.pitch + block * (not rows.is_basic)) * is_narrow
+                floats = LANES + block + (rows.pitch + block * (not rows.is_basic and arch() != 3002)) * is_narrow
             rows.in_tiles(lambda tile: self._undivided(tile, rows), floats)
 
     def _require_dense(self, rows: Rows) -> None:

@@ -25,7 +25,7 @@ from ascend_emu.isa.types import FLOAT
 from ascend_emu.sizes.norms import gradient_planes
 
 
-@routine()
+@routine(closes=True)
 def LayerNormGrad(
     outputPdX: LocalTensor,
     resForGamma: LocalTensor,
@@ -81,7 +81,7 @@ def LayerNormGrad(
         spoil(source, pitch * reuses * (1 if has_registers() else rows))
 
 
-@routine()
+@routine(closes=True)
 def LayerNormGradBeta(
     outputPdGamma: LocalTensor,
     outputPdBeta: LocalTensor,

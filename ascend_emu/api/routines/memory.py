@@ -80,6 +80,16 @@ def spoil(src: LocalTensor, count: int, *results: LocalTensor) -> None:
         overwrite(src, count * src.dtype.itemsize)
 
 
+def overrun(name: str, written: Part, reach: int) -> None:
+    """For a result that the vendor's steps write on beyond, up to `reach` elements. Its own operators live with that
+    where nothing of value follows, so it is only a warning."""
+    role, tensor, count = written
+    overwrite(tensor[count], (min(reach, tensor.room()) - count) * tensor.dtype.itemsize)
+    if reach > tensor.room():
+        message = f"{name} writes {reach} elements of {role}, which holds {tensor.room()}"
+        current().complain(Misuse("bounds", message, "enlarge it"), warning=True)
+
+
 def overwrite(tensor: LocalTensor, nbytes: int) -> None:
     """Fills with NaN what the vendor's steps work in, and ours have no need of."""
     if nbytes:

@@ -188,7 +188,7 @@ def _with_rstd(
     in_tiles("LayerNorm", sharedTmpBuffer, rows, width, body, _normalizing_need(shape, gamma, beta, up(rows, 8)))
 
 
-@routine(_with_rstd)
+@routine(_with_rstd, closes=True)
 def LayerNorm(
     output: LocalTensor,
     outputMean: LocalTensor,
@@ -217,7 +217,7 @@ def LayerNorm(
     spoil(inputX, rows * pitch * (isReuseSource and inputX.dtype == F32), output)
 
 
-@routine()
+@routine(closes=True)
 def Normalize(
     output: LocalTensor,
     outputRstd: LocalTensor,
@@ -254,7 +254,7 @@ def Normalize(
         in_tiles("Normalize", sharedTmpBuffer, rows, width, body, _normalizing_need(shape, gamma, beta))
 
 
-@routine()
+@routine(closes=True)
 def RmsNorm(
     dstLocal: LocalTensor,
     srcLocal: LocalTensor,
@@ -287,7 +287,7 @@ def RmsNorm(
         in_tiles("RmsNorm", sharedTmpBuffer, rows, pitch, body, need)
 
 
-@routine()
+@routine(closes=True)
 def DeepNorm(
     dstLocal: LocalTensor,
     meanLocal: LocalTensor,

@@ -126,13 +126,12 @@ def spelled(name: str, form: Form) -> str:
 
 
 def _candidates(forms: Sequence[Form]) -> Iterator[tuple[Form, inspect.Signature, bool]]:
-    """Each form with and without its scratch. Scratch of a type other than uint8 is the last resort."""
-    for form in forms:
-        signature = inspect.signature(form)
-        yield form, signature, True
+    """Each form with its scratch, then each without. Scratch of a type other than uint8 is the last resort."""
+    signatures = [(form, inspect.signature(form)) for form in forms]
+    yield from ((form, signature, True) for form, signature in signatures)
+    for form, signature in signatures:
         yield form, signature.replace(parameters=[p for p in signature.parameters.values() if p.name != _SCRATCH]), True
-    for form in forms:
-        yield form, inspect.signature(form), False
+    yield from ((form, signature, False) for form, signature in signatures)
 
 
 def _fits(parameter: inspect.Parameter, value: Any, strict: bool) -> bool:

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 from ascend_emu.api.casts import Cast
-from ascend_emu.api.elementwise import Mul, Muls
+from ascend_emu.api.elementwise import Adds, Mul, Muls
 from ascend_emu.api.formula import Formula, Value, Values
 from ascend_emu.api.params import as_struct
 from ascend_emu.api.routines.footprints import Footprint
@@ -219,7 +219,7 @@ def _dequantize_by_policy(
     by_policy("AscendDequant", (dstTensor, srcTensor, scaleTensor, None), policy, config.kDim, shape, Steps())
 
 
-@routine(_dequantize_by_policy)
+@routine(_dequantize_by_policy, closes=True)
 def AscendDequant(
     dstTensor: LocalTensor,
     srcTensor: LocalTensor,
@@ -248,12 +248,17 @@ def AscendDequant(
         y, scale = tile.part(dstTensor, to), deqScale
         if dtype == F16:
             tile.do(run, GatherMask, scale := tile.take(width, F32), deqScale, 1, True, 2 * width, (1, 1, 8, 0))
-        x = tile(Cast, tile.room(y), tile.part(srcTensor, pitch), RoundMode.CAST_RINT)
-        tile.convert(y, tile(Mul, x, x, tile.vector(scale)) if is_table else tile(Muls, x, x, scale))
+        x = tile(Cast, tile.plane(), tile.part(srcTensor), RoundMode.CAST_NONE)
+        with tile.reshaped(tile.rows, width) as scaled:
+            scaled(Mul if is_table else Muls, x, x, scaled.vector(scale) if is_table else scale)
+        if dtype == F32:
+            tile(Adds, y, x, 0)
+        else:
+            tile.convert(y, x)
 
     if has_registers():
         rescale((dstTensor, srcTensor, given, None), rows, width, Steps(), pitches=(to, pitch))
     else:
         in_tiles(
-            "AscendDequant", sharedTmpBuffer, rows, width, body, Need.of_rows(pitch, rows, 0, in_blocks(width, F32))
+            "AscendDequant", sharedTmpBuffer, rows, pitch, body, Need.of_rows(pitch, rows, 0, in_blocks(width, F32))
         )

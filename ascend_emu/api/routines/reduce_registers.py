@@ -140,9 +140,9 @@ def _is_short(width: int, dtype: DType) -> bool:
     return width <= max(_lanes(dtype), LANES)
 
 
-def row_scratch(rows: int, width: int, dtype: DType) -> int:
-    """In bytes, unless the source is reused. Rows that are not whole blocks are always folded in the source."""
-    is_needed = _is_aligned(width, dtype) and not _is_short(width, dtype)
+def row_scratch(rows: int, width: int, dtype: DType, ragged: bool) -> int:
+    """In bytes, unless the source is reused. The steps for `ragged` rows always fold those in the source."""
+    is_needed = (not ragged or _is_aligned(width, dtype)) and not _is_short(width, dtype)
     return rows * floor_power(width - 1) * dtype.itemsize if is_needed else 0
 
 
@@ -152,13 +152,14 @@ def column_scratch(rows: int, width: int, dtype: DType) -> int:
 
 
 def reduce_each_row(
-    name: str, dst: Pointer, src: Pointer, work: Pointer | None, rows: int, width: int, groups: bool
+    name: str, dst: Pointer, src: Pointer, work: Pointer | None, rows: int, width: int, ragged: bool
 ) -> None:
-    """Without `work`, the source is folded in its own place. `groups` lets short rows go eight at a time."""
-    dtype, lanes, aligned = src.dtype, _lanes(src.dtype), _is_aligned(width, src.dtype)
+    """Without `work`, the source is folded in its own place. Routines that take `ragged` rows also take short ones
+    eight at a time."""
+    dtype, lanes, aligned = src.dtype, _lanes(src.dtype), not ragged or _is_aligned(width, src.dtype)
     if width == 1:
         _combine(name, dst, src, rows, 0, 1)
-    elif groups and aligned and width < lanes // 2 and _has_instruction(name, dtype) and dtype.itemsize < 8:
+    elif ragged and aligned and width < lanes // 2 and _has_instruction(name, dtype) and dtype.itemsize < 8:
         _by_blocks(dst, src, rows, width * dtype.itemsize // BLOCK, name)
     elif _is_short(width, dtype):
         across(name, dst, src, rows, width, width)

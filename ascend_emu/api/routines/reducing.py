@@ -37,12 +37,14 @@ def _in_registers(
     if kind not in _RAGGED and width * dtype.itemsize % BLOCK and rows > 1 and not (by_row and width == 1):
         message = f"{name} is given rows of {width * dtype.itemsize} bytes, which is no multiple of {BLOCK}"
         raise Misuse("alignment", message, "pad each row with a neutral value, and give the padded shape")
-    rule = reduce_registers.row_scratch if by_row else reduce_registers.column_scratch
-    needed = 0 if reuse else rule(rows, width, dtype)
+    if by_row:
+        needed = 0 if reuse else reduce_registers.row_scratch(rows, width, dtype, kind in _RAGGED)
+    else:
+        needed = 0 if reuse else reduce_registers.column_scratch(rows, width, dtype)
     work = claim(name, scratch, needed, Part("the source", src, rows * width)).ReinterpretCast(dtype).GetPhyAddr()
     operands = _COMBINED_BY[kind], dst.GetPhyAddr(), src.GetPhyAddr(), work if needed else None, rows, width
     if by_row:
-        reduce_registers.reduce_each_row(*operands, groups=kind in _RAGGED)
+        reduce_registers.reduce_each_row(*operands, ragged=kind in _RAGGED)
     else:
         reduce_registers.reduce_each_column(*operands)
 
@@ -97,7 +99,7 @@ def _reduction(kind: str, what: str) -> Form:
     On arch 2201 rows are padded to 32 bytes, and on 3510 they are dense. `isReuseSource` lets src be overwritten; on
     3510 it always is, if its rows are not whole blocks.
     """
-    return routine(arches=RECENT)(named(call, name, summary))
+    return routine(arches=RECENT, closes=kind == "Mean")(named(call, name, summary))
 
 
 ReduceSum, ReduceMean = _reduction("Sum", "the sum of"), _reduction("Mean", "the mean of")

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ascend_emu.api.casts import Cast
-from ascend_emu.api.elementwise import Add, Adds, Max, Maxs, Min, Mins, Muls, Or
-from ascend_emu.api.gather import CreateVecIndex, Gather
+from ascend_emu.api.elementwise import Add, Adds, Duplicate, Max, Maxs, Min, Mins, Muls, Or
+from ascend_emu.api.gather import Gather
 from ascend_emu.api.masks import MAX_REPEAT_TIMES, SetMaskCount, SetMaskNorm, SetVectorMask
 from ascend_emu.api.reductions import WholeReduceMax, WholeReduceMin, WholeReduceSum
 from ascend_emu.api.routines.barriers import run as run
@@ -15,7 +15,7 @@ from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.state import BLOCK, REPEAT
 from ascend_emu.dtypes import F16, F32, S32, U16, U32, DType
 from ascend_emu.isa.enums import ReduceOrder, RoundMode
-from ascend_emu.sizes.questions import up
+from ascend_emu.sizes.questions import LANES, up
 
 Primitive = Callable[..., Any]
 _MOST_STRIDE = 255
@@ -127,6 +127,17 @@ def reduce_repeats(combine: Primitive, rows: int, width: int, dst: LocalTensor, 
 LEAST_FOR_OFFSETS = 2 * 16 * 4  # two planes of offsets, for one block of 16-bit elements
 
 
+def _ramp(dst: LocalTensor, first: int, count: int) -> None:
+    """Consecutive int32. CreateVecIndex would bring the scalar unit's flags with it on the older chips."""
+    lanes = min(count, LANES)
+    run(Duplicate, dst, first, lanes)
+    for step in (1 << bit for bit in range((count - 1).bit_length())):
+        if step < LANES:
+            run(Adds, dst, dst, step, [sum(1 << lane for lane in range(lanes) if lane & step), 0], 1, (1, 1, 8, 8))
+        else:
+            run(Adds, dst[step], dst, step, min(step, count - step))
+
+
 def pick(
     dst: LocalTensor,
     src: LocalTensor,
@@ -144,7 +155,7 @@ def pick(
     offsets, row = scratch.ReinterpretCast(S32), scratch.ReinterpretCast(S32)[most]
     quotient = row.ReinterpretCast(F32)
     for first, count in pieces(rows * width, most):
-        run(CreateVecIndex, offsets, first, count)
+        _ramp(offsets, first, count)
         run(Cast, quotient, offsets, RoundMode.CAST_NONE, count)
         run(Adds, quotient, quotient, 0.5, count)  # so that no rounding reaches a whole number
         run(Muls, quotient, quotient, 1 / width, count)

@@ -10,7 +10,7 @@ from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.routines.lanes import first_lanes
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.dtypes import BF16, E4M3, E5M2, E8M0, F16, F32, HIF8, PACKED, S8, S16, S32, U8, U16, U32, U64, DType
-from ascend_emu.isa.enums import RoundMode
+from ascend_emu.isa.enums import CMPMODE, RoundMode
 from ascend_emu.sizes.questions import LANES
 
 FLOAT8 = frozenset({E4M3, E5M2})
@@ -44,9 +44,21 @@ def _cast(x: Any, dtype: DType, mask: reg.MaskReg, rounding: RoundMode = RoundMo
     return result
 
 
+def _power_of_two(x: Any, mask: reg.MaskReg) -> Any:
+    """A float8_e8m0 as bfloat16. Unlike a cast, this keeps the least of them, which is subnormal there."""
+    bits, patch, chosen = reg.RegTensor(U16), reg.RegTensor(U16), reg.MaskReg()
+    reg.ShiftLefts(bits, x.ReinterpretCast(U16), 8, mask)
+    reg.ShiftRights(bits, bits, 1, mask)
+    for given, wanted in ((0, 0x40), (0x7F80, 0x7FFF)):
+        reg.Compares(chosen, bits, given, mask, mode=CMPMODE.EQ)
+        reg.Duplicate(patch, wanted)
+        reg.Select(bits, patch, bits, chosen)
+    return bits.ReinterpretCast(BF16)
+
+
 def _as_inner(x: Any, inner: DType, mask: reg.MaskReg) -> Any:
     if x.dtype in (S8, HIF8, E8M0):
-        x = _cast(x, BF16 if x.dtype == E8M0 else F16, mask)
+        x = _power_of_two(x, mask) if x.dtype == E8M0 else _cast(x, F16, mask)
     return x if x.dtype == inner else _cast(x, inner, mask, RoundMode["CAST_ROUND" if x.dtype == S32 else "CAST_RINT"])
 
 

@@ -6,29 +6,40 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from ascend_emu.api import reg
 from ascend_emu.api.buffers import order
 from ascend_emu.api.casts import Cast
 from ascend_emu.api.elementwise import Duplicate
 from ascend_emu.api.gather import Brcb
 from ascend_emu.api.masks import MAX_REPEAT_TIMES
 from ascend_emu.api.params import as_struct, within
+from ascend_emu.api.pointer import Pointer
+from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart
-from ascend_emu.api.routines.overloads import has_registers, in_blocks, require_shape, require_types, routine
+from ascend_emu.api.routines.memory import Part, Scratch, claim, is_same, overwrite, require_apart
+from ascend_emu.api.routines.overloads import (
+    MaskLeft,
+    arch,
+    has_registers,
+    in_blocks,
+    require_shape,
+    require_types,
+    routine,
+)
 from ascend_emu.api.routines.rows import Plane, pieces, run
 from ascend_emu.api.routines.strides import copy_strided
 from ascend_emu.api.routines.tilings import PadShape, UnPadShape, fields_of
+from ascend_emu.api.scalars import to_bits
 from ascend_emu.api.sorting import GatherMask
 from ascend_emu.api.sync import PIPE_MTE3, PipeBarrier
 from ascend_emu.api.tensors import GlobalTensor, LocalTensor
 from ascend_emu.api.transfers import DataCopy, DataCopyPad
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import BLOCK, REPEAT
-from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import F16, UNSIGNED_OF_BITS
 from ascend_emu.isa.enums import HardEvent, RoundMode
 from ascend_emu.isa.types import ANY, BFLOAT, FLOAT, INT8, INT16, INT32, NUMBER
-from ascend_emu.sizes.questions import down
+from ascend_emu.sizes.questions import FRACTAL, down
 
 _WORDS = FLOAT | INT16 | INT32
 _MOST_AXES = 9
@@ -73,17 +84,20 @@ def close_up(dst: LocalTensor, src: Plane, rows: int, width: int) -> None:
 def _fill_rows(dst: LocalTensor, src: LocalTensor, rows: int, width: int, scratch: Scratch, taken: int) -> None:
     """Each element is spread over a block, and that over a row. Rows that are not whole blocks are then closed up."""
     block, pitch = in_blocks(1, dst.dtype), in_blocks(width, dst.dtype)
-    if current().ops.mode.arch == 2002:
+    if arch() == 2002:
         if rows % block:
             raise Misuse("alignment", f"Broadcast on arch 2002 takes a column of whole blocks, not of {rows} elements")
         if pitch > width:
+            require_apart("Broadcast", Part("dst", dst, rows * width), Part("src", src, rows))
             space = claim("Broadcast", scratch, taken + max(BLOCK * (1 + width), matrix.LEAST_FOR_OFFSETS))
             matrix.pick(dst, src, (rows, width), (1, 0), space[taken])
             return
     unit = BLOCK * (block + pitch * (pitch > width))
     space = claim("Broadcast", scratch, taken + unit)
     work = space[taken].ReinterpretCast(dst.dtype)
-    for first, count in pieces(rows, (space.GetSize() - taken) // unit * block):
+    if (most := (space.GetSize() - taken) // unit * block) < rows:
+        require_apart("Broadcast", Part("dst", dst, rows * width), Part("src", src, rows))
+    for first, count in pieces(rows, most):
         for row, some in pieces(count, 8 * (MAX_REPEAT_TIMES - 1)):
             run(Brcb, work[row * block], src[first + row], -(-some // 8))
         filled = Plane(work[count * block] if pitch > width else dst[first * width], pitch)
@@ -105,7 +119,8 @@ def _over_ub(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]], sc
         if rows > 1:
             require_shape("Broadcast", rows, width, width, dst.dtype)
             overwrite(claim("Broadcast", scratch, taken + BLOCK)[taken], BLOCK)
-        matrix.copy_bits(rows, width, Plane(dst, width), Plane(src, 0))
+        if rows > (there := is_same(dst, src)):
+            matrix.copy_bits(rows - there, width, Plane(dst, width).offset(there), Plane(src, 0))
     elif rows == 1:
         bits = UNSIGNED_OF_BITS[8 * dst.dtype.itemsize]
         order(HardEvent.V_S)
@@ -116,7 +131,7 @@ def _over_ub(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]], sc
         _fill_rows(dst, src, rows, width, scratch, taken)
 
 
-@routine()
+@routine(closes=True)
 def Broadcast(
     dstLocal: LocalTensor,
     srcLocal: LocalTensor,
@@ -131,7 +146,8 @@ def Broadcast(
     constRank: int = -1,
 ) -> None:
     """Repeats src along its axes of extent 1: one of at most two axes, or on arch 3510 any of up to nine."""
-    require_types("Broadcast", ANY if has_registers() else _WORDS | BFLOAT | INT8, dstLocal, srcLocal)
+    accepted = {each for each in ANY if each.itemsize <= 4 or axis is None}
+    require_types("Broadcast", accepted if has_registers() else _WORDS | BFLOAT | INT8, dstLocal, srcLocal)
     rank = dim or (constRank if constRank > 0 else None)
     to, source = list(dstShape[:rank]), list(srcShape[:rank])
     axes, widened = _axes(to, source), [k for k, extent in enumerate(to) if extent != source[k]]
@@ -140,7 +156,7 @@ def Broadcast(
     for name, tensor, shape in (("dst", dstLocal, to), ("src", srcLocal, source)):
         if math.prod(shape) > tensor.room():
             raise Misuse("bounds", f"Broadcast: {name} has the shape {shape}, but holds {tensor.room()} elements")
-    if widened:
+    if widened and not (is_same(dstLocal, srcLocal) and (axis == 0 or not has_registers())):
         require_apart("Broadcast", Part("dst", dstLocal, math.prod(to)), Part("src", srcLocal, math.prod(source)))
     if has_registers():
         copy_strided(dstLocal, srcLocal, axes)
@@ -156,7 +172,7 @@ BroadCast = Broadcast
 @routine(recall=False, plain=True)
 def Fill(gmWorkspaceAddr: GlobalTensor, size: int, value: float) -> None:
     """Fills `size` elements of GM by way of the free UB. Order it before any other use of either, even a Fill."""
-    require_types("Fill", NUMBER if has_registers() else _WORDS, gmWorkspaceAddr)
+    require_types("Fill", NUMBER if has_registers() else _WORDS if arch() == 2002 else _WORDS | BFLOAT, gmWorkspaceAddr)
     dst, size_of = gmWorkspaceAddr, gmWorkspaceAddr.dtype.itemsize
     stack = claim("Fill", None, BLOCK).ReinterpretCast(dst.dtype)
     if within("Fill: size", size, 2**64 - 1) > dst.GetSize():
@@ -164,7 +180,7 @@ def Fill(gmWorkspaceAddr: GlobalTensor, size: int, value: float) -> None:
     Duplicate(stack, value, most := min(stack.GetSize(), MAX_REPEAT_TIMES * REPEAT // size_of))
     order(HardEvent.V_MTE3)
     for first, count in pieces(size, most):
-        if current().ops.mode.arch != 2002:
+        if arch() != 2002:
             DataCopyPad(dst[first], stack, (1, count * size_of, 0, 0))
             continue
         if whole := down(count, BLOCK // size_of):
@@ -187,18 +203,54 @@ class UnPadParams:
     rightPad: int = 0
 
 
-def _paint(rows: int, dst: Plane, columns: range, value: int) -> None:
-    """Fills some columns within one repeat's reach of a block."""
+def _paint(rows: int, dst: Plane, columns: range, value: int) -> int:
+    """Fills some columns within one repeat's reach of a block, and gives the mask that did it."""
     start = columns.start // in_blocks(1, dst.dtype) * in_blocks(1, dst.dtype)
     mask = [(1 << len(columns)) - 1 << columns.start - start, 0]
     for row, times in pieces(rows if columns else 0, 255 if dst.blocks <= 255 else 1):
         run(Duplicate, dst.at(row, start), value, mask, times, 1, dst.blocks if times > 1 else 0)
+    return mask[0]
+
+
+@vector_function
+def _pad_rows(
+    dst: Pointer, src: Pointer, rows: int, pitch: int, step: int, left: int, width: int, right: int, value: int
+) -> None:
+    lanes, x, pad = REPEAT // dst.dtype.itemsize, reg.RegTensor(dst.dtype), reg.RegTensor(dst.dtype)
+    reg.Duplicate(pad, value)
+    for row in reg.range(rows):
+        for at, count in pieces(width, lanes):
+            reg.Load(x, src + row * step + at)
+            reg.Store(dst + row * pitch + left + at, x, count)
+        for at, count in ((0, left), (left + width, right)):
+            if count:
+                reg.Store(dst + row * pitch + at, pad, count)
+
+
+def _through_fractals(name: str, scratch: Scratch) -> LocalTensor:
+    """The scratch of the steps that shift rows. On arch 2002 the scalar unit reads each element for them."""
+    if arch() == 2002:
+        order(HardEvent.V_S, HardEvent.S_V)
+    return claim(name, scratch, _TWO_FRACTALS)
+
+
+def _require_even_rows(rows: int, width: int, taken: int) -> None:
+    """The older chips take as much of the source as fits between the pads, and spread it eight elements at a time."""
+    if taken != width:
+        message = f"Pad takes {taken} elements of src for each row, to fill whole blocks, but the rows have {width}"
+        raise Misuse("parameter", message, "let leftPad and rightPad make up the rest")
+    if arch() == 2201 and rows * width % 8:
+        raise Misuse(
+            "alignment",
+            f"Pad would lose the last {rows * width % 8} elements of src",
+            "add rows, up to a multiple of 8 elements",
+        )
 
 
 @routine()
 def Pad(
     dstTensor: LocalTensor, srcTensor: LocalTensor, padParams: PadParams, sharedTmpBuffer: Scratch, tiling: object
-) -> None:
+) -> MaskLeft | None:
     """Pads dense rows on both sides to 32 bytes; or overwrites the spare end of rows that are that long already."""
     dtype = require_types("Pad", _WORDS, dstTensor, srcTensor)
     pads, shape = as_struct(PadParams, padParams), fields_of(PadShape, tiling)
@@ -207,14 +259,23 @@ def Pad(
     end, dst = pads.leftPad + width, Plane(dstTensor, pitch)
     if end + pads.rightPad > pitch or (pitch == shape.srcWidth and pads.leftPad):
         raise Misuse("parameter", f"Pad cannot fit {pads.leftPad} + {width} + {pads.rightPad} elements in such rows")
-    if pitch == shape.srcWidth:
+    if has_registers():
+        bits = UNSIGNED_OF_BITS[8 * dtype.itemsize]
+        value = to_bits(pads.padValue, dtype) % 256**dtype.itemsize
+        pitch = pitch if pitch == shape.srcWidth else end + pads.rightPad
+        pointers = (each.ReinterpretCast(bits).GetPhyAddr() for each in (dstTensor, srcTensor))
+        _pad_rows(*pointers, rows, pitch, shape.srcWidth, pads.leftPad, width, pads.rightPad, value)
+        return None
+    if is_aligned := pitch == shape.srcWidth:
         matrix.copy_bits(rows, pitch, dst, Plane(srcTensor, pitch))
     else:
-        scratch = claim("Pad", sharedTmpBuffer, matrix.LEAST_FOR_OFFSETS if has_registers() else _TWO_FRACTALS)
+        _require_even_rows(rows, shape.srcWidth, pitch - pads.leftPad - pads.rightPad)
+        scratch = _through_fractals("Pad", sharedTmpBuffer)
         limits = (-pads.leftPad, rows * shape.srcWidth - 1)
         matrix.pick(dstTensor, srcTensor, (rows, pitch), (shape.srcWidth, 1), scratch, limits)
     _paint(rows, dst, range(pads.leftPad), pads.padValue)
-    _paint(rows, dst, range(end, end + pads.rightPad), pads.padValue)
+    mask = _paint(rows, dst, range(end, end + pads.rightPad), pads.padValue)
+    return MaskLeft(mask) if is_aligned else MaskLeft.first(in_blocks(1, dtype))
 
 
 @routine()
@@ -225,8 +286,11 @@ def UnPad(
     shape, dropped = fields_of(UnPadShape, tiling), as_struct(UnPadParams, unPadParams).rightPad
     rows, width = shape.srcHeight, shape.srcWidth - dropped
     require_shape("UnPad", rows, width, shape.srcWidth, require_types("UnPad", _WORDS, dstTensor, srcTensor))
-    if current().ops.mode.arch == 2002:
-        scratch = claim("UnPad", sharedTmpBuffer, _TWO_FRACTALS)
+    if arch() == 2002:
+        if lost := max(rows * width % FRACTAL - 8 * (dstTensor.dtype.itemsize == 4), 0):
+            message = f"on arch 2002, UnPad would lose the last {lost} elements of its result"
+            raise Misuse("alignment", message, f"add rows, up to a multiple of {FRACTAL} elements")
+        scratch = _through_fractals("UnPad", sharedTmpBuffer)
         matrix.pick(dstTensor, srcTensor, (rows, width), (shape.srcWidth, 1), scratch)
     else:
         close_up(dstTensor, Plane(srcTensor, shape.srcWidth), rows, width)

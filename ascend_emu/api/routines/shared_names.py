@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any
 
 from ascend_emu.api import elementwise, forms, reductions, selection, sorting, transposes
-from ascend_emu.api.routines import arithmetic, filtering, merging, reducing, transposing
+from ascend_emu.api.routines import arithmetic, filtering, reducing, sorts, transposing
 from ascend_emu.api.routines.overloads import Form, spelled
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.stream.scalar_unit import current
@@ -65,9 +65,9 @@ def Select(*arguments: Any, **keywords: Any) -> None:
         selection.Select(*arguments, **keywords)
 
 
-@_as_both(sorting.MrgSort, merging.MrgSort)
+@_as_both(sorting.MrgSort, sorts.MrgSort)
 def MrgSort(*arguments: Any, **keywords: Any) -> Any:
-    return (merging.MrgSort if len(arguments) + len(keywords) > 3 else sorting.MrgSort)(*arguments, **keywords)
+    return (sorts.MrgSort if len(arguments) + len(keywords) > 3 else sorting.MrgSort)(*arguments, **keywords)
 
 
 @_as_both(transposes.Transpose, transposing.Transpose)

@@ -86,6 +86,8 @@ def _without_statistics(
     config: SoftmaxConfig | None = None,
 ) -> None:
     """The same, without the sums and the maxima."""
+    if arch() == 3002:
+        raise Misuse("parameter", "arch 3002 has no SoftMax without a sumTensor and a maxTensor")
     rows = checked("SoftMax", (dstTensor, srcTensor), (), sharedTmpBuffer, tiling, softmaxShapeInfo)
     reuses = isReuseSource and srcTensor.dtype == F32 and arch() in (2201, 3510)
     softmax(rows, dstTensor, srcTensor, None, None, spends_source=reuses)

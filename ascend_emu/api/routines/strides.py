@@ -57,8 +57,9 @@ def _gather_rows(dst: Pointer, src: Pointer, rows: int, width: int, step: int, s
         move(row, whole * lanes, width - whole * lanes)
 
 
-def copy_strided(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]]) -> None:
-    """Fills a dense dst, given the extent and the source's stride of each of its axes."""
+def copy_strided(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]], aligned: bool = True) -> None:
+    """Fills a dense dst, given the extent and the source's stride of each of its axes. Both start on a block if
+    `aligned`."""
     *outer, (rows, step), (width, stride) = axes if axes[1:] else [(1, 0), *axes]
     size = dst.dtype.itemsize
     to, source = (each.ReinterpretCast(UNSIGNED_OF_BITS[8 * size]).GetPhyAddr() for each in (dst, src))
@@ -70,4 +71,4 @@ def copy_strided(dst: LocalTensor, src: LocalTensor, axes: list[tuple[int, int]]
                 lanes = min(REPEAT // max(size, 2), _MOST_INDEX // stride + 1)
                 _gather_rows(*pointers, count, width, step, stride, lanes)
             else:
-                _write_rows(*pointers, count, width, step, not stride, width * size % BLOCK == 0)
+                _write_rows(*pointers, count, width, step, not stride, aligned and width * size % BLOCK == 0)

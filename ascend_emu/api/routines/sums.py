@@ -180,7 +180,7 @@ def _xor_sum(dst: Pointer, first: Pointer, second: Pointer, count: int) -> None:
     reg.Store(dst, narrowed(total, every, S16, saturate=True), 1)
 
 
-@routine(plain=True)
+@routine(plain=True, closes=True)
 def ReduceXorSum(
     dstTensor: LocalTensor,
     src0Tensor: LocalTensor,

@@ -8,7 +8,7 @@ from ascend_emu.api import reg
 from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.reg.function import vector_function
 from ascend_emu.api.routines import rows as matrix
-from ascend_emu.api.routines.barriers import together
+from ascend_emu.api.routines.barriers import owe, together
 from ascend_emu.api.routines.memory import Part, Scratch, claim, overwrite, require_apart, require_counts
 from ascend_emu.api.routines.overloads import arch, has_registers, require_types, routine
 from ascend_emu.api.routines.rows import Plane
@@ -88,6 +88,9 @@ def _regroup(dst: LocalTensor, src: LocalTensor, scratch: Scratch, fields: list[
     """[B, S, N * D] to [B, N, S, D], or back. Columns are moved as the rows of transposed fractals."""
     splits, to_nz = kind in SPLITTING, "NZ2NZ" in kind.name
     _, batch, heads, part = fields[:4]
+    if not splits and heads * part < FRACTAL:
+        message = f"{_NAME} in {kind.name} writes nothing if the joined rows have fewer than {FRACTAL} elements"
+        raise Misuse("parameter", message, "pad the last axis")
     rows = FRACTAL * fields[7 if kind == TransposeType.TRANSPOSE_NZ2NZ_012_WITH_N else 6]
     joined = _Matrices(src if splits else dst, rows, up(heads * part, FRACTAL), splits or to_nz)
     apart = _Matrices(dst if splits else src, rows, up(part, FRACTAL), to_nz or not splits)
@@ -144,7 +147,7 @@ def _permute(dst: LocalTensor, src: LocalTensor, shape: list[int], kind: Transpo
     _interleave(*(each.ReinterpretCast(U8).GetPhyAddr() for each in (dst, src)), rows // 2, width)
 
 
-@routine(opens=True)
+@routine()
 def Transpose(
     dst: LocalTensor, src: LocalTensor, sharedTmpBuffer: Scratch, transposeType: TransposeType, tiling: Any
 ) -> None:
@@ -154,6 +157,7 @@ def Transpose(
         _permute(dst, src, fields[:3], kind)
         return
     require_types(_NAME, _WORDS, dst, src)
+    owe(kind != TransposeType.TRANSPOSE_ND2ND_ONLY)
     if kind in SWAPPING:
         _swap(dst, src, sharedTmpBuffer, fields, "NZ2NZ" in kind.name)
     elif kind in SPLITTING + JOINING:

@@ -140,7 +140,7 @@ def _with_counts(
     _finalize((outputMean, outputVariance, inputMean, inputVariance), counts, sharedTmpBuffer, para, config)
 
 
-@routine(_with_counts)
+@routine(_with_counts, closes=True)
 def WelfordFinalize(
     outputMean: LocalTensor,
     outputVariance: LocalTensor,
@@ -181,7 +181,7 @@ def _finalize(
 
     def weigh(first: int, count: int, factor: float = 1) -> None:
         if counts is not None:
-            run(Cast, spare, counts[first], RoundMode.CAST_RINT, count)
+            run(Cast, spare, counts[first], RoundMode.CAST_NONE, count)
         run(*((Muls, work, work, weight) if counts is None else (Mul, work, work, spare)), count)
         if factor != 1:
             run(Muls, work, work, factor, count)

@@ -29,8 +29,6 @@ MORE_ENUMS = {
         "GatherMaskMode": "VERSION_V1 VERSION_V2",
         "PipeMode": "SCALAR_MODE MTE3_MODE",
         "TBufState": "FREE OCCUPIED ENQUE DEQUE",
-        "TopKAlgo": "RADIX_SELECT MERGE_SORT",
-        "TopKOrder": "UNSET LARGEST SMALLEST",
     },
     "ae.Reg": {
         "RoundControl": "NO_ROUND ROUND",

@@ -301,10 +301,9 @@ ROWS = [
     Row(
         "TopK",
         "<T, bool isInitIndex = false, bool isHasfinish = false, bool isReuseSrc = false, "
-        "TopKMode topkMode = TopKMode::TOPK_NORMAL, TopKConfig _config = defaultTopKConfig>(Local<T> dstValue, "
+        "TopKMode topkMode = TopKMode::TOPK_NORMAL, TopKConfig config = defaultTopKConfig>(Local<T> dstValue, "
         f"Local<i32> dstIndex, Local<T> src, Maybe<i32> srcIndex, Maybe<bool> finish, {_TMP}, i32 k, "
         "TopkTiling tiling, TopKInfo topKInfo, bool isLargest = true)",
-        only_if="_config.order == TopKOrder::UNSET",
     ),
     Row(
         "SoftmaxFlashV3",
