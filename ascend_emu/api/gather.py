@@ -107,6 +107,8 @@ def Brcb(dst: LocalTensor, src: LocalTensor, repeatTime: int, repeatParams: Any 
     """Element `8 * r + j` of src fills block j of repeat r."""
     core, params = current(), as_struct(BrcbRepeatParams, repeatParams)
     op = core.ops[moving_op, table.BRCB, broadcast.brcb, dst.dtype, src.dtype]
+    if not params.dstBlkStride:
+        raise Misuse("parameter", "Brcb with a dstBlkStride of 0 is undefined", "give it 1 for adjacent blocks")
     if core.ops.mode.has(Feature.STAGED_BRCB):
         work_in_reserve(core, table.BRCB)
         SetMaskNorm()

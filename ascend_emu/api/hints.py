@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.scalar_unit import current
 
 
@@ -32,6 +33,8 @@ def GetICachePreloadStatus() -> int:
 
 def GetSystemCycle() -> int:
     """A clock that only goes forward: it counts its own readings on this core. Use `estimate` for times."""
+    if current().ops.mode.arch == 2002:
+        raise Misuse("parameter", "arch 2002 has no GetSystemCycle")
     private = current().private
     private.clock += 1
     return private.clock

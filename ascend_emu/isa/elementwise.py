@@ -91,7 +91,7 @@ AXPY = with_scalar("Axpy", "dst = src * scalar + dst", "muladd", FLOAT, BFLOAT |
                    lane=lane.axpy, sources=("dst", "src"))
 
 DUPLICATE = with_scalar("Duplicate", "dst = scalar", "duplicate", WORDS, EVERY, EVERY,
-                        lane=lambda scalar: scalar, sources=(), on_2002=WORDS, on_3002=WORDS)
+                        lane=lambda scalar: scalar, sources=(), on_2002=WORDS - BFLOAT, on_3002=WORDS - BFLOAT)
 COMPARE = binary("Compare", "bit i of dst = src0[i] compared with src1[i]", "compare", FLOAT | {S32}, _REAL, NUMBER,
                  lane=lane.compare, on_2002=FLOAT, on_3002=FLOAT)
 COMPARES = with_scalar("Compares", "bit i of dst = src[i] compared with scalar", "compare", FLOAT | {S32}, _REAL,

@@ -277,18 +277,28 @@ def test_mrg_sort_repeats_over_adjacent_lists():
 
 @pytest.mark.parametrize("chip", [A910, A950])
 @pytest.mark.parametrize("by_block", [False, True])
-def test_bilinear_interpolation(chip, by_block):
+@pytest.mark.parametrize("mask", [100, [2**64 - 1, 2**36 - 1]])
+def test_bilinear_interpolation(chip, by_block, mask):
     x, weights = data(0, "float16", 1024, 0), data(1, "float16", 48, 0)
     order, dst = np.random.default_rng(0).integers(0, 64, 48, "uint32"), np.zeros((2, 256), "float16")
 
     def body(dst, x, offsets, weights, work):
-        ae.BilinearInterpolation(dst, x, offsets, weights, 100, 3, by_block, 1, 256, 2, work)
+        ae.BilinearInterpolation(dst, x, offsets, weights, mask, 3, by_block, 1, 256, 2, work)
 
     actual = on_core(body, dst, x, order * 32, weights, np.zeros(4096, "uint8"), chip=chip)[0]
     factors = weights if by_block else np.repeat(weights[:6], 8)
     terms = (x.reshape(-1, 16)[order] * factors[:, None]).reshape(2, 3, 128)
     dst[:, :100] = (terms[:, 0] + terms[:, 1] + terms[:, 2])[:, :100]
     same(actual, dst)
+
+
+def test_bilinear_interpolation_in_registers_needs_no_scratch():
+    def body(dst, ones, offsets):
+        ae.LocalTensor(ae.TPosition.VECCALC, 32768, ae.GetChip().ub_bytes - 32768, np.uint8)
+        ae.BilinearInterpolation(dst, ones, offsets, ones, 128, 150, False, 1, 128, 2, offsets)
+
+    actual = on_core(body, np.zeros(256, "float16"), np.ones(304, "float16"), np.zeros(2400, "uint32"))[0]
+    assert (actual == 150).all()
 
 
 @pytest.mark.parametrize("call", [ae.Gather, ae.Scatter])
