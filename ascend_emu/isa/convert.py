@@ -17,6 +17,7 @@ from ascend_emu.dtypes import (
     PARTS,
     S4,
     S8,
+    S16,
     S32,
     S64,
     DType,
@@ -56,6 +57,7 @@ def convert(x: Lanes, dtype: DType, rounding: RoundMode, saturate: bool | None =
         return _long_to_double(x, rounding)
     if dtype not in FLOATS:
         saturate = x.mode.saturates_casts_to_integer if saturate is None else saturate
+        saturate |= (x.dtype, dtype) == (F16, S16) and x.mode.has_registers  # which never wraps
         return _float_to_integer(x, dtype, rounding, saturate) if x.is_float else _resize_integer(x, dtype, saturate)
     if x.dtype == dtype:
         whole = round_to_whole(x, rounding)

@@ -106,6 +106,15 @@ def test_2201_loses_the_sign_of_a_rounded_zero():
     same(cast(np.array([-0.25, 2.5], "float32"), np.dtype("float32"), Mode.CAST_RINT, A910), [0.0, 2])
 
 
+@pytest.mark.parametrize("target, expected", [("int8", [32, -32]), ("int16", [-32768, 32767])])
+def test_without_saturation_float16_wraps_to_int8_but_not_to_int16(target, expected):
+    def body(dst, src):
+        ae.SetSaturationFlag(ae.SaturationMode.CAST, False)
+        ae.Cast(dst, src, Mode.CAST_RINT, 2)
+
+    same(on_core(body, np.zeros(2, target), np.float16([-65504, 65504]))[0], expected)
+
+
 @pytest.mark.parametrize("target", FLOAT8)
 def test_float8_saturates_when_asked(target):
     x, top = np.array([1e9, -np.inf, np.nan, 1.0], "float32"), float(ml_dtypes.finfo(target).max)
