@@ -77,8 +77,9 @@ def sort_by_radix(
         source, target = (spare, order) if bit % 2 else (order, spare)
         _partition(target.GetPhyAddr(), source.GetPhyAddr(), dst.ReinterpretCast(U32).GetPhyAddr(), count, size, bit)
     places = to if to is not None and given is None else spare.ReinterpretCast(U32)
-    for result, source in ((dst, src), (to, given)):
-        if result is not None:
-            Cast(places, order, RoundMode.CAST_NONE, count)
-        if result is not None and source is not None:
-            gather_places(result, source, places, places, count)
+    Cast(places, order, RoundMode.CAST_NONE, count)
+    gather_places(dst, src, places, places, count)
+    if to is not None:
+        Cast(places, order, RoundMode.CAST_NONE, count)
+        if given is not None:
+            gather_places(to, given, places, places, count)

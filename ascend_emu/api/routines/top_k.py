@@ -69,13 +69,13 @@ class TopKInfo:
 
 class _Operands(NamedTuple):
     values: LocalTensor
-    index: LocalTensor
+    indices: LocalTensor
     src: LocalTensor
     labels: Any  # the index that goes with each element of src, or None for its place in its row
 
     def row(self, row: int, k: int, inner: int, is_small: bool = False) -> "_Operands":
         """With the results' rows padded. Only short rows have labels of their own."""
-        values, index = (each[row * in_blocks(k, each.dtype)] for each in (self.values, self.index))
+        values, index = (each[row * in_blocks(k, each.dtype)] for each in (self.values, self.indices))
         return _Operands(values, index, self.src[row * inner], self.labels[row * inner * is_small])
 
 
@@ -154,7 +154,7 @@ def _by_merging(operands: _Operands, scratch: Scratch, k: int, info: TopKInfo, f
         if finish is not None and not is_small:
             order(HardEvent.V_S if has_proposals() else HardEvent.S_V)
             if finish.GetValue(row):
-                run(Duplicate, some.index, info.n, k)
+                run(Duplicate, some.indices, info.n, k)
     if not isLargest:
         run(Muls, values, values, -1, rows * (k if is_small else in_blocks(k, src.dtype)))
     elif not (is_small and has_proposals()):
