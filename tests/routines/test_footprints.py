@@ -124,3 +124,22 @@ def test_weaknesses_that_the_device_has():
     assert np.isnan(computed("Exp", np.full(8, np.inf, F32), A910, taylorExpandLevel=10)[0])
     assert computed("Cosh", np.full(8, -88, F32), A950)[0] == np.inf
     assert computed("Floor", np.full(8, 1e12, F32), A310P)[0] == 2**31
+
+
+@pytest.mark.parametrize(("dtype", "count", "reach"), [(F16, 69, 74), (F16, 104, 128), (F16, 64, 64), (F32, 69, 69)])
+def test_hypot_of_16_bits_writes_beyond_its_count(dtype, count, reach):
+    y, *_ = on_core(lambda *tensors: ae.Hypot(*tensors, count), *np.array([[0], [3], [4]], dtype).repeat(256, 1))
+    assert (y[:count] == 5).all() and np.count_nonzero(y) == reach
+
+
+def test_deep_norm_that_reuses_its_source_works_in_place_only_in_one_round():
+    def in_rounds_of(rows):
+        def body(x, other, mean, variance, tmp):
+            tiling = ae.DeepNormTiling(1, 4, 64, 64, bsCurLength=rows)
+            ae.DeepNorm(x, mean, variance, x, other, other, other, tmp, 1, 1e-5, tiling, isReuseSrc=True)
+
+        return on_core(body, *[X.astype(F32)] * 4, np.zeros(4096, np.uint8), chip=A910)
+
+    np.testing.assert_allclose(in_rounds_of(4)[2][:4], 2 * X.reshape(4, 64).mean(1), 1e-6)
+    with pytest.raises(ae.KernelFault, match="overlap"):
+        in_rounds_of(2)

@@ -49,6 +49,13 @@ def test_extract_of_float16_writes_twice_the_indices(chip):
         extracted(32)
 
 
+def test_extract_in_registers_may_put_the_scores_over_the_records():
+    scores, index = np.arange(64, dtype=np.float32), np.arange(64, dtype=np.uint32) + 500
+    records = np.stack([scores, index.view(np.float32)], 1).ravel()
+    values, found = on_core(lambda both, to: ae.Extract(both, to, both, 2), records, index * 0)
+    np.testing.assert_array_equal([values[:64], found], [scores, index])
+
+
 def test_sort_keeps_the_mask_and_extract_leaves_no_lane():
     def body(first, second, scores, index, records, tmp):
         ae.SetVectorMask(0, 0b111)

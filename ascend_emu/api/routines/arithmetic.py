@@ -17,10 +17,10 @@ from ascend_emu.api.routines.series import floor, quiet_nan, saturated
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REPEAT
-from ascend_emu.dtypes import F16, F32, S32, S64
+from ascend_emu.dtypes import F16, F32, S32, S64, DType
 from ascend_emu.isa.enums import RoundMode
 from ascend_emu.isa.types import BFLOAT, FLOAT
-from ascend_emu.sizes.questions import LANES, fields
+from ascend_emu.sizes.questions import LANES, fields, up
 
 _MOST_ITERATIONS = 11  # of an exact remainder, each of which takes 24 bits off the quotient
 _FLOAT = np.finfo(np.float32)
@@ -124,6 +124,11 @@ def hypot(v: Values, first: Value, second: Value) -> Value:
     return v.Select((a == 0x7F800000) | (b == 0x7F800000), math.inf, y)
 
 
+def _reach_of_hypot(dtype: DType, count: int) -> int:
+    """Of 16-bit elements, the vendor's steps count the last register's twice."""
+    return count if dtype == F32 else min(count + count % LANES, up(count, LANES))
+
+
 @Formula
 def fma(v: Values, a: Value, b: Value, c: Value) -> Value:
     return v.Fma(a, b, c)
@@ -148,7 +153,7 @@ Round = unary("Round", whole, mode=RoundMode.CAST_RINT, towards="with ties to ev
 Rint = unary("Rint", whole, ONLY_3510, mode=RoundMode.CAST_RINT, towards="with ties to even")
 Frac, Sign = unary("Frac", frac), unary("Sign", sign, added={S64})
 Log, Log2, Log10 = unary("Log", log, base="e"), unary("Log2", log, base=2), unary("Log10", log, base=10)
-Hypot = binary("Hypot", hypot, ONLY_3510, FLOAT | BFLOAT)
+Hypot = binary("Hypot", hypot, ONLY_3510, FLOAT | BFLOAT, _reach_of_hypot)
 
 
 @routine(plain=True)

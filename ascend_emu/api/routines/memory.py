@@ -7,9 +7,11 @@ from ascend_emu.api.routines.barriers import run
 from ascend_emu.api.scratch import PopStackBuffer
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
+from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.dtypes import U8, U16
 from ascend_emu.isa.lanes import bits_of
+from ascend_emu.sizes.questions import down
 
 Scratch = LocalTensor | None  # `sharedTmpBuffer`, which a call may leave out wherever it stands
 
@@ -84,7 +86,12 @@ def overrun(name: str, written: Part, reach: int) -> None:
     """For a result that the vendor's steps write on beyond, up to `reach` elements. Its own operators live with that
     where nothing of value follows, so it is only a warning."""
     role, tensor, count = written
-    overwrite(tensor[count], (min(reach, tensor.room()) - count) * tensor.dtype.itemsize)
+    start, stop = (each * tensor.dtype.itemsize // 2 for each in (count, min(reach, tensor.room())))
+    if stop > start:  # a mask skips the part of the first block that holds results
+        first, halves = down(start, BLOCK // 2), tensor.ReinterpretCast(U16)
+        head = min(stop, first + BLOCK // 2)
+        run(Duplicate, halves[first], 0xFFFF, [(1 << head - first) - (1 << start - first), 0], 1, 1, 8)
+        overwrite(halves[head], 2 * (stop - head))
     if reach > tensor.room():
         message = f"{name} writes {reach} elements of {role}, which holds {tensor.room()}"
         current().complain(Misuse("bounds", message, "enlarge it"), warning=True)

@@ -7,7 +7,8 @@ from typing import Any
 
 from ascend_emu.api import proposals, sorting
 from ascend_emu.api.masks import MAX_REPEAT_TIMES
-from ascend_emu.api.routines.overloads import arch
+from ascend_emu.api.routines.memory import is_same
+from ascend_emu.api.routines.overloads import arch, has_registers
 from ascend_emu.api.routines.rows import Primitive, pieces, run
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.api.transfers import DataCopy
@@ -71,7 +72,9 @@ def in_repeats(primitive: Primitive, dst: LocalTensor, src: LocalTensor, count: 
 
 def extract(values: LocalTensor, index: LocalTensor | None, records: LocalTensor, count: int, runs: int = 1) -> None:
     """The first `count` of each run of 8-byte records. A score is the first element, and an index the second word."""
-    per_record, params = GetSortLen(1, values.dtype), (1, runs, 8, 0)
-    run(sorting.GatherMask, values, records, 1 if per_record == 2 else 3, True, count * per_record, params)
-    if index is not None:
-        run(sorting.GatherMask, index, records.ReinterpretCast(index.dtype), 2, True, count * 2, params)
+    per_record = GetSortLen(1, values.dtype)
+    steps = [(values, 1 if per_record == 2 else 3, per_record)] + ([] if index is None else [(index, 2, 2)])
+    if has_registers() and is_same(values, records):  # there the vendor's takes both from each record at once
+        steps.reverse()
+    for dst, pattern, width in steps:
+        run(sorting.GatherMask, dst, records.ReinterpretCast(dst.dtype), pattern, True, count * width, (1, runs, 8, 0))

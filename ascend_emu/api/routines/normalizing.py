@@ -315,6 +315,9 @@ def DeepNorm(
         tensors = pointers(dstLocal, srcLocal, gammaLocal, betaLocal, meanLocal, rstdLocal, gxLocal)
         registers.layer_norm(*tensors, rows, pitch, rounded(epsilon, srcLocal), rounded(alpha, srcLocal))
         return
+    # Every round works in the rows of the first.
+    spent = min(split_of(tiling, "bsCurLength") or rows, rows) * (isReuseSrc and srcLocal.dtype == F32)
+    _require_rows_apart("DeepNorm", dstLocal, srcLocal, rows * pitch, spent in (0, rows))
     order = in_turn if isBasicBlock else by_levels
     layers = _Layers(meanLocal, rstdLocal, gammaLocal, betaLocal, rounded(epsilon, srcLocal), width, width, order)
 
@@ -326,4 +329,4 @@ def DeepNorm(
         layers.run(tile, tile.part(dstLocal), x)
 
     in_tiles("DeepNorm", sharedTmpBuffer, rows, pitch, body, moments_need(rows, pitch, srcLocal, tiling, isReuseSrc))
-    spoil(srcLocal, rows * pitch * (isReuseSrc and srcLocal.dtype == F32), dstLocal)
+    spoil(srcLocal, spent * pitch, dstLocal)

@@ -7,7 +7,16 @@ from typing import Any
 from ascend_emu.api.formula import Formula, Manner
 from ascend_emu.api.routines.barriers import owe, settle
 from ascend_emu.api.routines.footprints import NO_FOOTPRINT, Footprint, footprint
-from ascend_emu.api.routines.memory import Part, Scratch, bytes_of, claim, overwrite, require_apart, require_counts
+from ascend_emu.api.routines.memory import (
+    Part,
+    Scratch,
+    bytes_of,
+    claim,
+    overrun,
+    overwrite,
+    require_apart,
+    require_counts,
+)
 from ascend_emu.api.routines.overloads import MOST, Form, has_registers, named, require_types, routine
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.tensors import LocalTensor
@@ -142,7 +151,10 @@ def binary(
     formula: Formula,
     arches: Collection[int] = MOST,
     dtypes: Collection[DType] = FLOAT,
+    reach: Callable[[DType, int], int] | None = None,
 ) -> Form:
+    """`reach` gives how many elements are written, from the type and the count, if that can be more."""
+
     def call(
         dstTensor: LocalTensor,
         src0Tensor: LocalTensor,
@@ -157,6 +169,8 @@ def binary(
         dtype = require_types(name, dtypes, dstTensor, src0Tensor, src1Tensor)
         count, sources = count_of(calCount if count is None else count, src0Tensor), [src0Tensor, src1Tensor]
         apply(name, formula, [dstTensor], sources, sharedTmpBuffer, count, footprint(name, dtype))
+        if reach:
+            overrun(name, Part("dst", dstTensor, count), reach(dtype, count))
 
     return routine(arches=arches, plain=True)(named(call, name, _help(formula, {})))
 

@@ -177,7 +177,7 @@ def _by_radix(operands: _Operands, scratch: Scratch, k: int, info: TopKInfo, con
     for dst in (values, index) if is_small else ():
         for row in range(1, rows if (pitch := in_blocks(k, dst.dtype)) > k else 0):
             copy_strided(dst[row * k], dst[row * pitch], [(k, 1)], aligned=False)
-    spoil(src, rows * inner * (reuses and not (isLargest and src.dtype.kind == "u")))
+    spoil(src, rows * inner * (reuses and not (isLargest and src.dtype.kind == "u")), values)
 
 
 @routine(recall=False)
