@@ -12,7 +12,7 @@ from ascend_emu.check.call_log import mixed, trace_back
 from ascend_emu.check.state import CHECKER_STATE, KNOWN_CALLS, KNOWN_RUNS, KNOWN_TENSORS, CheckerState, KnownCall
 from ascend_emu.check.ub_races import visit
 from ascend_emu.core.jit.hot import when_hot
-from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, item, peek, set_bytes
+from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, item, load, peek, set_bytes
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.memory import region_of
 from ascend_emu.core.machine.shadow import first_junk, is_suspect, mark_sound
@@ -90,8 +90,8 @@ def _remember(m: Machine, w: CheckerState, call: KnownCall) -> None:
         e, is_stored = log.events[k], 1
         if e.used and e.kind == WRITE:
             set_bytes(address_of(known.is_stored) + e.place, 1, e.used)
-        for place in range(e.place, e.place + e.used):
-            is_stored &= known.is_stored[place]
+        for byte in range(e.used):
+            is_stored &= load(address_of(known.is_stored) + e.place, byte, np.uint8)
         if not is_stored:
             log.runs[w.authors[e.author].run].event = -1  # its author loads what the call was given
     call.first, call.count = known.run_count, log.run_count

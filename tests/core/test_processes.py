@@ -1,6 +1,7 @@
 """What holds across processes: one compile cache filled by several at once, and the same bits on any CPU."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -90,6 +91,16 @@ def test_a_moved_install_finds_its_compiled_code(tmp_path):
     assert there[0].startswith(str(tmp_path))
     assert len(here) > 100
     assert here[1:] == there[1:]
+
+
+def test_a_name_in_the_cache_stands_for_the_source_as_it_was_imported(tmp_path):
+    def imported(name, number):
+        (file := tmp_path / name).write_text(f"def answer() -> int:\n    return {number}\n")
+        return Native(runpy.run_path(str(file))["answer"])
+
+    old = imported("edited.py", 1)
+    (tmp_path / "edited.py").write_text("def answer() -> int:\n    return 2\n")
+    assert old.symbol != imported("fresh.py", 2).symbol
 
 
 class Signal(IntEnum):

@@ -3,9 +3,11 @@
 from typing import Annotated
 
 from ascend_emu.core.dma.transfers import load_burst, may_write, store_burst
-from ascend_emu.core.jit.native import native
+from ascend_emu.core.jit.intrinsics import address_of
+from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
-from ascend_emu.core.machine.memory import NOWHERE, announce, consume, fill, locate, read_bits, region_of, touch
+from ascend_emu.core.machine.memory import NOWHERE, announce, consume, locate, produce, read_bits, region_of, touch
+from ascend_emu.core.machine.moves import store_element
 from ascend_emu.core.machine.state import COMBINE, IN_GM, IN_UB, READ, SCRATCH, WRITE, Machine, OpRow
 from ascend_emu.core.stream.ops import ELEMENT, Operand, Record
 
@@ -68,17 +70,23 @@ def get_value(m: Machine, op: OpRow, r: ReadRecord) -> None:
     m.scalar = read_bits(m, place, op.width)
 
 
+@inlined
+def _put(m: Machine, r: WriteRecord, place: int, width: int) -> None:
+    produce(m, r.element, place, width)
+    store_element(address_of(m) + place, r.bits, width)
+
+
 @native
 def set_value(m: Machine, op: OpRow, r: WriteRecord) -> None:
     place = locate(m, r.element, 0, op.width)
     if place == NOWHERE:
         return
     if region_of(m, r.element).space != IN_GM:
-        fill(m, r.element, place, op.width, r.bits, op.width)
+        _put(m, r, place, op.width)
     elif may_write(m, r.element):
         kind = COMBINE if op.options[ATOMIC] else WRITE
         touch(m, r.element, kind, place, op.width, 0, 1)
-        fill(m, r.element, SCRATCH, op.width, r.bits, op.width)
+        _put(m, r, SCRATCH, op.width)
         announce(m, kind, r.element, op.width, 0, 1, SCRATCH, 0)
         if m.executing:
             store_burst(m, r.element, place, r.element, SCRATCH, op.width)

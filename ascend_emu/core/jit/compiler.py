@@ -9,7 +9,7 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from llvmlite import binding, ir
 from numba import types
@@ -20,8 +20,6 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
 from ascend_emu.interrupts import deferred
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 @cache
@@ -34,6 +32,18 @@ def _codegen() -> Any:
 def host() -> tuple[str, str, str]:
     """The triple, CPU and features that Numba compiles for."""
     return tuple(_codegen().magic_tuple())
+
+
+@cache
+def _machine() -> Any:
+    """Numba's, but without gathers and scatters. With AVX-512, LLVM would use them on short loops over structures."""
+    triple, _, features = host()
+    if not triple.startswith("x86_64") or binding.llvm_version_info < (18,):
+        return _codegen()._tm
+    options = {"opt": 3}
+    _codegen()._customize_tm_options(options)
+    features = f"{features},+prefer-no-gather,+prefer-no-scatter".lstrip(",")
+    return binding.Target.from_triple(triple).create_target_machine(**options | {"features": features})
 
 
 @cache
@@ -110,8 +120,8 @@ class Lowered:
 _lowered = cache(Lowered)
 
 
-def inlined(function: F) -> F:
-    """Marks a small helper that is compiled into each native function that calls it."""
+def inline(function: Callable[..., Any]) -> None:
+    """Has Numba compile it into each function that calls it."""
 
     class Typing(AbstractTemplate):
         key = staticmethod(function)
@@ -126,7 +136,6 @@ def inlined(function: F) -> F:
         return context.call_internal_no_propagate(builder, callee.description, signature, values)[1]
 
     infer_global(function, types.Function(Typing))
-    return function
 
 
 @contextmanager
@@ -157,7 +166,7 @@ def from_ir(module: ir.Module | str, function: str, symbol: str) -> bytes:
 
 def _machine_code(module: Any) -> bytes:
     module.verify()
-    machine = _codegen()._tm
+    machine = _machine()
     tuning = binding.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization, tuning.slp_vectorization = True, False
     builder = binding.create_pass_builder(machine, tuning)

@@ -12,7 +12,7 @@ from enum import EnumType
 from functools import cache, cached_property
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 from llvmlite import binding
@@ -21,15 +21,25 @@ from numba.extending import typeof_impl
 
 from ascend_emu.core.jit.ahead import share_out
 from ascend_emu.core.jit.cache import is_empty, is_stored, load, store
-from ascend_emu.core.jit.compiler import from_python, host
-from ascend_emu.core.jit.compiler import inlined as inlined
+from ascend_emu.core.jit.compiler import from_python, host, inline
 from ascend_emu.core.jit.structs import Buffer, numba_type
 from ascend_emu.interrupts import deferred
 from ascend_emu.progress import compiling
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, bool: ctypes.c_int64, Buffer: ctypes.c_void_p}
 _WORTH_HELPERS = 12  # functions to compile
 _addresses: dict[str, int] = {}
+
+
+@cache
+def _source(file: str) -> str:
+    """Asked on import. After an upgrade, a process that is still running would else store old code under new names."""
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+
+
+_SHARED = [_source(str(Path(__file__).with_name(name))) for name in ("compiler.py", "intrinsics.py")]
 
 
 def digest(*parts: object) -> str:
@@ -61,6 +71,7 @@ class Native:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
+        _source(function.__code__.co_filename)
         self.hints = inspect.get_annotations(function, eval_str=True)
         self.result = self.hints.pop("return")
 
@@ -76,8 +87,7 @@ class Native:
     def symbol(self) -> str:
         """Changes with anything that the code is made from."""
         parts = [part.symbol if isinstance(part, Native) else part for part in self.ingredients]
-        shared = [_source(str(Path(__file__).with_name(name))) for name in ("compiler.py", "intrinsics.py")]
-        return f"ae_{self.function.__name__}_{digest(parts, shared, str(self.signature))}"
+        return f"ae_{self.function.__name__}_{digest(parts, _SHARED, str(self.signature))}"
 
     def build(self) -> bytes:
         return from_python(self.function, self.signature, self.symbol)
@@ -99,6 +109,13 @@ class Native:
 
 
 native = Native
+
+
+def inlined(function: F) -> F:
+    """Marks a small helper that is compiled into each native function that calls it."""
+    _source(function.__code__.co_filename)
+    inline(function)
+    return function
 
 
 def load_all(functions: Iterable[Native]) -> None:
@@ -146,8 +163,3 @@ def _ingredients(function: Any, seen: set[Any]) -> Iterator[Any]:
 
 def _is_ours(value: object) -> bool:
     return isinstance(value, ModuleType) and value.__name__.startswith("ascend_emu")
-
-
-@cache
-def _source(file: str) -> str:
-    return hashlib.sha256(Path(file).read_bytes()).hexdigest()

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, peek, poke, set_bytes
+from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, peek, set_bytes
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.simd import AHEAD
 from ascend_emu.core.machine.diagnostics import problem, report
@@ -207,12 +207,10 @@ def produce(m: Machine, ref: int, place: int, nbytes: int) -> bool:
     return probed(m, place, nbytes)
 
 
-@native
-def fill(m: Machine, ref: int, place: int, nbytes: int, bits: int, width: int) -> None:
-    """Repeats the low `width` bytes of `bits`."""
+@inlined
+def clear(m: Machine, ref: int, place: int, nbytes: int) -> None:
     produce(m, ref, place, nbytes)
-    for k in range(nbytes):
-        poke(address_of(m) + place + k, np.uint8(bits >> 8 * (k & width - 1)))
+    set_bytes(address_of(m) + place, 0, nbytes)
 
 
 @native

@@ -7,7 +7,7 @@ import numpy as np
 from ascend_emu.core.jit.intrinsics import address_of, copy_bytes, peek, poke
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
-from ascend_emu.core.machine.memory import NOWHERE, consume, fill, locate, read_bits
+from ascend_emu.core.machine.memory import NOWHERE, clear, consume, locate, read_bits
 from ascend_emu.core.machine.moves import arrived, follow, is_watched, store_element
 from ascend_emu.core.machine.shadow import mark_sound
 from ascend_emu.core.machine.state import BLOCK, REPEAT, SCRATCH, Machine, OpRow
@@ -64,7 +64,7 @@ def by_block(m: Machine, op: OpRow, r: BlockwiseRecord) -> None:
             if is_active:
                 copy_bytes(address_of(m) + SCRATCH, address_of(m) + src + at, BLOCK)
             if clears:
-                fill(m, r.dst, dst + to, BLOCK, 0, 1)
+                clear(m, r.dst, dst + to, BLOCK)
             if is_active:
                 _compute_block(m, op, r, dst + to, src + at, block * lanes, table)
     if r.given == COUNT:

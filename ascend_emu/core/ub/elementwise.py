@@ -6,7 +6,7 @@ from ascend_emu.core.jit.intrinsics import address_of
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.jit.structs import struct
 from ascend_emu.core.machine.diagnostics import NO_OPERAND, problem, report
-from ascend_emu.core.machine.memory import NOWHERE, consume, feed, field_of, fill, locate, read_bits
+from ascend_emu.core.machine.memory import NOWHERE, clear, consume, feed, field_of, locate, read_bits
 from ascend_emu.core.machine.moves import keep_apart
 from ascend_emu.core.machine.state import BLOCK, REPEAT, Machine, OpRow
 from ascend_emu.core.stream.ops import Count, InUB, Record, ToUB, UInt8, Within
@@ -139,7 +139,7 @@ def _sweep_masked(m: Machine, op: OpRow, r: RepeatRecord) -> None:
             nbytes = r.repeatTime * op.lanes // 8
             place = locate(m, r.dst, 0, nbytes)
             if place != NOWHERE:
-                fill(m, r.dst, place, nbytes, 0, 1)
+                clear(m, r.dst, place, nbytes)
     sweep(m, op, r.repeatTime, 0)
 
 
@@ -156,4 +156,4 @@ def _sweep_count(m: Machine, op: OpRow, count: int) -> None:
     if tail and op.bits[0] == 1 and start < stop and not m.faulted:  # the bits of the last repeat are stored whole
         place = locate(m, m.strides[0].ref, start, stop)
         if place != NOWHERE:
-            fill(m, m.strides[0].ref, place + start, stop - start, 0, 1)
+            clear(m, m.strides[0].ref, place + start, stop - start)
