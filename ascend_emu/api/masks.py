@@ -19,19 +19,35 @@ from ascend_emu.isa.mode import Mode
 
 Mask = int | Sequence[int]
 MASK_PLACEHOLDER = 0
+PLACEHOLDER_WORDS = 0, 0  # with isSetMask=False, these leave the mask to the register on every chip
 MAX_REPEAT_TIMES = 255
 
 
 def mask_fields(mask: Any, isSetMask: bool = True) -> tuple[int, Any, Any]:
     """How a call's mask is given, and its low and high words."""
     is_number = isinstance(mask, int) or not hasattr(mask, "__len__")
-    if not isSetMask and not (is_number and current().ops.mode.has(Feature.NUMBER_OVERRIDES) and mask):
+    if not isSetMask and not (is_number and _overrides(mask)):
         return masks.KEEP, 0, 0
     if is_number:
         return masks.LENGTH, mask, 0
     if not 1 <= len(mask) <= 2:
         raise Misuse("parameter", f"a bit mask has two words, the low one first, not {len(mask)}")
     return masks.BITS, mask[0], mask[1] if len(mask) == 2 else 0
+
+
+def _overrides(number: Any) -> bool:
+    """Whether it applies despite isSetMask=False. Of the placeholder, the vendor's source and manual disagree."""
+    core = current()
+    if not core.ops.mode.has(Feature.NUMBER_OVERRIDES):
+        return False
+    if not number:
+        message = (
+            "despite isSetMask=False, the vendor's code for this chip takes MASK_PLACEHOLDER for a mask of no lanes"
+        )
+        core.complain(
+            Misuse("parameter", message, "give the mask, or two words such as [0, 0] in its place"), warning=True
+        )
+    return bool(number)
 
 
 def _mask_op(mode: Mode, instruction: Instruction, handler: Native) -> Op:

@@ -83,7 +83,7 @@ def test_register_form():
 def test_the_mask_is_whole_afterwards(chip):
     def body(y, x):
         ae.Silu(y, x, 3)
-        ae.Duplicate(y, 5, ae.MASK_PLACEHOLDER, 1, 1, 8, isSetMask=False)
+        ae.Duplicate(y, 5, [0, 0], 1, 1, 8, isSetMask=False)
 
     assert_array_equal(on_core(body, np.zeros(64, np.float32), np.ones(64, np.float32), chip=chip)[0], 5)
 

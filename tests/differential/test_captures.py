@@ -11,6 +11,7 @@ import types
 import numpy as np
 import pytest
 from check.kit import F32, store, ub
+from reg.registers import loaded, run
 from reg.registers import store as store_register
 
 import ascend_emu as ae
@@ -100,3 +101,16 @@ def test_a_recalled_call_takes_the_flag_that_is_free_now(ramp):
 
     ae.launch(kernel, y := np.zeros(256, F32), chip="Ascend910B1")
     assert (y == np.arange(256) + 0.5).all()
+
+
+def test_a_kind_of_int_keeps_its_own_arithmetic_in_a_trace():
+    class Wrapping(int):
+        def __rmul__(self, other):
+            return other * int(self) % 128
+
+    def copies(y, x):
+        for i in Reg.range(4):
+            Reg.StoreAlign(y + 64 * i, loaded(x + i * Wrapping(64)), Reg.CreateMask(np.float32))
+
+    x = np.arange(256, dtype=np.float32)
+    assert (run(copies, x * 0, x)[0] == x % 128).all()

@@ -74,6 +74,24 @@ def test_counter_mode_does_not_suit_every_call(call, words):
     assert words in refusal(body, np.zeros(64, F32))
 
 
+@pytest.mark.parametrize(
+    "counts, mask, words", [(False, ae.MASK_PLACEHOLDER, "a mask of no lanes"), (True, [0, 0], "runs in counter mode")]
+)
+def test_the_310b_warns_of_masks_that_the_vendors_code_does_not_heed(counts, mask, words):
+    def marked(chip, counts, mask):
+        def body(marks):
+            ae.SetMaskCount() if counts else ae.SetMaskNorm()
+            ae.SetVectorMask(3)
+            ae.Duplicate(marks, 1, mask, 1, isSetMask=False)
+            ae.SetMaskNorm()
+
+        return on_core(body, np.zeros(64, F32), chip=chip)[0].sum()
+
+    with pytest.warns(ae.KernelWarning, match=words):
+        assert marked(A310B, counts, mask) == 3
+    assert marked(A310B, False, [0, 0]) == marked(A910, counts, mask) == marked(A950, counts, mask) == 3
+
+
 def test_select_sets_its_own_mask_and_overwrites_the_compare_register():
     def select(x, bits, mask):
         ae.Select(x, bits, x, 1.0, ae.SELMODE.VSEL_TENSOR_SCALAR_MODE, mask, 1, DENSE, isSetMask=False)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ascend_emu.api import casts, elementwise, forms, selection
 from ascend_emu.api.formula.cursor import cursor, running
 from ascend_emu.api.formula.program import MOST_PROGRAMS, Program, Slot, Step, lifetimes
-from ascend_emu.api.masks import MASK_PLACEHOLDER, in_repeats
+from ascend_emu.api.masks import PLACEHOLDER_WORDS, in_repeats
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -185,7 +185,7 @@ def _run_round(
                 issue(
                     step,
                     at,
-                    MASK_PLACEHOLDER,
+                    PLACEHOLDER_WORDS,
                     repeats,
                     as_dtype=U16 if step.name in _ON_16_BITS else None,
                     isSetMask=False,

@@ -5,10 +5,11 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from enum import IntEnum
 from opcode import opmap
 from types import CodeType, FunctionType
 from typing import Any, NoReturn
+
+from ascend_emu.api.python.symbols import is_plain_integer
 
 _MOST_TURNS = 1 << 18
 _SETTERS = {opmap["STORE_GLOBAL"], opmap["DELETE_GLOBAL"]}
@@ -39,7 +40,7 @@ def _binary(rule: Callable[[Affine, int, int], Any]) -> Callable[[Affine, Any], 
     def method(self: Affine, other: Any) -> Any:
         if type(other) is Affine:
             return rule(self, other.value, other.slope)
-        if type(other) in (int, bool) or isinstance(other, IntEnum):  # others may redefine arithmetic
+        if is_plain_integer(other):
             return rule(self, other, 0)
         return self.refuse() if hasattr(type(other), "__float__") else NotImplemented
 

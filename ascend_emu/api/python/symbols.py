@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from contextvars import ContextVar
+from enum import IntEnum, IntFlag
 from typing import Any, NoReturn
 
 import numpy as np
@@ -28,6 +29,11 @@ class Untraceable(BaseException):
         REFUSALS.get([]).append(self)
 
 
+def is_plain_integer(value: Any) -> bool:
+    """Any other kind of int may have arithmetic of its own, which Python would prefer to an int's."""
+    return type(value) in (int, bool) or isinstance(value, IntEnum | IntFlag)
+
+
 def _combine(action: int, left: Term | int, right: Term | int) -> Term | int:
     if action in (ir.ADD, ir.MULTIPLY):
         if isinstance(left, int):
@@ -47,7 +53,7 @@ def _arithmetic(action: int, swapped: bool = False) -> Callable[[Symbol, Any], S
         term: Term | int
         if type(other) is Symbol:
             term, size = other.term, self.size + other.size
-        elif isinstance(other, int | np.int64):  # NumPy's other integers wrap round
+        elif is_plain_integer(other) or isinstance(other, np.int64):  # NumPy's other integers wrap round
             term, size = operator.index(other), self.size + (action != ir.ADD)
         else:
             return self.refuse() if hasattr(other, "__float__") else NotImplemented

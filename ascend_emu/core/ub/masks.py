@@ -23,6 +23,13 @@ LENGTH_IN_COUNTER_MODE = problem(
     "{name}: in counter mode this chip turns a mask of {a} into as many bits, and takes those for the count",
     "give the mask as two words, the count and 0; or call SetVectorMask, and pass isSetMask=False",
 )
+NO_COUNTER_MODE = problem(
+    "parameter",
+    "{name} runs in counter mode, but the vendor's code for this chip goes by the mask and repeatTime even then",
+    "use the form with a count, or cover the count in normal mode",
+    note="counter mode was switched on here",
+    severity="warning",
+)
 NEEDS_NORMAL_MODE = problem(
     "parameter",
     "{name} sets masks of its own, which in counter mode are taken for counts",
@@ -49,6 +56,8 @@ def set_mask(m: Machine, given: int, low: int, high: int) -> bool:
     """Sets the mask as a call gives it. False if that was refused."""
     if given == LENGTH and m.counter_site and m.has_mask_register and low > 1:
         report(m, LENGTH_IN_COUNTER_MODE, NO_OPERAND, low, 0, 0, 0)
+    if m.counter_site and not (m.has_mask_register or m.has_registers):
+        report(m, NO_COUNTER_MODE, NO_OPERAND, 0, 0, 0, m.counter_site)
     return _store_mask(m, given, low, high)
 
 
