@@ -22,11 +22,24 @@ _UNKNOWN_SCALE = 100  # of a constant whose prior is 0
 _WHOLE_NUMBERS = ("window", "loop_cycles")
 
 
+def family_weights(runs, typical_size=1):
+    """Runs of one family say much the same, so it weighs as the root of its size."""
+    sizes = Counter(run.family for run in runs)
+    return np.array([(typical_size / sizes[run.family]) ** 0.25 for run in runs])
+
+
+def solve_robustly(residuals, start, **options):
+    """Least squares on the logarithms of times, in which a run that is over 10% off counts for less."""
+    from scipy.optimize import least_squares
+
+    return least_squares(residuals, start, loss="soft_l1", f_scale=0.1, ftol=1e-3, **options).x
+
+
 class Fit:
-    """Robust least squares on the logarithms of times. A point has each constant as a multiple of its prior."""
+    """A point has each constant as a multiple of its prior."""
 
     def __init__(self, runs):
-        self.runs, sizes = runs, Counter(run.family for run in runs)
+        self.runs = runs
         self.fitted = {
             (name, None if name in BOTH_CHIPS else arch): figure
             for arch, table in TABLES.items()
@@ -36,8 +49,7 @@ class Fit:
         self.scales = np.array([each.prior or _UNKNOWN_SCALE for each in self.fitted.values()])
         self.present, self.prior = np.array([(each.value, each.prior) for each in self.fitted.values()]).T / self.scales
         self.families = np.array([run.family for run in runs for _ in measurements(run)] + [""] * len(self.fitted))
-        # Runs of one family say much the same, so it weighs as the root of its size.
-        self.weights = [(7 / sizes[run.family]) ** 0.25 * (_ASIDE_WEIGHT if run.is_aside else 1) for run in runs]
+        self.weights = family_weights(runs, 7) * [_ASIDE_WEIGHT if run.is_aside else 1 for run in runs]
         self._misfits = cache(self._misfit)
 
     def constants(self, point, arch):
@@ -58,11 +70,9 @@ class Fit:
         return np.column_stack([(self.residuals(point + each) - self.residuals(point)) / each.sum() for each in steps])
 
     def solve(self, start, slopes, without=None):
-        from scipy.optimize import least_squares
-
         kept, bounds = self.families != without, (np.where(self.prior > 0, 0.05, -1e-9), np.inf)
-        options = {"loss": "soft_l1", "f_scale": 0.1, "max_nfev": 8, "ftol": 1e-3}
-        return least_squares(lambda x: self.residuals(x)[kept], start, lambda x: slopes(x)[kept], bounds, **options).x
+        options = {"jac": lambda x: slopes(x)[kept], "bounds": bounds, "max_nfev": 8}
+        return solve_robustly(lambda x: self.residuals(x)[kept], start, **options)
 
     def predictions(self, point, family=None):
         chosen = [run for run in self.runs if family in (None, run.family)]

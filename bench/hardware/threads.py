@@ -17,6 +17,7 @@ from ascend_emu.timing import model
 from ascend_emu.timing.figures import figures_of
 from ascend_emu.timing.threads import pricing
 from bench.hardware.errors import likely_range
+from bench.hardware.fit import family_weights, solve_robustly
 from bench.hardware.thread_kernels import FAMILIES
 
 CHIP = ae.chip("Ascend950PR", cores=64, ub_bytes=262144)
@@ -45,11 +46,8 @@ def rows():
 
 
 def fit(runs):
-    """Robust least squares on the logarithms of the times. Each family weighs as the root of its size."""
-    from scipy.optimize import least_squares
-
     priors = {name: figure.prior for name, figure in pricing.CONSTANTS.items() if figure.status == "fitted"}
-    weights = np.array([sum(other.family == run.family for other in runs) ** -0.25 for run in runs])
+    weights = family_weights(runs)
 
     def values(x):
         return pricing.VALUES | {
@@ -59,7 +57,7 @@ def fit(runs):
     def residuals(x):
         return np.concatenate([weights * np.log1p([run.error(values(x)) for run in runs]), _PRIOR_WEIGHT * (x - 1)])
 
-    found = least_squares(residuals, np.ones(len(priors)), diff_step=0.01, loss="soft_l1", f_scale=0.1, ftol=1e-3).x
+    found = solve_robustly(residuals, np.ones(len(priors)), diff_step=0.01)
     return {name: float(f"{value:.3g}") for name, value in values(found).items()}
 
 
