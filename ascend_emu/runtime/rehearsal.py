@@ -99,7 +99,7 @@ class Rehearsals:
             given = (type(each) if isinstance(each, TilingData) else each for each in kernel.args)
             values = (kernel.func, *given, *kernel.keywords.values())
             self._reached = [snapshot_of(each) for each in values if not isinstance(each, Tensor | int | float | None)]
-        if any(each.refusal for each in self._reached):
+        if any(each.refusal or each.tells_stand_ins for each in self._reached):
             self._failures = _MOST_FAILURES
             if self._reached[0].refusal and type(kernel.func) is FunctionType:
                 _unwatchable[id(kernel.func)] = kernel.func

@@ -98,6 +98,7 @@ def hides_a_refusal(k):
         (placed(lambda k: 64 * (k ^ 1)), 16, CORES + 1),
         (placed(lambda k: 4 * k * k), 16, CORES + 1),
         (placed(lambda k: k * Wrapping(64)), 16, CORES + 1),
+        (placed(lambda k: 64 * (k - 8 * (type(k) is int and k > 7))), 16, CORES),
         (placed(hides_a_refusal), 16, CORES + 1),
         (in_turns, 40, 4),
         (moves_its_arguments, 16, 2),

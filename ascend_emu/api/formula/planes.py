@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ascend_emu.api import casts, elementwise, forms, selection
 from ascend_emu.api.formula.cursor import cursor, running
 from ascend_emu.api.formula.program import MOST_PROGRAMS, Program, Slot, Step, lifetimes
-from ascend_emu.api.masks import PLACEHOLDER_WORDS, in_repeats
+from ascend_emu.api.masks import PLACEHOLDER_WORDS, Mask, in_repeats
 from ascend_emu.api.sync import PIPE_V, PipeBarrier
 from ascend_emu.api.tensors import LocalTensor
 from ascend_emu.core.machine.diagnostics import Misuse
@@ -155,7 +155,7 @@ def _run_round(
     has_registers, position = current().ops.mode.has_registers, cursor()
     position.held, position.loop = tensors, {"count": count}
 
-    def issue(step: Step, at: int, *extent: int, as_dtype: DType | None = None, **form: bool) -> None:
+    def issue(step: Step, at: int, *extent: Mask, as_dtype: DType | None = None, **form: bool) -> None:
         def view(slot: Slot) -> LocalTensor:
             return tensors[slot.number].ReinterpretCast(as_dtype or (U8 if slot.dtype == BOOL else slot.dtype))[at]
 

@@ -102,6 +102,11 @@ class Fingerprinter:
             self._watch_names(vars(module))
         return fingerprint, *found.items()
 
+    @property
+    def tells_stand_ins(self) -> bool:
+        """Whether the code could tell an int from an object that acts as one."""
+        return not self.globals.isdisjoint(("type", "id"))
+
     def restore(self) -> None:
         for undo in self._undo:
             undo()

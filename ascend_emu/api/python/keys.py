@@ -25,6 +25,7 @@ class Snapshot(NamedTuple):
     refs: list[int]
     restore: Callable[[], None]  # puts back all that it reaches
     refusal: str = ""
+    tells_stand_ins: bool = False
 
     def holds(self) -> bool:
         for read, held in self.watched:  # noqa: SIM110  (a generator is slower)
@@ -52,7 +53,8 @@ def snapshot_of(value: Any, ignores_logs: bool = False) -> Snapshot:
         number = _numbers.setdefault(walk.whole(value), next(_next_number))
     except Untraceable as refusal:
         return Snapshot(None, [], -1, [], walk.restore, str(refusal))
-    snapshots[id(value)] = snapshot = Snapshot(value, walk.watched, number, walk.refs, walk.restore)
+    snapshot = Snapshot(value, walk.watched, number, walk.refs, walk.restore, tells_stand_ins=walk.tells_stand_ins)
+    snapshots[id(value)] = snapshot
     return snapshot
 
 

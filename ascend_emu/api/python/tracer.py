@@ -103,7 +103,7 @@ def trace(
     while True:
         stand_ins, codes = _stand_ins(arguments, fixed)
         everything = frozenset(range(len(codes)))
-        if before.globals & {"type", "id"} and fixed != everything:
+        if before.tells_stand_ins and fixed != everything:
             raise Untraceable("it could tell a symbol from a number", everything)
         tracer, refusals = Tracer(ops, strides, surroundings), list[Untraceable]()
         tracer.sampler = core.listener.new_sampler() if core.listener else None
