@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from ascend_emu.check.entries import LINE, LINE_BYTES, NEVER, Entry, Overwritten, is_idle
-from ascend_emu.check.gm_index import HOT_LINES, GmIndex, Hit, add_store, file, forget, search
+from ascend_emu.check.gm_index import HOT_LINES, GmIndex, Hit, add_store, file, forget
+from ascend_emu.check.gm_search import search
 from ascend_emu.check.signals import Signals
 from ascend_emu.core.stream.regions import Array
 from ascend_emu.core.sync import ALL_LINES

@@ -13,9 +13,9 @@ import numpy as np
 
 from ascend_emu.check.coverage import Spans
 from ascend_emu.check.entries import ENTRY_BYTES, MTE2, OUTPUT, OVERWRITTEN_BYTES, WORKSPACE, Array, Entry, S, V
-from ascend_emu.check.gm_index import advance
 from ascend_emu.check.gm_log import follow_workspace, log_traffic
 from ascend_emu.check.gm_races import GmJudge
+from ascend_emu.check.gm_search import advance
 from ascend_emu.check.known_calls import RECALL
 from ascend_emu.check.messages import FRESH, gap_in_output, race_in_ub
 from ascend_emu.check.patterns import Candidate, Patterns, sides_of

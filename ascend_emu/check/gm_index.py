@@ -1,4 +1,4 @@
-"""The accesses to GM that a later one could still clash with, and the search for those that it does.
+"""The accesses to GM that a later one could still clash with. `gm_search` finds those that it does.
 
 An access is forgotten once another stands for it, and the turns of a loop that marches through an array share one
 node. So the index grows with the stretches of GM that are touched, not with how often they are.
@@ -16,7 +16,6 @@ from typing import Annotated, Any
 import numpy as np
 
 from ascend_emu.check.entries import (
-    ENTRY,
     ENTRY_BYTES,
     LINE,
     LINE_BYTES,
@@ -24,25 +23,20 @@ from ascend_emu.check.entries import (
     PIPES,
     Clock,
     Entry,
-    S,
     Tree,
     array_at,
     end_of,
-    may_use_junk,
 )
 from ascend_emu.core.jit.intrinsics import address_of, call, copy_bytes, item, set_bytes
-from ascend_emu.core.jit.lists import List, append
-from ascend_emu.core.jit.native import inlined, load_all, native
-from ascend_emu.core.jit.structs import Buffer, address_in, numba_type, numpy_type, struct
-from ascend_emu.core.machine.state import BLOCK, COMBINE, FLUSH, NEXT_CORE, READ, WRITE
+from ascend_emu.core.jit.lists import List
+from ascend_emu.core.jit.native import inlined, native
+from ascend_emu.core.jit.structs import address_in, numba_type, numpy_type, struct
+from ascend_emu.core.machine.state import BLOCK, COMBINE, READ, WRITE
 
-# How an earlier access stands to a later one, as far as one core's clocks and barriers between all cores can tell.
-UNORDERED, ASSUMED, COMPILED, ORDERED = range(4)  # ASSUMED: by a flag that is missing; COMPILED: by `auto_sync`
-_READS, _WRITES, _UPDATES = range(3)
+READS, WRITES, UPDATES = range(3)
 _RECENT = 8  # nodes that a new entry may carry on
 _SALT_BITS = 20
 HOT_LINES = 4
-_FEW_NODES = 4096  # are not worth pruning
 
 
 @struct
@@ -95,7 +89,7 @@ class Index(Structure):
     count: int
     free: int  # a chain of nodes, by `parent`
     hits: Annotated[Any, List]
-    compare: int  # `_compare` and `_prune`, or 0: launches whose accesses lie apart need neither compiled
+    compare: int  # `gm_search._compare` and `prune`, or 0: launches whose accesses lie apart need neither compiled
     prune: int
     hot: Annotated[Any, HotLine * HOT_LINES]
     has_outdated: int  # see `nddma_cache`
@@ -104,7 +98,7 @@ class Index(Structure):
 
 
 NODE, HIT = numba_type(Node), numba_type(Hit)
-_NODE_BYTES, _HIT_BYTES = ctypes.sizeof(Node), ctypes.sizeof(Hit)
+_NODE_BYTES, HIT_BYTES = ctypes.sizeof(Node), ctypes.sizeof(Hit)
 
 
 class GmIndex:
@@ -127,11 +121,6 @@ class GmIndex:
                 ctypes.memmove(address, state.nodes, state.count * _NODE_BYTES)
             self._space, state.nodes = space, address
 
-    def equip(self) -> None:
-        """Readies it for accesses that overlap."""
-        load_all((_compare, _prune))
-        self.state.compare, self.state.prune = _compare.address, _prune.address
-
     def hits(self) -> list[Hit]:
         """Those of the last search, in an order that does not depend on the shape of a tree."""
         hits = self.state.hits
@@ -139,8 +128,8 @@ class GmIndex:
             return []
         if hits.is_exhausted:
             raise MemoryError
-        data = ctypes.string_at(hits.address, hits.count * _HIT_BYTES)
-        copies = (Hit.from_buffer_copy(data, at) for at in range(0, len(data), _HIT_BYTES))
+        data = ctypes.string_at(hits.address, hits.count * HIT_BYTES)
+        copies = (Hit.from_buffer_copy(data, at) for at in range(0, len(data), HIT_BYTES))
         return sorted(copies, key=attrgetter("entry.epoch", "entry.core", "entry.time", "run", "entry.kind"))
 
     def entry(self, number: int) -> Entry:
@@ -150,38 +139,6 @@ class GmIndex:
         """A view, with those that are not live."""
         self.reserve(0)
         return self._space[_NODE_BYTES : self.state.count * _NODE_BYTES].view(numpy_type(Node))
-
-
-@native
-def advance(index: Index, log: Buffer, at: int, count: int) -> int:
-    """Files entries up to one that needs a look, which it has searched for and not filed. Returns its position.
-
-    An index that is not equipped also stops where it must be, and that entry is to be given again.
-    """
-    for k in range(at, count):
-        entry = item(ENTRY, log, k)
-        if entry.kind == NEXT_CORE and not index.compare:
-            continue
-        if entry.kind >= FLUSH or (index.count > _FEW_NODES and not index.compare):
-            return k
-        array = array_at(index.arrays, entry.region)
-        if search(index, entry) or array.is_watched or may_use_junk(array, entry):
-            return k
-        if entry.pipe == S and (index.hits.count or not _is_served(index, entry)):
-            return k
-        commit(index, entry)
-    return count
-
-
-@inlined
-def _is_served(index: Index, entry: Entry) -> bool:
-    for k in range(HOT_LINES if entry.is_cached else 0):
-        line = index.hot[k]
-        if line.core == entry.core and line.number == entry.address // LINE_BYTES:
-            if line.dirty and entry.kind == WRITE:
-                add_store(_node(index, line.dirty).entry, entry)
-            return line.dirty != 0 or entry.kind == READ
-    return False
 
 
 @inlined
@@ -195,121 +152,30 @@ def add_store(line: Entry, store: Entry) -> None:
 
 
 @inlined
-def _node(index: Index, number: int) -> Node:
+def node_at(index: Index, number: int) -> Node:
     return item(NODE, index.nodes, number)
 
 
 @inlined
-def _tree(index: Index, entry: Entry, which: int) -> Tree:
+def tree_of(index: Index, entry: Entry, which: int) -> Tree:
     return array_at(index.arrays, array_at(index.arrays, entry.region).leader).trees[which]
 
 
 @inlined
 def _home(index: Index, entry: Entry) -> Tree:
-    return _tree(index, entry, _READS if entry.kind == READ else _UPDATES if entry.kind == COMBINE else _WRITES)
+    return tree_of(index, entry, READS if entry.kind == READ else UPDATES if entry.kind == COMBINE else WRITES)
 
 
 @inlined
-def _columns(entry: Entry, pitch: int) -> tuple[int, int]:
+def columns(entry: Entry, pitch: int) -> tuple[int, int]:
     """Those that it touches, if GM is taken as rows of this pitch."""
     if pitch and (entry.count == 1 or entry.pitch % pitch == 0) and entry.address % pitch + entry.nbytes <= pitch:
         return entry.address % pitch, entry.address % pitch + entry.nbytes
     return 0, 1 << 62
 
 
-@native
-def search(index: Index, entry: Entry) -> bool:
-    """Lists the accesses that conflict with an entry. False if all come before it, and no cache is involved."""
-    index.hits.count, start, stop = 0, entry.address, end_of(entry)
-    for which in range(_WRITES if entry.kind in (READ, LINE) else _READS, _UPDATES + 1):
-        if which == _UPDATES and entry.kind == COMBINE and not (entry.is_atomic or index.deterministic):
-            continue
-        tree = _tree(index, entry, which)
-        left, right = _columns(entry, tree.pitch)
-        number, last = tree.root, 0
-        while number:
-            node = _node(index, number)
-            following = node.parent
-            if last == node.parent:
-                if node.low < stop and start < node.high and node.left < right and left < node.right:
-                    if node.entry.address < stop and start < end_of(node.entry):
-                        if not index.compare:
-                            return True
-                        call(index.compare, index, entry, number)
-                    following = node.children[0] or node.children[1] or node.parent
-            elif last == node.children[0]:
-                following = node.children[1] or node.parent
-            number, last = following, number
-    for k in range(index.hits.count):
-        hit = item(HIT, index.hits.address, k)
-        if hit.order < COMPILED or hit.entry.filling or (entry.filling and index.has_outdated):
-            return True
-    return False
-
-
-@native
-def _compare(index: Index, entry: Entry, number: int) -> None:
-    """Of several runs, lists the first and the last that overlap the entry."""
-    node = _node(index, number)
-    other = node.entry
-    address, nbytes, pitch = other.address, other.nbytes, other.pitch
-    if entry.kind == COMBINE and not entry.is_atomic and other.commutes == entry.commutes != 0:
-        return
-    if other.kind == LINE and entry.kind == READ:
-        address, nbytes = address + other.local, other.burst
-    if entry.count > 1 and entry.pitch == pitch and entry.nbytes <= (address - entry.address) % pitch <= pitch - nbytes:
-        return
-    is_even = node.tick == 0  # its runs are all of one time
-    first = last = first_start = last_start = -1
-    for run in range(max(0, (address - entry.address - entry.nbytes) // entry.pitch + 1), entry.count):
-        start = entry.address + run * entry.pitch
-        low, high = max(0, (start - address - nbytes) // pitch + 1), (start + entry.nbytes - 1 - address) // pitch
-        if low >= other.count:
-            break
-        if low <= high:
-            if first < 0:
-                first, first_start = low, start
-            last, last_start = min(high, other.count - 1), start
-            if is_even:
-                break
-    if first < 0:
-        return
-    array = array_at(index.arrays, entry.region)
-    array.is_rewritten |= entry.kind == WRITE and other.kind in (WRITE, COMBINE)
-    if entry.is_cached and other.is_cached and entry.core == other.core:
-        return
-    for turn in range(1 if is_even or first == last else 2):
-        run, start = (last, last_start) if turn else (first, first_start)
-        hit, back = item(HIT, append(index.hits, _HIT_BYTES), 0), other.count - 1 - run
-        copy_bytes(address_of(hit), address_of(other), ENTRY_BYTES)
-        hit.entry.time -= back * node.tick
-        for pipe in range(PIPES):
-            hit.entry.finished[pipe] -= back * node.ticks[pipe]
-        hit.node, hit.run = number, other.address + run * pitch
-        hit.start, hit.stop = (
-            max(start, address + run * pitch),
-            min(start + entry.nbytes, address + run * pitch + nbytes),
-        )
-        hit.order, hit.is_covered = _order(index, hit.entry, entry), _covers(entry, other) and (is_even or not back)
-        hit.is_spent = hit.order == ORDERED and hit.is_covered and entry.kind == WRITE and not entry.is_cached
-
-
 @inlined
-def _order(index: Index, earlier: Entry, later: Entry) -> int:
-    if earlier.epoch < later.epoch:
-        return ORDERED
-    if earlier.core != later.core or earlier.epoch > later.epoch:
-        return UNORDERED
-    has_returned = earlier.pipe == S and (later.pipe == S or earlier.kind in (READ, COMBINE))
-    if has_returned or earlier.time <= later.finished[earlier.pipe]:
-        return ORDERED
-    if index.auto_sync and (earlier.pipe == S or (later.pipe == S and not later.is_atomic)):
-        return COMPILED
-    return ASSUMED if earlier.time <= later.assumed[earlier.pipe] else UNORDERED
-
-
-@inlined
-def _covers(entry: Entry, other: Entry) -> bool:
+def covers(entry: Entry, other: Entry) -> bool:
     if entry.address > other.address or end_of(entry) < end_of(other):
         return False
     in_step = other.count == 1 or other.pitch == entry.pitch
@@ -342,21 +208,21 @@ def file(index: Index, entry: Entry) -> int:
     number, gap = 0, 0
     for back in range(min(index.filed, _RECENT)):
         number = index.recent[(index.filed - 1 - back) % _RECENT]
-        node = _node(index, number)
+        node = node_at(index, number)
         if node.is_live and _is_like(entry, node.entry):
             gap = entry.address - (end_of(node.entry) - node.entry.nbytes)
             break
-    if not (gap > 0 and _carry_on(index, _node(index, number), entry, gap)):
+    if not (gap > 0 and _carry_on(index, node_at(index, number), entry, gap)):
         number = _insert(index, entry)
-        _node(index, number).gap = gap
+        node_at(index, number).gap = gap
     index.recent[index.filed % _RECENT], index.filed = number, index.filed + 1
-    node, tree = _node(index, number), _home(index, entry)
+    node, tree = node_at(index, number), _home(index, entry)
     if node.entry.pitch > node.entry.nbytes:
         tree.pitch = tree.pitch or node.entry.pitch
-    left, right = _columns(node.entry, tree.pitch)
+    left, right = columns(node.entry, tree.pitch)
     above, start, stop = number, node.entry.address, end_of(node.entry)
     while above:
-        node = _node(index, above)
+        node = node_at(index, above)
         if node.low <= start and stop <= node.high and node.left <= left and right <= node.right:
             break
         node.low, node.high = min(node.low, start), max(node.high, stop)
@@ -407,21 +273,21 @@ def _superseded(index: Index, entry: Entry) -> int:
     for turn in range(2):
         number, bits = _home(index, entry).root, _key(index, entry)
         while number and (newest or not turn):
-            other, last = _node(index, number).entry, _node(index, newest).entry
+            other, last = node_at(index, number).entry, node_at(index, newest).entry
             if other.address == entry.address and _is_like(entry, other):
-                if _covers(entry, other) or (turn and number != newest and _covers(last, other)):
+                if covers(entry, other) or (turn and number != newest and covers(last, other)):
                     return number
                 newest = number if not newest or other.time > last.time else newest
-            number, bits = _node(index, number).children[bits >> 62 & 1], bits << 1
+            number, bits = node_at(index, number).children[bits >> 62 & 1], bits << 1
     return 0
 
 
 @native
-def _prune(index: Index, entry: Entry, is_new_node: int) -> None:
+def prune(index: Index, entry: Entry, is_new_node: int) -> None:
     """Forgets the hits that are spent; or the nodes that give way to a new one."""
     for k in range(0 if is_new_node else index.hits.count):
         hit = item(HIT, index.hits.address, k)
-        if hit.is_spent and _node(index, hit.node).is_live:
+        if hit.is_spent and node_at(index, hit.node).is_live:
             forget(index, hit.node)
     spent = _superseded(index, entry) if is_new_node else 0
     while spent:
@@ -437,15 +303,15 @@ def _insert(index: Index, entry: Entry) -> int:
     parent, side, number, bits = 0, 0, tree.root, _key(index, entry)
     while number:
         parent, side, bits = number, bits >> 62 & 1, bits << 1
-        number = _node(index, number).children[side]
+        number = node_at(index, number).children[side]
     number = index.free or index.count
-    node = _node(index, number)
+    node = node_at(index, number)
     index.free, index.count = node.parent if index.free else 0, max(index.count, number + 1)
     set_bytes(address_of(node), 0, _NODE_BYTES)
     copy_bytes(address_of(node), address_of(entry), ENTRY_BYTES)
     node.entry.knowledge, node.is_live, node.parent, node.low, node.left = index.knowledge, 1, parent, 1 << 62, 1 << 62
     if parent:
-        _node(index, parent).children[side] = number
+        node_at(index, parent).children[side] = number
     else:
         tree.root = number
     return number
@@ -454,12 +320,12 @@ def _insert(index: Index, entry: Entry) -> int:
 @native
 def forget(index: Index, number: int) -> None:
     """Any leaf below a node may take its place, since their keys start alike."""
-    node, heir = _node(index, number), number
-    while _node(index, heir).children[0] or _node(index, heir).children[1]:
-        heir = _node(index, heir).children[0] or _node(index, heir).children[1]
+    node, heir = node_at(index, number), number
+    while node_at(index, heir).children[0] or node_at(index, heir).children[1]:
+        heir = node_at(index, heir).children[0] or node_at(index, heir).children[1]
     _relink(index, heir, 0)
     if heir != number:
-        leaf = _node(index, heir)
+        leaf = node_at(index, heir)
         _relink(index, number, heir)
         leaf.parent, leaf.low, leaf.high, leaf.left, leaf.right = (
             node.parent,
@@ -470,16 +336,16 @@ def forget(index: Index, number: int) -> None:
         )
         for side in range(2):
             leaf.children[side] = node.children[side]
-            _node(index, node.children[side]).parent = heir
+            node_at(index, node.children[side]).parent = heir
     node.is_live, node.parent, index.free = 0, index.free, number
 
 
 @inlined
 def _relink(index: Index, number: int, other: int) -> None:
     """Puts another node, or none, where this one hangs."""
-    node = _node(index, number)
+    node = node_at(index, number)
     if node.parent:
-        parent = _node(index, node.parent)
+        parent = node_at(index, node.parent)
         parent.children[int(parent.children[1] == number)] = other
     else:
         _home(index, node.entry).root = other

@@ -1,4 +1,4 @@
-"""Judges a launch's accesses to GM, in the order of the cores. Most never get here: see `gm_index.advance`."""
+"""Judges a launch's accesses to GM, in the order of the cores. Most never get here: see `gm_search.advance`."""
 
 import ctypes
 from collections.abc import Callable
@@ -10,7 +10,8 @@ from ascend_emu.check.cache import Caches
 from ascend_emu.check.coverage import Coverage
 from ascend_emu.check.entries import ENTRY_BYTES, LINE, Entry, end_of, is_idle
 from ascend_emu.check.findings import Finding, Findings, Tally, Why
-from ascend_emu.check.gm_index import ASSUMED, COMPILED, GmIndex, Hit, advance, commit, forget
+from ascend_emu.check.gm_index import GmIndex, Hit, commit, forget
+from ascend_emu.check.gm_search import ASSUMED, COMPILED, advance, equip
 from ascend_emu.check.messages import race_in_gm
 from ascend_emu.check.nddma_cache import NdDmaCaches
 from ascend_emu.check.polls import Polls
@@ -54,7 +55,7 @@ class GmJudge:
                 index.state.knowledge = self.signals.number_of(Entry.from_buffer_copy(log, at * ENTRY_BYTES).core)
             at = advance.entry(index.state, log, at, count) + 1
             if at <= count and not index.state.compare:
-                index.equip()
+                equip(index.state)
                 at -= 1
             elif at <= count:
                 self._look_at(Entry.from_buffer_copy(log, (at - 1) * ENTRY_BYTES))

@@ -14,8 +14,9 @@ import numpy as np
 
 from ascend_emu.check.entries import GIVEN, LINE, WORKSPACE, Entry, S, V
 from ascend_emu.check.findings import Finding
-from ascend_emu.check.gm_index import ASSUMED, COMPILED, Hit, search
+from ascend_emu.check.gm_index import Hit
 from ascend_emu.check.gm_races import GmJudge
+from ascend_emu.check.gm_search import ASSUMED, COMPILED, equip, search
 from ascend_emu.check.threads.messages import Party, race_of_threads, race_with_pipe
 from ascend_emu.check.threads.stamping import hear, last_rival
 from ascend_emu.check.threads.state import (
@@ -151,7 +152,7 @@ class ThreadJudge:
     def _open_copies(self, access: Entry) -> list[Hit]:
         index, signals = self._gm.index, self._gm.signals
         if search.entry(index.state, access) and not index.state.compare:
-            index.equip()
+            equip(index.state)
             search.entry(index.state, access)
         hits, knowledge = index.hits(), signals.of(access.core)
         return [hit for hit in hits if hit.order < COMPILED and not signals.covers(knowledge, hit.entry)]
