@@ -7,7 +7,12 @@
 
 namespace optiling {
 using OP_CHECK_FUNC = ge::graphStatus (*)(const ge::Operator&, ge::AscendString&);
-}
+struct OpCheckFuncHelper {
+    OpCheckFuncHelper(const char*, const char*, OP_CHECK_FUNC) {}
+};
+}  // namespace optiling
+
+#define FUNC_CHECK_SUPPORTED "check_supported"
 
 namespace ascend_emu {
 

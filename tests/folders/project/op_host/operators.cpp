@@ -88,6 +88,8 @@ struct Accumulate : OpDef {
     }
 };
 OP_ADD(Accumulate);
+static const optiling::OpCheckFuncHelper check(FUNC_CHECK_SUPPORTED, "Accumulate",
+                                               Accumulate("Accumulate").AICore().GetCheckSupport());
 
 struct Head : OpDef {
     explicit Head(const char* name) : OpDef(name) {
