@@ -13,6 +13,7 @@ import numpy as np
 
 from ascend_emu.check.coverage import Spans
 from ascend_emu.check.entries import ENTRY_BYTES, MTE2, OUTPUT, OVERWRITTEN_BYTES, WORKSPACE, Array, Entry, S, V
+from ascend_emu.check.footprints import Footprint, touches
 from ascend_emu.check.gm_log import follow_workspace, log_traffic
 from ascend_emu.check.gm_races import GmJudge
 from ascend_emu.check.gm_search import advance
@@ -233,8 +234,9 @@ class Checker(Observer):
             uses = [replace(fault, cure=FRESH) for fault in uses]
         return faults if execution.faulted else [*faults, *gaps, *uses]
 
-    def still_fresh(self) -> dict[int, Spans]:
-        return {region - 1: self.gm.coverage.still_fresh(region) for region in self.gm.coverage.fresh}
+    def footprint(self) -> Footprint:
+        fresh = {region - 1: self.gm.coverage.still_fresh(region) for region in self.gm.coverage.fresh}
+        return Footprint(fresh, [*touches(self.gm.index, self._arrays)])
 
     def _leftovers(self) -> list[Fault]:
         """Further strikes; and the races behind those in UB, once all of those are waived."""

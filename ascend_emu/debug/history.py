@@ -32,7 +32,7 @@ class History:
         recorder = Recorder(copy := self._on_copies(), limit)
         with self.heap.releasing():
             self.outcome, self._witnesses = recorder.run(), recorder.witnesses
-        self.still_fresh = copy.still_fresh
+        self.footprint = copy.footprint
         self.outcome.execution.observer = None  # the checker has had its say, and its tables are large
         self.heap.rewind()
         self.last_core, self.last_stack = recorder.last_core, recorder.last_stack

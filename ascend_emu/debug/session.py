@@ -239,7 +239,7 @@ class Session:
             if copy.flags.writeable:
                 np.copyto(original, copy.view(original.dtype))  # type: ignore[arg-type]
         self.launch.unpack()
-        self.launch.still_fresh = self.history.still_fresh
+        self.launch.footprint = self.history.footprint
         self.launch.conclude(self.history.outcome)
 
     def point(self, number: int) -> Point:

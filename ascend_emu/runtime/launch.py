@@ -19,6 +19,7 @@ from ascend_emu.api.simt.starting import Grid, dim3
 from ascend_emu.api.tensors import GlobalTensor
 from ascend_emu.check.checker import Checker
 from ascend_emu.check.coverage import Spans
+from ascend_emu.check.footprints import Footprint
 from ascend_emu.chips import Chip, whole_number
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.program.shortcuts import SHORTCUTS
@@ -83,6 +84,7 @@ class Launch:
     workspace: int | None = None
     plan: Any = None  # an operator's
     dry: bool = False  # compute nothing, even on real arrays
+    is_of_program: bool = False
     fresh: Mapping[int, Spans] = field(default_factory=dict)  # of a program's arrays, what nothing has written yet
     filled: Mapping[int, float] = field(default_factory=dict)  # the arguments that start with a value throughout
     trim: Callable[["Launch"], Mapping[int, Array]] | None = None  # gives the outputs whose shapes the kernel has set
@@ -93,7 +95,7 @@ class Launch:
         on_device = {id(self.arguments[k]): as_on_device(self.arguments[k]) for k in self.positions}
         self.arrays: list[Array | Spec] = [on_device[id(self.arguments[k])] for k in self.positions]
         self.used_workspace = False
-        self.still_fresh: Mapping[int, Spans] = {}  # once it has run with checks on
+        self.footprint = Footprint()  # of a program's launch, once it has run with checks on
 
     @property
     def blocks(self) -> int:
@@ -190,8 +192,8 @@ class Launch:
         try:
             scheduler.run(partial(self.kernel, *arguments))
             execution.faults += execution.observer.finish() if execution.observer else []
-            if self.fresh and isinstance(execution.observer, Checker):
-                self.still_fresh = execution.observer.still_fresh()
+            if self.is_of_program and isinstance(execution.observer, Checker):
+                self.footprint = execution.observer.footprint()
         except Exception as raised:
             error = raised
         self.unpack()
@@ -238,7 +240,7 @@ class Launch:
         if key and not is_odd and execution.is_replayable:
             if recording and self.settings.check:
                 recording = recording.on_one_machine(execution, self.settings.threads)
-            known = Known(recording, self.used_workspace, self.still_fresh) if recording else None
+            known = Known(recording, self.used_workspace, self.footprint) if recording else None
             LAUNCHES.put(key, known, recording.nbytes if recording else 0)
         return None
 
@@ -257,7 +259,7 @@ class Launch:
             np.asarray(self.arguments[self.workspace or 0]).fill(JUNK_BYTE)
         known.recording.play(execution, self.settings.threads)
         self.unpack()
-        self.used_workspace, self.still_fresh = known.used_workspace, known.still_fresh
+        self.used_workspace, self.footprint = known.used_workspace, known.footprint
         self.conclude(Outcome(execution, None, merge(execution.faults)))
 
     def start(self) -> None:

@@ -3,13 +3,13 @@
 Their records follow from their arguments alone, unless they read values. So no promise is needed to replay them.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ascend_emu.api.python.keys import key_of
-from ascend_emu.check.coverage import Spans
+from ascend_emu.check.footprints import Footprint
 from ascend_emu.runtime.plan import TilingData
 from ascend_emu.runtime.recording import Recording
 from ascend_emu.runtime.shelf import Shelf
@@ -51,7 +51,7 @@ class Known(NamedTuple):
 
     recording: Recording
     used_workspace: bool
-    still_fresh: Mapping[int, Spans]
+    footprint: Footprint
 
 
 LAUNCHES = Shelf[Known | None]()  # None for one that has only been seen

@@ -54,12 +54,12 @@ def test_an_initial_value_is_there_in_every_replay():
 
 def test_what_a_program_has_not_written_is_junk_and_stays_known():
     launch = launch_of(copy, (np.ones(128, np.uint8), np.zeros(200, np.uint8)), {"chip": A910})
-    debugger = Debugger(launch := replace(launch, fresh={1: [(64, 160)]}))
+    debugger = Debugger(launch := replace(launch, is_of_program=True, fresh={1: [(64, 160)]}))
     assert [debugger.execute(f"p y[{k}]").endswith("junk") for k in (63, 64, 159, 160)] == [False, True, True, False]
     debugger.cont()
     assert debugger["y[127]"] == 1 and "never written" in debugger.execute("why y[128]")
     debugger.session.hand_back()
-    assert [*launch.still_fresh[1]] == [(128, 160)]
+    assert [*launch.footprint.still_fresh[1]] == [(128, 160)]
 
 
 UNTYPED = Source(
@@ -119,3 +119,4 @@ def test_a_half_written_page_comes_back_exactly_from_a_few_strips(writes):
     kept = memory.Patchwork(page.tobytes(), first.tobytes(), last.data)
     assert bytes(kept) == page.tobytes()
     assert len(kept) <= 1024 * (1 + len(writes)) + sum(length for _, length, source in writes if source == 2)
+    assert {*launch.footprint.touches} == {(0, "reads", 0, 128), (1, "writes", 0, 128)}

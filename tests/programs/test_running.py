@@ -25,6 +25,9 @@ def line_of(tag):
         ("threads", "3 0 0 0"),
         ("table", "0 0 0 5"),
         ("graph", "3 0 0 0"),
+        ("streams-event", "0 0 0 0"),
+        ("streams-awaited", "0 0 0 0"),
+        ("streams-apart", "0 0 0 0"),
         ("fresh-filled", "0 0 0 0"),
         ("speak it", "before it\nkernel 7\n0 0 0 0"),
         ("platform", "Ascend910B1 48 24 196352\n0 0 0 0"),
@@ -125,6 +128,21 @@ def test_a_mixed_kernel_has_two_vector_cores_to_a_block_and_says_that_the_cube_i
 def test_a_copy_that_does_not_wait_for_the_kernel_is_warned_of(cli, scenes):
     (fault,) = cli(f"run {scenes} --json -- early").json["faults"]
     assert (fault["kind"], fault["severity"], fault["line"]) == ("race", "warning", line_of("@early"))
+
+
+@pytest.mark.parametrize(
+    ("scene", "tag", "words"),
+    [
+        ("streams", "@second", "this kernel reads memory that the work enqueued at {} writes"),
+        ("streams-early-event", "@second", "this kernel reads memory that the work enqueued at {} writes"),
+        ("streams-filled", "@filled", "aclrtMemsetAsync writes memory that the work enqueued at {} reads"),
+        ("streams-unawaited", "@result", "may still be using"),
+    ],
+)
+def test_work_on_two_streams_races_unless_something_orders_it(cli, scenes, scene, tag, words):
+    (fault,) = cli(f"run {scenes} --json -- {scene}").json["faults"]
+    assert (fault["kind"], fault["line"]) == ("race", line_of(tag))
+    assert words.format(f"{SOURCE}:{line_of('@first')}") in fault["message"]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascend_emu.check.footprints import Footprint
 from ascend_emu.chips import Chip, chip
 from ascend_emu.core.machine.state import JUNK_BYTE
 from ascend_emu.core.stream.regions import Array
@@ -65,6 +66,12 @@ def _strays(pointers: Mapping[int, tuple[str, str]], live: Sequence[Allocation])
         if address and not any(0 <= address - each.address <= each.size for each in live)
     ]
     return f", with {' and '.join(names)} in host memory or in memory that is freed" if names else ""
+
+
+def _spelled(footprint: Footprint, addresses: Sequence[int]) -> Reply:
+    fresh = (f"{addresses[k]} {start} {stop}" for k, spans in footprint.still_fresh.items() for start, stop in spans)
+    touches = (f"{verb} {addresses[k] + start} {addresses[k] + stop}" for k, verb, start, stop in footprint.touches)
+    return " ".join(fresh), " ".join(touches)
 
 
 class Device:
@@ -169,7 +176,7 @@ class Device:
             return self._on_launch(*fields)
         except EmulatorError as error:
             self.failures.append(error)
-            return ["", str(error)]
+            return ["", "", str(error)]
 
     def _on_launch(self, unit: bytes, symbol: bytes, extents: bytes, key: bytes, rows: bytes, *given: bytes) -> Reply:
         binary, program, name = self._kernel(unit, symbol)
@@ -196,17 +203,13 @@ class Device:
             self._spoil(live, arrays)
         function, cores = self._on_grid(function, extents, chosen.chip) or (function, blocks * kernel.task_ratio)
         function = identified(_with_key(function, int(key)), program, name, extents, key, given, *addresses)
-        launch = Launch(kernel.name, function, [*arrays], [*names], cores, chosen, fresh=fresh)
+        launch = Launch(kernel.name, function, [*arrays], [*names], cores, chosen, fresh=fresh, is_of_program=True)
         try:
             launch.start()
         except KernelFault as error:
             note = Note(*self._place, f"{kernel.name} is launched here{_strays(pointers, live)}")
             raise KernelFault(replace(fault, notes=(*fault.notes, note)) for fault in error.faults) from None
-        return [
-            " ".join(
-                f"{live[k].address} {start} {stop}" for k, spans in launch.still_fresh.items() for start, stop in spans
-            )
-        ]
+        return _spelled(launch.footprint, addresses)
 
     def _on_grid(self, kernel: Any, extents: bytes, on: Chip) -> tuple[Callable[..., None], int] | None:
         """For a launch that gives threads. It also gives the bytes of the `extern` array."""

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <exception>
 #include <map>
+#include <sstream>
 
 #include "runtime.h"
 
@@ -43,6 +44,13 @@ const std::string& numberOf(const char* unit, const Place& place) {
     return number;
 }
 
+std::vector<Touch> touchesIn(const std::string& text) {
+    std::vector<Touch> touches;
+    std::istringstream words(text);
+    for (Touch each; words >> each.verb >> each.start >> each.stop;) touches.push_back(each);
+    return touches;
+}
+
 // Gives the text of a test's faults.
 Message start(const Configuration& given, const Kernel& kernel, const Message& arguments, uint64_t key, bool isTest) {
     Turn turn;
@@ -52,7 +60,8 @@ Message start(const Configuration& given, const Kernel& kernel, const Message& a
     if (!isTest) noteInUse(arguments, given.place);
     const Message reply = askOf(kernel, given.place, isTest ? "test" : "launch", fields);
     noteFresh(reply.at(0));
-    return {reply.begin() + 1, reply.end()};
+    if (!isTest) noteTouches(given.place, "this kernel", touchesIn(reply.at(1)));
+    return {reply.begin() + 2, reply.end()};
 }
 
 void enqueueLaunch(const Configuration& configuration, const Kernel& kernel, const Message& arguments) {

@@ -21,7 +21,8 @@ struct Allocation {
     Place made;
     const char* how;
     Spans fresh;               // that nothing has written yet
-    Place launch{nullptr, 0};  // of a kernel that may still be using it
+    Place launch{nullptr, 0};  // of a kernel that may still be using it,
+    Moment launched{};         // until the host has waited for this
 };
 
 struct Memory {
@@ -32,7 +33,6 @@ struct Memory {
 size_t pageSize() { return sysconf(_SC_PAGESIZE); }
 size_t capacity() { return sysconf(_SC_PHYS_PAGES) * pageSize(); }
 size_t mappedSize(size_t size) { return (size / pageSize() + 1) * pageSize(); }
-std::string at(const Place& place) { return std::string(place.file) + ":" + std::to_string(place.line); }
 
 // The allocation that an address lies in or near.
 auto* around(std::map<uintptr_t, Allocation>& allocations, uintptr_t address) {
@@ -131,7 +131,7 @@ char* reach(const void* pointer, size_t count, const Place& place, const std::st
              doing + " " + std::to_string(count) + " bytes at offset " + std::to_string(offset) + " of the " +
                  std::to_string(allocation.size) + " that were allocated at " + at(allocation.made));
     }
-    if (blocking && allocation.launch.file) {
+    if (blocking && allocation.launch.file && !isAwaited(allocation.launched)) {
         warn(place, "race",
              doing + " memory that the kernel launched at " + at(allocation.launch) + " may still be using",
              "call aclrtSynchronizeStream first");
@@ -178,11 +178,17 @@ aclError checkOperands(const Place& place, const std::string& call, bool present
                              std::to_string(room));
 }
 
+Touch touch(const char* verb, const void* pointer, size_t count) {
+    const auto start = reinterpret_cast<uintptr_t>(pointer);
+    return {verb, start, start + count};
+}
+
 void copy(void* dst, const void* src, size_t count, const Place& place, const std::string& call, bool blocking) {
     Turn turn;
     if (!count) return;
     const char* from = reach(src, count, place, call + " reads", blocking);
     char* to = reach(dst, count, place, call + " writes", blocking);
+    if (!blocking) noteTouches(place, call, {touch("reads", src, count), touch("writes", dst, count)});
     std::memmove(to, from, count);
     const Spans unwritten = refresh(src, count);
     markFresh(src, unwritten);
@@ -203,6 +209,7 @@ void copy(void* dst, const void* src, size_t count, const Place& place, const st
 void fill(void* dst, int value, size_t count, const Place& place, const std::string& call, bool blocking) {
     Turn turn;
     if (count) std::memset(reach(dst, count, place, call + " writes", blocking), value, count);
+    if (count && !blocking) noteTouches(place, call, {touch("writes", dst, count)});
     refresh(dst, count);
 }
 
@@ -232,7 +239,10 @@ void noteInUse(const Message& arguments, const Place& launch) {
         for (size_t k = 0; k + sizeof(uintptr_t) <= bytes.size(); k += sizeof(uintptr_t)) {
             uintptr_t address;
             std::memcpy(&address, &bytes[k], sizeof address);
-            if (auto* entry = around(lasting<Memory>().live, address)) entry->second.launch = launch;
+            if (auto* entry = around(lasting<Memory>().live, address)) {
+                entry->second.launch = launch;
+                entry->second.launched = now();
+            }
         }
     }
 }
@@ -240,11 +250,6 @@ void noteInUse(const Message& arguments, const Place& launch) {
 bool isHostMemory(uintptr_t address) {
     Turn turn;
     return !around(lasting<Memory>().live, address) && !around(lasting<Memory>().freed, address);
-}
-
-void noteIdle() {
-    Turn turn;
-    for (auto& entry : lasting<Memory>().live) entry.second.launch.file = nullptr;
 }
 
 }  // namespace ascend_emu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ struct Turn : std::lock_guard<std::recursive_mutex> {
     Turn() : lock_guard(lasting<std::recursive_mutex>()) {}
 };
 
+inline std::string at(const Place& place) { return std::string(place.file) + ":" + std::to_string(place.line); }
+
 // channel.cpp
 void startEmulator();
 int sharedFile();
@@ -42,13 +45,33 @@ std::string liveAllocations();
 // Three numbers for each span that nothing has written: its allocation's address, its start and its stop.
 void noteFresh(const std::string& spans);
 void noteInUse(const Message& arguments, const Place& launch);
-void noteIdle();
 bool isHostMemory(uintptr_t address);
 
 // launch.cpp
 Message askOf(const Kernel& kernel, const Place& place, const char* topic, Message fields);
 // Each argument is the letter of its kind and then its bytes.
 void launchLoosely(const Configuration& configuration, const Kernel& kernel, const Message& arguments);
+
+// order.cpp
+using Clock = std::map<aclrtStream, uint64_t>;  // how much of each stream's work has finished
+struct Moment {
+    aclrtStream stream;
+    uint64_t time;
+};
+struct Touch {
+    std::string verb;
+    uintptr_t start, stop;
+};
+Clock clockOf(aclrtStream stream);
+void orderAfter(aclrtStream stream, const Clock& clock);
+// The host waits, and so all that it enqueues from now on comes later.
+void await(const Clock& clock);
+void awaitAll();
+bool isAwaited(const Moment& moment);
+void beginWork(aclrtStream stream);
+// These two are of the work that has begun last.
+Moment now();
+void noteTouches(const Place& place, const std::string& what, std::vector<Touch> touches);
 
 // streams.cpp
 // Does the work now, unless it is being captured into a graph.

@@ -17,6 +17,7 @@ using Graph = std::vector<Task>;
 struct Event {
     Graph* graph = nullptr;  // that was being captured when it was recorded
     std::chrono::steady_clock::time_point time;
+    Clock clock;
 };
 
 using Captures = std::map<aclrtStream, Graph*>;
@@ -34,6 +35,7 @@ void enqueue(aclrtStream stream, const char* name, const std::function<void()>& 
     if (Graph* graph = capturing(stream)) {
         graph->push_back({name, work});
     } else {
+        beginWork(stream);
         work();
     }
 }
@@ -42,14 +44,16 @@ void enqueue(aclrtStream stream, const char* name, const std::function<void()>& 
 
 using namespace ascend_emu;
 
-aclError aclrtSynchronizeDevice() { return noteIdle(), ACL_SUCCESS; }
-aclError aclrtSynchronizeStream(aclrtStream) { return aclrtSynchronizeDevice(); }
-aclError aclrtSynchronizeStreamWithTimeout(aclrtStream, int32_t) { return aclrtSynchronizeDevice(); }
-aclError aclrtSynchronizeEvent(aclrtEvent) { return aclrtSynchronizeDevice(); }
+aclError aclrtSynchronizeDevice() { return awaitAll(), ACL_SUCCESS; }
+aclError aclrtSynchronizeStream(aclrtStream stream) { return await(clockOf(stream)), ACL_SUCCESS; }
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) { return aclrtSynchronizeStream(stream); }
+aclError aclrtSynchronizeEvent(aclrtEvent event) { return await(static_cast<Event*>(event)->clock), ACL_SUCCESS; }
 
 aclError aclrtCreateStream(aclrtStream* stream) { return *stream = new char, ACL_SUCCESS; }
 aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) { return aclrtCreateStream(stream); }
-aclError aclrtDestroyStream(aclrtStream stream) { return delete static_cast<char*>(stream), aclrtSynchronizeDevice(); }
+aclError aclrtDestroyStream(aclrtStream stream) {
+    return await(clockOf(stream)), delete static_cast<char*>(stream), ACL_SUCCESS;
+}
 aclError aclrtDestroyStreamForce(aclrtStream stream) { return aclrtDestroyStream(stream); }
 
 aclError aclrtCreateEvent(aclrtEvent* event) { return *event = new Event, ACL_SUCCESS; }
@@ -59,13 +63,14 @@ aclError aclrtDestroyEvent(aclrtEvent event) { return delete static_cast<Event*>
 aclError aclrtResetEvent(aclrtEvent event, aclrtStream) { return *static_cast<Event*>(event) = {}, ACL_SUCCESS; }
 
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
-    *static_cast<Event*>(event) = {capturing(stream), std::chrono::steady_clock::now()};
+    *static_cast<Event*>(event) = {capturing(stream), std::chrono::steady_clock::now(), clockOf(stream)};
     return ACL_SUCCESS;
 }
 
 // A stream that waits for an event of a capture joins that capture.
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
     Turn turn;
+    orderAfter(stream, static_cast<Event*>(event)->clock);
     Graph* const graph = static_cast<Event*>(event)->graph;
     for (const auto& capture : lasting<Captures>()) {
         if (capture.second == graph) return lasting<Captures>()[stream] = graph, ACL_SUCCESS;
