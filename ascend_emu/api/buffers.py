@@ -188,6 +188,8 @@ class TBufPool(_Arena):
 class TPipe(_Arena):
     """Hands out UB from address 0 upwards, and event ids."""
 
+    is_gone = False  # in C++, its lifetime has ended
+
     def __init__(self) -> None:
         self.core = current()
         reset_modes(self.core, "TPipe")

@@ -25,6 +25,10 @@ _ENDS = {
     TPosition.VECOUT: (TPosition.VECOUT, TPosition.GM),
     TPosition.VECCALC: (TPosition.VECCALC, TPosition.VECCALC),
 }
+_ORPHANED = (
+    "this queue's TPipe has gone out of scope, and on the device it held the table of the buffers",
+    "declare the TPipe in the kernel's function, or as a member",
+)
 _MOVERS = {TPosition.VECIN: Pipe.MTE2, TPosition.VECOUT: Pipe.MTE3}
 _EVENTS = {event.pipes: event for event in HardEvent}
 
@@ -113,6 +117,7 @@ class Owner(Protocol):
     """What a queue needs of its TPipe."""
 
     ids: EventIds
+    is_gone: bool
     in_use: dict[HardEvent, list[Slot]]
 
 
@@ -168,6 +173,8 @@ class TQueBind:
             if slot.state is _FREE:
                 if self._core is not current():
                     raise Misuse("resource", "this queue has the buffers of another core or launch", MAKE_AFRESH)
+                if self._pipe.is_gone:
+                    self._core.complain(Misuse("resource", *_ORPHANED), warning=True)
                 if slot.site:
                     heappush(slot.ids, slot.event)
                 else:

@@ -229,6 +229,11 @@ KERNEL copies(int scene) {
     if (scene == 3) drain(queue);
     queue.FreeTensor(queue.DeQue<float>());
 }
+KERNEL orphaned() {
+    Queue queue;
+    { TPipe().InitBuffer(queue, 1, 64); }
+    queue.FreeTensor(queue.AllocTensor<float>());
+}
 void carve(TPipe copy, TBuf<>& buffer) { copy.InitBuffer(buffer, 64); }
 KERNEL copied_pipe(__gm__ uint64_t* starts) {
     TPipe pipe;
@@ -271,6 +276,11 @@ def test_a_copy_of_a_pipe_hands_out_the_same_memory():
     with pytest.warns(ae.KernelWarning, match="copies a TPipe"):
         ae.launch(QUEUES.copied_pipe, starts := np.zeros(2, np.uint64))
     assert starts.tolist() == [64, 64]
+
+
+def test_a_queue_that_outlives_its_pipe_is_warned_of():
+    with pytest.warns(ae.KernelWarning, match="gone out of scope"):
+        ae.launch(QUEUES.orphaned)
 
 
 def test_a_key_that_nothing_gives_is_a_fault():

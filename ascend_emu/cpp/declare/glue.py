@@ -3,7 +3,6 @@
 from copy import copy
 from enum import Enum
 from typing import Any, NoReturn, Self
-from weakref import WeakSet
 
 import ascend_emu as ae
 from ascend_emu.api.control import read_ctrl, write_ctrl
@@ -19,7 +18,6 @@ from ascend_emu.dtypes import DType, as_dtype
 from ascend_emu.errors import InputError, NotEmulated
 
 __all__ = ["from_bits", "read_ctrl", "to_bits", "why_not", "write_ctrl"]
-_ended_pipes: WeakSet[ae.TPipe] = WeakSet()
 
 
 class _Unset:
@@ -112,7 +110,7 @@ class members(dict[int, Enum]):
 
 
 def new_pipe() -> ae.TPipe:
-    if (last := current().pipe) in _ended_pipes and not last.is_destroyed:
+    if (last := current().pipe) and last.is_gone and not last.is_destroyed:
         last.Destroy()
     return ae.TPipe()
 
@@ -147,8 +145,8 @@ def bitwise(call: Any, *tensors: LocalTensor) -> None:
 
 
 def end_pipe(pipe: ae.TPipe) -> None:
-    """Only a later TPipe can tell that this one is gone, so a kernel issues just what its Python twin does."""
-    _ended_pipes.add(pipe)
+    """It is destroyed only if another follows, so that a kernel issues just what its Python twin does."""
+    pipe.is_gone = True
 
 
 def tiling_key() -> int:
