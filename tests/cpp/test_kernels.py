@@ -254,6 +254,12 @@ def test_host_code_is_left_out_wherever_it_is(tmp_path, host):
     assert out[0] == 7
 
 
+def test_members_that_were_never_set_reach_gm_as_junk():
+    text = "struct S { int a, b[4], c; };\nKERNEL k(__gm__ S* out) { S s; s.a = 1, s.b[2] = 0; *out = s; }"
+    ae.launch(Source(text).k, out := np.zeros(6, np.int32))
+    assert out[0] == 1 and (out != 0).tolist() == [True, True, True, False, True, True]
+
+
 def test_a_damaged_cache_only_costs_time():
     cache.store("test-damaged", cache.Entry("text", {}))
     assert cache.load("test-damaged").text == "text"

@@ -13,7 +13,7 @@ import numpy as np
 
 from ascend_emu.api.python.symbols import Untraceable
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import REGION_BITS, REGION_MASK
+from ascend_emu.core.machine.state import JUNK_BYTE, REGION_BITS, REGION_MASK
 from ascend_emu.cpp.runtime import floats
 from ascend_emu.cpp.runtime.integers import known, signed, unsigned
 from ascend_emu.cpp.runtime.pointers import AddressMap, element_at
@@ -173,13 +173,15 @@ class Memory(dict[int, Any]):
         else:
             self.write(pointer, data)
 
-    def read(self, pointer: int, nbytes: int) -> bytes:
-        """Bytes that were never set read as zero, as padding must."""
+    def read(self, pointer: int, nbytes: int, filler: int = 0) -> bytes:
+        """Bytes that were never set read as `filler`: they may be padding, and so are no fault."""
         data = bytearray()
         for offset, type in self._words(pointer, nbytes, "reads"):
             at = pointer + offset * BYTE
             bits = self[at + TAGS[type]] if pointer & REGION_MASK else self._gather(at, type)
-            data += unsigned(bits.bits if isinstance(bits, Unset) else bits, type.bits).to_bytes(type.width, "little")
+            if isinstance(bits, Unset):
+                bits = bits.bits | bits.unknown & int.from_bytes([filler] * type.width)
+            data += unsigned(bits, type.bits).to_bytes(type.width, "little")
         return bytes(data)
 
     def write(self, pointer: int, data: bytes) -> None:
@@ -230,7 +232,7 @@ class Memory(dict[int, Any]):
             return self.update([(to, self[key]) for to, key in plan])
         self._check_range(target, nbytes, "writes")
         if (source | target) & REGION_MASK:
-            return self.write(target, self.read(source, nbytes))
+            return self.write(target, self.read(source, nbytes, JUNK_BYTE))
         pieces = self._pieces(source, nbytes)
         for offset, type, value in pieces:
             self._put(target + offset * BYTE, type, value)
