@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from ascend_emu.cli import options, settings
 from ascend_emu.cli.output import print_json
 from ascend_emu.cli.session import session
-from ascend_emu.errors import InputError, NeedsData
+from ascend_emu.errors import InputError, KernelFault, NeedsData
 
 if TYPE_CHECKING:
     from ascend_emu.cli.program import Program
@@ -80,8 +80,12 @@ def _of_launches(target: "Script | Program", args: argparse.Namespace) -> list["
     def profile(launch: "Launch") -> None:
         with launch_progress():
             with redirect_stdout(io.StringIO()):  # the run prints the same
-                estimates.append(estimate_launch(launch, args.launch))
-            launch.run()
+                estimates.append(found := estimate_launch(launch, args.launch, is_sound=launch.settings.check is True))
+            try:
+                launch.run()
+            except KernelFault as error:  # a test may carry on
+                found.faults = [*error.faults]
+                raise
 
     with intercept(profile, whole_process=True):
         target.run()

@@ -56,7 +56,8 @@ def check_mode(mode: LaunchMode) -> None:
         raise InputError(f"launch must be one of {', '.join(map(repr, get_args(LaunchMode)))}, not {mode!r}")
 
 
-def estimate_launch(launch: Launch, mode: LaunchMode) -> Estimate:
+def estimate_launch(launch: Launch, mode: LaunchMode, *, is_sound: bool = False) -> Estimate:
+    """With `is_sound`, it is left to the caller to look for faults."""
     check_mode(mode)
     figures = figures_of(launch.settings.chip)
     streams = model.record(launch)
@@ -64,5 +65,5 @@ def estimate_launch(launch: Launch, mode: LaunchMode) -> Estimate:
     streams.recording.batches.clear()  # they can be large, and the scheduler lingers until a collection
     model.pass_through_l2(work, figures, warm=mode == "repeated")
     found = Estimate(launch, mode, work, model.run_pipes(work, figures, first=mode == "first"))
-    found.check(launch)
+    found.check(launch, is_sound=is_sound)
     return found

@@ -48,10 +48,10 @@ class Result:
         self.faults: list[Fault] = []
         self.unchecked = ""  # why `faults` says nothing, if that is so
 
-    def check(self, launch: Launch) -> None:
+    def check(self, launch: Launch, *, is_sound: bool = False) -> None:
         """Finds its faults, and the flags that it can do without. That cannot wait, since its arrays may change."""
         try:
-            self.faults = faults_of(launch)
+            self.faults = [] if is_sound else faults_of(launch)
             if not self.faults:
                 self._diagnosis.find_needless_flags(lambda sites: not faults_of(launch, without=sites))
         except Unchecked as reason:

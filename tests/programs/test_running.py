@@ -5,9 +5,12 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
+
+from ascend_emu.check.checker import Checker
 
 SOURCE = Path(__file__).with_name("scenes.asc")
 
@@ -212,3 +215,9 @@ def test_each_launch_is_profiled_by_its_cpp_lines(cli, scenes):
     assert [each["name"] for each in launches] == ["add<1>"] * 3
     assert line_of("@load") in [each["line"] for each in launches[0]["lines"]]
     assert cli(f"profile {scenes} -- platform").status == 2
+
+
+def test_a_profiled_launch_is_checked_once(cli, scenes):
+    with mock.patch.object(Checker, "finish", autospec=True, side_effect=Checker.finish) as finish:
+        assert (cli(f"profile {scenes} -- blocks").status, finish.call_count) == (0, 1)
+    assert cli(f"profile {scenes} -- race").status == 1
