@@ -60,6 +60,7 @@ def test_what_a_program_has_not_written_is_junk_and_stays_known():
     assert debugger["y[127]"] == 1 and "never written" in debugger.execute("why y[128]")
     debugger.session.hand_back()
     assert [*launch.footprint.still_fresh[1]] == [(128, 160)]
+    assert {*launch.footprint.touches} == {(0, "reads", 0, 128), (1, "writes", 0, 128)}
 
 
 UNTYPED = Source(
@@ -119,4 +120,3 @@ def test_a_half_written_page_comes_back_exactly_from_a_few_strips(writes):
     kept = memory.Patchwork(page.tobytes(), first.tobytes(), last.data)
     assert bytes(kept) == page.tobytes()
     assert len(kept) <= 1024 * (1 + len(writes)) + sum(length for _, length, source in writes if source == 2)
-    assert {*launch.footprint.touches} == {(0, "reads", 0, 128), (1, "writes", 0, 128)}

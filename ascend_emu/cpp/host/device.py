@@ -81,6 +81,7 @@ class Device:
         self._choose_chip = choose_chip
         self._loaded: list[tuple[Binary, Program]] = []
         self._memory = np.empty(0, np.uint8)
+        self._warned: set[Fault] = set()  # a loop in main() says each only once
         self._spoilt: set[int] = set()  # the addresses of allocations
 
     def serve(self, channel: Channel) -> None:
@@ -105,7 +106,8 @@ class Device:
         return KernelFault([Fault(kind, message, *self._place, HOST, cure)])
 
     def _warn(self, error: KernelFault) -> None:
-        if current_settings().check:
+        if current_settings().check and error.faults[0] not in self._warned:
+            self._warned.add(error.faults[0])
             warning = KernelWarning([replace(error.faults[0], severity="warning")])
             warnings.warn_explicit(warning, KernelWarning, *self._place)
 
