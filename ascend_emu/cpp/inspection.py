@@ -1,6 +1,5 @@
 """Gives the debugger the C++ frames that one Python frame stands for, each with the variables that are in scope."""
 
-import keyword
 import re
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -15,6 +14,7 @@ from ascend_emu.cpp.runtime.integers import signed
 from ascend_emu.cpp.runtime.state import State
 from ascend_emu.cpp.runtime.unset import Unset
 from ascend_emu.cpp.source.decoded import Copier, Decoded
+from ascend_emu.cpp.source.spelling import in_python
 from ascend_emu.cpp.source.values import HIDDEN, Decoder
 from ascend_emu.cpp.translate.context import Code, Context
 from ascend_emu.cpp.translate.scalars import reinterpret
@@ -91,7 +91,7 @@ class Inspector:
             if is_here != at.inlined_at or node["scope"] not in blocks or name.startswith("__"):
                 continue
             if node["arg"] or (node["line"] or 0) <= at.line:
-                variable = found.setdefault(node, _Variable(_spelt(name), SourceType.of(node["type"]), None, [], []))
+                variable = found.setdefault(node, _Variable(in_python(name), SourceType.of(node["type"]), None, [], []))
                 if record.opcode == "dbg_value":
                     variable.pieces.append((python, record.detail[1], record.operands[0].type))
                 elif size := record.detail[2]:
@@ -108,7 +108,7 @@ class Inspector:
                 node = self._debug[variable.debug]["var"]
                 if not is_ours(node.file):
                     address = self._context.constants.address(name)
-                    found.append(_Variable(_spelt(node["name"]), SourceType.of(node["type"]), address, [], []))
+                    found.append(_Variable(in_python(node["name"]), SourceType.of(node["type"]), address, [], []))
         return sorted(found, key=lambda each: each.name)
 
     def constants(self, at: Location) -> dict[str, Any]:
@@ -136,10 +136,6 @@ class Inspector:
                 elif each.number in symbols:
                     found[node["name"]] = decoder.at(type, self._context.constants.address(symbols[each.number]))
         return found
-
-
-def _spelt(name: str) -> str:
-    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def _is_known(value: Any) -> bool:

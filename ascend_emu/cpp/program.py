@@ -1,7 +1,6 @@
 """The kernels of a compiled file, as Python functions that a launch can run."""
 
 import inspect
-import keyword
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from ascend_emu.cpp.prepare import needs_threads, prepare
 from ascend_emu.cpp.runtime.pointers import STATE, AddressMap
 from ascend_emu.cpp.runtime.storage import Storage
 from ascend_emu.cpp.source.sites import Sites
-from ascend_emu.cpp.source.spelling import in_cpp
+from ascend_emu.cpp.source.spelling import in_cpp, in_python
 from ascend_emu.cpp.translate.variables import place
 from ascend_emu.cpp.translation import Translation
 from ascend_emu.errors import EmulatorError, NotEmulated
@@ -85,9 +84,8 @@ class Program:
         made = self._entry(
             symbol, AddressMap(), lambda passer, state, given: passer.from_python(state, parameters, given)
         )
-        names = [f"{each.name}_" if keyword.iskeyword(each.name) else each.name for each in parameters]
         vars(made)["__signature__"] = inspect.Signature(
-            [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
+            [inspect.Parameter(in_python(each.name), inspect.Parameter.POSITIONAL_ONLY) for each in parameters]
         )
         return identified(made, self, symbol)
 

@@ -229,3 +229,10 @@ def test_operands_are_named_as_the_call_spells_them(call, names, tmp_path):
 def test_only_the_emulators_words_are_respelt():
     said = in_cpp("Reg.Add reads `Own.X`; put Reg.LocalMemBar(MemType.VEC_STORE, MemType.VEC_LOAD) at 1.5")
     assert said == "Reg::Add reads `Own.X`; put Reg::LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>() at 1.5"
+
+
+def test_a_member_may_be_named_as_a_keyword_of_python():
+    text = """struct Range { int from = 3, in = 4; void run() { PipeBarrier<PIPE_ALL>(); } };
+        KERNEL k() { Range().run(); }"""
+    debugger = ae.debug(Source(text, ASCENDC).k)
+    assert (debugger["from"], debugger["this->in"]) == (3, 4)

@@ -1,5 +1,6 @@
 """Names as C++ writes them: in messages, which are worded for Python, and in the user's calls."""
 
+import keyword
 import linecache
 import os
 import re
@@ -25,6 +26,10 @@ def in_cpp(message: str) -> str:
     for pattern, replacement in _REWORDINGS:
         message = re.sub(pattern, replacement, message)  # type: ignore[call-overload]
     return message
+
+
+def in_python(name: str) -> str:
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def source_name(symbol: str) -> str:

@@ -14,6 +14,7 @@ from ascend_emu.cpp.runtime.integers import signed, unsigned
 from ascend_emu.cpp.runtime.memory import BYTE
 from ascend_emu.cpp.runtime.state import State
 from ascend_emu.cpp.runtime.unset import Unset
+from ascend_emu.cpp.source.spelling import in_python
 from ascend_emu.debug.copies import Copy, Remark, View
 from ascend_emu.dtypes import BF16, BOOL, U8, DType
 from ascend_emu.errors import EmulatorError
@@ -114,7 +115,7 @@ class Decoder:
     def _record(self, type: SourceType, value_of: Callable[[Member], Any]) -> Any:
         if _is_wrapper(type):
             return value_of(type.members[0])
-        return Copy(**{member.name: value_of(member) for member in type.members})
+        return Copy(**{in_python(member.name): value_of(member) for member in type.members})
 
     def _bit_field(self, member: Member, read: Read, offset: int) -> Any:
         first, shift = divmod(member.offset, 8)
