@@ -8,7 +8,7 @@ import numpy as np
 from ascend_emu.api import blockwise, forms
 from ascend_emu.api.bits import ScalarCast, ToBfloat16, ToFloat
 from ascend_emu.api.calls import binary, with_scalar
-from ascend_emu.api.masks import Mask, mask_fields
+from ascend_emu.api.masks import Mask, mask_fields, mask_state
 from ascend_emu.api.params import BinaryRepeatParams, UnaryRepeatParams
 from ascend_emu.api.scratch import work_in_reserve
 from ascend_emu.api.specials import leave_undefined
@@ -18,8 +18,8 @@ from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REPEAT
 from ascend_emu.core.stream.ops import Op, require_call
 from ascend_emu.core.stream.scalar_unit import current
-from ascend_emu.core.ub.masks import BITS
-from ascend_emu.dtypes import F16, PACKED, S16, S32, DType, names
+from ascend_emu.core.ub.masks import BITS, KEEP
+from ascend_emu.dtypes import F16, PACKED, S16, S32, S64, DType, names
 from ascend_emu.isa import compound
 from ascend_emu.isa import elementwise as table
 from ascend_emu.isa.casts import casts_on
@@ -53,6 +53,15 @@ def _require_whole_bytes(given: Any) -> None:
     how, *words = mask_fields(given)
     if any((word ^ word >> 1) & _EVEN_BITS for word in words) if how == BITS else given % 2:
         raise Misuse("parameter", "Cast takes 4-bit elements in pairs, two to a byte", "make the count or mask even")
+
+
+def _require_one_counted_repeat(given: Any, isSetMask: bool) -> None:
+    """The vendor's loop for 64-bit elements lowers the count by 64 for each repeat, but converts only 32."""
+    is_counting, _, held = mask_state()
+    how, low, _ = mask_fields(given, isSetMask)
+    if is_counting and (held if how == KEEP else low) > REPEAT // 8:
+        message = "in counter mode, this chip's Cast of more than 32 elements of 64 bits leaves some out"
+        raise Misuse("parameter", message, "use Cast(dst, src, roundMode, count)")
 
 
 def _cast_scalar(value: Any, dtype: Any, roundMode: RoundMode) -> Any:
@@ -89,6 +98,8 @@ def Cast(
         core.issue(core.ops[_cast_op, False, to, source, roundMode], dst.ref, src.ref, 0, 0, 0, count)
     else:
         op, strides = core.ops[_cast_op, True, to, source, roundMode], forms.unary_strides(repeatParams)
+        if core.ops.mode.has_registers and S64 in (to, source):
+            _require_one_counted_repeat(given, isSetMask)
         forms.issue_repeats(core, op, (dst.ref, src.ref), 0, given, isSetMask, repeatTime, strides)
     return None
 

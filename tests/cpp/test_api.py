@@ -427,6 +427,13 @@ def test_an_undeclared_name_of_the_vendors_is_explained():
         ae.launch(Source("KERNEL k() { Hccl hccl; }", PRELUDE).k)
 
 
+@pytest.mark.parametrize("name", ["Log", "Log10"])
+def test_a_logarithm_that_needs_no_scratch_takes_none(name):
+    text = f"void f(Floats a, LocalTensor<uint8_t> t) {{ Log2(a, a, t, 8); {name}(a, a, t, 8); }} KERNEL k() {{}}"
+    with pytest.raises(CompileError, match=f"no matching function for call to '{name}'"):
+        ae.launch(Source(text, PRELUDE).k)
+
+
 def test_the_example_of_the_manual():
     page = (Path(__file__).parents[2] / "docs" / "cpp-api.md").read_text(encoding="utf-8")
     example = Source(re.findall(r"```cpp\n(.*?)```", page, re.DOTALL)[0], "")

@@ -115,6 +115,26 @@ def test_without_saturation_float16_wraps_to_int8_but_not_to_int16(target, expec
     same(on_core(body, np.zeros(2, target), np.float16([-65504, 65504]))[0], expected)
 
 
+@pytest.mark.parametrize("isSetMask", [True, False])
+@pytest.mark.parametrize("chip, count, is_right", [(A950, 32, True), (A950, 33, False), (A910, 33, True)])
+def test_3510_counts_only_one_repeat_of_int64(chip, count, is_right, isSetMask):
+    def body(dst, src):
+        ae.SetMaskCount()
+        ae.SetVectorMask(0, count)
+        mask = [count if isSetMask else 0, 0]
+        ae.Cast(dst, src, Mode.CAST_NONE, mask, 1, ae.UnaryRepeatParams(1, 1, 8, 4), isSetMask=isSetMask)
+        ae.SetMaskNorm()
+        ae.ResetMask()
+
+    def run():
+        return on_core(body, np.zeros(count, np.int64), np.arange(count, dtype=np.int32), chip=chip)[0]
+
+    if is_right:
+        same(run(), np.arange(count))
+    else:
+        assert "leaves some out" in faults_of(run)[0][1]
+
+
 @pytest.mark.parametrize("target", FLOAT8)
 def test_float8_saturates_when_asked(target):
     x, top = np.array([1e9, -np.inf, np.nan, 1.0], "float32"), float(ml_dtypes.finfo(target).max)

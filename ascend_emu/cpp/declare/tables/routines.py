@@ -113,10 +113,10 @@ def _reserved(names: str, types: str, parameters: str) -> list[Row]:
 ROWS = [
     # Element by element.
     Row(
-        "Acos Acosh Asin Asinh Atanh Ceil Cosh Digamma Erfc Floor Frac Lgamma Log Log10 Log2 Round Sigmoid Sign Sinh "
-        "Tan Trunc",
+        "Acos Acosh Asin Asinh Atanh Ceil Cosh Digamma Erfc Floor Frac Lgamma Log2 Round Sigmoid Sign Sinh Tan Trunc",
         f"<T, {_REUSE}>({_ONE}, {_TMP}, {_COUNT})",
     ),
+    Row("Log Log10", f"<T, {_REUSE}>({_ONE}, {_COUNT})"),
     *(
         Row(name, f"<T, {_REUSE}, {_config(name)}>({_ONE}, {_TMP}, {_COUNT})")
         for name in ["Atan", "Cos", "Erf", "Sin", "Tanh"]
