@@ -1,5 +1,10 @@
 #include "common.h"
+#include "graph/operator_reg.h"
 #include "tiling/tiling_api.h"
+
+namespace ge {
+REG_OP(Total).INPUT(x, TensorType({DT_FLOAT, DT_BF16})).OUTPUT(y, "T").ATTR(n, Int, 1).OP_END_FACTORY_REG(Total)
+}
 
 namespace optiling {
 
