@@ -158,16 +158,15 @@ def test_mull_gives_both_halves(dtype, wide):
     assert np.array_equal(np.stack([low, high], 1).view(wide)[:, 0], a.astype(wide) * b)
 
 
-@pytest.mark.parametrize("chip, size, start", [(A910, 17 << 20, 16 << 20), (A310P, 3 << 20, 2 << 20)])
+@pytest.mark.parametrize("chip, size, start", [(A910, 17 << 20, 16 << 20), (A310P, 3 << 20, 2 << 20), (A910, 32, 0)])
 def test_the_users_workspace_follows_the_systems(chip, size, start):
     ae.launch(lambda space: ae.GetUserWorkspace(space).SetValue(0, 1), space := np.zeros(size, U8), chip=chip)
     assert space.argmax() == start
 
 
-def test_a_workspace_without_the_systems_share_is_a_fault_once_it_is_used():
-    ae.launch(lambda space: ae.GetUserWorkspace(space), space := np.zeros(64, U8))
-    with pytest.raises(ae.KernelFault, match="bounds"):
-        ae.launch(lambda space: ae.GetUserWorkspace(space).SetValue(0, 1), space)
+def test_a_workspace_without_the_systems_share_draws_a_warning():
+    with pytest.warns(ae.KernelWarning, match="system's share"):
+        ae.launch(lambda space: ae.GetUserWorkspace(space).SetValue(0, 1), np.zeros(64, U8))
 
 
 def test_mull_may_replace_both_its_sources():

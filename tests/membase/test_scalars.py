@@ -95,7 +95,7 @@ def test_workspaces():
     def kernel(workspace):
         assert ae.GetSysWorkSpacePtr() is None
         ae.SetSysWorkspace(workspace)
-        ae.GetSysWorkSpacePtr().SetValue(0, ae.GetUBSizeInBytes())
+        ae.GetUserWorkspace(ae.GetSysWorkSpacePtr()).SetValue(0, ae.GetUBSizeInBytes())
 
     ae.launch(kernel, workspace := np.zeros(1, "int32"))
     assert workspace[0] == 248 * 1024

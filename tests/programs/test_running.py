@@ -31,6 +31,7 @@ def line_of(tag):
         ("streams-event", "0 0 0 0"),
         ("streams-awaited", "0 0 0 0"),
         ("streams-apart", "0 0 0 0"),
+        ("workspace", "1 0 0 0"),
         ("fresh-filled", "0 0 0 0"),
         ("speak it", "before it\nkernel 7\n0 0 0 0"),
         ("platform", "Ascend910B1 48 24 196352\n0 0 0 0"),
@@ -61,7 +62,6 @@ def test_json_lists_the_launches_and_leaves_the_programs_output_to_standard_erro
     [
         ("race", "race", "@add", "MTE2"),
         ("overrun", "bounds", "@load", "values"),
-        ("workspace", "bounds", None, str(16 << 20)),
         ("no-blocks", "parameter", "@no-blocks", "on 0 blocks"),
         ("no-kernel", "parameter", "@no-kernel", "not a kernel"),
         ("long-copy", "bounds", "@long-copy", "128 bytes at offset 4"),

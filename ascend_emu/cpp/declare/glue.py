@@ -10,6 +10,7 @@ from ascend_emu.api.pointer import Pointer
 from ascend_emu.api.prints import formatted
 from ascend_emu.api.scalars import from_bits, to_bits
 from ascend_emu.api.tensors import UNSIZED, GlobalTensor, LocalTensor, Tensor
+from ascend_emu.api.workspace import system_share
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.cpp.declare.refusals import why_not
@@ -17,7 +18,7 @@ from ascend_emu.cpp.declare.structs import enum_members, in_python
 from ascend_emu.dtypes import DType, as_dtype
 from ascend_emu.errors import InputError, NotEmulated
 
-__all__ = ["from_bits", "read_ctrl", "to_bits", "why_not", "write_ctrl"]
+__all__ = ["from_bits", "read_ctrl", "system_share", "to_bits", "why_not", "write_ctrl"]
 
 
 class _Unset:

@@ -8,7 +8,7 @@ AE_WRAP GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
 #if defined(ASCENDC_CPU_DEBUG) || defined(AE_USERS_WORKSPACE)  // the system takes no share, or has taken it
     return workspace;
 #else
-    return workspace ? workspace + RESERVED_WORKSPACE : nullptr;
+    return workspace + __ae::call<uint64_t>("cpp.system_share({})", __ae::Object{workspace});
 #endif
 }
 AE_WRAP void SetSysWorkspace(GM_ADDR workspace) { __system_workspace = workspace; }
