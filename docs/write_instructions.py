@@ -1,13 +1,7 @@
-"""Writes instructions.md from the instruction table: python docs/write_instructions.py [CENSUS_FOLDER]
+"""Writes instructions.md from the instruction table: python docs/write_instructions.py"""
 
-The folder holds api_census.csv and operator_apis.json. Without it, the page keeps its figures of coverage.
-"""
-
-import csv
 import inspect
-import json
 import re
-import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -20,9 +14,6 @@ from ascend_emu.isa.registers import name_of
 
 PAGE = Path(__file__).with_name("instructions.md")
 CHIPS = {"910B": 2201, "310P3": 2002, "310B1": 3002, "950PR": 3510}
-COVERAGE = "## Coverage\n"
-# The census's labels for methods and overloads, with what stands for each here.
-ALIASES = {"DataCopy.NdDma": "NdDmaParams", "Adv": "Pattern"}
 
 HEAD = """# Instructions
 
@@ -93,7 +84,7 @@ def older_names():
     return ", ".join(f"`{name}`" for name in calls_in(ae.Reg) if name not in current | {"CreateAddrReg"})
 
 
-def reference():
+def page():
     rows = sorted((row for row in INSTRUCTIONS.values() if row.cost != "none"), key=lambda row: row.name.lower())
     over_ub = [row for row in rows if row.dtypes or row.added or not row.in_registers]
     in_registers = sorted((row for row in rows if row.in_registers), key=lambda row: name_of(row).lower())
@@ -117,49 +108,9 @@ def reference():
             "## Routines\n",
             "Each routine is a sequence of the instructions above.\n",
             ", ".join(f"`{name}`" for name in calls_in(routines)) + ".\n",
-            "",
         ]
     )
 
 
-def exists(call):
-    first, _, rest = ALIASES.get(call, call).partition(".")
-    if first in ALIASES:
-        return hasattr(ae, ALIASES[first]) and hasattr(ae, rest)
-    owners = [ae.LocalTensor, ae.GlobalTensor] if first == "Tensor" else [getattr(ae, first, None)]
-    return any(owner is not None and (not rest or hasattr(owner, rest)) for owner in owners)
-
-
-def coverage(folder):
-    with (folder / "api_census.csv").open(encoding="utf-8") as file:
-        levels = {row["api"]: int(row["level"]) for row in csv.DictReader(file)}
-    operators = json.loads((folder / "operator_apis.json").read_text(encoding="utf-8")).values()
-    present = set(filter(exists, levels))
-    covered = sum(present.issuperset(calls) for calls in operators)
-    rows = []
-    for level in range(1, 6):
-        calls = {call for call in levels if levels[call] == level}
-        lacking = ", ".join(f"`{call}`" for call in sorted(calls - present)) or "-"
-        rows.append([level, len(calls), len(calls & present), lacking])
-    needed = sum(row[1] for row in rows)
-    text = f"""
-A text scan of the vendor's ops-nn and ops-math repositories finds {len(operators)} operators that use only the vector
-cores, and {needed} calls among them. The emulator has {sum(row[2] for row in rows)} of those calls, and every call of
-{covered} operators ({covered / len(operators):.0%}). This counts names: an operator may still need an overload or a
-type that is missing.
-
-Lower levels hold the calls that more operators need. `RawIntrinsic` and `CApi` stand for direct use of the compiler's
-intrinsics and of the C API.
-
-"""
-    return COVERAGE + text + table(["Level", "Calls", "Emulated", "Missing"], rows)
-
-
-def page(census=None):
-    if census:
-        return reference() + coverage(census)
-    return reference() + COVERAGE + PAGE.read_text(encoding="utf-8").partition(COVERAGE)[2]
-
-
 if __name__ == "__main__":
-    PAGE.write_text(page(*map(Path, sys.argv[1:])), encoding="utf-8")
+    PAGE.write_text(page(), encoding="utf-8")

@@ -13,7 +13,3 @@ def writer():
 
 def test_the_page_is_current(writer):
     assert writer["PAGE"].read_text(encoding="utf-8") == writer["page"]()
-
-
-def test_its_coverage_is_current(writer, shared_data):
-    assert writer["PAGE"].read_text(encoding="utf-8") == writer["page"](shared_data)

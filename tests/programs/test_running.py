@@ -31,7 +31,6 @@ def line_of(tag):
         ("streams-event", "0 0 0 0"),
         ("streams-awaited", "0 0 0 0"),
         ("streams-apart", "0 0 0 0"),
-        ("workspace", "1 0 0 0"),
         ("fresh-filled", "0 0 0 0"),
         ("speak it", "before it\nkernel 7\n0 0 0 0"),
         ("platform", "Ascend910B1 48 24 196352\n0 0 0 0"),
@@ -126,6 +125,11 @@ def test_a_mixed_kernel_has_two_vector_cores_to_a_block_and_says_that_the_cube_i
     (fault,) = result.json["faults"]
     assert result.err == "2200 2201 2210 2211\n"
     assert (fault["severity"], fault["line"], "cube cores" in fault["message"]) == ("warning", line_of("@pairs"), True)
+
+
+def test_a_workspace_without_the_systems_share_is_the_kernels_with_a_warning(cli, scenes):
+    result = cli(f"run {scenes} -- workspace")
+    assert (result.status, result.out, "warning: bounds" in result.err) == (0, "1 0 0 0\n", True)
 
 
 def test_a_copy_that_does_not_wait_for_the_kernel_is_warned_of(cli, scenes):
