@@ -131,6 +131,18 @@ class Checker(Observer):
         is_clear = self._auto_sync or all(is_clear_for_scalars(machine, *each) for each in operands)
         return is_clear and machine.core not in self.gm.polls.readers
 
+    def overtake(self, core: int, ops: tuple[int, int]) -> None:
+        """The scalar unit goes on beside the threads of these ops."""
+        if state := self._states.get(core):
+            state.call_op, state.carry_on_op = ops
+            if self.gm.threads:
+                self.gm.threads.overtake(core)
+
+    def meet_threads(self, core: int, kind: int, site: int, ref: int, width: int, step: int) -> None:
+        """It has then made this access."""
+        if (extent := self.execution.regions[ref]).space != IN_GM:
+            self.gm.threads.meet_scalar(core, kind, site, extent, ref >> REGION_BITS, width, step)
+
     def stop(self, machine: Machine) -> None:
         core = machine.core
         state, candidate = self._states.pop(core), self._candidates.pop(core, None)

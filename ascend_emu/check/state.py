@@ -169,6 +169,8 @@ class CheckerState(Structure):
     auto_sync: int
     follow_call: int  # see `register_order`, which only chips with registers need compiled
     has_raced: int
+    call_op: int  # those of a call that the scalar unit has overtaken, or -1
+    carry_on_op: int
 
     now: int
     clocks: Annotated[Any, Clock * PIPES]  # what has finished before each pipe's next instruction starts
@@ -220,6 +222,7 @@ def take_state(
             each.open()
     _START.pack_into(state, 0, arrays, epoch, written, follower, 0, model, margins, 0, 0, 0, -1)
     state.started = state.has_raced = state.gm.stores.count = 0
+    state.call_op = state.carry_on_op = -1
     return state
 
 

@@ -220,6 +220,13 @@ def is_clear_for_scalars(m: Machine, ref: int, writes: bool) -> bool:
     return _is_clear(m, item(CHECKER_STATE, m.observer_state, 0), access, 2 * S + writes, region.start + region.size)
 
 
+@inlined
+def _is_implied(w: CheckerState, pipe: int, op: int, their_pipe: int, rival: int) -> bool:
+    """Whether two accesses need no flag. `threads.judge` looks at those of threads that run beside the scalar unit."""
+    other = w.authors[rival >> 1 & AUTHOR_MASK].op if pipe == S else op
+    return S in (pipe, their_pipe) and (w.auto_sync != 0 or other in (w.call_op, w.carry_on_op))
+
+
 @native
 def _check(m: Machine, w: CheckerState, access: Access, stamp: int, ours: int, start: int, stop: int) -> None:
     """Reports the latest rival first, since ordering that one may order the others."""
@@ -236,7 +243,7 @@ def _check(m: Machine, w: CheckerState, access: Access, stamp: int, ours: int, s
                 rival, theirs, place = other, plane, found
         if not rival:
             return
-        is_missing = not (w.auto_sync and S in (pipe, theirs // 2))
+        is_missing = not _is_implied(w, pipe, access.op, theirs // 2, rival)
         if is_missing and not m.hung:
             finished = _finished(m, w, pipe, theirs, UB_ASSUMED)
             report_race(m, w, access, stamp, ours, theirs, place, stop, finished, False)
@@ -254,7 +261,7 @@ def _check_behind(m: Machine, w: CheckerState, access: Access, stamp: int, ours:
         if w.latest[plane] <= finished:
             continue
         place = first_since(w, plane, start, stop, finished)
-        if place >= 0 and w.auto_sync and S in (pipe, plane // 2):
+        if place >= 0 and _is_implied(w, pipe, access.op, plane // 2, stamp_at(w, plane, place)):
             _post(w, IMPLIED, plane // 2, w.now - 1)
             _wait(w, IMPLIED, pipe, False)
             continue

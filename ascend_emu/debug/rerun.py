@@ -135,4 +135,4 @@ class Rerun:
     def _ignore(self, *_: Any, **__: Any) -> None:
         """There is no other core to wait for, and faults are known."""
 
-    meet = wait = notice = complain = give_way = _ignore
+    meet = wait = notice = complain = follow = join = _ignore

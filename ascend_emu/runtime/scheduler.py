@@ -19,14 +19,16 @@ from ascend_emu.api.specials import expect_op
 from ascend_emu.check.polls import Reading
 from ascend_emu.core import sync
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import Machine
+from ascend_emu.core.machine.state import READ, WAIT, WRITE, Machine
 from ascend_emu.core.stream.faults import fault_at, merge, note_at
-from ascend_emu.core.stream.ops import Op, Ops, ops_of
+from ascend_emu.core.stream.ops import OPS, Op, Ops, ops_of
 from ascend_emu.core.stream.runner import Execution
 from ascend_emu.core.stream.scalar_unit import Meeting, ScalarUnit
 from ascend_emu.core.stream.sites import outside_routines
+from ascend_emu.core.stream.stalls import Stall, Threads
 from ascend_emu.errors import KernelFault
 from ascend_emu.isa import control
+from ascend_emu.isa.enums import Pipe
 from ascend_emu.isa.mode import Mode
 from ascend_emu.runtime.addresses import Addresses
 from ascend_emu.runtime.arguments import for_one_core
@@ -37,6 +39,7 @@ from ascend_emu.runtime.waits import BARRIER, FUTILE_POLLS, Futility, Reads, Wai
 _BATCH_BYTES = 4 << 20
 _ORDERED_TURNS = 16  # that a core idles before it gives way, if the order of the cores shows in its results
 _BUSY_TURNS = 256  # between giving way, if it works as it polls
+_LONE_TURNS = 32  # that it idles between looks at the threads that it has overtaken
 
 
 def _end_op(mode: Mode) -> Op:
@@ -74,6 +77,8 @@ class Scheduler:
         self._meetings: dict[Hashable, Meeting] = {}
         self._reads: dict[int, Reads] = {}  # of the cores that have read a value
         self._futility = Futility()
+        self._is_last_call = False  # the cores that poll have one more turn to show that there is no deadlock
+        self._overtaking: set[int] = set()  # cores that are to leave their threads waiting
         self._work = 0  # that led up to the read in hand
         self._checker = self._player.checker
         self._trail: bytearray | None = None  # all that the running core has issued, while others could be like it
@@ -137,11 +142,15 @@ class Scheduler:
             self._futility.reset()
             return list(waits)
         released = [index for index, wait in waits.items() if wait.is_over()]
+        self._is_last_call = self._futility.is_due()
+        if not released and (all(wait.meeting for wait in waits.values()) or self._futility.is_final(self._variables)):
+            released = [index for index, wait in waits.items() if wait.may_overtake]
+            self._overtaking.update(released)
+            if not released:
+                self.execution.faults.insist(deadlock(waits, started, self.block_dim))
+                raise KernelFault(merge(self.execution.faults))
         if released:
             self._futility.reset()
-        elif all(wait.meeting for wait in waits.values()) or self._futility.is_final(self._variables):
-            self.execution.faults.insist(deadlock(waits, started, self.block_dim))
-            raise KernelFault(merge(self.execution.faults))
         return released or [index for index, wait in waits.items() if not wait.meeting]
 
     def _variables(self) -> Hashable:
@@ -236,6 +245,9 @@ class Scheduler:
         return self._meetings.setdefault(name, Meeting(len(self._meetings) + 1))
 
     def wait(self, core: ScalarUnit, meeting: Meeting, arrivals: int, what: str) -> None:
+        if core.threads:
+            self.settle(core, looking=True)
+            self._await_threads(core, lambda: meeting.arrivals >= arrivals)
         if meeting.arrivals < arrivals:
             self._suspend(core, Wait(f"waits in {what}", core.here(), self._issued(core), meeting, arrivals))
 
@@ -244,6 +256,8 @@ class Scheduler:
         if reads and core.records:
             reads.add_work(core)
         self._work = reads.work if reads else -1
+        if core.threads and self._checker:
+            self._checker.meet_threads(core.index, READ, site, ref, width, self._issued(core) - 1)
         if self.keeps_records:
             core.issue(core.ops[expect_op,], bits)
         core.impurities += 1
@@ -267,15 +281,82 @@ class Scheduler:
             return
         if checker:
             checker.idles(index, reads.since, reads.turn)
-        if self._should_yield(core, reads):
+        if yields := self._should_yield(core, reads):
             self._suspend(core, Wait(f"polls {self.regions[ref].label}", site, self._issued(core) - 1))
+        is_due = reads.turns % _LONE_TURNS == 1 or (yields and self._is_last_call)
+        if is_due and core.threads and core.threads.is_stalled:
+            self.settle(core, looking=True)
+            self._resume(core)
 
-    def give_way(self, core: ScalarUnit, what: str, site: int, *, is_futile: bool) -> None:
-        if is_futile:
-            self._futility.reads += FUTILE_POLLS // (2 * len(self._live) + 2) + 1
-        else:
+    def follow(self, core: ScalarUnit, threads: Threads, *, may_overtake: bool) -> None:
+        if self._checker:
+            self._checker.overtake(core.index, (-1, -1))
+        threads.look(self.settle(core, looking=True))
+        core.threads = threads
+        self._await_threads(core, lambda: core.index in self._overtaking, may_overtake)
+        if not threads.is_stalled:
+            core.threads = None
+            return
+        self._overtaking.remove(core.index)
+        core.stall = core.stall or Stall(core.flags, 0)
+        core.stall.occupy_vector()
+        if self._checker:
+            self._checker.overtake(core.index, threads.ops)
+
+    def join(self, core: ScalarUnit) -> None:
+        self.settle(core, looking=True)
+        self._await_threads(core)
+        core.threads = None
+
+    def _await_threads(self, core: ScalarUnit, until: Callable[[], bool] = bool, may_overtake: bool = False) -> None:
+        """Gives turns to the other cores and to its own threads, until those end or `until` holds."""
+        while (threads := core.threads) and threads.is_stalled and not until():
+            if threads.is_futile:
+                self._futility.reads += FUTILE_POLLS // (2 * len(self._live) + 2) + 1
+            else:
+                self._futility.reset()
+            what = "has threads that spin on memory"
+            self._switch(core, Wait(what, threads.site, core.handed_in - 1, may_overtake=may_overtake))
+            if core.index not in self._overtaking:
+                self._resume(core)
+
+    def _resume(self, core: ScalarUnit, is_served: bool = False) -> None:
+        if not ((threads := core.threads) and threads.is_stalled):
+            return
+        threads.look(self._run_now(core, [threads.carry_on(is_served)]))
+        if not (threads.is_stalled and threads.is_futile):
             self._futility.reset()
-        self._suspend(core, Wait(what, site, self._issued(core) - 1))
+        if core.stall and core.stall.busy and not threads.is_stalled:
+            self._run_now(core, core.stall.free_vector())
+
+    def _run_now(self, core: ScalarUnit, records: list[bytes]) -> Machine:
+        self._flush()
+        core.handed_in += len(records)
+        self._play([Segment(core.index, b"".join(records), False)])
+        return self._player.machines[core.index]
+
+    def _run_beside(self, core: ScalarUnit, stall: Stall) -> list[bytes]:
+        """Runs the records of a core that has overtaken its threads, but for the last ones, which it returns.
+
+        The threads get a turn after each scalar store, so that a flag hands over nothing that was issued after it.
+        """
+        ready: list[bytes] = []
+        for record in core.records:
+            words = memoryview(record).cast("q")
+            op = OPS[words[0]]
+            could_await_them = not stall.busy and (op.pipe, op.row.role) == (Pipe.S, WAIT)
+            if core.threads and (could_await_them or stall.stops_scalar(record)):
+                self._run_now(core, ready)
+                self._await_threads(core)
+                core.threads, ready = None, []
+            ready += stall.reorder([record])
+            if core.threads and op.instruction is control.SET_VALUE and op.pipe == Pipe.S:
+                self._run_now(core, ready)
+                if self._checker:
+                    self._checker.meet_threads(core.index, WRITE, words[1], words[2], op.row.width, core.handed_in - 1)
+                self._resume(core, is_served=True)
+                ready = []
+        return ready
 
     def _should_yield(self, core: ScalarUnit, reads: Reads) -> bool:
         if self._started == self.block_dim and self._live.keys() <= {core.index}:
@@ -287,6 +368,10 @@ class Scheduler:
     def _suspend(self, core: ScalarUnit, wait: Wait) -> None:
         self._trail = None
         self._hand_in(core, last=False)
+        self._switch(core, wait._replace(threads_site=core.threads.site) if core.threads else wait)
+
+    def _switch(self, core: ScalarUnit, wait: Wait) -> None:
+        self._trail = None
         self._waits[core.index], self._live[core.index] = wait, getcurrent()
         self._home.switch()
 
@@ -294,8 +379,10 @@ class Scheduler:
         if reads := self._reads.get(core.index):
             reads.add_work(core)
             reads.summed = 0
-        records = core.stall.reorder(core.records) if core.stall else core.records
-        if core.stall and not core.stall.held:
+        records = core.records
+        if core.stall:
+            records = self._run_beside(core, core.stall) if core.threads else core.stall.reorder(records)
+        if core.stall and not (core.stall.held or core.threads):
             core.stall = None
         words = b"".join(records)
         core.handed_in += len(records)

@@ -25,6 +25,8 @@ class Wait(NamedTuple):
     step: int
     meeting: Meeting | None = None  # or else the core polls, and may run again at any time
     arrivals: int = 0
+    may_overtake: bool = False  # its threads wait, and its scalar unit could go on
+    threads_site: int = 0  # where the threads spin that its scalar unit has overtaken
 
     def is_over(self) -> bool:
         return self.meeting is not None and self.meeting.arrivals >= self.arrivals
@@ -111,6 +113,8 @@ def deadlock(waits: dict[int, Wait], started: int, block_dim: int) -> Fault:
     notes = [
         note for (other, text), group in others for note in note_at(other, f"{_listed(group, each=True)} {text} here")
     ]
+    spins = dict.fromkeys(wait.threads_site for _, wait in sorted(waits.items()) if wait.threads_site)
+    notes += [note for spin in spins for note in note_at(spin, "threads spin here meanwhile")]
     cure = "see that every core signals as often as the others wait, on every path"
     return fault_at(site, "sync", f"deadlock: {'; '.join(parts)}", cores[0], notes, cure=cure, step=first.step)
 

@@ -104,6 +104,11 @@ __global__ void speak(int n) {
     if (threadIdx.x < 2) printf("%s %u of %d: %.1f%%\\n", "thread", threadIdx.x, n, 0.5f);
     assert(threadIdx.x != n);  // asserts
 }
+__global__ void points(uint64_t* y) {
+    __ubuf__ int32_t shared[4];
+    y[0] = (uint64_t)(y + 1), y[1] = (uint64_t)(shared + 3);
+    printf("%p %p %p\\n", y + 1, shared + 3, (void*)nullptr);
+}
 __global__ void greet() { printf("hello\\n"); }  // greets
 
 __global__ void mistakes(int32_t* y, int which) {
@@ -135,6 +140,12 @@ __global__ void refreshes(int32_t* y) {
     if (blockIdx.x == 1) y[1] = 10, asc_threadfence(), y[0] = 1;
     while (y[0] != 1) asc_dcci_single(y);
     y[2 + blockIdx.x] = y[1];
+}
+
+__global__ void idles(int32_t* y) {
+    if (threadIdx.x == 32) y[0] = 1;  // precedes
+    asc_nop();
+    if (threadIdx.x == 0) y[1] = y[0] + 7;  // follows
 }
 
 __global__ void spaces(int32_t* y) {
@@ -282,6 +293,24 @@ def test_prints_and_assertions(capsys):
         WHOLE.line("asserts"),
         "thread 7 of block 0 fails the assertion `threadIdx.x != n`",
     )
+
+
+def test_a_pointer_prints_as_the_number_that_it_casts_to(capsys):
+    in_gm, in_ub = run(WHOLE.points, np.zeros(2, np.uint64), threads=1).tolist()
+    assert capsys.readouterr().out == f"{in_gm:#x} {in_ub:#x} 0x0\n"
+    assert (in_gm % 32, in_ub % 32) == (8, 12)
+
+
+def test_a_nop_neither_changes_nor_orders_anything():
+    assert run(WHOLE.idles, np.zeros(2, S32)).tolist() == [0, 7]
+    (fault,) = faults(WHOLE.idles, np.zeros(2, S32), block_threads=64)
+    assert (fault.kind, fault.line, fault.notes[0].line) == ("race", WHOLE.line("precedes"), WHOLE.line("follows"))
+
+
+def test_the_c_api_knows_that_the_core_is_a_vector_core():
+    text = '#include "c_api/asc_simd.h"\nKERNEL which(__gm__ int32_t* y) { if ASC_IS_AIV { *y = 1; } else { *y = 2; } }'
+    ae.launch(Source(text).which, y := np.zeros(1, S32))
+    assert y == 1
 
 
 MISTAKES = {

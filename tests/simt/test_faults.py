@@ -151,6 +151,26 @@ def test_a_loop_that_only_counts_is_stopped(monkeypatch):
     only(found(counts, blocks=64, check=False), counts, "resource")
 
 
+@pytest.mark.parametrize("check", [True, False])
+def test_a_loop_that_keeps_changing_memory_is_stopped_by_its_work(monkeypatch, check):
+    monkeypatch.setattr("ascend_emu.core.simt.calls.EFFORT_LIMIT", 1 << 22)
+
+    def light(y):
+        while True:
+            y[threadIdx.x] += 1
+
+    def heavy(y):
+        while True:
+            y[threadIdx.x] += 1
+            Simt.asc_atomic_add(y + 64, 1)
+            Simt.asc_atomic_add(y + 65, 1)
+
+    few, many = np.zeros((2, 256), S32)
+    reported = found(light, many, check=check) + found(heavy, few, check=check)
+    assert [(each.kind, each.message[:12]) for each in reported] == [("resource", "endless loop")] * 2
+    assert 0 < 3 * few[0] < many[0]
+
+
 def test_a_spin_is_a_deadlock_when_no_core_can_end_it():
     assert [(each.kind, each.notes) for each in found(spins, blocks=3)] == [("sync", ())]
 
@@ -206,6 +226,93 @@ def test_a_flag_publishes_only_what_was_fenced_before_it(is_early):
         only(reported, hands_over, "race", note="note")
     else:
         assert not reported
+
+
+def takes_data(y):
+    if threadIdx.x == 0:
+        y[0] = 5  # <- note
+    if threadIdx.x == 32:
+        y[1] = Simt.asc_ldcg(y)  # <- race
+
+
+def takes_a_count(y):
+    if threadIdx.x == 0:
+        y[1] = Simt.asc_ldcg(y)  # <- note
+    if threadIdx.x == 32:
+        Simt.asc_atomic_add(y, 1)  # <- race
+
+
+def searches_data(y):
+    if threadIdx.x == 0:
+        y[3] = 5  # <- note
+    if threadIdx.x == 32:
+        for k in range(8):
+            if Simt.asc_ldcg(y + k) == 5:  # <- race
+                break
+
+
+def resets_late(y):
+    if threadIdx.x == 0:
+        Simt.asc_atomic_add(y, 1)  # <- note
+    if threadIdx.x == 32:
+        Simt.asc_threadfence()
+        y[0] = 0  # <- race
+
+
+def resets_early(y):
+    if threadIdx.x == 0:
+        Simt.asc_threadfence()
+        y[0] = 9  # <- note
+    if threadIdx.x == 32:
+        Simt.asc_atomic_add(y, 1)  # <- race
+
+
+@pytest.mark.parametrize("function", [takes_data, takes_a_count, searches_data, resets_late, resets_early])
+def test_an_uncached_load_or_a_fence_alone_excuses_no_race(function):
+    only(found(function), function, "race", note="note")
+
+
+@pytest.mark.parametrize("writer", [0, 32])
+def test_a_flag_may_be_tested_just_once(writer):
+    def tests(y):
+        if threadIdx.x == writer:
+            y[1] = 5
+            Simt.asc_threadfence()
+            y[0] = 1
+        if threadIdx.x == 32 - writer and Simt.asc_ldcg(y):
+            y[2] = Simt.asc_ldcg(y + 1)
+
+    assert not found(tests, y := np.zeros(3, S32)) and y[2] == (0 if writer else 5)
+
+
+def test_a_store_after_a_fence_may_open_a_lock_or_end_a_wait():
+    def locks(y):
+        if Simt.laneid() == 0:
+            while Simt.asc_atomic_cas(y, 0, 1):
+                pass
+            y[1] += 1
+            Simt.asc_threadfence()
+            y[0] = 0
+
+    def waits(y):
+        while threadIdx.x == 0 and Simt.asc_atomic_add(y, 0) == 0:
+            pass
+        if threadIdx.x == 32:
+            Simt.asc_threadfence()
+            y[0] = 1
+
+    assert not found(locks, y := np.zeros(2, S32), blocks=3) and y[1] == 6
+    assert not found(waits)
+
+
+def test_the_last_block_may_reset_the_count():
+    def resets(y):
+        if threadIdx.x == 0:
+            Simt.asc_threadfence()
+            if Simt.asc_atomic_add(y, 1) == gridDim.x - 1:
+                y[0] = 0
+
+    assert not found(resets, blocks=70)
 
 
 def test_a_load_races_with_atomics_unless_it_only_guesses_for_one():

@@ -26,10 +26,12 @@ from ascend_emu.core.simt.state import (
 )
 from ascend_emu.core.simt.warps import MOST_NOTES, NOTE_BYTES
 from ascend_emu.core.stream.faults import merge
+from ascend_emu.core.stream.ops import Op
 from ascend_emu.core.stream.scalar_unit import ScalarUnit, current
 from ascend_emu.core.stream.sites import intern
 from ascend_emu.dtypes import DType
 from ascend_emu.errors import InputError, KernelFault, NeedsData
+from ascend_emu.isa.enums import Pipe
 from ascend_emu.isa.features import FEATURES, Feature
 
 MAX_BLOCKS = 65535
@@ -109,12 +111,18 @@ def start(
             f"the threads of {code.name} go where data leads them, so they need real arrays in place of Specs"
         )
     sites = compiled.sites(core.here())
-    may_wait = bool(compiled.plan.flows.waits) and grid.cores > 1 and execution.executing
+    may_wait = bool(compiled.plan.flows.waits) and (grid.cores > 1 or grid is not threads) and execution.executing
+    if core.stall and (may_wait or compiled.prints):
+        core.grid.join(core)
+        may_wait &= not (core.stall and Pipe.V in core.stall.pipes)  # nothing would resume a call that is held back
     setting = (core.region(0, core.grid.chip.ub_bytes, "UB"), core.static_top if grid is threads else 0, may_wait)
     core.ordered = True
-    core.issue(op, sites.buffer_info()[0], starts, *setting, *grid.threads, *grid.blocks, *grid.share(index), *words)
+    site = core.issue(
+        op, sites.buffer_info()[0], starts, *setting, *grid.threads, *grid.blocks, *grid.share(index), *words
+    )
     if execution.executing and (may_wait or compiled.prints):
-        _see_through(core, compiled, sites)
+        core.show()
+        core.grid.follow(core, _Call(core, op, site, sites), may_overtake=grid is not threads)
 
 
 def _within_kernel(core: ScalarUnit, threads: Any) -> Grid:
@@ -152,26 +160,34 @@ def _check_stack(core: ScalarUnit, compiled: Compiled) -> None:
             core.complain(misuse, warning=True)
 
 
-def _see_through(core: ScalarUnit, compiled: Compiled, sites: Sequence[int]) -> None:
-    """Shows what the threads print, and lets other cores run while they wait for one."""
-    progress = -1
-    while (machine := core.look()).warps.capacity:
-        block = Block.from_address(machine.warps.address)
-        _print(core, compiled, machine)
-        if block.status != STALLED:
-            return
-        is_futile, progress = bool(block.is_stuck) and block.progress == progress, block.progress
-        core.grid.give_way(core, "has threads that spin on memory", sites[block.point], is_futile=is_futile)
-        core.issue(core.ops[carry_on_op, compiled.code])
+class _Call:
+    """See `stalls.Threads`. It shows what the threads print."""
+
+    def __init__(self, core: ScalarUnit, op: Op, site: int, sites: Sequence[int]) -> None:
+        self._compiled: Compiled = op.compiled  # type: ignore[attr-defined]
+        self._core, self._sites, self._call_site, self._is_printing = core, sites, site, prints.is_printing()
+        self._op, self._progress = core.ops[carry_on_op, self._compiled.code], -1
+        self.ops, self.site, self.is_stalled, self.is_futile = (op.id, self._op.id), 0, False, False
+
+    def carry_on(self, is_served: bool) -> bytes:
+        return self._op.pack(self._op.id, self._call_site, is_served)
+
+    def look(self, machine: Machine) -> None:
+        if machine.warps.capacity:
+            block = Block.from_address(machine.warps.address)
+            _print(self._core, self._compiled, machine, self._is_printing)
+            self.is_stalled = block.status == STALLED
+            self.is_futile, self._progress = bool(block.is_stuck) and block.progress == self._progress, block.progress
+            self.site = self._sites[block.point] if self.is_stalled else 0
 
 
-def _print(core: ScalarUnit, compiled: Compiled, machine: Machine) -> None:
+def _print(core: ScalarUnit, compiled: Compiled, machine: Machine, is_printing: bool) -> None:
     notes = np.frombuffer(machine.thread_log.take(NOTE_BYTES), numpy_type(Note))
     if len(notes) == MOST_NOTES:
         core.complain(
             Misuse("resource", f"the threads print over {MOST_NOTES} values; the rest are lost"), warning=True
         )
-    for at in np.flatnonzero(notes["number"]).tolist() if prints.is_printing() else ():
+    for at in np.flatnonzero(notes["number"]).tolist() if is_printing else ():
         detail: Print = compiled.plan.points[notes["number"][at]].detail
         shape = len(detail.dtypes), int(notes["bits"][at]).bit_count()
         if len(given := notes["bits"][at + 1 :][: math.prod(shape)]) == math.prod(shape):

@@ -17,13 +17,15 @@ from ascend_emu.check.findings import Finding
 from ascend_emu.check.gm_index import Hit
 from ascend_emu.check.gm_races import GmJudge
 from ascend_emu.check.gm_search import ASSUMED, COMPILED, equip, search
-from ascend_emu.check.threads.messages import Party, race_of_threads, race_with_pipe
+from ascend_emu.check.threads.messages import Party, race_of_threads, race_with_pipe, race_with_scalar
 from ascend_emu.check.threads.stamping import hear, last_rival
 from ascend_emu.check.threads.state import (
     BLIND,
     CLASH_BYTES,
     IN_WARP,
     POINT_SHIFT,
+    RELEASES,
+    SIGNALS,
     THREAD_SHIFT,
     TIME_SHIFT,
     Clash,
@@ -35,7 +37,8 @@ from ascend_emu.check.threads.state import (
 )
 from ascend_emu.core.jit.lists import release
 from ascend_emu.core.machine.state import COMBINE, READ, WRITE
-from ascend_emu.core.simt.state import MAX_THREADS, RUNNING, Block
+from ascend_emu.core.simt.state import LANES, MAX_THREADS, RUNNING, Block
+from ascend_emu.core.stream.regions import Extent
 from ascend_emu.core.stream.runner import Execution
 from ascend_emu.errors import Thread
 
@@ -59,6 +62,7 @@ class ThreadJudge:
         self._has_returned = False  # one has run again after another
         self._since = 0  # when the call in hand started or resumed
         self._known: dict[int, Any] = {}
+        self._heard: dict[int, int] = {}  # by core, the time of the latest flag of its threads that S has read
         self._changeable = [region for region, array in enumerate(arrays) if array.base >= 0]
         written = {
             arrays[each].leader for each in self._changeable if execution.written is None or each in execution.written
@@ -196,6 +200,24 @@ class ThreadJudge:
                     origin + at + (1 << shadow.shift), copy.address + (copy.count - 1) * copy.pitch + copy.nbytes
                 )
                 self._file([Finding.race(Hit(entry=access, start=origin + at, stop=stop), copy)], party)
+                return
+
+    def overtake(self, core: int) -> None:
+        self._heard[core] = 0
+
+    def meet_scalar(self, core: int, kind: int, site: int, extent: Extent, offset: int, width: int, step: int) -> None:
+        """An access to UB by a scalar unit that runs beside its threads. It polls and acquires as a warp does."""
+        sight, start = self._sights[core], extent.start + offset
+        for theirs, stamp in [(x, each) for x in _RIVALS[kind] for each in sight.ub.stamps(x, start, width)]:
+            time, warp, heard = stamp >> TIME_SHIFT, (stamp >> THREAD_SHIFT) % MAX_THREADS // LANES, self._heard[core]
+            if time < sight.begun or time < min(max(sight.fenced[warp], sight.phase), heard):
+                continue
+            is_flag = theirs == COMBINE or stamp & RELEASES >= SIGNALS
+            if is_flag and READ in (kind, theirs):
+                self._heard[core] = max(heard, time if kind == READ else 0)
+            elif time > heard or not (is_flag or theirs == READ):
+                party = self._party(stamp, theirs)
+                self._execution.faults.append(race_with_scalar(party, kind, site, extent, offset, width, step))
                 return
 
     def _file(self, findings: list[Finding], party: Party) -> None:

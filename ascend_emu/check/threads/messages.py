@@ -56,6 +56,16 @@ def race_of_threads(clash: Clash, later: Party, earlier: Party, extent: Extent, 
     return fault_at(later.site, kind, message, later.core, notes, **details)
 
 
+def race_with_scalar(party: Party, kind: int, site: int, extent: Extent, offset: int, width: int, step: int) -> Fault:
+    access = f"the scalar unit {VERBS[kind]} bytes {offset} to {offset + width} of {extent.label}"
+    message = f"{hazard(party.kind, kind)}: {access}, which {party.thread} also touches"
+    note = f"{party.thread} {VERBS[party.kind]} them, and nothing orders the two"
+    cure = "have the threads call asc_threadfence and then write a flag, which the scalar unit polls first"
+    notes, start = [replace(each, thread=party.thread) for each in note_at(party.site, note)], extent.start + offset
+    details: dict[str, Any] = {"cure": cure, "tensor": extent.label, "bytes": (start, start + width), "step": step}
+    return fault_at(site, "race", message, party.core, notes, **details)
+
+
 def race_with_pipe(regions: Regions, arrays: Any, finding: Finding, party: Party) -> Fault:
     """As that of two instructions, with the thread in the place of its call."""
     fault, doing = race_in_gm(regions, arrays, finding), f" {VERBS[party.kind]} "

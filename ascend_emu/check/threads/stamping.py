@@ -16,6 +16,7 @@ from ascend_emu.check.threads.state import (
     RELEASES,
     SHADOW,
     SIGHT,
+    SIGNALS,
     TARGET,
     THREAD_SHIFT,
     TIME_SHIFT,
@@ -27,7 +28,7 @@ from ascend_emu.core.jit.intrinsics import item, load, peek, poke, set_bytes, st
 from ascend_emu.core.jit.lists import append, calloc, free
 from ascend_emu.core.jit.native import inlined, native
 from ascend_emu.core.machine.state import IN_GM
-from ascend_emu.core.simt.state import ALL_LANES, ATOMIC, LANES, LOAD, MAX_THREADS, POINT, STORE, Block
+from ascend_emu.core.simt.state import ALL_LANES, ANYTHING, ATOMIC, LANES, LOAD, MAX_THREADS, POINT, STORE, Block
 
 _POINTS = (1 << THREAD_SHIFT) - (1 << POINT_SHIFT)
 _FAR = 1 << 62
@@ -109,17 +110,20 @@ def _visit(s: Sight, b: Block, shadow: Shadow, base: int, floor: int, kind: int,
         edges |= base + b.offsets[lane] & -(lanes >> lane & 1)
     if trailing_zeros(edges) < shadow.shift:
         _refine(s, shadow, trailing_zeros(edges))
-    if p.is_poll or kind == ATOMIC:
-        if item(LEDGER, s.ledger, 0).has_fenced:
-            _acquire(s, b, shadow, base, floor, lanes)
-        lanes &= 0 if p.is_poll else -1 if p.commutes else b.changed  # a `cas` that fails is a poll too
+    if (p.watch or (kind == ATOMIC and p.is_used)) and item(LEDGER, s.ledger, 0).has_fenced:
+        _acquire(s, b, shadow, base, floor, lanes)
+    if p.watch == ANYTHING:
+        return
+    if kind == ATOMIC and (p.watch or not p.commutes):
+        lanes &= b.changed  # one that changes nothing, such as a `cas` that fails, is a poll too
 
-    flags = RELEASES if kind == STORE and s.fenced[warp] >= s.begun else p.commutes
+    flags = SIGNALS if (kind == LOAD and p.watch) or (kind == STORE and p.is_volatile) else p.commutes
+    flags = RELEASES if kind == STORE and s.fenced[warp] >= s.begun else flags
     stamp = _stamp(s, b, flags)
     if b.stride and lanes == ALL_LANES and _stamp_if_alone(s, b, shadow, base, floor, kind, stamp):
         return
     for number in range(PLANES if lanes else 0):
-        if shadow.planes[number] and number // 2 != kind and not (flags == RELEASES and number // 2 == ATOMIC):
+        if shadow.planes[number] and number // 2 != kind:
             _compare(s, b, shadow, number, base, floor, kind, lanes, stamp)
 
     first, second = _plane(s, shadow, 2 * kind) if lanes else 0, shadow.planes[2 * kind + 1]
@@ -180,6 +184,16 @@ def _acquire(s: Sight, b: Block, shadow: Shadow, base: int, floor: int, lanes: i
     s.acquired[warp] = max(s.acquired[warp], latest if latest >= floor else 0)
 
 
+@inlined
+def _is_handshake(s: Sight, b: Block, stamp: int, kind: int, other: int, other_kind: int) -> bool:
+    """Whether one is a flag and the other tests it. A flag may also replace updates that its warp has seen."""
+    if other_kind == ATOMIC and kind == STORE:
+        return stamp & RELEASES == RELEASES and other >> TIME_SHIFT <= s.acquired[b.first_thread // LANES]
+    if other_kind == LOAD:
+        return other & RELEASES == SIGNALS and (kind == ATOMIC or stamp & RELEASES >= SIGNALS)
+    return item(POINT, b.points, b.point).watch != 0 and (other_kind == ATOMIC or other & RELEASES >= SIGNALS)
+
+
 @native
 def _compare(
     s: Sight, b: Block, shadow: Shadow, number: int, base: int, floor: int, kind: int, lanes: int, stamp: int
@@ -191,7 +205,7 @@ def _compare(
         for element in range(start, start + (b.width >> shift)):
             other = load(plane, element, np.int64)
             far = distance(s, other, b.first_thread + lane, floor)
-            if far and not (kind == ATOMIC and other & RELEASES == RELEASES):
+            if far and not _is_handshake(s, b, stamp, kind, other, number // 2):
                 _file(s, b, stamp + (lane << THREAD_SHIFT), other, kind, number // 2, far, lane)
                 if far > IN_WARP:
                     break

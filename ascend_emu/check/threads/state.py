@@ -14,9 +14,10 @@ from ascend_emu.core.jit.lists import List, release
 from ascend_emu.core.jit.structs import numba_type, struct
 from ascend_emu.core.simt.state import MAX_WARPS
 
-# A stamp's fields. The lowest are an atomic's `commutes`, or RELEASES.
+# A stamp's fields. The lowest are an atomic's `commutes`, or one of these two.
 POINT_SHIFT, THREAD_SHIFT, TIME_SHIFT = 3, 19, 30
 RELEASES = 7  # a store after a fence, which hands something over
+SIGNALS = 6  # a load that tests a flag, or a volatile store; neither hands anything over
 KINDS = 4  # of access, by their numbers
 PLANES = 2 * KINDS
 
@@ -35,6 +36,11 @@ class Shadow(Structure):
     size: int  # in bytes
     shift: int  # from an offset to its element
     planes: Annotated[Any, c_int64 * PLANES]
+
+    def stamps(self, kind: int, start: int, nbytes: int) -> list[int]:
+        elements = range(max(start, 0) >> self.shift, (min(start + nbytes, self.size) - 1 >> self.shift) + 1)
+        planes = filter(None, self.planes[2 * kind : 2 * kind + 2])
+        return [c_int64.from_address(plane + 8 * each).value for plane in planes for each in elements]
 
     def close(self) -> None:
         for k, plane in enumerate(self.planes):

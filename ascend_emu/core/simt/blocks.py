@@ -27,6 +27,8 @@ from ascend_emu.core.simt.state import (
     QUANTUM,
     RESUME,
     RUNNING,
+    SLOW,
+    STALL_EFFORT,
     STALLED,
     START,
     WARP,
@@ -53,7 +55,7 @@ class CallRecord(Record):
     starts: int
     whole_ub: int
     shared_bytes: int  # from the start of UB, that each block finds afresh
-    may_wait: int  # for other cores
+    may_wait: int  # for other cores, or the scalar unit
     threads_x: int
     threads_y: int
     threads_z: int
@@ -62,6 +64,11 @@ class CallRecord(Record):
     blocks_z: int
     block: int
     end_block: int
+
+
+@struct
+class CarryOnRecord(Record):
+    is_served: int  # by a store of the scalar unit, which may keep the threads busy for as long as it likes
 
 
 _ARGUMENTS = ctypes.sizeof(CallRecord)
@@ -75,10 +82,13 @@ def start(m: Machine, op: OpRow, r: CallRecord) -> None:
 
 
 @native
-def carry_on(m: Machine, op: OpRow, r: Record) -> None:
-    """Goes on with a call that has stalled to let other cores run."""
-    if m.executing and m.warps.capacity and (m.resume or item(BLOCK, m.warps.address, 0).status == STALLED):
-        _proceed(m, item(BLOCK, m.warps.address, 0))
+def carry_on(m: Machine, op: OpRow, r: CarryOnRecord) -> None:
+    """Goes on with a call that has stalled to let others run."""
+    b = item(BLOCK, m.warps.address, 0)
+    if m.executing and m.warps.capacity and (m.resume or b.status == STALLED):
+        if r.is_served and not m.resume:
+            b.effort = 0
+        _proceed(m, b)
 
 
 @native
@@ -153,7 +163,7 @@ def _begin(m: Machine, b: Block) -> None:
     b.block_index[2] = row // b.grid_dim[1]
     set_bytes(address_of(b.frames), 0, 8 * ((b.thread_count + LANES - 1) // LANES))
     b.is_begun, b.free_frame, b.patience, b.progress = 1, b.first_frame, _FIRST_PATIENCE, b.progress + 1
-    b.next_warp = b.has_failed = b.faults = b.has_changed = b.turns = b.idle = b.idle_rounds = 0
+    b.next_warp = b.has_failed = b.faults = b.has_changed = b.effort = b.idle = b.idle_rounds = 0
     set_bytes(address_of(m), JUNK_BYTE, b.shared_bytes)
     if m.checking:
         mark_junk(m, 0, b.shared_bytes, 0)
@@ -173,9 +183,10 @@ def _run_warps(m: Machine, b: Block) -> None:
             item(WARP, frame, 0).lanes = _all_lanes(b, number)
         if frame == DONE or item(WARP, frame, 0).is_waiting:
             continue
-        b.frame, issued = frame, b.issued
+        b.frame, issued, slow = frame, b.issued, b.divisions + b.functions
         call(program.code, b, frame, 0)
-        b.turns, b.idle = b.turns + QUANTUM - b.quantum, b.idle + QUANTUM - b.quantum
+        b.effort += b.issued - issued + SLOW * (b.divisions + b.functions - slow)
+        b.idle += QUANTUM - b.quantum
         m.fuel -= 1 + (b.issued - issued) // 16
         if item(WARP, frame, 0).resume == DONE:
             b.frames[number] = DONE
@@ -242,14 +253,14 @@ def _look_for_hang(m: Machine, b: Block, number: int) -> None:
 
     b.point, b.first_thread = warp.point, number * LANES + trailing_zeros(warp.lanes)
     b.is_stuck = is_circling or b.idle > program.idle_limit
-    if b.may_wait and b.turns <= program.turn_limit and (b.is_stuck or b.idle > b.patience):
+    if b.may_wait and b.effort <= program.effort_limit and (b.is_stuck or b.idle > b.patience):
         fence(b, FINISH)
-        b.status, b.patience = STALLED, 2 * b.idle
+        b.status, b.patience, b.effort = STALLED, 2 * b.idle, b.effort + STALL_EFFORT
         b.idle_rounds = 0 if is_circling else b.idle_rounds
-    elif b.is_stuck or b.turns > program.turn_limit:
+    elif b.is_stuck or b.effort > program.effort_limit:
         code = problems.SPINS if is_circling else problems.IDLES if b.is_stuck else problems.ENDLESS
         if not b.has_failed:
-            complain(b, code, b.point, b.first_thread, 0, program.turn_limit, 0, -1)
+            complain(b, code, b.point, b.first_thread, 0, b.issued, 0, -1)
         b.status, m.hung, m.faulted = ENDED, 1, 1
 
 

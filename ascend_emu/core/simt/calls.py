@@ -23,7 +23,7 @@ from ascend_emu.ir import Instruction
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.threads import ATOMICS, SIMT_CALL
 
-IDLE_LIMIT, TURN_LIMIT = 1 << 26, 1 << 28  # turns of loops by the warps of one block
+IDLE_LIMIT, EFFORT_LIMIT = 1 << 26, 1 << 32  # for one block; see `Program`
 _MOST_ALIGNMENT = 32
 
 
@@ -70,7 +70,7 @@ class Compiled:
 
         address = compile_once(symbol, build, self.code.name)
         tables = ctypes.addressof(points), ctypes.addressof(variables)
-        return Program(address, plan.frame_bytes, plan.blank_bytes, *tables, len(variables), IDLE_LIMIT, TURN_LIMIT)
+        return Program(address, plan.frame_bytes, plan.blank_bytes, *tables, len(variables), IDLE_LIMIT, EFFORT_LIMIT)
 
     @cached_property
     def _tables(self) -> tuple[ctypes.Array[Point], ctypes.Array[Storage], list[object]]:
@@ -82,6 +82,7 @@ class Compiled:
             for k, point in enumerate(self._accesses(each) or [Point()], number):
                 points[k], points[k].unset = point, self._unset_before(each)
                 points[k].is_part, points[k].is_used = "rest" in each.flags, each.name in used
+                points[k].is_volatile = "volatile" in each.flags
                 points[k].is_awaited = each in awaited and point.kind != STORE
         constants = [each.data and ctypes.create_string_buffer(each.data) for each in self.code.variables]
         declared = {each.detail: number for each, number in plan.point.items() if each.opcode == "declare"}
@@ -94,14 +95,15 @@ class Compiled:
         flows = self.plan.flows
         match each.opcode:
             case "load":
-                return [Point(LOAD, each.type.width, min(each.detail, _MOST_ALIGNMENT), each in flows.polls)]
+                return [Point(LOAD, each.type.width, min(each.detail, _MOST_ALIGNMENT), flows.watch(each))]
             case "store":
                 return [Point(STORE, each.operands[0].type.width, min(each.detail, _MOST_ALIGNMENT))]
             case "atomic":
                 name, dtype = each.detail
                 shows_order = (dtype in FLOATS and name in ("add", "sub")) or flows.is_ticket(each)
                 commutes = 0 if shows_order else ATOMICS[name].commutes
-                return [Point(ATOMIC, each.type.width, each.type.width, commutes=commutes, replaces=name == "exch")]
+                width = each.type.width
+                return [Point(ATOMIC, width, width, flows.watch(each), commutes=commutes, replaces=name == "exch")]
             case "copy" | "fill":
                 alignments: Iterable[int] = each.detail if each.opcode == "copy" else [each.detail]
                 pairs = zip((STORE, LOAD), alignments, strict=False)
@@ -141,4 +143,4 @@ class CallOp(Op):
 
 
 def carry_on_op(mode: Mode, code: ThreadCode) -> Op:
-    return Op(SIMT_CALL, blocks.carry_on, name=code.name)
+    return Op(SIMT_CALL, blocks.carry_on, name=code.name, labels={"is_served": None})

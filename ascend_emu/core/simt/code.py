@@ -3,9 +3,9 @@
 A pointer is a 64-bit integer, as `state` describes. Of LLVM's opcodes there are arithmetic, comparisons, casts,
 `select`, `phi`, `br`, `switch` and `ret`. These are the others, with their operands and then their `detail`.
 
-    load     pointer                     its alignment; the flag "volatile" makes it a poll.
+    load     pointer                     its alignment; the flag "volatile" lets it poll.
                                          "argument" and, on a store too, "rest" are hints for estimates
-    store    value, pointer              its alignment
+    store    value, pointer              its alignment; "volatile" makes it a flag for others
     atomic   pointer, value, new value   a name in `isa.threads.ATOMICS`, and a dtype, which a pair holds twice
     copy     to, source, bytes           the two alignments
     fill     to, byte, bytes             its alignment

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from ascend_emu.core.simt.state import ANYTHING, FLAGS, NOTHING
 from ascend_emu.ir import Constant, Function, Instruction, Local, Value
 from ascend_emu.ir.graph import Graph, Loop
 
 WRITES = ("store", "atomic", "copy", "fill")
+_TESTS = ("icmp", "fcmp", "br", "switch")
 _DEPTH = 8  # to which two addresses are compared
 _STEERING = {"store": slice(1, 2), "copy": slice(3), "fill": slice(3)}  # operands that make an address or a branch
 _STEERING |= dict.fromkeys(("load", "atomic", "br", "switch"), slice(1))
@@ -52,18 +54,38 @@ class Flows:
         """Whether its result is stored, or says where to store. One that is only compared may just find the last."""
         return any(each.opcode in WRITES for each in self._reached([atomic], barred=("icmp", "fcmp")))
 
+    def watch(self, access: Instruction) -> int:
+        """Which unordered writes a load or an atomic is meant to meet. Data that it merely takes must be in order."""
+        if access in self._guessed:
+            return ANYTHING
+        if access.opcode == "load" and access not in self._fresh:
+            return NOTHING
+        if not any(each.opcode in _TESTS for each in self._reached([access])):
+            return NOTHING
+        return ANYTHING if access.opcode == "load" and any(self._repeats(x, access) for x in self.waits) else FLAGS
+
+    def _repeats(self, loop: Loop, load: Instruction) -> bool:
+        """Whether each turn of a loop makes the load at the same addresses."""
+        carried = [each for each in self._function.blocks[loop.header] if each.opcode == "phi"]
+        varying = {each.result for each in (*carried, *self._reached(carried)) if each.name}
+        return self._homes[load] in loop.blocks and load.operands[0] not in varying
+
     @cached_property
-    def polls(self) -> set[Instruction]:
-        """The loads that are meant to meet what others write meanwhile."""
+    def _guessed(self) -> set[Instruction]:
+        return {*self._guesses()}
+
+    @cached_property
+    def _fresh(self) -> set[Instruction]:
+        """The loads that can see what others write meanwhile."""
         refreshed = {self._homes[each] for each in self._with("refresh")}
         loops = (loop for loop in self._graph.loops.values() if not refreshed.isdisjoint(loop.blocks))
         found = {each for loop in loops for each in self._deciding(loop)}
-        return {each for each in self._with("load") if each in found or "volatile" in each.flags} | {*self._guesses()}
+        return {each for each in self._with("load") if each in found or "volatile" in each.flags} | self._guessed
 
     @cached_property
     def waits(self) -> set[Loop]:
         """The loops whose end can depend on what others write while they run."""
-        watching = self.polls.union(self._with("atomic"))
+        watching = self._fresh.union(self._with("atomic"))
         return {loop for loop in self._graph.loops.values() if not watching.isdisjoint(self._deciding(loop))}
 
     def _deciding(self, loop: Loop) -> set[Instruction]:

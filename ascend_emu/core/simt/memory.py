@@ -25,6 +25,7 @@ from ascend_emu.core.simt.problems import AS_ADDRESS, AS_RESULT, UNWRITTEN, blam
 from ascend_emu.core.simt.state import (
     ALL_LANES,
     ATOMIC,
+    ATOMIC_EFFORT,
     IN_CONSTANTS,
     IN_FRAME,
     LANES,
@@ -35,6 +36,7 @@ from ascend_emu.core.simt.state import (
     POINT,
     PROGRAM,
     SHARED,
+    SLOW,
     STORAGE,
     Block,
     Point,
@@ -124,6 +126,7 @@ def access(b: Block, point: int, lanes: int, junk_addresses: int, junk: int, com
     m, p, spoilt = machine_of(b), item(POINT, b.points, point), 0
     b.point, width = point, b.width if p.is_copy else p.width
     b.width, alignment = width, 1 if p.is_copy and b.copied else p.alignment
+    b.effort += ATOMIC_EFFORT if combine else SLOW
     if junk_addresses & lanes:
         blame_junk(b, point, junk_addresses & lanes, AS_ADDRESS, 0)
     while lanes:

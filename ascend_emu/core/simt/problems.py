@@ -51,8 +51,7 @@ SKIPPED = problem(
 SPINS = problem(
     "sync",
     "deadlock: {thread} spins in this loop, and nothing that it reads will change",
-    "see that a thread of another warp ends the wait: the lanes of one warp take the arms of a branch in turn, "
-    "and here a core's scalar unit does not go on until its threads have ended",
+    "see that a thread of another warp ends the wait: the lanes of one warp take the arms of a branch in turn",
     fatal=True,
 )
 _ENDLESS = "see that the loop's condition can become false, and that its counter is wide enough"
@@ -60,7 +59,10 @@ IDLES = problem(
     "resource", "endless loop: {thread} still runs, and its block has long changed no memory", _ENDLESS, fatal=True
 )
 ENDLESS = problem(
-    "resource", "endless loop: {thread} still runs after {a} turns of its block's warps", _ENDLESS, fatal=True
+    "resource",
+    "endless loop: {thread} still runs after {a} instructions of warps",
+    _ENDLESS,
+    fatal=True,
 )
 
 # Junk: where it is used, and what it came of.

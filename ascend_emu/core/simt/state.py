@@ -21,6 +21,7 @@ MAX_THREADS, DEFAULT_BOUND = 2048, 1024
 MAX_WARPS = MAX_THREADS // LANES
 QUANTUM = 256  # turns of its loops, after which a warp lets the next one run
 POLL_TURNS = 32  # that a turn counts for, if the loop waits for memory to change
+SLOW, ATOMIC_EFFORT, STALL_EFFORT = 32, 128, 1 << 17  # beside 1 for most instructions; the first is also an access's
 
 OFFSET_BITS = 42
 BIAS = 1 << OFFSET_BITS - 1
@@ -31,6 +32,8 @@ IN_FRAME, IN_CONSTANTS = 8, 16  # further spaces
 # What a watcher hears of. A block also finishes when it stalls.
 LOAD, STORE, ATOMIC = READ, WRITE, COMBINE
 START, RESUME, BARRIER, FENCE, BLOCK_FENCE, WARP_FENCE, FINISH = range(4, 11)
+
+NOTHING, FLAGS, ANYTHING = range(3)  # see `Point.watch`. A flag is an atomic, or a volatile or fenced store
 
 RUNNING, ENDED, STALLED = range(3)  # a call's status
 DONE = -1  # where a warp resumes, once all its threads have returned
@@ -52,10 +55,11 @@ class Point(Structure):
     kind: int
     width: int
     alignment: int
-    is_poll: int
+    watch: int  # what others' writes it is meant to meet
     is_copy: int  # it moves bytes of any type, padding among them
     commutes: int  # of an atomic; see `isa.threads.Atomic`
     replaces: int  # it is an atomic whose result owes nothing to the old value
+    is_volatile: int
     is_part: int  # of a short vector, which the device moves with the part before
     is_used: int  # its result
     is_awaited: int  # no earlier load of its basic block is under way beside it
@@ -81,7 +85,7 @@ class Program(Structure):
     variables: int
     variable_count: int
     idle_limit: int  # turns in a row that change no memory
-    turn_limit: int
+    effort_limit: int
 
 
 @struct
@@ -186,7 +190,7 @@ class Block(Structure):
     has_failed: int
     faults: int
     has_changed: int  # memory, in this round
-    turns: int
+    effort: int  # a measure of the host's time, which is the same on every host
     idle: int
     idle_rounds: int
     patience: int  # idle turns, after which it lets other cores run

@@ -15,7 +15,7 @@ from ascend_emu.core.stream.regions import Regions
 from ascend_emu.core.stream.runner import Execution
 from ascend_emu.core.stream.sites import graft
 from ascend_emu.core.stream.stacks import Stack
-from ascend_emu.core.stream.stalls import Stall
+from ascend_emu.core.stream.stalls import Stall, Threads
 from ascend_emu.errors import EmulatorError
 
 CHUNK_RECORDS = 1 << 14
@@ -65,8 +65,14 @@ class Grid(Protocol):
     def notice(self, core: "ScalarUnit", site: int, ref: int, bits: int) -> None:
         """Follows `deliver`, and suspends a core that is polling."""
 
-    def give_way(self, core: "ScalarUnit", what: str, site: int, *, is_futile: bool) -> None:
-        """Lets the others run while the core's threads poll. If all do so in vain for long, that is a deadlock."""
+    def follow(self, core: "ScalarUnit", threads: Threads, *, may_overtake: bool) -> None:
+        """Runs the call that was just issued, and other cores while its threads poll.
+
+        If none of those ends the wait, the scalar unit may overtake the call. Or else that is a deadlock.
+        """
+
+    def join(self, core: "ScalarUnit") -> None:
+        """Runs what the core has issued, and sees any threads that it has overtaken to their end."""
 
     def complain(self, core: "ScalarUnit", misuse: Misuse, site: int, *, warning: bool = False) -> None:
         """Reports a fault that the kernel can carry on from."""
@@ -125,6 +131,7 @@ class ScalarUnit:
         self.ordered = False  # it meets other cores in GM, so it must not run beside them
         self.flags: dict[int, int] = {}  # by channel, how many more SetFlag than WaitFlag it has issued
         self.stall: Stall | None = None  # while a pipe waits for a flag that has yet to be set
+        self.threads: Threads | None = None  # that wait; or that it has overtaken, and not yet waited for
         self.has_compared = False  # the kernel has set the compare register
         self.pipe: Any = None  # the kernel's TPipe
         self.tensors_top = self.pipe_top = 0  # how far up in UB tensors and the TPipe's buffers have been placed

@@ -1,17 +1,34 @@
 """A WaitFlag that is issued before its SetFlag holds up only its own pipe, while the others run on.
 
 Records run in the order of the stream, so those of a waiting pipe are moved behind the SetFlag that releases it.
+Threads that wait for their own scalar unit hold up V in the same way.
 """
 
 from collections import Counter
+from typing import Protocol
 
 from ascend_emu.core.machine.channels import channel_of
-from ascend_emu.core.machine.state import MUTEX_CHANNELS, SIGNAL, WAIT
+from ascend_emu.core.machine.state import AWAITED, MUTEX_CHANNELS, SIGNAL, WAIT, Machine
 from ascend_emu.core.stream.ops import OPS
 from ascend_emu.isa import control
 from ascend_emu.isa.enums import Pipe
 
 _FOLLOWS = {control.SET_PAD_VALUE: Pipe.MTE2, control.SET_ATOMIC: Pipe.MTE3}  # settings, and the pipe that uses them
+
+
+class Threads(Protocol):
+    """A call of a SIMT function, as its last record has left it."""
+
+    ops: tuple[int, int]  # of its records
+    site: int  # at which its threads wait, or 0
+    is_stalled: bool
+    is_futile: bool  # they spin just as they did the time before
+
+    def carry_on(self, is_served: bool) -> bytes:
+        """The record that resumes it."""
+
+    def look(self, machine: Machine) -> None:
+        """One of its records has run."""
 
 
 class Stall:
@@ -22,6 +39,21 @@ class Stall:
         self.pipes: set[int] = set()  # that wait
         self.channels: set[int] = set()  # on which a held record signals or waits
         self.awaited: set[int] = set()  # flags that are the first thing their pipe waits for
+        self.busy: set[int] = set()  # pipes that no flag releases
+
+    def occupy_vector(self) -> None:
+        self.busy = {Pipe.V}
+
+    def free_vector(self) -> list[bytes]:
+        """What can run now."""
+        self.busy = set()
+        return self.reorder(self._release())
+
+    def stops_scalar(self, record: bytes) -> bool:
+        pipe, role, channel = _meaning(record)
+        if role == AWAITED or OPS[memoryview(record).cast("q")[0]].instruction is control.GET_VALUE:
+            return pipe in self.busy or pipe in self.pipes
+        return pipe == Pipe.ALL or (pipe == Pipe.S and self._must_wait(pipe, role, channel))
 
     def reorder(self, records: list[bytes]) -> list[bytes]:
         """What can run now. If the scalar unit would have to wait, all does, and the wait reports its deadlock."""
@@ -29,7 +61,8 @@ class Stall:
         while pending:
             record = pending.pop()
             pipe, role, channel = _meaning(record)
-            blocked = pipe in self.pipes or (pipe == Pipe.ALL and self.held) or self._must_wait(pipe, role, channel)
+            is_behind = pipe in self.pipes or pipe in self.busy or (pipe == Pipe.ALL and self.held)
+            blocked = is_behind or self._must_wait(pipe, role, channel)
             if blocked and pipe in (Pipe.S, Pipe.ALL):
                 return [*ready, *self._release(), record, *reversed(pending)]
             if blocked:

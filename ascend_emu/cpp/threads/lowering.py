@@ -164,7 +164,9 @@ class Lowering(Calls):
                 return self.load(type, self.scalar(operands[0]), _alignment(each, type), flags)
             case "store":
                 x, to = operands
-                self.store(x.type, self.scalars(x), self.scalar(to), _alignment(each, x.type))
+                self.store(
+                    x.type, self.scalars(x), self.scalar(to), _alignment(each, x.type), [*each.flags & {"volatile"}]
+                )
             case "bitcast":
                 return self.reinterpreted(self.scalars(operands[0]), operands[0].type, type)
             case _ if opcode in CASTS or opcode in _ELEMENTWISE:

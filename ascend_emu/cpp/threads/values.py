@@ -180,13 +180,13 @@ class Values:
         held = zip(given, type.leaves(), strict=True)
         return [self.emit("adopt", I64, x) if leaf is PTR else x for x, (_, leaf) in held]
 
-    def store(self, type: Type, given: Scalars, pointer: Value, alignment: int) -> None:
+    def store(self, type: Type, given: Scalars, pointer: Value, alignment: int, flags: Sequence[str] = ()) -> None:
         if type.bits > 64:
             given, type = self.reinterpreted(given, type, _words(type)), _words(type)
         for x, (at, leaf) in zip(given, type.leaves(), strict=True):
             stored = self.emit("flatten", I64, x) if leaf is PTR else x
             self.emit(
-                "store", VOID, stored, self.moved(pointer, at), detail=_left(alignment, at), flags=_marked((), at)
+                "store", VOID, stored, self.moved(pointer, at), detail=_left(alignment, at), flags=_marked(flags, at)
             )
 
 

@@ -77,12 +77,13 @@ class Threads:
         )
 
     def parts(self, record: int) -> list[int]:
-        """The records of the call that a record belongs to. It has several if it has waited for other cores."""
+        """The records of the call that a record belongs to. It has several if it has waited for others."""
         own = self._history.records_of[self._history.cores[record]]
+        own = own[self.is_part[own]]
         first = last = int(np.searchsorted(own, record))
         while not self.is_start[own[first]]:
             first -= 1
-        while last + 1 < len(own) and self.is_part[own[last + 1]] and not self.is_start[own[last + 1]]:
+        while last + 1 < len(own) and not self.is_start[own[last + 1]]:
             last += 1
         return [*map(int, own[first : last + 1])]
 
