@@ -111,8 +111,8 @@ class Kernel:
 
     def function(self, variant: Variant, key: int, chip: Chip) -> Callable[..., None]:
         """The device's build drops each ASSERT unread, so one that does not compile must not stop the kernel."""
+        kernel = self._instance(variant, key)
         with self._advising():
-            kernel = self._instance(variant, key)
             if kernel not in self._unasserted:
                 with suppress(CompileError):
                     return kernel.__for_chip__(chip, key)

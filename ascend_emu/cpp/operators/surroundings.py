@@ -65,8 +65,10 @@ class Surroundings:
                 (root / each).mkdir(parents=True)
             for name, target in links.items():
                 (root / name).symlink_to(target)
+            # The toolkit has folders just below this header on the include path.
+            (root / "kernel_operator.h").write_text("#include <kernel_operator.h>\n")
 
-        root = store.made("kernels", sorted(links.items()), link)
+        root = store.made("kernel-folders", sorted(links.items()), link)
         return [*own, *(root / each for each in below), *(root / "common/inc" for root in self._repositories)]
 
     def with_advice(self, error: CompileError) -> CompileError:

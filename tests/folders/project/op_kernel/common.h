@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernel_operator.h"
+#include "../kernel_operator.h"  // as the toolkit's include path allows
 using namespace AscendC;
 
 #define KERNEL extern "C" __global__ __aicore__ void
