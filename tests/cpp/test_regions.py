@@ -149,6 +149,70 @@ TILES(scalar_read, __VEC_SCOPE__ {
     MaskReg all = CreateMask<float>();
     for (uint16_t i = 0; i < 16; ++i) { Duplicate(v, src[n % 64]); StoreAlign(dst + i * 64, v, all); }
 })
+TILES(huge_count, __VEC_SCOPE__ {
+    RegTensor<float> v;
+    uint32_t left = 0u - n;
+    Duplicate(v, 5.0f);
+    for (uint16_t i = 0; i < 4; ++i) StoreAlign(dst + i * 64, v, UpdateMask<float>(left));
+})
+TILES(twin_counts, __VEC_SCOPE__ {
+    RegTensor<float> v;
+    uint32_t a = n, b = n;
+    Duplicate(v, 5.0f);
+    for (uint16_t i = 0; i < 4; ++i) {
+        StoreAlign(dst + i * 128, v, UpdateMask<float>(a));
+        StoreAlign(dst + i * 128 + 512, v, UpdateMask<float>(b));
+        StoreAlign(dst + i * 128 + 64, v, UpdateMask<float>(a));
+        StoreAlign(dst + i * 128 + 576, v, UpdateMask<float>(b));
+    }
+})
+// One way has a false branch and the counts 1, 0; the other has the counts 0, 1, 0.
+TILES(either_loop, uint16_t odd = n % 2, even = 1 - odd, never = n / 2048; __VEC_SCOPE__ {
+    RegTensor<float> v;
+    MaskReg all = CreateMask<float>();
+    LoadAlign(v, src);
+    for (uint16_t i = 0; i < odd; ++i) { if (never) Neg(v, v, all); Adds(v, v, 1.0f, all); }
+    for (uint16_t i = 0; i < even; ++i) { Muls(v, v, 3.0f, all); for (uint16_t k = 0; k < never; ++k) Neg(v, v, all); }
+    StoreAlign(dst, v, all);
+})
+TILES(through_zero, __VEC_SCOPE__ {
+    RegTensor<float> v;
+    MaskReg all = CreateMask<float>();
+    LoadAlign(v, src);
+    for (uint8_t i = 250; i != 4; ++i) Adds(v, v, 1.0f, all);
+    StoreAlign(dst, v, all);
+})
+TILES(same_register, __VEC_SCOPE__ {
+    MaskReg all = CreateMask<float>();
+    for (uint16_t i = 0; i < 4; ++i) {
+        RegTensor<float> v;
+        LoadAlign(v, dst); Adds(v, v, 1.0f, all); StoreAlign(dst, v, all);
+    }
+    for (uint16_t i = 0; i < 4; ++i) {
+        RegTensor<float> v;
+        LoadAlign(v, dst + 64); Adds(v, v, i ? 1.0f : 2.0f, all); StoreAlign(dst + 64, v, all);
+    }
+})
+TILES(stale_register, __VEC_SCOPE__ {
+    for (uint16_t i = 0; i < 2; ++i) {
+        RegTensor<float> v;
+        if (!i) Duplicate(v, 1.0f);
+        StoreAlign(dst + i * 64, v, CreateMask<float>());
+    }
+})
+TILES(endless, __VEC_SCOPE__ {
+    RegTensor<float> v;
+    for (;;) Duplicate(v, 1.0f);
+})
+TILES(fifth_stream, __VEC_SCOPE__ {
+    RegTensor<float> v;
+    UnalignReg streams[4];
+    for (auto& each : streams) LoadUnAlignPre(each, src);
+    for (uint16_t i = 0; i < 2; ++i) {
+        for (auto& each : streams) LoadUnAlign(v, each, src + i * 64);
+        Load(v, src + 1);
+    }
+})
 TILES(own_array, __ubuf__ float spare[64]; __VEC_SCOPE__ {
     RegTensor<float> v;
     Duplicate(v, 1.0f);
@@ -184,6 +248,16 @@ CASES = {
     "results": (lambda n: np.where(n > AT, AT // 512, X), 1, False),
     "shrinking": (_shrinking, 0, True),
     "scalar_read": (lambda n: np.full(SIZE, X[n % 64]), 0, True),
+    "huge_count": (lambda n: np.where(AT < 256, 5, X), 1, True),
+    "twin_counts": (lambda n: np.where(n > AT % 512, 5, X), 1, False),
+    "either_loop": (lambda n: np.where(AT < 64, X + 1 if n % 2 else 3 * X, X), 2, False),
+    "through_zero": (lambda n: X + 10 * (AT < 64), 1, True),
+    "same_register": (lambda n: X + 4 * (AT < 64) + 5 * (AT // 64 == 1), 1, False),
+}
+FAULTS = {
+    "stale_register": ("uninitialized", "bytes 256 to 512"),
+    "endless": ("resource", "endless loop"),
+    "fifth_stream": ("resource", "5 streams"),
 }
 
 
@@ -205,6 +279,15 @@ def test_a_region_is_traced_once_for_each_way_through_it(name):
 def test_a_plain_call_gives_the_same(name, monkeypatch):
     monkeypatch.setattr(Region, "_prologue", property(lambda region: None))
     np.testing.assert_array_equal(run(name), [CASES[name][0](int(n)) for n in COUNTS])
+
+
+@pytest.mark.parametrize("is_plain", [False, True])
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_found_traced_or_not(name, is_plain, monkeypatch):
+    if is_plain:
+        monkeypatch.setattr(Region, "_prologue", property(lambda region: None))
+    fault, (kind, words) = fault_of(getattr(SOURCE, name), X, X.copy(), COUNTS, 1), FAULTS[name]
+    assert (fault.kind, words in fault.message) == (kind, True), fault.message
 
 
 def test_a_fault_in_a_region_has_its_line_and_its_caller():

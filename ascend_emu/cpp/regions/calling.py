@@ -25,9 +25,11 @@ def iterations(start: int, limit: int, rule: tuple[int, str, bool, bool, int, in
     if not compares_signed:
         start, limit = start % (1 << limit_bits), limit % (1 << limit_bits)
     distance = (limit - start if step > 0 else start - limit) + (relation in ("le", "ge"))
-    if distance <= 0:
-        return ENDLESS if distance and relation == "ne" else 0
     count, low = -(-distance // abs(step)), -is_signed << bits - 1
+    if relation == "ne":  # the index may wrap round on its way there
+        return min(distance % (1 << bits), ENDLESS) if low <= limit < low + (1 << bits) else ENDLESS
+    if distance <= 0:
+        return 0
     return count if low <= start + count * step < low + (1 << bits) else ENDLESS  # or else the index wraps round
 
 

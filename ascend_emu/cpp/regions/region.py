@@ -119,7 +119,7 @@ class Region:
             kinds = (*map(type, words),)
             if not _NUMBERS.issuperset(kinds):
                 kinds, words = _taken_apart(words)
-            key = (core.ops.mode, kinds, *path, *map(bool, counts))
+            key = (core.ops.mode, kinds, len(path), *path, *map(bool, counts))
             words += counts
             found = self.traces.get(key)
             if type(found) is not Trace:

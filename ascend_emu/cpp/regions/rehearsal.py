@@ -39,12 +39,14 @@ class Rehearsal(Run):
 
     def _open(self, loop: OpenLoop) -> tuple[Any, ...]:
         loop.registers = dict(self.bound)
-        for first in loop.firsts[1:]:
+        for k, first in enumerate(loop.firsts[1:]):
             is_number = type(first) in (int, Symbol) and not getattr(first, "is_float", False)
             loop.probes.append(
                 probe := scope().variable(0) if is_number else first if type(first) is Unset else UNKNOWN
             )
-            loop.watched.append(self._counters.setdefault(probe.term, Counter(probe)) if is_number else None)
+            if is_number:
+                loop.watched[k] = Counter(probe)
+                self._offer(loop.watched[k], probe)
         return (next(loop.turns), *loop.probes)
 
     def _close(self, loop: OpenLoop, lasts: Sequence[Any]) -> None:
@@ -56,7 +58,8 @@ class Rehearsal(Run):
                 lessons.formulas[loop.number, k] = lambda first, done, step=step: first + done * step  # type: ignore[misc]
             elif (amount := counted_down(last.term, probe.term)) is not None:
                 lessons.formulas[loop.number, k] = lambda first, done, by=amount: lowered(first, done * by)  # type: ignore[misc]
-                if self._counters.get(last.term) is loop.watched[k]:
+                lessons.falling.add((loop.number, k))
+                if self._has_left(loop.watched[k], last):
                     lessons.counters.add((loop.number, k))
         for each in self._copies:
             if each.depth <= len(self.loops) and each.copy in loop.read:
@@ -76,6 +79,9 @@ class Rehearsal(Run):
         self._left_by.pop(address, None)
         for loop in self.loops:
             loop.declared.add(address)
+
+    def _is_free(self, register: Register) -> bool:
+        return False
 
     def get(self, address: int) -> Register:
         self._keep(address)
@@ -127,7 +133,7 @@ class Rehearsal(Run):
     def alias(self, register: Register) -> None:
         pass
 
-    release = alias
+    release = renew = alias
 
     def variable(self, value: Any) -> Symbol:
         return Symbol(Term(VARIABLE, next(self._leaves)))

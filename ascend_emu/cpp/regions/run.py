@@ -18,6 +18,7 @@ def _refuse() -> NoReturn:
 
 UNKNOWN = Unset(_refuse)
 Formula = Callable[[Any, Any], Any]  # a carried value, from its first value and the number of iterations done
+Counters = dict[Any, list[Counter]]  # by the term of what each has left
 
 
 @dataclass
@@ -25,7 +26,8 @@ class Lessons:
     """Loops, declarations and copies are numbered in the order in which a run meets them."""
 
     formulas: dict[tuple[int, int], Formula] = field(default_factory=dict)  # by loop and value
-    counters: set[tuple[int, int]] = field(default_factory=set)  # those that only UpdateMask changes
+    falling: set[tuple[int, int]] = field(default_factory=set)  # those that are lowered, and stop at 0
+    counters: set[tuple[int, int]] = field(default_factory=set)  # those that one counter follows all the way round
     aliases: set[int] = field(default_factory=set)  # the copies that can share their original's register
     amounts: list[int] = field(default_factory=list)  # of each UpdateMask
     used: set[tuple[int, int]] = field(default_factory=set)  # addresses with their declarations, if not just assigned
@@ -39,10 +41,11 @@ class OpenLoop:
     firsts: tuple[Any, ...]
     step: int
     turns: Iterator[Any]
-    counters: dict[Any, Counter]  # of the code round it
+    counters: Counters  # of the code round it
     registers: dict[int, Register] = field(default_factory=dict)  # as they were bound on entry
     probes: list[Any] = field(default_factory=list)
-    watched: list[Counter | None] = field(default_factory=list)
+    watched: dict[int, Counter] = field(default_factory=dict)  # by the value that each follows
+    streams: list[int] = field(default_factory=list)  # their times on entry
     read: set[Register] = field(default_factory=set)
     declared: set[int] = field(default_factory=set)
 
@@ -56,7 +59,7 @@ class Run(Numbers, RegisterFile):
         self.word, self.decision, self._count = (iter(each).__next__ for each in (words, path, counts))
         self.lessons, self.loops, self._numbers = lessons, list[OpenLoop](), count()
         self._declarations: dict[int, int] = {}
-        self._counters: dict[Any, Counter] = {}  # by the term of what each has left
+        self._counters: Counters = {}
         self._lefts: dict[Counter, Any] = {}
         self._amounts, self._is_turning = iter(lessons.amounts), False
 
@@ -100,11 +103,18 @@ class Run(Numbers, RegisterFile):
 
     def counter(self, count: Any) -> Counter:
         """The one that has just that many left, if there is one: only a counter that a loop carries can be fused."""
-        counter = self._counters.pop(term_of(count), None) or Counter(count)
+        equal = self._counters.get(term_of(count))
+        counter = equal.pop(0) if equal else Counter(count)
         self._lefts[counter] = count
         return counter
 
     def left(self, counter: Counter) -> Any:
         left = lowered(self._lefts[counter], next(self._amounts))
-        self._counters[term_of(left)] = counter
+        self._offer(counter, left)
         return left
+
+    def _offer(self, counter: Counter, left: Any) -> None:
+        self._counters.setdefault(term_of(left), []).append(counter)
+
+    def _has_left(self, counter: Counter, left: Any) -> bool:
+        return counter in self._counters.get(term_of(left), ())

@@ -50,6 +50,8 @@ class Staging:
             self.refusal = "a branch or a variable in memory depends on a count that UpdateMask has lowered"
         elif any(map(self._reaches_out, function.instructions())):
             self.refusal = "it changes a variable that lies outside it, or calls a function that cannot be inlined"
+        elif not all(map(graph.exits, graph.loops.values())):
+            self.refusal = "it has a loop with no way out"
 
     def _source(self, value: Value) -> Instruction | None:
         return self.definitions.get(value.name) if type(value) is Local else None

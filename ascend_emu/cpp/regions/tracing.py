@@ -5,7 +5,8 @@ from typing import Any
 
 from ascend_emu.api import reg
 from ascend_emu.api.python.symbols import Untraceable
-from ascend_emu.api.registers import Counter, RegTensor
+from ascend_emu.api.reg import streams
+from ascend_emu.api.registers import Counter, Register, RegTensor
 from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.cpp.regions.registers import view
 from ascend_emu.cpp.regions.rehearsal import Rehearsal
@@ -25,6 +26,11 @@ class _Traced(Run):
         if (address, self._declarations[address]) in self.lessons.used:
             self.get(address)
 
+    def _is_free(self, register: Register) -> bool:
+        """The tracer retires those that were made in a loop which has ended."""
+        holders = (self.bound, *(loop.registers for loop in self.loops))
+        return type(register.ref) is int and not any(register in each.values() for each in holders)
+
     def copy(self, target: int, source: int) -> None:
         if next(self._numbers) in self.lessons.aliases:
             self.bind(target, self.get(source))
@@ -33,16 +39,25 @@ class _Traced(Run):
 
     def _open(self, loop: OpenLoop) -> tuple[Any, ...]:
         loop.registers = {address: self.get(address) for address in sorted(self.lessons.kept.get(loop.number, ()))}
-        firsts = enumerate(loop.firsts[1:])
-        counters = {k: Counter(first) for k, first in firsts if (loop.number, k) in self.lessons.counters}
+        loop.streams = [each.time for each in streams.of_this_call()]
+        for k, first in enumerate(loop.firsts[1:]):
+            if (loop.number, k) in self.lessons.falling:
+                self.require(first, 0, (1 << 32) - 1)  # a count with its top bit set comes as a negative number
+            if (loop.number, k) in self.lessons.counters:
+                loop.watched[k] = Counter(first)
         index = next(loop.turns)
         self.counts[index.term] = term_of(loop.count)
         values = self._values(loop, index)
-        self._counters = {term_of(values[1 + k]): counter for k, counter in counters.items()}
+        for k, counter in loop.watched.items():
+            self._offer(counter, values[1 + k])
         return values
 
     def _close(self, loop: OpenLoop, lasts: Sequence[Any]) -> None:
         """A register that was assigned another goes back to the one that the next iteration expects."""
+        if not all(self._has_left(counter, lasts[k]) for k, counter in loop.watched.items()):
+            raise Untraceable("UpdateMask lowers two counts that start alike and then part")
+        for each, start in zip(streams.of_this_call(), loop.streams, strict=True):
+            each.go_round(start)
         moved = {home: self.get(address) for address, home in loop.registers.items() if self.get(address) is not home}
         if moved.keys() & moved.values():
             raise Untraceable("a loop swaps registers")
