@@ -165,10 +165,14 @@ def test_a_loop_that_keeps_changing_memory_is_stopped_by_its_work(monkeypatch, c
             Simt.asc_atomic_add(y + 64, 1)
             Simt.asc_atomic_add(y + 65, 1)
 
-    few, many = np.zeros((2, 256), S32)
-    reported = found(light, many, check=check) + found(heavy, few, check=check)
-    assert [(each.kind, each.message[:12]) for each in reported] == [("resource", "endless loop")] * 2
-    assert 0 < 3 * few[0] < many[0]
+    def scattered(y):
+        while True:
+            y[threadIdx.x * 4096] += 1
+
+    counts = np.zeros((3, 1 << 19), S32)
+    reported = [found(*each, check=check)[0] for each in zip((light, heavy, scattered), counts, strict=True)]
+    assert [(each.kind, each.message[:12]) for each in reported] == [("resource", "endless loop")] * 3
+    assert 0 < 3 * counts[1:, 0].max() < counts[0, 0]
 
 
 def test_a_spin_is_a_deadlock_when_no_core_can_end_it():

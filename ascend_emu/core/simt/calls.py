@@ -23,7 +23,7 @@ from ascend_emu.ir import Instruction
 from ascend_emu.isa.mode import Mode
 from ascend_emu.isa.threads import ATOMICS, SIMT_CALL
 
-IDLE_LIMIT, EFFORT_LIMIT = 1 << 26, 1 << 32  # for one block; see `Program`
+IDLE_LIMIT, EFFORT_LIMIT = 1 << 26, 3 << 30  # for one block; see `Program`
 _MOST_ALIGNMENT = 32
 
 

@@ -49,6 +49,7 @@ from ascend_emu.core.simt.state import (
 _NEAR = 1 << 26  # how far outside an array an address is still taken to be meant for it
 _NULL_PAGE = 1 << 32
 _MOST_FAULTS = 1024  # after which a copy is given up
+_CACHED, _LINE = 1 << 20, 64  # roughly, the bytes of the host's cache and of its lines
 _ONES = 0x0101010101010101
 
 
@@ -196,6 +197,14 @@ def _stride_of(b: Block, lanes: int) -> int:
 
 
 @inlined
+def _jumps(b: Block, lanes: int) -> int:
+    count = 0
+    for lane in range(1, LANES):
+        count += lanes >> lane & int(abs(b.offsets[lane] - b.offsets[lane - 1]) > _LINE)
+    return count
+
+
+@inlined
 def _transfer_row(b: Block, kind: int, word: Any) -> int:
     """As `_transfer`, for elements that lie side by side. These loops become the host's vector instructions."""
     start, changed = b.host + b.offsets[0], 0
@@ -241,6 +250,7 @@ def _move(b: Block, p: Point, lanes: int, junk: int, combine: int) -> int:
         changed = _transfer_row(b, p.kind, np.int64)
     else:
         changed = _transfer(b, p.kind, lanes, combine)
+        b.effort += SLOW * _jumps(b, lanes) if b.size > _CACHED else 0
     b.changed, b.spoilt = changed, 0
     if m.checking and b.space & (IN_UB | IN_FRAME):
         _follow_junk(b, p, lanes, junk)
