@@ -66,6 +66,13 @@ def test_an_output_that_is_named_like_an_input_updates_it():
     assert_array_equal(total, X + 1)
 
 
+def test_host_code_sees_an_updated_input_in_the_shape_that_is_stated_for_the_output(copy):
+    copy.edit("op_host/soft_clip.cpp", "1 / limit", "context->GetOutputShape(0)->GetStorageShape().GetDim(0)")
+    clip, x = ae.cpp.operator(copy.path), np.ones((2, 3), np.float32)
+    assert clip(x, in_place=["x"], output_shapes=[(3, 2)]) is x
+    assert_array_equal(x, np.full((2, 3), 1 / (1 + 3)))
+
+
 def test_host_code_reads_the_inputs_that_it_declares():
     assert_array_equal(project("head")(X, np.int64([7])), X[:7])
     assert project("head").outputs(ae.Spec(1 << 40, "float32"), np.int64([9])) == ae.Spec(9, "float32")

@@ -82,7 +82,8 @@ def fitted(golden: Any, like: Spec, dtype: str, *, reshapes: bool) -> Any:
     is_finer = {golden.dtype, like.dtype} <= FLOATS and golden.dtype.itemsize > like.dtype.itemsize
     if golden.dtype != like.dtype and not is_finer and (reshapes or (golden.dtype in FLOATS and like.dtype in FLOATS)):
         with np.errstate(all="ignore"):
-            golden = golden.astype(like.dtype)
+            is_castable = np.can_cast(golden.dtype, like.dtype, "unsafe")  # not from one library's float to another's
+            golden = (golden if is_castable else golden.astype(np.float32)).astype(like.dtype)
     return golden.reshape(like.shape) if reshapes and golden.size == like.size else golden
 
 

@@ -1,6 +1,7 @@
 """A call of an operator as its host code sees it: each tensor with a dtype, two formats and two shapes."""
 
 import json
+import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -213,7 +214,7 @@ class Describing:
                 for shape, model, layout in zip(shapes, models, entries, strict=False)
             )
             if k in self.in_place:
-                made = (each._replace(values=None) for each in inputs[self.in_place[k]])
+                made = (_viewed(*pair) for pair in zip(inputs[self.in_place[k]], shapes, strict=False))
             found.append(tuple(made))
         return tuple(found)
 
@@ -236,6 +237,13 @@ class Describing:
                 for k, group in enumerate(outputs)
             )
         )
+
+
+def _viewed(input: Tensor, shape: Shape | None) -> Tensor:
+    """An output that is an input may see the same elements in another shape."""
+    if shape is not None and shape != input.shape and math.prod(shape) == math.prod(input.shape):
+        input = input._replace(shape=shape, ori_shape=shape)
+    return input._replace(values=None)
 
 
 def _stands_for(given: str | None, declared: str) -> bool:

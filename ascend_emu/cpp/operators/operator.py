@@ -208,9 +208,10 @@ class FolderOperator(Operator):
             else Spec(0, U8 if dtype == BITS else dtype)
             for operand, group, dtype in zip(definition.outputs, node.outputs, dtypes, strict=True)
         ]
-        for number in range(len(specs), max(updates, default=-1) + 1):
-            given = operands[updates[number]] if number in updates else Spec(0, U8)
-            specs.append(list(map(spec_of, given)) if type(given) is TensorList else spec_of(given))
+        specs += [Spec(0, U8)] * (max(updates, default=-1) + 1 - len(specs))
+        for number, place in updates.items():
+            given = operands[place]
+            specs[number] = list(map(spec_of, given)) if type(given) is TensorList else spec_of(given)
         return tuple(specs)
 
     def _tile(self, *inputs: Any, chip: Chip, **keywords: Any) -> Plan:
