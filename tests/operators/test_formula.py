@@ -53,6 +53,13 @@ def test_comparisons_are_ieee_and_exact_where_the_chip_lacks_them(chip, dtype):
     assert_array_equal(apply(relations, F32, a, b, chip=chip), expected)
 
 
+@pytest.mark.parametrize("chip", [A910B, A950])
+@pytest.mark.parametrize("dtype, number", [("float32", 0), ("float32", np.uint8(1)), ("int32", np.int8(-128))])
+def test_subtracting_a_number(chip, dtype, number):
+    x = np.array([-0.0, 0.0, 3, -7], dtype)
+    assert apply(ae.Formula(lambda v, x: x - number), dtype, x, chip=chip).tobytes() == (x - number).tobytes()
+
+
 @pytest.mark.parametrize("chip", CHIPS)
 @pytest.mark.parametrize("dtype", ["int16", "int32"])
 def test_integer_logic(chip, dtype):

@@ -50,9 +50,9 @@ class Values:
         return self._binary("Add", a, b)
 
     def Sub(self, a: Operand, b: Operand) -> Value:
-        if isinstance(b, Value) or self._alike(a)[0].dtype.kind == "u":
+        if isinstance(b, Value) or (dtype := self._alike(a)[0].dtype).kind == "u":
             return self._binary("Sub", a, b)
-        return self.Add(a, -b)
+        return self.Add(a, -float(b) if dtype in FLOATS else -np.asarray(b).item())  # NumPy's integers would wrap
 
     def Mul(self, a: Operand, b: Operand) -> Value:
         return self._binary("Mul", a, b)
