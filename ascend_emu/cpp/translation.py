@@ -22,7 +22,7 @@ from ascend_emu.cpp.source.sites import Sites
 from ascend_emu.cpp.source.spelling import source_name
 from ascend_emu.cpp.threads import starting
 from ascend_emu.cpp.threads.lowering import Lowering
-from ascend_emu.cpp.translate import scalars, variables
+from ascend_emu.cpp.translate import lifetimes, scalars, variables
 from ascend_emu.cpp.translate.accesses import keep_pointers
 from ascend_emu.cpp.translate.context import Context
 from ascend_emu.cpp.translate.function import FunctionWriter, refuse
@@ -105,7 +105,7 @@ class Translation(Context):
     def _translate(self, function: Function) -> Callable[..., Any]:
         keep_pointers(function)
         self.in_ub.rewrite(function)
-        variables.renew_in_loops(function)
+        lifetimes.renew_in_loops(function)
         declared = variables.declarations(function)
         is_bare = False
         if function.name in self._vector_functions:
@@ -114,6 +114,7 @@ class Translation(Context):
         else:
             outline_scopes(function)
             count_turns(function)
+            lifetimes.end_with_blocks(function, self.module.debug)
             for block in function.blocks.values():
                 block[:] = [each for each in block if not self._declares_register(each)]
         made = self.compile(FunctionWriter(self, function, declared=declared).code)

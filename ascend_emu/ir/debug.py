@@ -64,6 +64,13 @@ def _without_arguments(name: str) -> str:
     return name if name.startswith("operator") and "()" not in name else name.partition("<")[0]
 
 
+def is_constant(type: Node | None) -> bool:
+    """Whether a type is `const`, or an array of such."""
+    while type and type["tag"] in ("DW_TAG_typedef", "DW_TAG_array_type"):
+        type = type["baseType"]
+    return type is not None and type["tag"] == "DW_TAG_const_type"
+
+
 class Location(NamedTuple):
     file: str
     line: int

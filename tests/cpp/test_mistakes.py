@@ -36,6 +36,16 @@ MISTAKES = {
     "unset_again": ("for (int i = 0; i <= n; ++i) { int k; if (!i) k = 1; *out = k; }", "uninitialized", "`k`"),
     "unset_argument": ("uint32_t k; if (!n) k = 8; Duplicate(ub(), 1.0f, k);", "uninitialized", "`k`"),
     "dangling": ("int* p = out; if (n) leak(p); *out = *p;", "uninitialized", "`gone[0]`"),
+    "block_ended": ("int* p = out; if (n) { int gone[1] = {7}; p = gone; } *out = *p;", "uninitialized", "`gone[0]`"),
+    "bare_block": ("int* p; { int gone; put(p = &gone); } if (n) *out = *p;", "uninitialized", "`gone`"),
+    "loop_ended": (
+        "int* p = out; for (int i = 0; i < n; ++i) { int a[1] = {i}; p = a; if (i) break; } *out = *p;",
+        "uninitialized",
+        "`a[0]`",
+    ),
+    "misaligned_load": ("*out = *(int*)((char*)out + n / 2);", "alignment", "reads 4 bytes at byte 2 of out"),
+    "misaligned_store": ("*(int64_t*)((char*)out + n) = 1;", "alignment", "writes 8 bytes at byte 4 of out"),
+    "alloca": ("char* p = (char*)__builtin_alloca(8); p[7 + n] = 1;", "bounds", "which has 8"),
     "overflow": ("*out = 2147483645 + n;", "parameter", "2147483645 + 4 is 2147483649, which int32_t"),
     "overflow_64": ("*out = (int64_t(1) << 61) * n;", "parameter", "int64_t cannot hold"),
     "promoted": ("uint16_t a = n * 16000; *out = a * a;", "parameter", "signed overflow"),
@@ -116,6 +126,32 @@ KERNEL patient(__gm__ int* out) {
     while (slow.Step()) {}
     *out = slow.turns;
 }
+struct __attribute__((packed)) Tight { char tag; int value; };
+KERNEL packed(__gm__ char* bytes) {
+    ((Tight*)bytes)->value += 1;
+    Pair pair;
+    __builtin_memcpy(&pair, bytes + 1, 8);
+    __builtin_memcpy(bytes + 9, &pair.a, 4);
+}
+struct Guard { int *from, *to; ~Guard() { *to += *from; } };
+Extent made(int n) { if (n) { Extent own{{n}, 1}; return own; } return {}; }
+KERNEL in_time(__gm__ int* out, int n) {
+    for (int turns[1] = {0}; turns[0] < n; ++turns[0]) {
+        int ten[1] = {10};
+        if (turns[0] == 1) continue;
+        switch (turns[0]) { case 0: out[0] += ten[0]; break; default: out[0] += 2 * ten[0]; }
+    }
+    if (n) { int own[1] = {n}; Guard guard{own, out + 1}; }
+    out[2] = made(n).axes[0] + ({ int last[1] = {1}; last[0]; });
+}
+KERNEL roomy(__gm__ int* out, int n) {
+    static int outside[100000];
+    const int table[10000] = {1};
+    int fits[8192];
+    fits[n] = outside[n] = table[n];
+    int large[100000];  // large
+    large[n] = *out = fits[n];
+}
 KERNEL harmless(__gm__ int* out, int n) {
     Extent unfinished, copy;
     unfinished.rank = n;
@@ -173,6 +209,22 @@ def test_a_note_names_a_narrowing():
 def test_copying_what_was_never_set_and_wrapping_are_no_faults():
     ae.launch(SOURCE.harmless, out := np.zeros(1, np.int32), 5)
     assert out[0] == 5 + 9 + 3 + 1
+
+
+def test_packed_members_and_memcpy_need_no_alignment():
+    ae.launch(SOURCE.packed, data := np.arange(16, dtype=np.uint8))
+    assert data.tolist() == [0, 2, 2, 3, 4, 5, 6, 7, 8, 2, 2, 3, 4, 13, 14, 15]
+
+
+def test_a_variable_lasts_for_its_whole_block_and_the_destructors_there():
+    ae.launch(SOURCE.in_time, out := np.zeros(3, np.int32), 3)
+    assert out.tolist() == [30, 3, 4]
+
+
+def test_a_local_variable_that_outgrows_the_stack_is_a_warning():
+    with pytest.warns(ae.KernelWarning, match="`large` has 400000 bytes") as caught:
+        ae.launch(SOURCE.roomy, out := np.zeros(1, np.int32), 0)
+    assert [(each.lineno, out[0]) for each in caught] == [(SOURCE.line("large"), 1)]
 
 
 def test_a_long_loop_that_counts_only_in_memory_is_not_endless():

@@ -13,7 +13,8 @@ import numpy as np
 
 from ascend_emu.api.python.symbols import Untraceable
 from ascend_emu.core.machine.diagnostics import Misuse
-from ascend_emu.core.machine.state import JUNK_BYTE, REGION_BITS, REGION_MASK
+from ascend_emu.core.machine.state import IN_GM, JUNK_BYTE, REGION_BITS, REGION_MASK
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.cpp.runtime import floats
 from ascend_emu.cpp.runtime.integers import known, signed, unsigned
 from ascend_emu.cpp.runtime.pointers import AddressMap, element_at
@@ -34,6 +35,16 @@ BYTE = 1 << REGION_BITS
 def _decoded(key: int) -> tuple[int, Type]:
     number = key + (1 << _TAG - 1) >> _TAG
     return key - (number << _TAG), _TYPES[number % len(_TYPES)]
+
+
+def _check_alignment(pointer: int, type: Type, verb: str) -> None:
+    """In UB the instruction sees to it."""
+    start = pointer >> REGION_BITS
+    if start % type.align and (extent := current().grid.regions[pointer]).space == IN_GM:
+        message = (
+            f"this {verb} {type.width} bytes at byte {start} of {extent.label}, which is no multiple of {type.align}"
+        )
+        current().complain(Misuse("alignment", message, "align the pointer, or use memcpy or a packed struct"))
 
 
 class Memory(dict[int, Any]):
@@ -58,6 +69,7 @@ class Memory(dict[int, Any]):
     def __missing__(self, key: int) -> Any:
         pointer, type = _decoded(key)
         if pointer & REGION_MASK:
+            _check_alignment(pointer, type, "reads")
             return self._load_element(pointer, type)
         self._check(pointer, type.width, "reads")
         if key not in self:
@@ -67,9 +79,15 @@ class Memory(dict[int, Any]):
             self._put(pointer, type, value)
         return self[key]
 
-    def store(self, key: int, value: Any) -> None:
+    def load_packed(self, key: int) -> Any:
+        """A load for which the compiler counts on no alignment, as of a packed struct's member."""
+        return self._load_element(*_decoded(key)) if key & REGION_MASK else self[key]
+
+    def store(self, key: int, value: Any, is_packed: bool = False) -> None:
         pointer, type = _decoded(key)
         if pointer & REGION_MASK:
+            if not is_packed:
+                _check_alignment(pointer, type, "writes")
             self._store_element(pointer, type, value)
         else:
             self._check(pointer, type.width, "writes")

@@ -6,6 +6,7 @@ from typing import Any
 
 from ascend_emu.core.machine.diagnostics import Misuse
 from ascend_emu.core.machine.state import REGION_BITS
+from ascend_emu.core.stream.scalar_unit import current
 from ascend_emu.cpp.runtime.pointers import VARIABLES, stray
 from ascend_emu.ir.debug import SourceType
 from ascend_emu.ir.types import Type
@@ -13,7 +14,8 @@ from ascend_emu.ir.types import Type
 # A flat address holds the variable's number, the depth of recursion, and an offset that may be negative.
 _NUMBER, _DEPTH = 40, 30
 DEPTH_STEP, MOST_DEPTH = 1 << _DEPTH + REGION_BITS, (1 << _NUMBER - _DEPTH) - 1
-LARGEST_VARIABLE = 1 << 20  # bytes; the device's whole stack has 32 KB
+LARGEST_VARIABLE, STACK = 1 << 20, 1 << 15  # bytes; the vendor's build scripts give a core that much stack
+_CURE = "keep large data in UB or GM; the device's stack has 32 KB"
 Piece = tuple[int, Type, Any]  # an offset, and the scalar there
 
 
@@ -39,7 +41,13 @@ class Variable:
 def check_size(variable: Variable) -> None:
     if variable.size > LARGEST_VARIABLE:
         message = f"{variable} has {variable.size} bytes, and a variable may have {LARGEST_VARIABLE}"
-        raise Misuse("resource", message, "keep large data in UB or GM; the device's stack has 32 KB")
+        raise Misuse("resource", message, _CURE)
+
+
+def warn_of_size(variable: Variable) -> None:
+    misuse = Misuse("resource", f"{variable} has {variable.size} bytes, which is more than the whole stack", _CURE)
+    misuse.site = variable.site()
+    current().complain(misuse, warning=True)
 
 
 class Storage:

@@ -39,10 +39,16 @@ def _tag(type: Type) -> int:
     return TAGS[type]
 
 
-def _loaded(body: Body, pointer: Value, type: Type, offset: int) -> str:
+def _is_packed(access: Instruction, type: Type, offset: int) -> bool:
+    """Whether a part of what it moves may lie at any address."""
+    return any(each % type.align for each in (*access.alignments, offset))
+
+
+def _loaded(body: Body, load: Instruction, type: Type, offset: int) -> str:
     if type.is_scalar:
-        return f"_[{body.address(pointer, offset * BYTE + _tag(type))}]"
-    return f"({''.join(_loaded(body, pointer, part, offset + at) + ', ' for at, part in type.parts())})"
+        key = body.address(load.operands[0], offset * BYTE + _tag(type))
+        return f"_.load_packed({key})" if _is_packed(load, type, offset) else f"_[{key}]"
+    return f"({''.join(_loaded(body, load, part, offset + at) + ', ' for at, part in type.parts())})"
 
 
 def _load(body: Body, each: Instruction) -> None:
@@ -51,20 +57,21 @@ def _load(body: Body, each: Instruction) -> None:
     if is_fixed and (value := body.context.constants.load(pointer + _tag(each.type), pointer)) is not None:
         body.define_constant(each, value)
     else:
-        body.assign(each, _loaded(body, each.operands[0], each.type, 0))
+        body.assign(each, _loaded(body, each, each.type, 0))
 
 
-def _stored(body: Body, pointer: Value, type: Type, offset: int, value: str) -> None:
+def _stored(body: Body, store: Instruction, type: Type, offset: int, value: str) -> None:
     if type.is_scalar:
-        body.write(f"if (_key := {body.address(pointer, offset * BYTE + _tag(type))}) in _.blank: _[_key] = {value}")
-        body.write(f"else: _.store(_key, {value})")
+        key = body.address(store.operands[1], offset * BYTE + _tag(type))
+        body.write(f"if (_key := {key}) in _.blank: _[_key] = {value}")
+        body.write(f"else: _.store(_key, {value}, {_is_packed(store, type, offset)})")
     for k, (at, part) in enumerate(type.parts()):
-        _stored(body, pointer, part, offset + at, f"{value}[{k}]")
+        _stored(body, store, part, offset + at, f"{value}[{k}]")
 
 
 def _store(body: Body, each: Instruction) -> None:
-    value, pointer = each.operands
-    _stored(body, pointer, value.type, 0, body.value(value))
+    value = each.operands[0]
+    _stored(body, each, value.type, 0, body.value(value))
 
 
 def _to_integer(body: Body, each: Instruction) -> None:

@@ -8,7 +8,7 @@ from ascend_emu.core.machine.state import REGION_BITS
 from ascend_emu.cpp import markers
 from ascend_emu.cpp.runtime.arithmetic import ONE
 from ascend_emu.cpp.runtime.pointers import VARIABLES
-from ascend_emu.cpp.runtime.storage import Variable, check_size
+from ascend_emu.cpp.runtime.storage import STACK, Variable, check_size, warn_of_size
 from ascend_emu.cpp.translate import accesses, arithmetic, calls, hot_loops, scalars
 from ascend_emu.cpp.translate.body import VARIES, Body
 from ascend_emu.cpp.translate.context import GENERATED, Code, Context
@@ -16,9 +16,9 @@ from ascend_emu.cpp.translate.flow import MOST_LOOPS, Flow, Statement
 from ascend_emu.cpp.translate.liveness import is_debug_record, prune
 from ascend_emu.errors import NotEmulated
 from ascend_emu.ir import Constant, Function, Instruction, Local
-from ascend_emu.ir.debug import SourceType
+from ascend_emu.ir.debug import SourceType, is_constant
 from ascend_emu.ir.graph import Loop
-from ascend_emu.ir.types import PTR
+from ascend_emu.ir.types import I64, PTR
 
 _WRITERS = scalars.WRITERS | accesses.WRITERS | {"call": calls.write_call}
 _FREE = ("phi", "alloca", "zext", "sext", "trunc", "bitcast", "getelementptr", "python", "dbg_value", "dbg_declare")
@@ -90,10 +90,11 @@ class FunctionWriter(Body):
             self._leaving.append("_.depth -= 1")
         self._leaving.append(f"_.update(_.frames[{' + '.join(filter(None, (depth, str(self._frame))))}])")
         for each in allocas:
-            if each.operands and type(each.operands[0]) is not Constant:
+            count = each.operands[0] if each.operands else Constant(1, I64)
+            if type(count) is not Constant:
                 self.instruction = each if each.location else self.instruction
                 raise NotEmulated("an array whose length is not a constant is not emulated: the device has none")
-            self.define_address(each, depth, self._place(each.name, each.detail.size))
+            self.define_address(each, depth, self._place(each.name, count.value * each.detail.size))
         for parameter in copied:
             assert parameter.byval
             name, address = self.variable(parameter.name), self._place(parameter.name, parameter.byval.size)
@@ -106,6 +107,8 @@ class FunctionWriter(Body):
             node = self.context.module.debug[record.detail[0]]
             variable.name, variable.type = node["name"] or "", SourceType.of(node["type"])
             variable.site = self.context.sites.declaration(record.location)
+            if size > STACK and not is_constant(node["type"]):  # a constant table need not lie on the stack
+                self.write(f"{self.literal(warn_of_size)}({self.literal(variable)})")
         check_size(variable)
         return self.context.constants.storage.add(variable)
 

@@ -1,4 +1,4 @@
-"""Variables that are declared `__ubuf__`, and so lie in UB; and those that start afresh in each turn of a loop."""
+"""Variables that are declared `__ubuf__`, and so lie in UB."""
 
 import re
 from collections.abc import Hashable, Iterable
@@ -13,7 +13,6 @@ from ascend_emu.core.machine.state import BLOCK
 from ascend_emu.core.stream.scalar_unit import ScalarUnit
 from ascend_emu.cpp import markers
 from ascend_emu.ir import Function, Global, Instruction, Local, Module, Type, Value
-from ascend_emu.ir.graph import Graph
 from ascend_emu.ir.types import PTR
 
 
@@ -103,16 +102,3 @@ def place(variables: Iterable[InUb], core: ScalarUnit, grid: Grid | None = None)
         found[key] = core.region(start, room - start if size is None else size, f"the array {name}")
         core.static_top = core.tensors_top = start + -(-(size or 0) // BLOCK) * BLOCK
     return found
-
-
-def renew_in_loops(function: Function) -> None:
-    """Elsewhere a variable holds nothing already when its declaration is reached."""
-    if any(each.callee == markers.DECLARE for each in function.instructions()):
-        loops, held = Graph(function).innermost, function.definitions()
-        for label, block in function.blocks.items():
-            for each in [each for each in block if each.callee == markers.DECLARE]:
-                if label in loops and (variable := held[each.uses()[0]]).opcode == "alloca":
-                    each.opcode, each.operands = "python", [variable.result]
-                    each.detail = f"_.forget({{}}, {variable.detail.size})"
-                else:
-                    block.remove(each)
