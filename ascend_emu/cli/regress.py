@@ -11,6 +11,7 @@ examples:
 """
 
 import argparse
+import os
 import re
 import time
 from collections import Counter
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from ascend_emu.testing.verdicts.results import Result
 
 _MOST_WORKERS = 8  # unless asked for: each takes a second to start
+_FOLDER_START = 3  # seconds that a further worker takes to load a folder, its kernels and its golden's libraries
 _ERRORS_IN_FULL, _LISTED = 2, 10  # in each suite
 
 
@@ -116,7 +118,8 @@ def execute(args: argparse.Namespace) -> int:
         check_replaceable(args.junit)
     baseline = args.baseline and Baseline(args.baseline, may_be_missing=args.update)
     workers = args.jobs or min(CPUS, _MOST_WORKERS)
-    pool = DaskPool(args.scheduler, args.timeout) if args.scheduler else LocalPool(workers, args.timeout)
+    patience = _FOLDER_START * (not args.jobs and any(map(os.path.isdir, args.targets)))
+    pool = DaskPool(args.scheduler, args.timeout) if args.scheduler else LocalPool(workers, args.timeout, patience)
     with closing(pool), progress_bar() as progress, settings.applied(args, chip):
         if isinstance(pool, LocalPool):
             pool.start_ahead("ascend_emu.testing.suite.regression")

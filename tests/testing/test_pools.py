@@ -40,6 +40,13 @@ def test_jobs_run_side_by_side_only_while_they_fit_in_memory(monkeypatch, free_g
         assert len({pid for _, pid in pool.map([os.getpid] * 3, [need_gib << 30] * 3)}) == workers
 
 
+def test_a_second_worker_is_started_only_for_jobs_that_have_waited():
+    with closing(LocalPool(2, timeout=120, patience=120)) as pool:
+        assert len({pid for _, pid in pool.map([os.getpid] * 3)}) == 1
+        pool.patience = 0.1
+        assert next(pool.map([partial(time.sleep, 100), partial(pow, 2, 3)])) == (1, 8)
+
+
 def test_a_worker_that_died_while_idle_costs_no_job():
     with closing(LocalPool(1, timeout=120)) as pool:
         ((_, pid),) = pool.map([os.getpid])

@@ -90,7 +90,10 @@ class Keys:
     def _selections(self) -> list[Selection]:
         found, declared = [], {each.name: each for each in self.fields}
         for text in "".join(self._all("selected")[:1]).split("ASCENDC_TPL_ARGS_SEL")[1:]:
-            parts = list(_fields_in(text))
+            # A name that nothing defines selects nothing.
+            parts = [
+                (kind, name, [x for x in words if _number(x) is not None]) for kind, name, words in _fields_in(text)
+            ]
             values = {
                 name: _listed(x) if kind == "UINT" else _numbers(x) for kind, name, x in parts if name in declared
             }

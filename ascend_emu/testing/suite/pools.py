@@ -51,7 +51,9 @@ class LocalPool:
     misses a worker that exits with 0, breaks when an idle one is killed, and takes 3 s to stop each that is computing.
     """
 
-    def __init__(self, workers: int, timeout: float) -> None:
+    def __init__(self, workers: int, timeout: float, patience: float = 0) -> None:
+        """A second worker is started only for jobs that have waited for `patience` seconds."""
+        self.patience = patience
         self.workers, self.timeout, self.memory = workers, timeout, available_memory()
         self.processes: dict[Any, Any] = {}  # by their pipes
 
@@ -59,8 +61,10 @@ class LocalPool:
         """Each job's index and outcome, as it ends. Jobs run side by side only while their `needs` fit in memory."""
         waiting, needs = deque(enumerate(jobs)), needs or [0] * len(jobs)
         busy: dict[Any, tuple[int, float]] = {}
+        grows_at = time.monotonic() + self.patience
         while waiting or busy:
-            while waiting and self._has_room([needs[index] for index, _ in (waiting[0], *busy.values())]):
+            is_early = time.monotonic() < grows_at
+            while waiting and self._has_room([needs[index] for index, _ in (waiting[0], *busy.values())], is_early):
                 for pipe in [each for each in self.processes if each not in busy and each.poll()]:
                     self._bury(pipe)  # it died while idle
                 pipe = next((each for each in self.processes if each not in busy), None) or self._start()
@@ -70,7 +74,8 @@ class LocalPool:
                     busy[pipe] = index, time.monotonic() + self.timeout
                 except OSError:
                     yield index, self._bury(pipe)
-            ready = wait(list(busy), min((deadline for _, deadline in busy.values()), default=0) - time.monotonic())
+            first = min((deadline for _, deadline in busy.values()), default=0)
+            ready = wait(list(busy), (min(first, grows_at) if is_early else first) - time.monotonic())
             for pipe, (index, deadline) in list(busy.items()):
                 if pipe in ready:
                     del busy[pipe]
@@ -88,9 +93,10 @@ class LocalPool:
         for pipe in list(self.processes):
             self._bury(pipe)
 
-    def _has_room(self, needs: list[int]) -> bool:
+    def _has_room(self, needs: list[int], is_early: bool) -> bool:
         together = sum(needs) + _WORKER_BYTES * max(len(needs), len(self.processes))
-        return len(needs) == 1 or (len(needs) <= self.workers and together <= self.memory)
+        most = len(self.processes) if is_early else self.workers
+        return len(needs) == 1 or (len(needs) <= most and together <= self.memory)
 
     def _start(self, module: str = __name__) -> Any:
         context = multiprocessing.get_context("spawn")
