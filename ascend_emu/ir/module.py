@@ -18,7 +18,7 @@ _TYPE = re.compile(rf"\n(%{NAME}) = type (.*)")
 _MENTION = re.compile(rf"@{NAME}")
 _LABEL = re.compile(rf"({NAME}):")
 _CONTINUED = re.compile(r"\n(?:    (?!#)|  (?=\]))")  # the cases of a `switch`, and the labels of an `invoke`
-_DEBUG = re.compile(r"!dbg !(\d+)")
+_DEBUG = re.compile(r'!dbg !(\d+)[^"]*$')  # and not within a string
 
 
 @dataclass(eq=False)

@@ -144,6 +144,7 @@ KERNEL in_time(__gm__ int* out, int n) {
     if (n) { int own[1] = {n}; Guard guard{own, out + 1}; }
     out[2] = made(n).axes[0] + ({ int last[1] = {1}; last[0]; });
 }
+KERNEL quoting(__gm__ int* out, int n) { *out = "see, !dbg !99999999"[n]; }
 KERNEL roomy(__gm__ int* out, int n) {
     static int outside[100000];
     const int table[10000] = {1};
@@ -225,6 +226,11 @@ def test_a_local_variable_that_outgrows_the_stack_is_a_warning():
     with pytest.warns(ae.KernelWarning, match="`large` has 400000 bytes") as caught:
         ae.launch(SOURCE.roomy, out := np.zeros(1, np.int32), 0)
     assert [(each.lineno, out[0]) for each in caught] == [(SOURCE.line("large"), 1)]
+
+
+def test_a_string_that_looks_like_ir_is_only_a_string():
+    ae.launch(SOURCE.quoting, out := np.zeros(1, np.int32), 5)
+    assert out[0] == ord("!")
 
 
 def test_a_long_loop_that_counts_only_in_memory_is_not_endless():
