@@ -21,9 +21,6 @@ class Scope(Protocol):
     def allocate(self, register: "Register") -> Any:
         """The ref of a register that holds junk."""
 
-    def renew(self, register: "Register") -> None:
-        """Makes it hold junk again."""
-
     def alias(self, register: "Register") -> None:
         """Takes note of another view of a register."""
 

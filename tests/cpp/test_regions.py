@@ -193,6 +193,12 @@ TILES(same_register, __VEC_SCOPE__ {
         LoadAlign(v, dst + 64); Adds(v, v, i ? 1.0f : 2.0f, all); StoreAlign(dst + 64, v, all);
     }
 })
+__simd_callee__ inline RegTensor<float> Loaded(Floats from) { RegTensor<float> v; LoadAlign(v, from); return v; }
+TILES(returned_register, __VEC_SCOPE__ {
+    RegTensor<float> v;
+    MaskReg all = CreateMask<float>();
+    for (uint16_t i = 0; i < 3; ++i) { v = Loaded(dst); Adds(v, v, 1.0f, all); StoreAlign(dst, v, all); }
+})
 TILES(stale_register, __VEC_SCOPE__ {
     for (uint16_t i = 0; i < 2; ++i) {
         RegTensor<float> v;
@@ -253,6 +259,7 @@ CASES = {
     "either_loop": (lambda n: np.where(AT < 64, X + 1 if n % 2 else 3 * X, X), 2, False),
     "through_zero": (lambda n: X + 10 * (AT < 64), 1, True),
     "same_register": (lambda n: X + 4 * (AT < 64) + 5 * (AT // 64 == 1), 1, False),
+    "returned_register": (lambda n: X + 3 * (AT < 64), 1, False),
 }
 FAULTS = {
     "stale_register": ("uninitialized", "bytes 256 to 512"),

@@ -202,9 +202,6 @@ class Tracer:
             current().issue(self.ops[declare_op,], ref, 0)
         return ref
 
-    def renew(self, register: Register) -> None:
-        current().issue(self.ops[declare_op,], register.ref, 0)
-
     def alias(self, register: Register) -> None:
         self._registers.append(register)
 

@@ -169,22 +169,18 @@ class PlainScope:
         self._free = [number * REPEAT << REGION_BITS for number in reversed(range(REGISTER_COUNT))]
         # As in a trace, the nth register that the body of a loop makes is the same variable in every iteration.
         self._path, self._names = [0], dict[tuple[int, ...], int]()
-        self._name_at: dict[int, int] = {}  # by ref
 
     def allocate(self, register: Register) -> int:
         if not self._free:
             raise Misuse("resource", f"a vector function can hold {REGISTER_COUNT} registers at once")
         self._path[-1] += 1
-        ref = self._free.pop()
-        self._name_at[ref] = self._names.setdefault(tuple(self._path), len(self._names) + 1)
-        self._declare(ref)
+        name = self._names.setdefault(tuple(self._path), len(self._names) + 1)
+        self._core.issue(self._core.ops[declare_op,], ref := self._free.pop(), name)
         return ref
 
-    def renew(self, register: Register) -> None:
-        self._declare(register.ref)
-
-    def _declare(self, ref: int) -> None:
-        self._core.issue(self._core.ops[declare_op,], ref, self._name_at[ref])
+    def name_after(self, variable: int) -> None:
+        """For a front end that knows which variable the next register is."""
+        self._path = [variable, 0]
 
     def alias(self, register: Register) -> None:
         """The view keeps its owner alive, which is all that it needs."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ascend_emu.api import reg
+from ascend_emu.api.reg.function import PlainScope
 from ascend_emu.api.registers import Counter, Register, RegTensor, scope
 from ascend_emu.cpp.runtime.pointers import STATE
 from ascend_emu.dtypes import U8, DType
@@ -19,26 +20,20 @@ class RegisterFile:
 
     def __init__(self) -> None:
         self.bound: dict[int, Register] = {}
-        self._earlier: dict[int, Register] = {}  # of variables that have been declared again
 
     def declare(self, address: int) -> None:
-        if address in self.bound:
-            self._earlier[address] = self.bound.pop(address)
+        self.bound.pop(address, None)
 
     def get(self, address: int) -> Register:
         if address not in self.bound:
-            self.bound[address] = self._made(self._earlier.pop(address, None))
+            self.bound[address] = self._new(address)
         return self.bound[address]
 
-    def _made(self, earlier: Register | None) -> Register:
+    def _new(self, address: int) -> Register:
         """A variable is one register in every turn of a loop, and so its loads and stores keep their order."""
-        if earlier is None or not self._is_free(earlier):
-            return RegTensor(U8)
-        scope().renew(earlier)
-        return earlier
-
-    def _is_free(self, register: Register) -> bool:
-        return True
+        if isinstance(inside := scope(), PlainScope):
+            inside.name_after(address)
+        return RegTensor(U8)
 
     def at(self, address: int, kind: type[Register], dtype: DType | None) -> Register:
         return view(self.get(address), kind, dtype)

@@ -80,9 +80,6 @@ class Rehearsal(Run):
         for loop in self.loops:
             loop.declared.add(address)
 
-    def _is_free(self, register: Register) -> bool:
-        return False
-
     def get(self, address: int) -> Register:
         self._keep(address)
         if address not in self.bound:
@@ -133,7 +130,7 @@ class Rehearsal(Run):
     def alias(self, register: Register) -> None:
         pass
 
-    release = renew = alias
+    release = alias
 
     def variable(self, value: Any) -> Symbol:
         return Symbol(Term(VARIABLE, next(self._leaves)))

@@ -5,6 +5,7 @@ from typing import Any
 
 from ascend_emu.api import reg
 from ascend_emu.api.python.symbols import Untraceable
+from ascend_emu.api.python.tracer import declare_op
 from ascend_emu.api.reg import streams
 from ascend_emu.api.registers import Counter, Register, RegTensor
 from ascend_emu.core.stream.scalar_unit import current
@@ -20,16 +21,21 @@ class _Traced(Run):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.bound = {address: RegTensor(U8) for address, declaration in sorted(self.lessons.used) if declaration < 0}
+        self._made: dict[int, Register] = {}  # the last for each address
 
     def declare(self, address: int) -> None:
         super().declare(address)
         if (address, self._declarations[address]) in self.lessons.used:
             self.get(address)
 
-    def _is_free(self, register: Register) -> bool:
-        """The tracer retires those that were made in a loop which has ended."""
-        holders = (self.bound, *(loop.registers for loop in self.loops))
-        return type(register.ref) is int and not any(register in each.values() for each in holders)
+    def _new(self, address: int) -> Register:
+        """An unrolled loop takes the same one again, unless it is in use or has been retired with a hardware loop."""
+        made, holders = self._made.get(address), (self.bound, *(loop.registers for loop in self.loops))
+        if made is None or type(made.ref) is not int or any(made in each.values() for each in holders):
+            made = self._made[address] = RegTensor(U8)
+        else:
+            current().issue(current().ops[declare_op,], made.ref, 0)
+        return made
 
     def copy(self, target: int, source: int) -> None:
         if next(self._numbers) in self.lessons.aliases:
