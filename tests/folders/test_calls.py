@@ -136,6 +136,13 @@ def test_another_operator_may_register_a_part_of_the_tiling(tmp_path):
         op.tiling(X, factor=2)
 
 
+def test_the_tiling_may_lie_with_a_neighbour_that_the_build_does_not_name(tmp_path):
+    math = shutil.copytree(HERE / "repository", tmp_path / "repository") / "math"
+    shutil.move(math / "stretch/op_host/arch35", math / "other/op_host/arch35")
+    op = ae.cpp.operator(math / "stretch", includes=HERE / "support/include", libraries=HERE / "support/src")
+    assert op.tiling(X, factor=2).block_dim == 4
+
+
 def test_a_reference_is_the_folders_golden_or_a_function():
     assert_array_equal(stretch().reference(X.reshape(5, 10), factor=3), 3 * X.reshape(5, 10))
     assert_matches(ae.cpp.operator(HERE / "project", "Accumulate", reference=np.add), X.copy(), X)

@@ -18,12 +18,13 @@ from ascend_emu.cpp.diagnostics import CompileError, first_error
 from ascend_emu.cpp.host.build import undefined_in
 from ascend_emu.cpp.host.system import run_tool, system
 from ascend_emu.cpp.operators import shim
-from ascend_emu.cpp.operators.folder import SOURCES, Folder, code_of
+from ascend_emu.cpp.operators.folder import SOURCES, Folder, code_of, snake_case
 from ascend_emu.cpp.operators.surroundings import Surroundings
 from ascend_emu.cpp.toolchain import remember, run, zig
 
 _DROP_UNUSED = "-Wl,-dead_strip" if sys.platform == "darwin" else "-Wl,--gc-sections"
 _MOST_MISSING = 5
+_TILES = re.compile(r"\b(?:SetTiling|IMPL_OP_OPTILING)\b")
 
 
 class Source(NamedTuple):
@@ -44,6 +45,9 @@ def build(around: Surroundings, type: str, chip: Chip) -> Built:
     needed = [around.neighbours[name] for name in folder.dependencies if name in around.neighbours]
     registration = re.compile(rf'(?:REG|IMPL_OP)[A-Z_]*\(\s*"?{type}\b')
     own = _sources(around, folder, chip, type)
+    if not any(_TILES.search(code_of(each.path)) for each in own):  # a neighbour may do so, and be no dependency
+        pattern = f"op_host/**/{snake_case(type)}_tiling*"
+        needed += [each for each in around.neighbours.values() if any(each.path.glob(pattern))]
     own += [each for each in _borrowed(around, needed, chip) if registration.search(code_of(each.path))]
     shared = _borrowed(around, [each for each in needed if not each.definitions], chip)
     sources = list(dict.fromkeys([*own, *shared]))
