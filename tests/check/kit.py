@@ -50,7 +50,7 @@ def found_by(call, *arguments, **options):
             call(*arguments, **options)
         except ae.KernelFault as error:
             return error.faults
-    return [fault for each in caught for fault in each.message.faults]
+    return [fault for each in caught if each.category is ae.KernelWarning for fault in each.message.faults]
 
 
 def faults(kernel, *arguments, **options):

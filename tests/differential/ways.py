@@ -41,7 +41,8 @@ def answer(call):
             bits, faults = call().tobytes(), []
         except ae.KernelFault as error:
             bits, faults = None, error.faults
-    faults = [*faults, *(fault for each in caught for fault in each.message.faults)]
+    warned = [each.message for each in caught if each.category is ae.KernelWarning]
+    faults = [*faults, *(fault for each in warned for fault in each.faults)]
     return Answer(bits, sorted(map(_identity, faults), key=repr))
 
 
