@@ -93,6 +93,7 @@ class Host:
     def _start(self) -> None:
         ours, theirs = socket.socketpair()
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._printed.close)
         with theirs:
             process = self._process = subprocess.Popen(
                 [self._executable],
