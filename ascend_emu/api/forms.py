@@ -94,11 +94,11 @@ def lane_op(
     if placing.element:
         labels |= {"c": "scalarValue", "scalar": None}
         scalar, rules["c"] = UNSIGNED_OF_BITS[8 * element.itemsize], Operand(IN_UB | IN_REGISTERS, ELEMENT)
+    lanes = kind(mode, tuple(operands), compute, instruction.junk_rule(mode, element), scalar)
     if instruction in table.SHIFTS:
         rules["scalar"] = Within(0, 2**7 - 1 if mode.has_registers else 8 * element.itemsize)
-    lanes = kind(mode, tuple(operands), compute, instruction.junk_rule(mode, element), scalar)
-    if instruction in table.SHIFTS and not getattr(compute, "keywords", None):  # rounding would carry junk anywhere
-        lanes = replace(lanes, junk=moved_by(compute, element), junk_reads_scalar=True)
+        if not getattr(compute, "keywords", None):  # rounding would carry junk anywhere
+            lanes = replace(lanes, junk=moved_by(compute, element), junk_reads_scalar=True)
     accumulates = instruction.accumulates and not (element == S16 and mode.has(Feature.MASK_REGISTER))
     return Op(
         instruction,

@@ -120,9 +120,6 @@ class Rerun:
         self._machine.scalar = self._values[self._reads] if self._reads < len(self._values) else 0
         return self._machine
 
-    def preview(self, core: ScalarUnit, operands: Sequence[tuple[int, bool]]) -> None:
-        """Never, since each value is to come from the recording."""
-
     def deliver(self, core: ScalarUnit, site: int, ref: int, width: int, bits: int) -> int:
         bits = self._values[self._reads]
         core.issue(core.ops[expect_op,], bits)
@@ -133,6 +130,6 @@ class Rerun:
         return Meeting(1)
 
     def _ignore(self, *_: Any, **__: Any) -> None:
-        """There is no other core to wait for, and faults are known."""
+        """There is no other core to wait for, faults are known, and each value is to come from the recording."""
 
-    meet = wait = notice = complain = follow = join = _ignore
+    meet = wait = notice = complain = follow = join = preview = _ignore

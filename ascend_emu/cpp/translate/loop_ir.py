@@ -22,6 +22,7 @@ from ascend_emu.ir.syntax import DIVISIONS
 from ascend_emu.ir.types import PTR
 
 HEAD = 3  # words before the values: the fuel, the wraps that are noted, and the address of a `Preview`
+_HELPERS = Path(__file__).with_name("loop_helpers.ll").read_text("utf-8")
 _MOST_PLACES = 62
 _ROW_WORDS = 7  # of a `Preview`
 _SHIFTS = ("shl", "lshr", "ashr")
@@ -83,7 +84,7 @@ class LoopWriter:
         self._has_tape = any(marker_of(each.callee) == "effect" for each in self._own.values())
         lines = [line for label, block in blocks.items() for line in self._block(label, block, costs[label])]
         whole = [
-            Path(__file__).with_name("loop_helpers.ll").read_text("utf-8"),
+            _HELPERS,
             *sorted(self._declared),
             "define void @loop(ptr noalias %words) {\n%bad = alloca i1\n%fuel = alloca i64\n%tape = alloca i128",
             "br label %entry\nentry:\nstore i1 0, ptr %bad\n%first = load i64, ptr %words\nstore i64 %first, ptr %fuel",
